@@ -1,0 +1,113 @@
+"""Regenerates the data that only TensorFlow knows. Needs TensorFlow; run it from anywhere.
+
+formats/data/tensorflow.descriptors   the protobuf schemas of graphs, SavedModels and checkpoints
+dialects/data/tf_ops.tsv              one op a line: its name, a tab, and its signature as JSON
+"""
+
+import json
+import re
+from pathlib import Path
+
+import tensorflow as tf
+from google.protobuf import descriptor_pb2
+from tensorflow.core.framework import graph_debug_info_pb2, op_def_pb2
+from tensorflow.core.protobuf import saved_model_pb2, tensor_bundle_pb2, trackable_object_graph_pb2
+from tensorflow.python.client import pywrap_tf_session
+from tensorflow.python.framework import op_def_registry
+
+PACKAGE = Path(__file__).resolve().parent.parent / "src/tflower"
+DIALECT_HEADERS = Path(tf.sysconfig.get_include(), "tensorflow/compiler/mlir/tensorflow/ir")
+ROOT_SCHEMAS = [
+    saved_model_pb2,
+    tensor_bundle_pb2,
+    trackable_object_graph_pb2,
+    graph_debug_info_pb2,
+]
+# The registry's listing leaves out names that start with an underscore.
+INTERNAL_OPS = """_Arg _Retval _DeviceArg _DeviceRetval _SwitchN _ListToArray _ArrayToList _Send
+_Recv _HostSend _HostRecv _FusedBatchNormEx _FusedConv2D _FusedMatMul _If _While _Case""".split()
+
+
+def descriptors():
+    """Each file after those that it imports."""
+    files = {}
+
+    def add(file):
+        if file.name not in files:
+            for dependency in file.dependencies:
+                add(dependency)
+            files[file.name] = descriptor_pb2.FileDescriptorProto.FromString(file.serialized_pb)
+
+    for schema in ROOT_SCHEMAS:
+        add(schema.DESCRIPTOR)
+    return descriptor_pb2.FileDescriptorSet(file=files.values())
+
+
+def mlir_facts():
+    """Per op of the tf dialect: its inherent attributes, and whether its results have names."""
+    facts = {}
+    for header in ("tf_all_ops.h.inc", "host_runtime/tfrt_ops.h.inc"):
+        text = (DIALECT_HEADERS / header).read_text()
+        for name, body in re.findall(r"^class (\w+)GenericAdaptorBase \{(.*?)^\};", text, re.M | re.S):
+            facts[name] = {"inherent": sorted(set(re.findall(r"using (\w+)Ty = ", body)))}
+        for name, body in re.findall(r"^class (\w+) : public ::mlir::Op<(.*?)^\};", text, re.M | re.S):
+            facts[name]["name"] = re.search(r'StringLiteral\("tf\.([^"]+)"\)', body)[1]
+            facts[name]["named_results"] = "getAsmResultNames" in body
+    return {fact.pop("name"): fact for fact in facts.values()}
+
+
+def shape_value(shape):
+    return None if shape.unknown_rank else [dim.size for dim in shape.dim]
+
+
+def default_value(kind, value):
+    is_list = kind.startswith("list(")
+    field, decode = {
+        "string": ("s", bytes.decode),
+        "int": ("i", int),
+        "float": ("f", float),
+        "bool": ("b", bool),
+        "type": ("type", int),
+        "shape": ("shape", shape_value),
+        "func": ("func", lambda func: func.name),
+        "tensor": ("tensor", lambda _: None),
+    }[kind.removeprefix("list(").removesuffix(")")]
+    if is_list:
+        return [decode(item) for item in getattr(value.list, field)]
+    return decode(getattr(value, field))
+
+
+def argument(arg):
+    fields = ("type", "type_attr", "number_attr", "type_list_attr", "is_ref")
+    return {"name": arg.name} | {field: getattr(arg, field) for field in fields if getattr(arg, field)}
+
+
+def signature(op):
+    return {
+        "inputs": [argument(arg) for arg in op.input_arg],
+        "outputs": [argument(arg) for arg in op.output_arg],
+        "attrs": {attr.name: attr.type for attr in op.attr},
+        "defaults": {
+            attr.name: default_value(attr.type, attr.default_value)
+            for attr in op.attr
+            if attr.HasField("default_value") and attr.type != "tensor"
+        },
+        "stateful": op.is_stateful,
+    }
+
+
+def op_table():
+    listing = pywrap_tf_session.TF_GetBuffer(pywrap_tf_session.TF_GetAllOpList())
+    facts = mlir_facts()
+    names = {op.name for op in op_def_pb2.OpList.FromString(listing).op} | {*INTERNAL_OPS, *facts}
+    for name in sorted(names):
+        op = op_def_registry.get(name)
+        if op or name in facts:
+            row = (signature(op) if op else {}) | facts.get(name, {})
+            yield f"{name}\t{json.dumps(row, separators=(',', ':'))}\n"
+
+
+if __name__ == "__main__":
+    schemas = descriptors().SerializeToString(deterministic=True)
+    (PACKAGE / "formats/data/tensorflow.descriptors").write_bytes(schemas)
+    (PACKAGE / "dialects/data/tf_ops.tsv").write_text("".join(op_table()))

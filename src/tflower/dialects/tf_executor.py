@@ -1,0 +1,244 @@
+"""The tf_executor dialect: a dataflow graph as TensorFlow runs it, with control edges."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from tflower.dialects import tf_executor_checks as checks
+from tflower.dialects.syntax import ensure_terminator, named, typed_operands
+from tflower.dialects.tf_executor_checks import CONTROL, FETCH, GRAPH, ISLAND, TOKEN, YIELD
+from tflower.ir import types
+from tflower.ir.core import Block, Op, Region, Value
+from tflower.ir.definitions import Dialect, OpInfo, register
+from tflower.ir.text.literals import quote
+from tflower.ir.text.parser import OpState, Parser, Use
+from tflower.ir.text.printer import Printer
+from tflower.ir.types import TensorType, Type
+
+__all__ = ["CONTROL", "FETCH", "GRAPH", "ISLAND", "TOKEN", "YIELD", "data", "wrap_in_island"]
+
+_PREDICATE, _INDEX = TensorType((), types.i1), TensorType((), types.i32)
+_DEFAULT_PARALLEL_ITERATIONS = 10
+
+
+def data(values: Iterable[Value]) -> list[Value]:
+    """All but the control edges."""
+    return [value for value in values if value.type is not CONTROL]
+
+
+def wrap_in_island(op: Op, controls: Sequence[Value] = ()) -> Op:
+    body = Block()
+    body.insert(op)
+    body.insert(Op(YIELD, op.results, location=op.location))
+    result_types = [*(result.type for result in op.results), CONTROL]
+    return Op(ISLAND, controls, result_types, None, [Region(body)], op.location)
+
+
+def _parse_graph(parser: Parser, state: OpState) -> None:
+    state.regions = [region := parser.region(state)]
+    if len(region.blocks) > 1:
+        raise parser.custom_error(state, "expects a single block region")
+    fetch = ensure_terminator(parser, state, region, FETCH)
+    if fetch.name != FETCH:
+        raise parser.custom_error(state, f"expects a {FETCH} terminator")
+    state.types = [value.type.erased for value in data(fetch.operands)]
+    state.attrs = parser.optional_dictionary()
+
+
+def _print_region(printer: Printer, op: Op) -> None:
+    printer.write(" ")
+    printer.region(op.regions[0])
+    printer.write(printer.attributes(op))
+
+
+def _parse_island(parser: Parser, state: OpState) -> None:
+    uses = parser.delimited("(", parser.use, ")") if parser.peek("(") else []
+    state.operands = parser.resolve(uses, [CONTROL] * len(uses))
+    if parser.keyword("wraps"):
+        wrapped = parser.generic_op()
+        region, state.location = Region(Block()), wrapped.location
+        region.blocks[0].insert(wrapped)
+        region.blocks[0].insert(Op(YIELD, wrapped.results, location=wrapped.location))
+    else:
+        region = parser.region(state)
+    yielded = ensure_terminator(parser, state, region, YIELD).operands
+    state.regions, state.types = [region], [*(value.type.erased for value in yielded), CONTROL]
+    state.attrs = parser.optional_dictionary()
+
+
+def _print_island(printer: Printer, op: Op) -> None:
+    printer.write(f"({printer.values(op.operands)})" if op.operands else "")
+    first, last = op.body.first, op.body.terminator
+    wraps = first is not None and first.next is last and first.results == last.operands
+    if first and wraps and not op.attrs and first.location == op.location == last.location:
+        printer.write(" wraps ")
+        printer.generic_op(first)
+    else:
+        _print_region(printer, op)
+
+
+def _parse_terminator(parser: Parser, state: OpState) -> None:
+    state.operands = parser.typed_uses()
+    state.attrs = parser.optional_dictionary()
+
+
+def _print_terminator(printer: Printer, op: Op) -> None:
+    printer.write(typed_operands(printer, op) + printer.attributes(op))
+
+
+_ShortForm = Callable[[Type], tuple[list[Type], list[Type]]]
+"""From the one type that the short form shows: the data operands' types and the data results'."""
+
+
+def _parse_types(parser: Parser, state: OpState, uses: Sequence[Use], short: _ShortForm) -> None:
+    parser.expect(":")
+    if parser.peek("("):
+        type = parser.function_type()
+        operands, state.types = list(type.inputs), list(type.results)
+    else:
+        shown, *extra = parser.separated(parser.type)
+        if extra:
+            raise parser.custom_error(state, " expects only a single data type")
+        operands, results = short(shown)
+        state.types = [*results, CONTROL]
+    if state.name == "tf_executor.Switch" and min(len(uses), len(operands)) < 2:
+        raise parser.custom_error(state, " expects a single data type and a predicate")
+    state.operands = parser.resolve(uses, operands + [CONTROL] * (len(uses) - len(operands)))
+    state.attrs |= parser.optional_dictionary()
+
+
+def _types_text(printer: Printer, op: Op, short: _ShortForm, elided: Sequence[str] = ()) -> str:
+    shown = op.results[0].type.erased
+    actual = tuple([value.type.erased for value in data(side)] for side in (op.operands, op.results))
+    return f" : {shown if actual == short(shown) else printer.function_type(op)}{printer.attributes(op, elided)}"
+
+
+def _plain_syntax(short: _ShortForm) -> dict[str, Any]:
+    """`%a, %b : type {attributes}`"""
+
+    def parse(parser: Parser, state: OpState) -> None:
+        _parse_types(parser, state, parser.uses(), short)
+
+    def print(printer: Printer, op: Op) -> None:
+        operands = f" {printer.values(op.operands)}" if op.operands else ""
+        printer.write(operands + _types_text(printer, op, short))
+
+    return {"parse": parse, "print": print}
+
+
+def _forwards(type: Type) -> tuple[list[Type], list[Type]]:
+    return [type], [type]
+
+
+def _parse_switch_n(parser: Parser, state: OpState) -> None:
+    uses = parser.uses()
+    parser.expect_keyword("of")
+    count = state.attrs["num_outs"] = parser.integer()
+    if not 0 <= count <= len(parser.text):
+        raise parser.custom_error(state, "has an impossible number of outputs")
+    uses += parser.delimited("(", parser.use, ")") if parser.peek("(") else []
+    _parse_types(parser, state, uses, lambda type: ([type, _INDEX], [type] * count))
+
+
+def _print_switch_n(printer: Printer, op: Op) -> None:
+    count, controls = len(op.results) - 1, op.operands[2:]
+    printer.write(f" {printer.values(op.operands[:2])} of {count}")
+    printer.write(f" ({printer.values(controls)})" if controls else "")
+    printer.write(_types_text(printer, op, lambda type: ([type, _INDEX], [type] * count), ["num_outs"]))
+
+
+def _parse_enter(parser: Parser, state: OpState) -> None:
+    uses = parser.uses()
+    parser.expect_keyword("frame")
+    state.attrs["frame_name"] = parser.string()
+    given = parser.keyword("parallel_iterations")
+    state.attrs["parallel_iterations"] = parser.integer() if given else _DEFAULT_PARALLEL_ITERATIONS
+    state.attrs["is_constant"] = parser.keyword("constant")
+    _parse_types(parser, state, uses, _forwards)
+
+
+def _print_enter(printer: Printer, op: Op) -> None:
+    printer.write(f" {printer.values(op.operands)} frame {quote(op.attrs['frame_name'])}")
+    parallel = op.attrs.get("parallel_iterations", _DEFAULT_PARALLEL_ITERATIONS)
+    printer.write("" if parallel == _DEFAULT_PARALLEL_ITERATIONS else f" parallel_iterations {parallel}")
+    printer.write(" constant " if op.attrs.get("is_constant") else "")
+    printer.write(_types_text(printer, op, _forwards, _ENTER_ATTRS))
+
+
+def _parse_sink(parser: Parser, state: OpState) -> None:
+    uses = parser.delimited("[", parser.use, "]") + parser.uses()
+    _parse_types(parser, state, uses, lambda type: ([TOKEN, type], []))
+    state.types = []
+
+
+def _print_sink(printer: Printer, op: Op) -> None:
+    token, *rest = op.operands
+    printer.write(f"[{printer.value(token)}] {printer.values(rest)} : {rest[0].type}{printer.attributes(op)}")
+
+
+def _parse_trigger(parser: Parser, state: OpState) -> None:
+    uses = parser.uses()
+    state.operands, state.types = parser.resolve(uses, [CONTROL] * len(uses)), [CONTROL]
+    state.attrs = parser.optional_dictionary()
+
+
+def _print_trigger(printer: Printer, op: Op) -> None:
+    printer.write(f" {printer.values(op.operands)}{printer.attributes(op)}")
+
+
+_ENTER_ATTRS = ("frame_name", "is_constant", "parallel_iterations")
+_OUTPUT = named("output", "control")
+_OPS = {
+    "graph": OpInfo(transparent=True, parse=_parse_graph, print=_print_region, verify=checks.graph),
+    "fetch": OpInfo(terminator=True, parent=GRAPH, parse=_parse_terminator, print=_print_terminator),
+    "island": OpInfo(
+        transparent=True,
+        parent=GRAPH,
+        result_names=named("outputs", "control"),
+        parse=_parse_island,
+        print=_print_island,
+        verify=checks.island,
+    ),
+    "yield": OpInfo(terminator=True, parent=ISLAND, parse=_parse_terminator, print=_print_terminator),
+    "Switch": OpInfo(
+        parent=GRAPH,
+        result_names=named("falseOutput", "trueOutput", "control"),
+        verify=checks.switch,
+        **_plain_syntax(lambda type: ([type, _PREDICATE], [type, type])),
+    ),
+    "_SwitchN": OpInfo(
+        parent=GRAPH,
+        inherent=["num_outs"],
+        result_names=named("outputs", "control"),
+        parse=_parse_switch_n,
+        print=_print_switch_n,
+        verify=checks.switch_n,
+    ),
+    "Merge": OpInfo(
+        parent=GRAPH,
+        result_names=named("output", "value_index", "control"),
+        verify=checks.merge,
+        **_plain_syntax(lambda type: ([type, type], [type, _INDEX])),
+    ),
+    "Enter": OpInfo(
+        parent=GRAPH,
+        inherent=_ENTER_ATTRS,
+        result_names=_OUTPUT,
+        parse=_parse_enter,
+        print=_print_enter,
+        verify=checks.enter,
+    ),
+    "Exit": OpInfo(parent=GRAPH, result_names=_OUTPUT, verify=checks.forwards, **_plain_syntax(_forwards)),
+    "LoopCond": OpInfo(parent=GRAPH, result_names=_OUTPUT, verify=checks.forwards, **_plain_syntax(_forwards)),
+    "NextIteration.Source": OpInfo(
+        parent=GRAPH,
+        result_names=named("output", "token", "control"),
+        verify=checks.source,
+        **_plain_syntax(lambda type: ([], [type, TOKEN])),
+    ),
+    "NextIteration.Sink": OpInfo(parent=GRAPH, parse=_parse_sink, print=_print_sink, verify=checks.sink),
+    "ControlTrigger": OpInfo(parent=GRAPH, parse=_parse_trigger, print=_print_trigger),
+}
+
+register(Dialect("tf_executor", _OPS.get, types={"control", "token"}))

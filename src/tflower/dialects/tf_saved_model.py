@@ -1,0 +1,58 @@
+"""The tf_saved_model dialect: how a module states its signatures and holds its variables.
+
+A signature is a public function. Each argument is either a named input or bound to a global tensor.
+"""
+
+from __future__ import annotations
+
+from tflower.dialects.syntax import is_plain_name
+from tflower.ir.attributes import UNIT, Attributes
+from tflower.ir.constants import Constant
+from tflower.ir.core import Op, Value
+from tflower.ir.definitions import Dialect, OpInfo, register
+from tflower.ir.locations import Location
+from tflower.ir.symbols import argument_attrs, result_attrs
+
+GLOBAL_TENSOR = "tf_saved_model.global_tensor"
+EXPORTED_NAMES = "tf_saved_model.exported_names"
+INDEX_PATH = "tf_saved_model.index_path"
+BOUND_INPUT = "tf_saved_model.bound_input"
+
+
+def global_tensor(name: str, value: Constant, location: Location) -> Op:
+    attrs = {"is_mutable": UNIT, "sym_name": name, "type": value.type, "value": value}
+    return Op(GLOBAL_TENSOR, attrs=attrs, location=location)
+
+
+def signature_key(function: Op) -> str:
+    return str((function.attrs.get(EXPORTED_NAMES) or [function.attrs["sym_name"]])[0])
+
+
+def named_inputs(function: Op) -> dict[str, Value]:
+    pairs = zip(function.body.arguments, argument_attrs(function), strict=True)
+    return {
+        _name(function, "input", value.index, attrs): value for value, attrs in pairs if BOUND_INPUT not in attrs
+    }
+
+
+def named_outputs(function: Op) -> dict[str, Value]:
+    pairs = enumerate(zip(function.body.terminator.operands, result_attrs(function), strict=True))
+    return {_name(function, "output", index, attrs): value for index, (value, attrs) in pairs}
+
+
+def bound_inputs(function: Op) -> dict[Value, str]:
+    """The name of the global tensor behind each argument that has one."""
+    pairs = zip(function.body.arguments, argument_attrs(function), strict=True)
+    return {value: attrs[BOUND_INPUT].name for value, attrs in pairs if BOUND_INPUT in attrs}
+
+
+def _name(function: Op, side: str, index: int, attrs: Attributes) -> str:
+    if attrs.get(INDEX_PATH):
+        return "/".join(map(str, attrs[INDEX_PATH]))
+    names = function.attrs.get("tf.entry_function", {}).get(f"{side}s", "").split(",")
+    return str(names[index]) if index < len(names) and names[index] else f"{side}_{index}"
+
+
+_OPS = dict.fromkeys(["global_tensor", "asset", "session_initializer"], OpInfo(inherent=is_plain_name))
+
+register(Dialect("tf_saved_model", _OPS.get))

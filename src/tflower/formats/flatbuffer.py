@@ -1,0 +1,253 @@
+"""Writes a .tflite flatbuffer, with the weights streamed in after it, one at a time."""
+
+from __future__ import annotations
+
+import struct
+import zlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, BinaryIO
+
+import flatbuffers
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+from numpy.typing import NDArray
+
+_SCHEMA_VERSION = 3
+_ALIGNMENT = 16
+_LARGEST_FLATBUFFER = 2**31 - 2**27  # Leaves room for the graph.
+_LARGEST_LEGACY_CODE = 127
+_SAMPLED_BYTES = 4096
+
+
+@dataclass
+class Buffer:
+    size: int
+    read: Callable[[], NDArray[np.uint8]]
+    """Computes the bytes, as a flat array."""
+
+
+@dataclass
+class Quantization:
+    scales: Sequence[float]
+    zero_points: Sequence[int]
+    axis: int = 0
+
+
+@dataclass
+class Tensor:
+    name: str
+    type: str
+    shape: Sequence[int] | None
+    """-1 for a size that is set at run time; None if the rank is."""
+    buffer: Buffer | None = None
+    quantization: Quantization | None = None
+
+
+@dataclass
+class Operator:
+    code: str
+    version: int
+    inputs: Sequence[int]
+    outputs: Sequence[int]
+    options_table: str = ""
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """By the names of the fields in the schema's object API."""
+
+
+@dataclass
+class Subgraph:
+    name: str
+    tensors: list[Tensor] = field(default_factory=list)
+    operators: list[Operator] = field(default_factory=list)
+    inputs: list[int] = field(default_factory=list)
+    outputs: list[int] = field(default_factory=list)
+
+
+@dataclass
+class Signature:
+    key: str
+    subgraph: int
+    inputs: Mapping[str, int]
+    outputs: Mapping[str, int]
+
+
+@dataclass
+class Model:
+    description: str
+    subgraphs: list[Subgraph] = field(default_factory=list)
+    signatures: list[Signature] = field(default_factory=list)
+    metadata: dict[str, bytes] = field(default_factory=dict)
+
+
+def enum_value(enum: str, name: str) -> int:
+    return int(getattr(getattr(schema, enum), name))
+
+
+def write(model: Model, file: BinaryIO, largest_inline: int = _LARGEST_FLATBUFFER) -> None:
+    """Weights of more than `largest_inline` bytes in all go outside the flatbuffer proper."""
+    encoder = _Encoder()
+    header = encoder.encode(model, largest_inline)
+    file.write(header)
+    placed: dict[tuple[int, int], list[tuple[Buffer, int]]] = {}
+    for buffer, from_end in zip(encoder.buffers, encoder.placeholders, strict=True):
+        position, slot = _place(buffer, file, placed, encoder.is_inline), len(header) - from_end
+        if encoder.is_inline:
+            struct.pack_into("<I", header, slot, position - 4 - slot)
+        else:
+            struct.pack_into("<Q", header, slot, position)
+    # XNNPACK may read a little past the end of a tensor.
+    file.write(bytes(_ALIGNMENT))
+    file.seek(0)
+    file.write(header)
+
+
+def _place(
+    buffer: Buffer, file: BinaryIO, placed: dict[tuple[int, int], list[tuple[Buffer, int]]], is_inline: bool
+) -> int:
+    """Writes the bytes unless the file has them already, and returns where they are."""
+    data = buffer.read()
+    sample = data[:: max(1, data.size // _SAMPLED_BYTES) | 1].tobytes()
+    alike = placed.setdefault((data.size, zlib.crc32(sample)), [])
+    for other, position in alike:
+        if np.array_equal(other.read(), data):
+            return position
+    prefix = struct.pack("<I", data.size) if is_inline else b""
+    file.write(bytes(-(file.tell() + len(prefix)) % _ALIGNMENT) + prefix)
+    alike.append((buffer, file.tell()))
+    file.write(data.data)
+    return alike[-1][1]
+
+
+class _Encoder:
+    def __init__(self) -> None:
+        self.builder = flatbuffers.Builder(1 << 16)
+        self.buffers: list[Buffer] = []
+        self.placeholders: list[int] = []
+        """For each buffer, how far from the end lies the field that must point to its bytes."""
+        self.is_inline = True
+        self._buffer_numbers: dict[int, int] = {}
+        self._codes: dict[tuple[str, int], int] = {}
+        self._shared: dict[object, int] = {}
+
+    def encode(self, model: Model, largest_inline: int) -> bytearray:
+        subgraphs = [self._subgraph(subgraph) for subgraph in model.subgraphs]
+        metadata = [self._metadata(name, data) for name, data in model.metadata.items()]
+        self.is_inline = sum(buffer.size + _ALIGNMENT for buffer in self.buffers) <= largest_inline
+        # Buffer 0 is by convention the empty one.
+        buffers = [self._table("Buffer"), *map(self._buffer, self.buffers)]
+        root = self._table(
+            "Model",
+            Version=_SCHEMA_VERSION,
+            OperatorCodes=self._tables([self._code(*code) for code in self._codes]),
+            Subgraphs=self._tables(subgraphs),
+            Description=self._string(model.description),
+            Buffers=self._tables(buffers),
+            Metadata=self._tables(metadata),
+            SignatureDefs=self._tables([self._signature(s) for s in model.signatures]),
+        )
+        self.builder.Finish(root, file_identifier=b"TFL3")
+        return bytearray(self.builder.Output())
+
+    def _table(self, table: str, **fields: Any) -> int:
+        getattr(schema, f"{table}Start")(self.builder)
+        for name, value in fields.items():
+            getattr(schema, f"{table}Add{name}")(self.builder, value)
+        return int(self.builder.EndObject())
+
+    def _tables(self, offsets: Sequence[int]) -> int:
+        self.builder.StartVector(4, len(offsets), 4)
+        for offset in reversed(offsets):
+            self.builder.PrependUOffsetTRelative(offset)
+        return int(self.builder.EndVector())
+
+    def _numbers(self, numbers: Sequence[float], dtype: str = "<i4") -> int:
+        """Equal vectors, such as most shapes, are stored once."""
+        if (key := (dtype, *numbers)) not in self._shared:
+            self._shared[key] = self.builder.CreateNumpyVector(np.array(numbers, dtype))
+        return self._shared[key]
+
+    def _string(self, text: str) -> int:
+        return int(self.builder.CreateSharedString(text, errors="replace"))
+
+    def _buffer_number(self, buffer: Buffer | None) -> int:
+        if buffer is None:
+            return 0
+        if id(buffer) not in self._buffer_numbers:
+            self.buffers.append(buffer)
+            self._buffer_numbers[id(buffer)] = len(self.buffers)
+        return self._buffer_numbers[id(buffer)]
+
+    def _buffer(self, buffer: Buffer) -> int:
+        schema.BufferStart(self.builder)
+        if self.is_inline:
+            schema.BufferAddData(self.builder, self.builder.Offset())
+        else:
+            schema.BufferAddSize(self.builder, buffer.size)
+            schema.BufferAddOffset(self.builder, 1)
+        self.placeholders.append(self.builder.Offset())
+        return int(self.builder.EndObject())
+
+    def _metadata(self, name: str, data: bytes) -> int:
+        buffer = Buffer(len(data), lambda: np.frombuffer(data, np.uint8))
+        return self._table("Metadata", Name=self._string(name), Buffer=self._buffer_number(buffer))
+
+    def _code(self, name: str, version: int) -> int:
+        code = enum_value("BuiltinOperator", name)
+        legacy = min(code, _LARGEST_LEGACY_CODE)
+        return self._table("OperatorCode", BuiltinCode=code, Version=version, DeprecatedBuiltinCode=legacy)
+
+    def _subgraph(self, subgraph: Subgraph) -> int:
+        return self._table(
+            "SubGraph",
+            Tensors=self._tables([self._tensor(tensor) for tensor in subgraph.tensors]),
+            Inputs=self._numbers(subgraph.inputs),
+            Outputs=self._numbers(subgraph.outputs),
+            Operators=self._tables([self._operator(operator) for operator in subgraph.operators]),
+            Name=self._string(subgraph.name),
+        )
+
+    def _tensor(self, tensor: Tensor) -> int:
+        shape = tensor.shape or ()
+        fields = {
+            "Shape": self._numbers([1 if size < 0 else size for size in shape]),
+            "Buffer": self._buffer_number(tensor.buffer),
+            "Name": self._string(tensor.name),
+        }
+        if -1 in shape:
+            fields["ShapeSignature"] = self._numbers(shape)
+        if scheme := tensor.quantization:
+            fields["Quantization"] = self._table(
+                "QuantizationParameters",
+                Scale=self._numbers(scheme.scales, "<f4"),
+                ZeroPoint=self._numbers(scheme.zero_points, "<i8"),
+                QuantizedDimension=scheme.axis,
+            )
+        type = enum_value("TensorType", tensor.type)
+        return self._table("Tensor", **fields, Type=type, HasRank=tensor.shape is not None)
+
+    def _operator(self, operator: Operator) -> int:
+        fields = {
+            "OpcodeIndex": self._codes.setdefault((operator.code, operator.version), len(self._codes)),
+            "Inputs": self._numbers(operator.inputs),
+            "Outputs": self._numbers(operator.outputs),
+        }
+        if table := operator.options_table:
+            if (key := (table, repr(operator.options))) not in self._shared:
+                self._shared[key] = getattr(schema, f"{table}T")(**operator.options).Pack(self.builder)
+            fields["BuiltinOptions"] = self._shared[key]
+            fields["BuiltinOptionsType"] = enum_value("BuiltinOptions", table)
+        return self._table("Operator", **fields)
+
+    def _signature(self, signature: Signature) -> int:
+        def tensor_map(tensors: Mapping[str, int]) -> int:
+            pairs = tensors.items()
+            return self._tables([self._table("TensorMap", Name=self._string(n), TensorIndex=i) for n, i in pairs])
+
+        return self._table(
+            "SignatureDef",
+            Inputs=tensor_map(signature.inputs),
+            Outputs=tensor_map(signature.outputs),
+            SignatureKey=self._string(signature.key),
+            SubgraphIndex=signature.subgraph,
+        )

@@ -1,0 +1,74 @@
+"""TensorFlow's protobuf messages, in a private pool so that TensorFlow can share the process."""
+
+from __future__ import annotations
+
+import functools
+import gzip
+import zlib
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from google.protobuf.message import DecodeError
+
+from tflower.formats import FormatError
+
+Message: TypeAlias = Any
+"""The classes are made at run time, so a type checker cannot see their fields."""
+
+_TEXT_SUFFIXES = (".pbtxt", ".pbtext", ".txt", ".textproto")
+
+
+@functools.cache
+def _pool() -> descriptor_pool.DescriptorPool:
+    data = (Path(__file__).parent / "data/tensorflow.descriptors").read_bytes()
+    pool = descriptor_pool.DescriptorPool()
+    for file in descriptor_pb2.FileDescriptorSet.FromString(data).file:
+        pool.AddSerializedFile(file.SerializeToString())
+    return pool
+
+
+def new(name: str, **fields: Any) -> Message:
+    descriptor = _pool().FindMessageTypeByName(f"tensorflow.{name}")
+    return message_factory.GetMessageClass(descriptor)(**fields)
+
+
+def from_bytes(name: str, data: bytes, source: Path) -> Message:
+    message = new(name)
+    try:
+        message.ParseFromString(data)
+    except DecodeError:
+        raise FormatError(
+            "bad-file",
+            f"{source} is not a {name}: it is truncated, damaged or in another format",
+        ) from None
+    return message
+
+
+def from_text(name: str, text: str, source: Path) -> Message:
+    from google.protobuf import text_format
+
+    try:
+        return text_format.Parse(text, new(name), descriptor_pool=_pool())
+    except (text_format.ParseError, RecursionError) as fault:
+        raise FormatError("bad-file", f"{source} is not a text {name}: {str(fault)[:200]}") from None
+
+
+def read(name: str, path: Path) -> Message:
+    """Binary or text, and gzipped or not, as the file's name says."""
+    data, suffixes = path.read_bytes(), [suffix.lower() for suffix in path.suffixes]
+    if suffixes[-1:] == [".gz"]:
+        try:
+            data, suffixes = gzip.decompress(data), suffixes[:-1]
+        except (gzip.BadGzipFile, EOFError, zlib.error) as fault:
+            raise FormatError("bad-file", f"{path} is not a whole gzip file: {fault}") from None
+    if suffixes and suffixes[-1] in _TEXT_SUFFIXES:
+        return from_text(name, decode_text(data, path), path)
+    return from_bytes(name, data, path)
+
+
+def decode_text(data: bytes, source: Path) -> str:
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as fault:
+        raise FormatError("bad-file", f"{source} is not UTF-8 text (at byte {fault.start})") from None

@@ -1,0 +1,64 @@
+"""Reads the sorted table that indexes a checkpoint."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterator
+from typing import Any
+
+import google_crc32c
+
+_MAGIC = struct.pack("<Q", 0xDB4775248B80FB57)
+_FOOTER_SIZE = 48
+
+
+def masked_crc(*chunks: Any) -> int:
+    """TensorFlow stores its CRC-32C values rotated and offset."""
+    crc = 0
+    for chunk in chunks:
+        crc = google_crc32c.extend(crc, chunk)
+    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
+
+
+def read_varints(data: bytes, position: int, count: int) -> tuple[list[int], int]:
+    """The numbers, and the position after them."""
+    numbers = []
+    for _ in range(count):
+        number = 0
+        for shift in range(0, 70, 7):
+            if position >= len(data):
+                raise ValueError("it ends in the middle of a number")
+            byte, position = data[position], position + 1
+            number |= (byte & 0x7F) << shift
+            if byte < 0x80:
+                break
+        numbers.append(number)
+    return numbers, position
+
+
+def read_table(data: bytes) -> dict[bytes, bytes]:
+    """Raises ValueError, with the cause, for a damaged table."""
+    if len(data) < _FOOTER_SIZE or not data.endswith(_MAGIC):
+        raise ValueError("it is truncated, or not a checkpoint index")
+    (_, _, offset, size), _ = read_varints(data, len(data) - _FOOTER_SIZE, 4)
+    table: dict[bytes, bytes] = {}
+    for _, handle in _entries(data, offset, size):
+        table.update(_entries(data, *read_varints(handle, 0, 2)[0]))
+    return table
+
+
+def _entries(data: bytes, offset: int, size: int) -> Iterator[tuple[bytes, bytes]]:
+    block, trailer = data[offset : offset + size], data[offset + size : offset + size + 5]
+    if size < 4 or len(trailer) < 5:
+        raise ValueError("a block lies outside the file")
+    if masked_crc(block, trailer[:1]) != int.from_bytes(trailer[1:], "little"):
+        raise ValueError("a block fails its checksum")
+    if trailer[0]:
+        raise ValueError("a block is compressed, which TensorFlow's checkpoints never are")
+    end = size - 4 * (1 + int.from_bytes(block[-4:], "little"))
+    position, key = 0, b""
+    while position < end:
+        (shared, unshared, length), position = read_varints(block, position, 3)
+        key = key[:shared] + block[position : position + unshared]
+        position += unshared + length
+        yield key, block[position - length : position]

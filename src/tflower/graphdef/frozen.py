@@ -1,0 +1,74 @@
+"""A GraphDef file: the user names its inputs and outputs, or they are evident."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from tflower.dialects.op_defs import op_def
+from tflower.formats import protos
+from tflower.graphdef import values
+from tflower.graphdef.graph import Edge
+from tflower.graphdef.importer import PLACEHOLDERS, Entry, Program, import_entries, output_type
+from tflower.ir.core import Op
+from tflower.ir.diagnostics import error, listed
+from tflower.ir.types import TensorType
+
+DEFAULT_SIGNATURE = "serving_default"
+_MOST_EVIDENT_OUTPUTS = 8
+_NOT_OUTPUTS = {"Const", *PLACEHOLDERS, "PlaceholderWithDefault"}
+
+
+class FrozenGraph:
+    format = "GraphDef"
+    signatures = (DEFAULT_SIGNATURE,)
+
+    def __init__(self, path: Path) -> None:
+        with values.file_errors():
+            graph_def = protos.read("GraphDef", path)
+        if not graph_def.node or not all(node.op for node in graph_def.node):
+            why = "is empty" if not path.stat().st_size else "is not a GraphDef: it holds no graph"
+            raise error("bad-file", f"{path} {why}")
+        self.program = Program(graph_def)
+
+    def import_module(self, signatures: Sequence[str], inputs: Sequence[str], outputs: Sequence[str]) -> Op:
+        """`inputs` may be any tensors; the placeholders that the outputs still need follow them."""
+        graph = self.program.main
+        fed = {name: graph.find(name) for name in inputs}
+        if len(set(fed.values())) < len(fed):
+            raise error("bad-input", f"two of the inputs {listed(fed)} are the same tensor")
+        fetched = {name: graph.find(name) for name in outputs or self._evident_outputs()}
+        needed = graph.ancestors(fetched.values(), set(fed.values()))
+        fed |= {name: Edge(name, 0) for name in sorted(needed) if graph.nodes[name].op in PLACEHOLDERS}
+        names = {"control_outputs": "", "inputs": ",".join(fed), "outputs": ",".join(fetched)}
+        typed = {name: (edge, self._input_type(edge)) for name, edge in fed.items()}
+        entry = Entry(DEFAULT_SIGNATURE, typed, fetched, {"tf.entry_function": names})
+        return import_entries(self.program, [entry])
+
+    def _input_type(self, edge: Edge) -> TensorType:
+        type = output_type(self.program, self.program.main, edge)
+        recorded = self.program.main.nodes[edge.node].attr.get("_output_shapes")
+        if type.shape is None and recorded is not None and edge.port < len(recorded.list.shape):
+            return type.with_shape(values.shape(recorded.list.shape[edge.port]))
+        return type
+
+    def _evident_outputs(self) -> list[str]:
+        """The results that nothing consumes, unless the graph also trains."""
+        graph = self.program.main
+        ends = [name for name in graph.nodes if not graph.consumers(name) and self._is_result(name)]
+        trains = any("Apply" in node.op or "Grad" in node.op[-6:] for node in graph.nodes.values())
+        if not ends or trains or len(ends) > _MOST_EVIDENT_OUTPUTS:
+            forward = [name for name in ends if "gradients" not in name] or list(graph.nodes)[-3:]
+            hint = f"name them with --output; candidates are {listed(forward)}"
+            raise error("no-outputs", "it is not evident which nodes are the graph's outputs", hint=hint)
+        return sorted(ends)
+
+    def _is_result(self, name: str) -> bool:
+        graph = self.program.main
+        op = graph.nodes[name].op
+        if op == "Identity" and (source := graph.inputs(name)[:1]) and source[0].node in graph.nodes:
+            op = graph.nodes[source[0].node].op
+        if (definition := op_def(op)) is None:
+            return True
+        is_bookkeeping = op.endswith("Summary") or any(arg.is_ref for arg in definition.outputs)
+        return bool(definition.outputs) and op not in _NOT_OUTPUTS and not is_bookkeeping

@@ -1,0 +1,145 @@
+"""The nodes of a graph or a function body, indexed by name, with their edges resolved."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from tflower.dialects.op_defs import op_def
+from tflower.formats.protos import Message
+from tflower.ir.diagnostics import Error, error, suggestion
+from tflower.ir.locations import Location, node_location
+
+CONTROL_PORT = -1
+BACK_EDGE_OPS = ("NextIteration", "RefNextIteration")
+
+
+class Edge(NamedTuple):
+    """An output of a node, or an argument of a function."""
+
+    node: str
+    port: int
+
+    @staticmethod
+    def parse(text: str) -> Edge:
+        """`node`, `node:port` or `^node`"""
+        if text.startswith("^"):
+            return Edge(text[1:], CONTROL_PORT)
+        name, _, port = text.rpartition(":")
+        return Edge(name, int(port)) if name and port.isdecimal() else Edge(text, 0)
+
+    def __str__(self) -> str:
+        return f"{self.node}:{self.port}" if self.port else self.node
+
+
+class Graph:
+    def __init__(
+        self,
+        nodes: Iterable[Message],
+        library: Mapping[str, Message],
+        function: str = "",
+        trace: Callable[[str, str], Location | None] = lambda node, function: None,
+    ) -> None:
+        self.library, self.function, self._trace = library, function, trace
+        self.nodes: dict[str, Message] = {}
+        self._inputs: dict[str, list[Edge]] = {}
+        self._unknown_ports: dict[str, list[str]] = {}
+        self._consumers: dict[str, list[tuple[Message, int, int]]] | None = None
+        for node in nodes:
+            if self.nodes.setdefault(node.name, node) is not node:
+                raise self.malformed(node, "two nodes have this name")
+
+    def location(self, node: Message) -> Location:
+        return node_location(node.op, node.name, self.function, self._trace(node.name, self.function))
+
+    def malformed(self, node: Message, why: str) -> Error:
+        return error("bad-graph", why, self.location(node), op=f"tf.{node.op}")
+
+    def find(self, text: str) -> Edge:
+        """A tensor that the user named."""
+        edge = Edge.parse(text)
+        if edge.node not in self.nodes or edge.port == CONTROL_PORT:
+            hint = suggestion(edge.node, self.nodes, "nodes")
+            raise error("unknown-name", f"the graph has no node '{text}'", hint=hint)
+        return edge
+
+    def inputs(self, name: str) -> list[Edge]:
+        if (edges := self._inputs.get(name)) is None:
+            node = self.nodes[name]
+            try:
+                edges = self._inputs[name] = [self.edge(text) for text in node.input]
+            except ValueError as fault:
+                raise self.malformed(node, str(fault)) from None
+        return edges
+
+    def edge(self, text: str) -> Edge:
+        """Inside a function, a node's output is `node:output_name:index`."""
+        if not self.function or text.count(":") < 2:
+            return Edge.parse(text)
+        name, output, index = text.rsplit(":", 2)
+        if name not in self.nodes:
+            return Edge(name, 0)
+        start = 0
+        for arg_name, length in self._output_lengths(self.nodes[name], output):
+            if arg_name == output:
+                return Edge(name, start + int(index))
+            start += length
+        raise ValueError(f"its input '{text}' does not exist")
+
+    def _output_lengths(self, node: Message, wanted: str) -> Iterator[tuple[str, int]]:
+        if node.op in self.library:
+            yield from ((arg.name, 1) for arg in self.library[node.op].signature.output_arg)
+        elif definition := op_def(node.op):
+            for arg in definition.outputs:
+                length = node.attr.get(arg.length_attr) if arg.length_attr else None
+                yield arg.name, 1 if length is None else length.i + len(length.list.type)
+        else:
+            # Nothing says how an unregistered op orders its outputs, and nothing depends on it.
+            seen = self._unknown_ports.setdefault(node.name, [])
+            seen += [wanted] if wanted not in seen else []
+            yield from ((name, 1) for name in seen)
+
+    def ancestors(self, roots: Iterable[Edge], fed: Collection[Edge] = ()) -> set[str]:
+        """The nodes that must run to produce `roots`, given the tensors in `fed`."""
+        fed_nodes = {edge.node for edge in fed}
+        found: set[str] = set()
+        pending = list(roots)
+        while pending:
+            edge = pending.pop()
+            is_given = edge in fed or (edge.port == CONTROL_PORT and edge.node in fed_nodes)
+            if edge.node not in found and edge.node in self.nodes and not is_given:
+                found.add(edge.node)
+                pending += self.inputs(edge.node)
+        return found
+
+    def in_order(self, names: Collection[str], fed: Collection[Edge] = ()) -> list[Message]:
+        """The file's order, except that each node follows its inputs, loops' back edges aside."""
+        order: list[Message] = []
+        finished: dict[str, bool] = {}
+        for root in (name for name in self.nodes if name in names and name not in finished):
+            finished[root] = False
+            path = [(root, iter(self.inputs(root)))]
+            while path:
+                for edge in path[-1][1]:
+                    if finished.get(edge.node) or edge.node not in names or edge in fed:
+                        continue
+                    if self.nodes[edge.node].op in BACK_EDGE_OPS:
+                        continue
+                    if edge.node in finished:
+                        raise self.malformed(self.nodes[edge.node], "it depends on its own result")
+                    finished[edge.node] = False
+                    path.append((edge.node, iter(self.inputs(edge.node))))
+                    break
+                else:
+                    finished[name := path.pop()[0]] = True
+                    order.append(self.nodes[name])
+        return order
+
+    def consumers(self, name: str) -> list[tuple[Message, int, int]]:
+        """Each node that takes an output of `name`, with the input's index and the output's port."""
+        if self._consumers is None:
+            self._consumers = {}
+            for node in self.nodes.values():
+                for index, edge in enumerate(self.inputs(node.name)):
+                    self._consumers.setdefault(edge.node, []).append((node, index, edge.port))
+        return [use for use in self._consumers.get(name, ()) if use[2] != CONTROL_PORT]

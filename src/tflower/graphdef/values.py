@@ -1,0 +1,120 @@
+"""Turns the types, shapes, tensors and attributes in protos into the IR's."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, cast
+
+import numpy as np
+
+from tflower.dialects.tf_types import DATA_TYPES
+from tflower.formats import FormatError
+from tflower.formats.protos import Message
+from tflower.ir import types
+from tflower.ir.attributes import UNIT, FuncAttr, OpaqueAttr, ShapeAttr, SymbolRef
+from tflower.ir.constants import SMALL, Constant
+from tflower.ir.diagnostics import error
+from tflower.ir.dims import Shape, from_sizes
+from tflower.ir.locations import Location
+from tflower.ir.text.literals import to_text
+from tflower.ir.types import Array, ScalarType, TensorType
+
+# Where a TensorProto lists its elements, and as what. Other integers are in `int_val`.
+_FIELDS = {
+    "f32": ("float_val", "float32"),
+    "f64": ("double_val", "float64"),
+    "f16": ("half_val", "uint16"),
+    "bf16": ("half_val", "uint16"),
+    "complex<f32>": ("scomplex_val", "float32"),
+    "complex<f64>": ("dcomplex_val", "float64"),
+    "i64": ("int64_val", "int64"),
+    "ui32": ("uint32_val", "uint32"),
+    "ui64": ("uint64_val", "uint64"),
+    "i1": ("bool_val", "bool"),
+}
+
+
+@contextmanager
+def file_errors() -> Iterator[None]:
+    """Reports a damaged file as a diagnostic."""
+    try:
+        yield
+    except FormatError as fault:
+        raise error(fault.code, str(fault), hint=fault.hint) from None
+
+
+def data_type(number: int) -> ScalarType:
+    if number not in DATA_TYPES:
+        raise ValueError(f"{number} is not a data type")
+    return DATA_TYPES[number]
+
+
+def shape(proto: Message) -> Shape | None:
+    return None if proto.unknown_rank else from_sizes(dim.size for dim in proto.dim)
+
+
+def attribute(proto: Message, location: Location, function: Callable[[str], SymbolRef]) -> Any:
+    """`function` imports a function of the library. Raises ValueError for a malformed value."""
+    kind = proto.WhichOneof("value")
+    if kind == "list":
+        fields = proto.list.ListFields()
+        return tuple(_item(field.name, item, location, function) for field, items in fields for item in items)
+    return UNIT if kind is None else _item(kind, getattr(proto, kind), location, function)
+
+
+def _item(kind: str, value: Any, location: Location, function: Callable[[str], SymbolRef]) -> Any:
+    match kind:
+        case "s":
+            return to_text(value)
+        case "type":
+            return data_type(value)
+        case "shape":
+            return ShapeAttr(shape(value))
+        case "tensor":
+            return tensor(value, location)
+        case "func":
+            attrs = {name: attribute(value.attr[name], location, function) for name in sorted(value.attr)}
+            return FuncAttr(function(value.name), attrs) if attrs else function(value.name)
+    return value
+
+
+def tensor(proto: Message, location: Location) -> Constant | OpaqueAttr:
+    type = TensorType(shape(proto.tensor_shape), data_type(proto.dtype))
+    if type.dtype in (types.variant, types.resource):
+        return OpaqueAttr(f'#tf_type<tensor_proto : "0x{proto.SerializeToString().hex().upper()}">', type)
+    if not type.is_static:
+        raise ValueError("a constant has an unknown size")
+    sizes = cast(tuple[int, ...], type.shape)
+    if math.prod(sizes) <= SMALL or proto.ByteSize() <= SMALL // 8:
+        return Constant.of(_elements(proto, type.dtype, sizes), type.element)
+
+    def read() -> Array:
+        try:
+            return _elements(proto, type.dtype, sizes)
+        except ValueError as fault:
+            raise error("bad-graph", str(fault), location) from None
+
+    return Constant(type, read)
+
+
+def _elements(proto: Message, dtype: ScalarType, sizes: tuple[int, ...]) -> Array:
+    count, content = math.prod(sizes), proto.tensor_content
+    if dtype is types.string:
+        listed = np.array(list(proto.string_val) or [b""], object)
+    elif content:
+        if len(content) != count * dtype.numpy.itemsize:
+            raise ValueError(f"a {dtype.user_name} constant of shape {list(sizes)} has {len(content)} bytes")
+        return np.frombuffer(content, dtype.numpy).reshape(sizes)
+    elif dtype.name.startswith("f8"):
+        listed = np.frombuffer(proto.float8_val, dtype.numpy)
+    elif dtype.name in _FIELDS:
+        field, stored = _FIELDS[dtype.name]
+        listed = np.array(getattr(proto, field)).astype(stored).view(dtype.numpy)
+    else:
+        listed = np.array(proto.int_val).astype(dtype.numpy)
+    # The last element listed stands for all that follow; none listed means zeros.
+    if len(listed) <= 1:
+        return np.broadcast_to(listed.reshape(()) if len(listed) else np.zeros((), dtype.numpy), sizes)
+    return np.pad(listed[:count], (0, max(count - len(listed), 0)), mode="edge").reshape(sizes)

@@ -1,0 +1,168 @@
+"""Finds each variable's value in a SavedModel's checkpoint, without running the restore op."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from tflower.formats import protos
+from tflower.formats.protos import Message
+from tflower.formats.tensor_bundle import Checkpoint
+from tflower.graphdef import values
+from tflower.graphdef.graph import CONTROL_PORT, Edge, Graph
+from tflower.graphdef.importer import Program
+from tflower.ir.constants import Constant
+from tflower.ir.diagnostics import error
+from tflower.ir.types import Array, TensorType
+
+_OBJECT_GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
+_CALLS = ("StatefulPartitionedCall", "PartitionedCall")
+_ASSIGNMENTS = ("Assign", "AssignVariableOp")
+_PASS_THROUGH = ("Identity", "Reshape")
+
+
+class _Saved(NamedTuple):
+    key: str
+    part: str = ""
+    """For one part of a partitioned variable, such as `10 4 0,5:-`: the full shape, then extents."""
+
+
+class SavedVariables:
+    def __init__(self, program: Program, meta_graph: Message, prefix: Path, init_op: str | None) -> None:
+        self._program, self._meta_graph, self._prefix = program, meta_graph, prefix
+        self._init_op = init_op
+        self._constants: dict[_Saved, Constant] = {}
+
+    def value(self, node: Message) -> Constant | None:
+        """None if loading the model would not leave the checkpoint's value in this variable."""
+        with values.file_errors():
+            saved = self._by_object_graph.get(node.name) or self._by_restore_op.get(node.name)
+            if saved is None or node.name in self._set_by_init_op:
+                return None
+            if saved not in self._constants:
+                self._constants[saved] = self._constant(node, saved)
+            return self._constants[saved]
+
+    @functools.cached_property
+    def _checkpoint(self) -> Checkpoint:
+        if not self._prefix.with_suffix(".index").is_file():
+            message = f"the model has variables, but {self._prefix}.index is missing"
+            raise error("bad-checkpoint", message, hint="copy the whole SavedModel folder")
+        return Checkpoint(self._prefix)
+
+    def _constant(self, node: Message, saved: _Saved) -> Constant:
+        checkpoint, location = self._checkpoint, self._program.main.location(node)
+        hint = "the variables folder belongs to another model"
+        if saved.key not in checkpoint:
+            raise error("bad-checkpoint", f"the checkpoint has no '{saved.key}'", location, hint=hint)
+        entry = checkpoint.entry(saved.key)
+        dtype, part = values.data_type(entry.dtype), _extents(saved.part)
+        sizes = [dim.size for dim in entry.shape.dim]
+        sizes = [len(range(size)[extent]) for size, extent in zip(sizes, part, strict=True)] if part else sizes
+        declared = TensorType(values.shape(node.attr["shape"].shape), values.data_type(node.attr["dtype"].type))
+        type = TensorType(sizes, dtype)
+        # A saver may reshape. Old reference variables write an unknown shape as a scalar.
+        if declared.is_static and math.prod(declared.shape or ()) == math.prod(sizes):  # type: ignore[type-var]
+            type = TensorType(declared.shape or sizes, dtype)
+        if dtype is not declared.dtype or (declared.shape and not declared.admits(type.shape)):
+            message = f"the checkpoint holds {type} for a variable of {declared}"
+            raise error("bad-checkpoint", message, location, hint=hint)
+
+        def read() -> Array:
+            with values.file_errors():
+                return checkpoint.read(saved.key, dtype.numpy)[(*part, ...)].reshape(type.shape)  # type: ignore[arg-type]
+
+        return Constant(type, read)
+
+    @functools.cached_property
+    def _by_object_graph(self) -> dict[str, _Saved]:
+        """TensorFlow 2: a call's trailing inputs are the objects that its function captured."""
+        objects = self._meta_graph.object_graph_def
+        if not objects.nodes or _OBJECT_GRAPH_KEY not in self._checkpoint:
+            return {}
+        data = self._checkpoint.read(_OBJECT_GRAPH_KEY, np.dtype(object)).item()
+        keys = _pair(objects.nodes, protos.from_bytes("TrackableObjectGraph", data, self._prefix).nodes)
+        found, graph = {}, self._program.main
+        for node in graph.nodes.values():
+            if node.op in _CALLS and (name := node.attr["f"].func.name) in objects.concrete_functions:
+                inputs = [edge for edge in graph.inputs(node.name) if edge.port != CONTROL_PORT]
+                captured = zip(inputs[::-1], objects.concrete_functions[name].bound_inputs[::-1], strict=False)
+                found |= {edge.node: _Saved(keys[number]) for edge, number in captured if number in keys}
+        return found
+
+    @functools.cached_property
+    def _by_restore_op(self) -> dict[str, _Saved]:
+        graph = self._program.main
+        needed = graph.ancestors([Edge.parse(self._meta_graph.saver_def.restore_op_name)])
+        return dict(self._restores(graph, needed, {name: name for name in graph.nodes}, ()))
+
+    def _restores(
+        self, graph: Graph, names: Iterable[str], outer: Mapping[str, str], callers: tuple[str, ...]
+    ) -> Iterator[tuple[str, _Saved]]:
+        """`outer` maps a name in `graph` to the node of the main graph that it stands for."""
+        for name in sorted(names):
+            node = graph.nodes[name]
+            inputs = [_source(graph, edge) for edge in graph.inputs(name)]
+            if node.op in _ASSIGNMENTS and len(inputs) > 1 and inputs[0].node in outer:
+                if saved := _restored_tensor(graph, inputs[1]):
+                    yield outer[inputs[0].node], saved
+                continue
+            callee = node.attr["f"].func.name if node.op in _CALLS else node.op
+            if callee in self._program.library and callee not in callers:
+                parameters = self._program.library[callee].signature.input_arg
+                pairs = zip(parameters, inputs, strict=False)
+                inner = {arg.name: outer[edge.node] for arg, edge in pairs if edge.node in outer}
+                body = self._program.body(callee)
+                yield from self._restores(body, body.nodes, inner, (*callers, callee))
+
+    @functools.cached_property
+    def _set_by_init_op(self) -> set[str]:
+        graph = self._program.main
+        nodes = graph.ancestors([Edge(self._init_op, CONTROL_PORT)]) if self._init_op else set()
+        writers = (n for n in nodes if any(w in graph.nodes[n].op for w in ("Assign", "Scatter", "Stateful")))
+        return {edge.node for name in writers for edge in graph.inputs(name)}
+
+
+def _pair(objects: Message, checkpointed: Message) -> dict[int, str]:
+    """The checkpoint key of each variable object. The two graphs agree on names, not on numbers."""
+    keys, seen, pending = {}, {0}, deque([(0, 0)])
+    while pending:
+        ours, theirs = pending.popleft()
+        if not (0 <= ours < len(objects) and 0 <= theirs < len(checkpointed)):
+            continue
+        for attribute in checkpointed[theirs].attributes:
+            if attribute.name == "VARIABLE_VALUE":
+                keys[ours] = attribute.checkpoint_key
+        counterparts = {child.local_name: child.node_id for child in checkpointed[theirs].children}
+        for child in objects[ours].children:
+            if child.node_id not in seen and child.local_name in counterparts:
+                seen.add(child.node_id)
+                pending.append((child.node_id, counterparts[child.local_name]))
+    return keys
+
+
+def _source(graph: Graph, edge: Edge) -> Edge:
+    seen = set()
+    while edge not in seen and edge.node in graph.nodes and graph.nodes[edge.node].op in _PASS_THROUGH:
+        seen.add(edge)
+        edge = next(iter(graph.inputs(edge.node)), edge)
+    return edge
+
+
+def _restored_tensor(graph: Graph, edge: Edge) -> _Saved | None:
+    if edge.node not in graph.nodes or graph.nodes[edge.node].op != "RestoreV2":
+        return None
+    lists = [graph.nodes[_source(graph, e).node].attr["value"].tensor.string_val for e in graph.inputs(edge.node)[1:3]]
+    # As in any constant, the last string listed stands for those that follow.
+    return _Saved(*(items[min(edge.port, len(items) - 1)].decode() if items else "" for items in lists))
+
+
+def _extents(part: str) -> tuple[slice, ...]:
+    bounds = (extent.split(",") for extent in part.split()[-1].split(":")) if part else ()
+    return tuple(slice(None) if b == ["-"] else slice(int(b[0]), int(b[0]) + int(b[1])) for b in bounds)

@@ -1,0 +1,1 @@
+"""The intermediate representation: MLIR's structure, with no knowledge of any dialect."""

@@ -1,0 +1,132 @@
+"""Sizes of dimensions. An unknown size has an identity, so rules can tell when two are equal."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Iterable
+from typing import TypeAlias
+
+# A polynomial: each product of unknowns, as their sorted numbers, with its coefficient.
+_Terms: TypeAlias = dict[tuple[int, ...], int]
+_MOST_TERMS = 8
+_MOST_FACTORS = 8
+_numbers = itertools.count()
+
+
+class Symbol:
+    """An unknown size: a polynomial in the unknowns, so `t + 4 - 4` is `t` and `b * t` is `t * b`.
+
+    `ANY` is the size about which nothing is known; arithmetic on it gives `ANY`. No value's type
+    holds it, so `==` on the dimensions of values means "equal on every run".
+    """
+
+    __slots__ = ("_hash", "_terms")
+
+    def __init__(self, terms: _Terms | None = None) -> None:
+        self._terms: _Terms = {(next(_numbers),): 1} if terms is None else terms
+        self._hash = hash(frozenset(self._terms.items()))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Symbol) and self._terms == other._terms
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __repr__(self) -> str:
+        return "?"
+
+    def __add__(self, other: Dim) -> Dim:
+        if self is ANY or other is ANY:
+            return ANY
+        total = Counter(self._terms)
+        total.update(_terms_of(other))
+        return _from_terms(total)
+
+    __radd__ = __add__
+
+    def __mul__(self, other: Dim) -> Dim:
+        if other == 0:
+            return 0
+        if self is ANY or other is ANY:
+            return ANY
+        total: Counter[tuple[int, ...]] = Counter()
+        for (left, a), (right, b) in itertools.product(self._terms.items(), _terms_of(other).items()):
+            total[tuple(sorted(left + right))] += a * b
+        return _from_terms(total)
+
+    __rmul__ = __mul__
+
+    def __neg__(self) -> Dim:
+        return self * -1
+
+    def __sub__(self, other: Dim) -> Dim:
+        return self + -other
+
+    def __rsub__(self, other: Dim) -> Dim:
+        return -self + other
+
+    def __floordiv__(self, divisor: Dim) -> Dim:
+        if self is ANY or divisor is ANY or divisor == 0:
+            return ANY
+        if self == divisor:
+            return 1
+        if len(by := _terms_of(divisor)) > 1:
+            return ANY
+        [(factors, scale)] = by.items()
+        quotient: _Terms = {}
+        for term, coefficient in self._terms.items():
+            rest = Counter(term)
+            rest.subtract(factors)
+            # Only the constant term may leave a remainder: (2t + 1) // 2 is t.
+            if min(rest.values(), default=0) < 0 or (term and coefficient % scale):
+                return ANY
+            quotient[tuple(sorted(rest.elements()))] = coefficient // scale
+        return _from_terms(quotient)
+
+    def __rfloordiv__(self, other: Dim) -> Dim:
+        return ANY
+
+
+Dim: TypeAlias = int | Symbol
+Shape: TypeAlias = tuple[Dim, ...]
+ANY = Symbol()
+
+
+def _terms_of(dim: Dim) -> _Terms:
+    return dim._terms if isinstance(dim, Symbol) else {(): int(dim)}
+
+
+def _from_terms(terms: _Terms) -> Dim:
+    terms = {term: coefficient for term, coefficient in terms.items() if coefficient}
+    if not any(terms):
+        return terms.get((), 0)
+    too_long = len(terms) > _MOST_TERMS or max(map(len, terms)) > _MOST_FACTORS
+    return ANY if too_long else Symbol(terms)
+
+
+def product(dims: Iterable[Dim]) -> Dim:
+    result: Dim = math.prod(dims)  # type: ignore[type-var]
+    return result
+
+
+def total(dims: Iterable[Dim]) -> Dim:
+    result: Dim = 0
+    for dim in dims:
+        result = result + dim
+    return result
+
+
+def from_sizes(sizes: Iterable[int | None]) -> Shape:
+    """Reads the convention of files and users, where None or a negative size is unknown."""
+    return tuple(ANY if size is None or size < 0 else size for size in sizes)
+
+
+def may_equal(a: Dim, b: Dim) -> bool:
+    return a == b or isinstance(a, Symbol) or isinstance(b, Symbol)
+
+
+def better_known(a: Dim, b: Dim) -> Dim:
+    """Of two descriptions of one size, the more telling; `a` if they tie."""
+    return b if a is ANY or (isinstance(b, int) and not isinstance(a, int)) else a

@@ -1,0 +1,201 @@
+"""The rewrite driver: rules indexed by root op, applied from a worklist."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeAlias, TypeVar
+
+from tflower.ir.attributes import Attributes, attribute_key
+from tflower.ir.core import Block, Op, Region, Unknown, Value, captured_values, is_dead
+from tflower.ir.diagnostics import error
+from tflower.ir.locations import UNKNOWN, Location, fuse
+from tflower.ir.types import TensorType, Type
+
+_REWRITES_PER_OP = 200
+
+
+class Builder:
+    """Adds ops at one place, all with one location."""
+
+    def __init__(self, block: Block, before: Op | None = None, location: Location = UNKNOWN) -> None:
+        self.block, self.before, self.location = block, before, location
+        self.created: list[Op] = []
+
+    def create(
+        self,
+        name: str,
+        operands: Iterable[Value] = (),
+        result_types: Iterable[Type] = (),
+        attrs: Attributes | None = None,
+        regions: Sequence[Region] = (),
+    ) -> Op:
+        return self.insert(Op(name, operands, result_types, attrs, regions, self.location))
+
+    def insert(self, op: Op) -> Op:
+        self.created.append(op)
+        return self.block.insert(op, self.before)
+
+
+@dataclass(frozen=True, slots=True)
+class Skip:
+    """A rule's answer when it does not apply. Errors quote the reason."""
+
+    reason: str
+
+
+Outcome: TypeAlias = Value | Sequence[Value] | Skip
+B = TypeVar("B", bound=Builder)
+Rule = TypeVar("Rule", bound=Callable[..., Outcome])
+
+
+class RuleSet(Generic[B]):
+    """A rule takes a builder and its root op, and returns the values that replace the results.
+
+    It changes no existing op. What it built before skipping or raising Unknown is taken back.
+    """
+
+    def __init__(self, *included: RuleSet[B]) -> None:
+        self._by_root: dict[str, list[Callable[[B, Op], Outcome]]] = {}
+        for other in included:
+            for name, rules in other._by_root.items():
+                self._by_root.setdefault(name, []).extend(rules)
+
+    def on(self, *names: str, commutative: bool = False) -> Callable[[Rule], Rule]:
+        """A commutative rule also takes the two operands, and is tried with them in each order."""
+
+        def register(rule: Rule) -> Rule:
+            variants: list[Callable[..., Any]] = [rule]
+            if commutative:
+                variants = [
+                    lambda builder, op: rule(builder, op, *op.operands),
+                    lambda builder, op: rule(builder, op, *op.operands[::-1]),
+                ]
+            for name in names:
+                self._by_root.setdefault(name, []).extend(variants)
+            return rule
+
+        return register
+
+    def rules_for(self, name: str) -> Sequence[Callable[[B, Op], Outcome]]:
+        return self._by_root.get(name, ())
+
+    @property
+    def roots(self) -> set[str]:
+        return set(self._by_root)
+
+
+class Rewriter(Generic[B]):
+    """Visits ops in program order, and what a rule builds straight after that rule.
+
+    `refine` sees each op before the rules do; it may sharpen result types, or replace the op.
+    With `merge_duplicates`, equal pure ops merge. That needs a strictly forward sweep, so only
+    without it are earlier ops revisited when a value that they share drops to a single use.
+    """
+
+    def __init__(
+        self,
+        rules: RuleSet[B],
+        builder: Callable[[Block, Op, Location], B],
+        *,
+        refine: Callable[[B, Op], Outcome] | None = None,
+        merge_duplicates: bool = False,
+    ) -> None:
+        self.rules, self.builder, self.refine = rules, builder, refine
+        self.merge_duplicates = merge_duplicates
+        self.reasons: dict[Op, str] = {}
+        """Why the last rule tried on each remaining op skipped it."""
+        self.rewrites = 0
+        self._stack: list[Op] = []
+        self._queued: set[Op] = set()
+        self._seen: dict[Hashable, Op] = {}
+
+    def run(self, block: Block) -> None:
+        self._push(block.walk())
+        budget = self.rewrites + _REWRITES_PER_OP * (len(self._stack) + 100)
+        while self._stack:
+            op = self._stack.pop()
+            self._queued.discard(op)
+            if op.block is not None:
+                self._visit(op)
+            if self.rewrites > budget:
+                raise error("internal-error", "the rewrite rules form a cycle", op.location, op=op.name)
+        self._seen.clear()
+
+    def _push(self, ops: Sequence[Op]) -> None:
+        for op in reversed(ops):
+            if op not in self._queued:
+                self._queued.add(op)
+                self._stack.append(op)
+
+    def _visit(self, op: Op) -> None:
+        if is_dead(op):
+            self._erase(op)
+            return
+        if self.refine and not op.info.constant and self._attempt(self.refine, op):
+            return
+        for rule in self.rules.rules_for(op.name):
+            if self._attempt(rule, op):
+                return
+        if self.merge_duplicates and op.info.pure and op.results and not op.regions:
+            twin = self._seen.setdefault(key := _identity(op), op)
+            if twin.block is None:
+                self._seen[key] = op
+            elif twin is not op:
+                self._replace(op, twin.results, [])
+
+    def _attempt(self, rule: Callable[[B, Op], Outcome], op: Op) -> bool:
+        assert op.block is not None
+        builder = self.builder(op.block, op, op.location)
+        try:
+            outcome = rule(builder, op)
+        except Unknown as unknown:
+            outcome = Skip(str(unknown))
+        if isinstance(outcome, Skip):
+            for created in reversed(builder.created):
+                created.erase()
+            if outcome.reason:
+                self.reasons[op] = outcome.reason
+            return False
+        self._replace(op, [outcome] if isinstance(outcome, Value) else outcome, builder.created)
+        return True
+
+    def _replace(self, op: Op, values: Sequence[Value], created: list[Op]) -> None:
+        self.rewrites += 1
+        for result, value in zip(op.results, values, strict=True):
+            if not self.merge_duplicates:
+                self._push(result.users)
+            result.replace_uses(value)
+            value.origin = value.origin or result.origin
+            if value.op in created and isinstance(value.type, TensorType):
+                value.type = value.type.refined(result.tensor_type)
+        absorbed = self._erase(op)
+        if created and len(absorbed) > 1:
+            location = fuse(absorbed)
+            for new in created:
+                new.location = location if new.location is op.location else new.location
+        self._push([inner for new in created if new.block for inner in new.walk()])
+
+    def _erase(self, root: Op) -> list[Location]:
+        """Also erases what only `root` used, at once, so that rules count true uses."""
+        locations, doomed = [], [root]
+        while doomed:
+            op = doomed.pop()
+            if op.block is None:
+                continue
+            operands = op.operands + captured_values(op) if op.regions else op.operands
+            op.erase()
+            self.reasons.pop(op, None)
+            if not op.info.constant:
+                locations.append(op.location)
+            for operand in operands:
+                if operand.op is not None and is_dead(operand.op):
+                    doomed.append(operand.op)
+                elif len(operand.uses) == 1 and not self.merge_duplicates:
+                    self._push(operand.users)
+        return locations
+
+
+def _identity(op: Op) -> Hashable:
+    types = tuple(result.type.erased for result in op.results)
+    return op.block, op.name, tuple(op.operands), attribute_key(op.attrs), types

@@ -1,0 +1,1 @@
+"""MLIR text, in the form that TensorFlow's tools read and write."""
