@@ -48,9 +48,13 @@ def mlir_facts():
     facts = {}
     for header in ("tf_all_ops.h.inc", "host_runtime/tfrt_ops.h.inc"):
         text = (DIALECT_HEADERS / header).read_text()
-        for name, body in re.findall(r"^class (\w+)GenericAdaptorBase \{(.*?)^\};", text, re.M | re.S):
+        for name, body in re.findall(
+            r"^class (\w+)GenericAdaptorBase \{(.*?)^\};", text, re.M | re.S
+        ):
             facts[name] = {"inherent": sorted(set(re.findall(r"using (\w+)Ty = ", body)))}
-        for name, body in re.findall(r"^class (\w+) : public ::mlir::Op<(.*?)^\};", text, re.M | re.S):
+        for name, body in re.findall(
+            r"^class (\w+) : public ::mlir::Op<(.*?)^\};", text, re.M | re.S
+        ):
             facts[name]["name"] = re.search(r'StringLiteral\("tf\.([^"]+)"\)', body)[1]
             facts[name]["named_results"] = "getAsmResultNames" in body
     return {fact.pop("name"): fact for fact in facts.values()}
@@ -79,7 +83,9 @@ def default_value(kind, value):
 
 def argument(arg):
     fields = ("type", "type_attr", "number_attr", "type_list_attr", "is_ref")
-    return {"name": arg.name} | {field: getattr(arg, field) for field in fields if getattr(arg, field)}
+    return {"name": arg.name} | {
+        field: getattr(arg, field) for field in fields if getattr(arg, field)
+    }
 
 
 def signature(op):

@@ -65,7 +65,9 @@ def _parse_function(parser: Parser, state: OpState) -> None:
     arguments = parser.delimited("(", argument, ")")
     results: list[tuple[Type, Attributes]] = []
     if parser.accept("->"):
-        results = parser.delimited("(", argument, ")") if parser.peek("(") else [(parser.type(), {})]
+        results = (
+            parser.delimited("(", argument, ")") if parser.peek("(") else [(parser.type(), {})]
+        )
     state.attrs["function_type"] = FunctionType(
         tuple(type for type, _ in arguments), tuple(type for type, _ in results)
     )
@@ -80,10 +82,14 @@ def _parse_function(parser: Parser, state: OpState) -> None:
 def _print_function(printer: Printer, op: Op) -> None:
     def with_attrs(texts: Sequence[object], attrs: Sequence[Attributes]) -> str:
         pairs = zip(texts, attrs, strict=True)
-        return ", ".join(f"{text} {format_dictionary(own)}" if own else str(text) for text, own in pairs)
+        return ", ".join(
+            f"{text} {format_dictionary(own)}" if own else str(text) for text, own in pairs
+        )
 
     type, has_body = op.attrs["function_type"], bool(op.regions[0].blocks)
-    arguments = [f"{printer.value(v)}: {v.type}" for v in op.body.arguments] if has_body else type.inputs
+    arguments = (
+        [f"{printer.value(v)}: {v.type}" for v in op.body.arguments] if has_body else type.inputs
+    )
     visibility = f" {op.attrs['sym_visibility']}" if "sym_visibility" in op.attrs else ""
     name = format_attribute(SymbolRef(op.attrs["sym_name"]))
     printer.write(f"{visibility} {name}({with_attrs(arguments, argument_attrs(op))})")
@@ -202,7 +208,9 @@ def _parse_branch(parser: Parser, state: OpState) -> None:
 
 
 def _print_branch(printer: Printer, op: Op) -> None:
-    passed = f"({printer.values(op.operands)} : {printer.types(op.operands)})" if op.operands else ""
+    passed = (
+        f"({printer.values(op.operands)} : {printer.types(op.operands)})" if op.operands else ""
+    )
     printer.write(f" {printer.block_name(op.successors[0])}{passed}")
 
 
@@ -231,7 +239,11 @@ _OPS = {
         ),
         "return": replace(RETURN_LIKE, parent=FUNCTION, verify=_verify_return),
         "call": OpInfo(
-            callee="callee", inherent=["callee"], parse=_parse_call, print=_print_call, verify=_verify_call
+            callee="callee",
+            inherent=["callee"],
+            parse=_parse_call,
+            print=_print_call,
+            verify=_verify_call,
         ),
     },
     "arith": {

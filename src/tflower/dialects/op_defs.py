@@ -41,7 +41,9 @@ class Arg:
         if self.type_list_attr:
             dtypes = list(attrs[self.type_list_attr])
         else:
-            dtypes = [DATA_TYPES[self.type] if self.type else attrs[self.type_attr]] * self.length(attrs)
+            dtypes = [DATA_TYPES[self.type] if self.type else attrs[self.type_attr]] * self.length(
+                attrs
+            )
         return [REFERENCE_TO.get(dtype, dtype) for dtype in dtypes] if self.is_ref else dtypes
 
 
@@ -53,7 +55,8 @@ class OpDef:
         self.outputs = [Arg(**arg) for arg in row.get("outputs", ())]
         self.attr_kinds: dict[str, str] = row.get("attrs", {})
         self.defaults: Attributes = {
-            name: _default(self.attr_kinds[name], value) for name, value in row.get("defaults", {}).items()
+            name: _default(self.attr_kinds[name], value)
+            for name, value in row.get("defaults", {}).items()
         }
         self.stateful: bool = row.get("stateful", True)
         self.in_mlir = "inherent" in row
@@ -79,7 +82,10 @@ class OpDef:
 
 def split(args: Sequence[Arg], values: Sequence[Value], attrs: Attributes) -> list[Sequence[Value]]:
     """The values of each argument. One length may be missing from `attrs`: the count implies it."""
-    lengths = [arg.length(attrs) if not arg.length_attr or arg.length_attr in attrs else None for arg in args]
+    lengths = [
+        arg.length(attrs) if not arg.length_attr or arg.length_attr in attrs else None
+        for arg in args
+    ]
     spare, unknown = len(values) - sum(filter(None, lengths)), lengths.count(None)
     if spare < 0 or (spare % unknown if unknown else spare):
         raise ValueError(f"{len(values)} is the wrong number")

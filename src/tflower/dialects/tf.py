@@ -71,5 +71,9 @@ def _verify(definition: OpDef, op: Op) -> Iterator[str]:
 
 register(Dialect("tf", _lookup))
 register(
-    Dialect("tf_type", lambda _: None, {type.name.removeprefix("!tf_type.") for type in DATA_TYPES.values()})
+    Dialect(
+        "tf_type",
+        lambda _: None,
+        {type.name.removeprefix("!tf_type.") for type in DATA_TYPES.values()},
+    )
 )

@@ -46,10 +46,14 @@ def _parse_replicate(parser: Parser, state: OpState) -> None:
 
 def _print_replicate(printer: Printer, op: Op) -> None:
     count, replicated = op.attrs["n"], op.attrs[_SEGMENTS].values[0]
-    groups = [f"[{printer.values(op.operands[i : i + count])}]" for i in range(0, replicated, count)]
+    groups = [
+        f"[{printer.values(op.operands[i : i + count])}]" for i in range(0, replicated, count)
+    ]
     groups += map(printer.value, op.operands[replicated:])
     bindings = zip(groups, op.body.arguments, strict=True)
-    text = ", ".join(f"{group} as {printer.value(value)}: {value.type}" for group, value in bindings)
+    text = ", ".join(
+        f"{group} as {printer.value(value)}: {value.type}" for group, value in bindings
+    )
     printer.write(f"{f'({text})' if text else ''}{printer.attributes(op, [_SEGMENTS])} ")
     printer.region(op.regions[0], arguments=False)
 
@@ -60,7 +64,10 @@ def _verify_replicate(op: Op) -> Iterator[str]:
         yield f"requires the attributes 'n' and '{_SEGMENTS}'"
     elif len(op.regions) != 1 or len(op.regions[0].blocks) != 1:
         yield "region #0 ('body') failed to verify constraint: region with 1 blocks"
-    elif len(op.body.arguments) != len(op.operands) - segments.values[0] + segments.values[0] // count:
+    elif (
+        len(op.body.arguments)
+        != len(op.operands) - segments.values[0] + segments.values[0] // count
+    ):
         yield "expects one block argument for each replicated or packed input"
 
 

@@ -110,7 +110,9 @@ def _parse_types(parser: Parser, state: OpState, uses: Sequence[Use], short: _Sh
 
 def _types_text(printer: Printer, op: Op, short: _ShortForm, elided: Sequence[str] = ()) -> str:
     shown = op.results[0].type.erased
-    actual = tuple([value.type.erased for value in data(side)] for side in (op.operands, op.results))
+    actual = tuple(
+        [value.type.erased for value in data(side)] for side in (op.operands, op.results)
+    )
     return f" : {shown if actual == short(shown) else printer.function_type(op)}{printer.attributes(op, elided)}"
 
 
@@ -145,7 +147,9 @@ def _print_switch_n(printer: Printer, op: Op) -> None:
     count, controls = len(op.results) - 1, op.operands[2:]
     printer.write(f" {printer.values(op.operands[:2])} of {count}")
     printer.write(f" ({printer.values(controls)})" if controls else "")
-    printer.write(_types_text(printer, op, lambda type: ([type, _INDEX], [type] * count), ["num_outs"]))
+    printer.write(
+        _types_text(printer, op, lambda type: ([type, _INDEX], [type] * count), ["num_outs"])
+    )
 
 
 def _parse_enter(parser: Parser, state: OpState) -> None:
@@ -161,7 +165,9 @@ def _parse_enter(parser: Parser, state: OpState) -> None:
 def _print_enter(printer: Printer, op: Op) -> None:
     printer.write(f" {printer.values(op.operands)} frame {quote(op.attrs['frame_name'])}")
     parallel = op.attrs.get("parallel_iterations", _DEFAULT_PARALLEL_ITERATIONS)
-    printer.write("" if parallel == _DEFAULT_PARALLEL_ITERATIONS else f" parallel_iterations {parallel}")
+    printer.write(
+        "" if parallel == _DEFAULT_PARALLEL_ITERATIONS else f" parallel_iterations {parallel}"
+    )
     printer.write(" constant " if op.attrs.get("is_constant") else "")
     printer.write(_types_text(printer, op, _forwards, _ENTER_ATTRS))
 
@@ -174,7 +180,9 @@ def _parse_sink(parser: Parser, state: OpState) -> None:
 
 def _print_sink(printer: Printer, op: Op) -> None:
     token, *rest = op.operands
-    printer.write(f"[{printer.value(token)}] {printer.values(rest)} : {rest[0].type}{printer.attributes(op)}")
+    printer.write(
+        f"[{printer.value(token)}] {printer.values(rest)} : {rest[0].type}{printer.attributes(op)}"
+    )
 
 
 def _parse_trigger(parser: Parser, state: OpState) -> None:
@@ -191,7 +199,9 @@ _ENTER_ATTRS = ("frame_name", "is_constant", "parallel_iterations")
 _OUTPUT = named("output", "control")
 _OPS = {
     "graph": OpInfo(transparent=True, parse=_parse_graph, print=_print_region, verify=checks.graph),
-    "fetch": OpInfo(terminator=True, parent=GRAPH, parse=_parse_terminator, print=_print_terminator),
+    "fetch": OpInfo(
+        terminator=True, parent=GRAPH, parse=_parse_terminator, print=_print_terminator
+    ),
     "island": OpInfo(
         transparent=True,
         parent=GRAPH,
@@ -200,7 +210,9 @@ _OPS = {
         print=_print_island,
         verify=checks.island,
     ),
-    "yield": OpInfo(terminator=True, parent=ISLAND, parse=_parse_terminator, print=_print_terminator),
+    "yield": OpInfo(
+        terminator=True, parent=ISLAND, parse=_parse_terminator, print=_print_terminator
+    ),
     "Switch": OpInfo(
         parent=GRAPH,
         result_names=named("falseOutput", "trueOutput", "control"),
@@ -229,15 +241,21 @@ _OPS = {
         print=_print_enter,
         verify=checks.enter,
     ),
-    "Exit": OpInfo(parent=GRAPH, result_names=_OUTPUT, verify=checks.forwards, **_plain_syntax(_forwards)),
-    "LoopCond": OpInfo(parent=GRAPH, result_names=_OUTPUT, verify=checks.forwards, **_plain_syntax(_forwards)),
+    "Exit": OpInfo(
+        parent=GRAPH, result_names=_OUTPUT, verify=checks.forwards, **_plain_syntax(_forwards)
+    ),
+    "LoopCond": OpInfo(
+        parent=GRAPH, result_names=_OUTPUT, verify=checks.forwards, **_plain_syntax(_forwards)
+    ),
     "NextIteration.Source": OpInfo(
         parent=GRAPH,
         result_names=named("output", "token", "control"),
         verify=checks.source,
         **_plain_syntax(lambda type: ([], [type, TOKEN])),
     ),
-    "NextIteration.Sink": OpInfo(parent=GRAPH, parse=_parse_sink, print=_print_sink, verify=checks.sink),
+    "NextIteration.Sink": OpInfo(
+        parent=GRAPH, parse=_parse_sink, print=_print_sink, verify=checks.sink
+    ),
     "ControlTrigger": OpInfo(parent=GRAPH, parse=_parse_trigger, print=_print_trigger),
 }
 

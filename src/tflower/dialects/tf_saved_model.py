@@ -5,13 +5,15 @@ A signature is a public function. Each argument is either a named input or bound
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from tflower.dialects.syntax import is_plain_name
 from tflower.ir.attributes import UNIT, Attributes
 from tflower.ir.constants import Constant
 from tflower.ir.core import Op, Value
 from tflower.ir.definitions import Dialect, OpInfo, register
 from tflower.ir.locations import Location
-from tflower.ir.symbols import argument_attrs, result_attrs
+from tflower.ir.symbols import argument_attrs, result_attrs, update_type
 
 GLOBAL_TENSOR = "tf_saved_model.global_tensor"
 EXPORTED_NAMES = "tf_saved_model.exported_names"
@@ -31,13 +33,21 @@ def signature_key(function: Op) -> str:
 def named_inputs(function: Op) -> dict[str, Value]:
     pairs = zip(function.body.arguments, argument_attrs(function), strict=True)
     return {
-        _name(function, "input", value.index, attrs): value for value, attrs in pairs if BOUND_INPUT not in attrs
+        _name(function, "input", value.index, attrs): value
+        for value, attrs in pairs
+        if BOUND_INPUT not in attrs
     }
 
 
 def named_outputs(function: Op) -> dict[str, Value]:
     pairs = enumerate(zip(function.body.terminator.operands, result_attrs(function), strict=True))
     return {_name(function, "output", index, attrs): value for index, (value, attrs) in pairs}
+
+
+def set_outputs(function: Op, outputs: Mapping[str, Value]) -> None:
+    function.body.terminator.set_operands(outputs.values())
+    function.attrs["res_attrs"] = tuple({INDEX_PATH: (name,)} for name in outputs)
+    update_type(function)
 
 
 def bound_inputs(function: Op) -> dict[Value, str]:
@@ -53,6 +63,8 @@ def _name(function: Op, side: str, index: int, attrs: Attributes) -> str:
     return str(names[index]) if index < len(names) and names[index] else f"{side}_{index}"
 
 
-_OPS = dict.fromkeys(["global_tensor", "asset", "session_initializer"], OpInfo(inherent=is_plain_name))
+_OPS = dict.fromkeys(
+    ["global_tensor", "asset", "session_initializer"], OpInfo(inherent=is_plain_name)
+)
 
 register(Dialect("tf_saved_model", _OPS.get))

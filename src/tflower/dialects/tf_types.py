@@ -43,10 +43,14 @@ _TYPES = {
 }
 _REFERENCE_OFFSET = 100
 
-REFERENCE_TO = {ScalarType(name): ScalarType(f"!tf_type.{stem}ref") for name, stem in _TYPES.values()}
+REFERENCE_TO = {
+    ScalarType(name): ScalarType(f"!tf_type.{stem}ref") for name, stem in _TYPES.values()
+}
 _REFERENT = {reference: plain for plain, reference in REFERENCE_TO.items()}
 DATA_TYPES = {number: ScalarType(name) for number, (name, _) in _TYPES.items()}
-DATA_TYPES |= {number + _REFERENCE_OFFSET: REFERENCE_TO[type] for number, type in DATA_TYPES.items()}
+DATA_TYPES |= {
+    number + _REFERENCE_OFFSET: REFERENCE_TO[type] for number, type in DATA_TYPES.items()
+}
 
 
 def without_reference(dtype: ScalarType) -> ScalarType:
@@ -59,7 +63,9 @@ def is_reference(type: Type) -> bool:
 
 def _broadcast(a: Shape, b: Shape) -> bool:
     sizes = zip(reversed(a), reversed(b), strict=False)
-    return all(x == y or 1 in (x, y) or not (isinstance(x, int) and isinstance(y, int)) for x, y in sizes)
+    return all(
+        x == y or 1 in (x, y) or not (isinstance(x, int) and isinstance(y, int)) for x, y in sizes
+    )
 
 
 def are_broadcastable(a: Type, b: Type) -> bool:

@@ -77,7 +77,6 @@ class Model:
     description: str
     subgraphs: list[Subgraph] = field(default_factory=list)
     signatures: list[Signature] = field(default_factory=list)
-    metadata: dict[str, bytes] = field(default_factory=dict)
 
 
 def enum_value(enum: str, name: str) -> int:
@@ -103,7 +102,10 @@ def write(model: Model, file: BinaryIO, largest_inline: int = _LARGEST_FLATBUFFE
 
 
 def _place(
-    buffer: Buffer, file: BinaryIO, placed: dict[tuple[int, int], list[tuple[Buffer, int]]], is_inline: bool
+    buffer: Buffer,
+    file: BinaryIO,
+    placed: dict[tuple[int, int], list[tuple[Buffer, int]]],
+    is_inline: bool,
 ) -> int:
     """Writes the bytes unless the file has them already, and returns where they are."""
     data = buffer.read()
@@ -132,7 +134,6 @@ class _Encoder:
 
     def encode(self, model: Model, largest_inline: int) -> bytearray:
         subgraphs = [self._subgraph(subgraph) for subgraph in model.subgraphs]
-        metadata = [self._metadata(name, data) for name, data in model.metadata.items()]
         self.is_inline = sum(buffer.size + _ALIGNMENT for buffer in self.buffers) <= largest_inline
         # Buffer 0 is by convention the empty one.
         buffers = [self._table("Buffer"), *map(self._buffer, self.buffers)]
@@ -143,7 +144,6 @@ class _Encoder:
             Subgraphs=self._tables(subgraphs),
             Description=self._string(model.description),
             Buffers=self._tables(buffers),
-            Metadata=self._tables(metadata),
             SignatureDefs=self._tables([self._signature(s) for s in model.signatures]),
         )
         self.builder.Finish(root, file_identifier=b"TFL3")
@@ -188,14 +188,12 @@ class _Encoder:
         self.placeholders.append(self.builder.Offset())
         return int(self.builder.EndObject())
 
-    def _metadata(self, name: str, data: bytes) -> int:
-        buffer = Buffer(len(data), lambda: np.frombuffer(data, np.uint8))
-        return self._table("Metadata", Name=self._string(name), Buffer=self._buffer_number(buffer))
-
     def _code(self, name: str, version: int) -> int:
         code = enum_value("BuiltinOperator", name)
         legacy = min(code, _LARGEST_LEGACY_CODE)
-        return self._table("OperatorCode", BuiltinCode=code, Version=version, DeprecatedBuiltinCode=legacy)
+        return self._table(
+            "OperatorCode", BuiltinCode=code, Version=version, DeprecatedBuiltinCode=legacy
+        )
 
     def _subgraph(self, subgraph: Subgraph) -> int:
         return self._table(
@@ -228,13 +226,17 @@ class _Encoder:
 
     def _operator(self, operator: Operator) -> int:
         fields = {
-            "OpcodeIndex": self._codes.setdefault((operator.code, operator.version), len(self._codes)),
+            "OpcodeIndex": self._codes.setdefault(
+                (operator.code, operator.version), len(self._codes)
+            ),
             "Inputs": self._numbers(operator.inputs),
             "Outputs": self._numbers(operator.outputs),
         }
         if table := operator.options_table:
             if (key := (table, repr(operator.options))) not in self._shared:
-                self._shared[key] = getattr(schema, f"{table}T")(**operator.options).Pack(self.builder)
+                self._shared[key] = getattr(schema, f"{table}T")(**operator.options).Pack(
+                    self.builder
+                )
             fields["BuiltinOptions"] = self._shared[key]
             fields["BuiltinOptionsType"] = enum_value("BuiltinOptions", table)
         return self._table("Operator", **fields)
@@ -242,7 +244,9 @@ class _Encoder:
     def _signature(self, signature: Signature) -> int:
         def tensor_map(tensors: Mapping[str, int]) -> int:
             pairs = tensors.items()
-            return self._tables([self._table("TensorMap", Name=self._string(n), TensorIndex=i) for n, i in pairs])
+            return self._tables(
+                [self._table("TensorMap", Name=self._string(n), TensorIndex=i) for n, i in pairs]
+            )
 
         return self._table(
             "SignatureDef",

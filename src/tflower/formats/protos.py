@@ -51,7 +51,9 @@ def from_text(name: str, text: str, source: Path) -> Message:
     try:
         return text_format.Parse(text, new(name), descriptor_pool=_pool())
     except (text_format.ParseError, RecursionError) as fault:
-        raise FormatError("bad-file", f"{source} is not a text {name}: {str(fault)[:200]}") from None
+        raise FormatError(
+            "bad-file", f"{source} is not a text {name}: {str(fault)[:200]}"
+        ) from None
 
 
 def read(name: str, path: Path) -> Message:
@@ -71,4 +73,6 @@ def decode_text(data: bytes, source: Path) -> str:
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as fault:
-        raise FormatError("bad-file", f"{source} is not UTF-8 text (at byte {fault.start})") from None
+        raise FormatError(
+            "bad-file", f"{source} is not UTF-8 text (at byte {fault.start})"
+        ) from None

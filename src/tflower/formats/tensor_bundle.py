@@ -50,7 +50,9 @@ class Checkpoint:
         pieces = []
         for piece in entry.slices:
             extents = [(e.start, e.length if e.HasField("length") else -1) for e in piece.extent]
-            where = tuple(slice(start, None if size < 0 else start + size) for start, size in extents)
+            where = tuple(
+                slice(start, None if size < 0 else start + size) for start, size in extents
+            )
             sizes = [len(range(full)[part]) for full, part in zip(shape, where, strict=False)]
             pieces.append((where, self._stored(name, _slice_key(name, extents), dtype, sizes)))
         if sum(piece.size for _, piece in pieces) != math.prod(shape):
@@ -65,7 +67,9 @@ class Checkpoint:
             raise _damaged(self._index, "an entry that it refers to is missing")
         return protos.from_bytes("BundleEntryProto", self._table[key], self._index)
 
-    def _stored(self, name: str, key: bytes, dtype: np.dtype[Any], shape: list[int]) -> NDArray[Any]:
+    def _stored(
+        self, name: str, key: bytes, dtype: np.dtype[Any], shape: list[int]
+    ) -> NDArray[Any]:
         entry = self._entry(key)
         path, shard = self._shard_path(entry.shard_id), self._shard(entry.shard_id)
         if min(entry.offset, entry.size) < 0 or entry.offset + entry.size > len(shard):
@@ -90,16 +94,22 @@ class Checkpoint:
         return tensor if tensor.flags.aligned else tensor.copy()
 
     def _shard_path(self, number: int) -> Path:
-        return self.prefix.with_name(f"{self.prefix.name}.data-{number:05d}-of-{self._shard_count:05d}")
+        return self.prefix.with_name(
+            f"{self.prefix.name}.data-{number:05d}-of-{self._shard_count:05d}"
+        )
 
     def _shard(self, number: int) -> mmap.mmap | bytes:
         if number not in self._shards:
             path = self._shard_path(number)
             if not path.is_file():
-                raise FormatError("bad-checkpoint", f"the checkpoint shard {path} is missing", _RECOPY)
+                raise FormatError(
+                    "bad-checkpoint", f"the checkpoint shard {path} is missing", _RECOPY
+                )
             with path.open("rb") as file:
                 is_empty = not path.stat().st_size
-                self._shards[number] = b"" if is_empty else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+                self._shards[number] = (
+                    b"" if is_empty else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+                )
         return self._shards[number]
 
 
@@ -126,7 +136,9 @@ def _strings(data: bytes, count: int) -> tuple[NDArray[Any], list[bytes]]:
 
 def _slice_key(name: str, extents: list[tuple[int, int]]) -> bytes:
     """The order-preserving encoding of (0, name, rank, each start and length)."""
-    escaped = name.encode().replace(b"\x00", b"\x00\xff")  # UTF-8 never holds the other escape, 0xff.
+    escaped = name.encode().replace(
+        b"\x00", b"\x00\xff"
+    )  # UTF-8 never holds the other escape, 0xff.
     numbers = (_ordered_signed(number) for extent in extents for number in extent)
     rank = len(extents).to_bytes((len(extents).bit_length() + 7) // 8, "big")
     return b"".join([b"\x00", escaped, b"\x00\x01", bytes([len(rank)]), rank, *numbers])

@@ -31,7 +31,9 @@ class FrozenGraph:
             raise error("bad-file", f"{path} {why}")
         self.program = Program(graph_def)
 
-    def import_module(self, signatures: Sequence[str], inputs: Sequence[str], outputs: Sequence[str]) -> Op:
+    def import_module(
+        self, signatures: Sequence[str], inputs: Sequence[str], outputs: Sequence[str]
+    ) -> Op:
         """`inputs` may be any tensors; the placeholders that the outputs still need follow them."""
         graph = self.program.main
         fed = {name: graph.find(name) for name in inputs}
@@ -39,7 +41,9 @@ class FrozenGraph:
             raise error("bad-input", f"two of the inputs {listed(fed)} are the same tensor")
         fetched = {name: graph.find(name) for name in outputs or self._evident_outputs()}
         needed = graph.ancestors(fetched.values(), set(fed.values()))
-        fed |= {name: Edge(name, 0) for name in sorted(needed) if graph.nodes[name].op in PLACEHOLDERS}
+        fed |= {
+            name: Edge(name, 0) for name in sorted(needed) if graph.nodes[name].op in PLACEHOLDERS
+        }
         names = {"control_outputs": "", "inputs": ",".join(fed), "outputs": ",".join(fetched)}
         typed = {name: (edge, self._input_type(edge)) for name, edge in fed.items()}
         entry = Entry(DEFAULT_SIGNATURE, typed, fetched, {"tf.entry_function": names})
@@ -60,13 +64,19 @@ class FrozenGraph:
         if not ends or trains or len(ends) > _MOST_EVIDENT_OUTPUTS:
             forward = [name for name in ends if "gradients" not in name] or list(graph.nodes)[-3:]
             hint = f"name them with --output; candidates are {listed(forward)}"
-            raise error("no-outputs", "it is not evident which nodes are the graph's outputs", hint=hint)
+            raise error(
+                "no-outputs", "it is not evident which nodes are the graph's outputs", hint=hint
+            )
         return sorted(ends)
 
     def _is_result(self, name: str) -> bool:
         graph = self.program.main
         op = graph.nodes[name].op
-        if op == "Identity" and (source := graph.inputs(name)[:1]) and source[0].node in graph.nodes:
+        if (
+            op == "Identity"
+            and (source := graph.inputs(name)[:1])
+            and source[0].node in graph.nodes
+        ):
             op = graph.nodes[source[0].node].op
         if (definition := op_def(op)) is None:
             return True

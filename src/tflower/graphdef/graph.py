@@ -50,7 +50,9 @@ class Graph:
                 raise self.malformed(node, "two nodes have this name")
 
     def location(self, node: Message) -> Location:
-        return node_location(node.op, node.name, self.function, self._trace(node.name, self.function))
+        return node_location(
+            node.op, node.name, self.function, self._trace(node.name, self.function)
+        )
 
     def malformed(self, node: Message, why: str) -> Error:
         return error("bad-graph", why, self.location(node), op=f"tf.{node.op}")

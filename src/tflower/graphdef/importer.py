@@ -26,10 +26,14 @@ from tflower.ir.types import ScalarType, TensorType, handle_type
 PLACEHOLDERS = ("Placeholder", "PlaceholderV2")
 VARIABLES = ("VarHandleOp", "Variable", "VariableV2")
 _EXECUTOR_OPS = {
-    **{f"{ref}{name}": name for name in ("Switch", "Merge", "Enter", "Exit") for ref in ("", "Ref")},
+    **{
+        f"{ref}{name}": name for name in ("Switch", "Merge", "Enter", "Exit") for ref in ("", "Ref")
+    },
     **{name: name for name in ("LoopCond", "ControlTrigger", "_SwitchN")},
 }
-_FUNCTIONAL_OPS = {f"{prefix}{name}": name for name in ("If", "While", "Case") for prefix in ("", "Stateless")}
+_FUNCTIONAL_OPS = {
+    f"{prefix}{name}": name for name in ("If", "While", "Case") for prefix in ("", "Stateless")
+}
 # Before this version of GraphDef, a placeholder's empty shape meant an unknown one.
 _FIRST_WITH_SCALAR_PLACEHOLDERS = 22
 
@@ -39,7 +43,9 @@ class Program:
 
     def __init__(self, graph_def: Message, debug_info: Message | None = None) -> None:
         self.versions = graph_def.versions
-        self.library = {function.signature.name: function for function in graph_def.library.function}
+        self.library = {
+            function.signature.name: function for function in graph_def.library.function
+        }
         info = debug_info or graph_def.debug_info
         self._trace = partial(trace_of, info) if info.files else lambda node, function: None
         self.main = Graph(graph_def.node, self.library, "", self._trace)
@@ -111,7 +117,9 @@ class _ModuleImporter:
         nodes = graph.in_order(graph.ancestors(entry.outputs.values(), fed), fed)
         for node in nodes:
             if node.op in VARIABLES and (value := self.saved_value(node)) is not None:
-                body.handles[node.name] = body.block.add_argument(handle_type(types.resource, value.type))
+                body.handles[node.name] = body.block.add_argument(
+                    handle_type(types.resource, value.type)
+                )
                 argument_attrs.append({saved.BOUND_INPUT: self._global(node, value)})
         attrs = entry.attrs | {
             "arg_attrs": tuple(argument_attrs),
@@ -124,12 +132,18 @@ class _ModuleImporter:
     def _global(self, node: Message, value: Constant) -> SymbolRef:
         if value not in self._globals:
             name = self._unique(node.name)
-            self.module.body.insert(saved.global_tensor(name, value, self.program.main.location(node)))
+            self.module.body.insert(
+                saved.global_tensor(name, value, self.program.main.location(node))
+            )
             self._globals[value] = SymbolRef(name)
         return self._globals[value]
 
     def _add_function(self, name: str) -> None:
-        definition, graph, location = self.program.library[name], self.program.body(name), NameLoc(name)
+        definition, graph, location = (
+            self.program.library[name],
+            self.program.body(name),
+            NameLoc(name),
+        )
         body, signature = _BodyImporter(self, graph), definition.signature
         try:
             for arg in signature.input_arg:
@@ -169,9 +183,13 @@ class _BodyImporter:
             except ValueError as fault:
                 raise self.graph.malformed(node, str(fault)) from None
         fetched = [self._fetch(edge) for edge in fetches if edge.port != CONTROL_PORT]
-        controls = [self.tensors[e] for e in fetches if e.port == CONTROL_PORT and e in self.tensors]
+        controls = [
+            self.tensors[e] for e in fetches if e.port == CONTROL_PORT and e in self.tensors
+        ]
         self._islands.insert(Op(FETCH, fetched + controls))
-        graph = Op(GRAPH, (), [value.type.erased for value in fetched], None, [Region(self._islands)])
+        graph = Op(
+            GRAPH, (), [value.type.erased for value in fetched], None, [Region(self._islands)]
+        )
         return self.block.insert(graph).results
 
     def _fetch(self, edge: Edge) -> Value:
@@ -181,7 +199,9 @@ class _BodyImporter:
         return self.tensors[edge]
 
     def _add_source(self, node: Message) -> None:
-        type = TensorType(None, output_type(self.module.program, self.graph, Edge(node.name, 0)).dtype)
+        type = TensorType(
+            None, output_type(self.module.program, self.graph, Edge(node.name, 0)).dtype
+        )
         source = Op("tf_executor.NextIteration.Source", (), [type, TOKEN, CONTROL])
         source.location = self.graph.location(node)
         output, self._tokens[node.name], control = self._islands.insert(source).results
@@ -198,8 +218,12 @@ class _BodyImporter:
         for edge in self.graph.inputs(node.name):
             if (value := self.tensors.get(edge)) is not None:
                 (controls if edge.port == CONTROL_PORT else operands).append(value)
-            elif edge.port != CONTROL_PORT or not (edge.node in self.graph.nodes or Edge(edge.node, 0) in self.tensors):
-                raise ValueError(f"its input '{edge.node}{f':{edge.port}' * (edge.port > 0)}' does not exist")
+            elif edge.port != CONTROL_PORT or not (
+                edge.node in self.graph.nodes or Edge(edge.node, 0) in self.tensors
+            ):
+                raise ValueError(
+                    f"its input '{edge.node}{f':{edge.port}' * (edge.port > 0)}' does not exist"
+                )
         return operands, controls
 
     def _add(self, node: Message) -> None:
@@ -208,7 +232,14 @@ class _BodyImporter:
             if node.op == "VarHandleOp":
                 self.tensors[Edge(node.name, 0)] = handle
                 return
-            op = Op("tf.ReadVariableOp", [handle], [types.held_type(handle.type) or handle.type], None, (), location)
+            op = Op(
+                "tf.ReadVariableOp",
+                [handle],
+                [types.held_type(handle.type) or handle.type],
+                None,
+                (),
+                location,
+            )
         elif node.op in BACK_EDGE_OPS:
             operands = [self._tokens[node.name], *operands, *controls]
             self._islands.insert(Op("tf_executor.NextIteration.Sink", operands, location=location))
@@ -218,7 +249,14 @@ class _BodyImporter:
         if node.op in _EXECUTOR_OPS:
             result_types = [*(result.type.erased for result in op.results), CONTROL]
             op.erase()
-            op = Op(f"tf_executor.{_EXECUTOR_OPS[node.op]}", operands + controls, result_types, op.attrs, (), location)
+            op = Op(
+                f"tf_executor.{_EXECUTOR_OPS[node.op]}",
+                operands + controls,
+                result_types,
+                op.attrs,
+                (),
+                location,
+            )
         else:
             op = wrap_in_island(op, controls)
         self._define(node, self._islands.insert(op).results)
@@ -235,7 +273,9 @@ class _BodyImporter:
             if node.op in _FUNCTIONAL_OPS:
                 attrs["is_stateless"] = name != node.op
             if definition.in_mlir or node.op in _FUNCTIONAL_OPS:
-                attrs = {key: value for key, value in attrs.items() if key not in definition.derived}
+                attrs = {
+                    key: value for key, value in attrs.items() if key not in definition.derived
+                }
         attrs["device"] = node.device
         op = Op(f"tf.{name}", operands, result_types, attrs, (), location)
         if op.info.callee and isinstance(callee := attrs.get(op.info.callee), FuncAttr):
@@ -259,9 +299,13 @@ def _require_operands(definition: OpDef, attrs: Attributes, operands: Sequence[V
     count = sum(arg.length(attrs) for arg in definition.inputs)
     if len(operands) != count:
         raise ValueError(f"it has {len(operands)} inputs, but takes {count}")
-    for index, (operand, dtype) in enumerate(zip(operands, definition.input_dtypes(attrs), strict=True)):
+    for index, (operand, dtype) in enumerate(
+        zip(operands, definition.input_dtypes(attrs), strict=True)
+    ):
         if without_reference(operand.dtype) is not without_reference(dtype):
-            raise ValueError(f"input {index} is {operand.dtype.user_name}, but must be {dtype.user_name}")
+            raise ValueError(
+                f"input {index} is {operand.dtype.user_name}, but must be {dtype.user_name}"
+            )
 
 
 def _result_types(
@@ -279,20 +323,30 @@ def _result_types(
     dtypes = definition.output_dtypes(attrs)
     declared: Sequence[ShapeAttr] = ()
     if node.op in (*PLACEHOLDERS, *VARIABLES, "PlaceholderWithDefault"):
-        is_legacy = node.op == "Placeholder" and program.versions.producer < _FIRST_WITH_SCALAR_PLACEHOLDERS
+        is_legacy = (
+            node.op == "Placeholder" and program.versions.producer < _FIRST_WITH_SCALAR_PLACEHOLDERS
+        )
         declared = () if is_legacy and attrs["shape"].shape == () else [attrs["shape"]]
     elif node.op.startswith("IteratorGetNext") and "AsOptional" not in node.op:
         declared = attrs["output_shapes"]
-    shapes = [shape.shape for shape in declared] if len(declared) == len(dtypes) else [None] * len(dtypes)
+    shapes = (
+        [shape.shape for shape in declared]
+        if len(declared) == len(dtypes)
+        else [None] * len(dtypes)
+    )
     return list(map(TensorType, shapes, dtypes))
 
 
 def _types_from_consumers(graph: Graph, node: Message, fetches: Sequence[Edge]) -> list[ScalarType]:
     """The outputs of an unregistered op, as far as the rest of the graph shows them."""
-    known: dict[int, ScalarType | None] = {edge.port: None for edge in fetches if edge.node == node.name}
+    known: dict[int, ScalarType | None] = {
+        edge.port: None for edge in fetches if edge.node == node.name
+    }
     for consumer, index, port in graph.consumers(node.name):
         definition = op_def(consumer.op)
-        dtypes = definition.input_dtypes(_attributes(graph, consumer, SymbolRef)) if definition else []
+        dtypes = (
+            definition.input_dtypes(_attributes(graph, consumer, SymbolRef)) if definition else []
+        )
         known[port] = dtypes[index] if index < len(dtypes) else known.get(port)
     stated = [node.attr[name].type for name in ("T", "dtype") if name in node.attr]
     default = values.data_type(stated[0]) if stated else types.f32
@@ -307,6 +361,12 @@ def output_type(program: Program, graph: Graph, edge: Edge) -> TensorType:
     except ValueError as fault:
         raise graph.malformed(node, str(fault)) from None
     if edge.port >= len(found):
-        raise error("unknown-name", f"'{edge.node}' has {len(found)} outputs, so '{edge}' does not exist")
+        raise error(
+            "unknown-name", f"'{edge.node}' has {len(found)} outputs, so '{edge}' does not exist"
+        )
     type = found[edge.port]
-    return TensorType(type.shape, without_reference(type.dtype)) if type.element is type.dtype else type
+    return (
+        TensorType(type.shape, without_reference(type.dtype))
+        if type.element is type.dtype
+        else type
+    )

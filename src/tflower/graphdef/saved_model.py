@@ -29,33 +29,49 @@ class SavedModel:
             self._meta_graph = _choose(protos.read("SavedModel", file).meta_graphs, tags, file)
             debug_info = protos.read("GraphDebugInfo", debug_file) if debug_file.is_file() else None
         self.program = Program(self._meta_graph.graph_def, debug_info)
-        self.signatures = sorted(set(self._meta_graph.signature_def) - {_INIT_SIGNATURE, _TRAIN_SIGNATURE})
+        self.signatures = sorted(
+            set(self._meta_graph.signature_def) - {_INIT_SIGNATURE, _TRAIN_SIGNATURE}
+        )
         if not self.signatures:
             hint = "save it again with tf.saved_model.save(model, path, signatures=...)"
             raise error("no-signatures", f"{file.parent} has no signatures", hint=hint)
         checkpoint = file.parent / "variables/variables"
-        self._variables = SavedVariables(self.program, self._meta_graph, checkpoint, self._init_op())
+        self._variables = SavedVariables(
+            self.program, self._meta_graph, checkpoint, self._init_op()
+        )
 
-    def import_module(self, signatures: Sequence[str], inputs: Sequence[str], outputs: Sequence[str]) -> Op:
+    def import_module(
+        self, signatures: Sequence[str], inputs: Sequence[str], outputs: Sequence[str]
+    ) -> Op:
         """`inputs` come first among a signature's inputs; `outputs`, if any, are all it keeps."""
         entries = [self._entry(key, inputs, outputs) for key in signatures]
-        offered = [name for key in signatures for name in self._meta_graph.signature_def[key].outputs]
+        offered = [
+            name for key in signatures for name in self._meta_graph.signature_def[key].outputs
+        ]
         for name in (name for name in outputs if name not in offered):
             hint = suggestion(name, sorted(set(offered)), "outputs")
             raise error("unknown-name", f"there is no output '{name}'", hint=hint)
-        return import_entries(self.program, [e for e in entries if e.outputs], self._variables.value)
+        return import_entries(
+            self.program, [e for e in entries if e.outputs], self._variables.value
+        )
 
     def _entry(self, key: str, first: Sequence[str], outputs: Sequence[str]) -> Entry:
         signature = self._meta_graph.signature_def[key]
         inputs = {}
-        for name in dict.fromkeys([*(n for n in first if n in signature.inputs), *sorted(signature.inputs)]):
+        for name in dict.fromkeys(
+            [*(n for n in first if n in signature.inputs), *sorted(signature.inputs)]
+        ):
             edge = self._edge(key, name, signature.inputs)
             declared = output_type(self.program, self.program.main, edge)
             info = signature.inputs[name]
             stated = TensorType(values.shape(info.tensor_shape), declared.element)
             is_usable = info.HasField("tensor_shape") and declared.admits(stated.shape)
             inputs[name] = edge, declared.refined(stated) if is_usable else declared
-        kept = [name for name in outputs if name in signature.outputs] if outputs else sorted(signature.outputs)
+        kept = (
+            [name for name in outputs if name in signature.outputs]
+            if outputs
+            else sorted(signature.outputs)
+        )
         return Entry(key, inputs, {name: self._edge(key, name, signature.outputs) for name in kept})
 
     def _edge(self, key: str, name: str, tensors: Mapping[str, Message]) -> Edge:
@@ -73,10 +89,15 @@ class SavedModel:
     def _init_op(self) -> str | None:
         meta_graph = self._meta_graph
         if _INIT_SIGNATURE in meta_graph.signature_def:
-            return Edge.parse(meta_graph.signature_def[_INIT_SIGNATURE].outputs[_INIT_SIGNATURE].name).node
+            return Edge.parse(
+                meta_graph.signature_def[_INIT_SIGNATURE].outputs[_INIT_SIGNATURE].name
+            ).node
         for name in _INIT_COLLECTIONS:
             if name in meta_graph.collection_def:
-                return next((Edge.parse(n).node for n in meta_graph.collection_def[name].node_list.value), None)
+                return next(
+                    (Edge.parse(n).node for n in meta_graph.collection_def[name].node_list.value),
+                    None,
+                )
         return None
 
 

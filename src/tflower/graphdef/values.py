@@ -60,7 +60,9 @@ def attribute(proto: Message, location: Location, function: Callable[[str], Symb
     kind = proto.WhichOneof("value")
     if kind == "list":
         fields = proto.list.ListFields()
-        return tuple(_item(field.name, item, location, function) for field, items in fields for item in items)
+        return tuple(
+            _item(field.name, item, location, function) for field, items in fields for item in items
+        )
     return UNIT if kind is None else _item(kind, getattr(proto, kind), location, function)
 
 
@@ -75,7 +77,9 @@ def _item(kind: str, value: Any, location: Location, function: Callable[[str], S
         case "tensor":
             return tensor(value, location)
         case "func":
-            attrs = {name: attribute(value.attr[name], location, function) for name in sorted(value.attr)}
+            attrs = {
+                name: attribute(value.attr[name], location, function) for name in sorted(value.attr)
+            }
             return FuncAttr(function(value.name), attrs) if attrs else function(value.name)
     return value
 
@@ -83,7 +87,9 @@ def _item(kind: str, value: Any, location: Location, function: Callable[[str], S
 def tensor(proto: Message, location: Location) -> Constant | OpaqueAttr:
     type = TensorType(shape(proto.tensor_shape), data_type(proto.dtype))
     if type.dtype in (types.variant, types.resource):
-        return OpaqueAttr(f'#tf_type<tensor_proto : "0x{proto.SerializeToString().hex().upper()}">', type)
+        return OpaqueAttr(
+            f'#tf_type<tensor_proto : "0x{proto.SerializeToString().hex().upper()}">', type
+        )
     if not type.is_static:
         raise ValueError("a constant has an unknown size")
     sizes = cast(tuple[int, ...], type.shape)
@@ -105,7 +111,9 @@ def _elements(proto: Message, dtype: ScalarType, sizes: tuple[int, ...]) -> Arra
         listed = np.array(list(proto.string_val) or [b""], object)
     elif content:
         if len(content) != count * dtype.numpy.itemsize:
-            raise ValueError(f"a {dtype.user_name} constant of shape {list(sizes)} has {len(content)} bytes")
+            raise ValueError(
+                f"a {dtype.user_name} constant of shape {list(sizes)} has {len(content)} bytes"
+            )
         return np.frombuffer(content, dtype.numpy).reshape(sizes)
     elif dtype.name.startswith("f8"):
         listed = np.frombuffer(proto.float8_val, dtype.numpy)
@@ -116,5 +124,7 @@ def _elements(proto: Message, dtype: ScalarType, sizes: tuple[int, ...]) -> Arra
         listed = np.array(proto.int_val).astype(dtype.numpy)
     # The last element listed stands for all that follow; none listed means zeros.
     if len(listed) <= 1:
-        return np.broadcast_to(listed.reshape(()) if len(listed) else np.zeros((), dtype.numpy), sizes)
+        return np.broadcast_to(
+            listed.reshape(()) if len(listed) else np.zeros((), dtype.numpy), sizes
+        )
     return np.pad(listed[:count], (0, max(count - len(listed), 0)), mode="edge").reshape(sizes)

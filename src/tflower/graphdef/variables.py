@@ -34,7 +34,9 @@ class _Saved(NamedTuple):
 
 
 class SavedVariables:
-    def __init__(self, program: Program, meta_graph: Message, prefix: Path, init_op: str | None) -> None:
+    def __init__(
+        self, program: Program, meta_graph: Message, prefix: Path, init_op: str | None
+    ) -> None:
         self._program, self._meta_graph, self._prefix = program, meta_graph, prefix
         self._init_op = init_op
         self._constants: dict[_Saved, Constant] = {}
@@ -60,12 +62,20 @@ class SavedVariables:
         checkpoint, location = self._checkpoint, self._program.main.location(node)
         hint = "the variables folder belongs to another model"
         if saved.key not in checkpoint:
-            raise error("bad-checkpoint", f"the checkpoint has no '{saved.key}'", location, hint=hint)
+            raise error(
+                "bad-checkpoint", f"the checkpoint has no '{saved.key}'", location, hint=hint
+            )
         entry = checkpoint.entry(saved.key)
         dtype, part = values.data_type(entry.dtype), _extents(saved.part)
         sizes = [dim.size for dim in entry.shape.dim]
-        sizes = [len(range(size)[extent]) for size, extent in zip(sizes, part, strict=True)] if part else sizes
-        declared = TensorType(values.shape(node.attr["shape"].shape), values.data_type(node.attr["dtype"].type))
+        sizes = (
+            [len(range(size)[extent]) for size, extent in zip(sizes, part, strict=True)]
+            if part
+            else sizes
+        )
+        declared = TensorType(
+            values.shape(node.attr["shape"].shape), values.data_type(node.attr["dtype"].type)
+        )
         type = TensorType(sizes, dtype)
         # A saver may reshape. Old reference variables write an unknown shape as a scalar.
         if declared.is_static and math.prod(declared.shape or ()) == math.prod(sizes):  # type: ignore[type-var]
@@ -87,13 +97,22 @@ class SavedVariables:
         if not objects.nodes or _OBJECT_GRAPH_KEY not in self._checkpoint:
             return {}
         data = self._checkpoint.read(_OBJECT_GRAPH_KEY, np.dtype(object)).item()
-        keys = _pair(objects.nodes, protos.from_bytes("TrackableObjectGraph", data, self._prefix).nodes)
+        keys = _pair(
+            objects.nodes, protos.from_bytes("TrackableObjectGraph", data, self._prefix).nodes
+        )
         found, graph = {}, self._program.main
         for node in graph.nodes.values():
-            if node.op in _CALLS and (name := node.attr["f"].func.name) in objects.concrete_functions:
+            if (
+                node.op in _CALLS
+                and (name := node.attr["f"].func.name) in objects.concrete_functions
+            ):
                 inputs = [edge for edge in graph.inputs(node.name) if edge.port != CONTROL_PORT]
-                captured = zip(inputs[::-1], objects.concrete_functions[name].bound_inputs[::-1], strict=False)
-                found |= {edge.node: _Saved(keys[number]) for edge, number in captured if number in keys}
+                captured = zip(
+                    inputs[::-1], objects.concrete_functions[name].bound_inputs[::-1], strict=False
+                )
+                found |= {
+                    edge.node: _Saved(keys[number]) for edge, number in captured if number in keys
+                }
         return found
 
     @functools.cached_property
@@ -125,7 +144,11 @@ class SavedVariables:
     def _set_by_init_op(self) -> set[str]:
         graph = self._program.main
         nodes = graph.ancestors([Edge(self._init_op, CONTROL_PORT)]) if self._init_op else set()
-        writers = (n for n in nodes if any(w in graph.nodes[n].op for w in ("Assign", "Scatter", "Stateful")))
+        writers = (
+            n
+            for n in nodes
+            if any(w in graph.nodes[n].op for w in ("Assign", "Scatter", "Stateful"))
+        )
         return {edge.node for name in writers for edge in graph.inputs(name)}
 
 
@@ -149,7 +172,9 @@ def _pair(objects: Message, checkpointed: Message) -> dict[int, str]:
 
 def _source(graph: Graph, edge: Edge) -> Edge:
     seen = set()
-    while edge not in seen and edge.node in graph.nodes and graph.nodes[edge.node].op in _PASS_THROUGH:
+    while (
+        edge not in seen and edge.node in graph.nodes and graph.nodes[edge.node].op in _PASS_THROUGH
+    ):
         seen.add(edge)
         edge = next(iter(graph.inputs(edge.node)), edge)
     return edge
@@ -158,11 +183,18 @@ def _source(graph: Graph, edge: Edge) -> Edge:
 def _restored_tensor(graph: Graph, edge: Edge) -> _Saved | None:
     if edge.node not in graph.nodes or graph.nodes[edge.node].op != "RestoreV2":
         return None
-    lists = [graph.nodes[_source(graph, e).node].attr["value"].tensor.string_val for e in graph.inputs(edge.node)[1:3]]
+    lists = [
+        graph.nodes[_source(graph, e).node].attr["value"].tensor.string_val
+        for e in graph.inputs(edge.node)[1:3]
+    ]
     # As in any constant, the last string listed stands for those that follow.
-    return _Saved(*(items[min(edge.port, len(items) - 1)].decode() if items else "" for items in lists))
+    return _Saved(
+        *(items[min(edge.port, len(items) - 1)].decode() if items else "" for items in lists)
+    )
 
 
 def _extents(part: str) -> tuple[slice, ...]:
     bounds = (extent.split(",") for extent in part.split()[-1].split(":")) if part else ()
-    return tuple(slice(None) if b == ["-"] else slice(int(b[0]), int(b[0]) + int(b[1])) for b in bounds)
+    return tuple(
+        slice(None) if b == ["-"] else slice(int(b[0]), int(b[0]) + int(b[1])) for b in bounds
+    )

@@ -47,7 +47,9 @@ class Constant:
     @staticmethod
     def splat(value: ArrayLike, type: TensorType) -> Constant:
         shape = cast(tuple[int, ...], type.shape)
-        return Constant.of(np.broadcast_to(np.asarray(value, type.dtype.numpy), shape), type.element)
+        return Constant.of(
+            np.broadcast_to(np.asarray(value, type.dtype.numpy), shape), type.element
+        )
 
     def array(self) -> Array:
         """The elements, which the caller must not change."""

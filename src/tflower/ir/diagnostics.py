@@ -91,7 +91,9 @@ def problem(
     return Diagnostic(code, message, hint=hint, op=op, _location=at)
 
 
-def error(code: str, message: str, at: Location = UNKNOWN, *, hint: str = "", op: str = "") -> Error:
+def error(
+    code: str, message: str, at: Location = UNKNOWN, *, hint: str = "", op: str = ""
+) -> Error:
     return Error(problem(code, message, at, hint=hint, op=op))
 
 
@@ -128,7 +130,13 @@ def printable(text: str) -> str:
 def _group_lines(group: list[Diagnostic]) -> Iterable[str]:
     first, names = group[0], list(dict.fromkeys(item.node for item in group if item.node))
     stack = first.call_stack
-    place = f"node{'s' * (len(names) > 1)} {listed(names, 3)}" if names else stack.pop(0) if stack else ""
+    place = (
+        f"node{'s' * (len(names) > 1)} {listed(names, 3)}"
+        if names
+        else stack.pop(0)
+        if stack
+        else ""
+    )
     if first.signature:
         place = f"{place} in signature '{first.signature}'".removeprefix(" in ")
     yield f"{first.severity}[{first.code}]: {place}{': ' if place else ''}{first.message}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections import Counter
@@ -52,7 +53,9 @@ class Symbol:
         if self is ANY or other is ANY:
             return ANY
         total: Counter[tuple[int, ...]] = Counter()
-        for (left, a), (right, b) in itertools.product(self._terms.items(), _terms_of(other).items()):
+        for (left, a), (right, b) in itertools.product(
+            self._terms.items(), _terms_of(other).items()
+        ):
             total[tuple(sorted(left + right))] += a * b
         return _from_terms(total)
 
@@ -70,28 +73,42 @@ class Symbol:
     def __floordiv__(self, divisor: Dim) -> Dim:
         if self is ANY or divisor is ANY or divisor == 0:
             return ANY
-        if self == divisor:
-            return 1
-        if len(by := _terms_of(divisor)) > 1:
-            return ANY
-        [(factors, scale)] = by.items()
+        quotient = 1 if self == divisor else self._divided_by(_terms_of(divisor))
+        return _opaque("//", self, divisor) if quotient is None else quotient
+
+    def __rfloordiv__(self, other: Dim) -> Dim:
+        return ANY if self is ANY else _opaque("//", other, self)
+
+    def __mod__(self, divisor: Dim) -> Dim:
+        return self - self // divisor * divisor
+
+    def __rmod__(self, other: Dim) -> Dim:
+        return other - other // self * self
+
+    def _divided_by(self, divisor: _Terms) -> Dim | None:
+        if len(divisor) > 1:
+            return None
+        [(factors, scale)] = divisor.items()
         quotient: _Terms = {}
         for term, coefficient in self._terms.items():
             rest = Counter(term)
             rest.subtract(factors)
             # Only the constant term may leave a remainder: (2t + 1) // 2 is t.
             if min(rest.values(), default=0) < 0 or (term and coefficient % scale):
-                return ANY
+                return None
             quotient[tuple(sorted(rest.elements()))] = coefficient // scale
         return _from_terms(quotient)
-
-    def __rfloordiv__(self, other: Dim) -> Dim:
-        return ANY
 
 
 Dim: TypeAlias = int | Symbol
 Shape: TypeAlias = tuple[Dim, ...]
 ANY = Symbol()
+
+
+@functools.lru_cache(maxsize=4096)
+def _opaque(operation: str, left: Dim, right: Dim) -> Symbol:
+    """A result that is no polynomial is a new unknown, but the same one each time."""
+    return Symbol()
 
 
 def _terms_of(dim: Dim) -> _Terms:

@@ -46,9 +46,13 @@ Location: TypeAlias = UnknownLoc | FileLoc | NameLoc | CallSiteLoc | FusedLoc
 UNKNOWN = UnknownLoc()
 
 
-def node_location(op_type: str, name: str, function: str, trace: Location | None = None) -> Location:
+def node_location(
+    op_type: str, name: str, function: str, trace: Location | None = None
+) -> Location:
     """TensorFlow's convention: `fused["Conv2D:", "name@function"]`."""
-    return FusedLoc((NameLoc(f"{op_type}:"), NameLoc(f"{name}@{function}" if function else name, trace)))
+    return FusedLoc(
+        (NameLoc(f"{op_type}:"), NameLoc(f"{name}@{function}" if function else name, trace))
+    )
 
 
 def _op_type(location: Location) -> str | None:
@@ -62,7 +66,11 @@ def fuse(locations: Iterable[Location]) -> Location:
     for location in locations:
         is_group = isinstance(location, FusedLoc) and not _op_type(location)
         for part in location.parts if is_group and isinstance(location, FusedLoc) else [location]:
-            if part is not UNKNOWN and len(parts) < _MOST_FUSED and not any(part is p for p in parts):
+            if (
+                part is not UNKNOWN
+                and len(parts) < _MOST_FUSED
+                and not any(part is p for p in parts)
+            ):
                 parts.append(part)
     return FusedLoc(tuple(parts)) if len(parts) > 1 else parts[0] if parts else UNKNOWN
 
@@ -92,7 +100,9 @@ def nodes(location: Location) -> list[Node]:
             return [replace(node, callers=(*node.callers, *callers)) for node in nodes(callee)]
         case FusedLoc(parts):
             if op_type := _op_type(location):
-                return [replace(node, op_type=op_type) for part in parts[1:] for node in nodes(part)]
+                return [
+                    replace(node, op_type=op_type) for part in parts[1:] for node in nodes(part)
+                ]
             return [node for part in parts for node in nodes(part)]
     return []
 

@@ -56,7 +56,9 @@ class PassManager:
         try:
             yield
         except Error as failure:
-            failure.diagnostics = [replace(d, pass_name=d.pass_name or name) for d in failure.diagnostics]
+            failure.diagnostics = [
+                replace(d, pass_name=d.pass_name or name) for d in failure.diagnostics
+            ]
             raise
         except OSError:
             raise

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeAlias, TypeVar
 
@@ -18,7 +18,9 @@ _REWRITES_PER_OP = 200
 class Builder:
     """Adds ops at one place, all with one location."""
 
-    def __init__(self, block: Block, before: Op | None = None, location: Location = UNKNOWN) -> None:
+    def __init__(
+        self, block: Block, before: Op | None = None, location: Location = UNKNOWN
+    ) -> None:
         self.block, self.before, self.location = block, before, location
         self.created: list[Op] = []
 
@@ -55,7 +57,7 @@ class RuleSet(Generic[B]):
     It changes no existing op. What it built before skipping or raising Unknown is taken back.
     """
 
-    def __init__(self, *included: RuleSet[B]) -> None:
+    def __init__(self, *included: RuleSet[Any]) -> None:
         self._by_root: dict[str, list[Callable[[B, Op], Outcome]]] = {}
         for other in included:
             for name, rules in other._by_root.items():
@@ -76,6 +78,11 @@ class RuleSet(Generic[B]):
             return rule
 
         return register
+
+    def without(self, names: Collection[str]) -> RuleSet[B]:
+        rest: RuleSet[B] = RuleSet()
+        rest._by_root = {name: rules for name, rules in self._by_root.items() if name not in names}
+        return rest
 
     def rules_for(self, name: str) -> Sequence[Callable[[B, Op], Outcome]]:
         return self._by_root.get(name, ())
@@ -119,7 +126,9 @@ class Rewriter(Generic[B]):
             if op.block is not None:
                 self._visit(op)
             if self.rewrites > budget:
-                raise error("internal-error", "the rewrite rules form a cycle", op.location, op=op.name)
+                raise error(
+                    "internal-error", "the rewrite rules form a cycle", op.location, op=op.name
+                )
         self._seen.clear()
 
     def _push(self, ops: Sequence[Op]) -> None:

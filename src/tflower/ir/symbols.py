@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from tflower.ir.attributes import Attributes, symbols_in
 from tflower.ir.core import Block, Op, Region, Value
+from tflower.ir.diagnostics import error
 from tflower.ir.locations import UNKNOWN, Location
 from tflower.ir.types import FunctionType
 
 MODULE, FUNCTION, RETURN = "builtin.module", "func.func", "func.return"
+DEEPEST_CALL = 100
 
 
 def new_module(attrs: Attributes | None = None) -> Op:
@@ -78,3 +80,25 @@ def remove_arguments(function: Op, unused: Iterable[Value]) -> None:
 
 def referenced_symbols(op: Op) -> list[str]:
     return [name for inner in op.walk() for name in symbols_in(inner.attrs)]
+
+
+def callee_of(call: Op, symbols: Mapping[str, Op], callers: Sequence[Op]) -> Op:
+    """The function that a plain call runs. `callers` are the calls that lead to this one."""
+    assert call.info.callee is not None
+    name = call.attrs[call.info.callee].name
+    function = symbols.get(name)
+    if function is None or function.name != FUNCTION or not function.regions[0].blocks:
+        raise error(
+            "bad-graph", f"it calls '{name}', which the model does not define", call.location
+        )
+    if len(callers) > DEEPEST_CALL or any(
+        c.attrs[c.info.callee or ""].name == name for c in callers
+    ):
+        message = f"'{name}' calls itself, or calls nest more than {DEEPEST_CALL} deep"
+        raise error("recursive-call", message, call.location, hint="write the recursion as a loop")
+    type = function.attrs["function_type"]
+    if (len(call.operands), len(call.results)) != (len(type.inputs), len(type.results)):
+        raise error(
+            "bad-graph", f"its inputs and outputs do not match those of '{name}'", call.location
+        )
+    return function

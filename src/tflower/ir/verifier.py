@@ -21,7 +21,10 @@ def verify(root: Op) -> None:
                 visible.update(op.results)
     if faults:
         raise Error(
-            *(problem("invalid-ir", f"'{op.name}' op {why}", op.location, op=op.name) for op, why in faults)
+            *(
+                problem("invalid-ir", f"'{op.name}' op {why}", op.location, op=op.name)
+                for op, why in faults
+            )
         )
 
 

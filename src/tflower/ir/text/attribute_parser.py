@@ -40,7 +40,9 @@ _BUILTIN_SCALAR = re.compile(r"(?:[su]?i\d{1,4}|bf16|f(?:16|32|64)|f\dE\w+|index
 _DIMENSIONS = re.compile(r"(?:(?:\d{1,18}|\?|\*)\s*x\s*)*", re.ASCII)
 _SHAPE = re.compile(r"<\s*(\*|(?:\d{1,18}|\?)(?:\s*x\s*(?:\d{1,18}|\?))*|)\s*>", re.ASCII)
 _PLAIN_TENSOR = re.compile(r"tensor<[^<>\s]*>")
-_NUMBER = re.compile(r"-?(?:0x[0-9A-Fa-f]+|\d{1,400}(?:\.\d*(?:[eE][-+]?\d+)?)?)|true|false", re.ASCII)
+_NUMBER = re.compile(
+    r"-?(?:0x[0-9A-Fa-f]+|\d{1,400}(?:\.\d*(?:[eE][-+]?\d+)?)?)|true|false", re.ASCII
+)
 _STORAGE = re.compile(r"([iu])(\d{1,2})", re.ASCII)
 
 
@@ -206,7 +208,9 @@ class AttributeParser(Scanner):
     def _dense_array(self) -> DenseArray:
         self.expect("<")
         type = self._scalar_type()
-        tokens = self.separated(lambda: self.require(_NUMBER, "a number")) if self.accept(":") else []
+        tokens = (
+            self.separated(lambda: self.require(_NUMBER, "a number")) if self.accept(":") else []
+        )
         self.expect(">")
         return DenseArray(type, tuple(self._convert(token, type) for token in tokens))
 
@@ -292,7 +296,9 @@ class AttributeParser(Scanner):
             self.expect(")")
             return CallSiteLoc(callee, caller)
         if self.keyword("fused"):
-            [metadata] = self.delimited("<", self.attribute, ">")[:1] or [None] if self.peek("<") else [None]
+            [metadata] = (
+                self.delimited("<", self.attribute, ">")[:1] or [None] if self.peek("<") else [None]
+            )
             return FusedLoc(tuple(self.delimited("[", self.location, "]")), metadata)
         name = self.string()
         if self.accept(":"):

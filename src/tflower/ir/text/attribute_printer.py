@@ -62,7 +62,8 @@ def format_attribute(value: Any, in_array: bool = False) -> str:
 
 def format_dictionary(attrs: Attributes, names: Iterable[str] | None = None) -> str:
     entries = (
-        format_name(name) + ("" if isinstance(attrs[name], Unit) else f" = {format_attribute(attrs[name])}")
+        format_name(name)
+        + ("" if isinstance(attrs[name], Unit) else f" = {format_attribute(attrs[name])}")
         for name in sorted(attrs if names is None else names)
     )
     return f"{{{', '.join(entries)}}}"

@@ -75,12 +75,16 @@ class Parser(AttributeParser):
         while not self.at_end:
             if alias := self.match(_ALIAS):
                 is_location = self.keyword("loc")
-                self.aliases[alias[1]] = self.parenthesized_location() if is_location else self.attribute()
+                self.aliases[alias[1]] = (
+                    self.parenthesized_location() if is_location else self.attribute()
+                )
             else:
                 module.body.insert(self.op())
         self._require_all_defined()
         only = module.body.first
-        return only.detach() if only and only is module.body.last and only.name == MODULE else module
+        return (
+            only.detach() if only and only is module.body.last and only.name == MODULE else module
+        )
 
     def _read_location_aliases(self) -> None:
         """They may follow their uses."""
@@ -97,7 +101,9 @@ class Parser(AttributeParser):
         op = self.generic_op() if self.peek('"') else self._custom_op()
         bound = sum(size for _, size in groups)
         if groups and bound != len(op.results):
-            message = f"operation defines {len(op.results)} results but was provided {bound} to bind"
+            message = (
+                f"operation defines {len(op.results)} results but was provided {bound} to bind"
+            )
             raise self.error(message, groups[0][0].position)
         start = 0
         for name, size in groups:
@@ -135,7 +141,9 @@ class Parser(AttributeParser):
     def _custom_op(self) -> Op:
         position = self.position
         name = self.require(NAME, "an operation")[0]
-        candidates = [name] if "." in name else [f"{self._default_dialect}.{name}", f"builtin.{name}"]
+        candidates = (
+            [name] if "." in name else [f"{self._default_dialect}.{name}", f"builtin.{name}"]
+        )
         for candidate in candidates:
             if parse_custom := op_info(candidate).parse:
                 parse_custom(self, state := OpState(candidate, position))
@@ -162,7 +170,9 @@ class Parser(AttributeParser):
         """Any number, with no brackets. A name followed by `=` starts the next op."""
         start = self.position
         uses = self.separated(self.use) if self.peek("%") else []
-        if self.peek("=") or (self.peek(":") and re.match(r":\s*\d", self.text[self.position : self.position + 9])):
+        if self.peek("=") or (
+            self.peek(":") and re.match(r":\s*\d", self.text[self.position : self.position + 9])
+        ):
             self.position, uses = start, []
         return uses
 

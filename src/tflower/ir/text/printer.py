@@ -107,7 +107,9 @@ class Printer:
 
     @staticmethod
     def function_type(op: Op) -> str:
-        return str(FunctionType(tuple(v.type for v in op.operands), tuple(v.type for v in op.results)))
+        return str(
+            FunctionType(tuple(v.type for v in op.operands), tuple(v.type for v in op.results))
+        )
 
     @staticmethod
     def attributes(op: Op, elided: Collection[str] = (), keyword: str = "") -> str:
@@ -138,7 +140,9 @@ class Printer:
         for index, region in enumerate(op.regions):
             self.write(", " if index else " (")
             self.region(region, empty_label=True)
-        self.write(f"{')' if op.regions else ''}{self.attributes(op, properties)} : {self.function_type(op)}")
+        self.write(
+            f"{')' if op.regions else ''}{self.attributes(op, properties)} : {self.function_type(op)}"
+        )
 
     def region(self, region: Region, arguments: bool = True, empty_label: bool = False) -> None:
         """`arguments` is False where the op's own syntax has shown the entry block's."""

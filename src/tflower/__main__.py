@@ -1,0 +1,3 @@
+from tflower.cli.main import main
+
+main()

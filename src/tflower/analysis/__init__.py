@@ -1,0 +1,1 @@
+"""Questions about whole functions, answered without changing them."""

@@ -1,0 +1,53 @@
+"""Which values of an input make sense, judging by the ops that consume it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from tflower.ir.core import Op, Unknown, Value
+
+# Ops whose results hold elements of their data operands, so the same limits apply.
+_KEEP_VALUES = {
+    "tf.Cast", "tf.Reshape", "tf.Squeeze", "tf.ExpandDims", "tf.Transpose", "tf.Slice",
+    "tf.StridedSlice", "tf.Split", "tf.SplitV", "tf.Unpack", "tf.Pack", "tf.ConcatV2", "tf.Tile",
+    "tf.Pad", "tf.PadV2", "tf.ReverseV2", "tf.BroadcastTo", "tf.SelectV2", "tf.GatherV2",
+}  # fmt: skip
+
+
+class Usage(NamedTuple):
+    limit: int | None
+    """If it is used as an index: its values must lie in [0, limit)."""
+    is_cast_to_float: bool
+    """An integer that is, and indexes nothing, is probably a mask."""
+
+
+def usage_of(argument: Value) -> Usage:
+    limits: list[int] = []
+    seen, pending = {argument}, [argument]
+    while pending:
+        for user, position in pending.pop().uses:
+            if (limit := _index_limit(user, position)) is not None:
+                limits.append(limit)
+            elif user.name in _KEEP_VALUES:
+                pending += [result for result in user.results if result not in seen]
+                seen.update(user.results)
+    return Usage(
+        min(limits, default=None), any(value.dtype.is_float for value in seen - {argument})
+    )
+
+
+def _index_limit(op: Op, position: int) -> int | None:
+    try:
+        match op.name, position:
+            case "tf.GatherV2", 1:
+                return op.operands[0].size_of(op.operands[2].item())
+            case "tf.GatherNd", 1:
+                return min(
+                    op.operands[0].size_of(axis)
+                    for axis in range(max(1, op.operands[1].size_of(-1)))
+                )
+            case "tf.OneHot", 0:
+                return int(op.operands[1].item())
+    except Unknown:
+        return 2
+    return None

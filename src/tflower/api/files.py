@@ -1,0 +1,70 @@
+"""Files of arrays, and output that appears whole or not at all."""
+
+from __future__ import annotations
+
+import os
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+
+from tflower.ir.diagnostics import error
+from tflower.ir.types import Array
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+@contextmanager
+def os_errors(verb: str, path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as fault:
+        subject = fault.filename if verb == "read" and fault.filename else path
+        raise error(
+            f"cannot-{verb}", f"cannot {verb} {subject}: {fault.strerror or fault}"
+        ) from None
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a new file beside `path`, which takes its place only if the block succeeds."""
+    with os_errors("write", path):
+        target = path.resolve()
+        if target.exists() and not target.is_file():
+            raise error(
+                "cannot-write", f"cannot write {path}: it is a folder or a device, not a file"
+            )
+        staged = target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}.part")
+        staged.touch(exist_ok=False)
+        try:
+            yield staged
+            staged.replace(target)
+        finally:
+            staged.unlink(missing_ok=True)
+
+
+def read_arrays(path: PathLike) -> dict[str, Array]:
+    path = Path(path)
+    with os_errors("read", path), path.open("rb") as file:
+        try:
+            with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+                return {name: np.asarray(archive[name]) for name in archive.files}
+        except (zipfile.BadZipFile, zlib.error, ValueError, EOFError) as fault:
+            hint = "write it with numpy.savez(path, name=array), with strings as bytes arrays"
+            raise error(
+                "bad-file", f"{path} is not a usable .npz file: {fault}", hint=hint
+            ) from None
+
+
+def write_arrays(file: Path, arrays: Mapping[str, Array]) -> None:
+    """As numpy.savez does, but any name is allowed, even `file`."""
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
+                np.lib.format.write_array(
+                    member, array.astype("S") if array.dtype.hasobject else array
+                )

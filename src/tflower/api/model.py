@@ -1,0 +1,199 @@
+"""A model, with the user's choice of what in it to compile."""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tflower.api.files import PathLike, os_errors
+from tflower.api.inputs import ShapeLike, as_constant, as_feeds, parse_shape, shape_text
+from tflower.api.session import Session
+from tflower.api.sources import open_source
+from tflower.dialects.tf_saved_model import named_inputs, named_outputs
+from tflower.graphdef.frozen import DEFAULT_SIGNATURE, FrozenGraph
+from tflower.ir.constants import Constant
+from tflower.ir.core import Op, Value
+from tflower.ir.diagnostics import Error, error, listed, suggestion
+from tflower.ir.dims import Shape, Symbol
+from tflower.ir.pass_manager import PassManager
+from tflower.ir.symbols import entry_functions
+from tflower.ir.types import Array, TensorType
+from tflower.ops.variables import Variable
+from tflower.passes import pipeline
+from tflower.passes.pin_inputs import pin_type, pin_value
+
+
+def load(
+    path: PathLike,
+    *,
+    signatures: Sequence[str] = (),
+    tags: Sequence[str] = (),
+    inputs: Mapping[str, ShapeLike | None] | Sequence[str] = (),
+    constants: Mapping[str, Any] | None = None,
+    outputs: Sequence[str] = (),
+) -> Model:
+    """Opens a SavedModel folder, a GraphDef or an MLIR file.
+
+    Args:
+        signatures: The signatures to keep. By default, all that serve.
+        tags: Chooses among a SavedModel's graphs. By default the only one, else `serve`.
+        inputs: Names, each with a shape or None. In a GraphDef any `node` or `node:port` will
+            do, and the graph is cut there. A shape is text such as "?x80", or a sequence in
+            which None is an unknown size and a string names one.
+        constants: Inputs to fix, with their values.
+        outputs: A GraphDef's tensors, or some of a signature's outputs.
+    """
+    shapes = dict(inputs) if isinstance(inputs, Mapping) else dict.fromkeys(_names(inputs))
+    return Model(
+        Path(path), _names(signatures), _names(tags), shapes, dict(constants or {}), _names(outputs)
+    )
+
+
+def _names(given: Sequence[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(dict.fromkeys(given))
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """The IR is many small, long-lived objects, which the collector would scan again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+class Model:
+    """What `tflower.load` returns."""
+
+    def __init__(
+        self,
+        path: Path,
+        signatures: Sequence[str],
+        tags: Sequence[str],
+        shapes: Mapping[str, ShapeLike | None],
+        constants: Mapping[str, Any],
+        outputs: Sequence[str],
+    ) -> None:
+        symbols: dict[str, Symbol] = {}
+        self._shapes = {
+            name: None if s is None else parse_shape(name, s, symbols) for name, s in shapes.items()
+        }
+        self._path, self._constants, self._outputs = path, constants, outputs
+        with os_errors("read", path), PassManager().stage("read"):
+            self._source = open_source(path, tags)
+        offered = self._source.signatures
+        for key in (key for key in signatures if key not in offered):
+            raise error(
+                "unknown-name",
+                f"there is no signature '{key}'",
+                hint=suggestion(key, offered, "signatures"),
+            )
+        self._signatures = list(signatures) or sorted(
+            offered, key=lambda key: key != DEFAULT_SIGNATURE
+        )
+        self._sessions: dict[tuple[str, ...], Session] = {}
+        self._variables: dict[str, Variable] = {}
+
+    @property
+    def signatures(self) -> list[str]:
+        """The keys of the chosen signatures."""
+        return list(self._signatures)
+
+    def run(self, feeds: Mapping[str, Any], *, signature: str | None = None) -> dict[str, Array]:
+        """Runs one call on the NumPy interpreter. Variables keep their values between calls.
+
+        In a GraphDef the keys of `feeds` may be any tensors. Strings come back as `bytes` objects.
+        """
+        key = self._choose(signature)
+        cuts = sorted(feeds) if isinstance(self._source, FrozenGraph) else []
+        with collector_paused(), PassManager().stage("run"):
+            if (key, *cuts) not in self._sessions:
+                self._sessions[key, *cuts] = Session(self._import([key], cuts), self._variables)
+            session = self._sessions[key, *cuts]
+            results = session.run(key, as_feeds(feeds, named_inputs(session.functions[key])))
+        return {name: np.array(result) for name, result in results.items()}
+
+    def inspect(self) -> dict[str, Any]:
+        """Signatures, op counts, weight size and whether it converts, as `inspect --json` gives."""
+        from tflower.api.inspection import describe
+
+        with collector_paused():
+            return describe(self)
+
+    def __repr__(self) -> str:
+        return f"<tflower.Model: {self._source.format} {self._path}>"
+
+    def _choose(self, signature: str | None) -> str:
+        keys = self._signatures
+        if signature is not None and signature not in keys:
+            raise error(
+                "unknown-name",
+                f"there is no signature '{signature}'",
+                hint=suggestion(signature, keys, "signatures"),
+            )
+        if signature is None and len(keys) > 1 and DEFAULT_SIGNATURE not in keys:
+            raise error(
+                "bad-input",
+                "the model has several signatures",
+                hint=f"choose with --signature among: {listed(keys)}",
+            )
+        return signature or (keys[0] if len(keys) == 1 else DEFAULT_SIGNATURE)
+
+    def _import(self, signatures: Sequence[str] = (), cuts: Sequence[str] = ()) -> Op:
+        """A new module, with the chosen shapes and constants in place."""
+        names = list(dict.fromkeys([*self._shapes, *self._constants, *cuts]))
+        with os_errors("read", self._path):
+            module = self._source.import_module(
+                signatures or self._signatures, names, self._outputs
+            )
+        inputs = {function: named_inputs(function) for function in entry_functions(module)}
+        offered = list(dict.fromkeys(name for own in inputs.values() for name in own))
+        # One signature of several may rightly lack an input that another has.
+        if len(signatures or self._signatures) == len(self._signatures):
+            for name in (name for name in names if name not in offered):
+                raise error(
+                    "unknown-name",
+                    f"there is no input '{name}'",
+                    hint=suggestion(name, offered, "inputs"),
+                )
+        for function, own in inputs.items():
+            for name, value in own.items():
+                if (shape := self._shapes.get(name)) is not None:
+                    pin_type(function, value, self._pinned(name, value, shape))
+                elif name in self._shapes and not value.has_rank and not cuts:
+                    pin_type(function, value, self._inferred(name, value))
+                if name in self._constants:
+                    array = as_constant(name, self._constants[name], value.tensor_type)
+                    pin_value(function, value, name, Constant.of(array, value.dtype))
+        return module
+
+    def _pinned(self, name: str, value: Value, shape: Shape) -> TensorType:
+        """A GraphDef's shape may be overridden. A signature's was traced into its functions."""
+        declared, wanted = value.tensor_type, value.tensor_type.with_shape(shape)
+        if isinstance(self._source, FrozenGraph):
+            return wanted
+        if not declared.admits(shape):
+            message = f"input '{name}' has shape {shape_text(declared.shape)}, so it cannot be {shape_text(shape)}"
+            raise error("bad-input", message, hint="only unknown sizes can be pinned")
+        return declared.refined(wanted)
+
+    def _inferred(self, name: str, value: Value) -> TensorType:
+        """The shape of a tensor at which a GraphDef is cut, from the part that is cut off."""
+        if isinstance(self._source, FrozenGraph):
+            try:
+                upstream = self._source.import_module(self._signatures, (), [name])
+                PassManager().run(upstream, pipeline.PASSES)
+            except Error:
+                return value.tensor_type
+            return value.tensor_type.with_shape(
+                named_outputs(entry_functions(upstream)[0])[name].tensor_type.erased.shape
+            )
+        return value.tensor_type

@@ -1,0 +1,105 @@
+"""Opens a model, whatever its format."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Protocol
+
+from tflower.dialects.tf_saved_model import named_outputs, set_outputs, signature_key
+from tflower.formats.protos import decode_text
+from tflower.graphdef.frozen import FrozenGraph
+from tflower.graphdef.saved_model import FILE_NAMES, SavedModel
+from tflower.graphdef.values import file_errors
+from tflower.ir.core import Op
+from tflower.ir.diagnostics import error, suggestion
+from tflower.ir.symbols import entry_functions
+from tflower.ir.verifier import verify
+from tflower.passes.pin_inputs import name_explicitly
+
+_EXPORT_FROM_KERAS = "export a SavedModel first: keras.models.load_model(path).export(folder)"
+_OTHER_FORMATS = {
+    ".keras": ("a Keras archive", _EXPORT_FROM_KERAS),
+    ".h5": ("a Keras HDF5 file", _EXPORT_FROM_KERAS),
+    ".onnx": ("an ONNX model", ""),
+    ".pt": ("a PyTorch file", ""),
+    ".tflite": ("a TFLite model", ""),
+}
+_READABLE = "tflower reads SavedModel folders, GraphDefs (.pb, .pbtxt) and .mlir files"
+
+
+class Source(Protocol):
+    @property
+    def format(self) -> str: ...
+
+    @property
+    def signatures(self) -> Sequence[str]: ...
+
+    def import_module(
+        self, signatures: Sequence[str], inputs: Sequence[str], outputs: Sequence[str]
+    ) -> Op:
+        """A new module, whose public functions are these signatures."""
+
+
+def open_source(path: Path, tags: Sequence[str]) -> Source:
+    if path.is_dir():
+        for name in FILE_NAMES:
+            if (path / name).is_file():
+                return SavedModel(path / name, tags)
+        raise error(
+            "bad-file", f"{path} is not a SavedModel: it has no saved_model.pb", hint=_READABLE
+        )
+    path.stat()
+    if path.name in FILE_NAMES:
+        return SavedModel(path, tags)
+    if path.suffix.lower() in _OTHER_FORMATS:
+        what, hint = _OTHER_FORMATS[path.suffix.lower()]
+        raise error("bad-file", f"{path} is {what}", hint=hint or _READABLE)
+    if tags:
+        raise error("bad-input", f"only a SavedModel has tags, and {path} is not one")
+    return MlirFile(path) if path.suffix.lower() == ".mlir" else FrozenGraph(path)
+
+
+class MlirFile:
+    """Its public functions are its signatures."""
+
+    format = "MLIR"
+
+    def __init__(self, path: Path) -> None:
+        from tflower.ir.text.parser import parse
+
+        with file_errors():
+            self._module = parse(decode_text(path.read_bytes(), path), str(path))
+        verify(self._module)
+        functions = entry_functions(self._module)
+        if not functions:
+            raise error("no-signatures", f"{path} has no public function")
+        for function in functions:
+            if len(function.regions[0].blocks) > 1:
+                raise error(
+                    "unsupported-control-flow", "a function has several blocks", function.location
+                )
+            name_explicitly(function)
+        self.signatures = [signature_key(function) for function in functions]
+
+    def import_module(
+        self, signatures: Sequence[str], inputs: Sequence[str], outputs: Sequence[str]
+    ) -> Op:
+        module = self._module.clone({})
+        functions = {signature_key(function): function for function in entry_functions(module)}
+        offered = [name for key in signatures for name in named_outputs(functions[key])]
+        for name in (name for name in outputs if name not in offered):
+            raise error(
+                "unknown-name",
+                f"there is no output '{name}'",
+                hint=suggestion(name, offered, "outputs"),
+            )
+        for function in functions.values():
+            function.attrs["sym_visibility"] = "private"
+        for function in (functions[key] for key in signatures):
+            own = named_outputs(function)
+            if kept := {name: own[name] for name in outputs or own if name in own}:
+                del function.attrs["sym_visibility"]
+                set_outputs(function, kept)
+                module.body.insert(function.detach())
+        return module

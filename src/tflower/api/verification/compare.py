@@ -1,0 +1,56 @@
+"""How far one tensor is from another."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from tflower.ir.types import Array
+
+_SMALLEST_SCALE = 1e-30
+"""Runtimes flush denormal numbers to zero."""
+
+
+def is_exact_kind(array: Array) -> bool:
+    return array.dtype.kind in "biuOSU"
+
+
+def relative_error(found: Array, expected: Array) -> float:
+    """The largest difference over the largest expected magnitude.
+
+    Shapes, types, integers, strings, and the places of NaN and infinity must be equal: if they are
+    not, the error is infinite.
+    """
+    if found.shape != expected.shape:
+        return math.inf
+    if expected.dtype.hasobject:
+        return 0.0 if found.tolist() == expected.tolist() else math.inf
+    if found.dtype != expected.dtype:
+        return math.inf
+    if is_exact_kind(expected):
+        return 0.0 if np.array_equal(found, expected) else math.inf
+    wide = np.result_type(expected.dtype, np.float32)
+    found, expected = found.astype(wide, copy=False), expected.astype(wide, copy=False)
+    if not (finite := np.isfinite(expected)).all():
+        if not np.array_equal(found[~finite], expected[~finite], equal_nan=True):
+            return math.inf
+        found, expected = found[finite], expected[finite]
+    with np.errstate(all="ignore"):
+        difference = float(np.abs(found - expected).max(initial=0))
+    return (
+        math.inf
+        if math.isnan(difference)
+        else difference / float(np.abs(expected).max(initial=0) + _SMALLEST_SCALE)
+    )
+
+
+def describe_difference(found: Array, expected: Array) -> str:
+    if found.shape != expected.shape:
+        return f"has shape {list(found.shape)}, not {list(expected.shape)}"
+    if found.dtype != expected.dtype and not expected.dtype.hasobject:
+        return f"is {found.dtype}, not {expected.dtype}"
+    if is_exact_kind(expected):
+        return f"differs in {np.count_nonzero(found != expected)} of {expected.size} elements"
+    error = relative_error(found, expected)
+    return "has NaN or infinity in other places" if math.isinf(error) else f"is off by {error:.2g}"

@@ -1,0 +1,253 @@
+"""Runs the source on the interpreter and the file on LiteRT, and compares them."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from tflower.api.inputs import as_feeds
+from tflower.api.session import Session
+from tflower.api.verification.compare import describe_difference, is_exact_kind, relative_error
+from tflower.api.verification.divergence import Divergence, Probe
+from tflower.api.verification.feeds import FLOAT_RANGES, Usages, candidate_shapes, generate
+from tflower.dialects.tf_saved_model import named_inputs, signature_key
+from tflower.interpreter.program import Observer
+from tflower.ir.core import Op
+from tflower.ir.diagnostics import Diagnostic, Error, listed
+from tflower.ir.locations import UNKNOWN, Location, nodes
+from tflower.ir.symbols import entry_functions
+from tflower.ir.types import Array
+from tflower.passes.simplify import signature_label
+from tflower.tflite import runtime, writer
+
+if TYPE_CHECKING:
+    from tflower.api.model import Model
+
+_DEFAULT_TOLERANCE = 1e-3
+_SIZES_TRIED = 2
+_RUNTIME_SECONDS = 120
+"""LiteRT may take this long, and fifty times what the interpreter took."""
+_REAL_INPUTS = "give real inputs with --verify-inputs"
+
+
+@dataclass
+class Verdict:
+    status: str
+    error: float | None = None
+    reason: str = ""
+    tolerance: float | None = None
+    calls: int = 0
+    fault: Diagnostic | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        """JSON has no infinity, so an error that is no distance, such as a wrong shape, is null."""
+        return {
+            "status": self.status,
+            "error": None if self.error == math.inf else self.error,
+            "reason": self.reason,
+            "tolerance": self.tolerance,
+            "calls": self.calls,
+            "node": self.fault.node if self.fault else "",
+        }
+
+
+class _Call(NamedTuple):
+    signature: str
+    feed: Mapping[str, Array]
+    expected: Mapping[str, Array]
+
+
+class _CannotVerify(Exception):
+    pass
+
+
+class Verifier:
+    def __init__(
+        self, model: Model, given: Sequence[Mapping[str, Any]], tolerance: float | None
+    ) -> None:
+        self._model = model
+        self._given = [
+            {k: v for k, v in feed.items() if k not in model._constants} for feed in given
+        ]
+        self._tolerance = _DEFAULT_TOLERANCE if tolerance is None else tolerance
+
+    def verify(self, converted: Op, file: Path, usages: Usages) -> Verdict:
+        if not runtime.is_installed():
+            return Verdict("skipped", reason="LiteRT is not installed (pip install ai-edge-litert)")
+        self._converted, self._source = converted, Session(self._model._import())
+        self._functions = {
+            signature_key(function): function for function in entry_functions(converted)
+        }
+        start, calls, obstacles = time.perf_counter(), self._given_calls(), []
+        for key in [key for key in self._functions if all(call.signature != key for call in calls)]:
+            try:
+                calls += self._generated_calls(key, usages)
+            except _CannotVerify as obstacle:
+                obstacles.append(
+                    f"signature '{key}': {obstacle}" if len(self._functions) > 1 else str(obstacle)
+                )
+        self._timeout = _RUNTIME_SECONDS + 50 * (time.perf_counter() - start)
+        verdict = self._compare(calls, file) if calls else Verdict("skipped")
+        if obstacles and not verdict.fault:
+            return Verdict("skipped", reason="; ".join(obstacles))
+        verdict.tolerance, verdict.calls = self._tolerance, len(calls)
+        return verdict
+
+    def _given_calls(self) -> list[_Call]:
+        """Each feed goes to every signature that has exactly its inputs."""
+        calls = []
+        for given in self._given:
+            keys = [
+                key
+                for key, function in self._functions.items()
+                if set(named_inputs(function)) == set(given)
+            ]
+            for key in keys or list(self._functions)[:1]:
+                feed = as_feeds(given, named_inputs(self._functions[key]))
+                if self._obstacle(key) is None:
+                    calls.append(_Call(key, feed, self._source.run(key, feed)))
+        return calls
+
+    def _obstacle(self, key: str) -> str | None:
+        try:
+            self._source.program(key)
+        except Error as failure:
+            return f"the interpreter cannot run {listed(dict.fromkeys(d.op for d in failure.diagnostics))}"
+        return None
+
+    def _generated_calls(self, key: str, usages: Usages) -> list[_Call]:
+        if obstacle := self._obstacle(key):
+            raise _CannotVerify(obstacle)
+        inputs, random = named_inputs(self._functions[key]), np.random.default_rng(0)
+        calls: list[_Call] = []
+        trouble = ""
+        for shapes in candidate_shapes(inputs):
+            for floats in FLOAT_RANGES:
+                feed = {
+                    name: generate(x.dtype, shapes[name], usages[key][name], floats, random)
+                    for name, x in inputs.items()
+                }
+                try:
+                    expected = self._source.run(key, feed)
+                except Error as failure:
+                    first = failure.diagnostics[0]
+                    if first.code != "run-failed":
+                        raise
+                    trouble = (
+                        trouble or f"node '{first.node}' rejects generated inputs ({first.message})"
+                    )
+                    continue
+                if all(map(_is_informative, expected.values())):
+                    calls.append(_Call(key, feed, expected))
+                    break
+                trouble = trouble or "generated inputs give NaN or empty results"
+            if len(calls) == _SIZES_TRIED:
+                break
+        if not calls:
+            raise _CannotVerify(f"{trouble}; {_REAL_INPUTS}")
+        return calls
+
+    def _compare(self, calls: Sequence[_Call], file: Path) -> Verdict:
+        try:
+            results = runtime.run(file, [call[:2] for call in calls], self._timeout)
+        except runtime.RuntimeFailure as failure:
+            operators = writer.operators(function := self._functions[calls[failure.call].signature])
+            is_known = failure.operator is not None and failure.operator < len(operators)
+            location = operators[failure.operator or 0].location if is_known else UNKNOWN
+            return _failed("runtime-failed", str(failure), math.inf, function, location)
+        verdict = Verdict("verified", 0.0)
+        for index, (call, found) in enumerate(zip(calls, results, strict=True)):
+            errors = {
+                name: relative_error(found[name], expected)
+                for name, expected in call.expected.items()
+            }
+            if max(errors.values()) > self._tolerance:
+                explained = self._explain(calls[: index + 1], found, errors)
+                if explained.fault:
+                    return explained
+                verdict.reason = explained.reason
+            verdict.error = max(
+                [verdict.error or 0, *(e for e in errors.values() if e <= self._tolerance)]
+            )
+        return verdict
+
+    def _explain(
+        self, calls: Sequence[_Call], found: Mapping[str, Array], errors: Mapping[str, float]
+    ) -> Verdict:
+        """Names the node at fault in the last call, unless a near-tie accounts for the difference."""
+        key, feed, expected = calls[-1]
+        function, worst = self._functions[key], max(errors, key=errors.__getitem__)
+        message = f"output '{worst}' {describe_difference(found[worst], expected[worst])}"
+        message += (
+            f" (the tolerance is {self._tolerance:g})" if math.isfinite(errors[worst]) else ""
+        )
+        latest: dict[str, Array] = {}
+
+        def run_source(observer: Observer) -> None:
+            latest.update(self._source.run(key, feed, observer))
+
+        try:
+            probe = Probe(self._converted, function, [call[:2] for call in calls], self._timeout)
+        except runtime.RuntimeFailure:
+            return _failed("mismatch", message, errors[worst], function)
+        first = probe.first_divergence(run_source, self._tolerance, isolate=False)
+        alone = probe.first_divergence(run_source, self._tolerance, isolate=True)
+        follows = all(
+            relative_error(found[name], latest[name]) <= self._tolerance for name in found
+        )
+        if alone is None and first and first.is_step and follows:
+            node = next((node.name for node in nodes(first.location)), "")
+            return Verdict("verified", reason=f"a near-tie at '{node}' fell the other way")
+        if (culprit := alone or first) is None:
+            return _failed("mismatch", message, errors[worst], function)
+        hint = (
+            ""
+            if alone
+            else f"no node is wrong alone, so rounding errors grow in this model: {_REAL_INPUTS}, or raise --tolerance"
+        )
+        return _failed(
+            "mismatch",
+            f"{_blame(culprit)}; {message}",
+            errors[worst],
+            function,
+            culprit.location,
+            culprit.source.name,
+            hint,
+        )
+
+
+def _blame(divergence: Divergence) -> str:
+    fused = [node.name for node in nodes(divergence.converted.location) if node.name]
+    origin = f", made from {listed(dict.fromkeys(fused), 4)}" if len(set(fused)) > 1 else ""
+    return f"the converted model first diverges here: {divergence.converted.name}{origin} {divergence.difference}"
+
+
+def _failed(
+    code: str,
+    message: str,
+    error: float,
+    function: Op,
+    location: Location = UNKNOWN,
+    op: str = "",
+    hint: str = "",
+) -> Verdict:
+    hint = hint or "this is a fault in tflower or LiteRT; --no-verify writes the file regardless"
+    signature = signature_label(function)
+    fault = Diagnostic(
+        code, message, hint=hint, op=op, pass_name="verify", signature=signature, _location=location
+    )
+    return Verdict("differs", error, message, fault=fault)
+
+
+def _is_informative(result: Array) -> bool:
+    """Agreement on nothing, or on NaN, shows nothing."""
+    return bool(
+        result.size
+        and (is_exact_kind(result) or (np.isfinite(result).any() and not np.isnan(result).any()))
+    )

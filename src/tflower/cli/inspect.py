@@ -1,0 +1,62 @@
+"""`tflower inspect`"""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import click
+
+from tflower.cli import options, output
+
+_EXAMPLES = """\b
+Example:
+  tflower inspect saved_model/
+"""
+
+
+@click.command(epilog=_EXAMPLES)
+@options.model_options
+def inspect(as_json: bool, **selection: Any) -> None:
+    """Show what MODEL holds, and whether it will convert."""
+    from tflower.api import render
+
+    with output.reporting_failure(as_json):
+        description = options.load(**selection).inspect()
+    diagnostics = description.pop("diagnostics")
+    if as_json:
+        output.show_json(description, diagnostics)
+        return
+    output.show("\n".join(_lines(description)))
+    if diagnostics:
+        output.show(textwrap.indent(render(diagnostics), "  "))
+
+
+def _lines(description: Mapping[str, Any]) -> Iterator[str]:
+    yield f"format: {description['format']}"
+    for key, signature in description["signatures"].items():
+        yield f"signature {key}:"
+        rows = [
+            (side[:-1], name, tensor)
+            for side in signature
+            for name, tensor in signature[side].items()
+        ]
+        width = max(len(name) for _, name, _ in rows)
+        for side, name, tensor in rows:
+            yield f"  {side:6}  {name:{width}}  {tensor['dtype']:7}  {output.shape_text(tensor['shape'])}"
+    weights = description["weights"]
+    yield f"weights: {output.size_text(weights['bytes'])} in {output.counted(weights['elements'], 'element')}"
+    yield f"ops: {sum(description['ops'].values()):,}"
+    yield from _count_lines(description["ops"])
+    if (tflite := description["tflite"])["converts"]:
+        yield f"converts to TFLite: yes, as {output.counted(sum(tflite['ops'].values()), 'builtin op')}"
+        yield from _count_lines(tflite["ops"])
+    else:
+        yield "converts to TFLite: no"
+
+
+def _count_lines(counts: Mapping[str, int]) -> list[str]:
+    text = ", ".join(f"{name}\N{NO-BREAK SPACE}{count}" for name, count in counts.items())
+    lines = textwrap.wrap(text, 88, initial_indent="  ", subsequent_indent="  ")
+    return [line.replace("\N{NO-BREAK SPACE}", " ") for line in lines]

@@ -1,0 +1,84 @@
+"""The options that choose what to compile, which every command with a MODEL shares."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+import tflower
+
+if TYPE_CHECKING:
+    from tflower import Model
+
+F = TypeVar("F", bound=Callable[..., None])
+
+
+def _pairs(
+    context: click.Context, option: click.Parameter, items: tuple[str, ...]
+) -> dict[str, str | None]:
+    pairs: dict[str, str | None] = {}
+    for item in items:
+        name, equals, value = item.partition("=")
+        if not name or (option.name == "constants" and not equals):
+            raise click.BadParameter(f"'{item}' is not {option.metavar}")
+        if name in pairs:
+            raise click.BadParameter(f"'{name}' is given twice")
+        pairs[name] = value if equals else None
+    return pairs
+
+
+_OPTIONS = [
+    click.argument("path", metavar="MODEL"),
+    click.option(
+        "--signature",
+        "signatures",
+        metavar="KEY",
+        multiple=True,
+        help="A SavedModel's signature to use. May be repeated.",
+    ),
+    click.option("--tags", metavar="A,B", default="", help="Chooses among a SavedModel's graphs."),
+    click.option(
+        "--input",
+        "inputs",
+        metavar="NAME[=SHAPE]",
+        multiple=True,
+        callback=_pairs,
+        help="Pins an input's shape: 1x224x224x3, ?x80, batch,time,80 or scalar. "
+        "In a GraphDef, NAME may be any node, and the graph is cut there.",
+    ),
+    click.option(
+        "--constant",
+        "constants",
+        metavar="NAME=VALUE",
+        multiple=True,
+        callback=_pairs,
+        help="Fixes an input, such as keep_prob=1 or training=false.",
+    ),
+    click.option(
+        "--output",
+        "outputs",
+        metavar="NAME",
+        multiple=True,
+        help="A GraphDef's node, or one of a signature's outputs. May be repeated.",
+    ),
+    click.option(
+        "--json",
+        "as_json",
+        is_flag=True,
+        help="Prints one JSON object, and nothing else, on standard output.",
+    ),
+]
+
+
+def model_options(command: F) -> F:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def load(path: str, tags: str, **selection: Any) -> Model:
+    return tflower.load(
+        path, tags=[tag.strip() for tag in tags.split(",") if tag.strip()], **selection
+    )

@@ -1,0 +1,77 @@
+"""`tflower run`"""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import click
+
+from tflower.cli import options, output
+
+_EXAMPLES = """\b
+Example:
+  tflower run saved_model/ --feed inputs.npz --save outputs.npz
+"""
+
+
+@click.command(epilog=_EXAMPLES)
+@click.option(
+    "--feed",
+    "feeds",
+    metavar="IN.npz",
+    multiple=True,
+    required=True,
+    help="Arrays, named as the inputs are. Several are successive calls.",
+)
+@click.option(
+    "--save",
+    "saves",
+    metavar="OUT.npz",
+    multiple=True,
+    help="Where the outputs go: one for each --feed.",
+)
+@click.option("--backend", type=click.Choice(["numpy"]), default="numpy", help="What runs the ops.")
+@options.model_options
+def run(
+    feeds: tuple[str, ...], saves: tuple[str, ...], backend: str, as_json: bool, **selection: Any
+) -> None:
+    """Run MODEL on NumPy."""
+    from tflower.api import files
+
+    if saves and len(saves) != len(feeds):
+        raise click.UsageError("give one --save for each --feed")
+    if len(selection["signatures"]) > 1:
+        raise click.UsageError("give at most one --signature")
+    targets = [Path(path).resolve() for path in saves]
+    if len(set(targets)) < len(targets) or {
+        Path(path).resolve() for path in (*feeds, selection["path"])
+    } & set(targets):
+        raise click.UsageError("a --save would overwrite the model, a --feed or another --save")
+    calls = []
+    with output.reporting_failure(as_json), ExitStack() as pending:
+        model = options.load(**selection)
+        for index, feed in enumerate(feeds):
+            results = model.run(files.read_arrays(feed))
+            if saves:
+                files.write_arrays(
+                    pending.enter_context(files.replacing(Path(saves[index]))), results
+                )
+            calls.append({name: _summary(array) for name, array in results.items()})
+    if as_json:
+        output.show_json({"backend": backend, "outputs": calls})
+        return
+    for index, call in enumerate(calls):
+        for name, tensor in call.items():
+            where = f"in {saves[index]}" if saves else " ".join(map(str, tensor["first"]))
+            output.show(f"{name}  {tensor['dtype']}  {output.shape_text(tensor['shape'])}  {where}")
+
+
+def _summary(array: Any) -> dict[str, Any]:
+    first = [str(item) for item in array.ravel()[:6]] + ["..."] * (array.size > 6)
+    return {
+        "dtype": "string" if array.dtype.hasobject else array.dtype.name,
+        "shape": list(array.shape),
+        "first": first,
+    }

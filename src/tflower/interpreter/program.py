@@ -1,0 +1,136 @@
+"""A function as a flat list of steps: calls expanded, dead ops dropped, each value's life known."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+
+from tflower.ir.constants import Constant
+from tflower.ir.core import Block, Op, Value
+from tflower.ir.diagnostics import Diagnostic, Error, error
+from tflower.ir.locations import CallSiteLoc, Location
+from tflower.ir.symbols import callee_of
+from tflower.ir.types import TensorType
+
+Kernel: TypeAlias = Callable[..., Sequence[Any]]
+"""From an op's operands to its results. Raises ValueError and its kin for bad data."""
+Observer: TypeAlias = Callable[[Op, Location, Sequence[Any]], Sequence[Any] | None]
+"""Sees each op's results, with the op's location under its calls, and may return replacements."""
+
+
+class Semantics(Protocol):
+    def kernel(self, op: Op) -> Kernel | None: ...
+
+    def has_effect(self, op: Op) -> bool:
+        """Whether the op must run even if its results are unused."""
+
+    def refusal(self, op: Op, location: Location) -> Diagnostic:
+        """Why the op has no kernel."""
+
+
+@dataclass(slots=True)
+class _Step:
+    op: Op
+    location: Location
+    inputs: list[int]
+    outputs: list[int]
+    kernel: Kernel | None = None
+    last_uses: list[int] = field(default_factory=list)
+
+
+class Program:
+    def __init__(self, block: Block, symbols: Mapping[str, Op], semantics: Semantics) -> None:
+        """Raises one Error for all the ops that cannot run."""
+        self._symbols = symbols
+        self._numbers = itertools.count()
+        self._constants: dict[int, Constant] = {}
+        self._steps: list[_Step] = []
+        self._arguments = [next(self._numbers) for _ in block.arguments]
+        self._results = self._expand(
+            block, dict(zip(block.arguments, self._arguments, strict=True)), ()
+        )
+        self._drop_dead_steps(semantics)
+        for step in self._steps:
+            step.kernel = semantics.kernel(step.op)
+        if missing := [step for step in self._steps if step.kernel is None]:
+            raise Error(*(semantics.refusal(step.op, step.location) for step in missing))
+
+    @property
+    def ops(self) -> list[Op]:
+        return [step.op for step in self._steps]
+
+    def _expand(self, block: Block, slots: dict[Value, int], calls: tuple[Op, ...]) -> list[int]:
+        """Adds the block's steps, and returns the slots of what it yields."""
+        for op in block:
+            inputs = [slots[value] for value in op.operands if isinstance(value.type, TensorType)]
+            results = [value for value in op.results if isinstance(value.type, TensorType)]
+            if op.info.terminator:
+                return inputs
+            if op.info.transparent:
+                outputs = self._expand(op.body, slots, calls)
+            elif op.info.callee:
+                body = callee_of(op, self._symbols, calls).body
+                outputs = self._expand(
+                    body, dict(zip(body.arguments, inputs, strict=True)), (op, *calls)
+                )
+            else:
+                outputs = [next(self._numbers) for _ in results]
+                if len(results) == 1 and (constant := results[0].constant) is not None:
+                    self._constants[outputs[0]] = constant
+                else:
+                    self._steps.append(_Step(op, _under(op, calls), inputs, outputs))
+            slots.update(zip(results, outputs, strict=True))
+        return []
+
+    def _drop_dead_steps(self, semantics: Semantics) -> None:
+        live, kept = set(self._results), []
+        for step in reversed(self._steps):
+            if not live.isdisjoint(step.outputs) or semantics.has_effect(step.op):
+                step.last_uses = [
+                    slot for slot in {*step.inputs, *step.outputs} if slot not in live
+                ]
+                live.update(step.inputs)
+                kept.append(step)
+        self._steps = kept[::-1]
+
+    def run(self, arguments: Sequence[Any], observer: Observer | None = None) -> list[Any]:
+        values: dict[int, Any] = {
+            **self._constants,
+            **dict(zip(self._arguments, arguments, strict=True)),
+        }
+        with np.errstate(all="ignore"):
+            for step in self._steps:
+                results = _run_step(step, [_loaded(values[slot]) for slot in step.inputs])
+                if observer is not None:
+                    results = observer(step.op, step.location, results) or results
+                values.update(zip(step.outputs, results, strict=True))
+                del results
+                for slot in step.last_uses:
+                    del values[slot]
+        return [_loaded(values[slot]) for slot in self._results]
+
+
+def _loaded(value: Any) -> Any:
+    """A constant is computed for each use, so that no more weights are in memory than one op's."""
+    return value.array() if isinstance(value, Constant) else value
+
+
+def _run_step(step: _Step, operands: Sequence[Any]) -> Sequence[Any]:
+    assert step.kernel is not None
+    try:
+        return step.kernel(*operands)
+    except (ValueError, IndexError, ArithmeticError, MemoryError) as fault:
+        shapes = ", ".join(str(list(x.shape)) for x in operands[:4] if isinstance(x, np.ndarray))
+        message = (
+            f"{step.op.name} failed{f' on inputs of shapes {shapes}' if shapes else ''}: {fault}"
+        )
+        raise error("run-failed", message, step.location, op=step.op.name) from None
+
+
+def _under(op: Op, calls: Sequence[Op]) -> Location:
+    """The location that inlining would give the op."""
+    return CallSiteLoc(op.location, _under(calls[0], calls[1:])) if calls else op.location

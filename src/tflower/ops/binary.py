@@ -1,0 +1,243 @@
+"""Element-wise arithmetic, comparison and selection, with broadcasting."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tflower.dialects.op_defs import attribute
+from tflower.ir.core import Op, Value
+from tflower.ir.dims import Shape
+from tflower.ir.types import Array
+from tflower.ops.builder import Outcome, Skip, TfBuilder
+from tflower.ops.registry import decomposition, evaluation, shape_rule, simplification
+from tflower.ops.shapes import broadcast, merged_shapes, same_shape
+from tflower.ops.windows import is_channels_first
+
+
+def _nonzero(divisor: Array) -> Array:
+    if divisor.dtype.kind in "iu" and not divisor.all():
+        raise ZeroDivisionError("integer division by zero")
+    return divisor
+
+
+def _divide(a: Array, b: Array) -> Any:
+    """Integers round toward zero."""
+    return (a - np.fmod(a, _nonzero(b))) // b if a.dtype.kind in "iu" else a / b
+
+
+def _floor_divide(a: Array, b: Array) -> Any:
+    # NumPy's float version is exact, where TensorFlow floors a rounded quotient: 1 // 0.1 differs.
+    return np.floor(a / b) if a.dtype.kind == "f" else a // _nonzero(b)
+
+
+_SYMBOLIC: dict[str, Callable[..., Any]] = {
+    "tf.Add": np.add,
+    "tf.AddV2": np.add,
+    "tf.FloorDiv": _floor_divide,
+    "tf.FloorMod": lambda a, b: a % _nonzero(b),
+    "tf.Mul": np.multiply,
+    "tf.Sub": np.subtract,
+}
+_NUMERIC: dict[str, Callable[..., Any]] = {
+    "tf.Atan2": np.arctan2,
+    "tf.ClipByValue": lambda x, low, high: np.maximum(np.minimum(x, high), low),
+    "tf.Div": _divide,
+    "tf.DivNoNan": lambda a, b: np.where(b == 0, 0, a / b),
+    "tf.Greater": np.greater,
+    "tf.GreaterEqual": np.greater_equal,
+    "tf.Less": np.less,
+    "tf.LessEqual": np.less_equal,
+    "tf.LogicalAnd": np.logical_and,
+    "tf.LogicalOr": np.logical_or,
+    "tf.Maximum": np.maximum,
+    "tf.Minimum": np.minimum,
+    "tf.Mod": lambda a, b: np.fmod(a, _nonzero(b)),
+    "tf.MulNoNan": lambda a, b: np.where(b == 0, 0, a * b),
+    "tf.Pow": np.power,
+    "tf.RealDiv": _divide,
+    "tf.SelectV2": np.where,
+    "tf.SquaredDifference": lambda a, b: (
+        (a - b) * np.conj(a - b) if a.dtype.kind == "c" else np.square(a - b)
+    ),
+    "tf.TruncateDiv": lambda a, b: np.trunc(a / b) if a.dtype.kind == "f" else _divide(a, b),
+    "tf.TruncateMod": lambda a, b: np.fmod(a, _nonzero(b)),
+    "tf.Xdivy": lambda a, b: np.where(a == 0, 0, a / b),
+    "tf.Xlog1py": lambda a, b: np.where(a == 0, 0, a * np.log1p(b)),
+    "tf.Xlogy": lambda a, b: np.where(a == 0, 0, a * np.log(b)),
+}
+for _name, _function in (_SYMBOLIC | _NUMERIC).items():
+    evaluation(_name, symbolic=_name in _SYMBOLIC)(_function)
+shape_rule("tf.BiasAdd", "tf.BiasAddV1")(same_shape)
+
+
+@shape_rule(*_SYMBOLIC, *_NUMERIC)
+def broadcast_shape(*operands: Value) -> Shape:
+    return broadcast(*(x.shape for x in operands))
+
+
+@shape_rule("tf.Equal", "tf.NotEqual")
+def equality_shape(a: Value, b: Value, *, incompatible_shape_error: bool) -> Shape | None:
+    try:
+        return broadcast(a.shape, b.shape)
+    except ValueError:
+        if incompatible_shape_error:
+            raise
+        return ()
+
+
+@evaluation("tf.Equal", "tf.NotEqual")
+def equality(a: Array, b: Array, *, op: Op, incompatible_shape_error: bool) -> Any:
+    try:
+        return a == b if op.name == "tf.Equal" else a != b
+    except ValueError:
+        if incompatible_shape_error:
+            raise
+        return op.name == "tf.NotEqual"
+
+
+@simplification("tf.Equal", "tf.NotEqual")
+def misfits_are_unequal(tf: TfBuilder, op: Op) -> Outcome:
+    is_misfit = not attribute(op, "incompatible_shape_error") and op.result.rank < max(
+        x.rank for x in op.operands
+    )
+    return tf.const(op.name == "tf.NotEqual") if is_misfit else Skip("")
+
+
+@shape_rule("tf.AddN")
+def add_n_shape(*operands: Value) -> Shape:
+    return merged_shapes(operands)
+
+
+@evaluation("tf.AddN")
+def add_n(*operands: Array) -> Array:
+    return functools.reduce(np.add, operands)
+
+
+@decomposition("tf.AddN")
+def add_n_as_adds(tf: TfBuilder, op: Op) -> Outcome:
+    return functools.reduce(tf.AddV2, op.operands)
+
+
+@evaluation("tf.BiasAdd", "tf.BiasAddV1")
+def bias_add(x: Array, bias: Array, *, op: Op) -> Array:
+    axis = 1 if is_channels_first(op) else x.ndim - 1
+    if bias.shape != x.shape[axis : axis + 1]:
+        raise ValueError("the bias does not match the channels")
+    return x + bias.reshape(-1, *[1] * (x.ndim - 1 - axis))
+
+
+@simplification("tf.BiasAdd", "tf.BiasAddV1")
+def bias_add_is_add(tf: TfBuilder, op: Op) -> Outcome:
+    x, bias = op.operands
+    return tf.AddV2(
+        x, tf.Reshape(bias, [-1] + [1] * (x.rank - 2)) if is_channels_first(op) else bias
+    )
+
+
+@shape_rule("tf.Select")
+def select_shape(condition: Value, a: Value, b: Value) -> Shape:
+    return merged_shapes([a, b])
+
+
+@evaluation("tf.Select")
+def select(condition: Array, a: Array, b: Array) -> Array:
+    """A vector of conditions chooses whole rows."""
+    return np.where(condition.reshape(condition.shape + (1,) * (a.ndim - condition.ndim)), a, b)
+
+
+@simplification("tf.Select")
+def select_is_select_v2(tf: TfBuilder, op: Op) -> Outcome:
+    condition, a, b = op.operands
+    if condition.rank == 1 and op.result.rank > 1:
+        condition = tf.Reshape(condition, [-1] + [1] * (op.result.rank - 1))
+    return tf.SelectV2(condition, a, b)
+
+
+@simplification("tf.SelectV2")
+def select_on_constant(tf: TfBuilder, op: Op) -> Outcome:
+    condition, a, b = op.operands
+    if (choice := condition.filled_with()) is None:
+        return Skip("")
+    return _if_whole(a if choice else b, op)
+
+
+def _if_whole(x: Value, op: Op) -> Outcome:
+    """`x` may stand for the result only if the other operands did not broadcast it."""
+    is_whole = all(other is x or (other.has_rank and not other.rank) for other in op.operands)
+    return x if is_whole or x.shape == op.result.shape else Skip("")
+
+
+@simplification("tf.Add")
+def add_is_add_v2(tf: TfBuilder, op: Op) -> Outcome:
+    return Skip("") if op.result.dtype.numpy.hasobject else tf.AddV2(*op.operands)
+
+
+@simplification("tf.Div")
+def float_div_is_real_div(tf: TfBuilder, op: Op) -> Outcome:
+    return Skip("") if op.result.dtype.is_integer else tf.RealDiv(*op.operands)
+
+
+_NEUTRAL = {
+    "tf.AddV2": 0, "tf.Sub": 0, "tf.Mul": 1, "tf.RealDiv": 1, "tf.Pow": 1,
+    "tf.LogicalAnd": True, "tf.LogicalOr": False,
+}  # fmt: skip
+_COMMUTATIVE = ("tf.AddV2", "tf.Mul", "tf.Maximum", "tf.Minimum", "tf.LogicalAnd", "tf.LogicalOr")
+
+
+@simplification(*_COMMUTATIVE)
+def constant_goes_right(tf: TfBuilder, op: Op) -> Outcome:
+    a, b = op.operands
+    return tf.rebuild(op, b, a) if a.constant is not None and b.constant is None else Skip("")
+
+
+@simplification(*_NEUTRAL)
+def drop_neutral_operand(tf: TfBuilder, op: Op) -> Outcome:
+    x, other = op.operands
+    return _if_whole(x, op) if other.filled_with() == _NEUTRAL[op.name] else Skip("")
+
+
+@simplification("tf.Pow")
+def small_powers(tf: TfBuilder, op: Op) -> Outcome:
+    x, exponent = op.operands
+    if exponent.filled_with() != 2 or x.shape != op.result.shape:
+        return Skip("")
+    return tf.Square(x)
+
+
+def _zero_where_zero(tf: TfBuilder, guard: Value, value: Value) -> Value:
+    return tf.SelectV2(tf.Equal(guard, 0), 0, value)
+
+
+def _truncate_divide(tf: TfBuilder, a: Value, b: Value) -> Value:
+    if a.dtype.is_integer:
+        return tf.Div(a, b)
+    quotient = tf.RealDiv(a, b)
+    return tf.Mul(tf.Sign(quotient), tf.Floor(tf.Abs(quotient)))
+
+
+def _truncate_mod(tf: TfBuilder, a: Value, b: Value) -> Value:
+    if a.dtype.is_integer:
+        return tf.Sub(a, tf.Mul(tf.Div(a, b), b))
+    return tf.Mul(tf.Sign(a), tf.FloorMod(tf.Abs(a), tf.Abs(b)))
+
+
+_FORMULAS: dict[str, Callable[..., Value]] = {
+    "tf.ClipByValue": lambda tf, x, low, high: tf.Maximum(tf.Minimum(x, high), low),
+    "tf.DivNoNan": lambda tf, a, b: _zero_where_zero(tf, b, tf.RealDiv(a, b)),
+    "tf.Mod": _truncate_mod,
+    "tf.MulNoNan": lambda tf, a, b: _zero_where_zero(tf, b, tf.Mul(a, b)),
+    "tf.TruncateDiv": _truncate_divide,
+    "tf.TruncateMod": _truncate_mod,
+    "tf.Xdivy": lambda tf, a, b: _zero_where_zero(tf, a, tf.RealDiv(a, b)),
+    "tf.Xlog1py": lambda tf, a, b: _zero_where_zero(tf, a, tf.Mul(a, tf.Log1p(b))),
+    "tf.Xlogy": lambda tf, a, b: _zero_where_zero(tf, a, tf.Mul(a, tf.Log(b))),
+}
+
+
+@decomposition(*_FORMULAS)
+def by_formula(tf: TfBuilder, op: Op) -> Outcome:
+    return _FORMULAS[op.name](tf, *op.operands)

@@ -1,0 +1,95 @@
+"""The error function, which NumPy lacks, as polynomials fitted to Python's own."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from tflower.ir.core import Op, Value
+from tflower.ir.types import Array
+from tflower.ops.builder import Outcome, TfBuilder
+from tflower.ops.registry import decomposition, evaluation, shape_rule
+from tflower.ops.shapes import same_shape
+
+_UNDERFLOW = 26.0
+"""erfc is zero, in effect, past this."""
+_LEAST_T = 2 / (2 + _UNDERFLOW)
+_NEAR_ZERO = 0.5
+
+shape_rule("tf.Erf", "tf.Erfc")(same_shape)
+
+
+def _fit(function: Callable[[float], float], degree: int, low: float, high: float) -> list[float]:
+    """Coefficients, highest first, in a variable that runs from -1 at `low` to 1 at `high`."""
+    chebyshev = np.polynomial.chebyshev
+    series = chebyshev.chebinterpolate(
+        np.vectorize(lambda u: function(low + (u + 1) * (high - low) / 2)), degree
+    )
+    return [float(coefficient) for coefficient in chebyshev.cheb2poly(series)[::-1]]
+
+
+@functools.cache
+def _tail(is_double: bool) -> list[float]:
+    """erfc(x) = t * exp(P(t) - x^2), for x >= 0 and t = 2 / (2 + x)."""
+
+    def exponent(t: float) -> float:
+        x = 2 / t - 2
+        return math.log(math.erfc(x) / t) + x * x
+
+    return _fit(exponent, 24 if is_double else 9, _LEAST_T, 1)
+
+
+@functools.cache
+def _centre(is_double: bool) -> list[float]:
+    """erf(x) = x * Q(x^2) near zero, where 1 - erfc(x) would cancel."""
+    return _fit(
+        lambda y: math.erf(math.sqrt(y)) / math.sqrt(y), 10 if is_double else 4, 0, _NEAR_ZERO**2
+    )
+
+
+def _polynomial(coefficients: list[float], x: Array, low: float, high: float) -> Array:
+    u = x * (2 / (high - low)) - (high + low) / (high - low)
+    result = u * coefficients[0]
+    for coefficient in coefficients[1:-1]:
+        result += coefficient
+        result *= u
+    return result + coefficients[-1]
+
+
+def _erfc_of_magnitude(x: Array) -> Array:
+    t = 2 / (2 + np.minimum(np.abs(x), _UNDERFLOW))
+    return t * np.exp(_polynomial(_tail(x.dtype == np.float64), t, _LEAST_T, 1) - x * x)
+
+
+@evaluation("tf.Erfc")
+def erfc(x: Array) -> Array:
+    tail = _erfc_of_magnitude(x)
+    return np.where(x < 0, 2 - tail, tail)
+
+
+@evaluation("tf.Erf")
+def erf(x: Array) -> Array:
+    centre = x * _polynomial(_centre(x.dtype == np.float64), x * x, 0, _NEAR_ZERO**2)
+    return np.where(np.abs(x) < _NEAR_ZERO, centre, np.copysign(1 - _erfc_of_magnitude(x), x))
+
+
+@decomposition("tf.Erf", "tf.Erfc")
+def erf_as_polynomials(tf: TfBuilder, op: Op) -> Outcome:
+    def polynomial(coefficients: list[float], x: Value, low: float, high: float) -> Value:
+        u = tf.Sub(tf.Mul(x, 2 / (high - low)), (high + low) / (high - low))
+        result = tf.const(coefficients[0], x.dtype)
+        for coefficient in coefficients[1:]:
+            result = tf.AddV2(tf.Mul(u, result), coefficient)
+        return result
+
+    [x] = op.operands
+    size, square = tf.Abs(x), tf.Square(x)
+    t = tf.RealDiv(2, tf.AddV2(tf.Minimum(size, _UNDERFLOW), 2))
+    tail = tf.Mul(t, tf.Exp(tf.Sub(polynomial(_tail(False), t, _LEAST_T, 1), square)))
+    if op.name == "tf.Erfc":
+        return tf.SelectV2(tf.Less(x, 0), tf.Sub(2, tail), tail)
+    centre = tf.Mul(x, polynomial(_centre(False), square, 0, _NEAR_ZERO**2))
+    return tf.SelectV2(tf.Less(size, _NEAR_ZERO), centre, tf.Mul(tf.Sign(x), tf.Sub(1, tail)))

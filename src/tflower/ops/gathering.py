@@ -1,0 +1,75 @@
+"""Ops that pick elements by index."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from tflower.ir.core import Op, Value
+from tflower.ir.dims import ANY, Shape
+from tflower.ir.types import Array
+from tflower.ops.builder import Outcome, TfBuilder
+from tflower.ops.registry import evaluation, shape_rule, simplification
+from tflower.ops.shapes import axis_in
+
+
+def require_in_range(indices: Array, size: int | Array) -> None:
+    """NumPy would wrap a negative index around; TensorFlow refuses it."""
+    if (bad := (indices < 0) | (indices >= size)).any():
+        raise IndexError(f"index {indices[bad].flat[0]} is not in [0, {size})")
+
+
+@shape_rule("tf.GatherV2")
+def gather_shape(x: Value, indices: Value, axis_value: Value, *, batch_dims: int) -> Shape:
+    axis = axis_in(axis_value.item(), x.rank)
+    return (*x.shape[:axis], *indices.shape[batch_dims:], *x.shape[axis + 1 :])
+
+
+@evaluation("tf.GatherV2", symbolic=True)
+def gather(x: Array, indices: Array, axis_value: Array, *, batch_dims: int) -> Array:
+    axis, batch = axis_in(axis_value.item(), x.ndim), indices.shape[:batch_dims]
+    require_in_range(indices, x.shape[axis])
+    if not batch:
+        return np.asarray(np.take(x, indices, axis), x.dtype)
+    picked = indices.shape[len(batch) :]
+    aligned = indices.reshape(
+        *batch, *[1] * (axis - len(batch)), math.prod(picked), *[1] * (x.ndim - axis - 1)
+    )
+    return np.take_along_axis(x, aligned, axis).reshape(
+        *x.shape[:axis], *picked, *x.shape[axis + 1 :]
+    )
+
+
+@evaluation("tf.Gather")
+def gather_v1(x: Array, indices: Array) -> Array:
+    return gather(x, indices, np.array(0), batch_dims=0)
+
+
+@simplification("tf.Gather")
+def gather_is_v2(tf: TfBuilder, op: Op) -> Outcome:
+    return tf.GatherV2(*op.operands, 0)
+
+
+@shape_rule("tf.GatherNd")
+def gather_nd_shape(x: Value, indices: Value) -> Shape:
+    return (*indices.shape[:-1], *x.shape[indices.size_of(-1) :])
+
+
+@evaluation("tf.GatherNd")
+def gather_nd(x: Array, indices: Array) -> Array:
+    depth = indices.shape[-1]
+    require_in_range(indices, np.array(x.shape[:depth]))
+    return np.broadcast_to(
+        x[(*np.moveaxis(indices, -1, 0), ...)], (*indices.shape[:-1], *x.shape[depth:])
+    )
+
+
+@shape_rule("tf.Where")
+def where_shape(x: Value) -> Shape:
+    return (ANY, x.rank if x.has_rank else ANY)
+
+
+@evaluation("tf.Where")
+def where(x: Array) -> Array:
+    return np.argwhere(x)

@@ -1,0 +1,165 @@
+"""What can be known of one op before the model runs: its shapes, partial values and constants."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, cast
+
+import numpy as np
+
+from tflower.ir import types
+from tflower.ir.attributes import attribute_key
+from tflower.ir.constants import SMALL, Constant
+from tflower.ir.core import Op, Unknown, Value
+from tflower.ir.diagnostics import error
+from tflower.ir.dims import ANY, Symbol
+from tflower.ir.types import Array, TensorType
+from tflower.ops import semantics
+from tflower.ops.registry import EVALUATIONS, PARTIAL_EVALUATIONS, SHAPE_RULES, bind
+
+_LONGEST_PARTIAL = 32
+_FREELY_FOLDED_BYTES = 1 << 20
+_MOST_LAZY_STEPS = 32
+_FAULTS = (ValueError, IndexError, ArithmeticError)
+
+
+def infer(op: Op) -> None:
+    """Sharpens the op's result types, and its results' partial values. Raises if shapes clash."""
+    if rule := SHAPE_RULES.get(op.name):
+        try:
+            inferred = bind(rule, op)(*op.operands)
+            for result, found in zip(
+                op.results, inferred if isinstance(inferred, list) else [inferred], strict=False
+            ):
+                refine(
+                    result,
+                    found
+                    if isinstance(found, TensorType)
+                    else result.tensor_type.with_shape(found),
+                )
+        except Unknown:
+            pass
+        except _FAULTS as clash:
+            given = ", ".join(_describe(value) for value in op.operands[:4])
+            message = f"{op.name} cannot take inputs of shapes {given}: {clash}"
+            hint = "check the shapes of the model's inputs"
+            raise error("shape-mismatch", message, op.location, hint=hint, op=op.name) from None
+    if op.name in PARTIAL_EVALUATIONS and all(map(_is_size_like, op.results)):
+        _evaluate_partially(op)
+
+
+def refine(value: Value, found: TensorType) -> None:
+    known = value.tensor_type
+    if known is not found:
+        if not known.admits(found.shape) or any(
+            isinstance(d, int) and d < 0 for d in found.shape or ()
+        ):
+            raise ValueError(f"the result would be {_shape_text(found)}, not {_shape_text(known)}")
+        value.type = known.refined(found)
+
+
+def _shape_text(type: TensorType) -> str:
+    return "of unknown rank" if type.shape is None else str(list(type.shape))
+
+
+def _describe(value: Value) -> str:
+    is_short = value.constant is not None and value.dtype.is_integer and value.constant.size <= 8
+    return _shape_text(value.tensor_type) + (f"={value.ints()}" if is_short else "")
+
+
+def _is_size_like(value: Value) -> bool:
+    is_integer = value.is_static and value.dtype in (types.i32, types.i64)
+    return is_integer and math.prod(value.static_shape) <= _LONGEST_PARTIAL
+
+
+def _evaluate_partially(op: Op) -> None:
+    operands: list[Array | None] = []
+    for value in op.operands:
+        if not _is_size_like(value):
+            operands.append(None)
+        elif value.constant is not None:
+            operands.append(value.array())
+        else:
+            operands.append(
+                np.full(value.static_shape, ANY, object) if value.partial is None else value.partial
+            )
+    try:
+        outcome = bind(PARTIAL_EVALUATIONS[op.name], op)(*operands)
+    except (Unknown, TypeError, AttributeError, *_FAULTS):
+        return
+    for result, partial in zip(
+        op.results, outcome if isinstance(outcome, list) else [outcome], strict=True
+    ):
+        partial = np.asarray(partial, object)
+        if partial.shape == result.shape and all(isinstance(x, int | Symbol) for x in partial.flat):
+            result.partial = partial
+
+
+def fold(op: Op) -> list[Constant] | None:
+    """The op's results, if they are the same on every run and worth storing."""
+    if not op.info.pure or not op.results or op.regions:
+        return None
+    if all(_is_fully_known(result.partial) for result in op.results):
+        return [
+            Constant.of(np.array(cast(Array, r.partial).tolist()).astype(r.dtype.numpy))
+            for r in op.results
+        ]
+    operands = [constant for value in op.operands if (constant := value.constant) is not None]
+    if len(operands) < len(op.operands) or op.name not in EVALUATIONS:
+        return None
+    if any(result.dtype in semantics.HANDLES for result in op.results):
+        return None
+    allowed = max(_FREELY_FOLDED_BYTES, 4 * sum(operand.nbytes for operand in operands))
+    is_static = all(result.is_static for result in op.results)
+    sizes = [math.prod(result.static_shape) for result in op.results] if is_static else []
+    if (
+        sum(size * r.dtype.numpy.itemsize for size, r in zip(sizes, op.results, strict=False))
+        > allowed
+    ):
+        return None
+    steps = 1 + sum(operand.steps for operand in operands)
+    if (
+        sizes
+        and min(sizes) > SMALL
+        and steps <= _MOST_LAZY_STEPS
+        and any(c.size > SMALL for c in operands)
+    ):
+        return _fold_lazily(op, operands, steps)
+    try:
+        arrays = _evaluate(semantics.kernel(op), operands)
+    except _FAULTS:
+        return None
+    if sum(array.nbytes for array in arrays) > allowed:
+        return None
+    # A copy of a small view lets go of the large array behind it.
+    owned = [array.copy() if array.size <= SMALL else array for array in arrays]
+    return [
+        Constant.of(array, result.tensor_type.element)
+        for array, result in zip(owned, op.results, strict=True)
+    ]
+
+
+def _is_fully_known(partial: Array | None) -> bool:
+    return partial is not None and all(isinstance(size, int) for size in partial.flat)
+
+
+def _evaluate(kernel: Any, operands: Sequence[Constant]) -> list[Array]:
+    with np.errstate(all="ignore"):
+        return list(kernel(*(operand.array() for operand in operands)))
+
+
+def _fold_lazily(op: Op, operands: list[Constant], steps: int) -> list[Constant]:
+    kernel, location, name = semantics.kernel(op), op.location, op.name
+    recipe = (name, attribute_key(op.attrs), *(operand.key for operand in operands))
+
+    def lazy(index: int, type: TensorType) -> Constant:
+        def compute() -> Array:
+            try:
+                return _evaluate(kernel, operands)[index]
+            except _FAULTS as fault:
+                raise error("run-failed", f"{name} failed: {fault}", location, op=name) from None
+
+        return Constant(type, compute, (recipe, index, type), steps)
+
+    return [lazy(result.index, result.tensor_type) for result in op.results]

@@ -1,0 +1,60 @@
+"""Matrix products."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tflower.dialects.op_defs import attribute
+from tflower.ir import types
+from tflower.ir.core import Op, Value
+from tflower.ir.dims import Shape
+from tflower.ir.types import Array
+from tflower.ops.builder import Outcome, Skip, TfBuilder
+from tflower.ops.registry import evaluation, shape_rule, simplification
+from tflower.ops.shapes import broadcast, merged, with_rank
+
+BATCH_MATMULS = ("tf.BatchMatMul", "tf.BatchMatMulV2", "tf.BatchMatMulV3")
+
+
+def flips(op: Op) -> tuple[bool, bool]:
+    """Whether each operand of any matrix product is transposed."""
+    left, right = ("adj_x", "adj_y") if op.name in BATCH_MATMULS else ("transpose_a", "transpose_b")
+    return attribute(op, left), attribute(op, right)
+
+
+@shape_rule("tf.MatMul", "tf.SparseMatMul", *BATCH_MATMULS)
+def matmul_shape(a: Value, b: Value, *, op: Op) -> Shape:
+    left, right = (x.shape if op.name in BATCH_MATMULS else with_rank(x, 2) for x in (a, b))
+    flip_a, flip_b = flips(op)
+    rows, inner_a = left[-2:][:: -1 if flip_a else 1]
+    inner_b, columns = right[-2:][:: -1 if flip_b else 1]
+    merged(inner_a, inner_b, "inner sizes")
+    return (*broadcast(left[:-2], right[:-2]), rows, columns)
+
+
+@evaluation("tf.MatMul", "tf.SparseMatMul", *BATCH_MATMULS)
+def matmul(a: Array, b: Array, *, op: Op) -> Array:
+    conjugates = op.name in BATCH_MATMULS and a.dtype.kind == "c"
+    dtype = op.result.dtype.numpy if op.result.dtype.is_integer else a.dtype
+    a, b = (
+        ((x.conj() if conjugates else x).mT if flip else x).astype(dtype, copy=False)
+        for x, flip in zip((a, b), flips(op), strict=True)
+    )
+    if b.ndim == 2 and a.ndim > 2 and a.size:
+        return (a.reshape(-1, a.shape[-1]) @ b).reshape(*a.shape[:-1], -1)
+    return np.matmul(a, b)
+
+
+@simplification("tf.SparseMatMul")
+def sparse_matmul_is_dense(tf: TfBuilder, op: Op) -> Outcome:
+    """The sparsity attributes are only hints."""
+    a, b = (tf.cast(x, types.f32) for x in op.operands)
+    return tf.MatMul(a, b, **op.pick("transpose_a", "transpose_b"))
+
+
+@simplification("tf.BatchMatMul", "tf.BatchMatMulV3")
+def one_batch_matmul(tf: TfBuilder, op: Op) -> Outcome:
+    if not op.result.dtype.is_float and op.name == "tf.BatchMatMulV3":
+        return Skip("")
+    a, b = (tf.cast(x, op.result.dtype) for x in op.operands)
+    return tf.BatchMatMulV2(a, b, **op.pick("adj_x", "adj_y"))

@@ -1,0 +1,163 @@
+"""Reductions, running totals and the largest elements."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from tflower.dialects.op_defs import attribute
+from tflower.ir.core import Op, Value
+from tflower.ir.dims import ANY, Shape
+from tflower.ir.types import Array
+from tflower.ops.builder import Outcome, Skip, TfBuilder
+from tflower.ops.registry import decomposition, evaluation, shape_rule, simplification
+from tflower.ops.shapes import axis_in, replaced, same_shape, sizes_in
+
+REDUCTIONS = ("tf.Sum", "tf.Mean", "tf.Prod", "tf.Max", "tf.Min", "tf.All", "tf.Any")
+
+
+def lowest(dtype: np.dtype[Any]) -> Any:
+    return np.iinfo(dtype).min if dtype.kind in "iu" else -np.inf
+
+
+def highest(dtype: np.dtype[Any]) -> Any:
+    return np.iinfo(dtype).max if dtype.kind in "iu" else np.inf
+
+
+def reduced_axes(axes: Array, rank: int) -> tuple[int, ...]:
+    return tuple(sorted({axis_in(int(axis), rank) for axis in axes.flat}))
+
+
+@shape_rule(*REDUCTIONS, "tf.EuclideanNorm")
+def reduction_shape(x: Value, axes: Value, *, keep_dims: bool) -> Shape:
+    if axes.constant is None:
+        return (ANY,) * (x.rank if keep_dims else x.rank - len(sizes_in(axes)))
+    reduced = reduced_axes(axes.array(), x.rank)
+    return tuple(
+        1 if i in reduced else size
+        for i, size in enumerate(x.shape)
+        if keep_dims or i not in reduced
+    )
+
+
+def _sum(x: Array, axes: tuple[int, ...], keep_dims: bool) -> Any:
+    """NumPy sums pairwise only along a contiguous last axis; elsewhere float32 would drift."""
+    is_pairwise = axes == (x.ndim - 1,) and x.flags.c_contiguous
+    return x.sum(
+        axes,
+        np.float64 if x.dtype == np.float32 and not is_pairwise else x.dtype,
+        keepdims=keep_dims,
+    )
+
+
+@evaluation("tf.Sum", symbolic=True)
+def reduce_sum(x: Array, axes: Array, *, keep_dims: bool) -> Any:
+    return _sum(x, reduced_axes(axes, x.ndim), keep_dims)
+
+
+@evaluation("tf.Mean")
+def reduce_mean(x: Array, axes: Array, *, keep_dims: bool) -> Any:
+    reduced = reduced_axes(axes, x.ndim)
+    count = math.prod(x.shape[axis] for axis in reduced)
+    if x.dtype.kind not in "iu":
+        return _sum(x, reduced, keep_dims) / count
+    total = _sum(x.astype(np.int64), reduced, keep_dims)
+    return np.sign(total) * (np.abs(total) // max(count, 1))
+
+
+@evaluation("tf.Prod", symbolic=True)
+def reduce_product(x: Array, axes: Array, *, keep_dims: bool) -> Any:
+    return x.prod(reduced_axes(axes, x.ndim), x.dtype, keepdims=keep_dims)
+
+
+@evaluation("tf.Max")
+def reduce_max(x: Array, axes: Array, *, keep_dims: bool) -> Any:
+    return x.max(reduced_axes(axes, x.ndim), keepdims=keep_dims, initial=lowest(x.dtype))
+
+
+@evaluation("tf.Min")
+def reduce_min(x: Array, axes: Array, *, keep_dims: bool) -> Any:
+    return x.min(reduced_axes(axes, x.ndim), keepdims=keep_dims, initial=highest(x.dtype))
+
+
+@evaluation("tf.All", "tf.Any")
+def reduce_logical(x: Array, axes: Array, *, op: Op, keep_dims: bool) -> Any:
+    return (x.all if op.name == "tf.All" else x.any)(reduced_axes(axes, x.ndim), keepdims=keep_dims)
+
+
+@evaluation("tf.EuclideanNorm")
+def euclidean_norm(x: Array, axes: Array, *, keep_dims: bool) -> Any:
+    return np.sqrt(_sum(np.abs(x) ** 2, reduced_axes(axes, x.ndim), keep_dims))
+
+
+@decomposition("tf.EuclideanNorm")
+def norm_as_sum(tf: TfBuilder, op: Op) -> Outcome:
+    x, axes = op.operands
+    return (
+        tf.Sqrt(tf.Sum(tf.Square(x), axes, **op.pick("keep_dims")))
+        if x.dtype.is_float
+        else Skip("it is not real")
+    )
+
+
+@simplification(*REDUCTIONS)
+def reduce_nothing(tf: TfBuilder, op: Op) -> Outcome:
+    x, axes = op.operands
+    if any(x.shape[axis] != 1 for axis in reduced_axes(axes.array(), x.rank)):
+        return Skip("")
+    return tf.reshape(x, op.result.shape)
+
+
+@shape_rule("tf.ArgMax", "tf.ArgMin")
+def arg_shape(x: Value, axis: Value) -> Shape:
+    return (
+        (ANY,) * (x.rank - 1)
+        if axis.constant is None
+        else replaced(x.shape, axis_in(axis.item(), x.rank))
+    )
+
+
+@evaluation("tf.ArgMax", "tf.ArgMin")
+def arg_extreme(x: Array, axis: Array, *, op: Op) -> Any:
+    return (x.argmax if op.name == "tf.ArgMax" else x.argmin)(axis.item())
+
+
+shape_rule("tf.Cumsum", "tf.Cumprod")(same_shape)
+
+
+@evaluation("tf.Cumsum", "tf.Cumprod")
+def running_total(x: Array, axis: Array, *, op: Op, exclusive: bool, reverse: bool) -> Array:
+    combine = np.add if op.name == "tf.Cumsum" else np.multiply
+    order = slice(None, None, -1 if reverse else 1)
+    totals = combine.accumulate(np.moveaxis(x, axis.item(), 0)[order], dtype=x.dtype)
+    if exclusive:
+        totals = np.concatenate([np.full_like(totals[:1], combine.identity), totals[:-1]])
+    return np.moveaxis(totals[order], 0, axis.item())
+
+
+@shape_rule("tf.TopKV2")
+def top_k_shape(x: Value, k: Value) -> list[Shape]:
+    return [(*x.shape[:-1], *sizes_in(k))] * 2
+
+
+@evaluation("tf.TopKV2")
+def top_k(x: Array, k: Array) -> list[Array]:
+    """Of equal elements, the first comes first."""
+    if not 0 <= k <= x.shape[-1]:
+        raise ValueError(f"k is {k}")
+    indices = (
+        x.shape[-1] - 1 - np.argsort(x[..., ::-1], -1, kind="stable")[..., ::-1][..., : int(k)]
+    )
+    return [np.take_along_axis(x, indices, -1), indices]
+
+
+@evaluation("tf.TopK")
+def top_k_v1(x: Array, *, k: int) -> list[Array]:
+    return top_k(x, np.array(k))
+
+
+@simplification("tf.TopK")
+def top_k_is_v2(tf: TfBuilder, op: Op) -> Outcome:
+    return tf.call("TopKV2", op.operands[0], attribute(op, "k"))

@@ -1,0 +1,88 @@
+"""The tables that hold each op's rules, and the decorators that fill them.
+
+Shape rules and evaluations take an op's operands positionally, and whichever of its attributes
+they need as keyword-only parameters. The keyword `op` gives the op itself.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+
+from tflower.dialects.op_defs import attribute
+from tflower.ir.core import Op
+from tflower.ir.dims import Shape
+from tflower.ir.rewrite import RuleSet
+from tflower.ir.types import TensorType
+
+if TYPE_CHECKING:
+    from tflower.ops.builder import TfBuilder
+
+Inferred: TypeAlias = Shape | TensorType | None
+F = TypeVar("F", bound=Callable[..., Any])
+S = TypeVar("S", bound=Callable[..., Inferred | list[Any]])
+
+SHAPE_RULES: dict[str, Callable[..., Any]] = {}
+EVALUATIONS: dict[str, Callable[..., Any]] = {}
+PARTIAL_EVALUATIONS: dict[str, Callable[..., Any]] = {}
+SIMPLIFICATIONS: RuleSet[TfBuilder] = RuleSet()
+DECOMPOSITIONS: RuleSet[TfBuilder] = RuleSet()
+
+simplification = SIMPLIFICATIONS.on
+"""A rewrite that suits every target."""
+decomposition = DECOMPOSITIONS.on
+"""An op in terms of others, for the back ends that have no form of their own for it."""
+
+
+def _adder(table: dict[str, Callable[..., Any]], names: tuple[str, ...]) -> Callable[[F], F]:
+    def add(function: F) -> F:
+        assert table.keys().isdisjoint(names), f"one of {names} is defined twice"
+        table.update(dict.fromkeys(names, function))
+        return function
+
+    return add
+
+
+def shape_rule(*names: str) -> Callable[[S], S]:
+    """From Values to the result's shape, or a list of them for several results.
+
+    It may raise Unknown for a fact that it lacks, and raises ValueError for shapes that clash.
+    """
+    return _adder(SHAPE_RULES, names)
+
+
+def evaluation(*names: str, symbolic: bool = False) -> Callable[[F], F]:
+    """From arrays, which it must not change, to the result, or a list of several.
+
+    Results are cast to the op's types. A `symbolic` one also works on object arrays of ints and
+    symbols, which lets shape arithmetic fold around unknown sizes.
+    """
+    add = _adder(EVALUATIONS, names)
+    return (lambda function: add(partial_evaluation(*names)(function))) if symbolic else add
+
+
+def partial_evaluation(*names: str) -> Callable[[F], F]:
+    """Like an evaluation, but on partly known sizes. Raises TypeError where it needs more."""
+    return _adder(PARTIAL_EVALUATIONS, names)
+
+
+def bind(function: Callable[..., Any], op: Op) -> Callable[..., Any]:
+    """Supplies the keyword-only parameters. One with a default may be absent from the op."""
+    names, defaults = _keywords(function)
+    keywords = {}
+    for name in names:
+        try:
+            keywords[name] = op if name == "op" else attribute(op, name)
+        except KeyError:
+            if name not in defaults:
+                raise ValueError(f"the attribute '{name}' is missing") from None
+    return functools.partial(function, **keywords) if keywords else function
+
+
+@functools.cache
+def _keywords(function: Callable[..., Any]) -> tuple[tuple[str, ...], dict[str, Any]]:
+    if (code := getattr(function, "__code__", None)) is None:
+        return (), {}
+    names = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
+    return names, function.__kwdefaults__ or {}

@@ -1,0 +1,65 @@
+"""Image resizing."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tflower.ir.core import Op, Value
+from tflower.ir.dims import ANY, Shape
+from tflower.ir.types import Array
+from tflower.ops.builder import Outcome, Skip, TfBuilder
+from tflower.ops.registry import evaluation, shape_rule, simplification
+from tflower.ops.shapes import sizes_in, with_rank
+
+
+@shape_rule("tf.ResizeBilinear", "tf.ResizeNearestNeighbor")
+def resize_shape(images: Value, size: Value) -> Shape:
+    batch, _, _, channels = with_rank(images, 4)
+    return (batch, *(sizes_in(size) if size.is_static else (ANY, ANY)), channels)
+
+
+def source_positions(old: int, new: int, align_corners: bool, half_pixel_centers: bool) -> Array:
+    """In float32, as TensorFlow computes them: a pixel on a boundary must fall the same way."""
+    if min(old, new) < 1:
+        raise ValueError("an image is empty")
+    aligned = int(align_corners and new > 1)
+    scale = np.float32(old - aligned) / np.float32(new - aligned)
+    return (np.arange(new, dtype=np.float32) + np.float32(half_pixel_centers / 2)) * scale
+
+
+@evaluation("tf.ResizeBilinear")
+def resize_bilinear(
+    images: Array, size: Array, *, align_corners: bool, half_pixel_centers: bool
+) -> Array:
+    result = images.astype(np.float32, copy=False)
+    for axis in (2, 1):
+        old = images.shape[axis]
+        at = (
+            source_positions(old, int(size[axis - 1]), align_corners, half_pixel_centers)
+            - half_pixel_centers / 2
+        )
+        low, high = (
+            result.take(np.clip(edge(at), 0, old - 1).astype(int), axis)
+            for edge in (np.floor, np.ceil)
+        )
+        result = low + (high - low) * (at - np.floor(at)).reshape(-1, *[1] * (3 - axis))
+    return result
+
+
+@evaluation("tf.ResizeNearestNeighbor")
+def resize_nearest(
+    images: Array, size: Array, *, align_corners: bool, half_pixel_centers: bool
+) -> Array:
+    for axis in (1, 2):
+        old = images.shape[axis]
+        at = source_positions(old, int(size[axis - 1]), align_corners, half_pixel_centers)
+        images = images.take(
+            np.minimum(np.floor(at.astype(float) + align_corners / 2), old - 1).astype(int), axis
+        )
+    return images
+
+
+@simplification("tf.ResizeBilinear", "tf.ResizeNearestNeighbor")
+def drop_idle_resize(tf: TfBuilder, op: Op) -> Outcome:
+    images = op.operands[0]
+    return tf.cast(images, op.result.dtype) if images.shape == op.result.shape else Skip("")

@@ -1,0 +1,83 @@
+"""Shape arithmetic that many ops' rules share."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Sequence
+from typing import TypeVar
+
+from tflower.ir.core import Unknown, Value
+from tflower.ir.dims import ANY, Dim, Shape, better_known, may_equal
+
+T = TypeVar("T")
+
+
+def same_shape(x: Value, *others: Value) -> Shape:
+    """The shape rule of an op whose result is shaped like its first operand."""
+    return x.shape
+
+
+def with_rank(x: Value, rank: int) -> Shape:
+    if not x.has_rank:
+        return (ANY,) * rank
+    if x.rank != rank:
+        raise ValueError(f"an input must have rank {rank}")
+    return x.shape
+
+
+def sizes_in(value: Value) -> Shape:
+    """What is known of the elements of an integer tensor, such as a shape operand."""
+    if value.constant is not None:
+        return tuple(value.ints())
+    if value.partial is not None:
+        return tuple(value.partial.flat)
+    count = 1
+    for size in value.static_shape:
+        count *= size
+    return (ANY,) * count
+
+
+def axis_in(axis: int, rank: int) -> int:
+    if not -rank <= axis < rank:
+        raise ValueError(f"axis {axis} is out of range for rank {rank}")
+    return axis % rank
+
+
+def merged(a: Dim, b: Dim, what: str = "sizes") -> Dim:
+    """Two descriptions of a size that must be one."""
+    if not may_equal(a, b):
+        raise ValueError(f"the {what} {a} and {b} differ")
+    return better_known(a, b)
+
+
+def merged_shapes(values: Sequence[Value]) -> Shape:
+    shapes = [value.shape for value in values if value.has_rank]
+    if not shapes:
+        raise Unknown("no input has a known rank")
+    if len(set(map(len, shapes))) > 1:
+        raise ValueError("the ranks differ")
+    return tuple(functools.reduce(merged, sizes) for sizes in zip(*shapes, strict=True))
+
+
+def broadcast(*shapes: Shape) -> Shape:
+    columns = itertools.zip_longest(*(shape[::-1] for shape in shapes), fillvalue=1)
+    return tuple(functools.reduce(_broadcast_size, sizes) for sizes in columns)[::-1]
+
+
+def _broadcast_size(a: Dim, b: Dim) -> Dim:
+    if a == b or b == 1:
+        return a
+    if a == 1:
+        return b
+    # Of two different unknowns, either might be 1.
+    return merged(a, b) if isinstance(a, int) or isinstance(b, int) else ANY
+
+
+def replaced(items: Sequence[T], index: int, *new: T) -> tuple[T, ...]:
+    """With the item at a non-negative index replaced by any number of others."""
+    return (*items[:index], *new, *items[index + 1 :])
+
+
+def inserted(items: Sequence[T], index: int, new: T) -> tuple[T, ...]:
+    return (*items[:index], new, *items[index:])

@@ -1,0 +1,97 @@
+"""Resource variables."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tflower.dialects.op_defs import attribute
+from tflower.ir.constants import Constant
+from tflower.ir.core import Op, Value
+from tflower.ir.dims import Shape
+from tflower.ir.types import Array, TensorType, held_type
+from tflower.ops.builder import TfBuilder
+from tflower.ops.gathering import gather, gather_nd
+from tflower.ops.registry import evaluation, shape_rule
+
+READERS = (
+    "tf.ReadVariableOp",
+    "tf.ResourceGather",
+    "tf.ResourceGatherNd",
+    "tf.VariableShape",
+    "tf.VarIsInitializedOp",
+)
+
+
+class Variable:
+    """What a resource handle refers to while the interpreter runs."""
+
+    def __init__(self, value: Constant | Array) -> None:
+        self.value = value
+
+    def read(self) -> Array:
+        return self.value.array() if isinstance(self.value, Constant) else self.value
+
+
+@shape_rule("tf.ReadVariableOp")
+def read_type(handle: Value) -> TensorType | None:
+    return held_type(handle.type)
+
+
+evaluation("tf.ReadVariableOp")(Variable.read)
+
+
+@evaluation("tf.AssignVariableOp")
+def assign(variable: Variable, value: Array) -> None:
+    variable.value = value.copy()
+
+
+@evaluation("tf.AssignAddVariableOp", "tf.AssignSubVariableOp")
+def update(variable: Variable, change: Array, *, op: Op) -> None:
+    old = variable.read()
+    if old.shape != change.shape:
+        raise ValueError(f"the variable has shape {list(old.shape)}")
+    variable.value = np.asarray(
+        old + change if op.name == "tf.AssignAddVariableOp" else old - change, old.dtype
+    )
+
+
+@evaluation("tf.ResourceGather")
+def resource_gather(variable: Variable, indices: Array, *, batch_dims: int) -> Array:
+    return gather(variable.read(), indices, np.array(batch_dims), batch_dims=batch_dims)
+
+
+@evaluation("tf.ResourceGatherNd")
+def resource_gather_nd(variable: Variable, indices: Array) -> Array:
+    return gather_nd(variable.read(), indices)
+
+
+@evaluation("tf.VariableShape")
+def variable_shape(variable: Variable) -> tuple[int, ...]:
+    return variable.value.shape
+
+
+@shape_rule("tf.VarIsInitializedOp")
+def is_initialized_shape(handle: Value) -> Shape:
+    return ()
+
+
+@evaluation("tf.VarIsInitializedOp")
+def is_initialized(variable: Variable) -> bool:
+    """A variable with no value is refused before the program starts."""
+    return True
+
+
+def read_from(tf: TfBuilder, op: Op, value: Value) -> Value:
+    """What one of the READERS gives, if its variable holds `value`."""
+    match op.name:
+        case "tf.ResourceGather":
+            return tf.GatherV2(
+                value, op.operands[1], attribute(op, "batch_dims"), **op.pick("batch_dims")
+            )
+        case "tf.ResourceGatherNd":
+            return tf.GatherNd(value, op.operands[1])
+        case "tf.VariableShape":
+            return tf.Shape(value, out_type=op.result.dtype)
+        case "tf.VarIsInitializedOp":
+            return tf.const(True)
+    return value

@@ -1,0 +1,1 @@
+"""Transformations of tf ops that suit every target, one to a file."""

@@ -1,0 +1,14 @@
+"""Ties values to the source's tensors, so that verification can say where results diverge."""
+
+from __future__ import annotations
+
+from tflower.ir.core import Op, Origin
+from tflower.ir.symbols import entry_functions
+
+
+def record_origins(module: Op) -> None:
+    for function in entry_functions(module):
+        for op in function.body:
+            if not op.info.constant:
+                for result in op.results:
+                    result.origin = Origin(op.location, result.index)

@@ -1,0 +1,32 @@
+"""From a module as imported to flat functions of typed tf ops. Every back end starts from here."""
+
+from __future__ import annotations
+
+from tflower.ir.pass_manager import Before, Pass, check_order
+from tflower.passes.executor_to_functional import executor_to_functional
+from tflower.passes.freeze_variables import freeze_variables
+from tflower.passes.inline import inline_calls
+from tflower.passes.origins import record_origins
+from tflower.passes.prune import remove_dead_functions, remove_dead_ops
+from tflower.passes.simplify import simplify
+
+PASSES: list[Pass] = [
+    executor_to_functional,
+    inline_calls,
+    remove_dead_functions,
+    remove_dead_ops,
+    record_origins,
+    freeze_variables,
+    simplify,
+]
+
+ORDER = [
+    Before(executor_to_functional, inline_calls, "an island holds one op, not a function's body"),
+    Before(inline_calls, record_origins, "a node in a function is a different tensor in each call"),
+    Before(inline_calls, freeze_variables, "a call hides who writes a variable"),
+    Before(remove_dead_ops, freeze_variables, "a dead use of a variable would count as a write"),
+    Before(record_origins, simplify, "rewrites can only pass on origins that exist"),
+    Before(freeze_variables, simplify, "only frozen weights fold"),
+]
+
+check_order(PASSES, ORDER)

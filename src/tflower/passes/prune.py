@@ -1,0 +1,30 @@
+"""Removes what no result depends on."""
+
+from __future__ import annotations
+
+from tflower.ir.core import Op
+from tflower.ir.symbols import functions, is_public, referenced_symbols, symbol_table
+from tflower.ops.semantics import has_effect
+
+
+def remove_dead_ops(module: Op) -> None:
+    for function in functions(module):
+        for op in reversed(function.body.walk()):
+            if not any(result.uses for result in op.results) and not has_effect(op):
+                op.erase()
+
+
+def remove_dead_functions(module: Op) -> None:
+    symbols = symbol_table(module)
+    pending = [name for name, symbol in symbols.items() if is_public(symbol)]
+    live = set(pending)
+    while pending:
+        found = {
+            name for name in referenced_symbols(symbols[pending.pop()]) if name in symbols
+        } - live
+        live |= found
+        pending += found
+    for name, symbol in symbols.items():
+        if name not in live:
+            # Nothing outside a function uses its values, so there are no uses to undo.
+            symbol.detach()

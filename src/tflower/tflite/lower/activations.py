@@ -1,0 +1,26 @@
+"""Activation functions."""
+
+from __future__ import annotations
+
+from tflower.dialects.op_defs import attribute
+from tflower.ir.core import Op
+from tflower.ir.rewrite import Outcome
+from tflower.tflite.builder import LOWERINGS, TflBuilder
+
+_BUILTINS = {
+    "tf.Elu": "elu",
+    "tf.Relu": "relu",
+    "tf.Relu6": "relu6",
+    "tf.Sigmoid": "logistic",
+    "tf.Tanh": "tanh",
+}
+
+
+@LOWERINGS.on(*_BUILTINS)
+def lower_activation(tf: TflBuilder, op: Op) -> Outcome:
+    return tf.tfl(_BUILTINS[op.name], *op.operands, like=op.result)
+
+
+@LOWERINGS.on("tf.LeakyRelu")
+def lower_leaky_relu(tf: TflBuilder, op: Op) -> Outcome:
+    return tf.tfl("leaky_relu", *op.operands, like=op.result, alpha=attribute(op, "alpha"))

@@ -1,0 +1,22 @@
+"""Ops that move blocks of space to and from the batch or the channels."""
+
+from __future__ import annotations
+
+from tflower.ir.core import Op
+from tflower.ir.rewrite import Outcome, Skip
+from tflower.tflite.builder import LOWERINGS, TflBuilder
+
+
+@LOWERINGS.on("tf.SpaceToBatchND", "tf.BatchToSpaceND")
+def lower_batch_blocks(tf: TflBuilder, op: Op) -> Outcome:
+    x, block, margins = op.operands
+    if x.rank != block.size_of(0) + 2:
+        return Skip("LiteRT needs exactly one axis after the spatial ones")
+    name = "space_to_batch_nd" if op.name == "tf.SpaceToBatchND" else "batch_to_space_nd"
+    return tf.tfl(name, x, tf.int32(block), tf.int32(margins), like=op.result)
+
+
+@LOWERINGS.on("tf.SpaceToDepth", "tf.DepthToSpace")
+def lower_depth_blocks(tf: TflBuilder, op: Op) -> Outcome:
+    name = "space_to_depth" if op.name == "tf.SpaceToDepth" else "depth_to_space"
+    return tf.tfl(name, *op.operands, like=op.result, **op.pick("block_size"))

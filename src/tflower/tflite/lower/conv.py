@@ -1,0 +1,104 @@
+"""Convolutions."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tflower.ir.core import Op, Value
+from tflower.ir.rewrite import Outcome, Skip
+from tflower.ops.windows import Window
+from tflower.tflite.builder import LOWERINGS, TflBuilder
+from tflower.tflite.lower.windows import window_attrs
+
+
+def _zero_bias(tf: TflBuilder, op: Op) -> Value:
+    """The kernels for convolution insist on one."""
+    return tf.const(np.zeros(op.result.size_of(-1), np.float32))
+
+
+@LOWERINGS.on("tf.Conv2D")
+def lower_conv(tf: TflBuilder, op: Op) -> Outcome:
+    x, weights = op.operands
+    *window, inputs, outputs = weights.static_shape
+    attrs = window_attrs(op, Window.of(op, window), dilated=True)
+    if inputs == 1 and isinstance(groups := x.shape[3], int) and groups > 1:
+        filters, multiplier = tf.Reshape(weights, [1, *window, outputs]), outputs // groups
+        return tf.tfl(
+            "depthwise_conv_2d",
+            x,
+            filters,
+            _zero_bias(tf, op),
+            like=op.result,
+            depth_multiplier=multiplier,
+            **attrs,
+        )
+    return tf.tfl(
+        "conv_2d",
+        x,
+        tf.Transpose(weights, [3, 0, 1, 2]),
+        _zero_bias(tf, op),
+        like=op.result,
+        **attrs,
+    )
+
+
+@LOWERINGS.on("tf.DepthwiseConv2dNative")
+def lower_depthwise_conv(tf: TflBuilder, op: Op) -> Outcome:
+    x, weights = op.operands
+    *window, channels, multiplier = weights.static_shape
+    attrs = window_attrs(op, Window.of(op, window), dilated=True)
+    filters = tf.Reshape(weights, [1, *window, channels * multiplier])
+    return tf.tfl(
+        "depthwise_conv_2d",
+        x,
+        filters,
+        _zero_bias(tf, op),
+        like=op.result,
+        depth_multiplier=multiplier,
+        **attrs,
+    )
+
+
+@LOWERINGS.on("tf.Conv3D")
+def lower_conv_3d(tf: TflBuilder, op: Op) -> Outcome:
+    x, weights = op.operands
+    *window, inputs, _ = weights.static_shape
+    if isinstance(channels := x.shape[4], int) and channels != inputs:
+        groups = (tf.call("Split", 4, whole, num_split=channels // inputs) for whole in op.operands)
+        return tf.ConcatV2([tf.rebuild(op, *group)[0] for group in zip(*groups, strict=True)], 4)
+    return tf.tfl(
+        "conv_3d",
+        x,
+        weights,
+        None,
+        like=op.result,
+        **window_attrs(op, Window.of(op, window), dilated=True),
+    )
+
+
+@LOWERINGS.on("tf.Conv2DBackpropInput", "tf.Conv3DBackpropInputV2")
+def lower_transposed_conv(tf: TflBuilder, op: Op) -> Outcome:
+    sizes, weights, x = op.operands
+    *lengths, outputs, _ = weights.static_shape
+    window, sizes = Window.of(op, lengths), tf.int32(sizes)
+    if isinstance(op.result.shape[-1], int) and op.result.shape[-1] != outputs:
+        return Skip("it is grouped")
+    if sizes.size_of(0) < x.rank:
+        sizes = tf.ConcatV2([[tf.size(x, 0)], sizes, [outputs]], 0)
+    for axis, step in enumerate(window.dilations):
+        weights = weights if step == 1 else _dilated(tf, weights, axis, step)
+    if x.rank == 5:
+        attrs = window_attrs(op, window) | {f"dilation_{axis}_factor": 1 for axis in "dhw"}
+        return tf.tfl("conv_3d_transpose", sizes, weights, x, None, like=op.result, **attrs)
+    filters = tf.Transpose(weights, [2, 0, 1, 3])
+    return tf.tfl(
+        "transpose_conv", sizes, filters, x, None, like=op.result, **window_attrs(op, window)
+    )
+
+
+def _dilated(tf: TflBuilder, weights: Value, axis: int, step: int) -> Value:
+    """With zeros between the taps, since TRANSPOSE_CONV has no dilation."""
+    size = weights.size_of(axis)
+    zeros = tf.Pad(weights, [[0, int(i == axis)] for i in range(weights.rank)])
+    taps = [size if i % step else i // step for i in range((size - 1) * step + 1)]
+    return tf.GatherV2(zeros, taps, axis)

@@ -1,0 +1,37 @@
+"""Ops that pick elements by index."""
+
+from __future__ import annotations
+
+from tflower.dialects.op_defs import attribute
+from tflower.ir import types
+from tflower.ir.core import Op, Value
+from tflower.ir.rewrite import Outcome
+from tflower.tflite.builder import LOWERINGS, TflBuilder
+
+
+def _indices(tf: TflBuilder, indices: Value) -> Value:
+    return indices if indices.dtype is types.i64 else tf.int32(indices)
+
+
+@LOWERINGS.on("tf.GatherV2")
+def lower_gather(tf: TflBuilder, op: Op) -> Outcome:
+    x, indices, axis = op.operands
+    batch_dims = len(indices.shape[: attribute(op, "batch_dims")])
+    return tf.tfl(
+        "gather",
+        x,
+        _indices(tf, indices),
+        like=op.result,
+        axis=axis.item() % x.rank,
+        batch_dims=batch_dims,
+    )
+
+
+@LOWERINGS.on("tf.GatherNd")
+def lower_gather_nd(tf: TflBuilder, op: Op) -> Outcome:
+    return tf.tfl("gather_nd", op.operands[0], _indices(tf, op.operands[1]), like=op.result)
+
+
+@LOWERINGS.on("tf.Where")
+def lower_where(tf: TflBuilder, op: Op) -> Outcome:
+    return tf.tfl("where", *op.operands, like=op.result)

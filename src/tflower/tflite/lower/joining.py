@@ -1,0 +1,67 @@
+"""Ops that join, split, repeat or reverse tensors."""
+
+from __future__ import annotations
+
+from tflower.dialects.op_defs import attribute
+from tflower.ir import types
+from tflower.ir.core import Op
+from tflower.ir.rewrite import Outcome
+from tflower.tflite.builder import LOWERINGS, TflBuilder
+
+
+@LOWERINGS.on("tf.ConcatV2")
+def lower_concat(tf: TflBuilder, op: Op) -> Outcome:
+    *parts, axis = op.operands
+    return tf.tfl(
+        "concatenation",
+        *parts,
+        like=op.result,
+        axis=axis.item() % op.result.rank,
+        fused_activation_function="NONE",
+    )
+
+
+@LOWERINGS.on("tf.Pack")
+def lower_pack(tf: TflBuilder, op: Op) -> Outcome:
+    axis = attribute(op, "axis") % op.result.rank
+    return tf.tfl("pack", *op.operands, like=op.result, axis=axis, values_count=len(op.operands))
+
+
+@LOWERINGS.on("tf.Unpack")
+def lower_unpack(tf: TflBuilder, op: Op) -> Outcome:
+    [x] = op.operands
+    axis, count = attribute(op, "axis") % x.rank, len(op.results)
+    if x.dtype is types.i64:
+        return [tf.GatherV2(x, index, axis) for index in range(count)]
+    return tf.tfl_results("unpack", x, like=op.results, axis=axis, num=count)
+
+
+@LOWERINGS.on("tf.Split")
+def lower_split(tf: TflBuilder, op: Op) -> Outcome:
+    (axis, x), count = op.operands, len(op.results)
+    if x.dtype is types.i64:
+        size = tf.FloorDiv(tf.size(x, axis.item()), count)
+        return tf.call("SplitV", x, [size] * count, axis, num_split=count)
+    return tf.tfl_results("split", axis, x, like=op.results, num_splits=count)
+
+
+@LOWERINGS.on("tf.SplitV")
+def lower_split_v(tf: TflBuilder, op: Op) -> Outcome:
+    x, sizes, axis = op.operands
+    return tf.tfl_results(
+        "split_v", x, tf.int32(sizes), axis, like=op.results, num_splits=len(op.results)
+    )
+
+
+@LOWERINGS.on("tf.Tile")
+def lower_tile(tf: TflBuilder, op: Op) -> Outcome:
+    return tf.tfl("tile", *op.operands, like=op.result)
+
+
+@LOWERINGS.on("tf.ReverseV2")
+def lower_reverse(tf: TflBuilder, op: Op) -> Outcome:
+    """An axis at a time, which every version of the kernel can do."""
+    x, axes = op.operands
+    for axis in axes.ints():
+        x = tf.tfl("reverse_v2", x, tf.const([axis % x.rank]), like=x)
+    return x

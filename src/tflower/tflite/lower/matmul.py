@@ -1,0 +1,24 @@
+"""Matrix products."""
+
+from __future__ import annotations
+
+from tflower.dialects.tfl import ACTIVATION
+from tflower.ir.core import Op
+from tflower.ir.rewrite import Outcome
+from tflower.ops.matmul import flips
+from tflower.tflite.builder import LOWERINGS, TflBuilder
+
+
+@LOWERINGS.on("tf.MatMul", "tf.BatchMatMulV2")
+def lower_matmul(tf: TflBuilder, op: Op) -> Outcome:
+    (x, weights), (flip_x, flip_weights) = op.operands, flips(op)
+    if 0 in (*x.shape, *weights.shape) and op.result.is_static:
+        return tf.Fill(op.result.static_shape, tf.const(0, x.dtype))
+    if weights.constant is None or weights.rank != 2:
+        return tf.tfl("batch_matmul", x, weights, like=op.result, adj_x=flip_x, adj_y=flip_weights)
+    if flip_x:
+        x = tf.Transpose(x, [*range(x.rank - 2), x.rank - 1, x.rank - 2])
+    # TFLite keeps weights as [outputs, inputs].
+    weights = weights if flip_weights else tf.Transpose(weights, [1, 0])
+    attrs = {ACTIVATION: "NONE", "keep_num_dims": x.rank > 2, "weights_format": "DEFAULT"}
+    return tf.tfl("fully_connected", x, weights, None, like=op.result, **attrs)

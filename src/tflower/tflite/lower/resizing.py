@@ -1,0 +1,16 @@
+"""Image resizing."""
+
+from __future__ import annotations
+
+from tflower.dialects.op_defs import attribute
+from tflower.ir.core import Op
+from tflower.ir.rewrite import Outcome
+from tflower.tflite.builder import LOWERINGS, TflBuilder
+
+
+@LOWERINGS.on("tf.ResizeBilinear", "tf.ResizeNearestNeighbor")
+def lower_resize(tf: TflBuilder, op: Op) -> Outcome:
+    images, size = op.operands
+    name = "resize_bilinear" if op.name == "tf.ResizeBilinear" else "resize_nearest_neighbor"
+    attrs = {name: attribute(op, name) for name in ("align_corners", "half_pixel_centers")}
+    return tf.tfl(name, tf.cast(images, op.result.dtype), size, like=op.result, **attrs)

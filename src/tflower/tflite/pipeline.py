@@ -1,0 +1,66 @@
+"""From simplified tf ops to tfl ops that the writer can store."""
+
+from __future__ import annotations
+
+from tflower.dialects import tfl
+from tflower.ir.core import Op
+from tflower.ir.diagnostics import Error
+from tflower.ir.pass_manager import Before, Pass, check_order
+from tflower.ir.rewrite import Rewriter, RuleSet
+from tflower.ir.symbols import entry_functions
+from tflower.ops.builder import infer_and_fold
+from tflower.ops.registry import DECOMPOSITIONS, SIMPLIFICATIONS
+from tflower.passes.drop_checks import drop_checks
+from tflower.passes.simplify import rewrite_signatures, simplify_with
+from tflower.tflite import fuse as _fusions  # noqa: F401
+from tflower.tflite import lower as _lowerings  # noqa: F401
+from tflower.tflite.builder import FUSIONS, LOWERINGS, PREPARATIONS, TflBuilder
+from tflower.tflite.fallbacks import FALLBACKS
+from tflower.tflite.unsupported import unsupported
+
+_PARTS_OF_FORMULAS = {"tf.Erf", "tf.Erfc"}
+
+
+def prepare(module: Op) -> None:
+    """Decomposes the ops that have no builtin, and recognizes the formulas that do."""
+    early = DECOMPOSITIONS.without(LOWERINGS.roots | _PARTS_OF_FORMULAS)
+    simplify_with(module, RuleSet(SIMPLIFICATIONS, PREPARATIONS, early), TflBuilder)
+
+
+def _lowering_rules() -> RuleSet[TflBuilder]:
+    return RuleSet(SIMPLIFICATIONS, LOWERINGS, DECOMPOSITIONS, FALLBACKS)
+
+
+def lower_to_tfl(module: Op) -> None:
+    rewriter = Rewriter(_lowering_rules(), TflBuilder, refine=infer_and_fold, merge_duplicates=True)
+    rewrite_signatures(module, rewriter)
+    if faults := unsupported(module, rewriter.reasons):
+        raise Error(*faults)
+
+
+def fuse(module: Op) -> None:
+    rewrite_signatures(module, Rewriter(RuleSet(FUSIONS, _lowering_rules()), TflBuilder))
+
+
+def lower_constants(module: Op) -> None:
+    for function in entry_functions(module):
+        for op in function.body.walk():
+            if op.info.constant and op.block and (value := op.result.constant) is not None:
+                new = op.block.insert(
+                    Op(tfl.CONST, (), [value.type], {"value": value}, (), op.location), op
+                )
+                op.replace_with(new.results)
+
+
+PASSES: list[Pass] = [drop_checks, prepare, lower_to_tfl, fuse, lower_constants]
+
+ORDER = [
+    Before(drop_checks, prepare, "an assertion's operands would look like second uses"),
+    Before(
+        prepare, lower_to_tfl, "lowering expects channels last, and formulas are matched on tf ops"
+    ),
+    Before(lower_to_tfl, fuse, "fusions match tfl ops"),
+    Before(fuse, lower_constants, "fusions compute new weights by folding tf ops"),
+]
+
+check_order(PASSES, ORDER)
