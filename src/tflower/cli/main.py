@@ -1,5 +1,8 @@
 """The `tflower` command."""
 
+import atexit
+import gc
+
 import click
 
 from tflower.cli.convert import convert
@@ -13,3 +16,6 @@ from tflower.cli.run import run
 @click.version_option(package_name="tflower", prog_name="tflower")
 def main() -> None:
     """Convert, run and inspect TensorFlow models, with no TensorFlow installed."""
+    # One command is one short process, in which collecting cycles would only cost time.
+    gc.disable()
+    atexit.register(gc.freeze)

@@ -1,4 +1,4 @@
-"""The tfl dialect: TFLite's builtin ops. `tflite/builtins.py` says how each is stored."""
+"""The tfl dialect: TFLite's builtin ops. The back end declares how each is stored."""
 
 from __future__ import annotations
 

@@ -18,6 +18,7 @@ _ALIGNMENT = 16
 _LARGEST_FLATBUFFER = 2**31 - 2**27  # Leaves room for the graph.
 _LARGEST_LEGACY_CODE = 127
 _SAMPLED_BYTES = 4096
+_COMPARED_BYTES = 1 << 20
 
 
 @dataclass
@@ -112,13 +113,19 @@ def _place(
     sample = data[:: max(1, data.size // _SAMPLED_BYTES) | 1].tobytes()
     alike = placed.setdefault((data.size, zlib.crc32(sample)), [])
     for other, position in alike:
-        if np.array_equal(other.read(), data):
+        if _are_equal(other.read(), data):
             return position
     prefix = struct.pack("<I", data.size) if is_inline else b""
     file.write(bytes(-(file.tell() + len(prefix)) % _ALIGNMENT) + prefix)
     alike.append((buffer, file.tell()))
     file.write(data.data)
     return alike[-1][1]
+
+
+def _are_equal(a: NDArray[np.uint8], b: NDArray[np.uint8]) -> bool:
+    """A piece at a time, so that the comparison is not as large as the weights."""
+    pieces = (slice(start, start + _COMPARED_BYTES) for start in range(0, a.size, _COMPARED_BYTES))
+    return all(np.array_equal(a[piece], b[piece]) for piece in pieces)
 
 
 class _Encoder:

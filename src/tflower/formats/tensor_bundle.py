@@ -90,8 +90,7 @@ class Checkpoint:
             if masked_crc(*checked) != entry.crc32c:
                 raise _damaged(path, f"'{name}' fails its checksum")
             self._checked.add(key)
-        # BLAS needs aligned data, and a bundle packs its tensors end to end.
-        return tensor if tensor.flags.aligned else tensor.copy()
+        return tensor
 
     def _shard_path(self, number: int) -> Path:
         return self.prefix.with_name(
@@ -147,5 +146,5 @@ def _slice_key(name: str, extents: list[tuple[int, int]]) -> bytes:
 def _ordered_signed(number: int) -> bytes:
     """Two's complement, with as many leading bits flipped as there are bytes."""
     size = (~number if number < 0 else number).bit_length() // 7 + 1
-    header = (2**size - 1) << 7 * size
-    return (number % 2 ** (8 * size) ^ header).to_bytes(size, "big")
+    header = ((1 << size) - 1) << 7 * size
+    return (number % (1 << 8 * size) ^ header).to_bytes(size, "big")

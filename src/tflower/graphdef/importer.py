@@ -109,7 +109,8 @@ class _ModuleImporter:
 
     def add_entry(self, entry: Entry) -> None:
         graph = self.program.main
-        body, argument_attrs = _BodyImporter(self, graph), []
+        body = _BodyImporter(self, graph)
+        argument_attrs: list[Attributes] = []
         for name, (edge, type) in entry.inputs.items():
             body.tensors[edge] = body.block.add_argument(type)
             argument_attrs.append({saved.INDEX_PATH: (name,)})
@@ -214,7 +215,8 @@ class _BodyImporter:
         self.tensors[Edge(node.name, CONTROL_PORT)] = results[-1]
 
     def _operands(self, node: Message) -> tuple[list[Value], list[Value]]:
-        operands, controls = [], []
+        operands: list[Value] = []
+        controls: list[Value] = []
         for edge in self.graph.inputs(node.name):
             if (value := self.tensors.get(edge)) is not None:
                 (controls if edge.port == CONTROL_PORT else operands).append(value)

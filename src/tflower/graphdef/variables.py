@@ -78,7 +78,7 @@ class SavedVariables:
         )
         type = TensorType(sizes, dtype)
         # A saver may reshape. Old reference variables write an unknown shape as a scalar.
-        if declared.is_static and math.prod(declared.shape or ()) == math.prod(sizes):  # type: ignore[type-var]
+        if declared.is_static and math.prod(declared.shape or ()) == math.prod(sizes):
             type = TensorType(declared.shape or sizes, dtype)
         if dtype is not declared.dtype or (declared.shape and not declared.admits(type.shape)):
             message = f"the checkpoint holds {type} for a variable of {declared}"
@@ -100,7 +100,8 @@ class SavedVariables:
         keys = _pair(
             objects.nodes, protos.from_bytes("TrackableObjectGraph", data, self._prefix).nodes
         )
-        found, graph = {}, self._program.main
+        found: dict[str, _Saved] = {}
+        graph = self._program.main
         for node in graph.nodes.values():
             if (
                 node.op in _CALLS

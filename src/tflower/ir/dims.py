@@ -124,7 +124,7 @@ def _from_terms(terms: _Terms) -> Dim:
 
 
 def product(dims: Iterable[Dim]) -> Dim:
-    result: Dim = math.prod(dims)  # type: ignore[type-var]
+    result: Dim = math.prod(dims)
     return result
 
 

@@ -87,7 +87,8 @@ class ScalarType(Type):
         if self.name in _ML_DTYPES_NAMES:
             import ml_dtypes
 
-            return np.dtype(getattr(ml_dtypes, _ML_DTYPES_NAMES[self.name]))
+            scalar: type[np.generic] = getattr(ml_dtypes, _ML_DTYPES_NAMES[self.name])
+            return np.dtype(scalar)
         return np.dtype(_NUMPY_NAMES.get(self.name) or _STORED_AS.get(self.name, "object"))
 
     @property

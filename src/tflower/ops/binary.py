@@ -13,7 +13,7 @@ from tflower.ir.core import Op, Value
 from tflower.ir.dims import Shape
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, Skip, TfBuilder
-from tflower.ops.registry import decomposition, evaluation, shape_rule, simplification
+from tflower.ops.registry import Computed, decomposition, evaluation, shape_rule, simplification
 from tflower.ops.shapes import broadcast, merged_shapes, same_shape
 from tflower.ops.windows import is_channels_first
 
@@ -24,12 +24,12 @@ def _nonzero(divisor: Array) -> Array:
     return divisor
 
 
-def _divide(a: Array, b: Array) -> Any:
+def _divide(a: Array, b: Array) -> Computed:
     """Integers round toward zero."""
     return (a - np.fmod(a, _nonzero(b))) // b if a.dtype.kind in "iu" else a / b
 
 
-def _floor_divide(a: Array, b: Array) -> Any:
+def _floor_divide(a: Array, b: Array) -> Computed:
     # NumPy's float version is exact, where TensorFlow floors a rounded quotient: 1 // 0.1 differs.
     return np.floor(a / b) if a.dtype.kind == "f" else a // _nonzero(b)
 
@@ -90,7 +90,7 @@ def equality_shape(a: Value, b: Value, *, incompatible_shape_error: bool) -> Sha
 
 
 @evaluation("tf.Equal", "tf.NotEqual")
-def equality(a: Array, b: Array, *, op: Op, incompatible_shape_error: bool) -> Any:
+def equality(a: Array, b: Array, *, op: Op, incompatible_shape_error: bool) -> Computed:
     try:
         return a == b if op.name == "tf.Equal" else a != b
     except ValueError:

@@ -12,7 +12,7 @@ from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY, Shape
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, Skip, TfBuilder
-from tflower.ops.registry import decomposition, evaluation, shape_rule, simplification
+from tflower.ops.registry import Computed, decomposition, evaluation, shape_rule, simplification
 from tflower.ops.shapes import axis_in, inserted, same_shape, sizes_in
 
 shape_rule("tf.ZerosLike", "tf.OnesLike", "tf.MatrixBandPart")(same_shape)
@@ -24,7 +24,7 @@ def fill_shape(sizes: Value, value: Value) -> Shape:
 
 
 @evaluation("tf.Fill", symbolic=True)
-def fill(sizes: Array, value: Array) -> Array:
+def fill(sizes: Array, value: Array) -> Computed:
     return np.broadcast_to(value, sizes.reshape(-1).tolist())
 
 
@@ -33,7 +33,7 @@ def _filler(op: Op) -> Any:
 
 
 @evaluation("tf.ZerosLike", "tf.OnesLike")
-def filled_like(x: Array, *, op: Op) -> Array:
+def filled_like(x: Array, *, op: Op) -> Computed:
     return np.broadcast_to(np.array(_filler(op), x.dtype), x.shape)
 
 
@@ -52,7 +52,7 @@ def _range_length(start: Array, limit: Array, delta: Array) -> int:
         raise ValueError(f"steps of {delta} do not lead from {start} to {limit}")
     if start.dtype.kind in "iu":
         return len(range(int(start), int(limit), int(delta)))
-    return math.ceil(abs((limit - start) / delta))
+    return math.ceil(float(abs((limit - start) / delta)))
 
 
 @shape_rule("tf.Range")
@@ -65,7 +65,7 @@ def range_shape(start: Value, limit: Value, delta: Value) -> Shape:
 
 
 @evaluation("tf.Range")
-def arange(start: Array, limit: Array, delta: Array) -> Array:
+def arange(start: Array, limit: Array, delta: Array) -> Computed:
     return start + np.arange(_range_length(start, limit, delta)).astype(start.dtype) * delta
 
 
@@ -75,7 +75,7 @@ def linspace_shape(start: Value, stop: Value, count: Value) -> Shape:
 
 
 @evaluation("tf.LinSpace")
-def linspace(start: Array, stop: Array, count: Array) -> Array:
+def linspace(start: Array, stop: Array, count: Array) -> Computed:
     return np.linspace(start, stop, int(count))
 
 
@@ -85,12 +85,12 @@ def one_hot_shape(indices: Value, depth: Value, on: Value, off: Value, *, axis: 
 
 
 @evaluation("tf.OneHot")
-def one_hot(indices: Array, depth: Array, on: Array, off: Array, *, axis: int) -> Array:
-    return np.moveaxis(np.where(indices[..., None] == np.arange(depth), on, off), -1, axis)
+def one_hot(indices: Array, depth: Array, on: Array, off: Array, *, axis: int) -> Computed:
+    return np.moveaxis(np.where(indices[..., None] == np.arange(int(depth)), on, off), -1, axis)
 
 
 @evaluation("tf.MatrixBandPart")
-def band_part(x: Array, lower: Array, upper: Array) -> Array:
+def band_part(x: Array, lower: Array, upper: Array) -> Computed:
     below = np.arange(x.shape[-2])[:, None] - np.arange(x.shape[-1])
     return np.where(
         ((lower < 0) | (below <= lower)) & ((upper < 0) | (-below <= upper)), x, x.dtype.type(0)

@@ -11,7 +11,7 @@ import numpy as np
 from tflower.ir.core import Op, Value
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, TfBuilder
-from tflower.ops.registry import decomposition, evaluation, shape_rule
+from tflower.ops.registry import Computed, decomposition, evaluation, shape_rule
 from tflower.ops.shapes import same_shape
 
 _UNDERFLOW = 26.0
@@ -50,7 +50,7 @@ def _centre(is_double: bool) -> list[float]:
     )
 
 
-def _polynomial(coefficients: list[float], x: Array, low: float, high: float) -> Array:
+def _polynomial(coefficients: list[float], x: Array, low: float, high: float) -> Computed:
     u = x * (2 / (high - low)) - (high + low) / (high - low)
     result = u * coefficients[0]
     for coefficient in coefficients[1:-1]:
@@ -59,19 +59,19 @@ def _polynomial(coefficients: list[float], x: Array, low: float, high: float) ->
     return result + coefficients[-1]
 
 
-def _erfc_of_magnitude(x: Array) -> Array:
+def _erfc_of_magnitude(x: Array) -> Computed:
     t = 2 / (2 + np.minimum(np.abs(x), _UNDERFLOW))
     return t * np.exp(_polynomial(_tail(x.dtype == np.float64), t, _LEAST_T, 1) - x * x)
 
 
 @evaluation("tf.Erfc")
-def erfc(x: Array) -> Array:
+def erfc(x: Array) -> Computed:
     tail = _erfc_of_magnitude(x)
     return np.where(x < 0, 2 - tail, tail)
 
 
 @evaluation("tf.Erf")
-def erf(x: Array) -> Array:
+def erf(x: Array) -> Computed:
     centre = x * _polynomial(_centre(x.dtype == np.float64), x * x, 0, _NEAR_ZERO**2)
     return np.where(np.abs(x) < _NEAR_ZERO, centre, np.copysign(1 - _erfc_of_magnitude(x), x))
 

@@ -159,4 +159,4 @@ shape_rule("tf.ReverseV2")(same_shape)
 
 @evaluation("tf.ReverseV2", symbolic=True)
 def reverse(x: Array, axes: Array) -> Array:
-    return np.flip(x, axes.reshape(-1).tolist())
+    return np.flip(x, tuple(axes.flat))

@@ -10,7 +10,7 @@ from tflower.ir.core import Op, Value
 from tflower.ir.dims import Shape
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, Skip, TfBuilder
-from tflower.ops.registry import evaluation, shape_rule, simplification
+from tflower.ops.registry import Computed, evaluation, shape_rule, simplification
 from tflower.ops.shapes import broadcast, merged, with_rank
 
 BATCH_MATMULS = ("tf.BatchMatMul", "tf.BatchMatMulV2", "tf.BatchMatMulV3")
@@ -33,7 +33,7 @@ def matmul_shape(a: Value, b: Value, *, op: Op) -> Shape:
 
 
 @evaluation("tf.MatMul", "tf.SparseMatMul", *BATCH_MATMULS)
-def matmul(a: Array, b: Array, *, op: Op) -> Array:
+def matmul(a: Array, b: Array, *, op: Op) -> Computed:
     conjugates = op.name in BATCH_MATMULS and a.dtype.kind == "c"
     dtype = op.result.dtype.numpy if op.result.dtype.is_integer else a.dtype
     a, b = (

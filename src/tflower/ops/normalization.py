@@ -9,7 +9,7 @@ from tflower.ir.core import Op, Value
 from tflower.ir.dims import Shape
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, Skip, TfBuilder
-from tflower.ops.registry import decomposition, evaluation, shape_rule
+from tflower.ops.registry import Computed, decomposition, evaluation, shape_rule
 from tflower.ops.shapes import same_shape
 from tflower.ops.windows import is_channels_first, to_channels_last, to_layout
 
@@ -73,7 +73,7 @@ def batch_norm_as_scale_and_shift(tf: TfBuilder, op: Op) -> Outcome:
 def global_batch_norm(
     x: Array, mean: Array, variance: Array, beta: Array, gamma: Array,
     *, variance_epsilon: float, scale_after_normalization: bool,
-) -> Array:  # fmt: skip
+) -> Computed:  # fmt: skip
     y = (x - mean) / np.sqrt(variance + variance_epsilon)
     return np.add(y * gamma if scale_after_normalization else y, beta)
 
@@ -89,18 +89,18 @@ def global_batch_norm_as_scale_and_shift(tf: TfBuilder, op: Op) -> Outcome:
 @evaluation("tf.LRN")
 def local_response_norm(
     x: Array, *, depth_radius: int, bias: float, alpha: float, beta: float
-) -> Array:
+) -> Computed:
     squares = np.pad(x * x, [(0, 0)] * (x.ndim - 1) + [(depth_radius, depth_radius)])
     sums = np.lib.stride_tricks.sliding_window_view(squares, 2 * depth_radius + 1, -1).sum(-1)
     return x / (bias + alpha * sums) ** beta
 
 
-def _shifted(x: Array) -> Array:
+def _shifted(x: Array) -> Computed:
     return x - x.max(-1, keepdims=True, initial=-np.inf)
 
 
 @evaluation("tf.Softmax")
-def softmax(x: Array) -> Array:
+def softmax(x: Array) -> Computed:
     result = _shifted(x)
     np.exp(result, out=result)
     result /= result.sum(-1, keepdims=True)
@@ -108,6 +108,6 @@ def softmax(x: Array) -> Array:
 
 
 @evaluation("tf.LogSoftmax")
-def log_softmax(x: Array) -> Array:
+def log_softmax(x: Array) -> Computed:
     x = _shifted(x)
     return x - np.log(np.exp(x).sum(-1, keepdims=True))

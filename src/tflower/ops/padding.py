@@ -28,7 +28,7 @@ def pad(x: Array, paddings: Array, value: Array | None = None) -> Array:
     axes = list(zip(x.shape, paddings.tolist(), strict=True))
     filler = value if value is not None else b"" if x.dtype.hasobject else 0
     result = np.full([size + sum(pair) for size, pair in axes], filler, x.dtype)
-    result[(*(slice(before, before + size) for size, (before, _) in axes), ...)] = x
+    result[tuple(slice(before, before + size) for size, (before, _) in axes)] = x
     return result
 
 

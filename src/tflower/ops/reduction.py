@@ -12,7 +12,7 @@ from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY, Shape
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, Skip, TfBuilder
-from tflower.ops.registry import decomposition, evaluation, shape_rule, simplification
+from tflower.ops.registry import Computed, decomposition, evaluation, shape_rule, simplification
 from tflower.ops.shapes import axis_in, replaced, same_shape, sizes_in
 
 REDUCTIONS = ("tf.Sum", "tf.Mean", "tf.Prod", "tf.Max", "tf.Min", "tf.All", "tf.Any")
@@ -42,7 +42,7 @@ def reduction_shape(x: Value, axes: Value, *, keep_dims: bool) -> Shape:
     )
 
 
-def _sum(x: Array, axes: tuple[int, ...], keep_dims: bool) -> Any:
+def _sum(x: Array, axes: tuple[int, ...], keep_dims: bool) -> Computed:
     """NumPy sums pairwise only along a contiguous last axis; elsewhere float32 would drift."""
     is_pairwise = axes == (x.ndim - 1,) and x.flags.c_contiguous
     return x.sum(
@@ -53,12 +53,12 @@ def _sum(x: Array, axes: tuple[int, ...], keep_dims: bool) -> Any:
 
 
 @evaluation("tf.Sum", symbolic=True)
-def reduce_sum(x: Array, axes: Array, *, keep_dims: bool) -> Any:
+def reduce_sum(x: Array, axes: Array, *, keep_dims: bool) -> Computed:
     return _sum(x, reduced_axes(axes, x.ndim), keep_dims)
 
 
 @evaluation("tf.Mean")
-def reduce_mean(x: Array, axes: Array, *, keep_dims: bool) -> Any:
+def reduce_mean(x: Array, axes: Array, *, keep_dims: bool) -> Computed:
     reduced = reduced_axes(axes, x.ndim)
     count = math.prod(x.shape[axis] for axis in reduced)
     if x.dtype.kind not in "iu":
@@ -68,27 +68,27 @@ def reduce_mean(x: Array, axes: Array, *, keep_dims: bool) -> Any:
 
 
 @evaluation("tf.Prod", symbolic=True)
-def reduce_product(x: Array, axes: Array, *, keep_dims: bool) -> Any:
+def reduce_product(x: Array, axes: Array, *, keep_dims: bool) -> Computed:
     return x.prod(reduced_axes(axes, x.ndim), x.dtype, keepdims=keep_dims)
 
 
 @evaluation("tf.Max")
-def reduce_max(x: Array, axes: Array, *, keep_dims: bool) -> Any:
+def reduce_max(x: Array, axes: Array, *, keep_dims: bool) -> Computed:
     return x.max(reduced_axes(axes, x.ndim), keepdims=keep_dims, initial=lowest(x.dtype))
 
 
 @evaluation("tf.Min")
-def reduce_min(x: Array, axes: Array, *, keep_dims: bool) -> Any:
+def reduce_min(x: Array, axes: Array, *, keep_dims: bool) -> Computed:
     return x.min(reduced_axes(axes, x.ndim), keepdims=keep_dims, initial=highest(x.dtype))
 
 
 @evaluation("tf.All", "tf.Any")
-def reduce_logical(x: Array, axes: Array, *, op: Op, keep_dims: bool) -> Any:
+def reduce_logical(x: Array, axes: Array, *, op: Op, keep_dims: bool) -> Computed:
     return (x.all if op.name == "tf.All" else x.any)(reduced_axes(axes, x.ndim), keepdims=keep_dims)
 
 
 @evaluation("tf.EuclideanNorm")
-def euclidean_norm(x: Array, axes: Array, *, keep_dims: bool) -> Any:
+def euclidean_norm(x: Array, axes: Array, *, keep_dims: bool) -> Computed:
     return np.sqrt(_sum(np.abs(x) ** 2, reduced_axes(axes, x.ndim), keep_dims))
 
 
@@ -120,7 +120,7 @@ def arg_shape(x: Value, axis: Value) -> Shape:
 
 
 @evaluation("tf.ArgMax", "tf.ArgMin")
-def arg_extreme(x: Array, axis: Array, *, op: Op) -> Any:
+def arg_extreme(x: Array, axis: Array, *, op: Op) -> Computed:
     return (x.argmax if op.name == "tf.ArgMax" else x.argmin)(axis.item())
 
 

@@ -14,12 +14,14 @@ from tflower.dialects.op_defs import attribute
 from tflower.ir.core import Op
 from tflower.ir.dims import Shape
 from tflower.ir.rewrite import RuleSet
-from tflower.ir.types import TensorType
+from tflower.ir.types import Array, TensorType
 
 if TYPE_CHECKING:
     from tflower.ops.builder import TfBuilder
 
 Inferred: TypeAlias = Shape | TensorType | None
+Computed: TypeAlias = Array | Any
+"""What an evaluation returns: anything that NumPy can make an array of."""
 F = TypeVar("F", bound=Callable[..., Any])
 S = TypeVar("S", bound=Callable[..., Inferred | list[Any]])
 

@@ -130,13 +130,13 @@ def slice_shape(x: Value, begin: Value, size: Value) -> Shape:
 
 @evaluation("tf.Slice", symbolic=True)
 def plain_slice(x: Array, begin: Array, size: Array) -> Array:
-    parts = []
+    parts: list[Any] = []
     for whole, start, length in zip(x.shape, begin.tolist(), size.tolist(), strict=True):
         stop = whole if length == -1 else start + length
         if not 0 <= start <= stop <= whole:
             raise ValueError(f"{start}:{stop} is out of range for size {whole}")
         parts.append(slice(start, stop))
-    return np.asarray(x[(*parts, ...)])
+    return np.asarray(x[tuple(parts)])
 
 
 @simplification("tf.Slice")

@@ -11,7 +11,8 @@ from pathlib import Path
 def main(model: str, request: str, reply: str) -> None:
     from ai_edge_litert.interpreter import Interpreter
 
-    interpreter, results = Interpreter(model), []
+    interpreter = Interpreter(model)
+    results: list[object] = []
     for signature, feed in pickle.loads(Path(request).read_bytes()):
         print(f"running {len(results)}", file=sys.stderr, flush=True)
         results.append(interpreter.get_signature_runner(signature)(**feed))

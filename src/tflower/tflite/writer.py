@@ -18,7 +18,6 @@ from tflower.ir.locations import nodes
 from tflower.ir.symbols import entry_functions
 from tflower.ir.types import Array
 from tflower.tflite.builtins import BUILTINS, TENSOR_TYPES
-from tflower.tflite.versions import version_of
 
 _ENUMS = {
     "fused_activation_function": "ActivationFunctionType",
@@ -34,18 +33,16 @@ _RESULT_TYPE_FIELDS = {
     "Shape": "outType",
 }
 _ABSENT = -1
-_TILE = 256
+_TRANSPOSED_COLUMNS = 32
 
 
 def write(module: Op, file: BinaryIO) -> None:
     """Each entry function becomes a subgraph and a signature, in the module's order."""
     model, buffers = flatbuffer.Model("tflower"), dict[Hashable, flatbuffer.Buffer]()
     for function in entry_functions(module):
-        writer = _SubgraphWriter(signature_key(function), buffers)
         inputs, outputs = named_inputs(function), named_outputs(function)
-        writer.names = {
-            value: name for name, value in [*reversed(outputs.items()), *inputs.items()]
-        }
+        names = {value: name for name, value in [*reversed(outputs.items()), *inputs.items()]}
+        writer = _SubgraphWriter(signature_key(function), names, buffers)
         writer.subgraph.inputs = [writer.tensor(value) for value in inputs.values()]
         writer.subgraph.operators = [writer.operator(op) for op in operators(function)]
         writer.subgraph.outputs = [writer.tensor(value) for value in outputs.values()]
@@ -66,11 +63,13 @@ def operators(function: Op) -> list[Op]:
 
 
 class _SubgraphWriter:
-    def __init__(self, name: str, buffers: dict[Hashable, flatbuffer.Buffer]) -> None:
+    def __init__(
+        self, name: str, names: dict[Value, str], buffers: dict[Hashable, flatbuffer.Buffer]
+    ) -> None:
         self.subgraph, self.buffers = flatbuffer.Subgraph(name), buffers
-        self.names: dict[Value, str] = {}
+        self.names = names
         self._numbers: dict[Hashable, int] = {}
-        self._taken: dict[str, int] = {}
+        self._taken = set(names.values())
 
     def tensor(self, value: Value) -> int:
         if value.type is types.none:
@@ -98,12 +97,10 @@ class _SubgraphWriter:
         location, port = value.origin or (value.op.location, 0)
         name = next((node.name for node in nodes(location) if node.name), value.op.name)
         name += f":{port}" if port else ""
-        self._taken = self._taken or dict.fromkeys(self.names.values(), 1)
-        count = self._taken[name] = self._taken.get(name, 0) + 1
-        if value.origin is None:
-            self._taken[name] -= 1
+        if value.origin is None or name in self._taken:
             return f"{name};{len(self.subgraph.tensors)}"
-        return name if count == 1 else f"{name};{len(self.subgraph.tensors)}"
+        self._taken.add(name)
+        return name
 
     def _buffer(self, constant: Constant) -> flatbuffer.Buffer:
         if constant.key not in self.buffers:
@@ -121,7 +118,7 @@ class _SubgraphWriter:
         inputs, outputs = (list(map(self.tensor, values)) for values in (op.operands, op.results))
         table = f"{builtin.options}Options" if builtin.options else ""
         return flatbuffer.Operator(
-            builtin.code, version_of(op), inputs, outputs, table, _options(op, builtin.options)
+            builtin.code, builtin.version(op), inputs, outputs, table, _options(op, builtin.options)
         )
 
 
@@ -150,4 +147,10 @@ def _string_table(strings: Array) -> Array:
 
 
 def _bytes(array: Array) -> Array:
+    if array.ndim == 2 and array.strides[-1] > array.strides[0]:
+        # A transposition in one go would miss the cache on every element.
+        source, array = array, np.empty(array.shape, array.dtype)
+        for start in range(0, array.shape[1], _TRANSPOSED_COLUMNS):
+            columns = slice(start, start + _TRANSPOSED_COLUMNS)
+            array[:, columns] = source[:, columns]
     return np.ascontiguousarray(array).reshape(-1).view(np.uint8)

@@ -65,7 +65,7 @@ def input_usages(module: Op) -> Usages:
 
 def candidate_shapes(inputs: Mapping[str, Value]) -> Iterator[dict[str, tuple[int, ...]]]:
     """All different. Sizes that the user named as equal are equal."""
-    seen = []
+    seen: list[dict[str, tuple[int, ...]]] = []
     for batch, length, spread in _SIZES:
         chosen: dict[Dim, int] = {}
         shapes = {
@@ -103,7 +103,7 @@ def generate(
         values = random.integers(0, 256, shape)
     elif dtype is types.i1 or (dtype.is_integer and usage.is_cast_to_float):
         # Mostly ones, as in a real mask.
-        values = random.random(shape) < (0.75 if is_first_try else 1)  # type: ignore[assignment]
+        values = random.random(shape) < (0.75 if is_first_try else 1)
     elif dtype.is_integer:
         values = (
             random.integers(0, 10, shape)

@@ -191,7 +191,7 @@ class AttributeParser(Scanner):
 
     def _convert(self, token: re.Match[str], type: ScalarType) -> Any:
         text = {"true": "1", "false": "0"}.get(token[0], token[0])
-        if type.numpy == object or type.is_complex or ("." in text and not type.is_float):
+        if type.numpy.hasobject or type.is_complex or ("." in text and not type.is_float):
             raise self.error(f"{token[0]} is not a valid {type}", token.start())
         if type.is_float and "x" not in text:
             with np.errstate(over="ignore"):
@@ -226,7 +226,7 @@ class AttributeParser(Scanner):
             raise self.error("elements literal type must have static shape", start)
         wanted, dtype = cast(tuple[int, ...], type.shape), type.dtype
         try:
-            if shape == () and isinstance(leaves[0], str) and dtype.numpy != object:
+            if shape == () and isinstance(leaves[0], str) and not dtype.numpy.hasobject:
                 array = _from_hex(leaves[0], dtype, wanted)
             else:
                 array = np.array([self._leaf(leaf, dtype) for leaf in leaves], dtype.numpy)
@@ -253,7 +253,7 @@ class AttributeParser(Scanner):
     def _leaf(self, leaf: Any, type: ScalarType) -> Any:
         if isinstance(leaf, re.Match):
             return self._convert(leaf, type)
-        if isinstance(leaf, str) and type.numpy == object:
+        if isinstance(leaf, str) and type.numpy.hasobject:
             return to_bytes(leaf)
         if isinstance(leaf, list) and len(leaf) == 2 and type.is_complex:
             return complex(*(self._convert(part, ScalarType(type.name[8:-1])) for part in leaf))

@@ -45,7 +45,7 @@ def format_name(name: str) -> str:
 
 def format_float(value: np.generic) -> str:
     """Six digits if they read back exactly, else every digit the type has, else its bits."""
-    number = float(value)  # type: ignore[arg-type]
+    number = float(value)
     sign = "-" if math.copysign(1, number) < 0 else ""
     if number == 0:
         return f"{sign}0.000000e+00"

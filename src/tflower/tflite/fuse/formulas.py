@@ -23,7 +23,11 @@ _GELUS = {
     "tf.Erfc": (0, [0, -math.sqrt(0.5)]),
     "tf.Tanh": (1, [0, _TANH_GELU, 0, 0.044715 * _TANH_GELU]),
 }
-_RANGES = {"tf.Relu": (0, math.inf), "tf.Relu6": (0, 6), "tfl.relu_n1_to_1": (-1, 1)}
+_RANGES: dict[str, tuple[float, float]] = {
+    "tf.Relu": (0, math.inf),
+    "tf.Relu6": (0, 6),
+    "tfl.relu_n1_to_1": (-1, 1),
+}
 
 
 def _number(value: Value) -> float | None:

@@ -6,6 +6,18 @@ from tflower.dialects.op_defs import attribute
 from tflower.ir.core import Op
 from tflower.ir.rewrite import Outcome
 from tflower.tflite.builder import LOWERINGS, TflBuilder
+from tflower.tflite.builtins import declare
+
+declare("elu", "f32")
+declare("gelu", "f32", options="Gelu")
+declare("hard_swish", "f32")
+declare("leaky_relu", "f32", options="LeakyRelu")
+declare("logistic", "f32")
+declare("prelu", "f32", most_axes=4)
+declare("relu", "f32")
+declare("relu6", "f32")
+declare("relu_n1_to_1", "f32")
+declare("tanh", "f32")
 
 _BUILTINS = {
     "tf.Elu": "elu",

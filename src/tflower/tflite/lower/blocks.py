@@ -5,6 +5,16 @@ from __future__ import annotations
 from tflower.ir.core import Op
 from tflower.ir.rewrite import Outcome, Skip
 from tflower.tflite.builder import LOWERINGS, TflBuilder
+from tflower.tflite.builtins import declare
+
+declare(
+    "batch_to_space_nd", "f32 i32 i64", most_axes=4, features={3: lambda op: op.result.rank != 4}
+)
+declare(
+    "space_to_batch_nd", "f32 i32 i64", most_axes=4, features={3: lambda op: op.result.rank != 4}
+)
+declare("depth_to_space", "f32 i8:2 ui8 i32 i64", options="DepthToSpace")
+declare("space_to_depth", "f32 i8:2 ui8 i32 i64", options="SpaceToDepth")
 
 
 @LOWERINGS.on("tf.SpaceToBatchND", "tf.BatchToSpaceND")

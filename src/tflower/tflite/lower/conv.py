@@ -4,11 +4,39 @@ from __future__ import annotations
 
 import numpy as np
 
+from tflower.dialects.tfl import ACTIVATION
+from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.rewrite import Outcome, Skip
 from tflower.ops.windows import Window
 from tflower.tflite.builder import LOWERINGS, TflBuilder
+from tflower.tflite.builtins import declare
 from tflower.tflite.lower.windows import window_attrs
+
+
+def _is_grouped(op: Op) -> bool:
+    channels = op.operands[0].shape[3]
+    return isinstance(channels, int) and channels != op.operands[1].shape[3]
+
+
+def _is_dilated(op: Op) -> bool:
+    return (op.attrs["dilation_h_factor"], op.attrs["dilation_w_factor"]) != (1, 1)
+
+
+declare("conv_2d", "f32", options="Conv2D", features={6: _is_grouped})
+declare("conv_3d", "f32", options="Conv3D")
+declare("conv_3d_transpose", "f32", options="Conv3D", data=2)
+declare("depthwise_conv_2d", "f32", options="DepthwiseConv2D", features={2: _is_dilated})
+declare(
+    "transpose_conv",
+    "f32",
+    options="TransposeConv",
+    data=2,
+    features={
+        3: lambda op: op.operands[3].type is not types.none,
+        4: lambda op: op.attrs[ACTIVATION] != "NONE",
+    },
+)
 
 
 def _zero_bias(tf: TflBuilder, op: Op) -> Value:

@@ -7,6 +7,11 @@ from tflower.ir import types
 from tflower.ir.core import Op
 from tflower.ir.rewrite import Outcome
 from tflower.tflite.builder import LOWERINGS, TflBuilder
+from tflower.tflite.builtins import declare
+
+declare("fill", "f32 i32 i64 i8:3 i16:3 i1:2", data=1)
+declare("one_hot", "f32 i32 i64 i1", options="OneHot", data=2)
+declare("range", "f32 i32 i64:2")
 
 
 @LOWERINGS.on("tf.Fill", "tf.Range")

@@ -7,6 +7,13 @@ from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.rewrite import Outcome
 from tflower.tflite.builder import LOWERINGS, TflBuilder
+from tflower.tflite.builtins import declare, sets
+
+declare(
+    "gather", "f32 i8:2 ui8 i16:4 i32 i64 i1:3", options="Gather", features={5: sets("batch_dims")}
+)
+declare("gather_nd", "f32 i8 ui8 i16:3 i32 i64 i1:5")
+declare("where", "f32:2 i32:2 i64:2 i1")
 
 
 def _indices(tf: TflBuilder, indices: Value) -> Value:

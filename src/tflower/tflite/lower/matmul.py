@@ -7,6 +7,10 @@ from tflower.ir.core import Op
 from tflower.ir.rewrite import Outcome
 from tflower.ops.matmul import flips
 from tflower.tflite.builder import LOWERINGS, TflBuilder
+from tflower.tflite.builtins import declare, sets
+
+declare("batch_matmul", "f32", options="BatchMatMul", most_axes=5)
+declare("fully_connected", "f32", options="FullyConnected", features={5: sets("keep_num_dims")})
 
 
 @LOWERINGS.on("tf.MatMul", "tf.BatchMatMulV2")
@@ -14,6 +18,8 @@ def lower_matmul(tf: TflBuilder, op: Op) -> Outcome:
     (x, weights), (flip_x, flip_weights) = op.operands, flips(op)
     if 0 in (*x.shape, *weights.shape) and op.result.is_static:
         return tf.Fill(op.result.static_shape, tf.const(0, x.dtype))
+    if weights.constant is not None and weights.rank <= x.rank and set(weights.shape[:-2]) == {1}:
+        weights = tf.reshape(weights, weights.shape[-2:])
     if weights.constant is None or weights.rank != 2:
         return tf.tfl("batch_matmul", x, weights, like=op.result, adj_x=flip_x, adj_y=flip_weights)
     if flip_x:

@@ -6,6 +6,11 @@ from tflower.dialects.op_defs import attribute
 from tflower.ir.core import Op
 from tflower.ir.rewrite import Outcome
 from tflower.tflite.builder import LOWERINGS, TflBuilder
+from tflower.tflite.builtins import declare
+
+declare("local_response_normalization", "f32", options="LocalResponseNormalization")
+declare("log_softmax", "f32")
+declare("softmax", "f32", options="Softmax")
 
 
 @LOWERINGS.on("tf.Softmax")

@@ -5,6 +5,11 @@ from __future__ import annotations
 from tflower.ir.core import Op
 from tflower.ir.rewrite import Outcome
 from tflower.tflite.builder import LOWERINGS, TflBuilder
+from tflower.tflite.builtins import declare, has_axes
+
+declare("mirror_pad", "f32 i32 i64", options="MirrorPad")
+declare("pad", "f32 i32 i64", most_axes=5, features={4: has_axes(5)})
+declare("padv2", "f32 i32 i64", most_axes=5, features={4: has_axes(5)})
 
 _BUILTINS = {"tf.Pad": "pad", "tf.PadV2": "padv2", "tf.MirrorPad": "mirror_pad"}
 

@@ -6,7 +6,11 @@ from tflower.ir.core import Op
 from tflower.ir.rewrite import Outcome
 from tflower.ops.pooling import pool_window
 from tflower.tflite.builder import LOWERINGS, TflBuilder
+from tflower.tflite.builtins import declare
 from tflower.tflite.lower.windows import window_attrs
+
+declare("average_pool_2d", "f32", options="Pool2D")
+declare("max_pool_2d", "f32", options="Pool2D")
 
 
 @LOWERINGS.on("tf.MaxPool", "tf.AvgPool")

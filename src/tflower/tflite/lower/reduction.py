@@ -8,6 +8,19 @@ from tflower.ir.core import Op
 from tflower.ir.rewrite import Outcome
 from tflower.ops.reduction import reduced_axes
 from tflower.tflite.builder import LOWERINGS, TflBuilder
+from tflower.tflite.builtins import declare
+
+declare("arg_max", "f32 i8:2 ui8 i32 i1:3", options="ArgMax")
+declare("arg_min", "f32 i8:2 ui8 i32 i1:3", options="ArgMin")
+declare("cumsum", "f32 i32 i64", options="Cumsum")
+declare("mean", "f32 i32 i64", options="Reducer")
+declare("reduce_all", "i1", options="Reducer")
+declare("reduce_any", "i1", options="Reducer")
+declare("reduce_max", "f32 i32 i64", options="Reducer")
+declare("reduce_min", "f32 i32 i64", options="Reducer")
+declare("reduce_prod", "f32 i32 i64", options="Reducer")
+declare("sum", "f32 i32 i64", options="Reducer")
+declare("topk_v2", "f32 i8:2 ui8 i16:3 i32 i64")
 
 _REDUCERS = {
     "tf.All": "reduce_all",

@@ -7,6 +7,20 @@ from tflower.ir import types
 from tflower.ir.core import Op
 from tflower.ir.rewrite import Outcome
 from tflower.tflite.builder import LOWERINGS, TflBuilder
+from tflower.tflite.builtins import ANY_TYPE, declare, has_axes
+
+declare("broadcast_args", "i32 i64")
+declare("broadcast_to", "f32 i8:3 ui8 i16:3 i32 i64 i1 complex<f32>", features={2: lambda op: True})
+declare("expand_dims", ANY_TYPE)
+declare("reshape", ANY_TYPE)
+declare("shape", ANY_TYPE, options="Shape")
+declare("squeeze", f"{ANY_TYPE} string:2", options="Squeeze")
+declare(
+    "transpose",
+    "f32 i8:2 ui8 i16:5 i32 i64 i1:3",
+    most_axes=6,
+    features={4: has_axes(5), 6: has_axes(6)},
+)
 
 
 @LOWERINGS.on("tf.Shape")

@@ -6,6 +6,17 @@ from tflower.dialects.op_defs import attribute
 from tflower.ir.core import Op
 from tflower.ir.rewrite import Outcome
 from tflower.tflite.builder import LOWERINGS, TflBuilder
+from tflower.tflite.builtins import declare, sets
+
+declare(
+    "resize_bilinear", "f32", options="ResizeBilinear", features={3: sets("half_pixel_centers")}
+)
+declare(
+    "resize_nearest_neighbor",
+    "f32 ui8",
+    options="ResizeNearestNeighbor",
+    features={3: sets("half_pixel_centers", "align_corners")},
+)
 
 
 @LOWERINGS.on("tf.ResizeBilinear", "tf.ResizeNearestNeighbor")

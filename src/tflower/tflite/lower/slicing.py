@@ -8,6 +8,16 @@ from tflower.ir.core import Op
 from tflower.ir.rewrite import Outcome, Skip
 from tflower.ops.slicing import Selector, python_index, selectors
 from tflower.tflite.builder import LOWERINGS, PREPARATIONS, TflBuilder
+from tflower.tflite.builtins import declare, has_axes
+
+declare("slice", "f32 i8:2 ui8 i16:4 i32 i64 i1 string:3", most_axes=5, features={5: has_axes(5)})
+declare(
+    "strided_slice",
+    "f32 i8:2 ui8 i16 i32 i64 i1:3 string:5",
+    options="StridedSlice",
+    most_axes=5,
+    features={4: has_axes(5)},
+)
 
 
 @LOWERINGS.on("tf.Slice")

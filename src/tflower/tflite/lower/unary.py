@@ -6,7 +6,33 @@ from tflower.ir import types
 from tflower.ir.core import Op
 from tflower.ir.rewrite import Outcome, Skip
 from tflower.tflite.builder import LOWERINGS, TflBuilder
-from tflower.tflite.builtins import BUILTINS
+from tflower.tflite.builtins import BUILTINS, Feature, declare
+
+
+def _casts(*names: str) -> Feature:
+    return lambda op: op.operands[0].dtype.name in names or op.result.dtype.name in names
+
+
+declare("abs", "f32 i32:5")
+declare(
+    "cast",
+    "f32 i8 ui8 i16 i32 i64 i1 ui16 ui32 f16 f64 complex<f32>",
+    options="Cast",
+    features={2: _casts("ui32"), 3: _casts("i8"), 4: _casts("ui16"), 5: _casts("f16", "f64")},
+)
+declare("ceil", "f32")
+declare("cos", "f32")
+declare("exp", "f32")
+declare("floor", "f32")
+declare("log", "f32")
+declare("logical_not", "i1")
+declare("neg", "f32 i32 i64")
+declare("round", "f32")
+declare("rsqrt", "f32")
+declare("sign", "f32 i32:2")
+declare("sin", "f32")
+declare("sqrt", "f32")
+declare("square", "f32")
 
 _BUILTINS = {
     f"tf.{name}": name.lower()
@@ -45,6 +71,6 @@ def lower_on_integers(tf: TflBuilder, op: Op) -> Outcome:
 
 @LOWERINGS.on("tf.Cast")
 def lower_cast(tf: TflBuilder, op: Op) -> Outcome:
-    if op.result.dtype.name not in BUILTINS["tfl.cast"].dtypes.split():
+    if op.result.dtype not in BUILTINS["tfl.cast"].dtypes:
         return Skip(f"LiteRT's CAST does not make {op.result.dtype.user_name}")
     return tf.tfl("cast", *op.operands, like=op.result)
