@@ -9,7 +9,7 @@ __all__ = ["Conversion", "Diagnostic", "Error", "Model", "VerificationError", "c
 
 
 def __getattr__(name: str) -> object:
-    """Imports NumPy and the compiler on first use, so that `tflower --help` does not wait for them."""
+    """Imports NumPy and the compiler on first use, so that `tflower --help` is quick."""
     if name not in __all__:
         raise AttributeError(f"module 'tflower' has no attribute '{name}'")
     import importlib

@@ -23,7 +23,7 @@ from tflower.tflite import writer
 
 
 class VerificationError(Error):
-    """The converted model does not match its source. `report` is what `Conversion.report` would be."""
+    """The converted model does not match its source. `report` is as in `Conversion`."""
 
     def __init__(self, report: dict[str, Any], *diagnostics: Diagnostic) -> None:
         super().__init__(*diagnostics)

@@ -72,8 +72,8 @@ def _number(text: str) -> float:
 def as_feed(name: str, given: Any, type: TensorType) -> Array:
     array = _converted(name, given, type.dtype)
     if not type.admits(array.shape):
-        message = f"input '{name}' has shape {shape_text(array.shape)}, but must have {shape_text(type.shape)}"
-        raise error("bad-input", message)
+        found, wanted = shape_text(array.shape), shape_text(type.shape)
+        raise error("bad-input", f"input '{name}' has shape {found}, but must have {wanted}")
     return array
 
 
@@ -94,7 +94,8 @@ def _converted(name: str, given: Any, dtype: ScalarType) -> Array:
             return converted
     raise error(
         "bad-input",
-        f"input '{name}' takes {dtype.user_name}, which cannot hold the {np.asarray(given).dtype} values given",
+        f"input '{name}' takes {dtype.user_name}, "
+        f"which cannot hold the {np.asarray(given).dtype} values given",
     )
 
 

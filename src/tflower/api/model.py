@@ -181,7 +181,8 @@ class Model:
         if isinstance(self._source, FrozenGraph):
             return wanted
         if not declared.admits(shape):
-            message = f"input '{name}' has shape {shape_text(declared.shape)}, so it cannot be {shape_text(shape)}"
+            stated, given = shape_text(declared.shape), shape_text(shape)
+            message = f"input '{name}' has shape {stated}, so it cannot be {given}"
             raise error("bad-input", message, hint="only unknown sizes can be pinned")
         return declared.refined(wanted)
 

@@ -23,6 +23,7 @@ from tflower.passes.simplify import in_signature
 class Session:
     def __init__(self, module: Op, variables: dict[str, Variable] | None = None) -> None:
         """Sessions on imports of one model share their state by sharing `variables`."""
+        self.module = module
         self.functions = {signature_key(function): function for function in entry_functions(module)}
         self.variables = {} if variables is None else variables
         self._symbols = symbol_table(module)

@@ -44,13 +44,16 @@ def _lines(description: Mapping[str, Any]) -> Iterator[str]:
         ]
         width = max(len(name) for _, name, _ in rows)
         for side, name, tensor in rows:
-            yield f"  {side:6}  {name:{width}}  {tensor['dtype']:7}  {output.shape_text(tensor['shape'])}"
+            shape = output.shape_text(tensor["shape"])
+            yield f"  {side:6}  {name:{width}}  {tensor['dtype']:7}  {shape}"
     weights = description["weights"]
-    yield f"weights: {output.size_text(weights['bytes'])} in {output.counted(weights['elements'], 'element')}"
+    elements = output.counted(weights["elements"], "element")
+    yield f"weights: {output.size_text(weights['bytes'])} in {elements}"
     yield f"ops: {sum(description['ops'].values()):,}"
     yield from _count_lines(description["ops"])
     if (tflite := description["tflite"])["converts"]:
-        yield f"converts to TFLite: yes, as {output.counted(sum(tflite['ops'].values()), 'builtin op')}"
+        builtins = output.counted(sum(tflite["ops"].values()), "builtin op")
+        yield f"converts to TFLite: yes, as {builtins}"
         yield from _count_lines(tflite["ops"])
     else:
         yield "converts to TFLite: no"

@@ -130,10 +130,12 @@ def _verify_return(op: Op) -> Iterator[str]:
     assert op.parent is not None
     name, declared = op.parent.attrs["sym_name"], op.parent.attrs["function_type"].results
     if len(op.operands) != len(declared):
-        yield f"has {len(op.operands)} operands, but enclosing function (@{name}) returns {len(declared)}"
+        returns = f"enclosing function (@{name}) returns {len(declared)}"
+        yield f"has {len(op.operands)} operands, but {returns}"
     for index, (found, wanted) in enumerate(zip(_erased(op.operands), declared, strict=True)):
         if found != wanted:
-            yield f"type of return operand {index} ('{found}') doesn't match function result type ('{wanted}')"
+            subject = f"type of return operand {index} ('{found}')"
+            yield f"{subject} doesn't match function result type ('{wanted}')"
 
 
 def _parse_call(parser: Parser, state: OpState) -> None:

@@ -113,7 +113,8 @@ def _types_text(printer: Printer, op: Op, short: _ShortForm, elided: Sequence[st
     actual = tuple(
         [value.type.erased for value in data(side)] for side in (op.operands, op.results)
     )
-    return f" : {shown if actual == short(shown) else printer.function_type(op)}{printer.attributes(op, elided)}"
+    text = shown if actual == short(shown) else printer.function_type(op)
+    return f" : {text}{printer.attributes(op, elided)}"
 
 
 def _plain_syntax(short: _ShortForm) -> dict[str, Any]:

@@ -85,7 +85,8 @@ def switch(op: Op) -> Faults:
     yield from _counts(op, 2, 3)
     value, predicate = op.operands[:2]
     if not isinstance(predicate.type, TensorType) or predicate.dtype is not types.i1:
-        yield f"operand #1 must be tensor of 1-bit signless integer values, but got '{predicate.type}'"
+        wanted = "tensor of 1-bit signless integer values"
+        yield f"operand #1 must be {wanted}, but got '{predicate.type}'"
     for side, result in zip(("true", "false"), op.results, strict=False):
         if not are_broadcastable(value.type, result.type):
             yield f"failed to verify that data operand must be broadcastable to {side} result"

@@ -138,7 +138,7 @@ class Graph:
         return order
 
     def consumers(self, name: str) -> list[tuple[Message, int, int]]:
-        """Each node that takes an output of `name`, with the input's index and the output's port."""
+        """Each node that takes an output of `name`, with the input's index and the port."""
         if self._consumers is None:
             self._consumers = {}
             for node in self.nodes.values():

@@ -289,7 +289,7 @@ def _attributes(graph: Graph, node: Message, function: Callable[[str], SymbolRef
     location, definition = graph.location(node), op_def(node.op)
     attrs = dict(definition.defaults) if definition else {}
     for name in sorted(node.attr):
-        # Recorded shapes go stale when a graph is cut or an input is pinned; inference replaces them.
+        # Recorded shapes go stale when an input is pinned; inference replaces them.
         if name != "_output_shapes":
             attrs[name] = values.attribute(node.attr[name], location, function)
     for name in definition.attr_kinds.keys() - attrs.keys() if definition else ():

@@ -30,7 +30,7 @@ _PASS_THROUGH = ("Identity", "Reshape")
 class _Saved(NamedTuple):
     key: str
     part: str = ""
-    """For one part of a partitioned variable, such as `10 4 0,5:-`: the full shape, then extents."""
+    """For one part of a partitioned variable: the full shape, then extents, as `10 4 0,5:-`."""
 
 
 class SavedVariables:

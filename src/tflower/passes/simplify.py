@@ -1,4 +1,4 @@
-"""Infers shapes, folds constants, applies the simplifications and merges duplicates, in one sweep."""
+"""Infers shapes, folds constants, simplifies and merges duplicates, in one sweep."""
 
 from __future__ import annotations
 

@@ -16,6 +16,8 @@ from tflower.tflite import fuse as _fusions  # noqa: F401
 from tflower.tflite import lower as _lowerings  # noqa: F401
 from tflower.tflite.builder import FUSIONS, LOWERINGS, PREPARATIONS, TflBuilder
 from tflower.tflite.fallbacks import FALLBACKS
+from tflower.tflite.precision import compute_in_float32
+from tflower.tflite.quantize import quantize_marked_ops
 from tflower.tflite.unsupported import unsupported
 
 _PARTS_OF_FORMULAS = {"tf.Erf", "tf.Erfc"}
@@ -52,7 +54,15 @@ def lower_constants(module: Op) -> None:
                 op.replace_with(new.results)
 
 
-PASSES: list[Pass] = [drop_checks, prepare, lower_to_tfl, fuse, lower_constants]
+PASSES: list[Pass] = [
+    drop_checks,
+    compute_in_float32,
+    prepare,
+    lower_to_tfl,
+    fuse,
+    quantize_marked_ops,
+    lower_constants,
+]
 
 ORDER = [
     Before(drop_checks, prepare, "an assertion's operands would look like second uses"),
@@ -60,6 +70,8 @@ ORDER = [
         prepare, lower_to_tfl, "lowering expects channels last, and formulas are matched on tf ops"
     ),
     Before(lower_to_tfl, fuse, "fusions match tfl ops"),
+    Before(compute_in_float32, prepare, "formulas are matched on float32"),
+    Before(fuse, quantize_marked_ops, "a bias or an activation cannot join an integer op"),
     Before(fuse, lower_constants, "fusions compute new weights by folding tf ops"),
 ]
 

@@ -16,7 +16,7 @@ from tflower.ir.constants import Constant
 from tflower.ir.core import Op, Value
 from tflower.ir.locations import nodes
 from tflower.ir.symbols import entry_functions
-from tflower.ir.types import Array
+from tflower.ir.types import Array, QuantizedType, Type
 from tflower.tflite.builtins import BUILTINS, TENSOR_TYPES
 
 _ENUMS = {
@@ -87,6 +87,7 @@ class _SubgraphWriter:
                     if shape is None
                     else [size if isinstance(size, int) else -1 for size in shape],
                     None if constant is None or not constant.size else self._buffer(constant),
+                    _quantization(value.tensor_type.element),
                 )
             )
         return self._numbers[identity]
@@ -122,6 +123,12 @@ class _SubgraphWriter:
         )
 
 
+def _quantization(element: Type) -> flatbuffer.Quantization | None:
+    if not isinstance(element, QuantizedType):
+        return None
+    return flatbuffer.Quantization(element.scales, element.zero_points, element.axis or 0)
+
+
 def _options(op: Op, table: str) -> dict[str, Any]:
     def type_of(value: Value) -> int:
         return flatbuffer.enum_value("TensorType", TENSOR_TYPES[value.dtype])
@@ -147,7 +154,7 @@ def _string_table(strings: Array) -> Array:
 
 
 def _bytes(array: Array) -> Array:
-    if array.ndim == 2 and array.strides[-1] > array.strides[0]:
+    if array.ndim == 2 and not array.flags.c_contiguous:
         # A transposition in one go would miss the cache on every element.
         source, array = array, np.empty(array.shape, array.dtype)
         for start in range(0, array.shape[1], _TRANSPOSED_COLUMNS):

@@ -6,10 +6,28 @@ import math
 
 import numpy as np
 
+from tflower.ir import types
+from tflower.ir.core import Op
 from tflower.ir.types import Array
 
+_HALF_TOLERANCES = {types.f16: 1e-2, types.bf16: 5e-2}
+_QUANTIZED_TOLERANCE = 5e-2
+_QUANTIZING = ("tf.FakeQuant", "tf.Quantize")
+_ONLY_STORE = ("tf.Identity", "tf.ReadVariableOp")
 _SMALLEST_SCALE = 1e-30
 """Runtimes flush denormal numbers to zero."""
+
+
+def default_tolerance(source: Op) -> float:
+    """Looser where the source itself rounds coarsely, since the two sides round differently."""
+    tolerance = 1e-3
+    for op in source.walk():
+        if op.name.startswith(_QUANTIZING):
+            tolerance = max(tolerance, _QUANTIZED_TOLERANCE)
+        elif op.name.startswith("tf.") and op.operands and op.name not in _ONLY_STORE:
+            dtypes = (result.dtype for result in op.results)
+            tolerance = max([tolerance, *(_HALF_TOLERANCES.get(dtype, 0) for dtype in dtypes)])
+    return tolerance
 
 
 def is_exact_kind(array: Array) -> bool:

@@ -37,7 +37,7 @@ class Divergence:
     converted: Op
     difference: str
     is_step: bool
-    """Whether the node is an argmax, a threshold or the like, where a near-tie may fall either way."""
+    """An argmax, a threshold or the like, where a near-tie may fall either way."""
 
 
 class Probe:

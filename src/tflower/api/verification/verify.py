@@ -13,7 +13,12 @@ import numpy as np
 
 from tflower.api.inputs import as_feeds
 from tflower.api.session import Session
-from tflower.api.verification.compare import describe_difference, is_exact_kind, relative_error
+from tflower.api.verification.compare import (
+    default_tolerance,
+    describe_difference,
+    is_exact_kind,
+    relative_error,
+)
 from tflower.api.verification.divergence import Divergence, Probe
 from tflower.api.verification.feeds import FLOAT_RANGES, Usages, candidate_shapes, generate
 from tflower.dialects.tf_saved_model import named_inputs, signature_key
@@ -29,7 +34,6 @@ from tflower.tflite import runtime, writer
 if TYPE_CHECKING:
     from tflower.api.model import Model
 
-_DEFAULT_TOLERANCE = 1e-3
 _SIZES_TRIED = 2
 _RUNTIME_SECONDS = 120
 """LiteRT may take this long, and fifty times what the interpreter took."""
@@ -75,12 +79,14 @@ class Verifier:
         self._given = [
             {k: v for k, v in feed.items() if k not in model._constants} for feed in given
         ]
-        self._tolerance = _DEFAULT_TOLERANCE if tolerance is None else tolerance
+        self._given_tolerance = tolerance
 
     def verify(self, converted: Op, file: Path, usages: Usages) -> Verdict:
         if not runtime.is_installed():
             return Verdict("skipped", reason="LiteRT is not installed (pip install ai-edge-litert)")
         self._converted, self._source = converted, Session(self._model._import())
+        given = self._given_tolerance
+        self._tolerance = default_tolerance(self._source.module) if given is None else given
         self._functions = {
             signature_key(function): function for function in entry_functions(converted)
         }
@@ -118,7 +124,8 @@ class Verifier:
         try:
             self._source.program(key)
         except Error as failure:
-            return f"the interpreter cannot run {listed(dict.fromkeys(d.op for d in failure.diagnostics))}"
+            ops = dict.fromkeys(diagnostic.op for diagnostic in failure.diagnostics)
+            return f"the interpreter cannot run {listed(ops)}"
         return None
 
     def _generated_calls(self, key: str, usages: Usages) -> list[_Call]:
@@ -180,7 +187,7 @@ class Verifier:
     def _explain(
         self, calls: Sequence[_Call], found: Mapping[str, Array], errors: Mapping[str, float]
     ) -> Verdict:
-        """Names the node at fault in the last call, unless a near-tie accounts for the difference."""
+        """Names the node at fault in the last call, unless a near-tie accounts for it."""
         key, feed, expected = calls[-1]
         function, worst = self._functions[key], max(errors, key=errors.__getitem__)
         message = f"output '{worst}' {describe_difference(found[worst], expected[worst])}"
@@ -209,7 +216,8 @@ class Verifier:
         hint = (
             ""
             if alone
-            else f"no node is wrong alone, so rounding errors grow in this model: {_REAL_INPUTS}, or raise --tolerance"
+            else f"no node is wrong alone, so rounding errors grow in this model: "
+            f"{_REAL_INPUTS}, or raise --tolerance"
         )
         return _failed(
             "mismatch",
@@ -225,7 +233,8 @@ class Verifier:
 def _blame(divergence: Divergence) -> str:
     fused = [node.name for node in nodes(divergence.converted.location) if node.name]
     origin = f", made from {listed(dict.fromkeys(fused), 4)}" if len(set(fused)) > 1 else ""
-    return f"the converted model first diverges here: {divergence.converted.name}{origin} {divergence.difference}"
+    subject = divergence.converted.name + (origin and f"{origin},")
+    return f"the converted model first diverges here: {subject} {divergence.difference}"
 
 
 def _failed(

@@ -140,9 +140,8 @@ class Printer:
         for index, region in enumerate(op.regions):
             self.write(", " if index else " (")
             self.region(region, empty_label=True)
-        self.write(
-            f"{')' if op.regions else ''}{self.attributes(op, properties)} : {self.function_type(op)}"
-        )
+        self.write(")" if op.regions else "")
+        self.write(f"{self.attributes(op, properties)} : {self.function_type(op)}")
 
     def region(self, region: Region, arguments: bool = True, empty_label: bool = False) -> None:
         """`arguments` is False where the op's own syntax has shown the entry block's."""

@@ -40,7 +40,7 @@ def _close(a: ArrayLike, b: ArrayLike) -> bool:
 
 
 def _affine_forms(value: Value) -> Iterator[tuple[Value, float, float]]:
-    """Each (x, scale, shift) for which value = x * scale + shift, starting with the value itself."""
+    """Each (x, scale, shift) for which value = x * scale + shift, the value itself first."""
     scale, shift = 1.0, 0.0
     for _ in range(_DEEPEST):
         yield value, scale, shift
@@ -56,7 +56,7 @@ def _affine_forms(value: Value) -> Iterator[tuple[Value, float, float]]:
 
 
 def _polynomial(value: Value, x: Value, depth: int = _DEEPEST) -> Array:
-    """The coefficients of `value` as a polynomial in x, lowest first. Raises Unknown if it is none."""
+    """Its coefficients as a polynomial in x, lowest first. Raises Unknown if it is none."""
     if value is x or (number := _number(value)) is not None:
         return np.array([0.0, 1.0] if value is x else [number])
     op = value.producer(

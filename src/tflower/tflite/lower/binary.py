@@ -61,7 +61,7 @@ _PLAIN = {
 
 @PREPARATIONS.on("tf.FloorDiv")
 def floor_of_quotient(tf: TflBuilder, op: Op) -> Outcome:
-    """FLOOR_DIV divides in double precision, and fails on a zero divisor; TensorFlow does neither."""
+    """FLOOR_DIV divides in double precision, and fails on a zero divisor."""
     return tf.Floor(tf.RealDiv(*op.operands)) if op.result.dtype.is_float else Skip("")
 
 

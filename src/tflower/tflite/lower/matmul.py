@@ -16,8 +16,10 @@ declare("fully_connected", "f32", options="FullyConnected", features={5: sets("k
 @LOWERINGS.on("tf.MatMul", "tf.BatchMatMulV2")
 def lower_matmul(tf: TflBuilder, op: Op) -> Outcome:
     (x, weights), (flip_x, flip_weights) = op.operands, flips(op)
-    if 0 in (*x.shape, *weights.shape) and op.result.is_static:
-        return tf.Fill(op.result.static_shape, tf.const(0, x.dtype))
+    if 0 in (*x.shape, *weights.shape):
+        batch = tf.BroadcastArgs(tf.sizes(x)[:-2], tf.sizes(weights)[:-2])
+        sizes = [tf.size(x, -1 if flip_x else -2), tf.size(weights, -2 if flip_weights else -1)]
+        return tf.Fill(tf.ConcatV2([batch, sizes], 0), tf.const(0, x.dtype))
     if weights.constant is not None and weights.rank <= x.rank and set(weights.shape[:-2]) == {1}:
         weights = tf.reshape(weights, weights.shape[-2:])
     if weights.constant is None or weights.rank != 2:
