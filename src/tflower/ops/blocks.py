@@ -5,12 +5,13 @@ from __future__ import annotations
 import numpy as np
 
 from tflower.dialects.op_defs import attribute
+from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import Shape, product
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, Skip, TfBuilder
-from tflower.ops.registry import evaluation, shape_rule, simplification
-from tflower.ops.shapes import sizes_in, with_rank
+from tflower.ops.registry import decomposition, evaluation, shape_rule, simplification
+from tflower.ops.shapes import replaced, sizes_in, with_rank
 from tflower.ops.windows import (
     channels_last,
     in_layout,
@@ -51,6 +52,38 @@ def batch_to_space(x: Array, block: Array, crops: Array) -> Array:
     )
     kept = (slice(before, size - after) for size, (before, after) in zip(sizes, crops, strict=True))
     return x.reshape(batch, *sizes, *rest)[(slice(None), *kept)]
+
+
+def _on_every_axis(tf: TfBuilder, margins: Value, rank: int) -> Value:
+    unblocked = rank - 1 - margins.size_of(0)
+    return tf.Pad(tf.cast(margins, types.i32), [[1, unblocked], [0, 0]])
+
+
+@decomposition("tf.SpaceToBatchND")
+def space_to_batch_as_transposes(tf: TfBuilder, op: Op) -> Outcome:
+    """An axis at a time, so that no transpose has more than four axes."""
+    x, block, paddings = op.operands
+    x = tf.Pad(x, _on_every_axis(tf, paddings, x.rank))
+    for axis in range(block.size_of(0), 0, -1):
+        sizes, count = tf.sizes(x), tf.GatherV2(tf.cast(block, types.i32), axis - 1, 0)
+        outer, inner = tf.product(sizes[:axis]), tf.product(sizes[axis + 1 :])
+        length = tf.FloorDiv(sizes[axis], count)
+        x = tf.Transpose(tf.Reshape(x, [outer, length, count, inner]), [2, 0, 1, 3])
+        x = tf.Reshape(x, [tf.Mul(sizes[0], count), *replaced(sizes, axis, length)[1:]])
+    return x
+
+
+@decomposition("tf.BatchToSpaceND")
+def batch_to_space_as_transposes(tf: TfBuilder, op: Op) -> Outcome:
+    x, block, crops = op.operands
+    for axis in range(1, block.size_of(0) + 1):
+        sizes, count = tf.sizes(x), tf.GatherV2(tf.cast(block, types.i32), axis - 1, 0)
+        sizes[0] = tf.FloorDiv(sizes[0], count)
+        outer, inner = tf.product(sizes[:axis]), tf.product(sizes[axis + 1 :])
+        x = tf.Transpose(tf.Reshape(x, [count, outer, sizes[axis], inner]), [1, 2, 0, 3])
+        x = tf.Reshape(x, replaced(sizes, axis, tf.Mul(sizes[axis], count)))
+    before, after = tf.call("Unpack", _on_every_axis(tf, crops, x.rank), num=2, axis=1)
+    return tf.Slice(x, before, tf.Sub(tf.Shape(x), tf.AddV2(before, after)))
 
 
 @evaluation("tf.SpaceToBatch", "tf.BatchToSpace")

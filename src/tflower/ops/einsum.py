@@ -10,9 +10,9 @@ import numpy as np
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import Dim, Shape
 from tflower.ir.types import Array
-from tflower.ops.builder import Outcome, Size, Skip, TfBuilder
+from tflower.ops.builder import Outcome, Size, TfBuilder
 from tflower.ops.registry import decomposition, evaluation, shape_rule
-from tflower.ops.shapes import broadcast, merged
+from tflower.ops.shapes import broadcast, inserted, merged
 
 
 def _labels(equation: str, ranks: Sequence[int]) -> tuple[list[str], str, str]:
@@ -50,7 +50,42 @@ def einsum_shape(*operands: Value, equation: str) -> Shape:
 @evaluation("tf.Einsum")
 def einsum(*operands: Array, equation: str) -> Array:
     terms, result, _ = _labels(equation, [x.ndim for x in operands])
-    return np.asarray(np.einsum(f"{','.join(terms)}->{result}", *operands, optimize=True))
+    distinct = _distinct(result)
+    values = np.asarray(np.einsum(f"{','.join(terms)}->{distinct}", *operands, optimize=True))
+    if distinct == result:
+        return values
+    # A label that the result repeats puts the values on a diagonal.
+    spread = np.zeros([values.shape[distinct.index(label)] for label in result], values.dtype)
+    np.einsum(f"{result}->{distinct}", spread)[...] = values
+    return spread
+
+
+def _distinct(labels: str) -> str:
+    return "".join(dict.fromkeys(labels))
+
+
+def _without_repeats(tf: TfBuilder, x: Value, labels: str) -> Value:
+    """Takes diagonals, until the axes are those of the distinct labels."""
+    for second in reversed(range(len(labels))):
+        if (first := labels.index(labels[second])) < second:
+            others = [axis for axis in range(x.rank) if axis != second]
+            x = tf.Transpose(x, inserted(others, first + 1, second))
+            sizes, side = tf.sizes(x), tf.size(x, first)
+            x = tf.Reshape(x, [*sizes[:first], tf.product([side, side]), *sizes[first + 2 :]])
+            x = tf.GatherV2(x, tf.Mul(tf.Range(0, side, 1), tf.AddV2(side, 1)), first)
+    return x
+
+
+def _with_repeats(tf: TfBuilder, x: Value, labels: str) -> Value:
+    """The inverse of `_without_repeats`, with zeros off the diagonals."""
+    for second, label in enumerate(labels):
+        if (first := labels.index(label)) < second:
+            places, x = tf.Range(0, tf.size(x, first), 1), tf.ExpandDims(x, second)
+            along = (
+                tf.Reshape(places, [-1] + [1] * (x.rank - 1 - axis)) for axis in (first, second)
+            )
+            x = tf.SelectV2(tf.Equal(*along), x, 0)
+    return x
 
 
 def _arranged(tf: TfBuilder, x: Value, labels: str, wanted: str) -> Value:
@@ -63,13 +98,18 @@ def _arranged(tf: TfBuilder, x: Value, labels: str, wanted: str) -> Value:
 @decomposition("tf.Einsum")
 def einsum_as_matmul(tf: TfBuilder, op: Op) -> Outcome:
     terms, result, _ = _labels(op.attrs["equation"], [x.rank for x in op.operands])
-    if any(len(set(term)) < len(term) for term in (*terms, result)):
-        return Skip("it takes a diagonal")
-    if len(terms) == 1:
-        return _arranged(tf, op.operands[0], terms[0], result)
-    (a, left), (b, right) = sorted(
-        zip(op.operands, terms, strict=True), key=lambda x: x[0].constant is not None
-    )
+    factors = [
+        (_without_repeats(tf, x, term), _distinct(term))
+        for x, term in zip(op.operands, terms, strict=True)
+    ]
+    if len(factors) == 1:
+        return _with_repeats(tf, _arranged(tf, *factors[0], _distinct(result)), result)
+    # Constant weights go on the right, where a dense layer has them.
+    first, second = sorted(factors, key=lambda factor: factor[0].constant is not None)
+    return _with_repeats(tf, _contracted(tf, *first, *second, _distinct(result)), result)
+
+
+def _contracted(tf: TfBuilder, a: Value, left: str, b: Value, right: str, result: str) -> Value:
     batch = "".join(label for label in result if label in left and label in right)
     rows = "".join(label for label in result if label in left and label not in right)
     columns = "".join(label for label in result if label in right and label not in left)

@@ -10,7 +10,7 @@ from tflower.ir.core import Op, Value
 from tflower.ir.dims import Shape
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, Skip, TfBuilder
-from tflower.ops.registry import Computed, evaluation, shape_rule, simplification
+from tflower.ops.registry import Computed, decomposition, evaluation, shape_rule, simplification
 from tflower.ops.shapes import broadcast, merged, with_rank
 
 BATCH_MATMULS = ("tf.BatchMatMul", "tf.BatchMatMulV2", "tf.BatchMatMulV3")
@@ -54,7 +54,20 @@ def sparse_matmul_is_dense(tf: TfBuilder, op: Op) -> Outcome:
 
 @simplification("tf.BatchMatMul", "tf.BatchMatMulV3")
 def one_batch_matmul(tf: TfBuilder, op: Op) -> Outcome:
-    if not op.result.dtype.is_float and op.name == "tf.BatchMatMulV3":
-        return Skip("")
     a, b = (tf.cast(x, op.result.dtype) for x in op.operands)
     return tf.BatchMatMulV2(a, b, **op.pick("adj_x", "adj_y"))
+
+
+@decomposition("tf.MatMul", "tf.BatchMatMulV2")
+def integer_matmul_as_sums(tf: TfBuilder, op: Op) -> Outcome:
+    """A product of floats would lose the low digits."""
+    if not op.result.dtype.is_integer:
+        return Skip("")
+    a, b = (
+        swap_last_axes(tf, x) if flip else x for x, flip in zip(op.operands, flips(op), strict=True)
+    )
+    return tf.Sum(tf.Mul(tf.ExpandDims(a, -1), tf.ExpandDims(b, -3)), -2)
+
+
+def swap_last_axes(tf: TfBuilder, x: Value) -> Value:
+    return tf.Transpose(x, [*range(x.rank - 2), x.rank - 1, x.rank - 2])

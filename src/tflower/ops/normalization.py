@@ -51,9 +51,9 @@ def batch_norm(
 def batch_norm_as_scale_and_shift(tf: TfBuilder, op: Op) -> Outcome:
     x, scale, offset, mean, variance = op.operands
     first, is_training = is_channels_first(op), attribute(op, "is_training")
-    if any(result.uses for result in op.results[1 if is_training else 3 :]):
-        return Skip("its batch statistics are used")
-    x = tf.cast(x, scale.dtype)
+    if any(result.uses for result in op.results[3:]):
+        return Skip("the results that it keeps for its gradient are used")
+    x, running = tf.cast(x, scale.dtype), [mean, variance]
 
     def per_channel(vector: Value) -> Value:
         return tf.reshape(vector, (*vector.shape, *[1] * (x.rank - 2))) if first else vector
@@ -62,11 +62,16 @@ def batch_norm_as_scale_and_shift(tf: TfBuilder, op: Op) -> Outcome:
         axes = [0, *range(2, x.rank)] if first else list(range(x.rank - 1))
         mean = tf.Mean(x, axes)
         variance = tf.Mean(tf.SquaredDifference(x, per_channel(mean)), axes)
+        count = tf.Cast(tf.product([tf.size(x, axis) for axis in axes]), DstT=x.dtype)
+        latest = [mean, tf.Mul(variance, tf.RealDiv(count, tf.Maximum(tf.Sub(count, 1), 1)))]
+        weight = attribute(op, "exponential_avg_factor")
+        running = [
+            new if weight == 1 else tf.AddV2(old, tf.Mul(tf.Sub(new, old), weight))
+            for old, new in zip(running, latest, strict=True)
+        ]
     factor = tf.Mul(scale, tf.Rsqrt(tf.AddV2(variance, attribute(op, "epsilon"))))
     y = tf.AddV2(tf.Mul(x, per_channel(factor)), per_channel(tf.Sub(offset, tf.Mul(mean, factor))))
-    return [tf.cast(y, op.results[0].dtype), mean, variance, mean, variance, mean][
-        : len(op.results)
-    ]
+    return [tf.cast(y, op.results[0].dtype), *running, mean, variance, mean][: len(op.results)]
 
 
 @evaluation("tf.BatchNormWithGlobalNormalization")

@@ -9,9 +9,9 @@ import numpy as np
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import Shape
 from tflower.ir.types import Array
-from tflower.ops.builder import Outcome, TfBuilder
+from tflower.ops.builder import Outcome, Skip, TfBuilder
 from tflower.ops.reduction import lowest
-from tflower.ops.registry import evaluation, shape_rule, simplification
+from tflower.ops.registry import decomposition, evaluation, shape_rule, simplification
 from tflower.ops.shapes import with_rank
 from tflower.ops.windows import (
     Window,
@@ -70,3 +70,25 @@ def fix_window(tf: TfBuilder, op: Op) -> Outcome:
     return tf.MaxPool(
         x, ksize=ksize.ints(), strides=strides.ints(), **op.pick("padding", "data_format")
     )
+
+
+@decomposition("tf.MaxPool3D", "tf.AvgPool3D")
+def pool_planes_then_depth(tf: TfBuilder, op: Op) -> Outcome:
+    """Even an average that ignores padding separates, since each plane has the same count."""
+    if is_channels_first(op):
+        return Skip("its channels come first")
+    [x], window = op.operands, pool_window(op)
+
+    def pool(images: Value, sizes: Shape, strides: Shape) -> Value:
+        if {*sizes, *strides} == {1}:
+            return images
+        attrs = {"ksize": [1, *sizes, 1], "strides": [1, *strides, 1], "padding": window.padding}
+        return (tf.MaxPool if op.name == "tf.MaxPool3D" else tf.AvgPool)(images, **attrs)
+
+    batch, depth, height, width, channels = tf.sizes(x)
+    planes = tf.Reshape(x, [tf.product([batch, depth]), height, width, channels])
+    planes = pool(planes, window.sizes[1:], window.strides[1:])
+    area = tf.sizes(planes)[1:3]
+    columns = tf.Reshape(planes, [batch, depth, tf.product(area), channels])
+    columns = pool(columns, (window.sizes[0], 1), (window.strides[0], 1))
+    return tf.Reshape(columns, [batch, tf.size(columns, 1), *area, channels])

@@ -4,26 +4,41 @@ from __future__ import annotations
 
 import numpy as np
 
+from tflower.dialects.op_defs import attribute
+from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY, Shape
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, Skip, TfBuilder
-from tflower.ops.registry import evaluation, shape_rule, simplification
+from tflower.ops.registry import decomposition, evaluation, shape_rule, simplification
 from tflower.ops.shapes import sizes_in, with_rank
 
 
 @shape_rule("tf.ResizeBilinear", "tf.ResizeNearestNeighbor")
-def resize_shape(images: Value, size: Value) -> Shape:
+def resize_shape(images: Value, size: Value, *others: Value) -> Shape:
     batch, _, _, channels = with_rank(images, 4)
     return (batch, *(sizes_in(size) if size.is_static else (ANY, ANY)), channels)
 
 
-def source_positions(old: int, new: int, align_corners: bool, half_pixel_centers: bool) -> Array:
+def resize_scale(old: int, new: int, align_corners: bool) -> np.float32:
     """In float32, as TensorFlow computes them: a pixel on a boundary must fall the same way."""
     if min(old, new) < 1:
         raise ValueError("an image is empty")
     aligned = int(align_corners and new > 1)
-    scale = np.float32(old - aligned) / np.float32(new - aligned)
+    return np.float32(old - aligned) / np.float32(new - aligned)
+
+
+def build_scale(tf: TfBuilder, op: Op, axis: int) -> Value:
+    """`resize_scale` for one axis of a resize op."""
+    images, size = op.operands
+    new = tf.cast(tf.GatherV2(size, axis - 1, 0), types.f32)
+    aligned = tf.Minimum(tf.Sub(new, 1), 1) if attribute(op, "align_corners") else 0
+    old = tf.Cast(tf.size(images, axis), DstT=types.f32)
+    return tf.RealDiv(tf.Sub(old, aligned), tf.Sub(new, aligned))
+
+
+def source_positions(old: int, new: int, align_corners: bool, half_pixel_centers: bool) -> Array:
+    scale = resize_scale(old, new, align_corners)
     return (np.arange(new, dtype=np.float32) + np.float32(half_pixel_centers / 2)) * scale
 
 
@@ -56,6 +71,18 @@ def resize_nearest(
         images = images.take(
             np.minimum(np.floor(at.astype(float) + align_corners / 2), old - 1).astype(int), axis
         )
+    return images
+
+
+@decomposition("tf.ResizeNearestNeighbor")
+def nearest_as_gathers(tf: TfBuilder, op: Op) -> Outcome:
+    images, size = op.operands
+    for axis in (1, 2):
+        pixels = tf.cast(tf.Range(0, tf.GatherV2(size, axis - 1, 0), 1), types.f32)
+        pixels = tf.AddV2(pixels, attribute(op, "half_pixel_centers") / 2)
+        at = tf.Mul(pixels, build_scale(tf, op, axis))
+        at = tf.cast(tf.AddV2(at, attribute(op, "align_corners") / 2), types.i32)
+        images = tf.GatherV2(images, tf.Minimum(at, tf.Sub(tf.size(images, axis), 1)), axis)
     return images
 
 

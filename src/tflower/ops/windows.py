@@ -56,6 +56,7 @@ class Window:
         definition = op_def(op.name.removeprefix("tf."))
         has_dilations = definition is not None and "dilations" in definition.attr_kinds
         dilations = spatial(op, "dilations") if has_dilations else (1,) * len(sizes)
+        dilations = spatial(op, "rates") if "rates" in op.attrs else dilations
         flat = op.attrs.get("explicit_paddings", ())
         pairs = list(zip(flat[::2], flat[1::2], strict=True))
         explicit = channels_last(pairs, is_channels_first(op))[1:-1] if pairs else ()

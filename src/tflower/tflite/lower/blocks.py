@@ -20,7 +20,7 @@ declare("space_to_depth", "f32 i8:2 ui8 i32 i64", options="SpaceToDepth")
 @LOWERINGS.on("tf.SpaceToBatchND", "tf.BatchToSpaceND")
 def lower_batch_blocks(tf: TflBuilder, op: Op) -> Outcome:
     x, block, margins = op.operands
-    if x.rank != block.size_of(0) + 2:
+    if x.rank != block.size_of(0) + 2 or x.rank < 3:
         return Skip("LiteRT needs exactly one axis after the spatial ones")
     name = "space_to_batch_nd" if op.name == "tf.SpaceToBatchND" else "batch_to_space_nd"
     return tf.tfl(name, x, tf.int32(block), tf.int32(margins), like=op.result)

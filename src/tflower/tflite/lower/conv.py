@@ -8,7 +8,7 @@ from tflower.dialects.tfl import ACTIVATION
 from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.rewrite import Outcome, Skip
-from tflower.ops.windows import Window
+from tflower.ops.windows import Window, is_channels_first
 from tflower.tflite.builder import LOWERINGS, TflBuilder
 from tflower.tflite.builtins import declare
 from tflower.tflite.lower.windows import window_attrs
@@ -109,10 +109,18 @@ def lower_transposed_conv(tf: TflBuilder, op: Op) -> Outcome:
     sizes, weights, x = op.operands
     *lengths, outputs, _ = weights.static_shape
     window, sizes = Window.of(op, lengths), tf.int32(sizes)
-    if isinstance(op.result.shape[-1], int) and op.result.shape[-1] != outputs:
-        return Skip("it is grouped")
     if sizes.size_of(0) < x.rank:
         sizes = tf.ConcatV2([[tf.size(x, 0)], sizes, [outputs]], 0)
+    if is_channels_first(op):
+        return Skip("its channels come first")
+    if isinstance(channels := op.result.shape[-1], int) and channels != outputs:
+        return _group_by_group(tf, op, sizes, channels // outputs)
+    if window.padding == "EXPLICIT":
+        before, after = np.array([(0, 0), *window.explicit, (0, 0)], np.int32).T
+        uncropped = tf.AddV2(sizes, before + after)
+        [whole] = tf.rebuild(op, uncropped, weights, x, padding="VALID", explicit_paddings=())
+        return tf.Slice(whole, before, sizes)
+    sizes = tf.const(op.result.static_shape) if op.result.is_static else sizes
     for axis, step in enumerate(window.dilations):
         weights = weights if step == 1 else _dilated(tf, weights, axis, step)
     if x.rank == 5:
@@ -122,6 +130,15 @@ def lower_transposed_conv(tf: TflBuilder, op: Op) -> Outcome:
     return tf.tfl(
         "transpose_conv", sizes, filters, x, None, like=op.result, **window_attrs(op, window)
     )
+
+
+def _group_by_group(tf: TflBuilder, op: Op, sizes: Value, groups: int) -> Value:
+    """TRANSPOSE_CONV has no groups."""
+    last = op.result.rank - 1
+    sizes = tf.FloorDiv(sizes, [1] * last + [groups])
+    filters, parts = (tf.call("Split", last, x, num_split=groups) for x in op.operands[1:])
+    pairs = zip(filters, parts, strict=True)
+    return tf.ConcatV2([tf.rebuild(op, sizes, *pair)[0] for pair in pairs], last)
 
 
 def _dilated(tf: TflBuilder, weights: Value, axis: int, step: int) -> Value:

@@ -13,7 +13,7 @@ declare(
 )
 declare(
     "resize_nearest_neighbor",
-    "f32 ui8",
+    "f32 ui8 i8:2 i16:4",
     options="ResizeNearestNeighbor",
     features={3: sets("half_pixel_centers", "align_corners")},
 )

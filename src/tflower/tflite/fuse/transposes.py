@@ -1,0 +1,101 @@
+"""Moves transposes later, until they meet their inverses.
+
+TFLite's convolutions have their channels last, so a model in NCHW has a transpose on each side of
+each one. Once the ops between two convolutions work on the untransposed data, the pair cancels.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tflower.dialects.op_defs import attribute
+from tflower.ir.core import Op, Unknown, Value
+from tflower.ir.rewrite import Outcome, Skip
+from tflower.ops.reduction import REDUCTIONS, reduced_axes
+from tflower.ops.windows import in_layout
+from tflower.tflite.builder import PREPARATIONS, TflBuilder
+
+_ELEMENT_WISE = """Abs AddV2 Cast Ceil Cos Elu Equal Erf Erfc Exp Floor Greater GreaterEqual
+LeakyRelu Less LessEqual Log LogicalAnd LogicalNot LogicalOr Maximum Minimum Mul Neg NotEqual Pow
+RealDiv Relu Relu6 Round Rsqrt SelectV2 Sigmoid Sign Sin Sqrt Square SquaredDifference Sub
+Tanh""".split()
+
+
+def _movable(operands: Sequence[Value]) -> list[int]:
+    """The permutation of the first operand whose transpose is worth moving."""
+    for x in operands:
+        if (transpose := x.producer("tf.Transpose")) and x.rank > 1:
+            axes = [axis % x.rank for axis in transpose.operands[1].ints()]
+            # Moving a shared transpose may copy it. That pays only where a convolution follows.
+            if len(x.users) == 1 or (x.rank > 2 and tuple(axes) == in_layout(range(x.rank), True)):
+                return axes
+    raise Unknown("")
+
+
+def _inverse(axes: Sequence[int]) -> list[int]:
+    return sorted(range(len(axes)), key=axes.__getitem__)
+
+
+def _untransposed(tf: TflBuilder, x: Value, axes: list[int]) -> Value:
+    """What gives `x`, broadcast to as many axes, when transposed. It must cost no transpose."""
+    transpose = x.producer("tf.Transpose")
+    if transpose and [axis % x.rank for axis in transpose.operands[1].ints()] == axes:
+        return transpose.operands[0]
+    if not x.rank:
+        return x
+    if x.rank > len(axes):
+        raise Unknown("")
+    shape, inverse = (1,) * (len(axes) - x.rank) + x.shape, _inverse(axes)
+    if x.constant is not None:
+        return tf.Transpose(tf.reshape(x, shape), inverse)
+    if (moved := [axis for axis in inverse if shape[axis] != 1]) != sorted(moved):
+        raise Unknown("")
+    return tf.reshape(x, tuple(shape[axis] for axis in inverse))
+
+
+@PREPARATIONS.on(*(f"tf.{name}" for name in _ELEMENT_WISE))
+def past_element_wise(tf: TflBuilder, op: Op) -> Outcome:
+    """Before: add(transpose(%x), transpose(%y))
+    After:  transpose(add(%x, %y))
+    """
+    if op.result.rank != len(axes := _movable(op.operands)):
+        return Skip("")
+    return tf.Transpose(*tf.rebuild(op, *(_untransposed(tf, x, axes) for x in op.operands)), axes)
+
+
+@PREPARATIONS.on("tf.Pad", "tf.PadV2", "tf.MirrorPad")
+def past_padding(tf: TflBuilder, op: Op) -> Outcome:
+    x, paddings, *value = op.operands
+    axes = _movable([x])
+    paddings = tf.GatherV2(paddings, _inverse(axes), 0)
+    return tf.Transpose(*tf.rebuild(op, _untransposed(tf, x, axes), paddings, *value), axes)
+
+
+@PREPARATIONS.on("tf.ConcatV2")
+def past_concat(tf: TflBuilder, op: Op) -> Outcome:
+    *parts, axis = op.operands
+    axes = _movable(parts)
+    joined = tf.ConcatV2([_untransposed(tf, x, axes) for x in parts], axes[axis.item()])
+    return tf.Transpose(joined, axes)
+
+
+@PREPARATIONS.on(*REDUCTIONS)
+def past_reduction(tf: TflBuilder, op: Op) -> Outcome:
+    x, given = op.operands
+    axes = _movable([x])
+    reduced = sorted(axes[axis] for axis in reduced_axes(given.array(), x.rank))
+    [result] = tf.rebuild(op, _untransposed(tf, x, axes), tf.const(np.array(reduced, np.int32)))
+    if not attribute(op, "keep_dims"):
+        axes = _inverse(_inverse([axis for axis in axes if axis not in reduced]))
+    return tf.Transpose(result, axes) if axes else result
+
+
+@PREPARATIONS.on("tf.Shape")
+def shape_before_transpose(tf: TflBuilder, op: Op) -> Outcome:
+    """Asking for the shape must not keep a transpose alive."""
+    if (transpose := op.operands[0].producer("tf.Transpose")) is None:
+        return Skip("")
+    x, axes = transpose.operands
+    return tf.GatherV2(*tf.rebuild(op, x), [axis % x.rank for axis in axes.ints()], 0)
