@@ -10,6 +10,7 @@ import google_crc32c
 
 _MAGIC = struct.pack("<Q", 0xDB4775248B80FB57)
 _FOOTER_SIZE = 48
+_PLAIN, _SNAPPY = 0, 1
 
 
 def masked_crc(*chunks: Any) -> int:
@@ -53,12 +54,24 @@ def _entries(data: bytes, offset: int, size: int) -> Iterator[tuple[bytes, bytes
         raise ValueError("a block lies outside the file")
     if masked_crc(block, trailer[:1]) != int.from_bytes(trailer[1:], "little"):
         raise ValueError("a block fails its checksum")
-    if trailer[0]:
-        raise ValueError("a block is compressed, which TensorFlow's checkpoints never are")
-    end = size - 4 * (1 + int.from_bytes(block[-4:], "little"))
+    block = _decompressed(block, trailer[0])
+    end = len(block) - 4 * (1 + int.from_bytes(block[-4:], "little"))
     position, key = 0, b""
     while position < end:
         (shared, unshared, length), position = read_varints(block, position, 3)
         key = key[:shared] + block[position : position + unshared]
         position += unshared + length
         yield key, block[position - length : position]
+
+
+def _decompressed(block: bytes, method: int) -> bytes:
+    if method == _PLAIN:
+        return block
+    if method != _SNAPPY:
+        raise ValueError("a block is compressed by an unknown method")
+    import cramjam
+
+    try:
+        return bytes(cramjam.snappy.decompress_raw(block))
+    except cramjam.DecompressionError:
+        raise ValueError("a compressed block is malformed") from None
