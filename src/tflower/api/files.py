@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import tokenize
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
@@ -16,6 +17,11 @@ from tflower.ir.diagnostics import error
 from tflower.ir.types import Array
 
 PathLike: TypeAlias = str | os.PathLike[str]
+_USER_DEFINED = 2
+# zipfile raises RuntimeError for encryption and unknown methods; NumPy tokenizes a bad header.
+_DAMAGED_ARCHIVE = (
+    zipfile.BadZipFile, zlib.error, tokenize.TokenError, EOFError, RuntimeError, ValueError,
+)  # fmt: skip
 
 
 @contextmanager
@@ -29,11 +35,25 @@ def os_errors(verb: str, path: Path) -> Iterator[None]:
         ) from None
 
 
+def real_path(path: PathLike) -> Path:
+    """Unlike Path.resolve, it bears a loop of links on every version of Python."""
+    return Path(os.path.realpath(path))
+
+
+def require_apart(output: Path, model: Path) -> None:
+    root = model.parent if model.name.startswith("saved_model.pb") else model
+    parts = ("saved_model.pb*", "variables/*", "assets/*")
+    with os_errors("write", output):
+        own = [path for part in parts for path in root.glob(part)] if root.is_dir() else [root]
+        if output.is_file() and any(path.exists() and output.samefile(path) for path in own):
+            raise error("cannot-write", f"cannot write {output}: it is part of the model")
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a new file beside `path`, which takes its place only if the block succeeds."""
     with os_errors("write", path):
-        target = path.resolve()
+        target = real_path(path)
         if target.exists() and not target.is_file():
             raise error(
                 "cannot-write", f"cannot write {path}: it is a folder or a device, not a file"
@@ -53,7 +73,7 @@ def read_arrays(path: PathLike) -> dict[str, Array]:
         try:
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
                 return {name: np.asarray(archive[name]) for name in archive.files}
-        except (zipfile.BadZipFile, zlib.error, ValueError, EOFError) as fault:
+        except _DAMAGED_ARCHIVE as fault:
             hint = "write it with numpy.savez(path, name=array), with strings as bytes arrays"
             raise error(
                 "bad-file", f"{path} is not a usable .npz file: {fault}", hint=hint
@@ -65,6 +85,11 @@ def write_arrays(file: Path, arrays: Mapping[str, Array]) -> None:
     with zipfile.ZipFile(file, "w") as archive:
         for name, array in arrays.items():
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
-                np.lib.format.write_array(
-                    member, array.astype("S") if array.dtype.hasobject else array
-                )
+                np.lib.format.write_array(member, _storable(array))
+
+
+def _storable(array: Array) -> Array:
+    """An .npy file cannot name bfloat16 and its kin, all of which float32 holds exactly."""
+    if array.dtype.hasobject:
+        return array.astype("S")
+    return array.astype(np.float32) if array.dtype.isbuiltin == _USER_DEFINED else array

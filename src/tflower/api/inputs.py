@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import re
 from collections.abc import Mapping, Sequence
@@ -21,14 +22,7 @@ _UNKNOWN_SIZES = (None, "?", "None", "-1", -1)
 
 def parse_shape(name: str, given: ShapeLike, symbols: dict[str, Symbol]) -> Shape:
     """`symbols` holds the sizes that have names, across all the inputs."""
-    sizes: Sequence[Any] = given
-    if isinstance(given, str):
-        text = given.strip().strip("[]()").removesuffix(",")
-        sizes = (
-            []
-            if text in ("scalar", "")
-            else [size.strip() for size in text.split("," if "," in given else "x")]
-        )
+    sizes = _split_shape(name, given) if isinstance(given, str) else given
 
     def dim(size: Any) -> Dim:
         if size in _UNKNOWN_SIZES:
@@ -41,6 +35,19 @@ def parse_shape(name: str, given: ShapeLike, symbols: dict[str, Symbol]) -> Shap
         raise error("bad-usage", f"'{given}' is not a shape for input '{name}'", hint=hint)
 
     return tuple(map(dim, sizes))
+
+
+def _split_shape(name: str, given: str) -> list[str]:
+    text = given.strip().strip("[]()").removesuffix(",")
+    if text in ("scalar", ""):
+        return []
+    sizes = [size.strip() for size in re.split("," if "," in given else "[xX]", text)]
+    names = [size if size.isidentifier() and size != "None" else "" for size in sizes]
+    if "," not in given and any(a and b and len(a + b) > 2 for a, b in itertools.pairwise(names)):
+        message = f"in the shape '{given}' for input '{name}', an x may be part of a name"
+        hint = "put a comma after each name, as in batch,time,80 or max_length,"
+        raise error("bad-usage", message, hint=hint)
+    return sizes
 
 
 def shape_text(shape: Shape | None) -> str:
@@ -83,11 +90,13 @@ def _converted(name: str, given: Any, dtype: ScalarType) -> Array:
         array = np.asarray(given, object if dtype is types.string else None)
     except ValueError:
         raise error("bad-input", f"input '{name}' is not a rectangular array") from None
+    if len(fields := array.dtype.names or ()) == 1:  # TensorFlow's quantized integers
+        array = array[fields[0]]
     if dtype is types.string:
         if all(isinstance(item, bytes | str) for item in array.flat):
             items = [item.encode() if isinstance(item, str) else bytes(item) for item in array.flat]
             return np.array(items, object).reshape(array.shape)
-    elif array.dtype.kind not in "OSUMm" and (array.dtype.kind != "c" or dtype.is_complex):
+    elif np.can_cast(array.dtype, np.complex128 if dtype.is_complex else np.float64, "same_kind"):
         with np.errstate(all="ignore"):
             converted = array.astype(dtype.numpy, copy=False)
         if dtype.is_float or dtype.is_complex or np.array_equal(converted, array):

@@ -3,27 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Protocol
 
-from tflower.dialects.tf_saved_model import named_outputs, set_outputs, signature_key
+from tflower.dialects.tf_saved_model import bound_inputs, named_outputs, set_outputs, signature_key
 from tflower.formats.protos import decode_text
 from tflower.graphdef.frozen import FrozenGraph
 from tflower.graphdef.saved_model import FILE_NAMES, SavedModel
 from tflower.graphdef.values import file_errors
 from tflower.ir.core import Op
-from tflower.ir.diagnostics import error, suggestion
-from tflower.ir.symbols import entry_functions
+from tflower.ir.diagnostics import error, listed, suggestion
+from tflower.ir.symbols import entry_functions, symbol_table
 from tflower.ir.verifier import verify
 from tflower.passes.pin_inputs import name_explicitly
 
 _EXPORT_FROM_KERAS = "export a SavedModel first: keras.models.load_model(path).export(folder)"
+_EXPORT_FROM_CHECKPOINT = "restore it in TensorFlow, then export a SavedModel or a frozen graph"
 _OTHER_FORMATS = {
-    ".keras": ("a Keras archive", _EXPORT_FROM_KERAS),
-    ".h5": ("a Keras HDF5 file", _EXPORT_FROM_KERAS),
-    ".onnx": ("an ONNX model", ""),
-    ".pt": ("a PyTorch file", ""),
-    ".tflite": ("a TFLite model", ""),
+    "*.data-*-of-*": ("part of a checkpoint, not a model", _EXPORT_FROM_CHECKPOINT),
+    "*.index": ("part of a checkpoint, not a model", _EXPORT_FROM_CHECKPOINT),
+    "*.meta": ("the MetaGraph of a checkpoint", _EXPORT_FROM_CHECKPOINT),
+    **dict.fromkeys(["*.zip", "*.tar", "*.tar.*", "*.tgz"], ("an archive", "unpack it first")),
+    "*.keras": ("a Keras archive", _EXPORT_FROM_KERAS),
+    "*.h5": ("a Keras HDF5 file", _EXPORT_FROM_KERAS),
+    "*.onnx": ("an ONNX model", ""),
+    "*.pt": ("a PyTorch file", ""),
+    "*.tflite": ("a TFLite model", ""),
 }
 _READABLE = "tflower reads SavedModel folders, GraphDefs (.pb, .pbtxt) and .mlir files"
 
@@ -46,15 +52,15 @@ def open_source(path: Path, tags: Sequence[str]) -> Source:
         for name in FILE_NAMES:
             if (path / name).is_file():
                 return SavedModel(path / name, tags)
-        raise error(
-            "bad-file", f"{path} is not a SavedModel: it has no saved_model.pb", hint=_READABLE
-        )
+        inside = sorted([*path.glob("*.pb"), *(f.parent for f in path.glob("*/saved_model.pb"))])
+        hint = f"did you mean {listed(map(str, inside), 3)}?" if inside else _READABLE
+        raise error("bad-file", f"{path} is not a SavedModel: it has no saved_model.pb", hint=hint)
     path.stat()
     if path.name in FILE_NAMES:
         return SavedModel(path, tags)
-    if path.suffix.lower() in _OTHER_FORMATS:
-        what, hint = _OTHER_FORMATS[path.suffix.lower()]
-        raise error("bad-file", f"{path} is {what}", hint=hint or _READABLE)
+    for pattern, (what, hint) in _OTHER_FORMATS.items():
+        if fnmatchcase(path.name.lower(), pattern):
+            raise error("bad-file", f"{path} is {what}", hint=hint or _READABLE)
     if tags:
         raise error("bad-input", f"only a SavedModel has tags, and {path} is not one")
     return MlirFile(path) if path.suffix.lower() == ".mlir" else FrozenGraph(path)
@@ -71,7 +77,7 @@ class MlirFile:
         with file_errors():
             self._module = parse(decode_text(path.read_bytes(), path), str(path))
         verify(self._module)
-        functions = entry_functions(self._module)
+        functions, symbols = entry_functions(self._module), set(symbol_table(self._module))
         if not functions:
             raise error("no-signatures", f"{path} has no public function")
         for function in functions:
@@ -79,6 +85,9 @@ class MlirFile:
                 raise error(
                     "unsupported-control-flow", "a function has several blocks", function.location
                 )
+            for name in sorted(set(bound_inputs(function).values()) - symbols):
+                message = f"an input is bound to '{name}', which the module does not define"
+                raise error("invalid-ir", message, function.location)
             name_explicitly(function)
         self.signatures = [signature_key(function) for function in functions]
 

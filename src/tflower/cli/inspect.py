@@ -42,7 +42,7 @@ def _lines(description: Mapping[str, Any]) -> Iterator[str]:
             for side in signature
             for name, tensor in signature[side].items()
         ]
-        width = max(len(name) for _, name, _ in rows)
+        width = max((len(name) for _, name, _ in rows), default=0)
         for side, name, tensor in rows:
             shape = output.shape_text(tensor["shape"])
             yield f"  {side:6}  {name:{width}}  {tensor['dtype']:7}  {shape}"

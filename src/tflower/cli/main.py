@@ -2,16 +2,33 @@
 
 import atexit
 import gc
+from typing import Any
 
 import click
 
+import tflower
 from tflower.cli.convert import convert
 from tflower.cli.inspect import inspect
+from tflower.cli.output import show_json
 from tflower.cli.run import run
 
 
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        """Wrong usage is a record too, though the options could not be parsed."""
+        as_json = "--json" in context.args
+        try:
+            return super().invoke(context)
+        except click.UsageError as misuse:
+            if as_json:
+                show_json({}, [tflower.Diagnostic("bad-usage", misuse.format_message())], ok=False)
+            raise
+
+
 @click.group(
-    commands=[convert, inspect, run], context_settings={"help_option_names": ["-h", "--help"]}
+    cls=_Commands,
+    commands=[convert, inspect, run],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="tflower", prog_name="tflower")
 def main() -> None:

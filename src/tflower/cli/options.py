@@ -21,7 +21,9 @@ def _pairs(
     pairs: dict[str, str | None] = {}
     for item in items:
         name, equals, value = item.partition("=")
-        if not name or (option.name == "constants" and not equals):
+        # A constant needs its value, which may be the empty string. A shape is optional.
+        is_incomplete = not equals if option.name == "constants" else equals and not value
+        if not name or is_incomplete:
             raise click.BadParameter(f"'{item}' is not {option.metavar}")
         if name in pairs:
             raise click.BadParameter(f"'{name}' is given twice")

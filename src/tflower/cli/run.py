@@ -44,13 +44,13 @@ def run(
         raise click.UsageError("give one --save for each --feed")
     if len(selection["signatures"]) > 1:
         raise click.UsageError("give at most one --signature")
-    targets = [Path(path).resolve() for path in saves]
-    if len(set(targets)) < len(targets) or {
-        Path(path).resolve() for path in (*feeds, selection["path"])
-    } & set(targets):
-        raise click.UsageError("a --save would overwrite the model, a --feed or another --save")
+    targets = set(map(files.real_path, saves))
+    if len(targets) < len(saves) or not targets.isdisjoint(map(files.real_path, feeds)):
+        raise click.UsageError("a --save would overwrite a --feed or another --save")
     calls = []
     with output.reporting_failure(as_json), ExitStack() as pending:
+        for save in saves:
+            files.require_apart(Path(save), Path(selection["path"]))
         model = options.load(**selection)
         for index, feed in enumerate(feeds):
             results = model.run(files.read_arrays(feed))

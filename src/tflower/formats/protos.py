@@ -17,6 +17,7 @@ Message: TypeAlias = Any
 """The classes are made at run time, so a type checker cannot see their fields."""
 
 _TEXT_SUFFIXES = (".pbtxt", ".pbtext", ".txt", ".textproto")
+_LFS_POINTER = b"version https://git-lfs"
 
 
 @functools.cache
@@ -38,10 +39,11 @@ def from_bytes(name: str, data: bytes, source: Path) -> Message:
     try:
         message.ParseFromString(data)
     except DecodeError:
-        raise FormatError(
-            "bad-file",
-            f"{source} is not a {name}: it is truncated, damaged or in another format",
-        ) from None
+        if data.startswith(_LFS_POINTER):
+            cause, hint = "it is only a Git LFS pointer", "fetch the file with `git lfs pull`"
+        else:
+            cause, hint = "it is truncated, damaged or in another format", ""
+        raise FormatError("bad-file", f"{source} is not a {name}: {cause}", hint) from None
     return message
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tflower.dialects.op_defs import op_def
-from tflower.formats import protos
+from tflower.formats import FormatError, protos
 from tflower.graphdef import values
 from tflower.graphdef.graph import Edge
 from tflower.graphdef.importer import PLACEHOLDERS, Entry, Program, import_entries, output_type
@@ -17,6 +17,7 @@ from tflower.ir.types import TensorType
 DEFAULT_SIGNATURE = "serving_default"
 _MOST_EVIDENT_OUTPUTS = 8
 _NOT_OUTPUTS = {"Const", *PLACEHOLDERS, "PlaceholderWithDefault"}
+_NAMING = "a text graph must end in .pbtxt, a gzipped one in .gz; give a SavedModel by its folder"
 
 
 class FrozenGraph:
@@ -24,8 +25,10 @@ class FrozenGraph:
     signatures = (DEFAULT_SIGNATURE,)
 
     def __init__(self, path: Path) -> None:
-        with values.file_errors():
+        try:
             graph_def = protos.read("GraphDef", path)
+        except FormatError as fault:
+            raise error(fault.code, str(fault), hint=fault.hint or _NAMING) from None
         if not graph_def.node or not all(node.op for node in graph_def.node):
             why = "is empty" if not path.stat().st_size else "is not a GraphDef: it holds no graph"
             raise error("bad-file", f"{path} {why}")
@@ -78,6 +81,9 @@ class FrozenGraph:
             and source[0].node in graph.nodes
         ):
             op = graph.nodes[source[0].node].op
+            # Inside a scope, it is an unused weight or a saver's leftover.
+            if op in _NOT_OUTPUTS:
+                return "/" not in name
         if (definition := op_def(op)) is None:
             return True
         is_bookkeeping = op.endswith("Summary") or any(arg.is_ref for arg in definition.outputs)

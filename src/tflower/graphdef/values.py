@@ -34,6 +34,8 @@ _FIELDS = {
     "ui64": ("uint64_val", "uint64"),
     "i1": ("bool_val", "bool"),
 }
+# The fields of an AttrValue that are not named as the kinds that they hold.
+_ATTRIBUTE_FIELDS = {"string": "s", "int": "i", "float": "f", "bool": "b"}
 
 
 @contextmanager
@@ -64,6 +66,23 @@ def attribute(proto: Message, location: Location, function: Callable[[str], Symb
             _item(field.name, item, location, function) for field, items in fields for item in items
         )
     return UNIT if kind is None else _item(kind, getattr(proto, kind), location, function)
+
+
+def declared_attribute(
+    name: str, kind: str, proto: Message, location: Location, function: Callable[[str], SymbolRef]
+) -> Any:
+    """As `attribute`, for one to which the op registry gives a `kind`, such as `list(int)`."""
+    field, is_list = proto.WhichOneof("value"), kind.startswith("list(")
+    wanted = _ATTRIBUTE_FIELDS.get(item := kind[5:-1] if is_list else kind, item)
+    if is_list and field is None:
+        return ()
+    if is_list and field == "list":
+        is_sound = all(held.name == wanted for held, _ in proto.list.ListFields())
+    else:
+        is_sound = field == "placeholder" or (field == wanted and not is_list)
+    if not is_sound:
+        raise ValueError(f"its attribute '{name}' is not of the kind {kind}")
+    return attribute(proto, location, function)
 
 
 def _item(kind: str, value: Any, location: Location, function: Callable[[str], SymbolRef]) -> Any:
