@@ -1,0 +1,101 @@
+"""Each way that TensorFlow stores a model, against the results that TensorFlow gave."""
+
+import struct
+from pathlib import Path
+
+import cramjam
+import numpy as np
+import pytest
+
+import tflower
+from tests.graphs import FLOAT, GraphBuilder, recorded
+from tests.support import assert_matches, run_litert
+from tflower.formats import protos, sstable
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+MODELS = """
+    frozen.pb frozen.pbtxt frozen.pb.gz frozen.pbtxt.gz library.pb keras_frozen.pb tf1_reference
+    tf1_resource tf1_sharded tf1_partitioned_reference tf1_partitioned_resource tf2 tf2_sliced
+    keras2 keras3
+""".split()
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_runs_and_converts_to_tensorflows_results(models, name):
+    feeds, expected = recorded(models / name)
+    model = tflower.load(models / name)
+    assert_matches(model.run(feeds), expected)
+    assert_matches(run_litert(tflower.convert(model, verify=False), feeds), expected)
+
+
+def test_variables_of_every_kind(models):
+    feeds, expected = recorded(models / "typed_variables")
+    assert_matches(tflower.load(models / "typed_variables").run(feeds), expected, tolerance=0)
+
+
+def test_tags_choose_the_graph_in_any_order(models):
+    feeds, expected = recorded(models / "tf1_reference")
+    model = tflower.load(models / "tf1_reference", tags=["serve", "gpu"])
+    assert_matches(model.run(feeds), {"y": -expected["y"]})
+
+
+def test_a_saved_model_as_text_and_by_its_file(models, copy_of):
+    binary = copy_of("tf1_resource") / "saved_model.pb"
+    binary.with_suffix(".pbtxt").write_text(str(protos.read("SavedModel", binary)))
+    binary.unlink()
+    feeds, expected = recorded(models / "tf1_resource")
+    for path in (binary.parent, binary.with_suffix(".pbtxt")):
+        assert_matches(tflower.load(path).run(feeds), expected)
+
+
+def test_errors_show_the_python_lines_and_calls(models):
+    with pytest.raises(tflower.Error) as failure:
+        tflower.convert(models / "traced")
+    [problem] = failure.value.diagnostics
+    assert (problem.node, problem.signature) == ("spectrum", "serving_default")
+    file, line = problem.call_stack[0].split(":")
+    caller = next(step for step in problem.call_stack if "@" in step)
+    assert file == "record_fixtures.py" and "serve" in caller
+    assert int(line) < int(problem.call_stack[1].split(":")[1])
+
+
+@pytest.mark.parametrize(
+    ("listed", "expected"), [([], [0, 0, 0]), ([5], [5, 5, 5]), ([1, 2], [1, 2, 2])]
+)
+def test_a_constant_may_list_fewer_elements_than_it_has(tmp_path, listed, expected):
+    graph = GraphBuilder()
+    tensor = {"dtype": FLOAT, "tensor_shape": {"dim": [{"size": 3}]}, "float_val": listed}
+    graph.node("y", "Const", T=None, dtype=FLOAT, value={"tensor": tensor})
+    assert (
+        tflower.load(graph.save(tmp_path / "g.pb"), outputs=["y"]).run({})["y"].tolist() == expected
+    )
+
+
+def test_nodes_may_come_in_any_order(models, tmp_path):
+    graph_def = protos.read("GraphDef", models / "frozen.pb")
+    graph_def.node.reverse()
+    (tmp_path / "g.pb").write_bytes(graph_def.SerializeToString())
+    feeds, expected = recorded(models / "frozen.pb")
+    assert_matches(tflower.load(tmp_path / "g.pb").run(feeds), expected)
+
+
+def test_an_index_with_snappy_blocks():
+    def block(key, value):
+        plain = bytes([0, len(key), len(value)]) + key + value + struct.pack("<II", 0, 1)
+        packed = bytes(cramjam.snappy.compress_raw(plain)) + b"\x01"
+        return packed + struct.pack("<I", sstable.masked_crc(packed))
+
+    data = block(b"key", b"ab" * 50)
+    index = block(b"l", bytes([0, len(data) - 5]))
+    footer = bytes([0, 0, len(data), len(index) - 5]).ljust(40, b"\0")
+    table = data + index + footer + struct.pack("<Q", 0xDB4775248B80FB57)
+    assert sstable.read_table(table) == {b"key": b"ab" * 50}
+
+
+def test_the_example_reads_its_held_out_digits():
+    converted = tflower.convert(EXAMPLES / "digits", verify_inputs=EXAMPLES / "digits_inputs.npz")
+    assert converted.report["verification"]["status"] == "verified"
+    with np.load(EXAMPLES / "digits_inputs.npz") as feeds:
+        read = run_litert(converted, feeds)["digit"]
+    with np.load(EXAMPLES / "digits_labels.npz") as labels:
+        assert np.mean(read == labels["digit"]) > 0.95
