@@ -15,7 +15,7 @@ from tflower.ops.builder import Outcome, Skip, TfBuilder
 from tflower.ops.registry import evaluation, shape_rule, simplification
 from tflower.ops.shapes import sizes_in, with_rank
 
-_MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
+MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
 
 
 class Selector(NamedTuple):
@@ -31,7 +31,7 @@ class Selector(NamedTuple):
 
 def selectors(op: Op, rank: int, count: int) -> list[Selector]:
     """Decodes the masks for `count` entries, and spells the ellipsis out."""
-    masks = [attribute(op, name) for name in _MASKS]
+    masks = [attribute(op, name) for name in MASKS]
     found: list[Selector] = []
     ellipsis = None
     for entry in range(count):

@@ -5,14 +5,17 @@ from __future__ import annotations
 from tflower.dialects.op_defs import attribute
 from tflower.ir import types
 from tflower.ir.core import Op, Value
-from tflower.ir.rewrite import Outcome
+from tflower.ir.rewrite import Outcome, Skip
 from tflower.tflite.builder import LOWERINGS, TflBuilder
 from tflower.tflite.builtins import declare, sets
 
 declare(
-    "gather", "f32 i8:2 ui8 i16:4 i32 i64 i1:3", options="Gather", features={5: sets("batch_dims")}
+    "gather",
+    "f32 i8:2 ui8 i16:4 i32 i64 i1:3 string",
+    options="Gather",
+    features={5: sets("batch_dims")},
 )
-declare("gather_nd", "f32 i8 ui8 i16:3 i32 i64 i1:5")
+declare("gather_nd", "f32 i8 ui8 i16:3 i32 i64 i1:5 string:2")
 declare("where", "f32:2 i32:2 i64:2 i1")
 
 
@@ -23,6 +26,8 @@ def _indices(tf: TflBuilder, indices: Value) -> Value:
 @LOWERINGS.on("tf.GatherV2")
 def lower_gather(tf: TflBuilder, op: Op) -> Outcome:
     x, indices, axis = op.operands
+    if x.dtype is types.string and x.rank > 1:
+        return Skip("LiteRT's GATHER takes strings only from a vector")
     batch_dims = len(indices.shape[: attribute(op, "batch_dims")])
     return tf.tfl(
         "gather",

@@ -5,7 +5,7 @@ from __future__ import annotations
 from tflower.ir import types
 from tflower.ir.core import Op
 from tflower.ir.rewrite import Outcome, Skip
-from tflower.tflite.builder import LOWERINGS, TflBuilder
+from tflower.tflite.builder import LOWERINGS, PREPARATIONS, TflBuilder
 from tflower.tflite.builtins import BUILTINS, Feature, declare
 
 
@@ -16,9 +16,15 @@ def _casts(*names: str) -> Feature:
 declare("abs", "f32 i32:5")
 declare(
     "cast",
-    "f32 i8 ui8 i16 i32 i64 i1 ui16 ui32 f16 f64 complex<f32>",
+    "f32 i8 ui8 i16 i32 i64 i1 ui16 ui32 f16 bf16 f64 complex<f32>",
     options="Cast",
-    features={2: _casts("ui32"), 3: _casts("i8"), 4: _casts("ui16"), 5: _casts("f16", "f64")},
+    features={
+        2: _casts("ui32"),
+        3: _casts("i8"),
+        4: _casts("ui16"),
+        5: _casts("f16", "f64"),
+        7: _casts("bf16"),
+    },
 )
 declare("ceil", "f32")
 declare("cos", "f32")
@@ -74,3 +80,14 @@ def lower_cast(tf: TflBuilder, op: Op) -> Outcome:
     if op.result.dtype not in BUILTINS["tfl.cast"].dtypes:
         return Skip(f"LiteRT's CAST does not make {op.result.dtype.user_name}")
     return tf.tfl("cast", *op.operands, like=op.result)
+
+
+@PREPARATIONS.on("tf.Cast")
+def cast_complex128_by_parts(tf: TflBuilder, op: Op) -> Outcome:
+    """CAST has no complex128, but BITCAST gives the two parts."""
+    [x] = op.operands
+    parts = {types.complex64: types.f32, types.complex128: types.f64}
+    if {x.dtype, op.result.dtype} != set(parts):
+        return Skip("")
+    pairs = tf.cast(tf.Bitcast(x, type=parts[x.dtype]), parts[op.result.dtype])
+    return tf.Bitcast(pairs, type=op.result.dtype)

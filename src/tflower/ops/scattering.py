@@ -1,0 +1,198 @@
+"""Ops that write elements by index."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tflower.dialects.op_defs import attribute
+from tflower.ir import types
+from tflower.ir.core import Op, Value
+from tflower.ir.dims import Shape
+from tflower.ir.types import Array
+from tflower.ops.builder import Outcome, Size, Skip, TfBuilder
+from tflower.ops.gathering import require_in_range
+from tflower.ops.registry import decomposition, evaluation, shape_rule, simplification
+from tflower.ops.shapes import same_shape, sizes_in
+from tflower.ops.slicing import MASKS, python_index, selectors
+
+_COMBINERS: dict[str, Any] = {
+    "tf.TensorScatterAdd": np.add,
+    "tf.TensorScatterMax": np.maximum,
+    "tf.TensorScatterMin": np.minimum,
+    "tf.TensorScatterSub": np.subtract,
+    "tf.TensorScatterUpdate": None,
+}
+_ON_ROWS = {
+    "tf.InplaceAdd": "tf.TensorScatterAdd",
+    "tf.InplaceSub": "tf.TensorScatterSub",
+    "tf.InplaceUpdate": "tf.TensorScatterUpdate",
+}
+
+shape_rule(*_COMBINERS, *_ON_ROWS, "tf.TensorStridedSliceUpdate", "tf.XlaDynamicUpdateSlice")(
+    same_shape
+)
+
+
+def ignores_bad_indices(op: Op) -> bool:
+    return op.attrs.get("bad_indices_policy") == "IGNORE"
+
+
+def _scatter(x: Array, indices: Array, updates: Array, combine: Any, lenient: bool) -> Array:
+    """Without `combine`, the last update of an element wins."""
+    indices = indices[:, None] if indices.ndim == 1 and updates.ndim == x.ndim else indices
+    depth, count = indices.shape[-1], math.prod(indices.shape[:-1])
+    indices, bounds = indices.reshape(count, depth), np.array(x.shape[:depth], np.int64)
+    updates = updates.reshape(count, *x.shape[depth:])
+    if lenient:
+        is_inside = ((indices >= 0) & (indices < bounds)).all(1)
+        indices, updates = indices[is_inside], updates[is_inside]
+    require_in_range(indices, bounds)
+    result = x.copy()
+    if combine is None:
+        result[tuple(indices.T)] = updates
+    else:
+        combine.at(result, tuple(indices.T), updates)
+    return result
+
+
+@shape_rule("tf.ScatterNd")
+def scatter_shape(indices: Value, updates: Value, shape: Value) -> Shape:
+    return sizes_in(shape)
+
+
+@evaluation("tf.ScatterNd")
+def scatter(indices: Array, updates: Array, shape: Array, *, op: Op) -> Array:
+    zeros = np.zeros(shape.tolist(), updates.dtype)
+    return _scatter(zeros, indices, updates, np.add, ignores_bad_indices(op))
+
+
+@evaluation(*_COMBINERS)
+def scatter_into(x: Array, indices: Array, updates: Array, *, op: Op) -> Array:
+    return _scatter(x, indices, updates, _COMBINERS[op.name], ignores_bad_indices(op))
+
+
+def index_rows(tf: TfBuilder, indices: Value, updates: Value, rank: int) -> Value:
+    """A vector of indices is short for a column of them, if the updates' rank says so."""
+    is_short = indices.rank == 1 and updates.rank == rank
+    return tf.cast(tf.ExpandDims(indices, 1) if is_short else indices, types.i32)
+
+
+def _flat_indices(tf: TfBuilder, indices: Value, sizes: Sequence[Size]) -> Value:
+    strides = [tf.product(sizes[axis + 1 :]) for axis in range(len(sizes))]
+    return tf.Reshape(tf.Sum(tf.Mul(indices, strides), -1), [-1])
+
+
+def overwrite_rows(tf: TfBuilder, x: Value, rows: Value, updates: Value) -> Value:
+    """As a gather from the old and new rows together: arithmetic would spread NaN and infinity."""
+    count = tf.size(x, 0)
+    numbers = tf.Range(count, tf.AddV2(count, tf.size(rows, 0)), 1)
+    latest = tf.Maximum(tf.UnsortedSegmentMax(numbers, rows, count), tf.Range(0, count, 1))
+    return tf.GatherV2(tf.ConcatV2([x, updates], 0), latest, 0)
+
+
+@decomposition(*_COMBINERS)
+def scatter_into_by_rows(tf: TfBuilder, op: Op) -> Outcome:
+    x, indices, updates = op.operands
+    if ignores_bad_indices(op):
+        return Skip("LiteRT cannot ignore indices that are out of range")
+    indices = index_rows(tf, indices, updates, x.rank)
+    if op.name in ("tf.TensorScatterAdd", "tf.TensorScatterSub"):
+        change = tf.ScatterNd(indices, updates, tf.Shape(x))
+        return (tf.AddV2 if op.name == "tf.TensorScatterAdd" else tf.Sub)(x, change)
+    sizes, depth = tf.sizes(x), indices.size_of(-1)
+    count, rows = tf.product(sizes[:depth]), _flat_indices(tf, indices, sizes[:depth])
+    table = tf.Reshape(x, [count, *sizes[depth:]])
+    updates = tf.Reshape(updates, [tf.size(rows, 0), *sizes[depth:]])
+    if op.name != "tf.TensorScatterUpdate":
+        extreme = op.name[-3:]
+        best = getattr(tf, f"UnsortedSegment{extreme}")(updates, rows, count)
+        updates = getattr(tf, f"{extreme}imum")(*(tf.GatherV2(y, rows, 0) for y in (table, best)))
+    return tf.Reshape(overwrite_rows(tf, table, rows, updates), sizes)
+
+
+@evaluation(*_ON_ROWS)
+def update_rows(x: Array, rows: Array, updates: Array, *, op: Op) -> Array:
+    return _scatter(x, rows[:, None] % len(x), updates, _COMBINERS[_ON_ROWS[op.name]], False)
+
+
+@decomposition(*_ON_ROWS)
+def update_rows_as_scatter(tf: TfBuilder, op: Op) -> Outcome:
+    x, rows, updates = op.operands
+    indices = tf.ExpandDims(tf.FloorMod(rows, tf.size(x, 0)), 1)
+    return tf.call(_ON_ROWS[op.name][3:], x, indices, updates)
+
+
+@shape_rule("tf.SparseToDense")
+def dense_shape(indices: Value, shape: Value, values: Value, default: Value) -> Shape:
+    return sizes_in(shape)
+
+
+@evaluation("tf.SparseToDense")
+def sparse_to_dense(indices: Array, shape: Array, values: Array, default: Array) -> Array:
+    indices = indices.reshape(-1, 1) if indices.ndim < 2 else indices
+    require_in_range(indices, shape)
+    dense = np.full(shape.tolist(), default, values.dtype)
+    dense[tuple(indices.T)] = values
+    return dense
+
+
+@decomposition("tf.SparseToDense")
+def sparse_to_dense_as_update(tf: TfBuilder, op: Op) -> Outcome:
+    indices, shape, values, default = op.operands
+    indices = tf.Reshape(indices, [-1, 1]) if indices.rank < 2 else indices
+    values = values if values.rank else tf.Fill([tf.size(indices, 0)], values)
+    return tf.TensorScatterUpdate(tf.Fill(shape, default), indices, values)
+
+
+@evaluation("tf.TensorStridedSliceUpdate")
+def update_slice(x: Array, *rest: Array, op: Op) -> Array:
+    begin, end, strides = (bound.tolist() for bound in rest[:3])
+    result = x.copy()
+    parts = (python_index(s, begin, end, strides) for s in selectors(op, x.ndim, len(begin)))
+    result[(*parts, ...)] = rest[3]
+    return result
+
+
+@decomposition("tf.TensorStridedSliceUpdate")
+def update_slice_by_position(tf: TfBuilder, op: Op) -> Outcome:
+    x, *bounds, value = op.operands
+    positions = tf.Reshape(tf.Range(0, tf.Size(x), 1), tf.Shape(x))
+    chosen = tf.StridedSlice(positions, *bounds, **{name: attribute(op, name) for name in MASKS})
+    flat = (tf.Reshape(y, [-1]) for y in (x, chosen, tf.BroadcastTo(value, tf.Shape(chosen))))
+    return tf.Reshape(overwrite_rows(tf, *flat), tf.Shape(x))
+
+
+def _window(whole: Sequence[int], start: Array, sizes: Sequence[int]) -> tuple[Any, ...]:
+    """XLA moves a window that sticks out until it fits."""
+    if any(size > limit for size, limit in zip(sizes, whole, strict=True)):
+        raise ValueError("the window is larger than the tensor")
+    begin = np.clip(start, 0, np.subtract(whole, sizes))
+    return (*(slice(first, first + size) for first, size in zip(begin, sizes, strict=True)), ...)
+
+
+@evaluation("tf.XlaDynamicUpdateSlice")
+def update_window(x: Array, update: Array, start: Array) -> Array:
+    result = x.copy()
+    result[_window(x.shape, start, update.shape)] = update
+    return result
+
+
+@shape_rule("tf.XlaDynamicSlice")
+def window_shape(x: Value, start: Value, sizes: Value) -> Shape:
+    return sizes_in(sizes)
+
+
+@evaluation("tf.XlaDynamicSlice")
+def read_window(x: Array, start: Array, sizes: Array) -> Array:
+    return x[_window(x.shape, start, sizes.tolist())]
+
+
+@simplification("tf.XlaDynamicSlice")
+def window_as_slice(tf: TfBuilder, op: Op) -> Outcome:
+    x, start, sizes = op.operands
+    room = tf.Sub(tf.Shape(x, out_type=start.dtype), sizes)
+    return tf.Slice(x, tf.Maximum(tf.Minimum(start, room), 0), sizes)

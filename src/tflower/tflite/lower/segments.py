@@ -1,0 +1,21 @@
+"""Reductions over the rows that share a number."""
+
+from __future__ import annotations
+
+from tflower.ir.core import Op
+from tflower.ir.rewrite import Outcome
+from tflower.ops.segments import UNSORTED
+from tflower.tflite.builder import LOWERINGS, TflBuilder
+from tflower.tflite.builtins import declare
+
+_BUILTINS = {name: f"unsorted_segment_{kind.lower()}" for name, kind in UNSORTED.items()}
+for _builtin in _BUILTINS.values():
+    declare(_builtin, "f32 i32")
+
+
+@LOWERINGS.on(*_BUILTINS)
+def lower_segments(tf: TflBuilder, op: Op) -> Outcome:
+    x, ids, count = op.operands
+    if not ids.rank:
+        x, ids = tf.ExpandDims(x, 0), tf.ExpandDims(ids, 0)
+    return tf.tfl(_BUILTINS[op.name], x, tf.int32(ids), tf.int32(count), like=op.result)
