@@ -20,6 +20,10 @@ def read_window(tf, x, start):
     )
 
 
+def on_a_copy(name):
+    return lambda tf, x, i, v: getattr(tf.raw_ops, name)(x=tf.raw_ops.DeepCopy(x=x), i=i, v=v)
+
+
 CASES = [
     op(
         "ScatterNd",
@@ -53,7 +57,12 @@ CASES = [
     op("TensorScatterUpdate", "nothing", floats(4, 2), ROWS[:0], floats(0, 2)),
     op("TensorScatterMax", "int64", ints(4, 2, dtype=np.int64), ROWS, ints(3, 2, dtype=np.int64)),
     *(
-        op(f"Inplace{kind}", "rows", floats(4, 2), np.int32([2, 0]), floats(2, 2), dynamic=True)
+        Case(
+            f"Inplace{kind}",
+            on_a_copy(f"Inplace{kind}"),
+            [floats(4, 2), np.int32([2, 0]), floats(2, 2)],
+            dynamic=True,
+        )
         for kind in ("Add", "Sub", "Update")
     ),
     op(

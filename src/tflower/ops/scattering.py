@@ -15,7 +15,7 @@ from tflower.ir.dims import Shape
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, Size, Skip, TfBuilder
 from tflower.ops.gathering import require_in_range
-from tflower.ops.registry import decomposition, evaluation, shape_rule, simplification
+from tflower.ops.registry import Computed, decomposition, evaluation, shape_rule, simplification
 from tflower.ops.shapes import same_shape, sizes_in
 from tflower.ops.slicing import MASKS, python_index, selectors
 
@@ -187,7 +187,7 @@ def window_shape(x: Value, start: Value, sizes: Value) -> Shape:
 
 
 @evaluation("tf.XlaDynamicSlice")
-def read_window(x: Array, start: Array, sizes: Array) -> Array:
+def read_window(x: Array, start: Array, sizes: Array) -> Computed:
     return x[_window(x.shape, start, sizes.tolist())]
 
 

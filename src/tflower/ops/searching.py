@@ -87,11 +87,11 @@ def bound_shape(ordered: Value, values: Value) -> Shape:
 @evaluation("tf.UpperBound", "tf.LowerBound")
 def bound(ordered: Array, values: Array, *, op: Op) -> Computed:
     is_upper = op.name == "tf.UpperBound"
-    places = [
+    rows = [
         np.searchsorted(row, wanted, "right" if is_upper else "left")
         for row, wanted in zip(ordered, values, strict=True)
     ]
-    places = np.reshape(places, values.shape)
+    places = np.reshape(rows, values.shape)
     # NumPy sorts NaN last. In TensorFlow no comparison with it holds.
     return places if is_upper else np.where(values != values, 0, places)
 

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.types import Array, ScalarType
 from tflower.ops.builder import Outcome, Skip, TfBuilder
@@ -60,7 +59,7 @@ shape_rule(*_FUNCTIONS, "tf.Cast")(same_shape)
 
 @evaluation("tf.Cast")
 def cast(x: Array, *, DstT: ScalarType) -> Array:
-    is_narrowing = x.dtype.kind == "c" and not DstT.is_complex and DstT is not types.i1
+    is_narrowing = x.dtype.kind == "c" and not DstT.is_complex
     return (x.real if is_narrowing else x).astype(DstT.numpy)
 
 

@@ -8,17 +8,21 @@ from collections.abc import Hashable, Sequence
 from tflower.ir.core import Op, Value
 from tflower.ir.rewrite import Outcome, RuleSet, Skip
 from tflower.ops.builder import Size
+from tflower.ops.reduction import REDUCTIONS, reduced_axes
 from tflower.ops.shapes import replaced
 from tflower.ops.slicing import selectors
 from tflower.tflite.builder import TflBuilder
 
 FEWER_AXES: RuleSet[TflBuilder] = RuleSet()
 
+MOST_DELEGATED_AXES = 6
+"""XNNPACK claims some ops with more axes than this, and then fails on them."""
 _ALWAYS_TAKEN = 4
 """Every kernel takes this many axes."""
 _ELEMENT_WISE = """AddV2 BitwiseXor Div Equal FloorDiv FloorMod Greater GreaterEqual Less LessEqual
 LogicalAnd LogicalOr Maximum Minimum Mul NotEqual Pow RealDiv RightShift SelectV2 SquaredDifference
-Sub""".split()
+Sub Abs Cast Ceil Cos Elu Exp Floor LeakyRelu Log LogicalNot Neg Relu Relu6 Round Rsqrt Sigmoid Sign
+Sin Sqrt Square Tanh""".split()
 
 
 def _merged(tf: TflBuilder, x: Value, groups: Sequence[Sequence[int]]) -> Value:
@@ -64,6 +68,19 @@ def merge_axes_that_broadcast_alike(tf: TflBuilder, op: Op) -> Outcome:
             for x in op.operands
         ]
     return tf.Reshape(tf.rebuild(op, *operands)[0], sizes)
+
+
+@FEWER_AXES.on(*REDUCTIONS)
+def merge_axes_that_reduce_alike(tf: TflBuilder, op: Op) -> Outcome:
+    x, axes = op.operands
+    reduced, sizes = reduced_axes(axes.array(), x.rank), tf.sizes(x)
+    groups = [list(group) for _, group in itertools.groupby(range(x.rank), reduced.__contains__)]
+    if x.rank <= _ALWAYS_TAKEN or len(groups) == x.rank:
+        return Skip("")
+    merged_axes = tf.const([index for index, group in enumerate(groups) if group[0] in reduced])
+    [result] = tf.rebuild(op, _merged(tf, x, groups), merged_axes)
+    kept = [axis for axis in range(x.rank) if op.result.rank == x.rank or axis not in reduced]
+    return tf.Reshape(result, [1 if axis in reduced else sizes[axis] for axis in kept])
 
 
 @FEWER_AXES.on("tf.Transpose")

@@ -8,12 +8,13 @@ from tflower.ir.core import Op
 from tflower.ir.rewrite import Outcome
 from tflower.tflite.builder import LOWERINGS, TflBuilder
 from tflower.tflite.builtins import declare
+from tflower.tflite.fallbacks.ranks import MOST_DELEGATED_AXES
 
-declare("concatenation", "f32 i32 i64 i1", options="Concatenation", most_axes=6)
+declare("concatenation", "f32 i32 i64 i1", options="Concatenation", most_axes=MOST_DELEGATED_AXES)
 declare("pack", "f32 i8:2 ui8 i16:3 i32 i64", options="Pack")
 declare("reverse_v2", "f32 i8:3 ui8 i16 i32 i64 i1:2")
-declare("split", "f32 i8:2 ui8 i16:4 i32:3", options="Split", data=1, most_axes=6)
-declare("split_v", "f32 i8:2 ui8 i16 i32 i64", options="SplitV", most_axes=6)
+declare("split", "f32 i8:2 ui8 i16:4 i32:3", options="Split", data=1, most_axes=MOST_DELEGATED_AXES)
+declare("split_v", "f32 i8:2 ui8 i16 i32 i64", options="SplitV", most_axes=MOST_DELEGATED_AXES)
 declare("tile", "f32 i32 i64 i8:3 ui8 i1 string:2")
 declare("unpack", "f32 i8:2 ui8:2 i16:4 i32 i1:3", options="Unpack")
 

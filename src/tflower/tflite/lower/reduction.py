@@ -9,17 +9,18 @@ from tflower.ir.rewrite import Outcome
 from tflower.ops.reduction import reduced_axes
 from tflower.tflite.builder import LOWERINGS, TflBuilder
 from tflower.tflite.builtins import declare
+from tflower.tflite.fallbacks.ranks import MOST_DELEGATED_AXES
 
 declare("arg_max", "f32 i8:2 ui8 i32 i1:3", options="ArgMax")
 declare("arg_min", "f32 i8:2 ui8 i32 i1:3", options="ArgMin")
 declare("cumsum", "f32 i32 i64", options="Cumsum")
-declare("mean", "f32 i32 i64", options="Reducer")
-declare("reduce_all", "i1", options="Reducer")
-declare("reduce_any", "i1", options="Reducer")
-declare("reduce_max", "f32 i32 i64", options="Reducer")
-declare("reduce_min", "f32 i32 i64", options="Reducer")
-declare("reduce_prod", "f32 i32 i64", options="Reducer")
-declare("sum", "f32 i32 i64", options="Reducer")
+declare("mean", "f32 i32 i64", options="Reducer", most_axes=MOST_DELEGATED_AXES)
+declare("reduce_all", "i1", options="Reducer", most_axes=MOST_DELEGATED_AXES)
+declare("reduce_any", "i1", options="Reducer", most_axes=MOST_DELEGATED_AXES)
+declare("reduce_max", "f32 i32 i64", options="Reducer", most_axes=MOST_DELEGATED_AXES)
+declare("reduce_min", "f32 i32 i64", options="Reducer", most_axes=MOST_DELEGATED_AXES)
+declare("reduce_prod", "f32 i32 i64", options="Reducer", most_axes=MOST_DELEGATED_AXES)
+declare("sum", "f32 i32 i64", options="Reducer", most_axes=MOST_DELEGATED_AXES)
 declare("topk_v2", "f32 i8:2 ui8 i16:3 i32 i64")
 
 _REDUCERS = {

@@ -7,17 +7,19 @@ from tflower.ir.core import Op
 from tflower.ir.rewrite import Outcome, Skip
 from tflower.tflite.builder import LOWERINGS, PREPARATIONS, TflBuilder
 from tflower.tflite.builtins import BUILTINS, Feature, declare
+from tflower.tflite.fallbacks.ranks import MOST_DELEGATED_AXES
 
 
 def _casts(*names: str) -> Feature:
     return lambda op: op.operands[0].dtype.name in names or op.result.dtype.name in names
 
 
-declare("abs", "f32 i32:5")
+declare("abs", "f32 i32:5", most_axes=MOST_DELEGATED_AXES)
 declare(
     "cast",
     "f32 i8 ui8 i16 i32 i64 i1 ui16 ui32 f16 bf16 f64 complex<f32>",
     options="Cast",
+    most_axes=MOST_DELEGATED_AXES,
     features={
         2: _casts("ui32"),
         3: _casts("i8"),
@@ -26,19 +28,19 @@ declare(
         7: _casts("bf16"),
     },
 )
-declare("ceil", "f32")
-declare("cos", "f32")
-declare("exp", "f32")
-declare("floor", "f32")
-declare("log", "f32")
-declare("logical_not", "i1")
-declare("neg", "f32 i32 i64")
-declare("round", "f32")
-declare("rsqrt", "f32")
-declare("sign", "f32 i32:2")
-declare("sin", "f32")
-declare("sqrt", "f32")
-declare("square", "f32")
+declare("ceil", "f32", most_axes=MOST_DELEGATED_AXES)
+declare("cos", "f32", most_axes=MOST_DELEGATED_AXES)
+declare("exp", "f32", most_axes=MOST_DELEGATED_AXES)
+declare("floor", "f32", most_axes=MOST_DELEGATED_AXES)
+declare("log", "f32", most_axes=MOST_DELEGATED_AXES)
+declare("logical_not", "i1", most_axes=MOST_DELEGATED_AXES)
+declare("neg", "f32 i32 i64", most_axes=MOST_DELEGATED_AXES)
+declare("round", "f32", most_axes=MOST_DELEGATED_AXES)
+declare("rsqrt", "f32", most_axes=MOST_DELEGATED_AXES)
+declare("sign", "f32 i32:2", most_axes=MOST_DELEGATED_AXES)
+declare("sin", "f32", most_axes=MOST_DELEGATED_AXES)
+declare("sqrt", "f32", most_axes=MOST_DELEGATED_AXES)
+declare("square", "f32", most_axes=MOST_DELEGATED_AXES)
 
 _BUILTINS = {
     f"tf.{name}": name.lower()
