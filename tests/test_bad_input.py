@@ -221,6 +221,7 @@ def test_an_output_that_cannot_be_written(refused, models, tmp_path):
     (tmp_path / "folder.tflite").mkdir()
     (tmp_path / "file").touch()
     convert = ["convert", models / "frozen.pb", "-o"]
+    for out in ("folder.tflite", "no/m.tflite", "file/m.tflite"):
         refused(f"cannot write {out}", *convert, out)
     refused("cannot write file", *convert, "m.tflite", "--dump-ir", "file")
 
