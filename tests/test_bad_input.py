@@ -3,6 +3,7 @@
 import gzip
 import io
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -250,6 +251,11 @@ def test_text_saved_on_windows(models, tmp_path):
 def test_odd_characters_in_paths(cli, copy_of):
     model = copy_of("tf2", "my modèle [1] 模型.v2")
     assert "verified" in cli("convert", f"{model}/", "-o", "sortie é 模型.tflite").stdout
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere, file names must be Unicode")
+def test_an_output_name_that_is_not_utf8(cli, models):
+    assert "verified" in cli("convert", models / "frozen.pb", "-o", "caf\udce9.tflite").stdout
 
 
 @pytest.mark.parametrize("name", ["entrée 1", "a,b", "file", "a/b.npy"])

@@ -1,5 +1,6 @@
 """What the commands print, and their exit statuses."""
 
+import os
 import subprocess
 import sys
 
@@ -25,6 +26,28 @@ def test_help_imports_nothing_heavy():
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "Examples:" in done.stdout and "click" in done.stderr
     assert "numpy" not in done.stderr and "protobuf" not in done.stderr
+
+
+def test_a_terminated_command_leaves_nothing_behind(models, tmp_path):
+    script = """if True:
+        import signal
+        from tflower.cli.main import main
+        from tflower.tflite import writer
+
+        writer.write = lambda *arguments: signal.raise_signal(signal.SIGTERM)
+        main()
+    """
+    command = [sys.executable, "-c", script, "convert", models / "tf2", "-o", tmp_path / "m.tflite"]
+    assert subprocess.run(command).returncode == 143
+    assert not list(tmp_path.iterdir())
+
+
+def test_names_that_the_terminal_cannot_encode(tmp_path):
+    graph = GraphBuilder()
+    graph.node("y", "Neg", graph.input("模型", [1]))
+    command = [sys.executable, "-m", "tflower", "inspect", graph.save(tmp_path / "g.pb")]
+    output = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert rb"\u6a21\u578b" in output
 
 
 def test_convert(cli, models, tmp_path):

@@ -23,7 +23,7 @@ def test_outputs_are_evident_and_defaults_are_not_inputs(models):
 
 
 def test_a_training_graph_has_no_evident_outputs(models):
-    with pytest.raises(tflower.Error, match=r"(?s)no-outputs.*--output.*'loss'"):
+    with pytest.raises(tflower.Error, match=r"(?s)no-outputs.*--output; candidates are 'loss'$"):
         interface(models / "training.pb")
 
 
@@ -83,7 +83,7 @@ def test_the_two_halves_of_a_cut_make_the_whole(models):
 
 
 def test_a_cut_at_an_iterator(models):
-    model = tflower.load(models / "iterator.pb", inputs=["next:0", "next:1"], outputs=["y"])
+    model = tflower.load(models / "iterator.pb", inputs=["next:0", "next:1"])
     feeds = {"next:0": np.zeros((2, 3), np.float32), "next:1": np.int32([2, 0])}
     found = run_litert(tflower.convert(model, verify=False), feeds)
     assert found["y"].tolist() == [[0, 0, 1], [1, 0, 0]]

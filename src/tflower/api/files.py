@@ -58,7 +58,8 @@ def replacing(path: Path) -> Iterator[Path]:
             raise error(
                 "cannot-write", f"cannot write {path}: it is a folder or a device, not a file"
             )
-        staged = target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}.part")
+        # A plain name, since LiteRT opens this file, and takes only UTF-8.
+        staged = target.with_name(f".tflower-{os.urandom(4).hex()}.part")
         staged.touch(exist_ok=False)
         try:
             yield staged

@@ -2,6 +2,9 @@
 
 import atexit
 import gc
+import io
+import signal
+import sys
 from typing import Any
 
 import click
@@ -36,3 +39,7 @@ def main() -> None:
     # One command is one short process, in which collecting cycles would only cost time.
     gc.disable()
     atexit.register(gc.freeze)
+    # Unwinding removes the half-written OUT, and ends LiteRT's process.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")

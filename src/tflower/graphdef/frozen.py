@@ -17,6 +17,10 @@ from tflower.ir.types import TensorType
 DEFAULT_SIGNATURE = "serving_default"
 _MOST_EVIDENT_OUTPUTS = 8
 _NOT_OUTPUTS = {"Const", *PLACEHOLDERS, "PlaceholderWithDefault"}
+_BOOKKEEPING = (
+    "Summary", "IteratorToStringHandle", "IsVariableInitialized", "VarIsInitializedOp",
+    "ReadVariableOp",
+)  # fmt: skip
 _NAMING = "a text graph must end in .pbtxt, a gzipped one in .gz; give a SavedModel by its folder"
 
 
@@ -86,5 +90,5 @@ class FrozenGraph:
                 return "/" not in name
         if (definition := op_def(op)) is None:
             return True
-        is_bookkeeping = op.endswith("Summary") or any(arg.is_ref for arg in definition.outputs)
+        is_bookkeeping = op.endswith(_BOOKKEEPING) or any(arg.is_ref for arg in definition.outputs)
         return bool(definition.outputs) and op not in _NOT_OUTPUTS and not is_bookkeeping
