@@ -16,6 +16,7 @@ from tflower.ir.symbols import entry_functions, functions
 from tflower.passes import pipeline
 from tflower.tflite import pipeline as tflite_pipeline
 from tflower.tflite.builtins import BUILTINS
+from tflower.tflite.state import INITIALIZES
 
 if TYPE_CHECKING:
     from tflower.api.model import Model
@@ -63,6 +64,7 @@ def describe_signatures(module: Op) -> dict[str, Any]:
             "outputs": _tensors(named_outputs(function)),
         }
         for function in entry_functions(module)
+        if INITIALIZES not in function.attrs
     }
 
 

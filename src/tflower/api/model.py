@@ -12,7 +12,7 @@ import numpy as np
 
 from tflower.api.files import PathLike, os_errors
 from tflower.api.inputs import ShapeLike, as_constant, as_feeds, parse_shape, shape_text
-from tflower.api.session import Session
+from tflower.api.session import Session, State
 from tflower.api.sources import open_source
 from tflower.dialects.tf_saved_model import named_inputs, named_outputs
 from tflower.graphdef.frozen import DEFAULT_SIGNATURE, FrozenGraph
@@ -23,7 +23,6 @@ from tflower.ir.dims import Shape, Symbol
 from tflower.ir.pass_manager import PassManager
 from tflower.ir.symbols import entry_functions
 from tflower.ir.types import Array, TensorType
-from tflower.ops.variables import Variable
 from tflower.passes import pipeline
 from tflower.passes.pin_inputs import pin_type, pin_value
 
@@ -100,7 +99,7 @@ class Model:
             offered, key=lambda key: key != DEFAULT_SIGNATURE
         )
         self._sessions: dict[tuple[str, ...], Session] = {}
-        self._variables: dict[str, Variable] = {}
+        self._state: State = {}
 
     @property
     def signatures(self) -> list[str]:
@@ -116,7 +115,7 @@ class Model:
         cuts = sorted(feeds) if isinstance(self._source, FrozenGraph) else []
         with collector_paused(), PassManager().stage("run"):
             if (key, *cuts) not in self._sessions:
-                self._sessions[key, *cuts] = Session(self._import([key], cuts), self._variables)
+                self._sessions[key, *cuts] = Session(self._import([key], cuts), self._state)
             session = self._sessions[key, *cuts]
             results = session.run(key, as_feeds(feeds, named_inputs(session.functions[key])))
         return {name: np.array(result) for name, result in results.items()}

@@ -1,38 +1,43 @@
-"""Runs a module's signatures on the interpreter, keeping variables between calls."""
+"""Runs a module's signatures on the interpreter, keeping variables and tables between calls."""
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Mapping
 
 from tflower.dialects.tf_saved_model import (
-    GLOBAL_TENSOR,
     bound_inputs,
     named_inputs,
     named_outputs,
     signature_key,
 )
-from tflower.interpreter.program import Observer, Program
+from tflower.interpreter.program import Observer, Program, compile_function
 from tflower.ir.core import Op
 from tflower.ir.symbols import entry_functions, symbol_table
 from tflower.ir.types import Array
 from tflower.ops import semantics
-from tflower.ops.variables import Variable
+from tflower.ops.tables import Table
+from tflower.ops.variables import Variable, state_of
 from tflower.passes.simplify import in_signature
+
+State = dict[str, Variable | Table]
 
 
 class Session:
-    def __init__(self, module: Op, variables: dict[str, Variable] | None = None) -> None:
-        """Sessions on imports of one model share their state by sharing `variables`."""
+    def __init__(self, module: Op, state: State | None = None) -> None:
+        """Sessions on imports of one model may share their `state`."""
         self.module = module
         self.functions = {signature_key(function): function for function in entry_functions(module)}
-        self.variables = {} if variables is None else variables
+        self.state = {} if state is None else state
         self._symbols = symbol_table(module)
         self._programs: dict[str, Program] = {}
 
     def program(self, key: str) -> Program:
         if key not in self._programs:
             with in_signature(self.functions[key]):
-                self._programs[key] = Program(self.functions[key].body, self._symbols, semantics)
+                self._programs[key] = compile_function(
+                    self.functions[key], self._symbols, semantics
+                )
         return self._programs[key]
 
     def run(
@@ -43,10 +48,23 @@ class Session:
             value: feeds[name] for name, value in named_inputs(function).items()
         }
         for handle, name in bound_inputs(function).items():
-            assert self._symbols[name].name == GLOBAL_TENSOR
-            arguments[handle] = self.variables.setdefault(
-                name, Variable(self._symbols[name].attrs["value"])
-            )
+            if name not in self.state:
+                self.state[name] = state_of(self._symbols[name])
+            arguments[handle] = self.state[name]
         with in_signature(function):
             results = program.run([arguments[value] for value in function.body.arguments], observer)
         return dict(zip(named_outputs(function), results, strict=True))
+
+    def snapshot(self) -> State:
+        return _copied(self.state)
+
+    def fork(self, state: State) -> Session:
+        """A session that goes on from a copy of `state`, and leaves this one as it is."""
+        other = copy.copy(self)
+        other.state = _copied(state)
+        return other
+
+
+def _copied(state: State) -> State:
+    """An op replaces what a variable or table holds, and never changes that in place."""
+    return {name: copy.copy(holder) for name, holder in state.items()}

@@ -11,7 +11,8 @@ from tflower.ir.core import Op
 from tflower.ir.definitions import Dialect, OpInfo, register
 from tflower.ir.types import TensorType
 
-CONST = "tf.Const"
+CONST, YIELD = "tf.Const", "tf.Yield"
+IF, WHILE = "tf.IfRegion", "tf.WhileRegion"
 _CALLS = {"PartitionedCall", "StatefulPartitionedCall", "LegacyCall"}
 # The registry calls these stateful, but one whose results are unused changes no result.
 _READ_ONLY = {
@@ -19,6 +20,9 @@ _READ_ONLY = {
     "VariableShape", "Variable", "VariableV2", "Placeholder", "PlaceholderV2", "CheckNumerics",
     "CheckNumericsV2", "RandomUniform", "RandomUniformInt", "RandomStandardNormal",
     "TruncatedNormal", "Multinomial", "RandomShuffle", "IfRegion", "CaseRegion", "WhileRegion",
+    "HashTable", "HashTableV2", "MutableHashTableV2", "LookupTableFindV2", "LookupTableSizeV2",
+    "LookupTableExportV2", "TensorArrayV3", "TensorArrayReadV3", "TensorArrayGatherV3",
+    "TensorArrayConcatV3", "TensorArraySizeV3", "StackV2",
 }  # fmt: skip
 
 

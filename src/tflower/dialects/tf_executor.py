@@ -7,16 +7,29 @@ from typing import Any
 
 from tflower.dialects import tf_executor_checks as checks
 from tflower.dialects.syntax import ensure_terminator, named, typed_operands
-from tflower.dialects.tf_executor_checks import CONTROL, FETCH, GRAPH, ISLAND, TOKEN, YIELD
+from tflower.dialects.tf_executor_checks import (
+    CONTROL,
+    FETCH,
+    GRAPH,
+    ISLAND,
+    SINK,
+    SOURCE,
+    TOKEN,
+    YIELD,
+)
 from tflower.ir import types
-from tflower.ir.core import Block, Op, Region, Value
+from tflower.ir.core import Block, Op, Region, Value, captured_values
 from tflower.ir.definitions import Dialect, OpInfo, register
 from tflower.ir.text.literals import quote
 from tflower.ir.text.parser import OpState, Parser, Use
 from tflower.ir.text.printer import Printer
 from tflower.ir.types import TensorType, Type
 
-__all__ = ["CONTROL", "FETCH", "GRAPH", "ISLAND", "TOKEN", "YIELD", "data", "wrap_in_island"]
+__all__ = ["CONTROL", "FETCH", "GRAPH", "ISLAND", "SINK", "SOURCE", "TOKEN", "YIELD"]
+
+ENTER, EXIT, LOOP_COND = "tf_executor.Enter", "tf_executor.Exit", "tf_executor.LoopCond"
+SWITCH, SWITCH_N, MERGE = "tf_executor.Switch", "tf_executor._SwitchN", "tf_executor.Merge"
+TRIGGER = "tf_executor.ControlTrigger"
 
 _PREDICATE, _INDEX = TensorType((), types.i1), TensorType((), types.i32)
 _DEFAULT_PARALLEL_ITERATIONS = 10
@@ -25,6 +38,16 @@ _DEFAULT_PARALLEL_ITERATIONS = 10
 def data(values: Iterable[Value]) -> list[Value]:
     """All but the control edges."""
     return [value for value in values if value.type is not CONTROL]
+
+
+def has_dataflow_control(graph: Op) -> bool:
+    """Whether it uses TensorFlow 1's Switch, Merge, Enter and Exit."""
+    return any(op.name not in (ISLAND, FETCH) for op in graph.body)
+
+
+def inputs_of(node: Op) -> list[Value]:
+    """Of one of a graph's ops: data and control, with those that an island's ops take."""
+    return [*captured_values(node), *node.operands] if node.regions else node.operands
 
 
 def wrap_in_island(op: Op, controls: Sequence[Value] = ()) -> Op:

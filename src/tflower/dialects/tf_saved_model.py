@@ -21,9 +21,10 @@ INDEX_PATH = "tf_saved_model.index_path"
 BOUND_INPUT = "tf_saved_model.bound_input"
 
 
-def global_tensor(name: str, value: Constant, location: Location) -> Op:
+def global_tensor(name: str, value: Constant, keys: Constant | None, location: Location) -> Op:
+    """With `keys`, which is our addition, it is a lookup table and `value` holds its values."""
     attrs = {"is_mutable": UNIT, "sym_name": name, "type": value.type, "value": value}
-    return Op(GLOBAL_TENSOR, attrs=attrs, location=location)
+    return Op(GLOBAL_TENSOR, attrs=attrs | ({"keys": keys} if keys else {}), location=location)
 
 
 def signature_key(function: Op) -> str:

@@ -10,6 +10,7 @@ from tflower.formats import FormatError, protos
 from tflower.graphdef import values
 from tflower.graphdef.graph import Edge
 from tflower.graphdef.importer import PLACEHOLDERS, Entry, Program, import_entries, output_type
+from tflower.graphdef.resources import TABLE_FILLERS, Resources
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import error, listed
 from tflower.ir.types import TensorType
@@ -37,6 +38,9 @@ class FrozenGraph:
             why = "is empty" if not path.stat().st_size else "is not a GraphDef: it holds no graph"
             raise error("bad-file", f"{path} {why}")
         self.program = Program(graph_def)
+        # A frozen graph keeps the ops that fill its tables, though nothing says to run them.
+        fillers = (node.name for node in graph_def.node if node.op.startswith(TABLE_FILLERS[:2]))
+        self._resources = Resources(self.program, fillers)
 
     def import_module(
         self, signatures: Sequence[str], inputs: Sequence[str], outputs: Sequence[str]
@@ -54,7 +58,7 @@ class FrozenGraph:
         names = {"control_outputs": "", "inputs": ",".join(fed), "outputs": ",".join(fetched)}
         typed = {name: (edge, self._input_type(edge)) for name, edge in fed.items()}
         entry = Entry(DEFAULT_SIGNATURE, typed, fetched, {"tf.entry_function": names})
-        return import_entries(self.program, [entry])
+        return import_entries(self.program, [entry], self._resources.contents)
 
     def _input_type(self, edge: Edge) -> TensorType:
         type = output_type(self.program, self.program.main, edge)

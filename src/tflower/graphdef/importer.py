@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 from tflower.dialects import tf_saved_model as saved
 from tflower.dialects.op_defs import OpDef, op_def
 from tflower.dialects.tf_executor import CONTROL, FETCH, GRAPH, TOKEN, wrap_in_island
 from tflower.dialects.tf_types import without_reference
 from tflower.formats.protos import Message
-from tflower.graphdef import values
+from tflower.graphdef import references, values
 from tflower.graphdef.graph import BACK_EDGE_OPS, CONTROL_PORT, Edge, Graph
 from tflower.graphdef.traces import trace_of
 from tflower.ir import types
@@ -25,6 +26,13 @@ from tflower.ir.types import ScalarType, TensorType, handle_type
 
 PLACEHOLDERS = ("Placeholder", "PlaceholderV2")
 VARIABLES = ("VarHandleOp", "Variable", "VariableV2")
+TABLES = (
+    "HashTable",
+    "HashTableV2",
+    "MutableHashTable",
+    "MutableHashTableV2",
+    "MutableHashTableOfTensorsV2",
+)
 _EXECUTOR_OPS = {
     **{
         f"{ref}{name}": name for name in ("Switch", "Merge", "Enter", "Exit") for ref in ("", "Ref")
@@ -54,6 +62,13 @@ class Program:
         return Graph(self.library[name].node_def, self.library, name, self._trace)
 
 
+class Contents(NamedTuple):
+    """A variable's value, or a table's values and keys."""
+
+    value: Constant
+    keys: Constant | None = None
+
+
 @dataclass
 class Entry:
     """A function to cut out of the main graph."""
@@ -62,23 +77,25 @@ class Entry:
     inputs: Mapping[str, tuple[Edge, TensorType]]
     outputs: Mapping[str, Edge]
     attrs: Attributes = field(default_factory=dict)
+    targets: Sequence[Edge] = ()
+    """Nodes to run for their effects."""
 
 
 def import_entries(
     program: Program,
     entries: Sequence[Entry],
-    saved_value: Callable[[Message], Constant | None] = lambda node: None,
+    contents: Callable[[Message], Contents | None] = lambda node: None,
 ) -> Op:
-    """`saved_value` gives a variable node's value, which becomes a global tensor."""
-    importer = _ModuleImporter(program, saved_value)
+    """`contents` gives what a variable or table holds, which becomes a global tensor."""
+    importer = _ModuleImporter(program, contents)
     for entry in entries:
         importer.add_entry(entry)
     return importer.finish()
 
 
 class _ModuleImporter:
-    def __init__(self, program: Program, saved_value: Callable[[Message], Constant | None]) -> None:
-        self.program, self.saved_value = program, saved_value
+    def __init__(self, program: Program, contents: Callable[[Message], Contents | None]) -> None:
+        self.program, self.contents = program, contents
         versions = {
             "bad_consumers": tuple(TypedInt(v, types.i32) for v in program.versions.bad_consumers),
             "min_consumer": TypedInt(program.versions.min_consumer, types.i32),
@@ -88,7 +105,7 @@ class _ModuleImporter:
         self._names = set(program.library)
         self._wanted: dict[str, None] = {}
         self._pending: list[str] = []
-        self._globals: dict[Constant, SymbolRef] = {}
+        self._globals: dict[Contents, SymbolRef] = {}
 
     def function(self, name: str) -> SymbolRef:
         if name in self.program.library and name not in self._wanted:
@@ -115,26 +132,27 @@ class _ModuleImporter:
             body.tensors[edge] = body.block.add_argument(type)
             argument_attrs.append({saved.INDEX_PATH: (name,)})
         fed = set(body.tensors)
-        nodes = graph.in_order(graph.ancestors(entry.outputs.values(), fed), fed)
+        fetches, handles = [*entry.outputs.values(), *entry.targets], dict[Contents, Value]()
+        nodes = graph.in_order(graph.ancestors(fetches, fed), fed)
         for node in nodes:
-            if node.op in VARIABLES and (value := self.saved_value(node)) is not None:
-                body.handles[node.name] = body.block.add_argument(
-                    handle_type(types.resource, value.type)
-                )
-                argument_attrs.append({saved.BOUND_INPUT: self._global(node, value)})
+            if node.op in (*VARIABLES, *TABLES) and (held := self.contents(node)) is not None:
+                if held not in handles:
+                    handles[held] = body.block.add_argument(_handle_type(node, held))
+                    argument_attrs.append({saved.BOUND_INPUT: self._global(node, held)})
+                body.handles[node.name] = handles[held]
         attrs = entry.attrs | {
             "arg_attrs": tuple(argument_attrs),
             "res_attrs": tuple({saved.INDEX_PATH: (name,)} for name in entry.outputs),
             saved.EXPORTED_NAMES: (entry.key,),
         }
-        results = body.run(nodes, list(entry.outputs.values()))
+        results = body.run(nodes, fetches)
         self.module.body.insert(new_function(self._unique(entry.key), body.block, results, attrs))
 
-    def _global(self, node: Message, value: Constant) -> SymbolRef:
+    def _global(self, node: Message, value: Contents) -> SymbolRef:
         if value not in self._globals:
             name = self._unique(node.name)
             self.module.body.insert(
-                saved.global_tensor(name, value, self.program.main.location(node))
+                saved.global_tensor(name, *value, self.program.main.location(node))
             )
             self._globals[value] = SymbolRef(name)
         return self._globals[value]
@@ -161,6 +179,14 @@ class _ModuleImporter:
         results = body.run(graph.in_order(graph.nodes), fetches)
         attrs["sym_visibility"] = "private"
         self.module.body.insert(new_function(name, body.block, results, attrs, location))
+
+
+def _handle_type(node: Message, held: Contents) -> TensorType:
+    if held.keys is not None:
+        return TensorType((), types.resource)
+    declared = held.value.type.with_shape(values.shape(node.attr["shape"].shape))
+    # A variable declared with unknown sizes may change them.
+    return handle_type(types.resource, held.value.type if declared.is_static else declared)
 
 
 class _BodyImporter:
@@ -197,7 +223,24 @@ class _BodyImporter:
         if edge not in self.tensors:
             code = "bad-graph" if self.graph.function else "unknown-name"
             raise error(code, f"the output '{edge}' does not exist")
-        return self.tensors[edge]
+        return self._dereferenced(edge, ())
+
+    def _dereferenced(self, edge: Edge, controls: Sequence[Value]) -> Value:
+        if not self._is_reference(edge):
+            return self.tensors[edge]
+        node = self.graph.nodes[edge.node]
+        dtype = output_type(self.module.program, self.graph, edge).dtype
+        read = references.read(self.tensors[edge], dtype, self.graph.location(node))
+        return self._islands.insert(wrap_in_island(read, controls)).results[0]
+
+    def _is_reference(self, edge: Edge) -> bool:
+        """Whether the edge is a reference that now carries a handle."""
+        node = self.graph.nodes.get(edge.node)
+        return (
+            node is not None
+            and references.is_reference(node.op)
+            and self.tensors[edge].dtype is types.resource
+        )
 
     def _add_source(self, node: Message) -> None:
         type = TensorType(
@@ -215,46 +258,51 @@ class _BodyImporter:
         self.tensors[Edge(node.name, CONTROL_PORT)] = results[-1]
 
     def _operands(self, node: Message) -> tuple[list[Value], list[Value]]:
-        operands: list[Value] = []
-        controls: list[Value] = []
-        for edge in self.graph.inputs(node.name):
-            if (value := self.tensors.get(edge)) is not None:
-                (controls if edge.port == CONTROL_PORT else operands).append(value)
-            elif edge.port != CONTROL_PORT or not (
-                edge.node in self.graph.nodes or Edge(edge.node, 0) in self.tensors
-            ):
+        edges = self.graph.inputs(node.name)
+        for edge in (edge for edge in edges if edge not in self.tensors):
+            # A control edge from a fed node, an argument or a variable has nothing to wait for.
+            exists = edge.node in self.graph.nodes or Edge(edge.node, 0) in self.tensors
+            if edge.port != CONTROL_PORT or not exists:
                 raise ValueError(
-                    f"its input '{edge.node}{f':{edge.port}' * (edge.port > 0)}' does not exist"
+                    f"its input '{edge if edge.port > 0 else edge.node}' does not exist"
                 )
+        controls = [self.tensors[e] for e in edges if e.port == CONTROL_PORT and e in self.tensors]
+        operands = [
+            self.tensors[edge]
+            if references.takes_reference(node.op, position)
+            else self._dereferenced(edge, controls)
+            for position, edge in enumerate(edges)
+            if edge.port != CONTROL_PORT
+        ]
         return operands, controls
 
     def _add(self, node: Message) -> None:
         location, (operands, controls) = self.graph.location(node), self._operands(node)
         if (handle := self.handles.get(node.name)) is not None:
-            if node.op == "VarHandleOp":
-                self.tensors[Edge(node.name, 0)] = handle
-                return
-            op = Op(
-                "tf.ReadVariableOp",
-                [handle],
-                [types.held_type(handle.type) or handle.type],
-                None,
-                (),
-                location,
-            )
-        elif node.op in BACK_EDGE_OPS:
+            self.tensors[Edge(node.name, 0)] = handle
+            return
+        if node.op in BACK_EDGE_OPS:
             operands = [self._tokens[node.name], *operands, *controls]
             self._islands.insert(Op("tf_executor.NextIteration.Sink", operands, location=location))
             return
+        if references.takes_reference(node.op, 0) and self._is_reference(
+            self.graph.inputs(node.name)[0]
+        ):
+            attrs = _attributes(self.graph, node, SymbolRef)
+            result_types = _result_types(self.module.program, self.graph, node, attrs, ())
+            op = references.on_resource(node.op, operands, result_types, attrs, location)
+            if result_types and not op.results:
+                controls = self._islands.insert(wrap_in_island(op, controls)).results
+                op = Op("tf.Identity", operands[:1], [operands[0].type.erased], None, (), location)
         else:
             op = self._op(node, operands)
         if node.op in _EXECUTOR_OPS:
-            result_types = [*(result.type.erased for result in op.results), CONTROL]
+            with_control = [*(result.type.erased for result in op.results), CONTROL]
             op.erase()
             op = Op(
                 f"tf_executor.{_EXECUTOR_OPS[node.op]}",
                 operands + controls,
-                result_types,
+                with_control,
                 op.attrs,
                 (),
                 location,

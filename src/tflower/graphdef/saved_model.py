@@ -10,13 +10,16 @@ from tflower.formats.protos import Message
 from tflower.graphdef import values
 from tflower.graphdef.graph import Edge
 from tflower.graphdef.importer import Entry, Program, import_entries, output_type
+from tflower.graphdef.resources import Resources, asset
 from tflower.graphdef.variables import SavedVariables
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import error, listed, suggestion
 from tflower.ir.types import TensorType
+from tflower.ops.tables import Asset
 
 FILE_NAMES = ("saved_model.pb", "saved_model.pbtxt")
 _INIT_SIGNATURE, _TRAIN_SIGNATURE = "__saved_model_init_op", "__saved_model_train_op"
+_ASSET_COLLECTION = "saved_model_assets"
 _INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op")
 
 
@@ -36,9 +39,9 @@ class SavedModel:
             hint = "save it again with tf.saved_model.save(model, path, signatures=...)"
             raise error("no-signatures", f"{file.parent} has no signatures", hint=hint)
         checkpoint = file.parent / "variables/variables"
-        self._variables = SavedVariables(
-            self.program, self._meta_graph, checkpoint, self._init_op()
-        )
+        restored = SavedVariables(self.program, self._meta_graph, checkpoint).restored
+        init_ops = filter(None, [self._init_op()])
+        self._resources = Resources(self.program, init_ops, restored, self._assets(file.parent))
 
     def import_module(
         self, signatures: Sequence[str], inputs: Sequence[str], outputs: Sequence[str]
@@ -52,7 +55,7 @@ class SavedModel:
             hint = suggestion(name, sorted(set(offered)), "outputs")
             raise error("unknown-name", f"there is no output '{name}'", hint=hint)
         return import_entries(
-            self.program, [e for e in entries if e.outputs], self._variables.value
+            self.program, [e for e in entries if e.outputs], self._resources.contents
         )
 
     def _entry(self, key: str, first: Sequence[str], outputs: Sequence[str]) -> Entry:
@@ -85,6 +88,15 @@ class SavedModel:
         if edge.node not in self.program.main.nodes:
             raise error("bad-graph", f"signature '{key}' names the missing node '{edge.node}'")
         return edge
+
+    def _assets(self, folder: Path) -> dict[Edge, Asset]:
+        """The tensors that are fed the name of a file in the model's assets folder."""
+        files = list(self._meta_graph.asset_file_def)
+        if not files and _ASSET_COLLECTION in self._meta_graph.collection_def:
+            with values.file_errors():
+                packed = self._meta_graph.collection_def[_ASSET_COLLECTION].any_list.value
+                files = [protos.from_bytes("AssetFileDef", item.value, folder) for item in packed]
+        return {Edge.parse(file.tensor_info.name): asset(folder, file.filename) for file in files}
 
     def _init_op(self) -> str | None:
         meta_graph = self._meta_graph

@@ -16,14 +16,14 @@ from tflower.formats.protos import Message
 from tflower.formats.tensor_bundle import Checkpoint
 from tflower.graphdef import values
 from tflower.graphdef.graph import CONTROL_PORT, Edge, Graph
-from tflower.graphdef.importer import Program
+from tflower.graphdef.importer import TABLES, Contents, Program
 from tflower.ir.constants import Constant
 from tflower.ir.diagnostics import error
 from tflower.ir.types import Array, TensorType
 
 _OBJECT_GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
 _CALLS = ("StatefulPartitionedCall", "PartitionedCall")
-_ASSIGNMENTS = ("Assign", "AssignVariableOp")
+_ASSIGNMENTS = ("Assign", "AssignVariableOp", "LookupTableImport", "LookupTableImportV2")
 _PASS_THROUGH = ("Identity", "Reshape")
 
 
@@ -34,22 +34,24 @@ class _Saved(NamedTuple):
 
 
 class SavedVariables:
-    def __init__(
-        self, program: Program, meta_graph: Message, prefix: Path, init_op: str | None
-    ) -> None:
+    def __init__(self, program: Program, meta_graph: Message, prefix: Path) -> None:
         self._program, self._meta_graph, self._prefix = program, meta_graph, prefix
-        self._init_op = init_op
         self._constants: dict[_Saved, Constant] = {}
 
-    def value(self, node: Message) -> Constant | None:
-        """None if loading the model would not leave the checkpoint's value in this variable."""
+    def restored(self, node: Message) -> Contents | None:
+        """What the checkpoint has for a variable or a table, if anything."""
         with values.file_errors():
-            saved = self._by_object_graph.get(node.name) or self._by_restore_op.get(node.name)
-            if saved is None or node.name in self._set_by_init_op:
-                return None
-            if saved not in self._constants:
+            if node.op in TABLES:
+                parts = self._by_restore_op.get(node.name, ())
+                return (
+                    Contents(*(self._constant(node, part) for part in reversed(parts)))
+                    if parts
+                    else None
+                )
+            parts = self._by_object_graph.get(node.name) or self._by_restore_op.get(node.name, ())
+            for saved in (saved for saved in parts if saved not in self._constants):
                 self._constants[saved] = self._constant(node, saved)
-            return self._constants[saved]
+            return Contents(self._constants[parts[0]]) if parts else None
 
     @functools.cached_property
     def _checkpoint(self) -> Checkpoint:
@@ -73,10 +75,11 @@ class SavedVariables:
             if part
             else sizes
         )
-        declared = TensorType(
-            values.shape(node.attr["shape"].shape), values.data_type(node.attr["dtype"].type)
-        )
-        type = TensorType(sizes, dtype)
+        declared = type = TensorType(sizes, dtype)
+        if node.op not in TABLES:
+            declared = TensorType(
+                values.shape(node.attr["shape"].shape), values.data_type(node.attr["dtype"].type)
+            )
         # A saver may reshape. Old reference variables write an unknown shape as a scalar.
         if declared.is_static and math.prod(declared.shape or ()) == math.prod(sizes):
             type = TensorType(declared.shape or sizes, dtype)
@@ -91,7 +94,7 @@ class SavedVariables:
         return Constant(type, read)
 
     @functools.cached_property
-    def _by_object_graph(self) -> dict[str, _Saved]:
+    def _by_object_graph(self) -> dict[str, tuple[_Saved, ...]]:
         """TensorFlow 2: a call's trailing inputs are the objects that its function captured."""
         objects = self._meta_graph.object_graph_def
         if not objects.nodes or _OBJECT_GRAPH_KEY not in self._checkpoint:
@@ -100,7 +103,7 @@ class SavedVariables:
         keys = _pair(
             objects.nodes, protos.from_bytes("TrackableObjectGraph", data, self._prefix).nodes
         )
-        found: dict[str, _Saved] = {}
+        found: dict[str, tuple[_Saved, ...]] = {}
         graph = self._program.main
         for node in graph.nodes.values():
             if (
@@ -112,26 +115,29 @@ class SavedVariables:
                     inputs[::-1], objects.concrete_functions[name].bound_inputs[::-1], strict=False
                 )
                 found |= {
-                    edge.node: _Saved(keys[number]) for edge, number in captured if number in keys
+                    edge.node: (_Saved(keys[number]),)
+                    for edge, number in captured
+                    if number in keys
                 }
         return found
 
     @functools.cached_property
-    def _by_restore_op(self) -> dict[str, _Saved]:
+    def _by_restore_op(self) -> dict[str, tuple[_Saved, ...]]:
         graph = self._program.main
         needed = graph.ancestors([Edge.parse(self._meta_graph.saver_def.restore_op_name)])
         return dict(self._restores(graph, needed, {name: name for name in graph.nodes}, ()))
 
     def _restores(
         self, graph: Graph, names: Iterable[str], outer: Mapping[str, str], callers: tuple[str, ...]
-    ) -> Iterator[tuple[str, _Saved]]:
+    ) -> Iterator[tuple[str, tuple[_Saved, ...]]]:
         """`outer` maps a name in `graph` to the node of the main graph that it stands for."""
         for name in sorted(names):
             node = graph.nodes[name]
             inputs = [_source(graph, edge) for edge in graph.inputs(name)]
             if node.op in _ASSIGNMENTS and len(inputs) > 1 and inputs[0].node in outer:
-                if saved := _restored_tensor(graph, inputs[1]):
-                    yield outer[inputs[0].node], saved
+                saved = (_restored_tensor(graph, e) for e in inputs[1:] if e.port != CONTROL_PORT)
+                if parts := tuple(filter(None, saved)):
+                    yield outer[inputs[0].node], parts
                 continue
             callee = node.attr["f"].func.name if node.op in _CALLS else node.op
             if callee in self._program.library and callee not in callers:
@@ -140,17 +146,6 @@ class SavedVariables:
                 inner = {arg.name: outer[edge.node] for arg, edge in pairs if edge.node in outer}
                 body = self._program.body(callee)
                 yield from self._restores(body, body.nodes, inner, (*callers, callee))
-
-    @functools.cached_property
-    def _set_by_init_op(self) -> set[str]:
-        graph = self._program.main
-        nodes = graph.ancestors([Edge(self._init_op, CONTROL_PORT)]) if self._init_op else set()
-        writers = (
-            n
-            for n in nodes
-            if any(w in graph.nodes[n].op for w in ("Assign", "Scatter", "Stateful"))
-        )
-        return {edge.node for name in writers for edge in graph.inputs(name)}
 
 
 def _pair(objects: Message, checkpointed: Message) -> dict[int, str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,10 +11,10 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 
 from tflower.ir.constants import Constant
-from tflower.ir.core import Block, Op, Value
+from tflower.ir.core import Block, Op, Value, captured_values
 from tflower.ir.diagnostics import Diagnostic, Error, error
 from tflower.ir.locations import CallSiteLoc, Location
-from tflower.ir.symbols import callee_of
+from tflower.ir.symbols import callee_of, function_named
 from tflower.ir.types import TensorType
 
 Kernel: TypeAlias = Callable[..., Sequence[Any]]
@@ -23,18 +24,64 @@ Observer: TypeAlias = Callable[[Op, Location, Sequence[Any]], Sequence[Any] | No
 
 
 class Semantics(Protocol):
-    def kernel(self, op: Op) -> Kernel | None: ...
+    def kernel(self, op: Op, /) -> Kernel | None: ...
 
-    def has_effect(self, op: Op) -> bool:
+    def nested_kernel(self, op: Op, scope: Scope, /) -> Kernel | None:
+        """For an op that runs regions or functions. What its regions capture follows its operands."""
+
+    def runs_in_place(self, op: Op, /) -> bool:
+        """Whether the op is only a wrapper around the ops of its block."""
+
+    def has_effect(self, op: Op, /) -> bool:
         """Whether the op must run even if its results are unused."""
 
-    def refusal(self, op: Op, location: Location) -> Diagnostic:
+    def refusal(self, op: Op, location: Location, /) -> Diagnostic:
         """Why the op has no kernel."""
+
+
+@dataclass
+class _Machine:
+    """What a program shares with those nested in it."""
+
+    symbols: Mapping[str, Op]
+    semantics: Semantics
+    observer: Observer | None = None
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Where an op stands: what its kernel needs in order to run other ops."""
+
+    _machine: _Machine
+    _calls: tuple[Op, ...] = ()
+
+    def runner(self, block: Block, captured: Sequence[Value] = ()) -> Callable[..., list[Any]]:
+        """From a list of the block's arguments, then the captured values, to what it yields.
+
+        The block is compiled when it first runs, since a branch that is never taken may hold
+        anything. The observer sees its ops only on a run with `observed=True`.
+        """
+        program = functools.cache(lambda: Program(block, self, captured))
+        return lambda arguments, observed=False: program()._run(
+            arguments, self._machine.observer if observed else None
+        )
+
+    def function_runner(self, op: Op, name: str) -> Callable[..., list[Any]]:
+        function = function_named(name, op, self._machine.symbols, len(self._calls))
+        return self.inside(op).runner(function.body)
+
+    def inside(self, call: Op) -> Scope:
+        return Scope(self._machine, (call, *self._calls))
+
+    def observe(self, op: Op, results: Sequence[Any]) -> Sequence[Any]:
+        observer = self._machine.observer
+        return (observer and observer(op, _under(op, self._calls), results)) or results
 
 
 @dataclass(slots=True)
 class _Step:
     op: Op
+    scope: Scope
     location: Location
     inputs: list[int]
     outputs: list[int]
@@ -42,47 +89,47 @@ class _Step:
     last_uses: list[int] = field(default_factory=list)
 
 
+def compile_function(function: Op, symbols: Mapping[str, Op], semantics: Semantics) -> Program:
+    """Raises one Error for all the ops that cannot run."""
+    return Program(function.body, Scope(_Machine(symbols, semantics)), ())
+
+
 class Program:
-    def __init__(self, block: Block, symbols: Mapping[str, Op], semantics: Semantics) -> None:
-        """Raises one Error for all the ops that cannot run."""
-        self._symbols = symbols
+    def __init__(self, block: Block, scope: Scope, captured: Sequence[Value]) -> None:
+        self._machine, semantics = scope._machine, scope._machine.semantics
         self._numbers = itertools.count()
         self._constants: dict[int, Constant] = {}
         self._steps: list[_Step] = []
-        self._arguments = [next(self._numbers) for _ in block.arguments]
-        self._results = self._expand(
-            block, dict(zip(block.arguments, self._arguments, strict=True)), ()
-        )
+        slots = {value: next(self._numbers) for value in (*block.arguments, *captured)}
+        self._arguments = list(slots.values())
+        self._results = self._expand(block, slots, scope)
         self._drop_dead_steps(semantics)
         for step in self._steps:
-            step.kernel = semantics.kernel(step.op)
+            step.kernel = semantics.kernel(step.op) or semantics.nested_kernel(step.op, step.scope)
         if missing := [step for step in self._steps if step.kernel is None]:
             raise Error(*(semantics.refusal(step.op, step.location) for step in missing))
 
-    @property
-    def ops(self) -> list[Op]:
-        return [step.op for step in self._steps]
-
-    def _expand(self, block: Block, slots: dict[Value, int], calls: tuple[Op, ...]) -> list[int]:
+    def _expand(self, block: Block, slots: dict[Value, int], scope: Scope) -> list[int]:
         """Adds the block's steps, and returns the slots of what it yields."""
         for op in block:
             inputs = [slots[value] for value in op.operands if isinstance(value.type, TensorType)]
             results = [value for value in op.results if isinstance(value.type, TensorType)]
             if op.info.terminator:
                 return inputs
-            if op.info.transparent:
-                outputs = self._expand(op.body, slots, calls)
+            if op.regions and self._machine.semantics.runs_in_place(op):
+                outputs = self._expand(op.body, slots, scope)
             elif op.info.callee:
-                body = callee_of(op, self._symbols, calls).body
+                body = callee_of(op, self._machine.symbols, scope._calls).body
                 outputs = self._expand(
-                    body, dict(zip(body.arguments, inputs, strict=True)), (op, *calls)
+                    body, dict(zip(body.arguments, inputs, strict=True)), scope.inside(op)
                 )
             else:
                 outputs = [next(self._numbers) for _ in results]
+                inputs += [slots[value] for value in captured_values(op)] if op.regions else []
                 if len(results) == 1 and (constant := results[0].constant) is not None:
                     self._constants[outputs[0]] = constant
                 else:
-                    self._steps.append(_Step(op, _under(op, calls), inputs, outputs))
+                    self._steps.append(_Step(op, scope, _under(op, scope._calls), inputs, outputs))
             slots.update(zip(results, outputs, strict=True))
         return []
 
@@ -98,19 +145,21 @@ class Program:
         self._steps = kept[::-1]
 
     def run(self, arguments: Sequence[Any], observer: Observer | None = None) -> list[Any]:
-        values: dict[int, Any] = {
-            **self._constants,
-            **dict(zip(self._arguments, arguments, strict=True)),
-        }
+        self._machine.observer = observer
         with np.errstate(all="ignore"):
-            for step in self._steps:
-                results = _run_step(step, [_loaded(values[slot]) for slot in step.inputs])
-                if observer is not None:
-                    results = observer(step.op, step.location, results) or results
-                values.update(zip(step.outputs, results, strict=True))
-                del results
-                for slot in step.last_uses:
-                    del values[slot]
+            return self._run(arguments, observer)
+
+    def _run(self, arguments: Sequence[Any], observer: Observer | None) -> list[Any]:
+        values: dict[int, Any] = dict(self._constants)
+        values.update(zip(self._arguments, arguments, strict=True))
+        for step in self._steps:
+            results = _run_step(step, [_loaded(values[slot]) for slot in step.inputs])
+            if observer is not None:
+                results = observer(step.op, step.location, results) or results
+            values.update(zip(step.outputs, results, strict=True))
+            del results
+            for slot in step.last_uses:
+                del values[slot]
         return [_loaded(values[slot]) for slot in self._results]
 
 

@@ -113,8 +113,9 @@ class Value:
         return self.op if self.op is not None and self.op.name in names else None
 
     def sole_producer(self, *names: str) -> Op | None:
-        """The producer, if nothing else uses this value, so that a fusion may absorb it."""
-        return self.producer(*names) if len(self.uses) == 1 else None
+        """The producer, if the one use of this value is beside it, so a fusion may absorb it."""
+        op = self.producer(*names) if len(self.uses) == 1 else None
+        return op if op and next(iter(self.uses))[0].block is op.block else None
 
     @property
     def users(self) -> list[Op]:
@@ -215,8 +216,15 @@ class Op:
 
     def replace_with(self, values: Sequence[Value]) -> None:
         for result, value in zip(self.results, values, strict=True):
+            if result.uses:
+                value.origin = value.origin or result.origin
             result.replace_uses(value)
         self.erase()
+
+    def take_regions(self) -> tuple[Region, ...]:
+        """For the op that will replace this one."""
+        regions, self.regions = self.regions, ()
+        return regions
 
     def walk(self) -> list[Op]:
         """This op and all inside it, each before its regions. A snapshot: edits are safe."""

@@ -98,6 +98,7 @@ class Rewriter(Generic[B]):
     `refine` sees each op before the rules do; it may sharpen result types, or replace the op.
     With `merge_duplicates`, equal pure ops merge. That needs a strictly forward sweep, so only
     without it are earlier ops revisited when a value that they share drops to a single use.
+    An op's regions are rewritten before the op, and after `enter`, which may type their arguments.
     """
 
     def __init__(
@@ -106,34 +107,37 @@ class Rewriter(Generic[B]):
         builder: Callable[[Block, Op, Location], B],
         *,
         refine: Callable[[B, Op], Outcome] | None = None,
+        enter: Callable[[Op], None] | None = None,
         merge_duplicates: bool = False,
     ) -> None:
         self.rules, self.builder, self.refine = rules, builder, refine
-        self.merge_duplicates = merge_duplicates
+        self.enter, self.merge_duplicates = enter, merge_duplicates
         self.reasons: dict[Op, str] = {}
         """Why the last rule tried on each remaining op skipped it."""
-        self.rewrites = 0
+        self._rewrites = 0
+        self._block: Block | None = None
         self._stack: list[Op] = []
         self._queued: set[Op] = set()
         self._seen: dict[Hashable, Op] = {}
 
     def run(self, block: Block) -> None:
-        self._push(block.walk())
-        budget = self.rewrites + _REWRITES_PER_OP * (len(self._stack) + 100)
+        outer = self._block, self._stack, self._seen, self._rewrites
+        self._block, self._stack, self._seen, self._rewrites = block, [], {}, 0
+        self._push(list(block))
+        budget = _REWRITES_PER_OP * (len(self._stack) + 100)
         while self._stack:
             op = self._stack.pop()
             self._queued.discard(op)
             if op.block is not None:
                 self._visit(op)
-            if self.rewrites > budget:
-                raise error(
-                    "internal-error", "the rewrite rules form a cycle", op.location, op=op.name
-                )
-        self._seen.clear()
+            if self._rewrites > budget:
+                message = "the rewrite rules form a cycle"
+                raise error("internal-error", message, op.location, op=op.name)
+        self._block, self._stack, self._seen, self._rewrites = outer
 
     def _push(self, ops: Sequence[Op]) -> None:
         for op in reversed(ops):
-            if op not in self._queued:
+            if op.block is self._block and op not in self._queued:
                 self._queued.add(op)
                 self._stack.append(op)
 
@@ -141,6 +145,12 @@ class Rewriter(Generic[B]):
         if is_dead(op):
             self._erase(op)
             return
+        if op.regions:
+            if self.enter:
+                self.enter(op)
+            for region in op.regions:
+                for block in region.blocks:
+                    self.run(block)
         if self.refine and not op.info.constant and self._attempt(self.refine, op):
             return
         for rule in self.rules.rules_for(op.name):
@@ -170,20 +180,22 @@ class Rewriter(Generic[B]):
         return True
 
     def _replace(self, op: Op, values: Sequence[Value], created: list[Op]) -> None:
-        self.rewrites += 1
+        self._rewrites += 1
         for result, value in zip(op.results, values, strict=True):
             if not self.merge_duplicates:
                 self._push(result.users)
+            # An unused result may be given any stand-in.
+            if result.uses:
+                value.origin = value.origin or result.origin
+                if value.op in created and isinstance(value.type, TensorType):
+                    value.type = value.type.refined(result.tensor_type)
             result.replace_uses(value)
-            value.origin = value.origin or result.origin
-            if value.op in created and isinstance(value.type, TensorType):
-                value.type = value.type.refined(result.tensor_type)
         absorbed = self._erase(op)
         if created and len(absorbed) > 1:
             location = fuse(absorbed)
             for new in created:
                 new.location = location if new.location is op.location else new.location
-        self._push([inner for new in created if new.block for inner in new.walk()])
+        self._push(created)
 
     def _erase(self, root: Op) -> list[Location]:
         """Also erases what only `root` used, at once, so that rules count true uses."""
@@ -207,4 +219,4 @@ class Rewriter(Generic[B]):
 
 def _identity(op: Op) -> Hashable:
     types = tuple(result.type.erased for result in op.results)
-    return op.block, op.name, tuple(op.operands), attribute_key(op.attrs), types
+    return op.name, tuple(op.operands), attribute_key(op.attrs), types

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from tflower.ir.attributes import Attributes, symbols_in
 from tflower.ir.core import Block, Op, Region, Value
-from tflower.ir.diagnostics import error
+from tflower.ir.diagnostics import Error, error
 from tflower.ir.locations import UNKNOWN, Location
 from tflower.ir.types import FunctionType
 
 MODULE, FUNCTION, RETURN = "builtin.module", "func.func", "func.return"
-DEEPEST_CALL = 100
+DEEPEST_CALL = 64
 
 
 def new_module(attrs: Attributes | None = None) -> Op:
@@ -82,23 +82,32 @@ def referenced_symbols(op: Op) -> list[str]:
     return [name for inner in op.walk() for name in symbols_in(inner.attrs)]
 
 
-def callee_of(call: Op, symbols: Mapping[str, Op], callers: Sequence[Op]) -> Op:
-    """The function that a plain call runs. `callers` are the calls that lead to this one."""
-    assert call.info.callee is not None
-    name = call.attrs[call.info.callee].name
+def function_named(name: str, user: Op, symbols: Mapping[str, Op], depth: int) -> Op:
+    """`depth` counts the calls that lead to `user`."""
     function = symbols.get(name)
     if function is None or function.name != FUNCTION or not function.regions[0].blocks:
         raise error(
-            "bad-graph", f"it calls '{name}', which the model does not define", call.location
+            "bad-graph", f"it calls '{name}', which the model does not define", user.location
         )
-    if len(callers) > DEEPEST_CALL or any(
-        c.attrs[c.info.callee or ""].name == name for c in callers
-    ):
-        message = f"'{name}' calls itself, or calls nest more than {DEEPEST_CALL} deep"
-        raise error("recursive-call", message, call.location, hint="write the recursion as a loop")
+    if depth > DEEPEST_CALL:
+        raise _too_deep(name, user)
+    return function
+
+
+def callee_of(call: Op, symbols: Mapping[str, Op], callers: Sequence[Op]) -> Op:
+    """The function that a plain call runs. `callers` are the ops that lead to this one."""
+    assert call.info.callee is not None
+    name = call.attrs[call.info.callee].name
+    function = function_named(name, call, symbols, len(callers))
+    if any(other.info.callee and other.attrs[other.info.callee].name == name for other in callers):
+        raise _too_deep(name, call)
     type = function.attrs["function_type"]
     if (len(call.operands), len(call.results)) != (len(type.inputs), len(type.results)):
-        raise error(
-            "bad-graph", f"its inputs and outputs do not match those of '{name}'", call.location
-        )
+        message = f"its inputs and outputs do not match those of '{name}'"
+        raise error("bad-graph", message, call.location)
     return function
+
+
+def _too_deep(name: str, call: Op) -> Error:
+    message = f"'{name}' calls itself, or calls nest more than {DEEPEST_CALL} deep"
+    return error("recursive-call", message, call.location, hint="write the recursion as a loop")

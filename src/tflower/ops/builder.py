@@ -14,7 +14,7 @@ from tflower.dialects.tf_types import DATA_TYPES
 from tflower.ir import types
 from tflower.ir.attributes import Attributes
 from tflower.ir.constants import Constant
-from tflower.ir.core import Op, Unknown, Value
+from tflower.ir.core import Block, Op, Unknown, Value
 from tflower.ir.dims import Shape
 from tflower.ir.rewrite import Builder, Outcome, Skip
 from tflower.ir.types import ScalarType, TensorType
@@ -54,6 +54,16 @@ class TfBuilder(Builder):
         """An op like `op`, on other operands or with other attributes."""
         unranked = [TensorType(None, result.tensor_type.element) for result in op.results]
         return self._finish(self.create(op.name, operands, unranked, op.attrs | attrs))
+
+    def inline(self, block: Block, arguments: Sequence[Value] = ()) -> list[Value]:
+        """Copies a block's ops here, folding as it goes, and returns what the block yields."""
+        mapping = dict(zip(block.arguments, arguments, strict=True))
+        for op in block:
+            if op is not block.terminator:
+                copy = self.insert(op.clone(mapping))
+                results = copy.results if copy.info.constant else self._finish(copy)
+                mapping.update(zip(op.results, results, strict=True))
+        return [mapping.get(value, value) for value in block.terminator.operands]
 
     def cast(self, x: Value, dtype: ScalarType) -> Value:
         return x if x.dtype is dtype else self.Cast(x, DstT=dtype)

@@ -41,6 +41,9 @@ def infer(op: Op) -> None:
         except Unknown:
             pass
         except _FAULTS as clash:
+            # A branch that would fail may be one that never runs.
+            if op.parent is not None and not op.parent.info.isolated:
+                return
             given = ", ".join(_describe(value) for value in op.operands[:4])
             message = f"{op.name} cannot take inputs of shapes {given}: {clash}"
             hint = "check the shapes of the model's inputs"
@@ -102,7 +105,11 @@ def fold(op: Op) -> list[Constant] | None:
         return None
     if all(_is_fully_known(result.partial) for result in op.results):
         return [
-            Constant.of(np.array(cast(Array, r.partial).tolist()).astype(r.dtype.numpy))
+            Constant.of(
+                np.array(cast(Array, r.partial).tolist())
+                .astype(r.dtype.numpy)
+                .reshape(r.static_shape)
+            )
             for r in op.results
         ]
     operands = [constant for value in op.operands if (constant := value.constant) is not None]

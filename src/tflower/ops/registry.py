@@ -7,11 +7,11 @@ they need as keyword-only parameters. The keyword `op` gives the op itself.
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
 
 from tflower.dialects.op_defs import attribute
-from tflower.ir.core import Op
+from tflower.ir.core import Block, Op, Value
 from tflower.ir.dims import Shape
 from tflower.ir.rewrite import RuleSet
 from tflower.ir.types import Array, TensorType
@@ -28,6 +28,7 @@ S = TypeVar("S", bound=Callable[..., Inferred | list[Any]])
 SHAPE_RULES: dict[str, Callable[..., Any]] = {}
 EVALUATIONS: dict[str, Callable[..., Any]] = {}
 PARTIAL_EVALUATIONS: dict[str, Callable[..., Any]] = {}
+NESTED_KERNELS: dict[str, Callable[..., Any]] = {}
 SIMPLIFICATIONS: RuleSet[TfBuilder] = RuleSet()
 DECOMPOSITIONS: RuleSet[TfBuilder] = RuleSet()
 
@@ -67,6 +68,21 @@ def evaluation(*names: str, symbolic: bool = False) -> Callable[[F], F]:
 def partial_evaluation(*names: str) -> Callable[[F], F]:
     """Like an evaluation, but on partly known sizes. Raises TypeError where it needs more."""
     return _adder(PARTIAL_EVALUATIONS, names)
+
+
+def nested_kernel(*names: str) -> Callable[[F], F]:
+    """For an op that runs other ops: from the op and its `Scope`, to a function on arrays."""
+    return _adder(NESTED_KERNELS, names)
+
+
+class Scope(Protocol):
+    """The interpreter, as a nested kernel sees it."""
+
+    def runner(self, block: Block, captured: Sequence[Value] = ()) -> Callable[..., list[Any]]: ...
+
+    def function_runner(self, op: Op, name: str) -> Callable[..., list[Any]]: ...
+
+    def observe(self, op: Op, results: Sequence[Any]) -> Sequence[Any]: ...
 
 
 def bind(function: Callable[..., Any], op: Op) -> Callable[..., Any]:

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from tflower.dialects.tf_executor import GRAPH, has_dataflow_control
 from tflower.ir import types
 from tflower.ir.core import Op, is_removable
 from tflower.ir.diagnostics import Diagnostic, problem
 from tflower.ir.locations import Location
 from tflower.ir.types import TensorType
-from tflower.ops.registry import EVALUATIONS, bind
+from tflower.ops.registry import EVALUATIONS, NESTED_KERNELS, Scope, bind
 
 HANDLES = (types.resource, types.variant)
 _HALVES = (types.f16, types.bf16)
@@ -45,11 +46,23 @@ def kernel(op: Op) -> Callable[..., Sequence[Any]] | None:
     return run
 
 
+def nested_kernel(op: Op, scope: Scope) -> Callable[..., Sequence[Any]] | None:
+    return NESTED_KERNELS[op.name](op, scope) if op.name in NESTED_KERNELS else None
+
+
+def runs_in_place(op: Op) -> bool:
+    return op.info.transparent and not (op.name == GRAPH and has_dataflow_control(op))
+
+
 def has_effect(op: Op) -> bool:
     """Whether the op matters even when its results are unused.
 
     An unregistered op that has results and is handed no state is taken to be a computation.
     """
+    if op.regions:
+        return any(not (x.regions or x.info.terminator) and has_effect(x) for x in op.walk())
+    if op.name.startswith("tf_executor."):
+        return False
     if op.info.is_registered or not op.results:
         return op.name not in _ONLY_PRINT and (
             op.name == "tf.CheckNumerics" or not is_removable(op)
@@ -58,9 +71,6 @@ def has_effect(op: Op) -> bool:
 
 
 def refusal(op: Op, location: Location) -> Diagnostic:
-    if op.name.startswith("tf_executor."):
-        message = "TensorFlow 1 control flow (Switch, Merge, Enter, Exit) is not supported"
-        return problem("unsupported-control-flow", message, location, op=op.name)
     if op.name in ("tf.Placeholder", "tf.PlaceholderV2"):
         message = "this placeholder is needed, but is not an input"
         return problem(
@@ -75,6 +85,9 @@ def refusal(op: Op, location: Location) -> Diagnostic:
             op=op.name,
             hint=hint,
         )
+    if "HashTable" in op.name:
+        message = "nothing in the model fills this table"
+        return problem("variable-without-value", message, location, op=op.name)
     if not op.info.is_registered:
         hint = "it is a custom op; move this step out of the model"
         return problem(

@@ -10,8 +10,9 @@ from tflower.ir.core import Op, Value
 from tflower.ir.dims import Shape
 from tflower.ir.types import Array, TensorType, held_type
 from tflower.ops.builder import TfBuilder
-from tflower.ops.gathering import gather, gather_nd
+from tflower.ops.gathering import gather, gather_nd, require_in_range
 from tflower.ops.registry import evaluation, shape_rule
+from tflower.ops.tables import Table
 
 READERS = (
     "tf.ReadVariableOp",
@@ -22,6 +23,12 @@ READERS = (
 )
 
 
+SCATTERS = {
+    f"tf.ResourceScatter{nd}{kind}": kind for nd in ("", "Nd") for kind in ("Update", "Add", "Sub")
+}
+WRITERS = ("tf.AssignVariableOp", "tf.AssignAddVariableOp", "tf.AssignSubVariableOp", *SCATTERS)
+
+
 class Variable:
     """What a resource handle refers to while the interpreter runs."""
 
@@ -30,6 +37,12 @@ class Variable:
 
     def read(self) -> Array:
         return self.value.array() if isinstance(self.value, Constant) else self.value
+
+
+def state_of(global_tensor: Op) -> Variable | Table:
+    value = global_tensor.attrs["value"]
+    keys = global_tensor.attrs.get("keys")
+    return Variable(value) if keys is None else Table(keys.array(), value.array())
 
 
 @shape_rule("tf.ReadVariableOp")
@@ -53,6 +66,18 @@ def update(variable: Variable, change: Array, *, op: Op) -> None:
     variable.value = np.asarray(
         old + change if op.name == "tf.AssignAddVariableOp" else old - change, old.dtype
     )
+
+
+@evaluation(*SCATTERS)
+def scatter(variable: Variable, indices: Array, updates: Array, *, op: Op) -> None:
+    value, places = variable.read().copy(), indices if "Nd" in op.name else indices[..., None]
+    require_in_range(places, np.array(value.shape[: places.shape[-1]]))
+    where = tuple(np.moveaxis(places, -1, 0))
+    if SCATTERS[op.name] == "Update":
+        value[where] = updates
+    else:
+        (np.add if SCATTERS[op.name] == "Add" else np.subtract).at(value, where, updates)
+    variable.value = value
 
 
 @evaluation("tf.ResourceGather")

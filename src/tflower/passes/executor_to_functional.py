@@ -2,25 +2,22 @@
 
 from __future__ import annotations
 
-from tflower.dialects.tf_executor import FETCH, GRAPH, ISLAND, data
+from tflower.dialects.tf_executor import GRAPH, ISLAND, data, has_dataflow_control
 from tflower.ir.core import Op
-from tflower.ir.diagnostics import Error
 from tflower.ir.symbols import functions
-from tflower.ops.semantics import refusal
+from tflower.passes.functionalize import functionalize
 
 
 def executor_to_functional(module: Op) -> None:
     """The order of the islands already honours the control edges, so those are dropped."""
-    graphs = [op for function in functions(module) for op in function.body if op.name == GRAPH]
-    if rest := [op for graph in graphs for op in graph.body if op.name not in (ISLAND, FETCH)]:
-        raise Error(*(refusal(op, op.location) for op in rest))
-    for graph in graphs:
+    for graph in [op for function in functions(module) for op in function.body if op.name == GRAPH]:
+        if has_dataflow_control(graph):
+            functionalize(graph)
+            continue
         for island in graph.body:
             if island.name == ISLAND:
                 _lift(island, graph)
-        for result, value in zip(graph.results, data(graph.body.terminator.operands), strict=True):
-            result.replace_uses(value)
-        graph.erase()
+        graph.replace_with(data(graph.body.terminator.operands))
 
 
 def _lift(island: Op, graph: Op) -> None:

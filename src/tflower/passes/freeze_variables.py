@@ -1,4 +1,4 @@
-"""Replaces the variables that no signature writes with constants."""
+"""Makes constants of the variables that no signature writes, and drops those that none reads."""
 
 from __future__ import annotations
 
@@ -8,15 +8,23 @@ from tflower.dialects.tf_saved_model import bound_inputs
 from tflower.ir.core import Op, Value
 from tflower.ir.symbols import entry_functions, remove_arguments, symbol_table
 from tflower.ops.builder import TfBuilder
-from tflower.ops.variables import READERS, read_from
+from tflower.ops.variables import READERS, WRITERS, read_from
 
 
 def freeze_variables(module: Op) -> None:
     symbols = symbol_table(module)
     handles = {function: bound_inputs(function) for function in entry_functions(module)}
+    read = {
+        name
+        for bound in handles.values()
+        for handle, name in bound.items()
+        if any(op.name not in WRITERS for op in handle.users)
+    }
     for bound in handles.values():
-        for handle in bound:
-            _remove_aliases(handle)
+        for writer in (
+            op for handle, name in bound.items() if name not in read for op in handle.users
+        ):
+            writer.erase()
     written = {
         name
         for bound in handles.values()
@@ -35,12 +43,6 @@ def freeze_variables(module: Op) -> None:
         remove_arguments(function, frozen)
     for name in {name for bound in handles.values() for name in bound.values()} - written:
         symbols[name].erase()
-
-
-def _remove_aliases(handle: Value) -> None:
-    while aliases := [op for op in handle.users if op.name in ("tf.Identity", "tf.IdentityN")]:
-        for op in aliases:
-            op.replace_with(op.operands)
 
 
 def _writers(handle: Value) -> Iterator[Op]:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from tflower.ir.pass_manager import Before, Pass, check_order
+from tflower.passes.arrays_to_lists import arrays_to_lists
 from tflower.passes.executor_to_functional import executor_to_functional
+from tflower.passes.forward_invariants import forward_invariants
 from tflower.passes.freeze_variables import freeze_variables
 from tflower.passes.inline import inline_calls
 from tflower.passes.origins import record_origins
@@ -14,8 +16,10 @@ PASSES: list[Pass] = [
     executor_to_functional,
     inline_calls,
     remove_dead_functions,
-    remove_dead_ops,
     record_origins,
+    forward_invariants,
+    remove_dead_ops,
+    arrays_to_lists,
     freeze_variables,
     simplify,
 ]
@@ -25,6 +29,8 @@ ORDER = [
     Before(inline_calls, record_origins, "a node in a function is a different tensor in each call"),
     Before(inline_calls, freeze_variables, "a call hides who writes a variable"),
     Before(remove_dead_ops, freeze_variables, "a dead use of a variable would count as a write"),
+    Before(forward_invariants, freeze_variables, "a loop hides that its body only reads"),
+    Before(forward_invariants, arrays_to_lists, "a loop hides which array a handle is"),
     Before(record_origins, simplify, "rewrites can only pass on origins that exist"),
     Before(freeze_variables, simplify, "only frozen weights fold"),
 ]

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import TypeVar
 
+from tflower.analysis.loop_types import infer_loop_types
+from tflower.dialects.tf import WHILE
 from tflower.dialects.tf_saved_model import EXPORTED_NAMES, signature_key
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import Error
@@ -14,6 +16,7 @@ from tflower.ir.rewrite import Rewriter, RuleSet
 from tflower.ir.symbols import entry_functions, update_type
 from tflower.ops.builder import TfBuilder, infer_and_fold
 from tflower.ops.registry import SIMPLIFICATIONS
+from tflower.passes.lower_lists import LIST_RULES
 
 B = TypeVar("B", bound=TfBuilder)
 
@@ -24,9 +27,15 @@ def simplify(module: Op) -> None:
 
 def simplify_with(module: Op, rules: RuleSet[B], builder: type[B]) -> None:
     """The same sweep, with a back end's rules."""
-    rewrite_signatures(
-        module, Rewriter(rules, builder, refine=infer_and_fold, merge_duplicates=True)
-    )
+    rewrite_signatures(module, simplifier(rules, builder))
+
+
+def simplifier(rules: RuleSet[B], builder: type[B]) -> Rewriter[B]:
+    def enter(op: Op) -> None:
+        if op.name == WHILE:
+            infer_loop_types(op, simplifier(RuleSet(SIMPLIFICATIONS, LIST_RULES), TfBuilder).run)
+
+    return Rewriter(rules, builder, refine=infer_and_fold, enter=enter, merge_duplicates=True)
 
 
 def rewrite_signatures(module: Op, rewriter: Rewriter[B]) -> None:

@@ -6,6 +6,25 @@ It imports nothing from tflower, so that it starts quickly, wherever the package
 import pickle
 import sys
 from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+
+def _call(interpreter: Any, signature: str, feed: dict[str, Any]) -> Any:
+    runner = interpreter.get_signature_runner(signature)
+    try:
+        return runner(**feed)
+    except ValueError as refusal:
+        if "Invalid tensor size" not in str(refusal):
+            raise
+    # The model ran, but LiteRT's Python API will not read an empty tensor sized at run time.
+    return {
+        name: interpreter.get_tensor(tensor["index"], runner._subgraph_index)
+        if tensor["shape"].all()
+        else np.empty(tensor["shape"], tensor["dtype"])
+        for name, tensor in runner.get_output_details().items()
+    }
 
 
 def main(model: str, request: str, reply: str) -> None:
@@ -15,7 +34,7 @@ def main(model: str, request: str, reply: str) -> None:
     results: list[object] = []
     for signature, feed in pickle.loads(Path(request).read_bytes()):
         print(f"running {len(results)}", file=sys.stderr, flush=True)
-        results.append(interpreter.get_signature_runner(signature)(**feed))
+        results.append(_call(interpreter, signature, feed))
     Path(reply).write_bytes(pickle.dumps(results))
 
 

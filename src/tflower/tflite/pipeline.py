@@ -8,16 +8,19 @@ from tflower.ir.diagnostics import Error
 from tflower.ir.pass_manager import Before, Pass, check_order
 from tflower.ir.rewrite import Rewriter, RuleSet
 from tflower.ir.symbols import entry_functions
-from tflower.ops.builder import infer_and_fold
 from tflower.ops.registry import DECOMPOSITIONS, SIMPLIFICATIONS
 from tflower.passes.drop_checks import drop_checks
-from tflower.passes.simplify import rewrite_signatures, simplify_with
+from tflower.passes.lower_lists import LIST_RULES
+from tflower.passes.simplify import rewrite_signatures, simplifier, simplify_with
+from tflower.passes.track_list_lengths import track_list_lengths
 from tflower.tflite import fuse as _fusions  # noqa: F401
 from tflower.tflite import lower as _lowerings  # noqa: F401
 from tflower.tflite.builder import FUSIONS, LOWERINGS, PREPARATIONS, TflBuilder
 from tflower.tflite.fallbacks import FALLBACKS
 from tflower.tflite.precision import compute_in_float32
 from tflower.tflite.quantize import quantize_marked_ops
+from tflower.tflite.regions import isolate_regions, make_conditions_boolean
+from tflower.tflite.state import lower_state
 from tflower.tflite.unsupported import unsupported
 
 _PARTS_OF_FORMULAS = {"tf.Erf", "tf.Erfc"}
@@ -26,15 +29,15 @@ _PARTS_OF_FORMULAS = {"tf.Erf", "tf.Erfc"}
 def prepare(module: Op) -> None:
     """Decomposes the ops that have no builtin, and recognizes the formulas that do."""
     early = DECOMPOSITIONS.without(LOWERINGS.roots | _PARTS_OF_FORMULAS)
-    simplify_with(module, RuleSet(SIMPLIFICATIONS, PREPARATIONS, early), TflBuilder)
+    simplify_with(module, RuleSet(SIMPLIFICATIONS, LIST_RULES, PREPARATIONS, early), TflBuilder)
 
 
 def _lowering_rules() -> RuleSet[TflBuilder]:
-    return RuleSet(SIMPLIFICATIONS, LOWERINGS, DECOMPOSITIONS, FALLBACKS)
+    return RuleSet(SIMPLIFICATIONS, LIST_RULES, LOWERINGS, DECOMPOSITIONS, FALLBACKS)
 
 
 def lower_to_tfl(module: Op) -> None:
-    rewriter = Rewriter(_lowering_rules(), TflBuilder, refine=infer_and_fold, merge_duplicates=True)
+    rewriter = simplifier(_lowering_rules(), TflBuilder)
     rewrite_signatures(module, rewriter)
     if faults := unsupported(module, rewriter.reasons):
         raise Error(*faults)
@@ -57,10 +60,14 @@ def lower_constants(module: Op) -> None:
 PASSES: list[Pass] = [
     drop_checks,
     compute_in_float32,
+    lower_state,
+    track_list_lengths,
     prepare,
+    make_conditions_boolean,
     lower_to_tfl,
     fuse,
     quantize_marked_ops,
+    isolate_regions,
     lower_constants,
 ]
 
@@ -72,6 +79,9 @@ ORDER = [
     Before(lower_to_tfl, fuse, "fusions match tfl ops"),
     Before(compute_in_float32, prepare, "formulas are matched on float32"),
     Before(fuse, quantize_marked_ops, "a bias or an activation cannot join an integer op"),
+    Before(compute_in_float32, lower_state, "initial values must have their variables' types"),
+    Before(track_list_lengths, prepare, "lowering a list pads its elements, and forgets lengths"),
+    Before(fuse, isolate_regions, "a value passed into a region hides what made it"),
     Before(fuse, lower_constants, "fusions compute new weights by folding tf ops"),
 ]
 

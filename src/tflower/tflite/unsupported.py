@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from tflower.dialects.tf import IF, WHILE
 from tflower.dialects.tf_saved_model import named_inputs, named_outputs
 from tflower.dialects.tfl import NO_VALUE
 from tflower.ir.core import Op, Value
@@ -55,7 +56,7 @@ def _op_faults(function: Op, reasons: Mapping[Op, str]) -> Iterator[Diagnostic]:
     for op in function.body.walk():
         if (
             op.name in BUILTINS
-            or op.name == NO_VALUE
+            or op.name in (NO_VALUE, IF, WHILE)
             or op.info.terminator
             or (op.results and op.results[0].constant)
         ):

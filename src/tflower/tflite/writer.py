@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import re
 from collections.abc import Hashable
+from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -13,11 +14,12 @@ from tflower.dialects.tf_saved_model import named_inputs, named_outputs, signatu
 from tflower.formats import flatbuffer
 from tflower.ir import types
 from tflower.ir.constants import Constant
-from tflower.ir.core import Op, Value
+from tflower.ir.core import Block, Op, Value
 from tflower.ir.locations import nodes
 from tflower.ir.symbols import entry_functions
 from tflower.ir.types import Array, QuantizedType, Type
 from tflower.tflite.builtins import BUILTINS, TENSOR_TYPES
+from tflower.tflite.state import INITIALIZES
 
 _ENUMS = {
     "fused_activation_function": "ActivationFunctionType",
@@ -32,29 +34,48 @@ _RESULT_TYPE_FIELDS = {
     "Cast": "outDataType",
     "Shape": "outType",
 }
+_REGION_FIELDS = {"If": ("then", "else"), "While": ("cond", "body")}
 _ABSENT = -1
 _TRANSPOSED_COLUMNS = 32
 
 
 def write(module: Op, file: BinaryIO) -> None:
-    """Each entry function becomes a subgraph and a signature, in the module's order."""
-    model, buffers = flatbuffer.Model("tflower"), dict[Hashable, flatbuffer.Buffer]()
-    for function in entry_functions(module):
+    """Each signature is a subgraph, in the module's order. The subgraphs of regions come after."""
+    functions = entry_functions(module)
+    shared = _ModelWriter(
+        {function.attrs["sym_name"]: number for number, function in enumerate(functions)}
+    )
+    shared.model.subgraphs = [
+        flatbuffer.Subgraph(signature_key(function)) for function in functions
+    ]
+    for number, (function, subgraph) in enumerate(
+        zip(functions, shared.model.subgraphs[:], strict=True)
+    ):
         inputs, outputs = named_inputs(function), named_outputs(function)
         names = {value: name for name, value in [*reversed(outputs.items()), *inputs.items()]}
-        writer = _SubgraphWriter(signature_key(function), names, buffers)
-        writer.subgraph.inputs = [writer.tensor(value) for value in inputs.values()]
-        writer.subgraph.operators = [writer.operator(op) for op in operators(function)]
-        writer.subgraph.outputs = [writer.tensor(value) for value in outputs.values()]
-        tensors = (
-            {name: writer.tensor(value) for name, value in side.items()}
-            for side in (inputs, outputs)
-        )
-        model.signatures.append(
-            flatbuffer.Signature(signature_key(function), len(model.subgraphs), *tensors)
-        )
-        model.subgraphs.append(writer.subgraph)
-    flatbuffer.write(model, file)
+        writer = _SubgraphWriter(subgraph, names, shared)
+        writer.fill(function.body)
+        if INITIALIZES not in function.attrs:
+            tensors = (
+                {name: writer.tensor(value) for name, value in side.items()}
+                for side in (inputs, outputs)
+            )
+            shared.model.signatures.append(flatbuffer.Signature(subgraph.name, number, *tensors))
+    flatbuffer.write(shared.model, file)
+
+
+@dataclass
+class _ModelWriter:
+    function_numbers: dict[str, int]
+    model: flatbuffer.Model = field(default_factory=lambda: flatbuffer.Model("tflower"))
+    buffers: dict[Hashable, flatbuffer.Buffer] = field(default_factory=dict)
+
+    def add_region(self, name: str, block: Block) -> int:
+        number = len(self.model.subgraphs)
+        self.model.subgraphs.append(subgraph := flatbuffer.Subgraph(name))
+        names = {argument: f"{name}/input_{argument.index}" for argument in block.arguments}
+        _SubgraphWriter(subgraph, names, self).fill(block)
+        return number
 
 
 def operators(function: Op) -> list[Op]:
@@ -64,12 +85,17 @@ def operators(function: Op) -> list[Op]:
 
 class _SubgraphWriter:
     def __init__(
-        self, name: str, names: dict[Value, str], buffers: dict[Hashable, flatbuffer.Buffer]
+        self, subgraph: flatbuffer.Subgraph, names: dict[Value, str], shared: _ModelWriter
     ) -> None:
-        self.subgraph, self.buffers = flatbuffer.Subgraph(name), buffers
+        self.subgraph, self.shared, self.buffers = subgraph, shared, shared.buffers
         self.names = names
         self._numbers: dict[Hashable, int] = {}
         self._taken = set(names.values())
+
+    def fill(self, block: Block) -> None:
+        self.subgraph.inputs = list(map(self.tensor, block.arguments))
+        self.subgraph.operators = [self.operator(op) for op in block if op.name in BUILTINS]
+        self.subgraph.outputs = list(map(self.tensor, block.terminator.operands))
 
     def tensor(self, value: Value) -> int:
         if value.type is types.none:
@@ -78,11 +104,13 @@ class _SubgraphWriter:
         identity = value if constant is None or value in self.names else constant.key
         if identity not in self._numbers:
             self._numbers[identity] = len(self.subgraph.tensors)
-            shape = value.tensor_type.shape
+            # READ_VARIABLE resizes its result only if the file gives that no shape.
+            is_resized = value.producer("tfl.read_variable") and not value.is_static
+            shape = None if is_resized else value.tensor_type.shape
             self.subgraph.tensors.append(
                 flatbuffer.Tensor(
                     self.names.get(value) or self._name(value),
-                    TENSOR_TYPES[value.dtype],
+                    "RESOURCE" if value.dtype is types.resource else TENSOR_TYPES[value.dtype],
                     None
                     if shape is None
                     else [size if isinstance(size, int) else -1 for size in shape],
@@ -118,8 +146,19 @@ class _SubgraphWriter:
         builtin = BUILTINS[op.name]
         inputs, outputs = (list(map(self.tensor, values)) for values in (op.operands, op.results))
         table = f"{builtin.options}Options" if builtin.options else ""
+        if builtin.options == "CallOnce":
+            options = {
+                "initSubgraphIndex": self.shared.function_numbers[
+                    op.attrs["session_init_function"].name
+                ]
+            }
+        else:
+            options = _options(op, builtin.options)
+        for part, region in zip(_REGION_FIELDS.get(builtin.options, ()), op.regions, strict=True):
+            name = f"{next((node.name for node in nodes(op.location)), op.name)}/{part}"
+            options[f"{part}SubgraphIndex"] = self.shared.add_region(name, region.blocks[0])
         return flatbuffer.Operator(
-            builtin.code, builtin.version(op), inputs, outputs, table, _options(op, builtin.options)
+            builtin.code, builtin.version(op), inputs, outputs, table, options
         )
 
 
@@ -130,20 +169,20 @@ def _quantization(element: Type) -> flatbuffer.Quantization | None:
 
 
 def _options(op: Op, table: str) -> dict[str, Any]:
-    def type_of(value: Value) -> int:
-        return flatbuffer.enum_value("TensorType", TENSOR_TYPES[value.dtype])
+    def stored(name: str, value: Any) -> Any:
+        if isinstance(value, types.ScalarType):
+            return flatbuffer.enum_value("TensorType", TENSOR_TYPES[value])
+        return flatbuffer.enum_value(_ENUMS[name], value) if name in _ENUMS else value
 
-    options = {
-        re.sub("_(.)", lambda letter: letter[1].upper(), name): (
-            flatbuffer.enum_value(_ENUMS[name], value) if name in _ENUMS else value
-        )
-        for name, value in op.attrs.items()
-    }
+    attrs = dict(op.attrs)
     if table in _RESULT_TYPE_FIELDS:
-        options[_RESULT_TYPE_FIELDS[table]] = type_of(op.result)
+        attrs[_RESULT_TYPE_FIELDS[table]] = op.result.dtype
     if table == "Cast":
-        options["inDataType"] = type_of(op.operands[0])
-    return options
+        attrs["inDataType"] = op.operands[0].dtype
+    return {
+        re.sub("_(.)", lambda letter: letter[1].upper(), name): stored(name, value)
+        for name, value in attrs.items()
+    }
 
 
 def _string_table(strings: Array) -> Array:
@@ -157,7 +196,7 @@ def _bytes(array: Array) -> Array:
     if array.ndim == 2 and not array.flags.c_contiguous:
         # A transposition in one go would miss the cache on every element.
         source, array = array, np.empty(array.shape, array.dtype)
-        for start in range(0, array.shape[1], _TRANSPOSED_COLUMNS):
+        for start in range(0, len(source.T), _TRANSPOSED_COLUMNS):
             columns = slice(start, start + _TRANSPOSED_COLUMNS)
             array[:, columns] = source[:, columns]
     return np.ascontiguousarray(array).reshape(-1).view(np.uint8)

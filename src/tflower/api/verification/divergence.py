@@ -18,6 +18,7 @@ from tflower.ir.core import Op, Origin
 from tflower.ir.locations import Location
 from tflower.ir.types import Array
 from tflower.tflite import runtime, writer
+from tflower.tflite.builtins import TENSOR_TYPES
 
 _STEP_FUNCTIONS = {
     "tf.Ceil",
@@ -52,7 +53,10 @@ class Probe:
     ) -> None:
         """The last of `calls` is the one to look into."""
         values = [
-            value for op in writer.operators(function) for value in op.results if value.origin
+            value
+            for op in writer.operators(function)
+            for value in op.results
+            if value.origin and value.dtype in TENSOR_TYPES
         ]
         # MLIR text may give several ops one location, and then it identifies nothing.
         counts = Counter(value.origin for value in values)
@@ -89,6 +93,12 @@ class Probe:
                     or not isinstance(expected, np.ndarray)
                 ):
                     continue
+                # Other precisions are computed in float32.
+                actual = (
+                    actual
+                    if is_exact_kind(actual) or is_exact_kind(expected)
+                    else actual.astype(expected.dtype)
+                )
                 if relative_error(actual, expected) > tolerance:
                     takes_floats = any(value.dtype.is_float for value in op.operands)
                     is_step = op.name in _STEP_FUNCTIONS or (

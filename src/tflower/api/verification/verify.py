@@ -7,26 +7,21 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from tflower.api.inputs import as_feeds
 from tflower.api.session import Session
+from tflower.api.verification.calls import REAL_INPUTS, Call, Script
 from tflower.api.verification.compare import (
     default_tolerance,
     describe_difference,
-    is_exact_kind,
     relative_error,
 )
 from tflower.api.verification.divergence import Divergence, Probe
-from tflower.api.verification.feeds import FLOAT_RANGES, Usages, candidate_shapes, generate
-from tflower.dialects.tf_saved_model import named_inputs, signature_key
+from tflower.api.verification.feeds import Usages
 from tflower.interpreter.program import Observer
 from tflower.ir.core import Op
-from tflower.ir.diagnostics import Diagnostic, Error, listed
+from tflower.ir.diagnostics import Diagnostic, listed
 from tflower.ir.locations import UNKNOWN, Location, nodes
-from tflower.ir.symbols import entry_functions
 from tflower.ir.types import Array
 from tflower.passes.simplify import signature_label
 from tflower.tflite import runtime, writer
@@ -34,10 +29,8 @@ from tflower.tflite import runtime, writer
 if TYPE_CHECKING:
     from tflower.api.model import Model
 
-_SIZES_TRIED = 2
 _RUNTIME_SECONDS = 120
 """LiteRT may take this long, and fifty times what the interpreter took."""
-_REAL_INPUTS = "give real inputs with --verify-inputs"
 
 
 @dataclass
@@ -61,16 +54,6 @@ class Verdict:
         }
 
 
-class _Call(NamedTuple):
-    signature: str
-    feed: Mapping[str, Array]
-    expected: Mapping[str, Array]
-
-
-class _CannotVerify(Exception):
-    pass
-
-
 class Verifier:
     def __init__(
         self, model: Model, given: Sequence[Mapping[str, Any]], tolerance: float | None
@@ -87,80 +70,22 @@ class Verifier:
         self._converted, self._source = converted, Session(self._model._import())
         given = self._given_tolerance
         self._tolerance = default_tolerance(self._source.module) if given is None else given
-        self._functions = {
-            signature_key(function): function for function in entry_functions(converted)
-        }
-        start, calls, obstacles = time.perf_counter(), self._given_calls(), []
-        for key in [key for key in self._functions if all(call.signature != key for call in calls)]:
-            try:
-                calls += self._generated_calls(key, usages)
-            except _CannotVerify as obstacle:
-                obstacles.append(
-                    f"signature '{key}': {obstacle}" if len(self._functions) > 1 else str(obstacle)
-                )
+        start, script = time.perf_counter(), Script(self._source, converted)
+        script.write(self._given, usages)
+        self._functions = script.functions
         self._timeout = _RUNTIME_SECONDS + 50 * (time.perf_counter() - start)
-        verdict = self._compare(calls, file) if calls else Verdict("skipped")
-        if obstacles and not verdict.fault:
-            return Verdict("skipped", reason="; ".join(obstacles))
-        verdict.tolerance, verdict.calls = self._tolerance, len(calls)
+        verdict = self._compare(script.calls, file) if script.calls else Verdict("skipped")
+        if script.obstacles and not verdict.fault:
+            is_one = len(self._source.functions) == 1
+            reasons = (
+                why if is_one else f"signature '{key}': {why}"
+                for key, why in script.obstacles.items()
+            )
+            return Verdict("skipped", reason="; ".join(reasons))
+        verdict.tolerance, verdict.calls = self._tolerance, len(script.calls)
         return verdict
 
-    def _given_calls(self) -> list[_Call]:
-        """Each feed goes to every signature that has exactly its inputs."""
-        calls = []
-        for given in self._given:
-            keys = [
-                key
-                for key, function in self._functions.items()
-                if set(named_inputs(function)) == set(given)
-            ]
-            for key in keys or list(self._functions)[:1]:
-                feed = as_feeds(given, named_inputs(self._functions[key]))
-                if self._obstacle(key) is None:
-                    calls.append(_Call(key, feed, self._source.run(key, feed)))
-        return calls
-
-    def _obstacle(self, key: str) -> str | None:
-        try:
-            self._source.program(key)
-        except Error as failure:
-            ops = dict.fromkeys(diagnostic.op for diagnostic in failure.diagnostics)
-            return f"the interpreter cannot run {listed(ops)}"
-        return None
-
-    def _generated_calls(self, key: str, usages: Usages) -> list[_Call]:
-        if obstacle := self._obstacle(key):
-            raise _CannotVerify(obstacle)
-        inputs, random = named_inputs(self._functions[key]), np.random.default_rng(0)
-        calls: list[_Call] = []
-        trouble = ""
-        for shapes in candidate_shapes(inputs):
-            for floats in FLOAT_RANGES:
-                feed = {
-                    name: generate(x.dtype, shapes[name], usages[key][name], floats, random)
-                    for name, x in inputs.items()
-                }
-                try:
-                    expected = self._source.run(key, feed)
-                except Error as failure:
-                    first = failure.diagnostics[0]
-                    if first.code != "run-failed":
-                        raise
-                    trouble = (
-                        trouble or f"node '{first.node}' rejects generated inputs ({first.message})"
-                    )
-                    continue
-                if all(map(_is_informative, expected.values())):
-                    calls.append(_Call(key, feed, expected))
-                    break
-                trouble = trouble or "generated inputs give NaN or empty results"
-            if len(calls) == _SIZES_TRIED:
-                break
-        if not calls:
-            raise _CannotVerify(f"{trouble}; {_REAL_INPUTS}")
-        return calls
-
-    def _compare(self, calls: Sequence[_Call], file: Path) -> Verdict:
+    def _compare(self, calls: Sequence[Call], file: Path) -> Verdict:
         try:
             results = runtime.run(file, [call[:2] for call in calls], self._timeout)
         except runtime.RuntimeFailure as failure:
@@ -174,7 +99,7 @@ class Verifier:
                 name: relative_error(found[name], expected)
                 for name, expected in call.expected.items()
             }
-            if max(errors.values()) > self._tolerance:
+            if max(errors.values(), default=0) > self._tolerance:
                 explained = self._explain(calls[: index + 1], found, errors)
                 if explained.fault:
                     return explained
@@ -185,10 +110,10 @@ class Verifier:
         return verdict
 
     def _explain(
-        self, calls: Sequence[_Call], found: Mapping[str, Array], errors: Mapping[str, float]
+        self, calls: Sequence[Call], found: Mapping[str, Array], errors: Mapping[str, float]
     ) -> Verdict:
         """Names the node at fault in the last call, unless a near-tie accounts for it."""
-        key, feed, expected = calls[-1]
+        key, feed, expected, state = calls[-1]
         function, worst = self._functions[key], max(errors, key=errors.__getitem__)
         message = f"output '{worst}' {describe_difference(found[worst], expected[worst])}"
         message += (
@@ -197,7 +122,7 @@ class Verifier:
         latest: dict[str, Array] = {}
 
         def run_source(observer: Observer) -> None:
-            latest.update(self._source.run(key, feed, observer))
+            latest.update(self._source.fork(state).run(key, feed, observer))
 
         try:
             probe = Probe(self._converted, function, [call[:2] for call in calls], self._timeout)
@@ -206,7 +131,7 @@ class Verifier:
         first = probe.first_divergence(run_source, self._tolerance, isolate=False)
         alone = probe.first_divergence(run_source, self._tolerance, isolate=True)
         follows = all(
-            relative_error(found[name], latest[name]) <= self._tolerance for name in found
+            relative_error(found[name], latest[name]) <= self._tolerance for name in expected
         )
         if alone is None and first and first.is_step and follows:
             node = next((node.name for node in nodes(first.location)), "")
@@ -217,7 +142,7 @@ class Verifier:
             ""
             if alone
             else f"no node is wrong alone, so rounding errors grow in this model: "
-            f"{_REAL_INPUTS}, or raise --tolerance"
+            f"{REAL_INPUTS}, or raise --tolerance"
         )
         return _failed(
             "mismatch",
@@ -252,11 +177,3 @@ def _failed(
         code, message, hint=hint, op=op, pass_name="verify", signature=signature, _location=location
     )
     return Verdict("differs", error, message, fault=fault)
-
-
-def _is_informative(result: Array) -> bool:
-    """Agreement on nothing, or on NaN, shows nothing."""
-    return bool(
-        result.size
-        and (is_exact_kind(result) or (np.isfinite(result).any() and not np.isnan(result).any()))
-    )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tflower.dialects.op_defs import attribute, op_def
+from tflower.dialects.op_defs import attribute
 from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY

@@ -1,0 +1,51 @@
+"""Follows a tensor list forward, through the ops that change it and through loops and branches."""
+
+from __future__ import annotations
+
+from tflower.dialects.tf import IF, WHILE, YIELD
+from tflower.ir import types
+from tflower.ir.core import Op, Value
+
+# The operand of each op that holds what it writes, and whether that is several elements.
+WRITERS = {
+    "tf.TensorListSetItem": (2, False),
+    "tf.TensorListPushBack": (1, False),
+    "tf.TensorListScatterIntoExistingList": (1, True),
+}
+_ARRAY_WRITERS = ("tf.TensorArrayWriteV3", "tf.TensorArrayScatterV3", "tf.TensorArraySplitV3")
+
+
+def versions(start: Value) -> list[Value]:
+    """The value and every later state of the same list, or of the same tensor array's flow."""
+    found, pending = {start: None}, [start]
+    while pending:
+        for user, position in pending.pop().uses:
+            new = [value for value in _successors(user, position) if value not in found]
+            found.update(dict.fromkeys(new))
+            pending += new
+    return list(found)
+
+
+def users(start: Value) -> list[Op]:
+    return list(dict.fromkeys(user for value in versions(start) for user in value.users))
+
+
+def _successors(user: Op, position: int) -> list[Value]:
+    owner = user.parent if user.name == YIELD else user
+    if owner is not None and owner.name == WHILE:
+        return [
+            *(region.blocks[0].arguments[position] for region in owner.regions),
+            owner.results[position],
+        ]
+    if owner is not None and (
+        owner.name in ("tf.Identity", "tf.IdentityN", "tf.StopGradient")
+        or (owner.name == IF and owner is not user)
+    ):
+        return [owner.results[position]]
+    if user.name in _ARRAY_WRITERS:
+        return user.results if position == len(user.operands) - 1 else []
+    return [
+        x
+        for x in user.results
+        if x.dtype is types.variant and not position and user.name.startswith("tf.TensorList")
+    ]

@@ -1,0 +1,147 @@
+"""The calls on which a conversion is verified, with what the source returns for each."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tflower.analysis.input_ranges import Usage
+from tflower.api.inputs import as_feeds
+from tflower.api.session import Session, State
+from tflower.api.verification.compare import is_exact_kind, relative_error
+from tflower.api.verification.feeds import FLOAT_RANGES, Usages, candidate_shapes, generate
+from tflower.dialects.tf_saved_model import named_inputs, signature_key
+from tflower.ir.core import Op, Value
+from tflower.ir.diagnostics import Error, listed
+from tflower.ir.symbols import entry_functions
+from tflower.ir.types import Array
+from tflower.ops.random import RANDOM_OPS
+from tflower.tflite.state import INITIALIZES, RESETS_STATE
+
+REAL_INPUTS = "give real inputs with --verify-inputs"
+_SIZES_TRIED = 2
+_STATEFUL_ROUNDS = 3
+_RANDOM_RERUNS = 3
+
+
+class Call(NamedTuple):
+    signature: str
+    feed: Mapping[str, Array]
+    expected: Mapping[str, Array]
+    """Less any output that is random."""
+    state: State
+    """The source's, before the call."""
+
+
+class Script:
+    """Runs the source. The converted model must then repeat `calls`, in order."""
+
+    def __init__(self, source: Session, converted: Op) -> None:
+        self.source = source
+        self.calls: list[Call] = []
+        self.obstacles: dict[str, str] = {}
+        """By signature: why it cannot be verified."""
+        self.functions = {
+            signature_key(f): f for f in entry_functions(converted) if INITIALIZES not in f.attrs
+        }
+        self._reset = next(
+            (key for key, f in self.functions.items() if RESETS_STATE in f.attrs), None
+        )
+        self._inputs = {
+            key: named_inputs(f) for key, f in self.functions.items() if key != self._reset
+        }
+        self._has_random_ops = any(op.name in RANDOM_OPS for op in source.module.walk())
+        self._random = np.random.default_rng(0)
+
+    def write(self, given: Sequence[Mapping[str, Any]], usages: Usages) -> None:
+        """Each given feed goes to every signature that has exactly its inputs."""
+        for feed in given:
+            keys = [key for key, inputs in self._inputs.items() if set(inputs) == set(feed)]
+            for key in keys or list(self._inputs)[:1]:
+                self._add(self._call(key, as_feeds(feed, self._inputs[key])))
+        fed = {call.signature for call in self.calls} | set(self.obstacles)
+        for key in (key for key in self._inputs if key not in fed):
+            self._generate(key, usages[key])
+        if self._reset:
+            self._exercise_state(self._reset)
+
+    def _add(self, call: Call | None) -> None:
+        self.calls += [call] if call else []
+
+    def _exercise_state(self, reset: str) -> None:
+        """The same feeds must give other results as the state moves on, and again after a reset."""
+        first_round = list(self.calls)
+        for number in range(_STATEFUL_ROUNDS):
+            if number == _STATEFUL_ROUNDS - 1:
+                self.source.state = {}
+                self.calls.append(Call(reset, {}, {}, {}))
+            for call in first_round:
+                self._add(self._call(call.signature, call.feed))
+
+    def _call(self, key: str, feed: Mapping[str, Array]) -> Call | None:
+        """None, with an obstacle noted, if the interpreter lacks an op."""
+        before = self.source.snapshot()
+        try:
+            expected = self.source.run(key, feed)
+        except Error as failure:
+            if not all(d.code in ("unsupported-op", "unknown-op") for d in failure.diagnostics):
+                self.source.state = before
+                raise
+            ops = dict.fromkeys(diagnostic.op for diagnostic in failure.diagnostics)
+            self.obstacles[key] = f"the interpreter cannot run {listed(ops)}"
+            return None
+        for _ in range(_RANDOM_RERUNS if self._has_random_ops else 0):
+            again = self.source.fork(before).run(key, feed)
+            if random := [name for name in expected if relative_error(again[name], expected[name])]:
+                self.obstacles.setdefault(key, f"random ops decide {listed(random)}")
+                expected = {name: value for name, value in expected.items() if name not in random}
+        return Call(key, feed, expected, before)
+
+    def _generate(self, key: str, usages: Mapping[str, Usage]) -> None:
+        found, troubles = 0, []
+        for shapes in candidate_shapes(self._inputs[key]):
+            for floats in FLOAT_RANGES:
+                trouble = self._try(key, self._feed(self._inputs[key], shapes, usages, floats))
+                if trouble is None:
+                    found += 1
+                    break
+                troubles.append(trouble)
+            if found == _SIZES_TRIED or key in self.obstacles:
+                return
+        if not found:
+            self.obstacles[key] = f"{troubles[0]}; {REAL_INPUTS}"
+
+    def _feed(
+        self,
+        inputs: Mapping[str, Value],
+        shapes: Mapping[str, tuple[int, ...]],
+        usages: Mapping[str, Usage],
+        floats: tuple[float, float],
+    ) -> dict[str, Array]:
+        return {
+            name: generate(x.dtype, shapes[name], usages[name], floats, self._random)
+            for name, x in inputs.items()
+        }
+
+    def _try(self, key: str, feed: Mapping[str, Array]) -> str | None:
+        """Adds the call, or says why this feed is of no use."""
+        try:
+            call = self._call(key, feed)
+        except Error as failure:
+            if (first := failure.diagnostics[0]).code != "run-failed":
+                raise
+            return f"node '{first.node}' rejects generated inputs ({first.message})"
+        if call and not all(map(_is_informative, call.expected.values())):
+            self.source.state = call.state
+            return "generated inputs give NaN or empty results"
+        self._add(call)
+        return None
+
+
+def _is_informative(result: Array) -> bool:
+    """Agreement on nothing, or on NaN, shows nothing."""
+    if not result.size or is_exact_kind(result):
+        return bool(result.size)
+    return bool(np.isfinite(result).any() and not np.isnan(result).any())

@@ -1,0 +1,242 @@
+"""Stores each tensor list as one tensor, with the elements along its first axis.
+
+A list that has been lowered is `TensorListFromTensor(tensor)`, and each rule moves that op past
+one use until none is left. Where the elements' sizes cannot be known in advance, the tensor starts
+with size 0 on those axes and is padded as elements arrive.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from tflower.analysis.list_flow import WRITERS, users
+from tflower.dialects.op_defs import attribute
+from tflower.dialects.tf import IF, WHILE
+from tflower.ir import types
+from tflower.ir.core import Op, Unknown, Value, captured_values
+from tflower.ir.dims import ANY, Dim, Shape, better_known
+from tflower.ir.rewrite import Outcome, RuleSet, Skip
+from tflower.ir.types import TensorType
+from tflower.ops.builder import Size, TfBuilder
+from tflower.ops.control_flow import yielded
+from tflower.ops.loops import blocks
+from tflower.ops.shapes import sizes_in
+
+LIST_RULES: RuleSet[TfBuilder] = RuleSet()
+
+_LOWERED = "tf.TensorListFromTensor"
+_BLANK = ("tf.TensorListReserve", "tf.EmptyTensorList")
+_ELEMENT_READERS = ("tf.TensorListGetItem", "tf.TensorListPopBack")
+_UNKNOWN_SHAPE = -1
+
+
+def as_list(tf: TfBuilder, tensor: Value) -> Value:
+    return tf.TensorListFromTensor(tensor, _UNKNOWN_SHAPE)
+
+
+def _element_shape(listed: Value) -> Shape:
+    """From what the list states and from what is written to it."""
+    assert listed.op is not None
+    stated = listed.op.operands[0]
+    shapes = (
+        [tuple(ANY if size == -1 else size for size in sizes_in(stated))] if stated.rank else []
+    )
+    for user in users(listed):
+        position, is_many = WRITERS.get(user.name, (0, False))
+        if position and user.operands[position].has_rank:
+            shapes.insert(0, user.operands[position].shape[is_many:])
+    if not shapes or len(set(map(len, shapes))) > 1:
+        raise Unknown("the rank of a list's elements is unknown")
+    found = shapes[0]
+    for shape in shapes[1:]:
+        found = tuple(map(better_known, found, shape))
+    return found
+
+
+def _size_from(tf: TfBuilder, dim: Dim, donors: Sequence[Value]) -> Size:
+    if isinstance(dim, int):
+        return dim
+    matches = (tf.size(x, x.shape.index(dim)) for x in donors if x.has_rank and dim in x.shape)
+    return next(matches, 0)
+
+
+def _as_tensor(tf: TfBuilder, listed: Value, donors: Sequence[Value] = ()) -> Value:
+    """`donors` are tensors from which the unknown sizes of a blank list's elements may be read."""
+    if op := listed.producer(_LOWERED):
+        return op.operands[0]
+    if (op := listed.producer(*_BLANK)) is None:
+        raise Unknown("the list is made in a way that no one tensor can stand for")
+    dtype = attribute(op, "element_dtype")
+    if dtype is types.variant:
+        raise Unknown("it is a list of lists")
+    sizes = [_size_from(tf, dim, donors) for dim in _element_shape(listed)]
+    length = op.operands[1] if op.name == "tf.TensorListReserve" else 0
+    return tf.Fill([length, *sizes], tf.const(b"" if dtype is types.string else 0, dtype))
+
+
+def _grown(tf: TfBuilder, x: Value, like: Value, length: Size | None = None) -> Value:
+    """Padded until its elements are as large as those of `like`, and it has `length` of them."""
+
+    def lack(axis: int, wanted: Size) -> Size:
+        return tf.Maximum(tf.Sub(wanted, tf.size(x, axis)), 0)
+
+    amounts = [0 if length is None else lack(0, length)]
+    amounts += [
+        0 if x.shape[axis] == like.shape[axis] else lack(axis, tf.size(like, axis))
+        for axis in range(1, x.rank)
+    ]
+    return (
+        x
+        if all(amount == 0 for amount in amounts)
+        else tf.Pad(x, [[0, amount] for amount in amounts])
+    )
+
+
+def _require_exact_elements(listed: Value, tensor: Value) -> None:
+    """An element that was padded would be read back too large."""
+    later = users(listed)
+    if any(user.name in _ELEMENT_READERS for user in later):
+        for user in later:
+            position, is_many = WRITERS.get(user.name, (0, False))
+            if position and user.operands[position].shape[is_many:] != tensor.shape[1:]:
+                raise Unknown("the list's elements may differ in shape")
+
+
+@LIST_RULES.on("tf.TensorListSetItem", "tf.TensorListPushBack")
+def write_item(tf: TfBuilder, op: Op) -> Outcome:
+    listed, *index, item = op.operands
+    tensor, row = _as_tensor(tf, listed, [item]), tf.ExpandDims(item, 0)
+    _require_exact_elements(listed, tensor)
+    grows = index and attribute(op, "resize_if_index_out_of_bounds")
+    tensor = _grown(tf, tensor, row, tf.AddV2(index[0], 1) if grows else None)
+    if not index:
+        return as_list(tf, tf.ConcatV2([tensor, _grown(tf, row, tensor)], 0))
+    if tensor.shape == row.shape:
+        return as_list(tf, row)
+    return as_list(tf, tf.XlaDynamicUpdateSlice(tensor, row, [*index, *[0] * item.rank]))
+
+
+def _counts_up(indices: Value) -> bool:
+    """Whether they are 0, 1, 2 and so on."""
+    if steps := indices.producer("tf.Range"):
+        return bool(steps.operands[0].filled_with() == 0 and steps.operands[2].filled_with() == 1)
+    return indices.constant is not None and indices.ints() == list(range(indices.size_of(0)))
+
+
+@LIST_RULES.on("tf.TensorListScatterIntoExistingList")
+def write_items(tf: TfBuilder, op: Op) -> Outcome:
+    listed, rows, indices = op.operands
+    tensor = _as_tensor(tf, listed, [rows])
+    if _counts_up(indices) and tensor.shape[0] == rows.shape[0]:
+        return as_list(tf, rows)
+    _require_exact_elements(listed, tensor)
+    tensor = _grown(tf, tensor, rows, tf.AddV2(tf.Max(indices, 0), 1))
+    return as_list(tf, tf.TensorScatterUpdate(tensor, tf.ExpandDims(indices, 1), rows))
+
+
+@LIST_RULES.on("tf.TensorListScatter", "tf.TensorListScatterV2")
+def scatter_into_new_list(tf: TfBuilder, op: Op) -> Outcome:
+    rows, indices, sizes, *length = op.operands
+    is_whole = _counts_up(indices) and (not length or length[0].filled_with() == -1)
+    count = tf.size(rows, 0) if is_whole else tf.Maximum(length[0], 0) if length else 0
+    blank = tf.TensorListReserve(sizes, count, element_dtype=rows.dtype)
+    return tf.TensorListScatterIntoExistingList(blank, rows, indices)
+
+
+@LIST_RULES.on("tf.TensorListResize")
+def resize(tf: TfBuilder, op: Op) -> Outcome:
+    tensor, length = _as_tensor(tf, op.operands[0]), op.operands[1]
+    rest = tensor.rank - 1
+    return as_list(
+        tf, tf.Slice(_grown(tf, tensor, tensor, length), [0] * tensor.rank, [length, *[-1] * rest])
+    )
+
+
+@LIST_RULES.on("tf.TensorListStack")
+def read_all(tf: TfBuilder, op: Op) -> Outcome:
+    return _as_tensor(tf, op.operands[0])
+
+
+@LIST_RULES.on("tf.TensorListGetItem", "tf.TensorListGather")
+def read_items(tf: TfBuilder, op: Op) -> Outcome:
+    tensor, indices = _as_tensor(tf, op.operands[0]), op.operands[1]
+    is_whole = (
+        op.name == "tf.TensorListGather"
+        and _counts_up(indices)
+        and indices.shape == tensor.shape[:1]
+    )
+    return tensor if is_whole else tf.GatherV2(tensor, indices, 0)
+
+
+@LIST_RULES.on("tf.TensorListPopBack")
+def pop_back(tf: TfBuilder, op: Op) -> Outcome:
+    tensor = _as_tensor(tf, op.operands[0])
+    last = tf.Sub(tf.size(tensor, 0), 1)
+    rest = tf.Slice(tensor, [0] * tensor.rank, [last, *[-1] * (tensor.rank - 1)])
+    return [as_list(tf, rest), tf.GatherV2(tensor, last, 0)]
+
+
+@LIST_RULES.on("tf.TensorListLength")
+def length(tf: TfBuilder, op: Op) -> Outcome:
+    if blank := op.operands[0].producer("tf.TensorListReserve"):
+        return blank.operands[1]
+    return tf.GatherV2(tf.Shape(_as_tensor(tf, op.operands[0])), 0, 0)
+
+
+@LIST_RULES.on("tf.TensorListElementShape")
+def element_shape(tf: TfBuilder, op: Op) -> Outcome:
+    return tf.Shape(tf.Sum(_as_tensor(tf, op.operands[0]), 0), out_type=op.result.dtype)
+
+
+def _stack_before(tf: TfBuilder, end: Op, index: int, dtype: types.ScalarType) -> None:
+    assert end.block is not None
+    inner = type(tf)(end.block, end, tf.location)
+    end.set_operand(
+        index, inner.TensorListStack(end.operands[index], _UNKNOWN_SHAPE, element_dtype=dtype)
+    )
+
+
+def _with_tensor_result(
+    tf: TfBuilder, op: Op, operands: Sequence[Value], index: int, type: TensorType
+) -> list[Value]:
+    result_types = [type if result.index == index else result.type for result in op.results]
+    results = list(tf.create(op.name, operands, result_types, op.attrs, op.take_regions()).results)
+    results[index] = as_list(tf, results[index])
+    return results
+
+
+@LIST_RULES.on(WHILE)
+def carry_tensor(tf: TfBuilder, loop: Op) -> Outcome:
+    reason = ""
+    for index, listed in enumerate(loop.operands):
+        if listed.dtype is not types.variant:
+            continue
+        try:
+            tensor = _as_tensor(tf, listed, [*loop.operands, *captured_values(loop)])
+            _require_exact_elements(listed, tensor)
+        except Unknown as unknown:
+            reason = str(unknown)
+            continue
+        unranked = TensorType(None, tensor.dtype)
+        _stack_before(tf, blocks(loop)[1].terminator, index, tensor.dtype)
+        for block in blocks(loop):
+            argument = block.arguments[index]
+            argument.type, uses = unranked, list(argument.uses)
+            inside = as_list(type(tf)(block, block.first, tf.location), argument)
+            for user, position in uses:
+                user.set_operand(position, inside)
+        operands = [*loop.operands[:index], tensor, *loop.operands[index + 1 :]]
+        return _with_tensor_result(tf, loop, operands, index, unranked)
+    return Skip(reason)
+
+
+@LIST_RULES.on(IF)
+def yield_tensor(tf: TfBuilder, op: Op) -> Outcome:
+    for index, values in enumerate(zip(*yielded(op), strict=True)):
+        sources = [value.producer(_LOWERED, *_BLANK) for value in values]
+        if sources[0] and sources[1]:
+            dtype = attribute(sources[0], "element_dtype")
+            for region in op.regions:
+                _stack_before(tf, region.blocks[0].terminator, index, dtype)
+            return _with_tensor_result(tf, op, op.operands, index, TensorType(None, dtype))
+    return Skip("")

@@ -1,0 +1,100 @@
+"""Prepares the lists whose elements are concatenated, and so may differ in length.
+
+A second list, beside the first, records each element's length. Once both are tensors, the
+concatenation is the padded elements less their padding.
+"""
+
+from __future__ import annotations
+
+from tflower.analysis.list_flow import users, versions
+from tflower.dialects.tf import IF, WHILE, YIELD
+from tflower.ir import types
+from tflower.ir.core import Op, Value
+from tflower.ir.symbols import entry_functions
+from tflower.ir.types import TensorType
+from tflower.ops.builder import TfBuilder
+from tflower.passes.lower_lists import as_list
+
+_LIST = TensorType((), types.variant)
+_CONCAT = "tf.TensorListConcatV2"
+_MAKERS = ("tf.TensorListReserve", "tf.EmptyTensorList", "tf.TensorListFromTensor")
+_WRITERS = ("tf.TensorListSetItem", "tf.TensorListPushBack")
+_FOLLOWED = {_CONCAT, *_WRITERS, WHILE, YIELD, "tf.TensorListLength"}
+
+
+def track_list_lengths(module: Op) -> None:
+    for function in entry_functions(module):
+        for op in function.body.walk():
+            if op.name in _MAKERS:
+                names = {user.name for user in users(op.result)}
+                if _CONCAT in names and names <= _FOLLOWED and _has_one_source(op.result):
+                    _track(function, op)
+
+
+def _has_one_source(start: Value) -> bool:
+    """No branch or loop swaps another list in."""
+    states = set(versions(start))
+    for value in (value for value in states if value.op and value.op.regions):
+        assert value.op is not None
+        ends = [region.blocks[0].terminator for region in value.op.regions][
+            value.op.name == WHILE :
+        ]
+        sources = [end.operands[value.index] for end in ends]
+        if not states.issuperset(
+            sources + value.op.operands[value.index :][: value.op.name == WHILE]
+        ):
+            return False
+    return True
+
+
+def _after(op: Op) -> TfBuilder:
+    assert op.block is not None
+    return TfBuilder(op.block, op.next, op.location)
+
+
+def _track(function: Op, maker: Op) -> None:
+    tf, states = _after(maker), versions(maker.result)
+    if maker.name == "tf.TensorListFromTensor":
+        shape = tf.Shape(maker.operands[0])
+        first = as_list(tf, tf.Fill(tf.Slice(shape, [0], [1]), tf.GatherV2(shape, 1, 0)))
+    else:
+        [first] = tf.call(maker.name[3:], [], maker.operands[1], element_dtype=types.i32)
+    lengths = {maker.result: first}
+    for value in (value for value in states if value.op and value.op.regions):
+        _add_result(value, lengths)
+    for op in function.body.walk():
+        if op.name in _WRITERS and op.operands[0] in lengths:
+            tf = _after(op)
+            length = tf.GatherV2(tf.Shape(op.operands[-1]), 0, 0)
+            attrs = op.attrs | {"element_dtype": types.i32}
+            operands = [lengths[op.operands[0]], *op.operands[1:-1], length]
+            lengths[op.result] = tf.create(op.name, operands, [_LIST], attrs).result
+    for value in (value for value in states if value.op and value.op.regions):
+        _pass_along(value, lengths)
+    for concat in (user for value in states for user in value.users if user.name == _CONCAT):
+        _concatenate(concat, lengths[concat.operands[0]])
+
+
+def _add_result(value: Value, lengths: dict[Value, Value]) -> None:
+    op = value.op
+    assert op is not None
+    op.results.append(lengths.setdefault(value, Value(_LIST, op, len(op.results))))
+    for block in (region.blocks[0] for region in op.regions if op.name == WHILE):
+        lengths[block.arguments[value.index]] = block.add_argument(_LIST)
+
+
+def _pass_along(value: Value, lengths: dict[Value, Value]) -> None:
+    op = value.op
+    assert op is not None
+    ends = [region.blocks[0].terminator for region in op.regions]
+    for user in ends if op.name == IF else [op, ends[1]]:
+        user.set_operands([*user.operands, lengths[user.operands[value.index]]])
+
+
+def _concatenate(concat: Op, lengths: Value) -> None:
+    tf = _after(concat)
+    padded = tf.TensorListStack(concat.operands[0], -1, element_dtype=concat.results[0].dtype)
+    counts = tf.TensorListStack(lengths, -1, element_dtype=types.i32)
+    rows = tf.Range(0, tf.GatherV2(tf.Shape(padded), 1, 0), 1)
+    kept = tf.Where(tf.Less(rows, tf.ExpandDims(counts, 1)))
+    concat.replace_with([tf.GatherNd(padded, kept), tf.cast(counts, types.i64)])

@@ -1,0 +1,51 @@
+"""Variables that are written, and lookup tables."""
+
+from __future__ import annotations
+
+from tflower.ir.core import Op, Unknown, Value
+from tflower.ir.rewrite import Outcome, Skip
+from tflower.ir.types import held_type
+from tflower.ops.variables import READERS, SCATTERS, read_from
+from tflower.tflite.builder import LOWERINGS, PREPARATIONS, TflBuilder
+from tflower.tflite.builtins import declare
+
+declare("var_handle", options="VarHandle")
+declare("read_variable")
+declare("assign_variable", "f32 i8 ui8 i16 i32 i64 i1 complex<f32>", data=1)
+declare("call_once", options="CallOnce")
+declare("hashtable", options="Hashtable")
+declare("hashtable_find")
+declare("hashtable_import")
+
+
+def _read(tf: TflBuilder, handle: Value) -> Value:
+    if (held := held_type(handle.type)) is None:
+        raise Unknown("the variable's type is unknown")
+    return tf.ReadVariableOp(handle, dtype=held.dtype)
+
+
+@PREPARATIONS.on(*READERS[1:])
+def read_whole(tf: TflBuilder, op: Op) -> Outcome:
+    return read_from(tf, op, _read(tf, op.operands[0]))
+
+
+@PREPARATIONS.on("tf.AssignAddVariableOp", "tf.AssignSubVariableOp", *SCATTERS)
+def read_change_assign(tf: TflBuilder, op: Op) -> Outcome:
+    handle, *indices, change = op.operands
+    old = _read(tf, handle)
+    if indices:
+        places = indices[0] if "Nd" in op.name else tf.ExpandDims(indices[0], -1)
+        if not change.rank:
+            change = tf.Fill([*tf.sizes(places)[:-1], *tf.sizes(old)[places.size_of(-1) :]], change)
+        [new] = tf.call(f"TensorScatter{SCATTERS[op.name]}", old, places, change)
+    else:
+        new = tf.AddV2(old, change) if op.name == "tf.AssignAddVariableOp" else tf.Sub(old, change)
+    return tf.call("AssignVariableOp", handle, new)
+
+
+@LOWERINGS.on("tf.ReadVariableOp", "tf.AssignVariableOp")
+def lower_access(tf: TflBuilder, op: Op) -> Outcome:
+    if op.operands[0].producer("tfl.var_handle") is None:
+        return Skip("which variable it uses is decided at run time")
+    name = "read_variable" if op.results else "assign_variable"
+    return tf.tfl_results(name, *op.operands, like=op.results)
