@@ -25,6 +25,24 @@ def gather(name, nested_splits, values, indices):
     return run_only("RaggedGather", name, nested_splits, values, indices, OUTPUT_RAGGED_RANK=rank)
 
 
+def repacked(name, nested_splits, values, pick=lambda tf, rows: rows):
+    """Packs each row in a variant, and unpacks those that `pick` chooses."""
+
+    def build(tf, *parts):
+        rows = tf.raw_ops.RaggedTensorToVariant(
+            rt_nested_splits=parts[:-1], rt_dense_values=parts[-1], batched_input=True
+        )
+        picked = pick(tf, rows)
+        return tf.raw_ops.RaggedTensorFromVariant(
+            encoded_ragged=picked,
+            input_ragged_rank=len(nested_splits) - 1,
+            output_ragged_rank=len(nested_splits) - 1 + picked.shape.rank,
+            Tvalues=parts[-1].dtype,
+        )
+
+    return RunOnly(f"repacked_{name}", build, [*nested_splits, values])
+
+
 def padded_characters(tf, lines):
     return tf.strings.unicode_decode(lines, "UTF-8")[:, 1:4].to_tensor(-1)
 
@@ -56,5 +74,9 @@ CASES = [
     run_only("RaggedBincount", "weights", SPLITS, IDS, 4, floats(6)),
     run_only("RaggedBincount", "binary", SPLITS, IDS, int64(9), NO_WEIGHTS, binary_output=True),
     run_only("RaggedCountSparseOutput", "plain", SPLITS, IDS, NO_WEIGHTS, binary_output=False),
+    repacked("nested", [OUTER, SPLITS], floats(6, 2)),
+    repacked("matrix", [SPLITS], WORDS, lambda tf, rows: tf.reshape(rows, [2, 2])),
+    repacked("one_row", [OUTER, SPLITS], WORDS, lambda tf, rows: tf.gather(rows, 2)),
+    repacked("no_rows", [int64([0])], floats(0)),
     RunOnly("padded_characters", padded_characters, [text(["héllo", "", "ab"])]),
 ]

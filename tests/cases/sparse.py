@@ -101,5 +101,20 @@ CASES = [
     run_only(
         "DenseCountSparseOutput", "matrix", IDS.reshape(2, 3), floats(2, 3), binary_output=False
     ),
+    run_only("DenseToDenseSetOperation", "cube", ints(2, 2, 9), ints(2, 2, 5), set_operation="a-b"),
+    run_only(
+        "DenseToDenseSetOperation", "empty", ints(2, 0), ints(2, 3), set_operation="intersection"
+    ),
+    run_only(
+        "DenseToSparseSetOperation", "strings", text([["c"]] * 5), *WORDS, set_operation="b-a"
+    ),
+    run_only(
+        "SparseToSparseSetOperation",
+        "union",
+        *(PLACES, IDS, SHAPE),
+        *(OTHER[0], IDS[2:], SHAPE),
+        set_operation="union",
+    ),
+    run_only("SetSize", "repeats", PLACES, IDS, SHAPE),
     *map(lookup, ("sum", "mean", "sqrtn")),
 ]
