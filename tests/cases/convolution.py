@@ -39,7 +39,7 @@ def grouped_volumes(tf, x):
     def convolve(x):
         return tf.nn.conv3d(x, floats(2, 2, 2, 2, 6), [1] * 5, "SAME")
 
-    return convolve(tf.ensure_shape(x, [None, None, None, None, 4]))
+    return convolve(tf.reshape(x, tf.concat([tf.shape(x)[:4], [4]], 0)))
 
 
 def atrous(name, x, weights, padding, rate):

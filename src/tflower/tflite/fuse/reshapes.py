@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
-from tflower.ir.core import Op
+import math
+
+import numpy as np
+
+from tflower.ir.core import Op, Value
+from tflower.ir.dims import product
 from tflower.ir.rewrite import Outcome, Skip
+from tflower.ir.types import Array
 from tflower.tflite.builder import FUSIONS, TflBuilder
 from tflower.tflite.fuse.clamps import CLAMPS
-from tflower.tflite.fuse.layers import open_layer, per_channel
+from tflower.tflite.fuse.layers import open_layer
 
 _RESHAPES = ("tfl.reshape", "tfl.squeeze", "tfl.expand_dims")
 
@@ -38,7 +44,7 @@ def keep_dense_axes(tf: TflBuilder, op: Op) -> Outcome:
 
 @FUSIONS.on("tfl.add", "tfl.sub", "tfl.mul", "tfl.div", *CLAMPS)
 def move_before_reshape(tf: TflBuilder, op: Op) -> Outcome:
-    """So that the bias and activation of a 1-D convolution reach it.
+    """So that a bias and an activation reach a 1-D convolution, or the projection to many heads.
 
     Before: tfl.add(reshape(layer), %c)
     After:  reshape(tfl.add(layer, %c))
@@ -47,9 +53,28 @@ def move_before_reshape(tf: TflBuilder, op: Op) -> Outcome:
     reshape = x.sole_producer(*_RESHAPES)
     if reshape is None or open_layer(y := reshape.operands[0]) is None:
         return Skip("no layer feeds this op alone through a reshape")
+    if op.result.shape != x.shape:
+        return Skip("broadcasting makes the result larger")
     changes = {0: y}
     if others:
-        if x.shape[-1:] != y.shape[-1:] or (vector := per_channel(others[0], x)) is None:
+        if (vector := _per_split_channel(others[0], x, y.size_of(-1))) is None:
             return Skip("the constant does not follow the layer's channels")
         changes[1] = tf.const(vector)
     return tf.revised(reshape, {0: tf.revised(op, changes, y)}, op.result)
+
+
+def _per_split_channel(constant: Value, x: Value, channels: int) -> Array | None:
+    """`constant` as one number for each channel, where x's last axes are the channels split up."""
+    if constant.constant is None:
+        return None
+    if constant.constant.size == 1:
+        return constant.array().reshape(1)
+    for count in range(1, x.rank + 1):
+        if product(x.shape[-count:]) == channels:
+            if math.prod(constant.static_shape[:-count]) != 1:
+                return None
+            numbers = constant.array().reshape(constant.static_shape[-count:])
+            return np.broadcast_to(
+                numbers, [x.size_of(-axis) for axis in range(count, 0, -1)]
+            ).ravel()
+    return None
