@@ -125,6 +125,25 @@ def test_another_models_checkpoint(not_converted, models, copy_of):
 
 
 @pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (b"\x0a\x1fsave/RestoreV2/shape_and_slices", b"\x0a\x1fsave/RestoreV2/shape_and_slicez"),
+        (b"7 3 0,3", b"7 3 0;3"),
+    ],
+)
+def test_a_damaged_restore_op(not_converted, copy_of, old, new):
+    file = copy_of("tf1_partitioned_reference") / "saved_model.pb"
+    file.write_bytes(file.read_bytes().replace(old, new))
+    not_converted("bad-graph", file)
+
+
+def test_damaged_debug_info_does_not_stop_a_model(cli, copy_of):
+    folder = copy_of("traced")
+    (folder / "debug/saved_model_debug_info.pb").write_bytes(b"\xff")
+    assert cli("inspect", folder).status == 0
+
+
+@pytest.mark.parametrize(
     ("name", "options", "cause"),
     [
         ("tf2", "--signature serve", "'embed', 'serving_default'"),
@@ -163,6 +182,8 @@ def test_a_wrong_selection(not_converted, models, name, options, cause):
         (lambda g: g.node("y", "Neg", "x", T=INT32), "must be int32"),
         (lambda g: g.node("y", "Neg", "x", T=None), "attribute 'T'"),
         (lambda g: g.node("y", "Neg", "x", T=77), "not a data type"),
+        (lambda g: g.node("y", "Neg", "x", T={"s": b"float"}), "'T'"),
+        (lambda g: g.node("y", "LeakyRelu", "x", alpha={"s": b"0.2"}), "'alpha'"),
         (lambda g: g.node("y", "Neg", g.input("unranked", None)), "--input unranked=SHAPE"),
     ],
 )
@@ -222,7 +243,7 @@ def test_an_output_that_cannot_be_written(refused, models, tmp_path):
     (tmp_path / "folder.tflite").mkdir()
     (tmp_path / "file").touch()
     convert = ["convert", models / "frozen.pb", "-o"]
-    for out in ("folder.tflite", "no/m.tflite", "file/m.tflite"):
+    for out in ("folder.tflite", "no/m.tflite", "file/m.tflite", "m" * 300 + ".tflite"):
         refused(f"cannot write {out}", *convert, out)
     refused("cannot write file", *convert, "m.tflite", "--dump-ir", "file")
 

@@ -110,6 +110,11 @@ def test_some_of_a_signatures_outputs(models):
     assert interface(models / "tf2", outputs=["best"])[1] == {"best": [None]}
 
 
+def test_running_some_outputs_finds_their_signature(models):
+    feeds, expected = recorded(models / "tf2", "embed")
+    assert_matches(tflower.load(models / "tf2", outputs=["vectors"]).run(feeds), expected)
+
+
 def test_signatures(models):
     feeds, expected = recorded(models / "tf2", "embed")
     both, one = tflower.load(models / "tf2"), tflower.load(models / "tf2", signatures=["embed"])

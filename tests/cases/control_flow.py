@@ -25,7 +25,10 @@ def in_both_forms(name, build, inputs, forms=("v1", "v2"), **fields):
 def repeat(tf, count, step, *initial, **options):
     """`step` takes the iteration's number and the state, and returns a list."""
     return tf.while_loop(
-        lambda i, *_: i < count, lambda i, *state: [i + 1, *step(i, *state)], [0, *initial], **options
+        lambda i, *_: i < count,
+        lambda i, *state: [i + 1, *step(i, *state)],
+        [0, *initial],
+        **options,
     )[1:]
 
 
@@ -125,7 +128,10 @@ def list_ops(tf, x):
 
 def list_scatters(tf, x):
     given = {"tensor": x, "indices": [2, 0], "element_shape": [3]}
-    lists = tf.raw_ops.TensorListScatter(**given), tf.raw_ops.TensorListScatterV2(**given, num_elements=4)
+    lists = (
+        tf.raw_ops.TensorListScatter(**given),
+        tf.raw_ops.TensorListScatterV2(**given, num_elements=4),
+    )
     stack = {"element_shape": [3], "element_dtype": tf.float32}
     shape = tf.raw_ops.TensorListElementShape(input_handle=lists[0], shape_type=tf.int32)
     return [shape, *(tf.raw_ops.TensorListStack(input_handle=item, **stack) for item in lists)]
@@ -146,14 +152,22 @@ def reversed_by_stack(tf, x):
         with tf.control_dependencies([total]):
             return [total * 2 + tf.raw_ops.StackPopV2(handle=stack, elem_type=tf.float32)]
 
-    options = {"parallel_iterations": 1, "shape_invariants": [tf.TensorShape([]), tf.TensorShape(None)]}
+    options = {
+        "parallel_iterations": 1,
+        "shape_invariants": [tf.TensorShape([]), tf.TensorShape(None)],
+    }
     return repeat(tf, 2, pop, *repeat(tf, 2, push, x[0], **options), **options)
 
 
 def integer_condition(tf, x, count):
     spec = tf.TensorSpec([2, 3])
-    then, otherwise = (tf.function(f).get_concrete_function(spec) for f in (lambda y: y + 1, lambda y: -y))
-    return tf.raw_ops.If(cond=count, input=[x], Tout=[tf.float32], then_branch=then, else_branch=otherwise)
+    then, otherwise = (
+        tf.function(f, autograph=False).get_concrete_function(spec)
+        for f in (lambda y: y + 1, lambda y: -y)
+    )
+    return tf.raw_ops.If(
+        cond=count, input=[x], Tout=[tf.float32], then_branch=then, else_branch=otherwise
+    )
 
 
 _CASES = [
@@ -175,10 +189,22 @@ _CASES = [
     in_both_forms("swapping", swapping, [X, floats(2, 3, seed=1), THREE]),
     in_both_forms("until_small", until_small, [X], dynamic=True),
     in_both_forms("growing", growing, [X, THREE]),
-    in_both_forms("map", lambda tf, x: tf.map_fn(tf.nn.softmax, x), [floats(4, 2, 3)], dynamic=True),
+    in_both_forms(
+        "map", lambda tf, x: tf.map_fn(tf.nn.softmax, x), [floats(4, 2, 3)], dynamic=True
+    ),
     in_both_forms("map_of_integers", lambda tf, x: tf.map_fn(tf.reduce_sum, x), [ints(4, 2)]),
-    in_both_forms("nested_map", lambda tf, x: tf.map_fn(lambda y: tf.map_fn(tf.sin, y), x), [floats(3, 2, 4)], dynamic=True),
-    in_both_forms("scan", lambda tf, x: tf.scan(lambda a, b: a * 0.5 + b, x, reverse=True), [floats(4, 3)], dynamic=True),
+    in_both_forms(
+        "nested_map",
+        lambda tf, x: tf.map_fn(lambda y: tf.map_fn(tf.sin, y), x),
+        [floats(3, 2, 4)],
+        dynamic=True,
+    ),
+    in_both_forms(
+        "scan",
+        lambda tf, x: tf.scan(lambda a, b: a * 0.5 + b, x, reverse=True),
+        [floats(4, 3)],
+        dynamic=True,
+    ),
     in_both_forms("appended", appended, [X, THREE], dynamic=True),
     in_both_forms("ragged_rows", ragged_rows, [X, np.int32(4)], dynamic=True),
     in_both_forms("reads_what_it_wrote", reads_what_it_wrote, [X, THREE]),

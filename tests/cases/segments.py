@@ -31,11 +31,18 @@ CASES = [
         for kind in (*KINDS, "Mean")
         for name, data in DATA.items()
     ),
-    *(Case(f"Segment{kind}V2", under_xla(f"Segment{kind}V2"), [ints(5, 2), SORTED], dynamic=True) for kind in KINDS),
+    *(
+        Case(f"Segment{kind}V2", under_xla(f"Segment{kind}V2"), [ints(5, 2), SORTED], dynamic=True)
+        for kind in KINDS
+    ),
     op("UnsortedSegmentSum", "matrix_of_ids", floats(3, 5, 2), COUNTED, np.int32(6), dynamic=True),
     op("UnsortedSegmentSum", "nothing", floats(0, 2), ints(0), 3),
     op("UnsortedSegmentSum", "one_id", floats(2), np.int32(1), 3),
-    Case("no_segments", lambda tf, x, ids: tf.shape(tf.math.segment_sum(x, ids)), [floats(0, 2), ints(0)]),
+    Case(
+        "no_segments",
+        lambda tf, x, ids: tf.shape(tf.math.segment_sum(x, ids)),
+        [floats(0, 2), ints(0)],
+    ),
     op("SegmentSum", "fixed_ids", floats(5, 2), const(SORTED), builtins="UNSORTED_SEGMENT_SUM"),
     op("Bincount", "plain", COUNTED, 4, const(ints(0)), dynamic=True),
     op("Bincount", "weighted", COUNTED[0], np.int32(8), floats(5), dynamic=True),

@@ -9,7 +9,9 @@ WORDS, NUMBERS = strings([["b", "zz"], ["a", "c"]]), ints(2, 3, low=0, high=6, d
 
 def lookup(keys, values, default, use=lambda table, x: table.lookup(x)):
     def build(tf, x):
-        table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(keys, values), default)
+        table = tf.lookup.StaticHashTable(
+            tf.lookup.KeyValueTensorInitializer(keys, values), default
+        )
         with tf.control_dependencies(tf.compat.v1.get_collection("table_initializer")):
             ready = tf.identity(x)
         with tf.control_dependencies([ready]):
@@ -36,7 +38,9 @@ CASES = [
     Case("string_to_float", lookup(["a", "b", "c"], [0.5, 1.5, 2.5], -1.0), [WORDS], dynamic=True),
     Case("int_to_string", lookup(int64(4, 1), ["four", "one"], "?"), [NUMBERS], dynamic=True),
     Case("int_to_int", lookup(int64(4, 1, 3), int64(7, 8, 9), -1), [NUMBERS], dynamic=True),
-    Case("size", lookup(int64(4, 1), int64(7, 8), -1, lambda table, x: x + table.size()), [NUMBERS]),
+    Case(
+        "size", lookup(int64(4, 1), int64(7, 8), -1, lambda table, x: x + table.size()), [NUMBERS]
+    ),
     Case("old_dropout", old_dropout, [floats(2, 3)], builtins="TANH", shapes=[[None, 3]]),
     Case("new_dropout", new_dropout, [floats(2, 3)], builtins="TANH", shapes=[[None, 3]]),
 ]

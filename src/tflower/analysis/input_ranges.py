@@ -19,6 +19,7 @@ class Usage(NamedTuple):
     """If it is used as an index: its values must lie in [0, limit)."""
     is_cast_to_float: bool
     """An integer that is, and indexes nothing, is probably a mask."""
+    is_sample_rate: bool
 
 
 def usage_of(argument: Value) -> Usage:
@@ -31,9 +32,9 @@ def usage_of(argument: Value) -> Usage:
             elif user.name in _KEEP_VALUES:
                 pending += [result for result in user.results if result not in seen]
                 seen.update(user.results)
-    return Usage(
-        min(limits, default=None), any(value.dtype.is_float for value in seen - {argument})
-    )
+    is_cast = any(value.dtype.is_float for value in seen - {argument})
+    is_rate = any((op.name, position) == ("tf.Mfcc", 1) for x in seen for op, position in x.uses)
+    return Usage(min(limits, default=None), is_cast, is_rate)
 
 
 def _index_limit(op: Op, position: int) -> int | None:

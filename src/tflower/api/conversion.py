@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tflower.api.files import PathLike, os_errors, replacing
+from tflower.api.files import PathLike, os_errors, replacing, require_apart
 from tflower.api.inspection import builtin_counts, describe_signatures
 from tflower.api.model import Model, collector_paused, load
 from tflower.api.verification.feeds import GivenInputs, input_usages, read_given
@@ -83,7 +83,7 @@ def convert(
     )
     verifier = Verifier(model, read_given(verify_inputs), tolerance) if verify else None
     if output is not None:
-        _require_apart(Path(output), model._path)
+        require_apart(Path(output), model._path)
     with os_errors("write", Path(output or tempfile.gettempdir())):
         path = (
             Path(output)
@@ -96,17 +96,6 @@ def convert(
     with collector_paused(), replacing(path) as staged:
         conversion.report = _convert_to(staged, model, manager, verifier)
     return conversion
-
-
-def _require_apart(output: Path, source: Path) -> None:
-    root = source.parent if source.name.startswith("saved_model.pb") else source
-    own = (
-        [root, *root.glob("saved_model.pb*"), *root.glob("variables/*")]
-        if root.is_dir()
-        else [root]
-    )
-    if output.is_file() and any(path.exists() and output.samefile(path) for path in own):
-        raise error("cannot-write", f"{output} is part of the model being converted")
 
 
 def _convert_to(

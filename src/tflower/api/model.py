@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import gc
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -14,7 +15,7 @@ from tflower.api.files import PathLike, os_errors
 from tflower.api.inputs import ShapeLike, as_constant, as_feeds, parse_shape, shape_text
 from tflower.api.session import Session, State
 from tflower.api.sources import open_source
-from tflower.dialects.tf_saved_model import named_inputs, named_outputs
+from tflower.dialects.tf_saved_model import named_inputs, named_outputs, signature_key
 from tflower.graphdef.frozen import DEFAULT_SIGNATURE, FrozenGraph
 from tflower.ir.constants import Constant
 from tflower.ir.core import Op, Value
@@ -132,6 +133,8 @@ class Model:
 
     def _choose(self, signature: str | None) -> str:
         keys = self._signatures
+        if signature is None and self._outputs and len(keys) > 1:
+            keys = self._signatures_with_outputs
         if signature is not None and signature not in keys:
             raise error(
                 "unknown-name",
@@ -145,6 +148,10 @@ class Model:
                 hint=f"choose with --signature among: {listed(keys)}",
             )
         return signature or (keys[0] if len(keys) == 1 else DEFAULT_SIGNATURE)
+
+    @functools.cached_property
+    def _signatures_with_outputs(self) -> list[str]:
+        return [signature_key(function) for function in entry_functions(self._import())]
 
     def _import(self, signatures: Sequence[str] = (), cuts: Sequence[str] = ()) -> Op:
         """A new module, with the chosen shapes and constants in place."""

@@ -39,7 +39,7 @@ class FrozenGraph:
             raise error("bad-file", f"{path} {why}")
         self.program = Program(graph_def)
         # A frozen graph keeps the ops that fill its tables, though nothing says to run them.
-        fillers = (node.name for node in graph_def.node if node.op.startswith(TABLE_FILLERS[:2]))
+        fillers = (node.name for node in graph_def.node if node.op.startswith(TABLE_FILLERS))
         self._resources = Resources(self.program, fillers)
 
     def import_module(
@@ -57,7 +57,13 @@ class FrozenGraph:
         }
         names = {"control_outputs": "", "inputs": ",".join(fed), "outputs": ",".join(fetched)}
         typed = {name: (edge, self._input_type(edge)) for name, edge in fed.items()}
-        entry = Entry(DEFAULT_SIGNATURE, typed, fetched, {"tf.entry_function": names})
+        entry = Entry(
+            DEFAULT_SIGNATURE,
+            typed,
+            fetched,
+            {"tf.entry_function": names},
+            finished=self._resources.table_fillers,
+        )
         return import_entries(self.program, [entry], self._resources.contents)
 
     def _input_type(self, edge: Edge) -> TensorType:

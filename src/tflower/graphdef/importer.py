@@ -79,6 +79,8 @@ class Entry:
     attrs: Attributes = field(default_factory=dict)
     targets: Sequence[Edge] = ()
     """Nodes to run for their effects."""
+    finished: Sequence[Edge] = ()
+    """Control edges from nodes that ran when the model was loaded."""
 
 
 def import_entries(
@@ -131,7 +133,7 @@ class _ModuleImporter:
         for name, (edge, type) in entry.inputs.items():
             body.tensors[edge] = body.block.add_argument(type)
             argument_attrs.append({saved.INDEX_PATH: (name,)})
-        fed = set(body.tensors)
+        fed = {*body.tensors, *entry.finished}
         fetches, handles = [*entry.outputs.values(), *entry.targets], dict[Contents, Value]()
         nodes = graph.in_order(graph.ancestors(fetches, fed), fed)
         for node in nodes:
@@ -338,7 +340,9 @@ def _attributes(graph: Graph, node: Message, function: Callable[[str], SymbolRef
     attrs = dict(definition.defaults) if definition else {}
     for name in sorted(node.attr):
         # Recorded shapes go stale when an input is pinned; inference replaces them.
-        if name != "_output_shapes":
+        if kind := definition and definition.attr_kinds.get(name):
+            attrs[name] = values.declared_attribute(name, kind, node.attr[name], location, function)
+        elif name != "_output_shapes":
             attrs[name] = values.attribute(node.attr[name], location, function)
     for name in definition.attr_kinds.keys() - attrs.keys() if definition else ():
         raise ValueError(f"{node.op} needs the attribute '{name}'")

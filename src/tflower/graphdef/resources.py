@@ -22,8 +22,15 @@ from tflower.ops import semantics
 from tflower.ops.tables import Asset, Table
 from tflower.ops.variables import state_of
 
-TABLE_FILLERS = ("InitializeTable", "LookupTableImport", "LookupTableInsert")
-_WRITERS = ("Assign", "Scatter", "ResourceScatter", "StatefulPartitionedCall", *TABLE_FILLERS)
+TABLE_FILLERS = ("InitializeTable", "LookupTableImport")
+_WRITERS = (
+    "Assign",
+    "Scatter",
+    "ResourceScatter",
+    "StatefulPartitionedCall",
+    "LookupTableInsert",
+    *TABLE_FILLERS,
+)
 
 
 def asset(folder: Path, name: str) -> Asset:
@@ -64,6 +71,16 @@ class Resources:
                         self._writers.setdefault(_identity(graph.nodes[edge.node]), []).append(
                             Edge(name, CONTROL_PORT)
                         )
+
+    @property
+    def table_fillers(self) -> list[Edge]:
+        """A table is filled once, however often its filler runs."""
+        edges = (edge for writers in self._writers.values() for edge in writers)
+        return [
+            edge
+            for edge in edges
+            if self._program.main.nodes[edge.node].op.startswith(TABLE_FILLERS)
+        ]
 
     def contents(self, node: Message) -> Contents | None:
         """None if nothing gives it any."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from tflower.formats import protos
+from tflower.formats import FormatError, protos
 from tflower.formats.protos import Message
 from tflower.graphdef import values
 from tflower.graphdef.graph import Edge
@@ -27,11 +27,9 @@ class SavedModel:
     format = "SavedModel"
 
     def __init__(self, file: Path, tags: Sequence[str] = ()) -> None:
-        debug_file = file.parent / "debug/saved_model_debug_info.pb"
         with values.file_errors():
             self._meta_graph = _choose(protos.read("SavedModel", file).meta_graphs, tags, file)
-            debug_info = protos.read("GraphDebugInfo", debug_file) if debug_file.is_file() else None
-        self.program = Program(self._meta_graph.graph_def, debug_info)
+        self.program = Program(self._meta_graph.graph_def, _debug_info(file.parent))
         self.signatures = sorted(
             set(self._meta_graph.signature_def) - {_INIT_SIGNATURE, _TRAIN_SIGNATURE}
         )
@@ -75,7 +73,12 @@ class SavedModel:
             if outputs
             else sorted(signature.outputs)
         )
-        return Entry(key, inputs, {name: self._edge(key, name, signature.outputs) for name in kept})
+        return Entry(
+            key,
+            inputs,
+            {name: self._edge(key, name, signature.outputs) for name in kept},
+            finished=self._resources.table_fillers,
+        )
 
     def _edge(self, key: str, name: str, tensors: Mapping[str, Message]) -> Edge:
         if tensors[name].WhichOneof("encoding") != "name":
@@ -110,6 +113,15 @@ class SavedModel:
                     (Edge.parse(n).node for n in meta_graph.collection_def[name].node_list.value),
                     None,
                 )
+        return None
+
+
+def _debug_info(folder: Path) -> Message | None:
+    """It only adds source lines to errors, so a damaged one does not stop a model."""
+    file = folder / "debug/saved_model_debug_info.pb"
+    try:
+        return protos.read("GraphDebugInfo", file) if file.is_file() else None
+    except FormatError:
         return None
 
 

@@ -61,6 +61,13 @@ class SavedVariables:
         return Checkpoint(self._prefix)
 
     def _constant(self, node: Message, saved: _Saved) -> Constant:
+        try:
+            return self._described(node, saved)
+        except (ValueError, IndexError) as fault:
+            why = f"it cannot be restored as the graph describes: {fault}"
+            raise self._program.main.malformed(node, why) from None
+
+    def _described(self, node: Message, saved: _Saved) -> Constant:
         checkpoint, location = self._checkpoint, self._program.main.location(node)
         hint = "the variables folder belongs to another model"
         if saved.key not in checkpoint:
@@ -179,10 +186,10 @@ def _source(graph: Graph, edge: Edge) -> Edge:
 def _restored_tensor(graph: Graph, edge: Edge) -> _Saved | None:
     if edge.node not in graph.nodes or graph.nodes[edge.node].op != "RestoreV2":
         return None
-    lists = [
-        graph.nodes[_source(graph, e).node].attr["value"].tensor.string_val
-        for e in graph.inputs(edge.node)[1:3]
-    ]
+    names = [_source(graph, e).node for e in graph.inputs(edge.node)[1:3]]
+    if len(names) < 2 or not all(name in graph.nodes for name in names):
+        raise graph.malformed(graph.nodes[edge.node], "one of its inputs does not exist")
+    lists = [graph.nodes[name].attr["value"].tensor.string_val for name in names]
     # As in any constant, the last string listed stands for those that follow.
     return _Saved(
         *(items[min(edge.port, len(items) - 1)].decode() if items else "" for items in lists)

@@ -173,7 +173,7 @@ def length(listed: TensorList) -> int:
 @evaluation("tf.TensorListElementShape")
 def stated_shape(listed: TensorList) -> Any:
     shape = listed.element.shape
-    return -1 if shape is None else [size if isinstance(size, int) else -1 for size in shape]
+    return -1 if shape is None else tuple(size if isinstance(size, int) else -1 for size in shape)
 
 
 @shape_rule(

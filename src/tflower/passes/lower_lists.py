@@ -27,11 +27,17 @@ LIST_RULES: RuleSet[TfBuilder] = RuleSet()
 _LOWERED = "tf.TensorListFromTensor"
 _BLANK = ("tf.TensorListReserve", "tf.EmptyTensorList")
 _ELEMENT_READERS = ("tf.TensorListGetItem", "tf.TensorListPopBack")
+_READ_BY_ELEMENT = "tflower.read_by_element"
 _UNKNOWN_SHAPE = -1
 
 
-def as_list(tf: TfBuilder, tensor: Value) -> Value:
-    return tf.TensorListFromTensor(tensor, _UNKNOWN_SHAPE)
+def as_list(tf: TfBuilder, tensor: Value, *earlier: Value) -> Value:
+    """`earlier` are states of the same list, whose later readers this one may no longer reach."""
+    return _marked(tf, tensor, any(map(_is_read_by_element, earlier)))
+
+
+def _marked(tf: TfBuilder, tensor: Value, is_read_by_element: bool) -> Value:
+    return tf.TensorListFromTensor(tensor, _UNKNOWN_SHAPE, **{_READ_BY_ELEMENT: is_read_by_element})
 
 
 def _element_shape(listed: Value) -> Shape:
@@ -60,8 +66,10 @@ def _size_from(tf: TfBuilder, dim: Dim, donors: Sequence[Value]) -> Size:
     return next(matches, 0)
 
 
-def _as_tensor(tf: TfBuilder, listed: Value, donors: Sequence[Value] = ()) -> Value:
-    """`donors` are tensors from which the unknown sizes of a blank list's elements may be read."""
+def _as_tensor(
+    tf: TfBuilder, listed: Value, rows: Value | None = None, donors: Sequence[Value] = ()
+) -> Value:
+    """A blank list's elements are shaped like `rows`, or else have the sizes found in `donors`."""
     if op := listed.producer(_LOWERED):
         return op.operands[0]
     if (op := listed.producer(*_BLANK)) is None:
@@ -69,7 +77,11 @@ def _as_tensor(tf: TfBuilder, listed: Value, donors: Sequence[Value] = ()) -> Va
     dtype = attribute(op, "element_dtype")
     if dtype is types.variant:
         raise Unknown("it is a list of lists")
-    sizes = [_size_from(tf, dim, donors) for dim in _element_shape(listed)]
+    sizes = (
+        tf.sizes(rows)[1:]
+        if rows
+        else [_size_from(tf, dim, donors) for dim in _element_shape(listed)]
+    )
     length = op.operands[1] if op.name == "tf.TensorListReserve" else 0
     return tf.Fill([length, *sizes], tf.const(b"" if dtype is types.string else 0, dtype))
 
@@ -92,28 +104,31 @@ def _grown(tf: TfBuilder, x: Value, like: Value, length: Size | None = None) -> 
     )
 
 
-def _require_exact_elements(listed: Value, tensor: Value) -> None:
-    """An element that was padded would be read back too large."""
-    later = users(listed)
-    if any(user.name in _ELEMENT_READERS for user in later):
-        for user in later:
-            position, is_many = WRITERS.get(user.name, (0, False))
-            if position and user.operands[position].shape[is_many:] != tensor.shape[1:]:
-                raise Unknown("the list's elements may differ in shape")
+def _is_read_by_element(listed: Value) -> bool:
+    """Then no element may be padded, or it would be read back too large."""
+    if listed.op is not None and listed.op.attrs.get(_READ_BY_ELEMENT):
+        return True
+    return any(user.name in _ELEMENT_READERS for user in users(listed))
+
+
+def _require_fit(listed: Value, tensor: Value, rows: Value) -> None:
+    if tensor.shape[1:] != rows.shape[1:] and _is_read_by_element(listed):
+        raise Unknown("the list's elements may differ in shape")
 
 
 @LIST_RULES.on("tf.TensorListSetItem", "tf.TensorListPushBack")
 def write_item(tf: TfBuilder, op: Op) -> Outcome:
     listed, *index, item = op.operands
-    tensor, row = _as_tensor(tf, listed, [item]), tf.ExpandDims(item, 0)
-    _require_exact_elements(listed, tensor)
+    row = tf.ExpandDims(item, 0)
+    tensor = _as_tensor(tf, listed, row)
+    _require_fit(listed, tensor, row)
     grows = index and attribute(op, "resize_if_index_out_of_bounds")
     tensor = _grown(tf, tensor, row, tf.AddV2(index[0], 1) if grows else None)
     if not index:
-        return as_list(tf, tf.ConcatV2([tensor, _grown(tf, row, tensor)], 0))
+        return as_list(tf, tf.ConcatV2([tensor, _grown(tf, row, tensor)], 0), listed)
     if tensor.shape == row.shape:
-        return as_list(tf, row)
-    return as_list(tf, tf.XlaDynamicUpdateSlice(tensor, row, [*index, *[0] * item.rank]))
+        return as_list(tf, row, listed)
+    return as_list(tf, tf.XlaDynamicUpdateSlice(tensor, row, [*index, *[0] * item.rank]), listed)
 
 
 def _counts_up(indices: Value) -> bool:
@@ -126,12 +141,12 @@ def _counts_up(indices: Value) -> bool:
 @LIST_RULES.on("tf.TensorListScatterIntoExistingList")
 def write_items(tf: TfBuilder, op: Op) -> Outcome:
     listed, rows, indices = op.operands
-    tensor = _as_tensor(tf, listed, [rows])
+    tensor = _as_tensor(tf, listed, rows)
     if _counts_up(indices) and tensor.shape[0] == rows.shape[0]:
-        return as_list(tf, rows)
-    _require_exact_elements(listed, tensor)
+        return as_list(tf, rows, listed)
+    _require_fit(listed, tensor, rows)
     tensor = _grown(tf, tensor, rows, tf.AddV2(tf.Max(indices, 0), 1))
-    return as_list(tf, tf.TensorScatterUpdate(tensor, tf.ExpandDims(indices, 1), rows))
+    return as_list(tf, tf.TensorScatterUpdate(tensor, tf.ExpandDims(indices, 1), rows), listed)
 
 
 @LIST_RULES.on("tf.TensorListScatter", "tf.TensorListScatterV2")
@@ -148,7 +163,9 @@ def resize(tf: TfBuilder, op: Op) -> Outcome:
     tensor, length = _as_tensor(tf, op.operands[0]), op.operands[1]
     rest = tensor.rank - 1
     return as_list(
-        tf, tf.Slice(_grown(tf, tensor, tensor, length), [0] * tensor.rank, [length, *[-1] * rest])
+        tf,
+        tf.Slice(_grown(tf, tensor, tensor, length), [0] * tensor.rank, [length, *[-1] * rest]),
+        op.operands[0],
     )
 
 
@@ -173,7 +190,7 @@ def pop_back(tf: TfBuilder, op: Op) -> Outcome:
     tensor = _as_tensor(tf, op.operands[0])
     last = tf.Sub(tf.size(tensor, 0), 1)
     rest = tf.Slice(tensor, [0] * tensor.rank, [last, *[-1] * (tensor.rank - 1)])
-    return [as_list(tf, rest), tf.GatherV2(tensor, last, 0)]
+    return [as_list(tf, rest, op.operands[0]), tf.GatherV2(tensor, last, 0)]
 
 
 @LIST_RULES.on("tf.TensorListLength")
@@ -197,11 +214,11 @@ def _stack_before(tf: TfBuilder, end: Op, index: int, dtype: types.ScalarType) -
 
 
 def _with_tensor_result(
-    tf: TfBuilder, op: Op, operands: Sequence[Value], index: int, type: TensorType
+    tf: TfBuilder, op: Op, operands: Sequence[Value], index: int, type: TensorType, is_exact: bool
 ) -> list[Value]:
     result_types = [type if result.index == index else result.type for result in op.results]
     results = list(tf.create(op.name, operands, result_types, op.attrs, op.take_regions()).results)
-    results[index] = as_list(tf, results[index])
+    results[index] = _marked(tf, results[index], is_exact)
     return results
 
 
@@ -212,21 +229,20 @@ def carry_tensor(tf: TfBuilder, loop: Op) -> Outcome:
         if listed.dtype is not types.variant:
             continue
         try:
-            tensor = _as_tensor(tf, listed, [*loop.operands, *captured_values(loop)])
-            _require_exact_elements(listed, tensor)
+            tensor = _as_tensor(tf, listed, None, [*loop.operands, *captured_values(loop)])
         except Unknown as unknown:
             reason = str(unknown)
             continue
-        unranked = TensorType(None, tensor.dtype)
-        _stack_before(tf, blocks(loop)[1].terminator, index, tensor.dtype)
+        unranked, is_exact = TensorType(None, tensor.dtype), _is_read_by_element(listed)
         for block in blocks(loop):
             argument = block.arguments[index]
             argument.type, uses = unranked, list(argument.uses)
-            inside = as_list(type(tf)(block, block.first, tf.location), argument)
+            inside = _marked(type(tf)(block, block.first, tf.location), argument, is_exact)
             for user, position in uses:
                 user.set_operand(position, inside)
+        _stack_before(tf, blocks(loop)[1].terminator, index, tensor.dtype)
         operands = [*loop.operands[:index], tensor, *loop.operands[index + 1 :]]
-        return _with_tensor_result(tf, loop, operands, index, unranked)
+        return _with_tensor_result(tf, loop, operands, index, unranked, is_exact)
     return Skip(reason)
 
 
@@ -236,7 +252,10 @@ def yield_tensor(tf: TfBuilder, op: Op) -> Outcome:
         sources = [value.producer(_LOWERED, *_BLANK) for value in values]
         if sources[0] and sources[1]:
             dtype = attribute(sources[0], "element_dtype")
+            is_exact = any(map(_is_read_by_element, values))
             for region in op.regions:
                 _stack_before(tf, region.blocks[0].terminator, index, dtype)
-            return _with_tensor_result(tf, op, op.operands, index, TensorType(None, dtype))
+            return _with_tensor_result(
+                tf, op, op.operands, index, TensorType(None, dtype), is_exact
+            )
     return Skip("")

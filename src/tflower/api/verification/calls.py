@@ -66,6 +66,8 @@ class Script:
             self._generate(key, usages[key])
         if self._reset:
             self._exercise_state(self._reset)
+        for key in self._inputs:
+            self._note_blind_spots(key)
 
     def _add(self, call: Call | None) -> None:
         self.calls += [call] if call else []
@@ -100,18 +102,47 @@ class Script:
         return Call(key, feed, expected, before)
 
     def _generate(self, key: str, usages: Mapping[str, Usage]) -> None:
-        found, troubles = 0, []
-        for shapes in candidate_shapes(self._inputs[key]):
+        """Prefers feeds on which every output is informative, and else takes one that runs."""
+        inputs, found = self._inputs[key], 0
+        rejection, fallback = "", None
+        for shapes in candidate_shapes(inputs):
             for floats in FLOAT_RANGES:
-                trouble = self._try(key, self._feed(self._inputs[key], shapes, usages, floats))
-                if trouble is None:
+                try:
+                    call = self._call(key, self._feed(inputs, shapes, usages, floats))
+                except Error as failure:
+                    if (first := failure.diagnostics[0]).code != "run-failed":
+                        raise
+                    rejection = (
+                        rejection
+                        or f"node '{first.node}' rejects generated inputs ({first.message})"
+                    )
+                    continue
+                if call is None or all(
+                    _is_informative(x) and not _has_nan(x) for x in call.expected.values()
+                ):
+                    self._add(call)
                     found += 1
                     break
-                troubles.append(trouble)
+                self.source.state, fallback = call.state, fallback or call.feed
             if found == _SIZES_TRIED or key in self.obstacles:
                 return
-        if not found:
-            self.obstacles[key] = f"{troubles[0]}; {REAL_INPUTS}"
+        if not found and fallback is not None:
+            self._add(self._call(key, fallback))
+        elif not found:
+            self.obstacles[key] = f"{rejection}; {REAL_INPUTS}"
+
+    def _note_blind_spots(self, key: str) -> None:
+        results = [call.expected for call in self.calls if call.signature == key]
+        names = list(results[0]) if results else []
+        blind = [
+            name
+            for name in names
+            if not any(_is_informative(r[name]) for r in results if name in r)
+        ]
+        if blind:
+            self.obstacles.setdefault(
+                key, f"the source gives only NaN or nothing for {listed(blind)}; {REAL_INPUTS}"
+            )
 
     def _feed(
         self,
@@ -125,23 +156,14 @@ class Script:
             for name, x in inputs.items()
         }
 
-    def _try(self, key: str, feed: Mapping[str, Array]) -> str | None:
-        """Adds the call, or says why this feed is of no use."""
-        try:
-            call = self._call(key, feed)
-        except Error as failure:
-            if (first := failure.diagnostics[0]).code != "run-failed":
-                raise
-            return f"node '{first.node}' rejects generated inputs ({first.message})"
-        if call and not all(map(_is_informative, call.expected.values())):
-            self.source.state = call.state
-            return "generated inputs give NaN or empty results"
-        self._add(call)
-        return None
-
 
 def _is_informative(result: Array) -> bool:
     """Agreement on nothing, or on NaN, shows nothing."""
     if not result.size or is_exact_kind(result):
         return bool(result.size)
-    return bool(np.isfinite(result).any() and not np.isnan(result).any())
+    return bool(np.isfinite(result).any())
+
+
+def _has_nan(result: Array) -> bool:
+    """Runtimes differ on what NaN does to a maximum or a ReLU, so generated inputs avoid it."""
+    return not is_exact_kind(result) and bool(np.isnan(result).any())

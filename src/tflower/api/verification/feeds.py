@@ -31,6 +31,7 @@ _SIZES = [
     (2, 256, 0), (1, 1024, 0), (2, 4096, 0), (1, 16000, 0), (1, 1, 0), (2, 2, 0), (3, 3, 0),
     (4, 4, 0), (32, 32, 0), (1024, 1024, 0), (16000, 16000, 0),
 ]  # fmt: skip
+_SAMPLE_RATE = 16000
 _MOST_ELEMENTS = 1 << 24
 FLOAT_RANGES = [(-1.0, 1.0), (0.05, 0.95), (1.5, 4.0)]
 """Tried in turn, for a model that takes roots or logarithms of its inputs, or asserts a range."""
@@ -96,6 +97,8 @@ def generate(
         return np.array(
             [b"word%d" % n for n in random.integers(0, 4, math.prod(shape))], object
         ).reshape(shape)
+    if usage.is_sample_rate:
+        return np.full(shape, _SAMPLE_RATE, dtype.numpy)
     if usage.limit is not None:
         limit = min(usage.limit, np.iinfo(dtype.numpy).max) if dtype.is_integer else usage.limit
         values: Array = random.integers(0, max(limit, 1), shape)
