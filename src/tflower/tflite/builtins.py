@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from tflower.ir.core import Op, Value
-from tflower.ir.types import ScalarType, TensorType, string
+from tflower.ir.types import QuantizedType, ScalarType, TensorType, string
+from tflower.ops.quantized_codes import PLAIN_INTEGERS
 
 TENSOR_TYPES = {
     ScalarType(name): stored
@@ -21,6 +22,14 @@ TENSOR_TYPES = {
 
 
 ANY_TYPE = " ".join(type.name.removeprefix("!tf_type.") for type in TENSOR_TYPES)
+
+# A tensor of TensorFlow's own quantized types has its range beside it, so it is plain integers.
+TENSOR_TYPES |= {quantized: TENSOR_TYPES[plain] for quantized, plain in PLAIN_INTEGERS.items()}
+
+
+def _plain(dtype: ScalarType) -> ScalarType:
+    return PLAIN_INTEGERS.get(dtype, dtype)
+
 
 Feature: TypeAlias = Callable[[Op], bool]
 
@@ -38,8 +47,12 @@ class Builtin:
         """Why the kernel would reject these tensors, if it would."""
         if self.data is None:
             return None
-        if (dtype := (data := operands[self.data].tensor_type).dtype) not in self.dtypes:
-            return f"LiteRT's {self.code} does not take {dtype.user_name}"
+        data = operands[self.data].tensor_type
+        if isinstance(data.element, QuantizedType):
+            if self.code not in _QUANTIZED_VERSIONS:
+                return f"LiteRT's {self.code} does not take quantized tensors"
+        elif _plain(data.dtype) not in self.dtypes:
+            return f"LiteRT's {self.code} does not take {data.dtype.user_name}"
         shapes = [type.shape for type in (data, *results)]
         if any(shape is None for shape in shapes):
             return "the rank of its tensors is unknown"
@@ -49,12 +62,19 @@ class Builtin:
 
     def version(self, op: Op) -> int:
         """The lowest that can run the op. A lower version runs on older runtimes."""
-        by_type = 1 if self.data is None else self.dtypes.get(op.operands[self.data].dtype, 1)
+        by_type = 1 if self.data is None else self._version_for(op.operands[self.data].tensor_type)
         return max(
             [by_type, *(version for version, is_used in self.features.items() if is_used(op))]
         )
 
+    def _version_for(self, data: TensorType) -> int:
+        """For uint8 it is that of int8, which is never too low."""
+        if isinstance(data.element, QuantizedType):
+            return _QUANTIZED_VERSIONS[self.code]
+        return self.dtypes.get(_plain(data.dtype), 1)
 
+
+_QUANTIZED_VERSIONS: dict[str, int] = {}
 BUILTINS: dict[str, Builtin] = {}
 """By tfl op name. Each file in `lower/` declares the builtins that it emits."""
 
@@ -88,6 +108,12 @@ def declare(
         code or name.upper(), versions, options, most_axes, data if dtypes else None, features or {}
     )
     BUILTINS[f"tfl.{name}"] = builtin
+
+
+def declare_quantized(builtins: str) -> None:
+    """Lets builtins take 8-bit quantized data, each from a version if that is not 1: "add:2"."""
+    for name, _, since in (entry.partition(":") for entry in builtins.split()):
+        _QUANTIZED_VERSIONS[name.upper()] = int(since or 1)
 
 
 def has_axes(count: int) -> Feature:
