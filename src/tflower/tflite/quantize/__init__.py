@@ -1,7 +1,18 @@
-"""Integer ops from a model's own quantization ranges."""
+"""Integer ops from a model's own quantization ranges.
+
+A range is marked by a tfl.quantize and a tfl.dequantize, wherever it came from. `marks.py` finds
+the ops between marks, and `rules.py` and `layers.py` give each its integer form.
+"""
 
 from tflower.ir.core import Op
+from tflower.ir.rewrite import Rewriter
+from tflower.ir.symbols import entry_functions
+from tflower.passes.simplify import rewrite_signatures
+from tflower.tflite.builder import TflBuilder
+from tflower.tflite.quantize.marks import QUANTIZATIONS
 
 
 def quantize_marked_ops(module: Op) -> None:
-    pass
+    ops = (op for function in entry_functions(module) for op in function.body.walk())
+    if any(op.name == "tfl.quantize" for op in ops):
+        rewrite_signatures(module, Rewriter(QUANTIZATIONS, TflBuilder, merge_duplicates=True))

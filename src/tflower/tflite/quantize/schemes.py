@@ -1,0 +1,98 @@
+"""8-bit types for activations, and conversions between them."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from tflower.ir import types
+from tflower.ir.constants import Constant
+from tflower.ir.core import Unknown, Value
+from tflower.ir.types import Array, QuantizedType, TensorType
+from tflower.tflite.builder import TflBuilder
+from tflower.tflite.builtins import declare, declare_quantized
+
+declare("quantize", "f32")
+declare("dequantize", "f16:3")
+declare_quantized("quantize dequantize:2")
+
+STEPS = 255
+SMALLEST_SCALE = 1e-8
+"""Below this, LiteRT overflows as it quantizes the 6 of a ReLU6."""
+_SIGN_OFFSET = 128
+
+
+def int8(scale: float, zero_point: int) -> QuantizedType:
+    """The scale is rounded as the file will store it, so that equal types compare equal."""
+    return QuantizedType(True, 8, types.f32, (float(np.float32(scale)),), (zero_point,))
+
+
+def starting_at(scale: float, lowest: int) -> QuantizedType:
+    """The type whose least value is `lowest * scale`."""
+    return int8(scale, -_SIGN_OFFSET - lowest)
+
+
+def covering(low: float, high: float) -> QuantizedType:
+    """The type that spans a range, widened to hold zero exactly."""
+    low, high = min(low, 0), max(high, 0)
+    scale = max((high - low) / STEPS, SMALLEST_SCALE)
+    return starting_at(scale, round(low / scale))
+
+
+def bounds(scheme: QuantizedType) -> tuple[float, float]:
+    lowest = -with_sign(scheme, False).zero_points[0]
+    return lowest * scheme.scales[0], (lowest + STEPS) * scheme.scales[0]
+
+
+def with_sign(scheme: QuantizedType, signed: bool) -> QuantizedType:
+    """The same values, stored as int8 or as uint8."""
+    shift = _SIGN_OFFSET * (scheme.signed - signed)
+    return replace(scheme, signed=signed, zero_points=(scheme.zero_points[0] + shift,))
+
+
+def same_values(a: QuantizedType, b: QuantizedType) -> bool:
+    return with_sign(a, b.signed) == b
+
+
+def scheme_of(x: Value) -> QuantizedType:
+    if not isinstance(element := x.tensor_type.element, QuantizedType):
+        raise Unknown("a tensor is not quantized")
+    return element
+
+
+def scale_of(x: Value) -> float:
+    return scheme_of(x).scales[0]
+
+
+def typed(x: Value, scheme: QuantizedType) -> TensorType:
+    return TensorType(x.tensor_type.shape, scheme)
+
+
+def constant(tf: TflBuilder, values: Array, scheme: QuantizedType) -> Value:
+    """The nearest stored values, under a scheme for the whole tensor or for each channel."""
+    shape = [-1 if axis == scheme.axis else 1 for axis in range(values.ndim)]
+    scales, zero_points = (np.reshape(x, shape) for x in (scheme.scales, scheme.zero_points))
+    limits = np.iinfo(scheme.storage.numpy)
+    stored = np.clip(np.rint(values / scales) + zero_points, limits.min, limits.max)
+    return tf.const(Constant.of(stored, scheme))
+
+
+def before_sign_change(x: Value) -> Value:
+    """The tensor that `x` is a copy of in the other signedness, or else `x`."""
+    if change := x.producer("tfl.quantize"):
+        [source] = change.operands
+        if source.dtype is not types.f32 and same_values(scheme_of(source), scheme_of(x)):
+            return source
+    return x
+
+
+def quantized(tf: TflBuilder, x: Value, scheme: QuantizedType) -> Value:
+    """A float or quantized tensor, as `scheme`."""
+    if x.dtype is not types.f32:
+        x = before_sign_change(x)
+        if scheme_of(x) == scheme:
+            return x
+        if (rounding := x.producer("tfl.quantize")) and same_values(scheme_of(x), scheme):
+            [x] = rounding.operands
+    return tf.tfl("quantize", x, like=typed(x, scheme))
