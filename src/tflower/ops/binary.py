@@ -9,12 +9,20 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects.op_defs import attribute
+from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import Shape
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, Skip, TfBuilder
-from tflower.ops.registry import Computed, decomposition, evaluation, shape_rule, simplification
-from tflower.ops.shapes import broadcast, merged_shapes, same_shape
+from tflower.ops.registry import (
+    Computed,
+    decomposition,
+    evaluation,
+    partial_evaluation,
+    shape_rule,
+    simplification,
+)
+from tflower.ops.shapes import broadcast, lesser, merged_shapes, same_shape, sizes_in
 from tflower.ops.windows import is_channels_first
 
 
@@ -107,17 +115,17 @@ def misfits_are_unequal(tf: TfBuilder, op: Op) -> Outcome:
     return tf.const(op.name == "tf.NotEqual") if is_misfit else Skip("")
 
 
-@shape_rule("tf.AddN")
+@shape_rule("tf.AddN", "tf.AccumulateNV2")
 def add_n_shape(*operands: Value) -> Shape:
     return merged_shapes(operands)
 
 
-@evaluation("tf.AddN")
+@evaluation("tf.AddN", "tf.AccumulateNV2")
 def add_n(*operands: Array) -> Array:
     return functools.reduce(np.add, operands)
 
 
-@decomposition("tf.AddN")
+@decomposition("tf.AddN", "tf.AccumulateNV2")
 def add_n_as_adds(tf: TfBuilder, op: Op) -> Outcome:
     return functools.reduce(tf.AddV2, op.operands)
 
@@ -241,3 +249,44 @@ _FORMULAS: dict[str, Callable[..., Value]] = {
 @decomposition(*_FORMULAS)
 def by_formula(tf: TfBuilder, op: Op) -> Outcome:
     return _FORMULAS[op.name](tf, *op.operands)
+
+
+@shape_rule("tf.ApproximateEqual")
+def approximate_shape(a: Value, b: Value) -> Shape:
+    return merged_shapes([a, b])
+
+
+@evaluation("tf.ApproximateEqual")
+def approximately_equal(a: Array, b: Array, *, tolerance: float) -> Computed:
+    return np.abs(a - b) < tolerance
+
+
+@decomposition("tf.ApproximateEqual")
+def approximate_as_distance(tf: TfBuilder, op: Op) -> Outcome:
+    return tf.Less(tf.Abs(tf.Sub(*op.operands)), attribute(op, "tolerance"))
+
+
+@partial_evaluation("tf.Maximum", "tf.Minimum")
+def extreme_of_sizes(a: Array, b: Array, *, op: Op) -> Computed:
+    least = np.frompyfunc(lesser, 2, 1)(a.astype(object), b.astype(object))
+    return least if op.name == "tf.Minimum" else a.astype(object) + b.astype(object) - least
+
+
+@partial_evaluation("tf.SelectV2")
+def select_sizes(condition: None, a: Array, b: Array, *, op: Op) -> Computed:
+    return np.where(op.operands[0].array(), a.astype(object), b.astype(object))
+
+
+@simplification(
+    "tf.Equal", "tf.NotEqual", "tf.Greater", "tf.GreaterEqual", "tf.Less", "tf.LessEqual"
+)
+def compare_sizes(tf: TfBuilder, op: Op) -> Outcome:
+    """Unknown sizes compare the same way on every run if they differ by a constant."""
+    is_known = all(x.partial is not None or x.constant is not None for x in op.operands)
+    if not is_known or all(x.partial is None for x in op.operands):
+        return Skip("")
+    a, b = (np.array(sizes_in(x), object).reshape(x.static_shape) for x in op.operands)
+    gaps = np.asarray(a - b, object)
+    if not all(isinstance(gap, int) for gap in gaps.flat):
+        return Skip("")
+    return tf.rebuild(op, tf.const(gaps.astype(np.int64)), tf.const(0, types.i64))

@@ -18,8 +18,8 @@ from tflower.ops.shapes import axis_in, inserted, same_shape, sizes_in
 shape_rule("tf.ZerosLike", "tf.OnesLike", "tf.MatrixBandPart")(same_shape)
 
 
-@shape_rule("tf.Fill")
-def fill_shape(sizes: Value, value: Value) -> Shape:
+@shape_rule("tf.Fill", "tf.Empty")
+def fill_shape(sizes: Value, *value: Value) -> Shape:
     return sizes_in(sizes)
 
 
@@ -35,6 +35,16 @@ def _filler(op: Op) -> Any:
 @evaluation("tf.ZerosLike", "tf.OnesLike")
 def filled_like(x: Array, *, op: Op) -> Computed:
     return np.broadcast_to(np.array(_filler(op), x.dtype), x.shape)
+
+
+@evaluation("tf.Empty")
+def empty(sizes: Array, *, op: Op) -> Computed:
+    return np.full(sizes.tolist(), _filler(op), op.result.dtype.numpy)
+
+
+@simplification("tf.Empty")
+def empty_is_fill(tf: TfBuilder, op: Op) -> Outcome:
+    return tf.Fill(op.operands[0], tf.const(_filler(op), op.result.dtype))
 
 
 @simplification("tf.ZerosLike", "tf.OnesLike")
@@ -77,6 +87,13 @@ def linspace_shape(start: Value, stop: Value, count: Value) -> Shape:
 @evaluation("tf.LinSpace")
 def linspace(start: Array, stop: Array, count: Array) -> Computed:
     return np.linspace(start, stop, int(count))
+
+
+@decomposition("tf.LinSpace")
+def linspace_as_range(tf: TfBuilder, op: Op) -> Outcome:
+    start, stop, count = *op.operands[:2], tf.cast(op.operands[2], types.i32)
+    step = tf.RealDiv(tf.Sub(stop, start), tf.cast(tf.Maximum(tf.Sub(count, 1), 1), start.dtype))
+    return tf.AddV2(tf.Mul(tf.cast(tf.Range(0, count, 1), start.dtype), step), start)
 
 
 @shape_rule("tf.OneHot")

@@ -22,7 +22,7 @@ _NEAR_ZERO = 0.5
 shape_rule("tf.Erf", "tf.Erfc")(same_shape)
 
 
-def _fit(function: Callable[[float], float], degree: int, low: float, high: float) -> list[float]:
+def fit(function: Callable[[float], float], degree: int, low: float, high: float) -> list[float]:
     """Coefficients, highest first, in a variable that runs from -1 at `low` to 1 at `high`."""
     chebyshev = np.polynomial.chebyshev
     series = chebyshev.chebinterpolate(
@@ -39,18 +39,18 @@ def _tail(is_double: bool) -> list[float]:
         x = 2 / t - 2
         return math.log(math.erfc(x) / t) + x * x
 
-    return _fit(exponent, 24 if is_double else 9, _LEAST_T, 1)
+    return fit(exponent, 24 if is_double else 9, _LEAST_T, 1)
 
 
 @functools.cache
 def _centre(is_double: bool) -> list[float]:
     """erf(x) = x * Q(x^2) near zero, where 1 - erfc(x) would cancel."""
-    return _fit(
+    return fit(
         lambda y: math.erf(math.sqrt(y)) / math.sqrt(y), 10 if is_double else 4, 0, _NEAR_ZERO**2
     )
 
 
-def _polynomial(coefficients: list[float], x: Array, low: float, high: float) -> Computed:
+def polynomial(coefficients: list[float], x: Array, low: float, high: float) -> Computed:
     u = x * (2 / (high - low)) - (high + low) / (high - low)
     result = u * coefficients[0]
     for coefficient in coefficients[1:-1]:
@@ -61,7 +61,7 @@ def _polynomial(coefficients: list[float], x: Array, low: float, high: float) ->
 
 def _erfc_of_magnitude(x: Array) -> Computed:
     t = 2 / (2 + np.minimum(np.abs(x), _UNDERFLOW))
-    return t * np.exp(_polynomial(_tail(x.dtype == np.float64), t, _LEAST_T, 1) - x * x)
+    return t * np.exp(polynomial(_tail(x.dtype == np.float64), t, _LEAST_T, 1) - x * x)
 
 
 @evaluation("tf.Erfc")
@@ -72,24 +72,27 @@ def erfc(x: Array) -> Computed:
 
 @evaluation("tf.Erf")
 def erf(x: Array) -> Computed:
-    centre = x * _polynomial(_centre(x.dtype == np.float64), x * x, 0, _NEAR_ZERO**2)
+    centre = x * polynomial(_centre(x.dtype == np.float64), x * x, 0, _NEAR_ZERO**2)
     return np.where(np.abs(x) < _NEAR_ZERO, centre, np.copysign(1 - _erfc_of_magnitude(x), x))
+
+
+def polynomial_ops(
+    tf: TfBuilder, coefficients: list[float], x: Value, low: float, high: float
+) -> Value:
+    u = tf.Sub(tf.Mul(x, 2 / (high - low)), (high + low) / (high - low))
+    result = tf.const(coefficients[0], x.dtype)
+    for coefficient in coefficients[1:]:
+        result = tf.AddV2(tf.Mul(u, result), coefficient)
+    return result
 
 
 @decomposition("tf.Erf", "tf.Erfc")
 def erf_as_polynomials(tf: TfBuilder, op: Op) -> Outcome:
-    def polynomial(coefficients: list[float], x: Value, low: float, high: float) -> Value:
-        u = tf.Sub(tf.Mul(x, 2 / (high - low)), (high + low) / (high - low))
-        result = tf.const(coefficients[0], x.dtype)
-        for coefficient in coefficients[1:]:
-            result = tf.AddV2(tf.Mul(u, result), coefficient)
-        return result
-
     [x] = op.operands
     size, square = tf.Abs(x), tf.Square(x)
     t = tf.RealDiv(2, tf.AddV2(tf.Minimum(size, _UNDERFLOW), 2))
-    tail = tf.Mul(t, tf.Exp(tf.Sub(polynomial(_tail(False), t, _LEAST_T, 1), square)))
+    tail = tf.Mul(t, tf.Exp(tf.Sub(polynomial_ops(tf, _tail(False), t, _LEAST_T, 1), square)))
     if op.name == "tf.Erfc":
         return tf.SelectV2(tf.Less(x, 0), tf.Sub(2, tail), tail)
-    centre = tf.Mul(x, polynomial(_centre(False), square, 0, _NEAR_ZERO**2))
+    centre = tf.Mul(x, polynomial_ops(tf, _centre(False), square, 0, _NEAR_ZERO**2))
     return tf.SelectV2(tf.Less(size, _NEAR_ZERO), centre, tf.Mul(tf.Sign(x), tf.Sub(1, tail)))

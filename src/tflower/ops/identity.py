@@ -6,6 +6,7 @@ import numpy as np
 
 from tflower.ir.attributes import ShapeAttr
 from tflower.ir.core import Op, Value
+from tflower.ir.symbols import FUNCTION
 from tflower.ir.types import Array, TensorType
 from tflower.ops.builder import Outcome, Skip, TfBuilder
 from tflower.ops.registry import evaluation, shape_rule, simplification
@@ -55,7 +56,8 @@ def ensure_shape(x: Array, *, shape: ShapeAttr, op: Op) -> Array:
 def keep_ensured_shape(tf: TfBuilder, op: Op) -> Outcome:
     """A run that gets past the check had that shape all along."""
     [x] = op.operands
-    if x.op is not None and x.op.block is op.block:
+    is_input = x.op is None and op.parent is not None and op.parent.name == FUNCTION
+    if (is_input or x.op is not None) and x.parent_block is op.block:
         x.type = op.result.type
     return x
 

@@ -208,3 +208,13 @@ def invert_permutation_shape(x: Value) -> Shape:
 @evaluation("tf.InvertPermutation")
 def invert_permutation(x: Array) -> Array:
     return np.argsort(x)
+
+
+@decomposition("tf.InvertPermutation")
+def invert_by_scattering(tf: TfBuilder, op: Op) -> Outcome:
+    [x] = op.operands
+    count = tf.size(x, 0)
+    return tf.cast(
+        tf.ScatterNd(tf.ExpandDims(x, 1), tf.Range(0, count, 1), tf.Shape(x, out_type=x.dtype)),
+        x.dtype,
+    )

@@ -81,3 +81,8 @@ def replaced(items: Sequence[T], index: int, *new: T) -> tuple[T, ...]:
 
 def inserted(items: Sequence[T], index: int, new: T) -> tuple[T, ...]:
     return (*items[:index], new, *items[index:])
+
+
+def lesser(a: Dim, b: Dim) -> Dim:
+    """Unknown sizes have an order only if they differ by a constant."""
+    return (b if gap > 0 else a) if isinstance(gap := a - b, int) else ANY

@@ -74,6 +74,16 @@ def drop_idle_cast(tf: TfBuilder, op: Op) -> Outcome:
     return x if x.dtype is op.result.dtype else Skip("")
 
 
+@simplification("tf.Cast")
+def skip_widening_cast(tf: TfBuilder, op: Op) -> Outcome:
+    [x] = op.operands
+    inner = x.producer("tf.Cast")
+    if inner is None or not (x.dtype.is_integer and inner.operands[0].dtype.is_integer):
+        return Skip("")
+    is_lossless = np.can_cast(inner.operands[0].dtype.numpy, x.dtype.numpy)
+    return tf.cast(inner.operands[0], op.result.dtype) if is_lossless else Skip("")
+
+
 @simplification("tf.Neg", "tf.LogicalNot")
 def cancel_negations(tf: TfBuilder, op: Op) -> Outcome:
     inner = op.operands[0].producer(op.name)
@@ -103,6 +113,11 @@ def _cosine_of(tf: TfBuilder, sine: Value) -> Value:
     return tf.Sqrt(tf.Mul(tf.Sub(1, sine), tf.AddV2(sine, 1)))
 
 
+def _cosh(tf: TfBuilder, x: Value) -> Value:
+    """Halved inside the exponent, since exp(x) overflows before cosh(x) does."""
+    return tf.AddV2(tf.Exp(tf.Sub(x, np.log(2))), tf.Exp(tf.Sub(-np.log(2), x)))
+
+
 def _asinh(tf: TfBuilder, x: Value) -> Value:
     size = tf.Abs(x)
     # sqrt(x^2 + 1) - 1, written so that it neither cancels nor overflows.
@@ -120,7 +135,7 @@ _FORMULAS: dict[str, Callable[[TfBuilder, Value], Value]] = {
     "tf.Asinh": _asinh,
     "tf.Atan": lambda tf, x: tf.Atan2(x, tf.OnesLike(x)),
     "tf.Atanh": lambda tf, x: tf.Mul(tf.Sub(log1p(tf, x), log1p(tf, tf.Neg(x))), 0.5),
-    "tf.Cosh": lambda tf, x: tf.Mul(tf.AddV2(tf.Exp(x), tf.Exp(tf.Neg(x))), 0.5),
+    "tf.Cosh": _cosh,
     "tf.Expm1": expm1,
     "tf.Inv": lambda tf, x: tf.RealDiv(1, x),
     "tf.IsFinite": lambda tf, x: tf.Less(tf.Abs(x), np.inf),
@@ -129,7 +144,7 @@ _FORMULAS: dict[str, Callable[[TfBuilder, Value], Value]] = {
     "tf.Log1p": log1p,
     "tf.Reciprocal": lambda tf, x: tf.RealDiv(1, x),
     "tf.Rint": lambda tf, x: tf.Round(x),
-    "tf.Sinh": lambda tf, x: tf.Mul(tf.Sub(expm1(tf, x), expm1(tf, tf.Neg(x))), 0.5),
+    "tf.Sinh": lambda tf, x: tf.Mul(tf.Tanh(x), _cosh(tf, x)),
     "tf.Tan": lambda tf, x: tf.RealDiv(tf.Sin(x), tf.Cos(x)),
 }
 

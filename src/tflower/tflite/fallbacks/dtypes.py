@@ -88,6 +88,30 @@ def _holds_sizes(x: Value) -> bool:
     )
 
 
+def saturated_int32(tf: TflBuilder, x: Value) -> Value:
+    """For a bound or an index that may validly be far out of range, and must not wrap."""
+    if x.dtype is types.i64 and not _holds_sizes(x):
+        widening = x.producer("tf.Cast")
+        if widening is None or widening.operands[0].dtype is not types.i32:
+            x = tf.Maximum(tf.Minimum(x, 2**31 - 1), 1 - 2**31)
+    return tf.int32(x)
+
+
+@OTHER_TYPES.on("tf.Cast")
+def cast_uint64_as_signed(tf: TflBuilder, op: Op) -> Outcome:
+    x, dtype = op.operands[0], op.result.dtype
+    if dtype is types.ui64:
+        if x.dtype.is_float:
+            x = tf.SelectV2(tf.Less(x, 2.0**63), x, tf.Sub(x, 2.0**64))
+        return tf.Bitcast(tf.cast(x, types.i64), type=dtype)
+    if x.dtype is not types.ui64:
+        return Skip("")
+    signed = tf.cast(tf.Bitcast(x, type=types.i64), dtype)
+    if dtype.is_float:
+        return tf.SelectV2(tf.Less(signed, 0), tf.AddV2(signed, 2.0**64), signed)
+    return signed
+
+
 @OTHER_TYPES.on("tf.FloorDiv", "tf.Div", "tf.RealDiv")
 def divide_int64(tf: TflBuilder, op: Op) -> Outcome:
     """LiteRT has a 64-bit remainder, but no division.

@@ -12,6 +12,7 @@ from tflower.ops.reduction import REDUCTIONS, reduced_axes
 from tflower.ops.shapes import replaced
 from tflower.ops.slicing import selectors
 from tflower.tflite.builder import TflBuilder
+from tflower.tflite.fallbacks.dtypes import saturated_int32
 
 FEWER_AXES: RuleSet[TflBuilder] = RuleSet()
 
@@ -179,7 +180,9 @@ def stride_each_axis(tf: TflBuilder, op: Op) -> Outcome:
         if kind == "new":
             x = tf.ExpandDims(x, axis)
         elif entry >= 0:
-            begin, end, stride = (tf.GatherV2(tf.int32(bound), entry, 0) for bound in bounds)
+            begin, end, stride = (
+                tf.GatherV2(saturated_int32(tf, bound), entry, 0) for bound in bounds
+            )
             is_range = kind == "range"
             cut = tf.StridedSlice(
                 _around(tf, x, axis),

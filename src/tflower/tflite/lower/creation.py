@@ -3,15 +3,25 @@
 from __future__ import annotations
 
 from tflower.dialects.op_defs import attribute
-from tflower.ir import types
 from tflower.ir.core import Op
-from tflower.ir.rewrite import Outcome
+from tflower.ir.rewrite import Outcome, Skip
 from tflower.tflite.builder import LOWERINGS, TflBuilder
 from tflower.tflite.builtins import declare
+from tflower.tflite.fallbacks.dtypes import saturated_int32
 
-declare("fill", "f32 i32 i64 i8:3 i16:3 i1:2", data=1)
+declare("fill", "f32 i32 i64 i8:3 i16:3 i1:2 string:2", data=1)
 declare("one_hot", "f32 i32 i64 i1", options="OneHot", data=2)
 declare("range", "f32 i32 i64:2")
+
+
+@LOWERINGS.on("tf.Range")
+def range_without_drift(tf: TflBuilder, op: Op) -> Outcome:
+    """RANGE adds up its steps, and their rounding errors with them."""
+    start, limit, delta = op.operands
+    if not delta.dtype.is_float or (delta.constant is not None and delta.item().is_integer()):
+        return Skip("")
+    count = tf.int32(tf.Ceil(tf.Abs(tf.RealDiv(tf.Sub(limit, start), delta))))
+    return tf.AddV2(tf.Mul(tf.cast(tf.Range(0, count, 1), delta.dtype), delta), start)
 
 
 @LOWERINGS.on("tf.Fill", "tf.Range")
@@ -22,5 +32,7 @@ def lower_directly(tf: TflBuilder, op: Op) -> Outcome:
 @LOWERINGS.on("tf.OneHot")
 def lower_one_hot(tf: TflBuilder, op: Op) -> Outcome:
     indices, *rest = op.operands
-    indices = indices if indices.dtype is types.i64 else tf.int32(indices)
+    if not indices.producer("tf.ArgMax", "tf.ArgMin"):
+        # ONE_HOT would read only the low half of an int64.
+        indices = saturated_int32(tf, indices)
     return tf.tfl("one_hot", indices, *rest, like=op.result, axis=attribute(op, "axis"))

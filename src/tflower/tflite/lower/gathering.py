@@ -41,7 +41,10 @@ def lower_gather(tf: TflBuilder, op: Op) -> Outcome:
 
 @LOWERINGS.on("tf.GatherNd")
 def lower_gather_nd(tf: TflBuilder, op: Op) -> Outcome:
-    return tf.tfl("gather_nd", op.operands[0], _indices(tf, op.operands[1]), like=op.result)
+    x, indices = op.operands
+    if indices.shape[-1] == 0:
+        return tf.BroadcastTo(x, tf.sizes(indices)[:-1] + tf.sizes(x))
+    return tf.tfl("gather_nd", x, _indices(tf, indices), like=op.result)
 
 
 @LOWERINGS.on("tf.Where")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tflower.dialects.op_defs import attribute
 from tflower.ir import types
-from tflower.ir.core import Op
+from tflower.ir.core import Op, Value
 from tflower.ir.rewrite import Outcome
 from tflower.tflite.builder import LOWERINGS, TflBuilder
 from tflower.tflite.builtins import declare
@@ -37,11 +37,18 @@ def lower_pack(tf: TflBuilder, op: Op) -> Outcome:
     return tf.tfl("pack", *op.operands, like=op.result, axis=axis, values_count=len(op.operands))
 
 
+def _may_be_empty(x: Value, user: Op) -> bool:
+    """A size that no input has may count what a filter kept, and UNPACK fails on no elements."""
+    assert user.block is not None
+    given = {size for value in user.block.arguments if value.has_rank for size in value.shape}
+    return any(size == 0 or not (isinstance(size, int) or size in given) for size in x.shape)
+
+
 @LOWERINGS.on("tf.Unpack")
 def lower_unpack(tf: TflBuilder, op: Op) -> Outcome:
     [x] = op.operands
     axis, count = attribute(op, "axis") % x.rank, len(op.results)
-    if x.dtype is types.i64:
+    if x.dtype is types.i64 or _may_be_empty(x, op):
         return [tf.GatherV2(x, index, axis) for index in range(count)]
     return tf.tfl_results("unpack", x, like=op.results, axis=axis, num=count)
 

@@ -9,6 +9,7 @@ from tflower.ir.rewrite import Outcome, Skip
 from tflower.ops.slicing import Selector, python_index, selectors
 from tflower.tflite.builder import LOWERINGS, PREPARATIONS, TflBuilder
 from tflower.tflite.builtins import declare, has_axes
+from tflower.tflite.fallbacks.dtypes import saturated_int32
 
 declare("slice", "f32 i8:2 ui8 i16:4 i32 i64 i1 string:3", most_axes=5, features={5: has_axes(5)})
 declare(
@@ -59,7 +60,7 @@ def lower_strided_slice(tf: TflBuilder, op: Op) -> Outcome:
     everything = selectors(op, x.rank, count)
     per_axis = [selector for selector in everything if selector.kind != "new"]
     entries = [count if selector.entry < 0 else selector.entry for selector in per_axis]
-    bounds = [tf.int32(bound) for bound in bounds]
+    bounds = [saturated_int32(tf, bound) for bound in bounds]
     if entries != list(range(count)):
         fillers = zip(bounds, (0, 0, 1), strict=True)
         bounds = [

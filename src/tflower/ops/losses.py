@@ -1,0 +1,66 @@
+"""Losses, which models that report a score keep in their serving graphs."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tflower.ir.core import Op, Value
+from tflower.ir.dims import Shape
+from tflower.ir.types import Array
+from tflower.ops.builder import Outcome, TfBuilder
+from tflower.ops.gathering import require_in_range
+from tflower.ops.registry import Computed, decomposition, evaluation, shape_rule
+from tflower.ops.shapes import broadcast, with_rank
+
+_DENSE, _SPARSE = "tf.SoftmaxCrossEntropyWithLogits", "tf.SparseSoftmaxCrossEntropyWithLogits"
+
+
+@shape_rule("tf.L2Loss")
+def l2_loss_shape(x: Value) -> Shape:
+    return ()
+
+
+@evaluation("tf.L2Loss")
+def l2_loss(x: Array) -> Computed:
+    return np.square(x, dtype=np.float64).sum() / 2
+
+
+@decomposition("tf.L2Loss")
+def l2_loss_as_sum(tf: TfBuilder, op: Op) -> Outcome:
+    [x] = op.operands
+    return tf.Mul(tf.Sum(tf.Square(x), list(range(x.rank))), 0.5)
+
+
+@shape_rule(_DENSE, _SPARSE)
+def cross_entropy_shape(logits: Value, labels: Value, *, op: Op) -> list[Shape]:
+    shape = broadcast(logits.shape, labels.shape) if op.name == _DENSE else with_rank(logits, 2)
+    return [shape[:1], shape]
+
+
+@evaluation(_DENSE, _SPARSE)
+def cross_entropy(logits: Array, labels: Array, *, op: Op) -> list[Array]:
+    """The loss of each row, and its gradient."""
+    if op.name == _DENSE:
+        logits, labels = np.broadcast_arrays(logits, labels)
+    shifted = logits - logits.max(1, keepdims=True)
+    surprise = np.log(np.exp(shifted).sum(1, keepdims=True)) - shifted
+    if op.name == _DENSE:
+        return [(labels * surprise).sum(1), np.exp(-surprise) - labels]
+    require_in_range(labels, logits.shape[1])
+    is_label = labels[:, None] == np.arange(logits.shape[1])
+    return [surprise[is_label], np.exp(-surprise) - is_label]
+
+
+@decomposition(_DENSE, _SPARSE)
+def cross_entropy_from_log_softmax(tf: TfBuilder, op: Op) -> Outcome:
+    logits, labels = op.operands
+    if op.name == _DENSE:
+        if logits.shape != op.results[1].shape:
+            logits = tf.AddV2(logits, tf.ZerosLike(labels))
+        terms = tf.Mul(tf.LogSoftmax(logits), labels)
+    else:
+        is_label = tf.OneHot(labels, tf.size(logits, 1), True, False)
+        # A product would make NaN of the classes that a mask has set to minus infinity.
+        terms = tf.SelectV2(is_label, tf.LogSoftmax(logits), 0)
+        labels = tf.cast(is_label, logits.dtype)
+    return [tf.Neg(tf.Sum(terms, 1)), tf.Sub(tf.Softmax(logits), labels)]
