@@ -20,6 +20,7 @@ FAULTS = [
     ("formatting-StringToNumber-int32", 0, text(["2147483648"]), "not a number of type int32"),
     ("formatting-StringToNumber-int32", 0, text(["1.0"]), "not a number of type int32"),
     ("formatting-DecodeBase64-either", 0, text(["a+/b"]), "web-safe"),
+    ("formatting-DecodeBase64-either", 0, text(["YQ="]), "not Base64"),
     ("formatting-DecodeRaw-bytes", 0, text(["a", "ab"]), "differ in length"),
     ("formatting-DecodeRaw-floats", 0, text("abcde"), "not a whole number of float32"),
     ("formatting-DecodeCSV-defaults", 0, text(["1,2"]), "has 2 fields, not 3"),

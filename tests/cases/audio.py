@@ -31,7 +31,7 @@ CASES = [
     op("AudioSpectrogram", "coprime", SOUND, window_size=64, stride=33, magnitude_squared=True),
     op("AudioSpectrogram", "with_gaps", SOUND[:, :1], window_size=30, stride=90, dynamic=True),
     op("AudioSpectrogram", "one_frame", SOUND[:8], window_size=8, stride=3),
-    op("AudioSpectrogram", "too_short", SOUND[:5], window_size=16, stride=4),
+    op("AudioSpectrogram", "too_short", SOUND[:5], window_size=16, stride=4, dynamic=True),
     op("Mfcc", "defaults", POWERS, 16000),
     op("Mfcc", "fed_rate", POWERS, int32(11025), dct_coefficient_count=40),
     op("Mfcc", "to_nyquist", POWERS, 8000, lower_frequency_limit=0, filterbank_channel_count=15),

@@ -78,7 +78,7 @@ CASES = [
     run_only(
         "DecodeCSV",
         "defaults",
-        text(['1,2.5,"a,""b"""', ",?,", '\n" 3",1e3, c', '4,,""']),
+        text(['1,2.5,"a,""b"""', ",?,", '\n" 3",1e3, c', '4,,""', "5,6,x,\n"]),
         [int32([7]), float32(0.5), text(["none"])],
         na_value="?",
     ),

@@ -25,7 +25,7 @@ def lookup(combiner):
             combiner,
         )
 
-    return Case(f"lookup_{combiner}", build, [PLACES, IDS - 1, floats(6)])
+    return Case(f"lookup_{combiner}", build, [PLACES, IDS - 1, floats(6)], dynamic=True)
 
 
 CASES = [
@@ -53,18 +53,18 @@ CASES = [
         case
         for kind in ("SparseSegmentSum", "SparseSegmentMean", "SparseSegmentSqrtN")
         for case in (
-            op(kind, "with_gap", floats(5, 2, 3), ROWS, SEGMENTS),
+            op(kind, "with_gap", floats(5, 2, 3), ROWS, SEGMENTS, dynamic=True),
             op(kind, "vector", floats(5), int64(ROWS), int64(SEGMENTS)),
-            op(f"{kind}WithNumSegments", "spare", floats(5, 3), ROWS, SEGMENTS, 5),
+            op(f"{kind}WithNumSegments", "spare", floats(5, 3), ROWS, SEGMENTS, 5, dynamic=True),
         )
     ),
     op("SparseSegmentMean", "empty", floats(5, 3), ROWS[:0], SEGMENTS[:0]),
     op("SparseSegmentSumWithNumSegments", "empty", floats(5, 3), ROWS[:0], SEGMENTS[:0], 2),
     op("SparseSegmentSum", "integers", ints(5, 2), ROWS, SEGMENTS),
-    op("SparseTensorDenseMatMul", "plain", *SHUFFLED, floats(4, 3)),
+    op("SparseTensorDenseMatMul", "plain", *SHUFFLED, floats(4, 3), dynamic=True),
     op("SparseTensorDenseMatMul", "empty", *EMPTY, floats(4, 3)),
     op("SparseTensorDenseMatMul", "adjoint", *MATRIX, floats(3, 5), adjoint_a=True, adjoint_b=True),
-    op("SparseTensorDenseAdd", "plain", *CUBE, floats(2, 3, 2)),
+    op("SparseTensorDenseAdd", "plain", *CUBE, floats(2, 3, 2), dynamic=True),
     op("SparseTensorDenseAdd", "repeated", PLACES[[0, 0]], ints(2), SHAPE, ints(5, 4)),
     run_only("SparseDenseCwiseAdd", "row", *MATRIX, floats(4)),
     run_only("SparseDenseCwiseMul", "column", *MATRIX, floats(5, 1)),

@@ -17,6 +17,7 @@ from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, Size, TfBuilder
 from tflower.ops.registry import Computed, decomposition, evaluation, shape_rule
 from tflower.ops.shapes import with_rank
+from tflower.ops.strings import LOST_ZEROS
 
 _SAMPLE = np.dtype(np.int16)
 _FULL_SCALE = 1 << 15
@@ -52,7 +53,7 @@ def _read_wav(contents: bytes) -> tuple[Array, int]:
     if header.sampwidth != _SAMPLE.itemsize:
         raise ValueError(f"the WAV file has {8 * header.sampwidth}-bit samples, not 16-bit ones")
     if len(data) < header.nframes * header.nchannels * header.sampwidth:
-        raise ValueError("the WAV file is shorter than its header says")
+        raise ValueError(f"the WAV file is shorter than its header says; {LOST_ZEROS}")
     return np.frombuffer(data, _SAMPLE).reshape(-1, header.nchannels), header.framerate
 
 

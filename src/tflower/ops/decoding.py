@@ -18,7 +18,7 @@ from tflower.ops.registry import evaluation, shape_rule
 from tflower.ops.shapes import same_shape, sizes_in
 from tflower.ops.strings import each, object_array, quoted
 
-_WEB_SAFE_BASE64 = re.compile(rb"[A-Za-z0-9_-]*={0,2}")
+_WEB_SAFE_BASE64 = re.compile(rb"(?:[\w-]{4})*+(?:[\w-]{2}(?:==)?|[\w-]{3}=?)?")
 
 shape_rule("tf.DecodeBase64", "tf.EncodeBase64")(same_shape)
 
@@ -31,10 +31,9 @@ def encode_base64(x: Array, *, pad: bool) -> Array:
 @evaluation("tf.DecodeBase64")
 def decode_base64(x: Array) -> Array:
     def decoded(text: bytes) -> bytes:
-        digits = len(text.rstrip(b"="))
-        if not _WEB_SAFE_BASE64.fullmatch(text) or digits % 4 == 1:
+        if not _WEB_SAFE_BASE64.fullmatch(text):
             raise ValueError(f"{quoted(text)} is not Base64 with the web-safe digits - and _")
-        return base64.urlsafe_b64decode(text[:digits] + b"=" * (-digits % 4))
+        return base64.urlsafe_b64decode(text + b"=" * (-len(text) % 4))
 
     return each(decoded, x)
 
@@ -121,6 +120,8 @@ def _fields(record: bytes, field_pattern: re.Pattern[bytes]) -> Iterator[bytes]:
     while has_more:
         if (match := field_pattern.match(record, position)) is None:
             raise ValueError(f"{quoted(record)} has a stray quote or line break")
+        if match[0] and not match[0].strip(b"\r\n"):  # Line breaks alone are no field.
+            return
         in_quotes, plain, delimiter = match.groups(b"")
         yield in_quotes.replace(b'""', b'"') + plain
         position, has_more = match.end(), bool(delimiter)

@@ -24,6 +24,7 @@ from tflower.ir.types import Array
 from tflower.ops.arguments import definition_of, inputs_by_name, outputs_by_name
 from tflower.ops.registry import evaluation, shape_rule
 from tflower.ops.rows import as_sparse, filled, flattened, rows_and_columns, splits_of
+from tflower.ops.strings import LOST_ZEROS
 
 _EXAMPLE_OPS = ("tf.ParseExample", "tf.ParseExampleV2", "tf.ParseSingleExample")
 _SEQUENCE_OPS = (
@@ -129,7 +130,8 @@ def _records(serialized: Array, name: str) -> list[Message]:
         try:
             record.ParseFromString(data)
         except DecodeError:
-            raise ValueError(f"record {index} is not a whole serialized tf.{name}") from None
+            message = f"record {index} is not a whole serialized tf.{name}; {LOST_ZEROS}"
+            raise ValueError(message) from None
     return records
 
 

@@ -18,6 +18,8 @@ from tflower.ops.registry import evaluation, shape_rule
 from tflower.ops.rows import require_within
 from tflower.ops.shapes import axis_in, broadcast, same_shape, sizes_in
 
+LOST_ZEROS = "note that NumPy's bytes arrays, as in an .npz, drop a string's trailing zero bytes"
+"""The likely reason why binary data in a string ends early."""
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 _CHARACTER = re.compile(rb".[\x80-\xbf]*", re.DOTALL)
 
@@ -75,6 +77,8 @@ def substring(x: Array, starts: Array, lengths: Array, *, unit: str) -> Array:
         return text[start:] if length < 0 else text[start : start + length]
 
     def of_characters(text: bytes, start: int, length: int) -> bytes:
+        if start < 0 and length < 0:
+            raise ValueError("characters counted from the end need a length")
         characters = _CHARACTER.findall(text)
         start = _position(start, len(characters), text)
         return b"".join(characters[start : start + max(length, 0)])
