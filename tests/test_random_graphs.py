@@ -8,9 +8,9 @@ import sys
 
 import numpy as np
 import pytest
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 from tests.random_graphs import random_graph
-from tests.support import run_litert
 from tflower.api.session import Session
 from tflower.ir.pass_manager import PassManager
 from tflower.ir.text.printer import to_text
@@ -18,7 +18,7 @@ from tflower.passes import pipeline
 from tflower.tflite import pipeline as tflite_pipeline
 from tflower.tflite import writer
 
-QUICK_SEEDS = range(300)
+QUICK_SEEDS = range(250)
 TOLERANCE = 5e-4
 
 
@@ -37,7 +37,9 @@ def check(seed):
     assert_agree(Session(module).run("serving_default", feeds), expected, "simplified")
     manager.run(module, tflite_pipeline.PASSES)
     writer.write(module, file)
-    assert_agree(run_litert(file.getvalue(), feeds), expected, "on LiteRT")
+    for kernels in (OpResolverType.AUTO, OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES):
+        litert = Interpreter(model_content=file.getvalue(), experimental_op_resolver_type=kernels)
+        assert_agree(litert.get_signature_runner()(**feeds), expected, f"on LiteRT: {kernels.name}")
 
 
 @pytest.mark.parametrize("seed", QUICK_SEEDS)

@@ -29,10 +29,22 @@ def v3(name, *arguments):
     return op("NonMaxSuppressionV3", name, *arguments, dynamic=True)
 
 
+def soft(name, *arguments, **attrs):
+    return op("NonMaxSuppressionV5", name, *arguments, **attrs, dynamic=True)
+
+
 def combined(name, sets, per_class, total, least_score=0.3, **attrs):
     inputs = boxes(2, 12, sets), scores(2, 12, 3)
     return op(
-        "CombinedNonMaxSuppression", name, *inputs, per_class, total, 0.4, least_score, **attrs
+        "CombinedNonMaxSuppression",
+        name,
+        *inputs,
+        per_class,
+        total,
+        0.4,
+        least_score,
+        **attrs,
+        dynamic=True,
     )
 
 
@@ -64,6 +76,15 @@ CASES = [
     op("NonMaxSuppressionV4", "plain", BOXES, SCORES, 30, 0.4, 0.2, dynamic=True),
     op("NonMaxSuppressionV4", "padded", BOXES, SCORES, 50, 0.4, 0.2, pad_to_max_output_size=True),
     op("NonMaxSuppressionV5", "hard", BOXES, SCORES, 30, 0.4, 0.2, 0.0, dynamic=True),
+    soft("soft", BOXES, SCORES, 30, 0.4, 0.2, 0.5),
+    soft("soft_twins", TWINS, SCORES, 30, 0.4, 0.05, 0.5),
+    soft("soft_no_area", FLAT, TIED, 10, 0.4, 0.2, 0.1),
+    soft("soft_padded", BOXES, SCORES, 50, 0.4, 0.3, 0.2, pad_to_max_output_size=True),
+    soft("soft_none_pass", BOXES, SCORES, 30, 0.4, 2.0, 0.5),
+    soft("fed_sigma_0", SWAPPED, SCORES, np.int32(30), 0.4, 0.2, f32(0)),
+    op(
+        "NonMaxSuppressionWithOverlaps", "plain", scores(9, 9), scores(9), 5, 0.7, 0.1, dynamic=True
+    ),
     combined("shared_boxes", 1, 4, 8),
     combined("boxes_by_class", 3, 4, 8, clip_boxes=False),
     combined("padded", 1, 20, 50),
@@ -78,9 +99,7 @@ CASES = [
     crop("fed_size", IMAGES, boxes(5), OWNERS, np.int32([3, 1])),
     crop("fixed_boxes", IMAGES, const(boxes(5)), const(OWNERS), [3, 3]),
     crop("bytes", ints(2, 7, 6, 3, low=0, high=256, dtype=np.uint8), boxes(5), OWNERS, [4, 5]),
-    crop(
-        "no_boxes", IMAGES, boxes(0), OWNERS[:0], [4, 5], shapes=[IMAGES.shape, [None, 4], [None]]
-    ),
+    crop("no_boxes", IMAGES, boxes(0), OWNERS[:0], [4, 5]),
     Case("crops_of_survivors", crops_of_survivors, [IMAGES, BOXES, SCORES], dynamic=True),
     Case("crops_of_nothing", crops_of_survivors, [IMAGES, BOXES, SCORES * 0], dynamic=True),
 ]

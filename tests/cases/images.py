@@ -8,11 +8,22 @@ COARSE = np.round(floats(1, 6, 8, 3))  # Grays, ties between primaries, and nega
 SIZES = {"up": [14, 20], "down": [3, 4], "to_one": [1, 5]}
 ALIGNMENTS = {"plain": {}, "corners": {"align_corners": True}, "half": {"half_pixel_centers": True}}
 KERNELS = "lanczos1 lanczos3 lanczos5 gaussian box triangle keyscubic mitchellcubic".split()
+WARPS = np.float32(
+    [
+        [0.93, 0.41, -1.37, -0.43, 0.91, 2.23, 0.011, -0.017],
+        [4.13, 1.07, -21.3, 0.77, -4.9, 19.1, 0, 0],
+    ]
+)
 RESIZES = ("ResizeBilinear", "ResizeNearestNeighbor", "ResizeBicubic")
 
 
 def scaled(name, size, scale, shift, **attrs):
     return op("ScaleAndTranslate", name, IMAGES, size, scale, shift, **attrs, dynamic=True)
+
+
+def warped(name, images, transforms, interpolation, mode):
+    attrs = {"interpolation": interpolation, "fill_mode": mode, "dynamic": True}
+    return op("ImageProjectiveTransformV3", name, images, transforms, [8, 10], 3.0, **attrs)
 
 
 def resized(method, **options):
@@ -63,6 +74,17 @@ CASES = [
             op("AdjustSaturation", name, x, 1.6, dynamic=True),
         ]
     ),
+    *(
+        warped(f"{interpolation}_{mode}", IMAGES, WARPS, interpolation, mode)
+        for interpolation in ("NEAREST", "BILINEAR")
+        for mode in ("CONSTANT", "NEAREST", "REFLECT", "WRAP")
+    ),
+    warped("shared", IMAGES, WARPS[:1], "BILINEAR", "CONSTANT"),
+    warped("halves", IMAGES, np.float32([[0.5, 0, -1, 0, 1.5, -2, 0, 0]]), "NEAREST", "CONSTANT"),
+    warped("horizon", IMAGES, np.float32([[1, 0, 0, 0, 1, 0, -0.25, 0]]), "BILINEAR", "NEAREST"),
+    warped("one_row", IMAGES[:, :1], WARPS, "BILINEAR", "WRAP"),
+    warped("labels", BYTES, WARPS, "NEAREST", "CONSTANT"),
+    op("ImageProjectiveTransformV2", "plain", IMAGES, WARPS, [5, 6], interpolation="BILINEAR"),
     op("RGBToHSV", "one_pixel", IMAGES[0, 0, 0]),
     op("AdjustContrastv2", "one_image", IMAGES[0], np.float32(0.4)),
     op("AdjustHue", "backward", IMAGES, np.float32(-0.8)),

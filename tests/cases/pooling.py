@@ -5,6 +5,7 @@ from tests.case import Case, const, floats, ints, op
 IMAGES, VOLUMES = floats(2, 7, 8, 3), floats(2, 5, 6, 7, 2)
 NEGATIVE = IMAGES - 3
 PADDINGS = ("SAME", "VALID")
+MAXOUT = {"ksize": [1, 1, 1, 3], "strides": [1, 1, 1, 3]}
 WINDOW = {"ksize": [1, 3, 2, 1], "strides": [1, 2, 3, 1], "dynamic": True}
 
 
@@ -49,6 +50,7 @@ CASES = [
     ),
     op("MaxPool", "integers", ints(2, 7, 8, 3, high=0), **WINDOW, padding="SAME"),
     op("MaxPool", "bytes", ints(2, 7, 8, 3, low=0, dtype=np.uint8), **WINDOW, padding="SAME"),
+    op("MaxPool", "maxout", floats(2, 3, 2, 6), **MAXOUT, padding="VALID", dynamic=True),
     op("MaxPoolV2", "plain", IMAGES, [1, 2, 2, 1], [1, 2, 2, 1], padding="SAME", dynamic=True),
     op("MaxPoolWithArgmax", "ties", np.sign(IMAGES), **WINDOW, padding="SAME"),
     op("MaxPoolWithArgmax", "batch", IMAGES, **WINDOW, padding="SAME", include_batch_in_index=True),

@@ -28,9 +28,18 @@ def pool_window(op: Op) -> Window:
     return Window.of(op, spatial(op, "ksize"))
 
 
+def _channel_group(op: Op) -> int:
+    """MaxPool may pool disjoint groups of channels, as maxout does, if it pools no space."""
+    *others, group = op.attrs["ksize"]
+    is_maxout = op.name == "tf.MaxPool" and others == [1, 1, 1] and not is_channels_first(op)
+    return int(group) if is_maxout and list(op.attrs["strides"]) == [1, 1, 1, group] else 1
+
+
 @shape_rule("tf.MaxPool", "tf.AvgPool", "tf.MaxPool3D", "tf.AvgPool3D")
 def pool_shape(x: Value, *, op: Op) -> Shape:
     first = is_channels_first(op)
+    if (group := _channel_group(op)) > 1:
+        return (*with_rank(x, 4)[:3], with_rank(x, 4)[3] // group)
     batch, *sizes, channels = channels_last(with_rank(x, len(op.attrs["ksize"])), first)
     return in_layout((batch, *pool_window(op).output_sizes(sizes), channels), first)
 
@@ -45,6 +54,8 @@ def _combine(x: Array, window: Window, combine: np.ufunc, identity: Any) -> Arra
 
 @evaluation("tf.MaxPool", "tf.MaxPool3D")
 def max_pool(x: Array, *, op: Op) -> Array:
+    if (group := _channel_group(op)) > 1:
+        return np.asarray(x.reshape(*x.shape[:3], x.shape[3] // group, group).max(4))
     return to_layout(
         _combine(to_channels_last(x, op), pool_window(op), np.maximum, lowest(x.dtype)), op
     )
@@ -70,6 +81,14 @@ def fix_window(tf: TfBuilder, op: Op) -> Outcome:
     return tf.MaxPool(
         x, ksize=ksize.ints(), strides=strides.ints(), **op.pick("padding", "data_format")
     )
+
+
+@simplification("tf.MaxPool")
+def maxout_is_reduction(tf: TfBuilder, op: Op) -> Outcome:
+    if (group := _channel_group(op)) == 1:
+        return Skip("")
+    *outer, channels = tf.sizes(op.operands[0])
+    return tf.Max(tf.Reshape(op.operands[0], [*outer, tf.FloorDiv(channels, group), group]), 4)
 
 
 @decomposition("tf.MaxPool3D", "tf.AvgPool3D")

@@ -6,10 +6,13 @@ from collections.abc import Callable
 
 import numpy as np
 
+from tflower.dialects.op_defs import attribute
+from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY, Dim, Shape, Symbol
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, TfBuilder
+from tflower.ops.control_flow import build_while
 from tflower.ops.registry import Computed, decomposition, evaluation, shape_rule
 from tflower.ops.shapes import merged, sizes_in, with_rank
 
@@ -108,6 +111,77 @@ def suppression_is_v5(tf: TfBuilder, op: Op) -> Outcome:
     return [indices, count][: len(op.results)]
 
 
+def _select_in_loop(
+    tf: TfBuilder,
+    scores: Value,
+    limit: Value,
+    least_score: Value,
+    lowered: Callable[[TfBuilder, Value, Value], Value],
+    is_padded: bool = False,
+) -> list[Value]:
+    """The kept indices, their scores and their count.
+
+    `lowered` takes the index just kept and all the scores, and gives what those become.
+    """
+    # One more score, never selected, keeps the tensors from being empty.
+    scores = tf.ConcatV2([scores, [-np.inf]], 0)
+    count = tf.size(scores, 0)
+    places, room = (
+        tf.Range(0, count, 1),
+        tf.AddV2(limit if is_padded else tf.Minimum(limit, count), 1),
+    )
+
+    def goes_on(tf: TfBuilder, found: Value, current: Value, *kept: Value) -> list[Value]:
+        return [tf.LogicalAnd(tf.Less(found, limit), tf.Greater(tf.Max(current, 0), least_score))]
+
+    def keep_best(tf: TfBuilder, found: Value, current: Value, *kept: Value) -> list[Value]:
+        best = tf.ArgMax(current, 0, output_type=types.i32)
+        longer = (
+            tf.XlaDynamicUpdateSlice(vector, tf.Reshape(item, [1]), [found])
+            for vector, item in zip(kept, (best, tf.Max(current, 0)), strict=True)
+        )
+        is_left = tf.LogicalAnd(tf.NotEqual(places, best), tf.Greater(current, least_score))
+        current = tf.SelectV2(is_left, lowered(tf, best, current), -np.inf)
+        return [tf.AddV2(found, 1), current, *longer]
+
+    scores = tf.SelectV2(tf.Greater(scores, least_score), scores, -np.inf)
+    initial = [tf.const(0), scores, tf.Fill([room], 0), tf.Fill([room], 0.0)]
+    found, _, *kept = build_while(tf, initial, goes_on, keep_best).results
+    wanted = tf.Range(0, limit if is_padded else found, 1)
+    return [*(tf.GatherV2(vector, wanted, 0) for vector in kept), found]
+
+
+@decomposition("tf.NonMaxSuppressionV5")
+def suppression_as_loop(tf: TfBuilder, op: Op) -> Outcome:
+    boxes, scores, limit, most_overlap, least_score, sigma = op.operands
+    corners = tf.call("Split", 1, tf.ConcatV2([boxes, np.zeros((1, 4))], 0), num_split=2)
+    low, high = tf.Minimum(*corners), tf.Maximum(*corners)
+    areas = tf.Prod(tf.Sub(high, low), 1)
+
+    def lowered(tf: TfBuilder, best: Value, current: Value) -> Value:
+        own_low, own_high, own_area = (tf.GatherV2(x, best, 0) for x in (low, high, areas))
+        shared = tf.Prod(tf.Relu(tf.Sub(tf.Minimum(high, own_high), tf.Maximum(low, own_low))), 1)
+        overlap = tf.DivNoNan(shared, tf.Sub(tf.AddV2(areas, own_area), shared))
+        decay = tf.Exp(tf.Mul(tf.Mul(overlap, tf.RealDiv(-0.5, sigma)), overlap))
+        hard = tf.SelectV2(tf.Greater(overlap, most_overlap), -np.inf, current)
+        return tf.SelectV2(tf.Greater(sigma, 0), tf.Mul(current, decay), hard)
+
+    is_padded = attribute(op, "pad_to_max_output_size")
+    return _select_in_loop(tf, scores, limit, least_score, lowered, is_padded)
+
+
+@decomposition("tf.NonMaxSuppressionWithOverlaps")
+def suppression_by_overlaps_as_loop(tf: TfBuilder, op: Op) -> Outcome:
+    overlaps, scores, limit, most_overlap, least_score = op.operands
+    overlaps = tf.Pad(overlaps, [[0, 1], [0, 1]])
+
+    def lowered(tf: TfBuilder, best: Value, current: Value) -> Value:
+        is_suppressed = tf.Greater(tf.GatherV2(overlaps, best, 1), most_overlap)
+        return tf.SelectV2(is_suppressed, -np.inf, current)
+
+    return _select_in_loop(tf, scores, limit, least_score, lowered)[0]
+
+
 @shape_rule("tf.CombinedNonMaxSuppression")
 def combined_shape(
     boxes: Value, scores: Value, per_class: Value, total: Value, *others: Value, pad_per_class: bool
@@ -154,26 +228,29 @@ def combined_as_suppression_and_top_k(tf: TfBuilder, op: Op) -> Outcome:
     batch, count, classes = tf.sizes(scores)
     size = tf.Minimum(total, tf.Mul(per_class, classes)) if op.attrs.get("pad_per_class") else total
     per_class = tf.Minimum(per_class, count)
+    sets, searches = tf.size(boxes, 2), tf.Mul(batch, classes)
 
-    def survivors(image: int, label: int) -> Value:
-        """Their places among all the scores, then -1s."""
-        own_boxes = tf.GatherV2(
-            tf.GatherV2(boxes, image, 0), tf.Minimum(label, tf.Sub(tf.size(boxes, 2), 1)), 1
-        )
-        own_scores = tf.GatherV2(tf.GatherV2(scores, image, 0), label, 1)
+    def search(tf: TfBuilder, index: Value, table: Value) -> list[Value]:
+        """Fills the row of one image and class: its survivors' places in `scores`, then -1s."""
+        image, label = tf.FloorDiv(index, classes), tf.FloorMod(index, classes)
+        own_boxes = tf.Slice(boxes, [image, 0, tf.FloorMod(label, sets), 0], [1, -1, 1, 4])
+        own_scores = tf.Slice(scores, [image, 0, label], [1, -1, 1])
         kept, _, found = tf.call(
             "NonMaxSuppressionV5",
-            *(own_boxes, own_scores, per_class, most_overlap, least_score, 0),
+            *(tf.Reshape(own_boxes, [-1, 4]), tf.Reshape(own_scores, [-1])),
+            *(per_class, most_overlap, least_score, 0),
             pad_to_max_output_size=True,
         )
         places = tf.AddV2(tf.Mul(tf.AddV2(kept, tf.Mul(image, count)), classes), label)
-        return tf.SelectV2(tf.Less(tf.Range(0, per_class, 1), found), places, -1)
+        row = tf.SelectV2(tf.Less(tf.Range(0, per_class, 1), found), places, -1)
+        table = tf.XlaDynamicUpdateSlice(table, tf.ExpandDims(row, 0), [index, 0])
+        return [tf.AddV2(index, 1), table]
 
-    places = tf.Pack(
-        [survivors(i, j) for i in range(scores.size_of(0)) for j in range(scores.size_of(2))]
-    )
+    initial = [tf.const(0), tf.Fill([searches, per_class], -1)]
+    loop = build_while(tf, initial, lambda tf, index, _: [tf.Less(index, searches)], search)
+    places = loop.results[1]
     places = tf.Reshape(places, [batch, tf.Mul(per_class, classes)])
-    places = tf.PadV2(places, [[0, 0], [0, size]], -1)
+    places = tf.PadV2(places, [[0, 0], [0, size]], -1)  # There may be fewer than are wanted.
     flat_scores = tf.Reshape(scores, [-1])
     ranked = tf.SelectV2(
         tf.Less(places, 0), -np.inf, tf.GatherV2(flat_scores, tf.Maximum(places, 0), 0)
@@ -181,7 +258,7 @@ def combined_as_suppression_and_top_k(tf: TfBuilder, op: Op) -> Outcome:
     best_scores, order = tf.call("TopKV2", ranked, size)
     places = tf.GatherV2(places, order, 1, batch_dims=1)
     is_found, places = tf.GreaterEqual(places, 0), tf.Maximum(places, 0)
-    rows = tf.FloorDiv(places, tf.FloorDiv(classes, tf.size(boxes, 2)))
+    rows = tf.FloorDiv(places, tf.FloorDiv(classes, sets))
     corners = tf.GatherV2(tf.Reshape(boxes, [-1, 4]), rows, 0)
     if op.attrs.get("clip_boxes", True):
         corners = tf.ClipByValue(corners, 0, 1)

@@ -38,7 +38,7 @@ def _kept_apart(tf: TflBuilder, boxes: Value, places: Value, most_overlap: Value
 def lower_suppression(tf: TflBuilder, op: Op) -> Outcome:
     boxes, scores, limit, most_overlap, least_score, sigma = op.operands
     if sigma.filled_with() != 0:
-        return Skip("it is soft")
+        return Skip("LiteRT's soft suppression drops a box that has a twin")
     # One more box, never selected, keeps the tensors from being empty.
     boxes = tf.ConcatV2([boxes, np.zeros((1, 4))], 0)
     scores = tf.ConcatV2([scores, [-np.inf]], 0)
