@@ -97,7 +97,38 @@ def network(name, function, builtins, low=-4.0, high=4.1, bits=8):
     )
 
 
+def unmarked(name, function, scheme):
+    """`function` has no range of its own, and runs in the signedness of the layer before it."""
+
+    def twice(tf, x):
+        y = function(tf, rounded(tf, conv(tf, x, scheme), -2.0, 2.05))
+        return y + y
+
+    return network(f"unmarked_{name}_{scheme.__name__}", twice, None)
+
+
+UNMARKED = {
+    "transpose": lambda tf, x: tf.transpose(x, [0, 3, 1, 2]),
+    "slices": lambda tf, x: tf.slice(x[:, ::2, 1:], [0, 0, 0, 1], [-1, 2, -1, 2]),
+    "gather": lambda tf, x: tf.gather(x, [2, 0, 2], axis=3),
+    "stack": lambda tf, x: tf.stack(tf.unstack(x, 3, 3)[::-1], 1),
+    "split_v": lambda tf, x: tf.split(x, [1, 2], 3)[1],
+    "tile": lambda tf, x: tf.tile(tf.reverse(x, [1]), [1, 1, 2, 1]),
+    "mirror": lambda tf, x: tf.pad(x, [[0, 0], [1, 2], [2, 1], [0, 0]], "REFLECT"),
+    "extremes": lambda tf, x: tf.maximum(x, tf.reduce_min(x, 3, keepdims=True)[:, ::-1]),
+    "reduce_max": lambda tf, x: tf.reduce_max(x, 1),
+    "nearest": lambda tf, x: tf.image.resize(x, [9, 8], "nearest"),
+    "depth": lambda tf, x: tf.nn.depth_to_space(tf.nn.space_to_depth(x, 2)[..., ::-1], 2),
+    "batches": lambda tf, x: tf.batch_to_space(
+        tf.space_to_batch(x, [2, 2], [[1, 1], [0, 2]]), [2, 2], [[0, 1], [0, 0]]
+    ),
+    "clamps": lambda tf, x: tf.concat(
+        [tf.nn.relu(x), tf.nn.relu6(x), tf.clip_by_value(x, -1, 1)], 1
+    ),
+}
+
 CASES = [
+    *(unmarked(*entry, scheme) for entry in UNMARKED.items() for scheme in (symmetric, asymmetric)),
     op("FakeQuantWithMinMaxArgs", "plain", X, min=-1.0, max=2.2, builtins=MARKS, dynamic=True),
     op("FakeQuantWithMinMaxArgs", "above_zero", X, min=0.5, max=2.0, builtins=MARKS),
     op("FakeQuantWithMinMaxArgs", "below_zero", X, min=-2.5, max=-0.5, builtins=MARKS),
@@ -246,5 +277,29 @@ CASES = [
     network("sigmoid_to_finer_range", lambda tf, x: tf.sigmoid(x), f"LOGISTIC {MARKS}", 0.0, 0.2),
     network("leaky_relu", lambda tf, x: tf.nn.leaky_relu(x), "LEAKY_RELU", -0.5, 2.0),
     network("batch_matmul", lambda tf, x: tf.matmul(x, x, adjoint_b=True), "BATCH_MATMUL"),
+    network("hard_swish", lambda tf, x: x * tf.nn.relu6(x + 3) / 6, "HARD_SWISH", -0.4, 1.6),
+    *(
+        network(
+            f"uint8_{name}",
+            lambda tf, x, f=function: f(tf, rounded(tf, conv(tf, x, asymmetric), -1.0, 1.1), x),
+            None,
+            -end,
+            end,
+        )
+        for name, end, function in (
+            ("subtract", 2.5, lambda tf, y, x: y - x),
+            ("multiply", 1.9, lambda tf, y, x: y * x),
+            ("leaky_relu", 1.1, lambda tf, y, x: tf.nn.leaky_relu(y)),
+            ("mean", 1.1, lambda tf, y, x: tf.reduce_mean(y, 1)),
+            ("resize", 1.1, lambda tf, y, x: tf.image.resize(y, [9, 9])),
+            (
+                "conv_transposed",
+                1.5,
+                lambda tf, y, x: tf.nn.conv2d_transpose(
+                    y, asymmetric(tf, skewed(3, 3, 2, 3)), [2, 12, 12, 2], 2
+                ),
+            ),
+        )
+    ),
     network("no_integer_kernel", lambda tf, x: tf.sin(x), f"SIN {MARKS}", -1.0, 1.1),
 ]
