@@ -12,10 +12,11 @@ from tflower.cli.main import main
 
 @pytest.fixture(scope="session")
 def models(tmp_path_factory):
-    """The folder of what scripts/record_fixtures.py made. Tests must not change it."""
+    """The folder of the models that scripts/ recorded. Tests must not change it."""
     folder = tmp_path_factory.mktemp("models")
-    with tarfile.open(Path(__file__).parent / "fixtures/models.tar.xz") as archive:
-        archive.extractall(folder, filter="data")
+    for path in (Path(__file__).parent / "fixtures").glob("*.tar.xz"):
+        with tarfile.open(path) as archive:
+            archive.extractall(folder, filter="data")
     return folder
 
 

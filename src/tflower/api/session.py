@@ -47,13 +47,17 @@ class Session:
         arguments: dict[object, object] = {
             value: feeds[name] for name, value in named_inputs(function).items()
         }
-        for handle, name in bound_inputs(function).items():
-            if name not in self.state:
-                self.state[name] = state_of(self._symbols[name])
-            arguments[handle] = self.state[name]
+        arguments |= {handle: self._holder(name) for handle, name in bound_inputs(function).items()}
         with in_signature(function):
-            results = program.run([arguments[value] for value in function.body.arguments], observer)
+            results = program.run(
+                [arguments[value] for value in function.body.arguments], self._holder, observer
+            )
         return dict(zip(named_outputs(function), results, strict=True))
+
+    def _holder(self, name: str) -> Variable | Table:
+        if name not in self.state:
+            self.state[name] = state_of(self._symbols[name])
+        return self.state[name]
 
     def snapshot(self) -> State:
         return _copied(self.state)

@@ -16,6 +16,8 @@ from tflower.ir.locations import Location
 from tflower.ir.symbols import argument_attrs, result_attrs, update_type
 
 GLOBAL_TENSOR = "tf_saved_model.global_tensor"
+HANDLE_OF = "tf_saved_model.handle_of"
+"""Our addition: a function that is not a signature names a global tensor with this op."""
 EXPORTED_NAMES = "tf_saved_model.exported_names"
 INDEX_PATH = "tf_saved_model.index_path"
 BOUND_INPUT = "tf_saved_model.bound_input"
@@ -67,5 +69,7 @@ def _name(function: Op, side: str, index: int, attrs: Attributes) -> str:
 _OPS = dict.fromkeys(
     ["global_tensor", "asset", "session_initializer"], OpInfo(inherent=is_plain_name)
 )
+
+_OPS["handle_of"] = OpInfo(pure=True, inherent=is_plain_name)
 
 register(Dialect("tf_saved_model", _OPS.get))

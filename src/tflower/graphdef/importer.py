@@ -178,6 +178,20 @@ class _ModuleImporter:
         except ValueError as fault:
             raise error("bad-graph", f"the function '{name}' is malformed: {fault}") from None
         fetches += [Edge(node, CONTROL_PORT) for node in sorted(definition.control_ret.values())]
+        for node in graph.nodes.values():
+            is_shared = (
+                node.op in (*VARIABLES, *TABLES)
+                and "shared_name" in node.attr
+                and node.attr["shared_name"].s
+            )
+            if is_shared and (held := self.contents(node)) is not None:
+                handle = Op(
+                    saved.HANDLE_OF,
+                    (),
+                    [_handle_type(node, held)],
+                    {"global": self._global(node, held)},
+                )
+                body.handles[node.name] = body.block.insert(handle).result
         results = body.run(graph.in_order(graph.nodes), fetches)
         attrs["sym_visibility"] = "private"
         self.module.body.insert(new_function(name, body.block, results, attrs, location))

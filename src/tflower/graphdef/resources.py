@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
 
-from tflower.dialects.tf_saved_model import bound_inputs
+from tflower.dialects.tf_saved_model import GLOBAL_TENSOR, bound_inputs
 from tflower.formats.protos import Message
 from tflower.graphdef import values
 from tflower.graphdef.graph import CONTROL_PORT, Edge
-from tflower.graphdef.importer import TABLES, Contents, Entry, Program, import_entries
+from tflower.graphdef.importer import TABLES, VARIABLES, Contents, Entry, Program, import_entries
 from tflower.interpreter.program import compile_function
 from tflower.ir import types
 from tflower.ir.constants import Constant
@@ -63,9 +64,17 @@ class Resources:
         self._program, self._restored, self._assets = program, restored, assets or {}
         self._known: dict[object, Contents | None] = {}
         self._writers: dict[object, list[Edge]] = {}
+        self._calls: list[Edge] = []
+        self._written_by = functools.cache(self._run)
+        self._nodes: dict[object, list[Message]] = {}
         graph = program.main
+        for node in (node for node in graph.nodes.values() if node.op in (*VARIABLES, *TABLES)):
+            self._nodes.setdefault(_identity(node), []).append(node)
         for name in sorted(graph.ancestors(Edge(name, CONTROL_PORT) for name in initializers)):
             if (op := graph.nodes[name].op).startswith(_WRITERS) or op in program.library:
+                self._calls += (
+                    [Edge(name, CONTROL_PORT)] if "Call" in op or op in program.library else []
+                )
                 for edge in graph.inputs(name):
                     if edge.port != CONTROL_PORT and edge.node in graph.nodes:
                         self._writers.setdefault(_identity(graph.nodes[edge.node]), []).append(
@@ -83,41 +92,50 @@ class Resources:
         ]
 
     def contents(self, node: Message) -> Contents | None:
-        """None if nothing gives it any."""
-        if (key := _identity(node)) not in self._known or self._known[key] is None:
-            self._known[key] = (
-                self._initialized(node) if key in self._writers else self._restored(node)
-            )
+        """None if nothing gives it any. The node may be in a function."""
+        key = _identity(node)
+        if key not in self._known:
+            writers = self._writers.get(key, [])
+            if not writers and node.op in TABLES and self._saved(node) is None:
+                # Functions may create the table and fill it, out of sight of the main graph.
+                writers = self._calls
+            written = self._written_by(tuple(writers)) if writers else {}
+            self._known[key] = written.get(key) or self._saved(node)
         return self._known[key]
 
-    def _initialized(self, node: Message) -> Contents | None:
+    def _saved(self, node: Message) -> Contents | None:
+        """Any of the nodes that share a name may be the one that is restored."""
+        return next(filter(None, map(self._restored, self._nodes.get(_identity(node), ()))), None)
+
+    def _run(self, writers: tuple[Edge, ...]) -> dict[object, Contents]:
+        """What these nodes leave in each resource that they change."""
         before: dict[object, Contents] = {}
 
-        def start(other: Message) -> Contents:
-            return before.setdefault(_identity(other), self._restored(other) or _blank(other))
+        def start(node: Message) -> Contents:
+            return before.setdefault(_identity(node), self._saved(node) or _blank(node))
 
         inputs = {str(edge): (edge, TensorType((), types.string)) for edge in self._assets}
-        entry = Entry("initialize", inputs, {}, targets=self._writers[_identity(node)])
-        module = import_entries(self._program, [entry], start)
+        module = import_entries(
+            self._program, [Entry("initialize", inputs, {}, targets=writers)], start
+        )
         [function], symbols = entry_functions(module), symbol_table(module)
-        globals_ = [symbols[name] for name in bound_inputs(function).values()]
-        states = list(map(state_of, globals_))
+        states = {name: state_of(op) for name, op in symbols.items() if op.name == GLOBAL_TENSOR}
         paths = [np.empty((), object) for _ in self._assets]
-        for path, name in zip(paths, self._assets.values(), strict=True):
-            path[()] = name
-        compile_function(function, symbols, semantics).run([*paths, *states])
-        initial = before[_identity(node)].value
-        state = next(
-            s for s, op in zip(states, globals_, strict=True) if op.attrs["value"] is initial
-        )
-        if isinstance(state, Table):
-            keys, found = state.contents()
-            return Contents(Constant.of(found), Constant.of(keys))
-        return (
-            self._restored(node)
-            if state.value is initial
-            else Contents(Constant.of(state.read(), initial.type.element))
-        )
+        for path, file in zip(paths, self._assets.values(), strict=True):
+            path[()] = file
+        arguments = [*paths, *(states[name] for name in bound_inputs(function).values())]
+        compile_function(function, symbols, semantics).run(arguments, states.__getitem__)
+        keys = {held.value: key for key, held in before.items()}
+        after = {}
+        for name, state in states.items():
+            initial = symbols[name].attrs["value"]
+            if isinstance(state, Table) and state.is_filled:
+                after[keys[initial]] = Contents(
+                    Constant.of(state.contents()[1]), Constant.of(state.contents()[0])
+                )
+            elif not isinstance(state, Table) and state.value is not initial:
+                after[keys[initial]] = Contents(Constant.of(state.read(), initial.type.element))
+        return after
 
 
 def _identity(node: Message) -> object:

@@ -46,6 +46,7 @@ class _Machine:
     symbols: Mapping[str, Op]
     semantics: Semantics
     observer: Observer | None = None
+    state: Callable[[str], Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,11 @@ class Scope:
     def function_runner(self, op: Op, name: str) -> Callable[..., list[Any]]:
         function = function_named(name, op, self._machine.symbols, len(self._calls))
         return self.inside(op).runner(function.body)
+
+    def state(self, name: str) -> Any:
+        """What the run's caller keeps for a global of the module."""
+        assert self._machine.state is not None
+        return self._machine.state(name)
 
     def inside(self, call: Op) -> Scope:
         return Scope(self._machine, (call, *self._calls))
@@ -144,8 +150,13 @@ class Program:
                 kept.append(step)
         self._steps = kept[::-1]
 
-    def run(self, arguments: Sequence[Any], observer: Observer | None = None) -> list[Any]:
-        self._machine.observer = observer
+    def run(
+        self,
+        arguments: Sequence[Any],
+        state: Callable[[str], Any] | None = None,
+        observer: Observer | None = None,
+    ) -> list[Any]:
+        self._machine.state, self._machine.observer = state, observer
         with np.errstate(all="ignore"):
             return self._run(arguments, observer)
 

@@ -25,7 +25,7 @@ class Table:
     """What a table's handle refers to while the interpreter runs."""
 
     def __init__(self, keys: Array, values: Array) -> None:
-        self._keys, self._values = keys, values
+        self._keys, self._values, self.is_filled = keys, values, False
         self._rows = {key: row for row, key in enumerate(keys.tolist())}
 
     def contents(self) -> list[Array]:
@@ -33,7 +33,7 @@ class Table:
         return [self._keys[rows], self._values[rows]]
 
     def insert(self, keys: Array, values: Array) -> None:
-        rows = values.reshape(keys.size, *values.shape[keys.ndim :])
+        rows, self.is_filled = values.reshape(keys.size, *values.shape[keys.ndim :]), True
         new = {key: row for row, key in enumerate(keys.reshape(-1).tolist(), len(self._keys))}
         self._values = np.concatenate([self._values, rows]) if self._keys.size else rows
         self._keys, self._rows = np.concatenate([self._keys, keys.reshape(-1)]), self._rows | new

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from tflower.dialects.op_defs import attribute
+from tflower.dialects.tf_saved_model import HANDLE_OF
 from tflower.ir.constants import Constant
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import Shape
 from tflower.ir.types import Array, TensorType, held_type
 from tflower.ops.builder import TfBuilder
 from tflower.ops.gathering import gather, gather_nd, require_in_range
-from tflower.ops.registry import evaluation, shape_rule
+from tflower.ops.registry import Scope, evaluation, nested_kernel, shape_rule
 from tflower.ops.tables import Table
 
 READERS = (
@@ -43,6 +46,11 @@ def state_of(global_tensor: Op) -> Variable | Table:
     value = global_tensor.attrs["value"]
     keys = global_tensor.attrs.get("keys")
     return Variable(value) if keys is None else Table(keys.array(), value.array())
+
+
+@nested_kernel(HANDLE_OF)
+def handle_of(op: Op, scope: Scope) -> Callable[[], list[object]]:
+    return lambda: [scope.state(op.attrs["global"].name)]
 
 
 @shape_rule("tf.ReadVariableOp")

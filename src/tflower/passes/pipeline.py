@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from tflower.ir.pass_manager import Before, Pass, check_order
 from tflower.passes.arrays_to_lists import arrays_to_lists
+from tflower.passes.bind_globals import bind_globals
 from tflower.passes.executor_to_functional import executor_to_functional
 from tflower.passes.forward_invariants import forward_invariants
 from tflower.passes.freeze_variables import freeze_variables
@@ -15,6 +16,7 @@ from tflower.passes.simplify import simplify
 PASSES: list[Pass] = [
     executor_to_functional,
     inline_calls,
+    bind_globals,
     remove_dead_functions,
     record_origins,
     forward_invariants,
@@ -29,6 +31,7 @@ ORDER = [
     Before(inline_calls, record_origins, "a node in a function is a different tensor in each call"),
     Before(inline_calls, freeze_variables, "a call hides who writes a variable"),
     Before(remove_dead_ops, freeze_variables, "a dead use of a variable would count as a write"),
+    Before(bind_globals, freeze_variables, "only a signature's arguments are searched for writes"),
     Before(forward_invariants, freeze_variables, "a loop hides that its body only reads"),
     Before(forward_invariants, arrays_to_lists, "a loop hides which array a handle is"),
     Before(record_origins, simplify, "rewrites can only pass on origins that exist"),

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from tflower.ir import types
 from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.rewrite import Outcome, Skip
-from tflower.ir.types import held_type
+from tflower.ir.types import TensorType, held_type
 from tflower.ops.variables import READERS, SCATTERS, read_from
 from tflower.tflite.builder import LOWERINGS, PREPARATIONS, TflBuilder
 from tflower.tflite.builtins import declare
@@ -47,5 +48,12 @@ def read_change_assign(tf: TflBuilder, op: Op) -> Outcome:
 def lower_access(tf: TflBuilder, op: Op) -> Outcome:
     if op.operands[0].producer("tfl.var_handle") is None:
         return Skip("which variable it uses is decided at run time")
-    name = "read_variable" if op.results else "assign_variable"
-    return tf.tfl_results(name, *op.operands, like=op.results)
+    handle, held = op.operands[0], held_type(op.operands[0].type)
+    assert held is not None
+    # XNNPACK fixes the shape of any float variable that it sees assigned.
+    stored = types.i32 if held.dtype is types.f32 and not held.is_static else held.dtype
+    if op.results:
+        value = tf.tfl("read_variable", handle, like=TensorType(op.result.shape, stored))
+        return value if stored is held.dtype else tf.Bitcast(value, type=held.dtype)
+    value = op.operands[1] if stored is held.dtype else tf.Bitcast(op.operands[1], type=stored)
+    return tf.tfl_results("assign_variable", handle, value, like=[])

@@ -1,0 +1,72 @@
+"""Which ops run, which convert, and which have been compared with TensorFlow."""
+
+import textwrap
+
+from tests.case import FAMILIES, cases_of
+from tflower.formats import protos
+from tflower.ir.rewrite import RuleSet
+from tflower.ops.registry import EVALUATIONS, NESTED_KERNELS
+from tflower.tflite import pipeline
+from tflower.tflite.builder import PREPARATIONS
+from tflower.tflite.builtins import BUILTINS
+
+_BY_PASSES = (
+    "Case", "CheckNumerics", "EmptyTensorList", "If", "InitializeTable", "LookupTableFind",
+    "LookupTableImport", "LookupTableSize", "Rank", "Stack", "TensorArray", "TensorList", "While",
+)  # fmt: skip
+_REFUSED = {"TensorArraySplitV3", "TensorListSplit"}
+_HEAD = """# Ops
+
+`scripts/list_ops.py` writes this page from the op registries. Besides the ops below, tflower reads
+constants, placeholders, variables, hash tables, calls, and TensorFlow 1's Switch, Merge, Enter,
+Exit and NextIteration. An op that is not listed does no harm where no chosen output needs it.
+"""
+_CONVERTS = """Some convert only for certain types or attributes. `tflower inspect` gives the answer for a
+model, with the reason for any refusal."""
+_ONLY_RUNS = """`tflower run` has these. They convert only where their inputs are constant, so that they fold."""
+_BUILTINS = "Each is written at the lowest op version that can run it."
+
+
+def _ops_in(graph_def):
+    bodies = (function.node_def for function in graph_def.library.function)
+    return {node.op for nodes in (graph_def.node, *bodies) for node in nodes}
+
+
+def ops_of_cases():
+    cases = (case for family in FAMILIES for case in cases_of(family))
+    return set().union(*(_ops_in(protos.new("GraphDef").FromString(case.graph)) for case in cases))
+
+
+def ops_of_saved_models(folder):
+    models = (protos.read("SavedModel", path) for path in folder.glob("*/saved_model.pb"))
+    return set().union(*(_ops_in(model.meta_graphs[0].graph_def) for model in models))
+
+
+def interpreted():
+    names = {name for name in (*EVALUATIONS, *NESTED_KERNELS) if name.startswith("tf.")}
+    return {name.removeprefix("tf.") for name in names if not name.endswith("Region")}
+
+
+def convertible():
+    """Those that a rule or a pass of the TFLite back end knows."""
+    rules = RuleSet(PREPARATIONS, pipeline._lowering_rules()).roots
+    return {
+        name for name in interpreted() if f"tf.{name}" in rules or name.startswith(_BY_PASSES)
+    } - _REFUSED
+
+
+def ops_page():
+    tables = [
+        _section("Ops that run and convert", _CONVERTS, convertible()),
+        _section("Ops that only run", _ONLY_RUNS, interpreted() - convertible()),
+        _section(
+            "TFLite builtins that tflower writes", _BUILTINS, {b.code for b in BUILTINS.values()}
+        ),
+    ]
+    return "\n".join([_HEAD, *tables])
+
+
+def _section(title, about, names):
+    return (
+        f"## {title} ({len(names)})\n\n{about}\n\n{textwrap.fill(', '.join(sorted(names)), 100)}\n"
+    )
