@@ -72,6 +72,10 @@ def shared_state(path):
         if x[0] > 0:
             model.rows.scatter_add(tf.IndexedSlices([x, x], [1, 1]))
         model.rows.scatter_nd_update([[model.calls % 4, 0]], [x[1]])
+        model.rows.scatter_sub(tf.IndexedSlices([x], [0]))
+        model.rows.scatter_update(tf.IndexedSlices([x * 2], [2]))
+        model.rows.scatter_nd_add([[3]], [x])
+        model.rows.scatter_nd_sub([[3, 1], [3, 1]], x[:2])
         model.calls.assign_sub(1)
         model.unread.assign_add(x[2])
         model.history.assign(tf.concat([model.history, [x]], 0))
@@ -79,7 +83,12 @@ def shared_state(path):
 
     @signature(2, dtype=tf.int32)
     def peek(x):
-        return {"rows": tf.gather(model.rows, x % 4) + model.total, "history": model.history + 0}
+        return {
+            "rows": tf.gather(model.rows, x % 4) + model.total,
+            "history": model.history + 0,
+            "corner": model.rows.gather_nd([[3, 1]]),
+            "length": tf.raw_ops.VariableShape(input=model.history.handle)[0],
+        }
 
     ids = {"x": np.int32([1, 3])}
     steps = [[("serving_default", {"x": floats(3)}), ("peek", ids)] for _ in range(4)]

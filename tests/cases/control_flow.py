@@ -113,7 +113,11 @@ def writes_in_branch(tf, x, count):
 
 def scattered(tf, x):
     array = tf.TensorArray(tf.float32, 3).scatter([2, 0], x).write(1, x[0] * 5)
-    return array.stack()
+    with (
+        tf.control_dependencies([stacked := array.stack()]),
+        tf.control_dependencies([array.close()]),
+    ):
+        return tf.identity(stacked)
 
 
 def list_ops(tf, x):
@@ -156,7 +160,12 @@ def reversed_by_stack(tf, x):
         "parallel_iterations": 1,
         "shape_invariants": [tf.TensorShape([]), tf.TensorShape(None)],
     }
-    return repeat(tf, 2, pop, *repeat(tf, 2, push, x[0], **options), **options)
+    [total] = repeat(tf, 2, pop, *repeat(tf, 2, push, x[0], **options), **options)
+    with (
+        tf.control_dependencies([total]),
+        tf.control_dependencies([tf.raw_ops.StackCloseV2(handle=stack)]),
+    ):
+        return tf.identity(total)
 
 
 def integer_condition(tf, x, count):

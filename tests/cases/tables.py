@@ -20,6 +20,23 @@ def lookup(keys, values, default, use=lambda table, x: table.lookup(x)):
     return build
 
 
+def legacy_table(tf, x):
+    """The first version of each op, whose handle is a reference."""
+    table = tf.raw_ops.HashTable(key_dtype=tf.string, value_dtype=tf.int64)
+    with tf.control_dependencies(
+        [tf.raw_ops.InitializeTable(table_handle=table, keys=["c"], values=int64(4))]
+    ):
+        return tf.raw_ops.LookupTableFind(table_handle=table, keys=x, default_value=np.int64(-1))
+
+
+def initialized_table(tf, x):
+    table = tf.raw_ops.HashTableV2(key_dtype=tf.string, value_dtype=tf.int64)
+    with tf.control_dependencies(
+        [tf.raw_ops.InitializeTableV2(table_handle=table, keys=["a"], values=int64(4))]
+    ):
+        return tf.raw_ops.LookupTableFindV2(table_handle=table, keys=x, default_value=np.int64(-1))
+
+
 def int64(*items):
     return np.array(items, np.int64)
 
@@ -41,6 +58,8 @@ CASES = [
     Case(
         "size", lookup(int64(4, 1), int64(7, 8), -1, lambda table, x: x + table.size()), [NUMBERS]
     ),
+    Case("legacy", legacy_table, [WORDS]),
+    Case("initialized", initialized_table, [WORDS]),
     Case("old_dropout", old_dropout, [floats(2, 3)], builtins="TANH", shapes=[[None, 3]]),
     Case("new_dropout", new_dropout, [floats(2, 3)], builtins="TANH", shapes=[[None, 3]]),
 ]

@@ -15,7 +15,7 @@ def _family(*stems: str) -> tuple[str, ...]:
     return tuple(f"tf.{stem}{suffix}" for stem in stems for suffix in ("", "2D", "3D"))
 
 
-COMPLEX_TRANSFORMS = _family("FFT", "IFFT", "BatchFFT", "BatchIFFT")
+COMPLEX_TRANSFORMS = _family("FFT", "IFFT")
 REAL_TRANSFORMS = _family("RFFT")
 INVERSE_REAL_TRANSFORMS = _family("IRFFT")
 
