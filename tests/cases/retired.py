@@ -35,6 +35,5 @@ def batch_norm(name, scales):
 CASES = [
     batch_norm("scaled", True),
     batch_norm("unscaled", False),
-    retired("TopK", "two", [floats(3, 5)], 2, k={"i": 2}),
     retired("QuantizeAndDequantize", "own_range", [floats(3, 5)], 1),
 ]

@@ -201,13 +201,3 @@ def top_k(x: Array, k: Array) -> list[Array]:
         x.shape[-1] - 1 - np.argsort(x[..., ::-1], -1, kind="stable")[..., ::-1][..., : int(k)]
     )
     return [np.take_along_axis(x, indices, -1), indices]
-
-
-@evaluation("tf.TopK")
-def top_k_v1(x: Array, *, k: int) -> list[Array]:
-    return top_k(x, np.array(k))
-
-
-@simplification("tf.TopK")
-def top_k_is_v2(tf: TfBuilder, op: Op) -> Outcome:
-    return tf.call("TopKV2", op.operands[0], attribute(op, "k"))
