@@ -16,6 +16,19 @@ def select(tf, condition, a, b):
 
 
 CASES = [
+    Case(
+        "fill_is_idle",
+        lambda tf, x: tf.ones_like(x) - x,
+        [floats(2, 3)],
+        shapes=[[None, None]],
+        builtins="SUB",
+    ),
+    Case(
+        "fill_gives_the_shape",
+        lambda tf, x, y: tf.ones_like(x) - y,
+        [floats(2, 3), floats(1, 3)],
+        dynamic=True,
+    ),
     *(
         op(name, "floats", floats(2, 1, 4), floats(3, 1), dynamic=True)
         for name in (*ARITHMETIC, *DIVISIONS, *COMPARISONS, "RealDiv", "Atan2")

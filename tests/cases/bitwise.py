@@ -27,6 +27,14 @@ CASES = [
         for dtype in (*TYPES, "uint64")
     ),
     op("RightShift", "negative_amount", bits("int32", 3), -2, builtins="RIGHT_SHIFT"),
+    op(
+        "NextAfter",
+        "plain",
+        np.float32([[1], [-2], [np.nan]]),
+        np.float32([1, 5, -9]),
+        tolerance=0,
+        dynamic=True,
+    ),
     op("Bitcast", "same_width", floats(2, 3), type="int32", builtins="BITCAST", dynamic=True),
     op("Bitcast", "narrower", floats(2, 3), type="uint8", dynamic=True),
     op("Bitcast", "wider", ints(3, 2), type="int64"),

@@ -6,6 +6,12 @@ FORWARDING = (
 )
 
 
+def sharded(tf, x):
+    from tensorflow.compiler.tf2xla.python import xla
+
+    return tf.function(lambda x: xla.sharding(x) * 2, jit_compile=True)(x)
+
+
 def asserted(tf, x):
     with tf.control_dependencies([tf.raw_ops.Assert(condition=tf.reduce_max(x) < 9, data=[x])]):
         return tf.exp(x)
@@ -19,5 +25,6 @@ CASES = [
     op("CheckNumerics", "finite", X, message="x", dynamic=True),
     op("CheckNumericsV2", "finite", X, message="x", dynamic=True),
     op("Print", "plain", X, [ints(1)], first_n=0, dynamic=True),
+    Case("sharded", sharded, [X], dynamic=True),
     Case("asserted", asserted, [X], builtins="EXP", dynamic=True),
 ]

@@ -15,9 +15,20 @@ def masked(tf, x):
     return tf.nn.softmax(x + tf.cast(x < 0, x.dtype) * np.finfo(np.float64).min)
 
 
+def scanned(tf, x):
+    """A loop with a tensor list, and a branch inside it."""
+
+    def step(total, row):
+        return tf.cond(row[0] > 0, lambda: total + row, lambda: total * 0.5)
+
+    return tf.scan(step, x)
+
+
 HALVES, DOUBLES = floats(2, 80, dtype=np.float16), floats(2, 80, dtype=np.float64)
 
 CASES = [
+    Case("float64_loop", scanned, [DOUBLES.reshape(8, 20)]),
+    Case("float16_loop", scanned, [HALVES.reshape(8, 20)], tolerance=5e-3),
     Case(
         "mixed_float16",
         dense("float16"),

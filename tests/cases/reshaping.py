@@ -55,5 +55,11 @@ CASES = [
         builtins="RESHAPE",
     ),
     Case("decided_by_sizes", decided_by_sizes, [X], shapes=[[None, 3, 4]], builtins="RESHAPE"),
-    Case("heads", heads, [X], shapes=[[None, None, 4]], dynamic=True),
+    Case(
+        "heads",
+        heads,
+        [X],
+        shapes=[[None, None, 4]],
+        dynamic=True,
+    ),
 ]

@@ -6,7 +6,17 @@ REPEATS, PAIRS = ints(12, low=0, high=5), ints(7, 2, low=0, high=2)
 WANTED = np.float32([[0, 3, -20, 20, np.nan], [1, -1, 2.5, 9, -9]])
 SCORES = np.float32([[1, 3, 3, 0], [4, 2, 1, 3], [0, np.inf, 1, 2], [1, 2, 3, 4]])
 
+
+def approximate(**attrs):
+    """TensorFlow runs this op only under XLA."""
+    return lambda tf, x: tf.function(
+        lambda x: tf.raw_ops.ApproxTopK(input=x, k=2, **attrs), jit_compile=True
+    )(x)
+
+
 CASES = [
+    Case("approximate_largest", approximate(), [floats(3, 6)], dynamic=True),
+    Case("approximate_least", approximate(is_max_k=False, reduction_dimension=0), [floats(3, 6)]),
     op("Unique", "ints", REPEATS, builtins="UNIQUE", dynamic=True),
     op("Unique", "floats", np.float32([2, 0, -0.0, 1, 2]), out_idx="int64", dynamic=True),
     Case("nothing_unique", lambda tf, x: tf.size(tf.unique(x).y), [ints(0, dtype=np.int64)]),

@@ -14,13 +14,13 @@ from tflower.ops.registry import decomposition, evaluation, shape_rule
 from tflower.ops.shapes import same_shape
 from tflower.ops.unary import log1p
 
-_SELU_SCALE, _SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
+SELU_SCALE, SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "tf.Elu": lambda x: np.where(x < 0, np.expm1(x), x),
     "tf.Relu": lambda x: np.maximum(x, 0),
     "tf.Relu6": lambda x: np.clip(x, 0, 6),
-    "tf.Selu": lambda x: _SELU_SCALE * np.where(x < 0, _SELU_ALPHA * np.expm1(x), x),
+    "tf.Selu": lambda x: SELU_SCALE * np.where(x < 0, SELU_ALPHA * np.expm1(x), x),
     "tf.Sigmoid": lambda x: 1 / (1 + np.exp(-x)),
     "tf.Softplus": lambda x: np.logaddexp(x, 0),
     "tf.Softsign": lambda x: x / (1 + np.abs(x)),
@@ -45,8 +45,8 @@ def relu_as_bounds(tf: TfBuilder, op: Op) -> Outcome:
 @decomposition("tf.Selu")
 def selu_as_elu(tf: TfBuilder, op: Op) -> Outcome:
     [x] = op.operands
-    negative = tf.Mul(tf.Elu(tf.Minimum(x, 0)), _SELU_SCALE * _SELU_ALPHA)
-    return tf.AddV2(tf.Mul(tf.Relu(x), _SELU_SCALE), negative)
+    negative = tf.Mul(tf.Elu(tf.Minimum(x, 0)), SELU_SCALE * SELU_ALPHA)
+    return tf.AddV2(tf.Mul(tf.Relu(x), SELU_SCALE), negative)
 
 
 @decomposition("tf.Softplus")

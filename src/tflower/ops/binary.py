@@ -22,7 +22,7 @@ from tflower.ops.registry import (
     shape_rule,
     simplification,
 )
-from tflower.ops.shapes import broadcast, lesser, merged_shapes, same_shape, sizes_in
+from tflower.ops.shapes import broadcast, lesser, merged_shapes, replaced, same_shape, sizes_in
 from tflower.ops.windows import is_channels_first
 
 
@@ -290,3 +290,14 @@ def compare_sizes(tf: TfBuilder, op: Op) -> Outcome:
     if not all(isinstance(gap, int) for gap in gaps.flat):
         return Skip("")
     return tf.rebuild(op, tf.const(gaps.astype(np.int64)), tf.const(0, types.i64))
+
+
+@simplification(*_SYMBOLIC, *_NUMERIC, "tf.Equal", "tf.NotEqual")
+def leave_broadcasting_to_the_op(tf: TfBuilder, op: Op) -> Outcome:
+    """An operand need not be filled out to a shape that the others give the result anyway."""
+    for index, x in enumerate(op.operands):
+        if (spread := x.producer("tf.Fill", "tf.BroadcastTo")) is not None:
+            operands = replaced(op.operands, index, spread.operands[spread.name == "tf.Fill"])
+            if broadcast_shape(*operands) == op.result.shape:
+                return tf.rebuild(op, *operands)
+    return Skip("")

@@ -1,4 +1,4 @@
-"""Ops on the bits of integers."""
+"""Ops on the bits of numbers."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ _BINARY: dict[str, Any] = {
 }
 for _name, _function in _BINARY.items():
     evaluation(_name)(_function)
-shape_rule(*_BINARY)(broadcast_shape)
+shape_rule(*_BINARY, "tf.NextAfter")(broadcast_shape)
 shape_rule("tf.Invert", "tf.PopulationCount")(same_shape)
 evaluation("tf.Invert")(np.invert)
 
@@ -113,7 +113,7 @@ def bitwise_by_halves(tf: TfBuilder, op: Op) -> Outcome:
 
 @decomposition("tf.BitwiseAnd", "tf.BitwiseOr")
 def bitwise_from_xor(tf: TfBuilder, op: Op) -> Outcome:
-    """a + b = (a ^ b) + 2 (a & b). On a and b halved, that gives all of a & b but its lowest bit."""
+    """a + b = (a ^ b) + 2 (a & b). On their halves, that gives all of a & b but its lowest bit."""
     if _width(op.result) == 64:
         return Skip("")
     a, b = op.operands
@@ -132,3 +132,23 @@ def count_ones_by_table(tf: TfBuilder, op: Op) -> Outcome:
     octets = tf.cast(tf.Bitcast(x, type=types.ui8), types.i32)
     counts = tf.GatherV2([octet.bit_count() for octet in range(256)], octets, 0)
     return tf.cast(counts if _width(x) == 8 else tf.Sum(counts, -1), types.ui8)
+
+
+@evaluation("tf.NextAfter")
+def next_after(x: Array, toward: Array) -> Any:
+    return np.nextafter(x, toward)
+
+
+@decomposition("tf.NextAfter")
+def next_after_by_counting(tf: TfBuilder, op: Op) -> Outcome:
+    """Floats of one sign are in the order of their bits."""
+    x, toward = op.operands
+    if x.dtype is not types.f32:
+        return Skip(f"its input is {x.dtype.user_name}")
+    bits, goal = (tf.Bitcast(y, type=types.i32) for y in (x, toward))
+    is_outward = tf.Equal(tf.Less(x, toward), tf.GreaterEqual(bits, 0))
+    stepped = tf.AddV2(bits, tf.SelectV2(is_outward, 1, -1))
+    least = tf.SelectV2(tf.Less(goal, 0), 1 - 2**31, 1)
+    stepped = tf.Bitcast(tf.SelectV2(tf.Equal(x, 0), least, stepped), type=types.f32)
+    unmoved = tf.SelectV2(tf.Equal(x, toward), toward, np.nan)
+    return tf.SelectV2(tf.LogicalOr(tf.Less(x, toward), tf.Greater(x, toward)), stepped, unmoved)

@@ -14,6 +14,7 @@ from tflower.ops.registry import evaluation, shape_rule, simplification
 _FORWARDING = (
     "tf.Identity", "tf.IdentityN", "tf.StopGradient", "tf.PreventGradient", "tf.Snapshot",
     "tf.PlaceholderWithDefault", "tf.GuaranteeConst", "tf.DeepCopy", "tf.DebugGradientIdentity",
+    "tf.XlaSharding",
 )  # fmt: skip
 CHECKS = ("tf.Assert", "tf.CheckNumerics", "tf.CheckNumericsV2")
 

@@ -170,3 +170,25 @@ def nth_as_top_k(tf: TfBuilder, op: Op) -> Outcome:
     x, n = op.operands
     k = tf.AddV2(n, 1) if attribute(op, "reverse") else tf.Sub(tf.size(x, -1), n)
     return tf.GatherV2(tf.call("TopKV2", x, k)[0], tf.Sub(k, 1), -1)
+
+
+@shape_rule("tf.ApproxTopK")
+def approximate_top_k_shape(x: Value, *, k: int, reduction_dimension: int) -> list[Shape]:
+    return [replaced(x.shape, axis_in(reduction_dimension, x.rank), k)] * 2
+
+
+@evaluation("tf.ApproxTopK")
+def approximate_top_k(x: Array, *, k: int, reduction_dimension: int, is_max_k: bool) -> list[Array]:
+    """Only a TPU approximates."""
+    order = np.argsort(-x if is_max_k else x, reduction_dimension, kind="stable")
+    places = np.take(order, range(k), reduction_dimension)
+    return [np.take_along_axis(x, places, reduction_dimension), places]
+
+
+@decomposition("tf.ApproxTopK")
+def approximate_as_exact(tf: TfBuilder, op: Op) -> Outcome:
+    [x], sign = op.operands, 1 if attribute(op, "is_max_k") else -1
+    swap, axis = list(range(x.rank)), attribute(op, "reduction_dimension")
+    swap[axis], swap[-1] = swap[-1], swap[axis]
+    values, places = tf.call("TopKV2", tf.Transpose(tf.Mul(x, sign), swap), attribute(op, "k"))
+    return [tf.Mul(tf.Transpose(values, swap), sign), tf.Transpose(places, swap)]

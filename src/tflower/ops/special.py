@@ -56,7 +56,7 @@ def digamma(x: Array) -> Computed:
     return np.select([x > 0, is_pole], [value, np.nan], value - np.pi / np.tan(_offset(x)))
 
 
-def _series(tf: TfBuilder, coefficients: Sequence[float], x: Value) -> Value:
+def power_series(tf: TfBuilder, coefficients: Sequence[float], x: Value) -> Value:
     """Lowest power first."""
     result = tf.const(coefficients[-1], x.dtype)
     for coefficient in coefficients[-2::-1]:
@@ -76,12 +76,16 @@ def gamma_by_series(tf: TfBuilder, op: Op) -> Outcome:
     small = tf.Square(inverse)
     if op.name == "tf.Lgamma":
         value = tf.Sub(tf.Mul(tf.Sub(z, 0.5), tf.Log(z)), tf.Sub(z, _HALF_LOG_TAU))
-        value = tf.AddV2(value, tf.Mul(_series(tf, _LGAMMA_SERIES[:_SINGLE_TERMS], small), inverse))
+        value = tf.AddV2(
+            value, tf.Mul(power_series(tf, _LGAMMA_SERIES[:_SINGLE_TERMS], small), inverse)
+        )
         value = tf.Sub(value, tf.Sum(tf.Log(steps), -1))
         reflected = tf.Sub(tf.Sub(math.log(math.pi), tf.Log(tf.Abs(tf.Sin(offset)))), value)
     else:
         value = tf.Sub(tf.Log(z), tf.Mul(inverse, 0.5))
-        value = tf.Sub(value, tf.Mul(_series(tf, _DIGAMMA_SERIES[:_SINGLE_TERMS], small), small))
+        value = tf.Sub(
+            value, tf.Mul(power_series(tf, _DIGAMMA_SERIES[:_SINGLE_TERMS], small), small)
+        )
         value = tf.Sub(value, tf.Sum(tf.RealDiv(1, steps), -1))
         reflected = tf.Sub(value, tf.RealDiv(math.pi, tf.Tan(offset)))
         is_pole = tf.LogicalAnd(tf.Equal(offset, 0), tf.Less(x, 0))

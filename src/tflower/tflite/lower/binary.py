@@ -92,6 +92,7 @@ def lower_atan2(tf: TflBuilder, op: Op) -> Outcome:
     """ATAN2 does not broadcast."""
     a, b = op.operands
     if a.shape != b.shape:
-        shape = tf.BroadcastArgs(tf.Shape(a), tf.Shape(b))
+        whole = [tf.Shape(x) for x in (a, b) if x.shape == op.result.shape]
+        shape = whole[0] if whole else tf.BroadcastArgs(tf.Shape(a), tf.Shape(b))
         a, b = tf.BroadcastTo(a, shape), tf.BroadcastTo(b, shape)
     return tf.tfl("atan2", a, b, like=op.result)

@@ -5,7 +5,8 @@ from __future__ import annotations
 from tflower.dialects.op_defs import attribute
 from tflower.ir import types
 from tflower.ir.core import Op
-from tflower.ir.rewrite import Outcome
+from tflower.ir.rewrite import Outcome, Skip
+from tflower.ops.shapes import replaced
 from tflower.tflite.builder import LOWERINGS, TflBuilder
 from tflower.tflite.builtins import ANY_TYPE, declare, has_axes
 
@@ -29,6 +30,22 @@ def lower_shape(tf: TflBuilder, op: Op) -> Outcome:
 
 
 @LOWERINGS.on("tf.Reshape")
+def reshape_without_sizes(tf: TflBuilder, op: Op) -> Outcome:
+    """Adding or dropping an axis of size 1 needs no target to be computed at run time."""
+    (x, target), shape = op.operands, op.result.shape
+    if target.constant is not None or op.result.is_static:
+        return Skip("")
+    for axis, size in enumerate(shape):
+        if size == 1 and replaced(shape, axis) == x.shape:
+            return tf.tfl("expand_dims", x, tf.const(axis), like=op.result)
+    ones = tuple(axis for axis, size in enumerate(x.shape) if size == 1)
+    for axes in filter(None, [ones, *((axis,) for axis in ones)]):
+        if tuple(size for axis, size in enumerate(x.shape) if axis not in axes) == shape:
+            return tf.tfl("squeeze", x, like=op.result, squeeze_dims=axes)
+    return Skip("")
+
+
+@LOWERINGS.on("tf.Reshape")
 def lower_reshape(tf: TflBuilder, op: Op) -> Outcome:
     x, target = op.operands
     target = (
@@ -39,9 +56,11 @@ def lower_reshape(tf: TflBuilder, op: Op) -> Outcome:
 
 @LOWERINGS.on("tf.Squeeze")
 def lower_squeeze(tf: TflBuilder, op: Op) -> Outcome:
-    return tf.tfl(
-        "squeeze", *op.operands, like=op.result, squeeze_dims=attribute(op, "squeeze_dims")
-    )
+    [x], axes = op.operands, attribute(op, "squeeze_dims")
+    # With no axes given, the result's rank depends on the sizes, and LiteRT works it out too.
+    result = tf.tfl("squeeze", x, like=x, squeeze_dims=axes)
+    result.type = op.result.type
+    return result
 
 
 @LOWERINGS.on("tf.ExpandDims")

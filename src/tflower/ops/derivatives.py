@@ -1,0 +1,135 @@
+"""The ops that TensorFlow's gradients are made of, which saliency and force models export."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tflower.dialects.op_defs import attribute
+from tflower.ir import types
+from tflower.ir.core import Op, Value
+from tflower.ir.dims import Shape
+from tflower.ir.types import Array
+from tflower.ops.activations import SELU_ALPHA, SELU_SCALE
+from tflower.ops.builder import Outcome, Skip, TfBuilder
+from tflower.ops.registry import Computed, decomposition, evaluation, shape_rule
+from tflower.ops.scattering import update_slice
+from tflower.ops.shapes import merged_shapes, replaced, sizes_in
+from tflower.ops.slicing import MASKS
+from tflower.ops.windows import is_channels_first
+
+# Each op's evaluation, then its decomposition. `y` is the function's result and `x` its input.
+_ELEMENT_WISE: dict[str, tuple[Callable[..., Any], Callable[..., Value]]] = {
+    "tf.EluGrad": (
+        lambda dy, y: np.where(y < 0, dy * (y + 1), dy),
+        lambda tf, dy, y: tf.Mul(dy, tf.AddV2(tf.Minimum(y, 0), 1)),
+    ),
+    "tf.ReciprocalGrad": (
+        lambda y, dy: -dy * np.conj(y) ** 2,
+        lambda tf, y, dy: tf.Neg(tf.Mul(dy, tf.Square(y))),
+    ),
+    "tf.Relu6Grad": (
+        lambda dy, x: dy * ((x > 0) & (x < 6)),
+        lambda tf, dy, x: tf.SelectV2(tf.LogicalAnd(tf.Greater(x, 0), tf.Less(x, 6)), dy, 0),
+    ),
+    "tf.ReluGrad": (
+        lambda dy, x: dy * (x > 0),
+        lambda tf, dy, x: tf.SelectV2(tf.Greater(x, 0), dy, 0),
+    ),
+    "tf.RsqrtGrad": (
+        lambda y, dy: -0.5 * dy * np.conj(y) ** 3,
+        lambda tf, y, dy: tf.Mul(tf.Mul(dy, tf.Pow(y, 3)), -0.5),
+    ),
+    "tf.SeluGrad": (
+        lambda dy, y: dy * np.where(y < 0, y + SELU_SCALE * SELU_ALPHA, SELU_SCALE),
+        lambda tf, dy, y: tf.Mul(
+            dy, tf.SelectV2(tf.Less(y, 0), tf.AddV2(y, SELU_SCALE * SELU_ALPHA), SELU_SCALE)
+        ),
+    ),
+    "tf.SigmoidGrad": (
+        lambda y, dy: dy * np.conj(y * (1 - y)),
+        lambda tf, y, dy: tf.Mul(dy, tf.Mul(y, tf.Sub(1, y))),
+    ),
+    "tf.SoftplusGrad": (
+        lambda dy, x: dy / (1 + np.exp(-x)),
+        lambda tf, dy, x: tf.Mul(dy, tf.Sigmoid(x)),
+    ),
+    "tf.SoftsignGrad": (
+        lambda dy, x: dy / (1 + np.abs(x)) ** 2,
+        lambda tf, dy, x: tf.RealDiv(dy, tf.Square(tf.AddV2(tf.Abs(x), 1))),
+    ),
+    "tf.SqrtGrad": (
+        lambda y, dy: 0.5 * dy / np.conj(y),
+        lambda tf, y, dy: tf.RealDiv(tf.Mul(dy, 0.5), y),
+    ),
+    "tf.TanhGrad": (
+        lambda y, dy: dy * np.conj(1 - y * y),
+        lambda tf, y, dy: tf.Mul(dy, tf.Sub(1, tf.Square(y))),
+    ),
+}
+for _name, (_function, _) in _ELEMENT_WISE.items():
+    evaluation(_name)(_function)
+
+
+@shape_rule(*_ELEMENT_WISE, "tf.LeakyReluGrad")
+def common_shape(*operands: Value) -> Shape:
+    return merged_shapes(operands)
+
+
+@decomposition(*_ELEMENT_WISE)
+def by_formula(tf: TfBuilder, op: Op) -> Outcome:
+    if op.result.dtype.is_complex:
+        return Skip("it is not real")
+    return _ELEMENT_WISE[op.name][1](tf, *op.operands)
+
+
+@evaluation("tf.LeakyReluGrad")
+def leaky_relu_gradient(dy: Array, x: Array, *, alpha: float) -> Array:
+    return np.where(x > 0, dy, dy * alpha)
+
+
+@decomposition("tf.LeakyReluGrad")
+def leaky_relu_gradient_as_select(tf: TfBuilder, op: Op) -> Outcome:
+    dy, x = op.operands
+    return tf.SelectV2(tf.Greater(x, 0), dy, tf.Mul(dy, attribute(op, "alpha")))
+
+
+def _channel_axis(op: Op, rank: int) -> int:
+    return 1 if is_channels_first(op) else rank - 1
+
+
+@shape_rule("tf.BiasAddGrad")
+def bias_gradient_shape(dy: Value, *, op: Op) -> Shape:
+    return (dy.shape[_channel_axis(op, dy.rank)],)
+
+
+@evaluation("tf.BiasAddGrad")
+def bias_gradient(dy: Array, *, op: Op) -> Computed:
+    return dy.sum(replaced(range(dy.ndim), _channel_axis(op, dy.ndim)))
+
+
+@decomposition("tf.BiasAddGrad")
+def bias_gradient_as_sum(tf: TfBuilder, op: Op) -> Outcome:
+    [dy] = op.operands
+    return tf.Sum(dy, replaced(range(dy.rank), _channel_axis(op, dy.rank)))
+
+
+@shape_rule("tf.StridedSliceGrad")
+def slice_gradient_shape(shape: Value, *rest: Value) -> Shape:
+    return sizes_in(shape)
+
+
+@evaluation("tf.StridedSliceGrad")
+def slice_gradient(shape: Array, *rest: Array, op: Op) -> Array:
+    return update_slice(np.zeros(shape.tolist(), rest[-1].dtype), *rest, op=op)
+
+
+@decomposition("tf.StridedSliceGrad")
+def slice_gradient_as_update(tf: TfBuilder, op: Op) -> Outcome:
+    shape, *rest = op.operands
+    zeros = tf.Fill(tf.cast(shape, types.i32), tf.const(0, op.result.dtype))
+    return tf.TensorStridedSliceUpdate(
+        zeros, *rest, **{name: attribute(op, name) for name in MASKS}
+    )
