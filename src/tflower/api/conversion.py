@@ -20,6 +20,7 @@ from tflower.ir.pass_manager import PassManager
 from tflower.passes import pipeline
 from tflower.tflite import pipeline as tflite_pipeline
 from tflower.tflite import writer
+from tflower.tflite.flex import flex_counts
 
 
 class VerificationError(Error):
@@ -57,6 +58,7 @@ def convert(
     verify: bool = True,
     verify_inputs: GivenInputs | None = None,
     tolerance: float | None = None,
+    allow_flex: bool = False,
     dump_ir: PathLike | None = None,
 ) -> Conversion:
     """Converts a model, and checks the result against it.
@@ -67,6 +69,8 @@ def convert(
         verify_inputs: In place of generated ones: a dict of arrays, a sequence of such dicts, an
             .npz file or a folder of them.
         tolerance: The largest difference allowed, over an output's largest magnitude.
+        allow_flex: Leaves the ops that have no builtin form to the Flex delegate, which the app
+            must then link. A file that has such ops cannot be verified.
         dump_ir: A folder that receives the IR after each pass, which is then also checked.
 
     Raises:
@@ -94,12 +98,12 @@ def convert(
     if output is None:
         weakref.finalize(conversion, shutil.rmtree, path.parent, ignore_errors=True)
     with collector_paused(), replacing(path) as staged:
-        conversion.report = _convert_to(staged, model, manager, verifier)
+        conversion.report = _convert_to(staged, model, manager, verifier, allow_flex)
     return conversion
 
 
 def _convert_to(
-    file: Path, model: Model, manager: PassManager, verifier: Verifier | None
+    file: Path, model: Model, manager: PassManager, verifier: Verifier | None, allow_flex: bool
 ) -> dict[str, Any]:
     with manager.stage("import"):
         module = model._import()
@@ -107,17 +111,22 @@ def _convert_to(
         manager.dump(module, "import")
         manager.run(module, pipeline.PASSES)
         usages = input_usages(module) if verifier else {}
-        manager.run(module, tflite_pipeline.PASSES)
+        manager.run(
+            module, tflite_pipeline.PASSES_WITH_FLEX if allow_flex else tflite_pipeline.PASSES
+        )
     with manager.stage("write"), file.open("wb") as stream:
         writer.write(module, stream)
     report = {
         "target": "tflite",
         "size": file.stat().st_size,
         "signatures": describe_signatures(module),
-        "ops": builtin_counts(module),
+        "ops": {code: count for code, count in builtin_counts(module).items() if code != "CUSTOM"},
+        "flex_ops": flex_counts(module),
     }
     verdict = Verdict("skipped", reason="verification was turned off")
-    if verifier:
+    if verifier and report["flex_ops"]:
+        verdict.reason = "the file needs the Flex delegate, which LiteRT's Python package lacks"
+    elif verifier:
         with manager.stage("verify"):
             verdict = verifier.verify(module, file, usages)
     report["verification"] = verdict.to_json()

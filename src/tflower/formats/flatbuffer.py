@@ -43,6 +43,8 @@ class Tensor:
     """-1 for a size that is set at run time; None if the rank is."""
     buffer: Buffer | None = None
     quantization: Quantization | None = None
+    is_variable: bool = False
+    """An op may change it in place, and it outlasts the call."""
 
 
 @dataclass
@@ -54,6 +56,8 @@ class Operator:
     options_table: str = ""
     options: Mapping[str, Any] = field(default_factory=dict)
     """By the names of the fields in the schema's object API."""
+    custom_code: str = ""
+    custom_options: bytes = b""
 
 
 @dataclass
@@ -136,7 +140,7 @@ class _Encoder:
         """For each buffer, how far from the end lies the field that must point to its bytes."""
         self.is_inline = True
         self._buffer_numbers: dict[int, int] = {}
-        self._codes: dict[tuple[str, int], int] = {}
+        self._codes: dict[tuple[str, int, str], int] = {}
         self._shared: dict[object, int] = {}
 
     def encode(self, model: Model, largest_inline: int) -> bytearray:
@@ -195,12 +199,16 @@ class _Encoder:
         self.placeholders.append(self.builder.Offset())
         return int(self.builder.EndObject())
 
-    def _code(self, name: str, version: int) -> int:
+    def _code(self, name: str, version: int, custom_code: str) -> int:
         code = enum_value("BuiltinOperator", name)
-        legacy = min(code, _LARGEST_LEGACY_CODE)
-        return self._table(
-            "OperatorCode", BuiltinCode=code, Version=version, DeprecatedBuiltinCode=legacy
-        )
+        fields = {
+            "BuiltinCode": code,
+            "Version": version,
+            "DeprecatedBuiltinCode": min(code, _LARGEST_LEGACY_CODE),
+        }
+        if custom_code:
+            fields["CustomCode"] = self._string(custom_code)
+        return self._table("OperatorCode", **fields)
 
     def _subgraph(self, subgraph: Subgraph) -> int:
         return self._table(
@@ -219,6 +227,8 @@ class _Encoder:
             "Buffer": self._buffer_number(tensor.buffer),
             "Name": self._string(tensor.name),
         }
+        if tensor.is_variable:
+            fields["IsVariable"] = True
         if -1 in shape:
             fields["ShapeSignature"] = self._numbers(shape)
         if scheme := tensor.quantization:
@@ -234,7 +244,7 @@ class _Encoder:
     def _operator(self, operator: Operator) -> int:
         fields = {
             "OpcodeIndex": self._codes.setdefault(
-                (operator.code, operator.version), len(self._codes)
+                (operator.code, operator.version, operator.custom_code), len(self._codes)
             ),
             "Inputs": self._numbers(operator.inputs),
             "Outputs": self._numbers(operator.outputs),
@@ -246,6 +256,8 @@ class _Encoder:
                 )
             fields["BuiltinOptions"] = self._shared[key]
             fields["BuiltinOptionsType"] = enum_value("BuiltinOptions", table)
+        if operator.custom_options:
+            fields["CustomOptions"] = self.builder.CreateByteVector(operator.custom_options)
         return self._table("Operator", **fields)
 
     def _signature(self, signature: Signature) -> int:

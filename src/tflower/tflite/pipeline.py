@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tflower.dialects import tfl
 from tflower.ir.core import Op
-from tflower.ir.diagnostics import Error
+from tflower.ir.diagnostics import Diagnostic, Error
 from tflower.ir.pass_manager import Before, Pass, check_order
 from tflower.ir.rewrite import Rewriter, RuleSet
 from tflower.ir.symbols import entry_functions
@@ -13,15 +13,17 @@ from tflower.passes.drop_checks import drop_checks
 from tflower.passes.lower_lists import LIST_RULES
 from tflower.passes.simplify import rewrite_signatures, simplifier, simplify_with
 from tflower.passes.track_list_lengths import track_list_lengths
+from tflower.tflite import flex
 from tflower.tflite import fuse as _fusions  # noqa: F401
 from tflower.tflite import lower as _lowerings  # noqa: F401
 from tflower.tflite.builder import FUSIONS, LOWERINGS, PREPARATIONS, TflBuilder
 from tflower.tflite.fallbacks import FALLBACKS
+from tflower.tflite.lstm import own_lstm_states
 from tflower.tflite.precision import compute_in_float32
 from tflower.tflite.quantize import quantize_marked_ops
 from tflower.tflite.regions import isolate_regions, make_conditions_boolean
 from tflower.tflite.state import lower_state
-from tflower.tflite.unsupported import unsupported
+from tflower.tflite.unsupported import unlowered, unsupported
 
 _PARTS_OF_FORMULAS = {"tf.Erf", "tf.Erfc"}
 
@@ -41,6 +43,20 @@ def lower_to_tfl(module: Op) -> None:
     rewrite_signatures(module, rewriter)
     if faults := unsupported(module, rewriter.reasons):
         raise Error(*faults)
+
+
+def lower_to_tfl_or_flex(module: Op) -> list[Diagnostic]:
+    rewriter = simplifier(_lowering_rules(), TflBuilder)
+    rewrite_signatures(module, rewriter)
+    reasons = rewriter.reasons
+    for op in (op for function in entry_functions(module) for op in unlowered(function)):
+        if objection := flex.objection(op):
+            reasons[op] = f"{reasons[op]}, and {objection}" if op in reasons else objection
+        else:
+            flex.delegate(op)
+    if faults := unsupported(module, reasons):
+        raise Error(*faults)
+    return flex.flex_warnings(module)
 
 
 def fuse(module: Op) -> None:
@@ -67,9 +83,12 @@ PASSES: list[Pass] = [
     lower_to_tfl,
     fuse,
     quantize_marked_ops,
+    own_lstm_states,
     isolate_regions,
     lower_constants,
 ]
+
+PASSES_WITH_FLEX = [lower_to_tfl_or_flex if run is lower_to_tfl else run for run in PASSES]
 
 ORDER = [
     Before(drop_checks, prepare, "an assertion's operands would look like second uses"),
@@ -82,6 +101,7 @@ ORDER = [
     Before(compute_in_float32, lower_state, "initial values must have their variables' types"),
     Before(track_list_lengths, prepare, "lowering a list pads its elements, and forgets lengths"),
     Before(fuse, isolate_regions, "a value passed into a region hides what made it"),
+    Before(fuse, own_lstm_states, "equal ops merge, and two states would become one tensor"),
     Before(fuse, lower_constants, "fusions compute new weights by folding tf ops"),
 ]
 

@@ -16,9 +16,22 @@ from tflower.ir.types import TensorType
 from tflower.ops.registry import EVALUATIONS
 from tflower.ops.semantics import refusal
 from tflower.passes.simplify import signature_label
+from tflower.tflite import flex
 from tflower.tflite.builtins import BUILTINS, TENSOR_TYPES
 
 UNKNOWN_RANK = "rank"
+_FLEX_HINT = "or pass --allow-flex, if the app can link the Flex delegate"
+
+
+def unlowered(function: Op) -> list[Op]:
+    return [
+        op
+        for op in function.body.walk()
+        if op.name not in BUILTINS
+        and op.name not in (NO_VALUE, IF, WHILE)
+        and not op.info.terminator
+        and not (op.results and op.results[0].constant)
+    ]
 
 
 def unsupported(module: Op, reasons: Mapping[Op, str]) -> list[Diagnostic]:
@@ -53,14 +66,7 @@ def _op_faults(function: Op, reasons: Mapping[Op, str]) -> Iterator[Diagnostic]:
         for value in function.body.arguments
         if isinstance(value.type, TensorType) and not value.has_rank
     }
-    for op in function.body.walk():
-        if (
-            op.name in BUILTINS
-            or op.name in (NO_VALUE, IF, WHILE)
-            or op.info.terminator
-            or (op.results and op.results[0].constant)
-        ):
-            continue
+    for op in unlowered(function):
         is_victim = not blind.isdisjoint(op.operands) and UNKNOWN_RANK in reasons.get(op, "")
         blind.update(value for value in op.results if not value.has_rank)
         if not is_victim:
@@ -76,7 +82,9 @@ def _diagnostic(function: Op, op: Op, reason: str) -> Diagnostic:
         because = f" here: {reason}" if reason else ""
         found = replace(found, message=f"{name} has no TFLite builtin form{because}", op=name)
     if "tf.entry_function" in function.attrs and found.code in ("unsupported-op", "unknown-op"):
-        return replace(found, hint=_cut_hint(op) or found.hint)
+        found = replace(found, hint=_cut_hint(op) or found.hint)
+    if flex.objection(op) is None:
+        found = replace(found, hint=f"{found.hint}; {_FLEX_HINT}")
     return found
 
 

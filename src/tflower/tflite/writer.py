@@ -17,8 +17,11 @@ from tflower.ir.constants import Constant
 from tflower.ir.core import Block, Op, Value
 from tflower.ir.locations import nodes
 from tflower.ir.symbols import entry_functions
+from tflower.ir.text.literals import to_bytes
 from tflower.ir.types import Array, QuantizedType, Type
 from tflower.tflite.builtins import BUILTINS, TENSOR_TYPES
+from tflower.tflite.flex import CUSTOM
+from tflower.tflite.lstm import LSTM, STATE_OPERANDS
 from tflower.tflite.state import INITIALIZES
 
 _ENUMS = {
@@ -145,6 +148,14 @@ class _SubgraphWriter:
     def operator(self, op: Op) -> flatbuffer.Operator:
         builtin = BUILTINS[op.name]
         inputs, outputs = (list(map(self.tensor, values)) for values in (op.operands, op.results))
+        for number in inputs[STATE_OPERANDS] if op.name == LSTM else ():
+            self.subgraph.tensors[number].is_variable = True
+        if op.name == CUSTOM:
+            return flatbuffer.Operator(
+                builtin.code, builtin.version(op), inputs, outputs,
+                custom_code=op.attrs["custom_code"],
+                custom_options=to_bytes(op.attrs["custom_option"]),
+            )  # fmt: skip
         table = f"{builtin.options}Options" if builtin.options else ""
         if builtin.options == "CallOnce":
             options = {
