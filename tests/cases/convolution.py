@@ -5,6 +5,8 @@ from tests.case import Case, const, floats, ints, op
 IMAGES, VOLUMES, SIGNALS = floats(2, 9, 8, 4), floats(2, 5, 6, 4, 4), floats(2, 11, 4)
 ONES, TWOS, UNEVEN = [1, 1, 1, 1], [1, 2, 2, 1], [1, 2, 3, 1]
 EXPLICIT = {"padding": "EXPLICIT", "explicit_paddings": [0, 0, 1, 2, 2, 0, 0, 0]}
+STRIDED = {"strides": TWOS, "padding": "SAME"}
+FILTER, MARGINS = floats(3, 3, 4, 5), [[0, 0], [1, 2], [2, 0], [0, 0]]
 FIRST = IMAGES.transpose(0, 3, 1, 2)
 
 
@@ -47,6 +49,25 @@ def atrous(name, x, weights, padding, rate):
         return tf.nn.convolution(x, floats(*weights), padding=padding, dilations=rate)
 
     return Case(name, build, [x], shapes=[[None] * (x.ndim - 1) + [4]], dynamic=True)
+
+
+def prefused(kind, steps, x, weights, extras, builtins, **attrs):
+    """Only TensorFlow's optimizer makes these ops, so tf.raw_ops lacks them."""
+
+    def build(tf, x):
+        from tensorflow.python.framework import op_def_library, op_def_registry
+
+        names = ("a", "b") if kind == "_FusedMatMul" else ("input", "filter")
+        operands = dict(zip(names, (x, floats(*weights)), strict=True))
+        operands["args"] = [floats(*shape, low=0.1, seed=i) for i, shape in enumerate(extras)]
+        if kind == "_FusedConv2D":
+            operands |= {"host_args": [], "num_args": len(extras)}
+        plain = ("bool", "float", "string", "list(int)")
+        defaults = {a.name: None for a in op_def_registry.get(kind).attr if a.type in plain}
+        settings = defaults | attrs | {"fused_ops": steps.split()}
+        return op_def_library.apply_op(kind, "fused", **operands, **settings)
+
+    return Case(f"{kind}-{steps.replace(' ', '_')}", build, [x], builtins=builtins, dynamic=True)
 
 
 def blocks(name, x, block, paddings):
@@ -103,6 +124,43 @@ CASES = [
             padding=padding,
         )
         for padding, sizes in [("SAME", [4, 3, 3]), ("VALID", [6, 4, 5])]
+    ),
+    prefused("_FusedConv2D", "BiasAdd Relu6", IMAGES, (3, 3, 4, 5), [[5]], "CONV_2D", **STRIDED),
+    prefused(
+        "_FusedConv2D",
+        "FusedBatchNorm LeakyRelu",
+        *(IMAGES, (3, 3, 4, 5), [[5]] * 4, "CONV_2D LEAKY_RELU"),
+        **STRIDED,
+        epsilon=0.1,
+        leakyrelu_alpha=0.3,
+    ),
+    prefused(
+        "_FusedConv2D",
+        "BiasAdd Add Relu",
+        *(IMAGES, (3, 3, 4, 5), [[5], [2, 5, 4, 5]], "CONV_2D ADD"),
+        **STRIDED,
+    ),
+    prefused(
+        "_FusedDepthwiseConv2dNative",
+        "BiasAdd Relu",
+        *(IMAGES, (3, 3, 4, 2), [[8]], "DEPTHWISE_CONV_2D"),
+        **STRIDED,
+    ),
+    prefused(
+        "_FusedMatMul",
+        "BiasAdd Elu",
+        *(SIGNALS[0], (3, 4), [[3]], "FULLY_CONNECTED ELU"),
+        transpose_b=True,
+    ),
+    # One image only: in a batch, TensorFlow's kernel gives each image the first one's result.
+    op("FusedPadConv2D", "plain", IMAGES[:1], MARGINS, const(FILTER), mode="REFLECT", **STRIDED),
+    op(
+        "FusedResizeAndPadConv2D",
+        "plain",
+        *(IMAGES[:1], [12, 5], MARGINS, const(FILTER)),
+        mode="SYMMETRIC",
+        resize_align_corners=True,
+        **STRIDED,
     ),
     Case("upsampled", upsampled, [IMAGES], dynamic=True),
     atrous("atrous_1d", SIGNALS, (3, 4, 2), "SAME", 4),

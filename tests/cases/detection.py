@@ -57,6 +57,15 @@ def crops_of_survivors(tf, images, corners, confidence):
     return tf.image.crop_and_resize(images, tf.gather(corners, kept), kept * 0, [3, 3]) * 2
 
 
+def classify_survivors(tf, *inputs):
+    crops = tf.nn.avg_pool(crops_of_survivors(tf, *inputs), 2, 1, "SAME")
+    features = tf.nn.depthwise_conv2d(crops, floats(2, 2, 3, 1), [1] * 4, "VALID")
+    features = tf.nn.max_pool(
+        tf.nn.conv2d(tf.tanh(features), floats(2, 2, 3, 3), 1, "SAME"), 2, 2, "SAME"
+    )
+    return tf.nn.softmax(tf.reshape(features, [-1, 3]) @ floats(3, 2))
+
+
 CASES = [
     op("NonMaxSuppression", "plain", BOXES, SCORES - 1, 30, iou_threshold=0.3, dynamic=True),
     op("NonMaxSuppressionV2", "plain", BOXES, SCORES - 1, 5, 0.5, dynamic=True),
@@ -101,5 +110,6 @@ CASES = [
     crop("bytes", ints(2, 7, 6, 3, low=0, high=256, dtype=np.uint8), boxes(5), OWNERS, [4, 5]),
     crop("no_boxes", IMAGES, boxes(0), OWNERS[:0], [4, 5]),
     Case("crops_of_survivors", crops_of_survivors, [IMAGES, BOXES, SCORES], dynamic=True),
+    Case("classify_survivors", classify_survivors, [IMAGES, BOXES, SCORES], dynamic=True),
     Case("crops_of_nothing", crops_of_survivors, [IMAGES, BOXES, SCORES * 0], dynamic=True),
 ]

@@ -30,7 +30,7 @@ def conv_shape(x: Value, weights: Value, *, op: Op) -> Shape:
     rank, first = len(op.attrs["strides"]), is_channels_first(op)
     batch, *sizes, channels = channels_last(with_rank(x, rank), first)
     *window, inputs, outputs = with_rank(weights, rank)
-    if op.name == "tf.DepthwiseConv2dNative":
+    if op.name.endswith("DepthwiseConv2dNative"):
         outputs = merged(channels, inputs, "channel counts") * outputs
     elif (
         isinstance(channels, int) and isinstance(inputs, int) and (not inputs or channels % inputs)
