@@ -195,10 +195,12 @@ def transposed_convolution(g, tf, x):
 
 @step(5, [3])
 def convolution_1d(g, tf, x):
-    axis, size, channels = g.pick(1, 1, 2), g.pick(1, 2, 3), x.size_of(2)
-    sizes = (1, size) if axis == 1 else (size, 1)
+    layout, size = g.pick("NHWC", "NHWC", "NCHW"), g.pick(1, 2, 3)
+    axis, channels = layout.index(g.pick("H", "H", "W")), x.size_of(2 if layout == "NHWC" else 1)
+    sizes = (1, size) if layout[axis] == "H" else (size, 1)
     weights = g.weights(*sizes, channels, g.pick(1, 2, 4), fan_in=size * channels)
-    y = tf.Conv2D(tf.ExpandDims(x, axis), weights, strides=[1] * 4, padding="SAME")
+    attrs = {"strides": [1] * 4, "padding": "SAME", "data_format": layout}
+    y = tf.Conv2D(tf.ExpandDims(x, axis), weights, **attrs)
     return tf.Squeeze(y, squeeze_dims=[axis])
 
 

@@ -295,3 +295,13 @@ becomes(
     lambda tf, x: tf.transpose(x, [0, 2, 1]) + tf.transpose(x, [1, 0, 2]),
     floats(3, 3, 3),
 )
+
+
+def two_ncw(tf, x):
+    for _ in range(2):
+        x = tf.nn.conv1d(x, floats(3, 4, 4), 1, "SAME", data_format="NCW")
+        x = tf.nn.relu(x + CHANNELS[:, None])
+    return x
+
+
+becomes(f"{NCHW} RESHAPE RESHAPE", "ncw", two_ncw, floats(2, 4, 7))

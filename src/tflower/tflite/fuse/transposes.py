@@ -14,6 +14,7 @@ from tflower.dialects.op_defs import attribute
 from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.rewrite import Outcome, Skip
 from tflower.ops.reduction import REDUCTIONS, reduced_axes
+from tflower.ops.reshaping import RESHAPES
 from tflower.ops.windows import in_layout
 from tflower.tflite.builder import PREPARATIONS, TflBuilder
 
@@ -36,6 +37,11 @@ def _movable(operands: Sequence[Value]) -> list[int]:
 
 def _inverse(axes: Sequence[int]) -> list[int]:
     return sorted(range(len(axes)), key=axes.__getitem__)
+
+
+def _renumbered(axes: Sequence[int]) -> list[int]:
+    """Some of a permutation's axes as a permutation of their own."""
+    return [sorted(axes).index(axis) for axis in axes]
 
 
 def _untransposed(tf: TflBuilder, x: Value, axes: list[int]) -> Value:
@@ -88,8 +94,27 @@ def past_reduction(tf: TflBuilder, op: Op) -> Outcome:
     reduced = sorted(axes[axis] for axis in reduced_axes(given.array(), x.rank))
     [result] = tf.rebuild(op, _untransposed(tf, x, axes), tf.const(np.array(reduced, np.int32)))
     if not attribute(op, "keep_dims"):
-        axes = _inverse(_inverse([axis for axis in axes if axis not in reduced]))
+        axes = _renumbered([axis for axis in axes if axis not in reduced])
     return tf.Transpose(result, axes) if axes else result
+
+
+@PREPARATIONS.on(*RESHAPES)
+def past_unit_axes(tf: TflBuilder, op: Op) -> Outcome:
+    """Past a reshape that only adds or drops axes of size 1, as those around a 1-D convolution."""
+    x, result = op.operands[0], op.result
+    axes = _movable([x])
+    before, after = ([i for i, size in enumerate(y.shape) if size != 1] for y in (x, result))
+    if [x.shape[i] for i in before] != [result.shape[i] for i in after] or len(after) < 2:
+        return Skip("")
+    source = _untransposed(tf, x, axes)
+    if units := [axis for axis, size in enumerate(source.shape) if size == 1]:
+        source = tf.Squeeze(source, squeeze_dims=units)
+    order = list(range(result.rank))
+    for axis in (axis for axis in order if axis not in after):
+        source = tf.ExpandDims(source, axis)
+    for axis, place in zip(after, _renumbered([axes[i] for i in before]), strict=True):
+        order[axis] = after[place]
+    return tf.Transpose(source, order)
 
 
 @PREPARATIONS.on("tf.Shape")
