@@ -17,6 +17,12 @@ def select(tf, condition, a, b):
 
 CASES = [
     Case(
+        "row_of_argmax",
+        lambda tf, x: tf.argmax(x, 1) // 3,
+        [floats(2, 9)],
+        builtins="ARG_MAX CAST FLOOR_DIV CAST",
+    ),
+    Case(
         "fill_is_idle",
         lambda tf, x: tf.ones_like(x) - x,
         [floats(2, 3)],

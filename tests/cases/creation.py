@@ -5,6 +5,12 @@ from tests.case import Case, bools, floats, ints, op
 CLASSES = np.int32([[0, 3], [-1, 9]])
 
 CASES = [
+    Case(
+        "one_hot_of_argmax",
+        lambda tf, x: tf.one_hot(tf.argmax(x, 1), 9),
+        [floats(2, 9)],
+        builtins="ARG_MAX ONE_HOT",
+    ),
     op("Fill", "fed_sizes", np.int32([2, 3]), 1.5, builtins="FILL"),
     op("Fill", "fed_value", [2, 3], np.int64(7)),
     op("Fill", "uint8", np.int64([3]), np.uint8(7)),

@@ -19,6 +19,7 @@ def each_op(tf, x):
 
 
 CASES = [
+    Case("parallel_stack", lambda tf, x: tf.parallel_stack([x, -x]), [X], dynamic=True),
     *(Case(name, each_op, [x], dynamic=True) for name, x in OTHERS.items()),
     Case(
         "empty",

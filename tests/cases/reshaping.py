@@ -18,6 +18,12 @@ def decided_by_sizes(tf, x):
 
 
 CASES = [
+    Case(
+        "after_unknown_squeeze",
+        lambda tf, x: tf.sigmoid(1 - tf.squeeze(x)) > 0.5,
+        [floats(3, 1)],
+        dynamic=True,
+    ),
     op("Reshape", "missing_size", X, [4, -1], builtins="RESHAPE", dynamic=True),
     op("Reshape", "fed_target", X, np.int64([-1, 2, 2])),
     op("Reshape", "to_scalar", floats(1, 1), const(ints(0)), dynamic=True),

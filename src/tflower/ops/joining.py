@@ -60,6 +60,21 @@ def drop_empty_parts(tf: TfBuilder, op: Op) -> Outcome:
     return kept[0] if len(kept) == 1 else tf.ConcatV2(kept, axis) if kept != parts else Skip("")
 
 
+@shape_rule("tf.ParallelConcat")
+def parallel_concat_shape(*parts: Value) -> Shape:
+    return (len(parts), *merged_shapes(parts)[1:])
+
+
+@evaluation("tf.ParallelConcat")
+def parallel_concat(*parts: Array) -> Array:
+    return np.concatenate(parts)
+
+
+@simplification("tf.ParallelConcat")
+def parallel_concat_is_concat(tf: TfBuilder, op: Op) -> Outcome:
+    return tf.ConcatV2(op.operands, 0)
+
+
 @shape_rule("tf.Pack")
 def pack_shape(*parts: Value, axis: int) -> Shape:
     shape = merged_shapes(parts)

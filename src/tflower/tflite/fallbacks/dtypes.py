@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from tflower.dialects.op_defs import attribute
 from tflower.ir import types
 from tflower.ir.core import Op, Value
@@ -25,6 +27,10 @@ SpaceToBatchND StridedSlice Tile XlaDynamicUpdateSlice""")
 _EXACT_WHEN_WIDENED = _ops("""Abs AddV2 ArgMax ArgMin Cumsum Div Equal FloorDiv FloorMod Greater
 GreaterEqual Less LessEqual Max Maximum Mean Min Minimum Mul Neg NotEqual Pow Prod RealDiv ScatterNd
 Sign Square SquaredDifference Sub Sum TopKV2 Unique UnsortedSegmentProd UnsortedSegmentSum Where""")
+_KEEP_ELEMENTS = [
+    f"tfl.{name}"
+    for name in "expand_dims gather reshape slice squeeze strided_slice transpose".split()
+]
 _WIDER = {
     **dict.fromkeys((types.i1, types.i8, types.ui8, types.i16, types.ui16), types.i32),
     types.ui32: types.i64,
@@ -78,8 +84,14 @@ def rearrange_strings_by_position(tf: TflBuilder, op: Op) -> Outcome:
     return [tf.GatherV2(tf.Reshape(x, [-1]), indices, 0) for indices in moved]
 
 
-def _holds_sizes(x: Value) -> bool:
-    """Sizes fit in 32 bits: TFLite stores them so."""
+def fits_int32(x: Value) -> bool:
+    """Sizes and places do, as TFLite stores them so. The ops before `x` are already lowered."""
+    while mover := x.producer(*_KEEP_ELEMENTS):
+        x = mover.operands[0]
+    if x.producer("tfl.arg_max", "tfl.arg_min", "tfl.shape", "tfl.where"):
+        return True
+    if widening := x.producer("tfl.cast"):
+        return bool(np.can_cast(widening.operands[0].dtype.numpy, np.int32))
     if x.constant is not None:
         return all(abs(number) < 2**31 for number in x.ints())
     return x.partial is not None and all(
@@ -90,10 +102,8 @@ def _holds_sizes(x: Value) -> bool:
 
 def saturated_int32(tf: TflBuilder, x: Value) -> Value:
     """For a bound or an index that may validly be far out of range, and must not wrap."""
-    if x.dtype is types.i64 and not _holds_sizes(x):
-        widening = x.producer("tf.Cast")
-        if widening is None or widening.operands[0].dtype is not types.i32:
-            x = tf.Maximum(tf.Minimum(x, 2**31 - 1), 1 - 2**31)
+    if x.dtype is types.i64 and not fits_int32(x):
+        x = tf.Maximum(tf.Minimum(x, 2**31 - 1), 1 - 2**31)
     return tf.int32(x)
 
 
@@ -122,7 +132,7 @@ def divide_int64(tf: TflBuilder, op: Op) -> Outcome:
     a, b = op.operands
     if a.dtype is not types.i64:
         return Skip("")
-    if _holds_sizes(a) and _holds_sizes(b):
+    if fits_int32(a) and fits_int32(b):
         return tf.cast(getattr(tf, op.name[3:])(tf.int32(a), tf.int32(b)), types.i64)
     if op.name != "tf.FloorDiv":
         return tf.Mul(tf.FloorDiv(tf.Abs(a), tf.Abs(b)), tf.Mul(tf.Sign(a), tf.Sign(b)))

@@ -71,6 +71,17 @@ def merge_axes_that_broadcast_alike(tf: TflBuilder, op: Op) -> Outcome:
     return tf.Reshape(tf.rebuild(op, *operands)[0], sizes)
 
 
+@FEWER_AXES.on(*(f"tf.{name}" for name in _ELEMENT_WISE))
+def squeeze_afterwards(tf: TflBuilder, op: Op) -> Outcome:
+    """A squeeze of every axis that is 1 at run time hides the rank, so it goes last."""
+    hidden = {x for x in op.operands if not x.has_rank or x.rank}
+    squeeze = next(iter(hidden)).producer("tfl.squeeze") if len(hidden) == 1 else None
+    if squeeze is None or squeeze.attrs["squeeze_dims"]:
+        return Skip("")
+    operands = [squeeze.operands[0] if x in hidden else x for x in op.operands]
+    return tf.Squeeze(tf.rebuild(op, *operands)[0])
+
+
 @FEWER_AXES.on(*REDUCTIONS)
 def merge_axes_that_reduce_alike(tf: TflBuilder, op: Op) -> Outcome:
     x, axes = op.operands

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from tflower.dialects.op_defs import attribute
+from tflower.ir import types
 from tflower.ir.core import Op
 from tflower.ir.rewrite import Outcome, Skip
 from tflower.tflite.builder import LOWERINGS, TflBuilder
 from tflower.tflite.builtins import declare
-from tflower.tflite.fallbacks.dtypes import saturated_int32
+from tflower.tflite.fallbacks.dtypes import fits_int32, saturated_int32
 
 declare("fill", "f32 i32 i64 i8:3 i16:3 i1:2 string:2", data=1)
 declare("one_hot", "f32 i32 i64 i1", options="OneHot", data=2)
@@ -32,7 +33,7 @@ def lower_directly(tf: TflBuilder, op: Op) -> Outcome:
 @LOWERINGS.on("tf.OneHot")
 def lower_one_hot(tf: TflBuilder, op: Op) -> Outcome:
     indices, *rest = op.operands
-    if not indices.producer("tf.ArgMax", "tf.ArgMin"):
+    if indices.dtype is not types.i64 or not fits_int32(indices):
         # ONE_HOT would read only the low half of an int64.
         indices = saturated_int32(tf, indices)
     return tf.tfl("one_hot", indices, *rest, like=op.result, axis=attribute(op, "axis"))
