@@ -24,7 +24,9 @@ _DOUBLES = (types.f64, types.complex128)
 # Their meaning depends on how a number is stored.
 _KEEP_THEIR_TYPES = {
     "tf.AsString", "tf.Bitcast", "tf.DecodePaddedRaw", "tf.DecodeRaw", "tf.NextAfter",
-    "tf.ParseTensor", "tf.SerializeTensor",
+    "tf.ParseTensor", "tf.SerializeTensor", "tf.StatelessRandomNormal",
+    "tf.StatelessRandomNormalV2", "tf.StatelessRandomUniform", "tf.StatelessRandomUniformV2",
+    "tf.StatelessTruncatedNormal", "tf.StatelessTruncatedNormalV2",
 }  # fmt: skip
 
 
