@@ -81,6 +81,13 @@ def test_near_miss_stays_a_loop(tmp_path, name, outputs):
     assert FUSED not in ops and "WHILE" in ops
 
 
+def test_state_starts_afresh_in_each_round_of_an_outer_loop(tmp_path):
+    (path := tmp_path / "graph.pb").write_bytes(CASES["LSTM-row_by_row-v2"].graph)
+    model = tflower.load(path, outputs=["out0"])
+    ops = checked_ops(model, {"in0": floats(3, 5, 3)}, {"in0": floats(9, 20, 3)})
+    assert (ops[FUSED], ops["WHILE"]) == (1, 1)
+
+
 def block_lstm(tmp_path, batch=1, steps=4, is_state_fed=False, **attrs):
     """The one tensor is both initial states, and an output too."""
     graph, rows = GraphBuilder(), batch or 3

@@ -96,6 +96,12 @@ def embedded(tf, keras, words):
     return keras.layers.LSTM(UNITS)(keras.layers.Embedding(4, FEATURES, mask_zero=True)(words))
 
 
+def row_by_row(tf, keras, x):
+    layer = keras.layers.LSTM(UNITS)
+    layer.build(x.shape)
+    return tf.map_fn(lambda row: layer(row[None])[0], x)
+
+
 EVERYTHING = {"return_sequences": True, "return_state": True}
 
 CASES = [
@@ -114,6 +120,7 @@ CASES = [
     *keras("LSTM", "gate_by_gate", implementation=1, use_bias=False),
     *keras("LSTM", "time_major", time_major=True, return_sequences=True),
     *variants("LSTM-stacked", two_lstms, SEQUENCE, versions=(2,)),
+    *variants("LSTM-row_by_row", row_by_row, SEQUENCE, versions=(2,)),
     *variants("LSTM-embedded", embedded, ints(BATCH, TIME, low=0, high=4), versions=(2,)),
     *keras("GRU", "last"),
     *keras("GRU", "reset_before", reset_after=False, return_sequences=True, versions=(1, 2)),
