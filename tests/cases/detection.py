@@ -112,4 +112,5 @@ CASES = [
     Case("crops_of_survivors", crops_of_survivors, [IMAGES, BOXES, SCORES], dynamic=True),
     Case("classify_survivors", classify_survivors, [IMAGES, BOXES, SCORES], dynamic=True),
     Case("crops_of_nothing", crops_of_survivors, [IMAGES, BOXES, SCORES * 0], dynamic=True),
+    Case("classify_nothing", classify_survivors, [IMAGES, BOXES, SCORES * 0], dynamic=True),
 ]

@@ -11,12 +11,14 @@ from tflower.ir.symbols import entry_functions
 from tflower.ops.registry import DECOMPOSITIONS, SIMPLIFICATIONS
 from tflower.passes.drop_checks import drop_checks
 from tflower.passes.lower_lists import LIST_RULES
+from tflower.passes.share_sizes import share_sizes
 from tflower.passes.simplify import rewrite_signatures, simplifier, simplify_with
 from tflower.passes.track_list_lengths import track_list_lengths
 from tflower.tflite import flex
 from tflower.tflite import fuse as _fusions  # noqa: F401
 from tflower.tflite import lower as _lowerings  # noqa: F401
 from tflower.tflite.builder import FUSIONS, LOWERINGS, PREPARATIONS, TflBuilder
+from tflower.tflite.empty_batches import guard_empty_batches
 from tflower.tflite.fallbacks import FALLBACKS
 from tflower.tflite.lstm import own_lstm_states
 from tflower.tflite.precision import compute_in_float32
@@ -79,9 +81,11 @@ PASSES: list[Pass] = [
     lower_state,
     track_list_lengths,
     prepare,
+    share_sizes,
     make_conditions_boolean,
     lower_to_tfl,
     fuse,
+    guard_empty_batches,
     quantize_marked_ops,
     own_lstm_states,
     isolate_regions,
@@ -95,6 +99,8 @@ ORDER = [
     Before(
         prepare, lower_to_tfl, "lowering expects channels last, and formulas are matched on tf ops"
     ),
+    Before(share_sizes, lower_to_tfl, "its sweep merges the sizes that are now alike"),
+    Before(fuse, guard_empty_batches, "a slice would part a layer from its bias"),
     Before(lower_to_tfl, fuse, "fusions match tfl ops"),
     Before(compute_in_float32, prepare, "formulas are matched on float32"),
     Before(fuse, quantize_marked_ops, "a bias or an activation cannot join an integer op"),
