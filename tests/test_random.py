@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
+from ai_edge_litert.interpreter import Interpreter
 
 import tflower
 from tests.graphs import FLOAT, INT32, GraphBuilder
-from tests.support import run_litert
+from tests.support import assert_matches, run_litert
+from tests.test_state import recorded_calls, replay
 
 COUNT = 20_000
 
@@ -63,3 +65,27 @@ def test_random_outputs_are_not_called_verified(tmp_path):
         tflower.load(graph.save(tmp_path / "random.pb"), outputs=["y"])
     ).report["verification"]
     assert (verification["status"], verification["reason"]) == ("skipped", "random ops decide 'y'")
+
+
+@pytest.mark.parametrize("name", ["generator", "augmentation"])
+def test_a_seed_in_a_variable_gives_the_numbers_that_tensorflow_drew(models, name):
+    model, calls = tflower.load(models / name), recorded_calls(models / name)
+    for signature, feed, expected in calls:
+        assert_matches(model.run(feed, signature=signature), expected)
+    converted = tflower.convert(models / name)
+    assert converted.report["verification"]["status"] == "verified"
+    replay(Interpreter(model_content=bytes(converted)), calls)
+
+
+def test_other_algorithms_than_philox_are_refused(tmp_path):
+    graph, uint64, threefry = GraphBuilder(), 23, 2
+    size, algorithm = graph.const("size", [3], np.int32), graph.const("alg", threefry, np.int32)
+    state = graph.input("key", [1], uint64), graph.input("counter", [2], uint64)
+    graph.node(
+        "y", "StatelessRandomUniformV2", size, *state, algorithm, T=None, dtype=FLOAT, Tshape=INT32
+    )
+    model = tflower.load(graph.save(tmp_path / "threefry.pb"), outputs=["y"])
+    with pytest.raises(tflower.Error, match="only the Philox algorithm"):
+        model.run({"key": np.uint64([1]), "counter": np.uint64([2, 3])})
+    with pytest.raises(tflower.Error, match="only the Philox algorithm"):
+        tflower.convert(model, verify=False)

@@ -1,4 +1,4 @@
-"""Random numbers. They follow TensorFlow's distributions, not its streams."""
+"""Random numbers with hidden state. They follow TensorFlow's distributions, not its streams."""
 
 from __future__ import annotations
 
