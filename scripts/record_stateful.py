@@ -77,7 +77,7 @@ def shared_state(path):
         model.rows.scatter_nd_add([[3]], [x])
         model.rows.scatter_nd_sub([[3, 1], [3, 1]], x[:2])
         model.calls.assign_sub(1)
-        model.unread.assign_add(x[2])
+        model.unread.assign(model.unread * 2 + x[2])
         model.history.assign(tf.concat([model.history, [x]], 0))
         return {"before": before, "after": model.total.read_value()}
 

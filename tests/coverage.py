@@ -21,9 +21,11 @@ _HEAD = """# Ops
 constants, placeholders, variables, hash tables, calls, and TensorFlow 1's Switch, Merge, Enter,
 Exit and NextIteration. An op that is not listed does no harm where no chosen output needs it.
 """
-_CONVERTS = """Some convert only for certain types or attributes. `tflower inspect` gives the answer for a
+_CONVERTS = """\
+Some convert only for certain types or attributes. `tflower inspect` gives the answer for a
 model, with the reason for any refusal."""
-_ONLY_RUNS = """`tflower run` has these. They convert only where their inputs are constant, so that they fold."""
+_ONLY_RUNS = """\
+`tflower run` has these. They convert only where their inputs are constant, so that they fold."""
 _BUILTINS = "Each is written at the lowest op version that can run it."
 
 

@@ -172,3 +172,29 @@ def test_wrong_usage(cli, models, tmp_path, arguments, as_json):
     assert not list(tmp_path.iterdir())
     if as_json:
         assert [record["code"] for record in outcome.json["diagnostics"]] == ["bad-usage"]
+
+
+def test_a_refusal_for_want_of_sizes_says_to_pin_them(cli, tmp_path):
+    graph = GraphBuilder()
+    graph.node("y", "Softmax", graph.node("flat", "Squeeze", graph.input("x", (None, 1, 3))))
+    convert = ["convert", graph.save(tmp_path / "squeeze.pb"), "-o", "m.tflite"]
+    assert "--input x=SHAPE" in cli(*convert).stderr
+    assert cli(*convert, "--input", "x=2x1x3").status == 0
+
+
+def test_a_refusal_in_a_signature_names_what_would_avoid_it(cli, tmp_path):
+    (tmp_path / "two.mlir").write_text("""
+        func.func @both(%x: tensor<2xf32>) -> (tensor<2xf32>, tensor<2xf32>) {
+          %0 = "tf.Mystery"(%x) : (tensor<2xf32>) -> tensor<2xf32>
+          %1 = "tf.Neg"(%x) : (tensor<2xf32>) -> tensor<2xf32>
+          return %0, %1 : tensor<2xf32>, tensor<2xf32>
+        }
+        func.func @plain(%x: tensor<2xf32>) -> tensor<2xf32> {
+          %0 = "tf.Neg"(%x) : (tensor<2xf32>) -> tensor<2xf32>
+          return %0 : tensor<2xf32>
+        }
+    """)
+    convert = ["convert", "two.mlir", "-o", "m.tflite"]
+    assert "--output output_1" in cli(*convert).stderr
+    assert "--signature plain" in cli(*convert, "--output", "output_0").stderr
+    assert cli(*convert, "--output", "output_1").status == 0

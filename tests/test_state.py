@@ -45,7 +45,8 @@ def test_litert_follows_tensorflow_and_starts_over_after_reset(models, name):
     replay(interpreter, recorded_calls(models / name))
 
 
-def test_only_state_that_is_read_is_kept(models):
+def test_state_that_reaches_no_output_is_dropped(models):
+    """Of five variables, one is read only to update itself."""
     interpreter = Interpreter(
         model_content=bytes(tflower.convert(models / "shared_state", verify=False))
     )

@@ -98,6 +98,17 @@ def ragged_rows(tf, x, count):
     return array.concat()
 
 
+def unlike_lists(tf, x, count):
+    """They start from blank lists that look the same."""
+
+    def step(i, rows, totals, pieces):
+        return [rows.write(i, x), totals.write(i, tf.reduce_sum(x)), pieces.write(i, x[: i + 1])]
+
+    arrays = [tf.TensorArray(tf.float32, count, infer_shape=False) for _ in range(3)]
+    rows, totals, pieces = repeat(tf, count, step, *arrays)
+    return rows.stack(), totals.stack(), pieces.concat()
+
+
 def reads_what_it_wrote(tf, x, count):
     array = tf.TensorArray(tf.float32, count + 1, clear_after_read=False).write(0, x)
     [array] = repeat(tf, count, lambda i, a: [a.write(i + 1, a.read(i) * 2)], array)
@@ -216,6 +227,7 @@ _CASES = [
     ),
     in_both_forms("appended", appended, [X, THREE], dynamic=True),
     in_both_forms("ragged_rows", ragged_rows, [X, np.int32(4)], dynamic=True),
+    in_both_forms("unlike_lists", unlike_lists, [X, THREE]),
     in_both_forms("reads_what_it_wrote", reads_what_it_wrote, [X, THREE]),
     in_both_forms("writes_in_branch", writes_in_branch, [X, THREE]),
     in_both_forms("scattered", scattered, [X]),

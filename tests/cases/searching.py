@@ -47,4 +47,7 @@ CASES = [
     op("InTopK", "two", SCORES, np.int64([0, 3, 1, 2]), k=2, dynamic=True),
     op("NthElement", "median", floats(3, 7), 3, dynamic=True),
     op("NthElement", "reverse", ints(2, 5), np.int32(1), reverse=True, dynamic=True),
+    Case("nothing_found", lambda tf, x: tf.where(x), [np.zeros((2, 3), bool)], dynamic=True),
+    op("Unique", "of_nothing", np.zeros(0, np.int32)),
+    op("Range", "of_no_steps", np.int32(3), np.int32(3), np.int32(1)),
 ]

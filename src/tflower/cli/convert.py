@@ -34,13 +34,16 @@ Examples:
     metavar="E",
     help="The largest relative error allowed.  [default: 0.001]",
 )
+@click.option(
+    "--allow-flex", is_flag=True, help="Leaves ops that have no builtin to the Flex delegate."
+)
 @click.option("--timing", is_flag=True, help="Prints the time that each pass took.")
 @click.option(
     "--dump-ir", metavar="DIR", help="Checks the IR after each pass, and writes it there."
 )
 def convert(
     out: str, to: str | None, no_verify: bool, verify_inputs: str | None, tolerance: float | None,
-    timing: bool, dump_ir: str | None, as_json: bool, **selection: Any,
+    allow_flex: bool, timing: bool, dump_ir: str | None, as_json: bool, **selection: Any,
 ) -> None:  # fmt: skip
     """Convert MODEL to TFLite, and check that the result matches."""
     if to is None and Path(out).suffix.lower() not in (".tflite", ".lite"):
@@ -55,6 +58,7 @@ def convert(
             verify=not no_verify,
             verify_inputs=verify_inputs,
             tolerance=tolerance,
+            allow_flex=allow_flex,
             dump_ir=dump_ir,
         )
     report = result.report
@@ -65,6 +69,8 @@ def convert(
         output.show_json({"output": out, **report}, result.diagnostics)
     else:
         ops = output.counted(sum(report["ops"].values()), "builtin op")
+        if flex_ops := sum(report["flex_ops"].values()):
+            ops += f" and {output.counted(flex_ops, 'Flex op')}"
         output.show(f"wrote {out}: {output.size_text(report['size'])}, {ops}")
         output.show(_verification_line(report["verification"]))
 

@@ -19,7 +19,7 @@ DEFAULT_SIGNATURE = "serving_default"
 _MOST_EVIDENT_OUTPUTS = 8
 _NOT_OUTPUTS = {"Const", *PLACEHOLDERS, "PlaceholderWithDefault"}
 _BOOKKEEPING = (
-    "Summary", "IteratorToStringHandle", "IsVariableInitialized", "VarIsInitializedOp",
+    "Summary", "Switch", "IteratorToStringHandle", "IsVariableInitialized", "VarIsInitializedOp",
     "ReadVariableOp",
 )  # fmt: skip
 _NAMING = "a text graph must end in .pbtxt, a gzipped one in .gz; give a SavedModel by its folder"

@@ -27,7 +27,7 @@ class Semantics(Protocol):
     def kernel(self, op: Op, /) -> Kernel | None: ...
 
     def nested_kernel(self, op: Op, scope: Scope, /) -> Kernel | None:
-        """For an op that runs regions or functions. What its regions capture follows its operands."""
+        """For an op that runs other ops. What its regions capture follows its operands."""
 
     def runs_in_place(self, op: Op, /) -> bool:
         """Whether the op is only a wrapper around the ops of its block."""

@@ -178,8 +178,8 @@ def stated_shape(listed: TensorList) -> Any:
 
 @shape_rule(
     "tf.TensorListReserve", "tf.EmptyTensorList", "tf.TensorListFromTensor", "tf.TensorListSetItem",
-    "tf.TensorListPushBack", "tf.TensorListResize", "tf.TensorListScatter", "tf.TensorListScatterV2",
-    "tf.TensorListScatterIntoExistingList", "tf.TensorListSplit", "tf.TensorListLength",
+    "tf.TensorListPushBack", "tf.TensorListResize", "tf.TensorListScatter", "tf.TensorListSplit",
+    "tf.TensorListScatterV2", "tf.TensorListScatterIntoExistingList", "tf.TensorListLength",
 )  # fmt: skip
 def scalar_shape(*operands: Value) -> Shape:
     return ()

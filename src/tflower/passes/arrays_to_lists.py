@@ -1,4 +1,4 @@
-"""Turns tensor arrays and stacks, which are changed in place, into tensor lists, which are values."""
+"""Turns tensor arrays and stacks, which change in place, into tensor lists, which are values."""
 
 from __future__ import annotations
 

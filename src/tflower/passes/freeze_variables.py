@@ -1,4 +1,4 @@
-"""Makes constants of the variables that no signature writes, and drops those that none reads."""
+"""Makes constants of the variables that no signature writes."""
 
 from __future__ import annotations
 
@@ -8,23 +8,12 @@ from tflower.dialects.tf_saved_model import bound_inputs
 from tflower.ir.core import Op, Value
 from tflower.ir.symbols import entry_functions, remove_arguments, symbol_table
 from tflower.ops.builder import TfBuilder
-from tflower.ops.variables import READERS, WRITERS, read_from
+from tflower.ops.variables import READERS, read_from
 
 
 def freeze_variables(module: Op) -> None:
     symbols = symbol_table(module)
     handles = {function: bound_inputs(function) for function in entry_functions(module)}
-    read = {
-        name
-        for bound in handles.values()
-        for handle, name in bound.items()
-        if any(op.name not in WRITERS for op in handle.users)
-    }
-    for bound in handles.values():
-        for writer in (
-            op for handle, name in bound.items() if name not in read for op in handle.users
-        ):
-            writer.erase()
     written = {
         name
         for bound in handles.values()

@@ -7,7 +7,8 @@ with size 0 on those axes and is padded as elements arrive.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from tflower.analysis.list_flow import WRITERS, users
 from tflower.dialects.op_defs import attribute
@@ -40,14 +41,14 @@ def _marked(tf: TfBuilder, tensor: Value, is_read_by_element: bool) -> Value:
     return tf.TensorListFromTensor(tensor, _UNKNOWN_SHAPE, **{_READ_BY_ELEMENT: is_read_by_element})
 
 
-def _element_shape(listed: Value) -> Shape:
-    """From what the list states and from what is written to it."""
+def _element_shape(listed: Value, start: Value) -> Shape:
+    """From what the list states, and from what is written to it from the state `start` on."""
     assert listed.op is not None
     stated = listed.op.operands[0]
     shapes = (
         [tuple(ANY if size == -1 else size for size in sizes_in(stated))] if stated.rank else []
     )
-    for user in users(listed):
+    for user in users(start):
         position, is_many = WRITERS.get(user.name, (0, False))
         if position and user.operands[position].has_rank:
             shapes.insert(0, user.operands[position].shape[is_many:])
@@ -59,17 +60,22 @@ def _element_shape(listed: Value) -> Shape:
     return found
 
 
-def _size_from(tf: TfBuilder, dim: Dim, donors: Sequence[Value]) -> Size:
-    if isinstance(dim, int):
-        return dim
-    matches = (tf.size(x, x.shape.index(dim)) for x in donors if x.has_rank and dim in x.shape)
-    return next(matches, 0)
+def _likely_sizes(
+    tf: TfBuilder, listed: Value, start: Value, donors: Sequence[Value]
+) -> list[Size]:
+    """An unknown size is read from one of `donors` that has it, or else starts at 0."""
+
+    def size(dim: Dim) -> Size:
+        matches = (tf.size(x, x.shape.index(dim)) for x in donors if x.has_rank and dim in x.shape)
+        return dim if isinstance(dim, int) else next(matches, 0)
+
+    return list(map(size, _element_shape(listed, start)))
 
 
 def _as_tensor(
-    tf: TfBuilder, listed: Value, rows: Value | None = None, donors: Sequence[Value] = ()
+    tf: TfBuilder, listed: Value, element_sizes: Callable[[], Sequence[Size]] | None = None
 ) -> Value:
-    """A blank list's elements are shaped like `rows`, or else have the sizes found in `donors`."""
+    """`element_sizes` is asked only for a list that is still blank."""
     if op := listed.producer(_LOWERED):
         return op.operands[0]
     if (op := listed.producer(*_BLANK)) is None:
@@ -77,11 +83,7 @@ def _as_tensor(
     dtype = attribute(op, "element_dtype")
     if dtype is types.variant:
         raise Unknown("it is a list of lists")
-    sizes = (
-        tf.sizes(rows)[1:]
-        if rows
-        else [_size_from(tf, dim, donors) for dim in _element_shape(listed)]
-    )
+    sizes = element_sizes() if element_sizes else _likely_sizes(tf, listed, listed, ())
     length = op.operands[1] if op.name == "tf.TensorListReserve" else 0
     return tf.Fill([length, *sizes], tf.const(b"" if dtype is types.string else 0, dtype))
 
@@ -106,9 +108,11 @@ def _grown(tf: TfBuilder, x: Value, like: Value, length: Size | None = None) -> 
 
 def _is_read_by_element(listed: Value) -> bool:
     """Then no element may be padded, or it would be read back too large."""
-    if listed.op is not None and listed.op.attrs.get(_READ_BY_ELEMENT):
-        return True
-    return any(user.name in _ELEMENT_READERS for user in users(listed))
+    return _is_marked(listed) or any(user.name in _ELEMENT_READERS for user in users(listed))
+
+
+def _is_marked(listed: Value) -> bool:
+    return listed.op is not None and bool(listed.op.attrs.get(_READ_BY_ELEMENT))
 
 
 def _require_fit(listed: Value, tensor: Value, rows: Value) -> None:
@@ -120,7 +124,7 @@ def _require_fit(listed: Value, tensor: Value, rows: Value) -> None:
 def write_item(tf: TfBuilder, op: Op) -> Outcome:
     listed, *index, item = op.operands
     row = tf.ExpandDims(item, 0)
-    tensor = _as_tensor(tf, listed, row)
+    tensor = _as_tensor(tf, listed, lambda: tf.sizes(item))
     _require_fit(listed, tensor, row)
     grows = index and attribute(op, "resize_if_index_out_of_bounds")
     tensor = _grown(tf, tensor, row, tf.AddV2(index[0], 1) if grows else None)
@@ -141,7 +145,7 @@ def _counts_up(indices: Value) -> bool:
 @LIST_RULES.on("tf.TensorListScatterIntoExistingList")
 def write_items(tf: TfBuilder, op: Op) -> Outcome:
     listed, rows, indices = op.operands
-    tensor = _as_tensor(tf, listed, rows)
+    tensor = _as_tensor(tf, listed, lambda: tf.sizes(rows)[1:])
     if _counts_up(indices) and tensor.shape[0] == rows.shape[0]:
         return as_list(tf, rows, listed)
     _require_fit(listed, tensor, rows)
@@ -228,12 +232,17 @@ def carry_tensor(tf: TfBuilder, loop: Op) -> Outcome:
     for index, listed in enumerate(loop.operands):
         if listed.dtype is not types.variant:
             continue
+        # One blank list may start several that differ, so look only at what follows this one.
+        start, donors = blocks(loop)[1].arguments[index], [*loop.operands, *captured_values(loop)]
         try:
-            tensor = _as_tensor(tf, listed, None, [*loop.operands, *captured_values(loop)])
+            tensor = _as_tensor(tf, listed, partial(_likely_sizes, tf, listed, start, donors))
         except Unknown as unknown:
             reason = str(unknown)
             continue
-        unranked, is_exact = TensorType(None, tensor.dtype), _is_read_by_element(listed)
+        unranked, is_exact = (
+            TensorType(None, tensor.dtype),
+            _is_marked(listed) or _is_read_by_element(start),
+        )
         for block in blocks(loop):
             argument = block.arguments[index]
             argument.type, uses = unranked, list(argument.uses)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from tflower.ir.pass_manager import Before, Pass, check_order
 from tflower.passes.arrays_to_lists import arrays_to_lists
 from tflower.passes.bind_globals import bind_globals
+from tflower.passes.dead_state import remove_dead_state
 from tflower.passes.executor_to_functional import executor_to_functional
 from tflower.passes.forward_invariants import forward_invariants
 from tflower.passes.freeze_variables import freeze_variables
@@ -24,6 +25,7 @@ PASSES: list[Pass] = [
     arrays_to_lists,
     freeze_variables,
     simplify,
+    remove_dead_state,
 ]
 
 ORDER = [
@@ -35,6 +37,7 @@ ORDER = [
     Before(forward_invariants, freeze_variables, "a loop hides that its body only reads"),
     Before(forward_invariants, arrays_to_lists, "a loop hides which array a handle is"),
     Before(record_origins, simplify, "rewrites can only pass on origins that exist"),
+    Before(simplify, remove_dead_state, "a branch that is never taken would keep its seed alive"),
     Before(freeze_variables, simplify, "only frozen weights fold"),
 ]
 

@@ -24,11 +24,23 @@ _FOLLOWED = {_CONCAT, *_WRITERS, WHILE, YIELD, "tf.TensorListLength"}
 
 def track_list_lengths(module: Op) -> None:
     for function in entry_functions(module):
-        for op in function.body.walk():
-            if op.name in _MAKERS:
-                names = {user.name for user in users(op.result)}
-                if _CONCAT in names and names <= _FOLLOWED and _has_one_source(op.result):
-                    _track(function, op)
+        for shared in function.body.walk():
+            if shared.name in _MAKERS and any(
+                user.name == _CONCAT for user in users(shared.result)
+            ):
+                for op in _one_for_each_use(shared):
+                    names = {user.name for user in users(op.result)}
+                    if _CONCAT in names and names <= _FOLLOWED and _has_one_source(op.result):
+                        _track(function, op)
+
+
+def _one_for_each_use(maker: Op) -> list[Op]:
+    """Blank lists that look alike have been merged."""
+    copies = [maker]
+    for user, position in list(maker.result.uses)[1:]:
+        copies.append(_after(maker).insert(maker.clone({})))
+        user.set_operand(position, copies[-1].result)
+    return copies
 
 
 def _has_one_source(start: Value) -> bool:

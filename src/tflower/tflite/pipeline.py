@@ -21,6 +21,7 @@ from tflower.tflite.builder import FUSIONS, LOWERINGS, PREPARATIONS, TflBuilder
 from tflower.tflite.empty_batches import guard_empty_batches
 from tflower.tflite.fallbacks import FALLBACKS
 from tflower.tflite.lstm import own_lstm_states
+from tflower.tflite.outputs import copy_resized_outputs
 from tflower.tflite.precision import compute_in_float32
 from tflower.tflite.quantize import quantize_marked_ops
 from tflower.tflite.regions import isolate_regions, make_conditions_boolean
@@ -89,6 +90,7 @@ PASSES: list[Pass] = [
     quantize_marked_ops,
     own_lstm_states,
     isolate_regions,
+    copy_resized_outputs,
     lower_constants,
 ]
 
@@ -108,6 +110,7 @@ ORDER = [
     Before(track_list_lengths, prepare, "lowering a list pads its elements, and forgets lengths"),
     Before(fuse, isolate_regions, "a value passed into a region hides what made it"),
     Before(fuse, own_lstm_states, "equal ops merge, and two states would become one tensor"),
+    Before(fuse, copy_resized_outputs, "a copy is an idle reshape, which would be removed"),
     Before(fuse, lower_constants, "fusions compute new weights by folding tf ops"),
 ]
 

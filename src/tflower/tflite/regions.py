@@ -90,7 +90,7 @@ def _pass_in(op: Op, block: Block, passed: Sequence[Value]) -> None:
             user.set_operand(index, inside.get(value, value))
 
 
-def _copy(tf: TflBuilder, value: Value, offset: Value | None = None) -> Value:
+def copy_of(tf: TflBuilder, value: Value, offset: Value | None = None) -> Value:
     if value.is_static and offset is None:
         return tf.tfl("reshape", value, tf.const(value.static_shape, types.i32), like=value)
     sizes = TensorType(None if not value.has_rank else [value.rank], types.i32)
@@ -107,7 +107,7 @@ def _resized_at_run_time(loop: Op, body: Block, zero: Value) -> list[Value]:
     tf = _before(body.terminator)
     pairs = zip(loop.operands, loop.results, body.terminator.operands, strict=True)
     return [
-        x if initial.type == result.type else _copy(tf, x, zero) for initial, result, x in pairs
+        x if initial.type == result.type else copy_of(tf, x, zero) for initial, result, x in pairs
     ]
 
 
@@ -119,5 +119,5 @@ def _own_tensors(
     for index, value in enumerate(outputs):
         is_unchanged = is_loop_body and value is block.arguments[index]
         is_own = value.op is not None and not value.op.info.constant and value not in found
-        found.append(value if is_unchanged or is_own else _copy(tf, value))
+        found.append(value if is_unchanged or is_own else copy_of(tf, value))
     return found

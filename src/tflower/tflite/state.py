@@ -22,7 +22,7 @@ _TABLE = TensorType((1,), types.resource)
 
 
 def lower_state(module: Op) -> None:
-    """Adds a function that runs once before any signature, and a `reset` signature for variables."""
+    """Adds a function that runs once before any signature, and for variables a `reset`."""
     symbols, functions = symbol_table(module), entry_functions(module)
     handles = {
         handle: name for function in functions for handle, name in bound_inputs(function).items()

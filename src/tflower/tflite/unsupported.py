@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from tflower.dialects.tf import IF, WHILE
-from tflower.dialects.tf_saved_model import named_inputs, named_outputs
+from tflower.dialects.tf_saved_model import named_inputs, named_outputs, signature_key
 from tflower.dialects.tfl import NO_VALUE
 from tflower.ir.core import Op, Value
 from tflower.ir.diagnostics import Diagnostic, problem
@@ -20,6 +20,7 @@ from tflower.tflite import flex
 from tflower.tflite.builtins import BUILTINS, TENSOR_TYPES
 
 UNKNOWN_RANK = "rank"
+_LACKS_SIZES = ("is not fixed", "rank of", "size of a shape is unknown")
 _FLEX_HINT = "or pass --allow-flex, if the app can link the Flex delegate"
 
 
@@ -81,11 +82,46 @@ def _diagnostic(function: Op, op: Op, reason: str) -> Diagnostic:
         name = name if reason and op.name in EVALUATIONS else op.name
         because = f" here: {reason}" if reason else ""
         found = replace(found, message=f"{name} has no TFLite builtin form{because}", op=name)
-    if "tf.entry_function" in function.attrs and found.code in ("unsupported-op", "unknown-op"):
-        found = replace(found, hint=_cut_hint(op) or found.hint)
+    if found.code in ("unsupported-op", "unknown-op"):
+        cut = _cut_hint(op) if "tf.entry_function" in function.attrs else _output_hint(function, op)
+        found = replace(found, hint=_pin_hint(function, reason) or cut or found.hint)
     if flex.objection(op) is None:
         found = replace(found, hint=f"{found.hint}; {_FLEX_HINT}")
     return found
+
+
+def _pin_hint(function: Op, reason: str) -> str:
+    dynamic = [name for name, x in named_inputs(function).items() if x.has_rank and not x.is_static]
+    if not dynamic or not any(words in reason for words in _LACKS_SIZES):
+        return ""
+    flags = " ".join(f"--input {name}=SHAPE" for name in dynamic[:3])
+    return f"fix the unknown sizes with {flags}"
+
+
+def _output_hint(function: Op, op: Op) -> str:
+    """A signature cannot be cut, but its other outputs, or other signatures, may not need the op."""
+    affected, pending = set[Value](), [op]
+    while pending:
+        user = pending.pop()
+        owner = user.parent if user.info.terminator and user.parent is not function else user
+        for value in (value for value in (owner.results if owner else ()) if value not in affected):
+            affected.add(value)
+            pending += value.users
+    outputs = named_outputs(function)
+    spared = [name for name, value in outputs.items() if value not in affected]
+    if spared and len(spared) < len(outputs):
+        return f"leave it out with {' '.join(f'--output {name}' for name in spared[:4])}"
+    assert function.parent is not None
+    others = [
+        f
+        for f in entry_functions(function.parent)
+        if f is not function and named_outputs(f) and not unlowered(f)
+    ]
+    return (
+        f"leave it out with {' '.join(f'--signature {signature_key(f)}' for f in others[:4])}"
+        if others
+        else ""
+    )
 
 
 def _cut_hint(op: Op) -> str:

@@ -21,6 +21,8 @@ from tflower.ops.random import RANDOM_OPS
 from tflower.tflite.state import INITIALIZES, RESETS_STATE
 
 REAL_INPUTS = "give real inputs with --verify-inputs"
+_KEEPS_STATE = "tfl.unidirectional_sequence_lstm"
+"""Its kernel does, though the model must not: a second call would show any that leaks."""
 _SIZES_TRIED = 2
 _STATEFUL_ROUNDS = 3
 _RANDOM_RERUNS = 3
@@ -66,6 +68,8 @@ class Script:
             self._generate(key, usages[key])
         if self._reset:
             self._exercise_state(self._reset)
+        elif any(op.name == _KEEPS_STATE for f in self.functions.values() for op in f.walk()):
+            self.calls *= 2
         for key in self._inputs:
             self._note_blind_spots(key)
 

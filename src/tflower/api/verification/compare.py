@@ -12,6 +12,7 @@ from tflower.ir.types import Array
 
 _HALF_TOLERANCES = {types.f16: 1e-2, types.bf16: 5e-2}
 _QUANTIZED_TOLERANCE = 5e-2
+_LOOSEST = 0.25
 _QUANTIZING = ("tf.FakeQuant", "tf.Quantize")
 _ONLY_STORE = ("tf.Identity", "tf.ReadVariableOp")
 _SMALLEST_SCALE = 1e-30
@@ -23,7 +24,8 @@ def default_tolerance(source: Op) -> float:
     tolerance = 1e-3
     for op in source.walk():
         if op.name.startswith(_QUANTIZING):
-            tolerance = max(tolerance, _QUANTIZED_TOLERANCE)
+            two_steps = 2 / (2 ** op.attrs.get("num_bits", 8) - 1)
+            tolerance = max(tolerance, _QUANTIZED_TOLERANCE, min(two_steps, _LOOSEST))
         elif op.name.startswith("tf.") and op.operands and op.name not in _ONLY_STORE:
             dtypes = (result.dtype for result in op.results)
             tolerance = max([tolerance, *(_HALF_TOLERANCES.get(dtype, 0) for dtype in dtypes)])
