@@ -25,7 +25,13 @@ CASES = [
     op("GatherNd", "nothing", X, ints(0, 2)),
     op("GatherNd", "no_depth", floats(2), ints(3, 0)),
     op("GatherNd", "strings", WORDS, np.int32([[2, 1], [0, 1]])),
-    Case("where", lambda tf, x: tf.where(x), [bools(3, 4)], builtins="WHERE", dynamic=True),
+    Case(
+        "where",
+        lambda tf, x: tf.where(x),
+        [bools(3, 4)],
+        builtins="WHERE SHAPE RESHAPE",
+        dynamic=True,
+    ),
     Case(
         "where_numbers", lambda tf, x: tf.where(x), [np.float32([0, 2, -0.0, np.nan])], dynamic=True
     ),

@@ -99,7 +99,7 @@ def _pin_hint(function: Op, reason: str) -> str:
 
 
 def _output_hint(function: Op, op: Op) -> str:
-    """A signature cannot be cut, but its other outputs, or other signatures, may not need the op."""
+    """A signature cannot be cut, but other outputs or other signatures may not need the op."""
     affected, pending = set[Value](), [op]
     while pending:
         user = pending.pop()
