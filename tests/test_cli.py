@@ -198,3 +198,10 @@ def test_a_refusal_in_a_signature_names_what_would_avoid_it(cli, tmp_path):
     assert "--output output_1" in cli(*convert).stderr
     assert "--signature plain" in cli(*convert, "--output", "output_0").stderr
     assert cli(*convert, "--output", "output_1").status == 0
+
+
+def test_an_unknown_rank_is_reported_without_the_ops_that_it_blinds(cli, tmp_path):
+    graph = GraphBuilder()
+    graph.node("y", "Softmax", graph.node("flat", "Squeeze", graph.input("x", None)))
+    outcome = cli("convert", graph.save(tmp_path / "rank.pb"), "-o", "m.tflite", "--json")
+    assert [record["code"] for record in outcome.json["diagnostics"]] == ["unknown-shape"]

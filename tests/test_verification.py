@@ -185,3 +185,36 @@ def test_skipped_when_every_result_is_nan(cli, tmp_path):
 )
 def test_the_measure_of_error(found, expected, error):
     assert relative_error(np.array(found), np.array(expected)) == pytest.approx(error)
+
+
+def test_a_generated_input_cannot_ask_for_a_huge_tensor(tmp_path):
+    graph = GraphBuilder()
+    scaled = graph.node(
+        "scaled", "Mul", graph.node("size", "Exp", graph.input("x", [2])), graph.const("by", 1e6)
+    )
+    sizes = graph.node("sizes", "Cast", scaled, T=None, SrcT=FLOAT, DstT=INT32)
+    graph.node("y", "Exp", graph.node("huge", "Fill", sizes, graph.const("one", 1)))
+    verification = tflower.convert(graph.save(tmp_path / "huge.pb")).report["verification"]
+    assert verification["status"] == "skipped"
+    assert "'huge'" in verification["reason"] and "would have" in verification["reason"]
+
+
+def test_a_generated_input_cannot_loop_for_ever(tmp_path, monkeypatch):
+    monkeypatch.setattr("tflower.api.verification.budget._STEPS", 100)
+    (tmp_path / "loop.mlir").write_text("""
+        func.func @main(%x: tensor<f32>) -> tensor<f32> {
+          %0 = "tf.WhileRegion"(%x) ({
+          ^bb0(%a: tensor<f32>):
+            %same = "tf.Equal"(%a, %a) : (tensor<f32>, tensor<f32>) -> tensor<i1>
+            "tf.Yield"(%same) : (tensor<i1>) -> ()
+          }, {
+          ^bb0(%a: tensor<f32>):
+            %next = "tf.Sin"(%a) : (tensor<f32>) -> tensor<f32>
+            "tf.Yield"(%next) : (tensor<f32>) -> ()
+          }) {is_stateless = true} : (tensor<f32>) -> tensor<f32>
+          return %0 : tensor<f32>
+        }
+    """)
+    verification = tflower.convert(tmp_path / "loop.mlir").report["verification"]
+    assert verification["status"] == "skipped"
+    assert "runs for too long" in verification["reason"]

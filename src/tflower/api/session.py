@@ -11,7 +11,7 @@ from tflower.dialects.tf_saved_model import (
     named_outputs,
     signature_key,
 )
-from tflower.interpreter.program import Observer, Program, compile_function
+from tflower.interpreter.program import Guard, Observer, Program, compile_function
 from tflower.ir.core import Op
 from tflower.ir.symbols import entry_functions, symbol_table
 from tflower.ir.types import Array
@@ -41,7 +41,11 @@ class Session:
         return self._programs[key]
 
     def run(
-        self, key: str, feeds: Mapping[str, Array], observer: Observer | None = None
+        self,
+        key: str,
+        feeds: Mapping[str, Array],
+        observer: Observer | None = None,
+        guard: Guard | None = None,
     ) -> dict[str, Array]:
         function, program = self.functions[key], self.program(key)
         arguments: dict[object, object] = {
@@ -50,7 +54,10 @@ class Session:
         arguments |= {handle: self._holder(name) for handle, name in bound_inputs(function).items()}
         with in_signature(function):
             results = program.run(
-                [arguments[value] for value in function.body.arguments], self._holder, observer
+                [arguments[value] for value in function.body.arguments],
+                self._holder,
+                observer,
+                guard,
             )
         return dict(zip(named_outputs(function), results, strict=True))
 

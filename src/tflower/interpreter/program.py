@@ -22,6 +22,9 @@ Kernel: TypeAlias = Callable[..., Sequence[Any]]
 Observer: TypeAlias = Callable[[Op, Location, Sequence[Any]], Sequence[Any] | None]
 """Sees each op's results, with the op's location under its calls, and may return replacements."""
 
+Guard: TypeAlias = Callable[[Op, Sequence[Any]], None]
+"""Sees each op's operands first, in loops too, and raises ValueError to stop the run."""
+
 
 class Semantics(Protocol):
     def kernel(self, op: Op, /) -> Kernel | None: ...
@@ -46,6 +49,7 @@ class _Machine:
     symbols: Mapping[str, Op]
     semantics: Semantics
     observer: Observer | None = None
+    guard: Guard | None = None
     state: Callable[[str], Any] | None = None
 
 
@@ -155,8 +159,9 @@ class Program:
         arguments: Sequence[Any],
         state: Callable[[str], Any] | None = None,
         observer: Observer | None = None,
+        guard: Guard | None = None,
     ) -> list[Any]:
-        self._machine.state, self._machine.observer = state, observer
+        self._machine.state, self._machine.observer, self._machine.guard = state, observer, guard
         with np.errstate(all="ignore"):
             return self._run(arguments, observer)
 
@@ -182,6 +187,8 @@ def _loaded(value: Any) -> Any:
 def _run_step(step: _Step, operands: Sequence[Any]) -> Sequence[Any]:
     assert step.kernel is not None
     try:
+        if guard := step.scope._machine.guard:
+            guard(step.op, operands)
         return step.kernel(*operands)
     except (ValueError, IndexError, ArithmeticError, MemoryError) as fault:
         shapes = ", ".join(str(list(x.shape)) for x in operands[:4] if isinstance(x, np.ndarray))

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Sequence
 from typing import Any, cast
 
 import numpy as np
 
+from tflower.dialects.tf import CONST
 from tflower.ir import types
 from tflower.ir.attributes import attribute_key
 from tflower.ir.constants import SMALL, Constant
 from tflower.ir.core import Op, Unknown, Value
-from tflower.ir.diagnostics import error
+from tflower.ir.diagnostics import Error, error
 from tflower.ir.dims import ANY, Symbol
 from tflower.ir.types import Array, TensorType
 from tflower.ops import semantics
@@ -50,6 +52,23 @@ def infer(op: Op) -> None:
             raise error("shape-mismatch", message, op.location, hint=hint, op=op.name) from None
     if op.name in PARTIAL_EVALUATIONS and all(map(_is_size_like, op.results)):
         _evaluate_partially(op)
+
+
+def result_sizes(op: Op, operands: Sequence[Any]) -> list[int]:
+    """How many elements each result would have on these operands, where that can be told."""
+    if (
+        op.name not in SHAPE_RULES
+        or op.regions
+        or not all(isinstance(x, np.ndarray) for x in operands)
+    ):
+        return []
+    pairs = zip(operands, op.operands, strict=True)
+    constants = [Constant.of(array, value.tensor_type.element) for array, value in pairs]
+    given = [Op(CONST, (), [constant.type], {"value": constant}).result for constant in constants]
+    trial = Op(op.name, given, [x.tensor_type.with_shape(None) for x in op.results], op.attrs)
+    with contextlib.suppress(Error):
+        infer(trial)
+    return [math.prod(result.static_shape) for result in trial.results if result.is_static]
 
 
 def refine(value: Value, found: TensorType) -> None:

@@ -62,16 +62,15 @@ def _interface_faults(function: Op) -> Iterator[Diagnostic]:
 
 def _op_faults(function: Op, reasons: Mapping[Op, str]) -> Iterator[Diagnostic]:
     """An op that failed only because an earlier fault hid its inputs' ranks is not one itself."""
-    blind = {
-        value
-        for value in function.body.arguments
-        if isinstance(value.type, TensorType) and not value.has_rank
-    }
+    lacks_shapes = any(not x.has_rank for x in named_inputs(function).values())
+    blind: set[Value] = set()
     for op in unlowered(function):
-        is_victim = not blind.isdisjoint(op.operands) and UNKNOWN_RANK in reasons.get(op, "")
+        reason = reasons.get(op, "")
+        is_victim = not blind.isdisjoint(op.operands) and UNKNOWN_RANK in reason
         blind.update(value for value in op.results if not value.has_rank)
-        if not is_victim:
-            yield _diagnostic(function, op, reasons.get(op, ""))
+        # Until the inputs have ranks, only an op that no rule even tried is surely at fault.
+        if not is_victim and not (lacks_shapes and (reason or op.name.startswith("tf.TensorList"))):
+            yield _diagnostic(function, op, reason)
 
 
 def _diagnostic(function: Op, op: Op, reason: str) -> Diagnostic:

@@ -10,6 +10,7 @@ import numpy as np
 from tflower.analysis.input_ranges import Usage
 from tflower.api.inputs import as_feeds
 from tflower.api.session import Session, State
+from tflower.api.verification.budget import Budget
 from tflower.api.verification.compare import is_exact_kind, relative_error
 from tflower.api.verification.feeds import FLOAT_RANGES, Usages, candidate_shapes, generate
 from tflower.dialects.tf_saved_model import named_inputs, signature_key
@@ -24,6 +25,7 @@ REAL_INPUTS = "give real inputs with --verify-inputs"
 _KEEPS_STATE = "tfl.unidirectional_sequence_lstm"
 """Its kernel does, though the model must not: a second call would show any that leaks."""
 _SIZES_TRIED = 2
+_MOST_OVERRUNS = 2
 _STATEFUL_ROUNDS = 3
 _RANDOM_RERUNS = 3
 
@@ -86,11 +88,13 @@ class Script:
             for call in first_round:
                 self._add(self._call(call.signature, call.feed))
 
-    def _call(self, key: str, feed: Mapping[str, Array]) -> Call | None:
+    def _call(
+        self, key: str, feed: Mapping[str, Array], budget: Budget | None = None
+    ) -> Call | None:
         """None, with an obstacle noted, if the interpreter lacks an op."""
         before = self.source.snapshot()
         try:
-            expected = self.source.run(key, feed)
+            expected = self.source.run(key, feed, guard=budget)
         except Error as failure:
             if not all(d.code in ("unsupported-op", "unknown-op") for d in failure.diagnostics):
                 self.source.state = before
@@ -109,10 +113,12 @@ class Script:
         """Prefers feeds on which every output is informative, and else takes one that runs."""
         inputs, found = self._inputs[key], 0
         rejection, fallback = "", None
+        budget = Budget(self.source.module, self.functions[key])
         for shapes in candidate_shapes(inputs):
             for floats in FLOAT_RANGES:
+                budget.start()
                 try:
-                    call = self._call(key, self._feed(inputs, shapes, usages, floats))
+                    call = self._call(key, self._feed(inputs, shapes, usages, floats), budget)
                 except Error as failure:
                     if (first := failure.diagnostics[0]).code != "run-failed":
                         raise
@@ -130,6 +136,8 @@ class Script:
                 self.source.state, fallback = call.state, fallback or call.feed
             if found == _SIZES_TRIED or key in self.obstacles:
                 return
+            if budget.overruns >= _MOST_OVERRUNS:
+                break
         if not found and fallback is not None:
             self._add(self._call(key, fallback))
         elif not found:

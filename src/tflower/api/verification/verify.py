@@ -142,7 +142,7 @@ class Verifier:
             ""
             if alone
             else f"no node is wrong alone, so rounding errors grow in this model: "
-            f"{REAL_INPUTS}, or raise --tolerance"
+            f"{REAL_INPUTS}, raise --tolerance, or accept it with --no-verify"
         )
         return _failed(
             "mismatch",
