@@ -30,7 +30,10 @@ def _pool() -> descriptor_pool.DescriptorPool:
 
 
 def new(name: str, **fields: Any) -> Message:
-    descriptor = _pool().FindMessageTypeByName(f"tensorflow.{name}")
+    """`name` is in the package `tensorflow`, unless it starts with `xla.`."""
+    descriptor = _pool().FindMessageTypeByName(
+        name if name.startswith("xla.") else f"tensorflow.{name}"
+    )
     return message_factory.GetMessageClass(descriptor)(**fields)
 
 
