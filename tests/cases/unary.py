@@ -46,4 +46,11 @@ CASES = [
     op("Cast", "uint64_to_float", np.uint64([0, 7, 2**63 + 2**50]), DstT="float32"),
     op("Cast", "to_uint64", np.int32([0, 7, -1]), DstT="uint64"),
     Case("double_negation", lambda tf, x: tf.exp(tf.negative(-x)), [floats(3)], builtins="EXP"),
+    op("Rsqrt", "of_zero", np.float32([0, 4]), builtins="SQRT DIV"),
+    Case(
+        "rsqrt_with_epsilon",
+        lambda tf, x: tf.math.rsqrt(x + 1e-3),
+        [np.float32([0, 4])],
+        builtins="ADD RSQRT",
+    ),
 ]

@@ -93,3 +93,13 @@ def cast_complex128_by_parts(tf: TflBuilder, op: Op) -> Outcome:
         return Skip("")
     pairs = tf.cast(tf.Bitcast(x, type=parts[x.dtype]), parts[op.result.dtype])
     return tf.Bitcast(pairs, type=op.result.dtype)
+
+
+@PREPARATIONS.on("tf.Rsqrt")
+def divide_by_root(tf: TflBuilder, op: Op) -> Outcome:
+    """XNNPACK's RSQRT of zero is NaN, not infinity. It stays where an epsilon keeps zero away."""
+    [x] = op.operands
+    guard = x.producer("tf.AddV2", "tf.Maximum")
+    if x.dtype is not types.f32 or (guard and (guard.operands[1].filled_with() or 0) > 0):
+        return Skip("")
+    return tf.RealDiv(1, tf.Sqrt(x))
