@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Any, Generic, Self, TypeAlias, TypeVar
 
 from tflower.ir.attributes import Attributes, attribute_key
 from tflower.ir.core import Block, Op, Region, Unknown, Value, captured_values, is_dead
@@ -23,6 +23,12 @@ class Builder:
     ) -> None:
         self.block, self.before, self.location = block, before, location
         self.created: list[Op] = []
+
+    @classmethod
+    def preceding(cls, op: Op) -> Self:
+        """Adds ops just before this one, with its location."""
+        assert op.block is not None
+        return cls(op.block, op, op.location)
 
     def create(
         self,

@@ -108,8 +108,7 @@ def build_while(
 
 def to_regions(op: Op) -> Op:
     """Replaces an If, While or Case with the op whose regions call its functions."""
-    assert op.block is not None
-    tf, result_types = TfBuilder(op.block, op, op.location), _unranked(op.results)
+    tf, result_types = TfBuilder.preceding(op), _unranked(op.results)
 
     def call(
         function: SymbolRef, results: Sequence[Type], inner: TfBuilder, *arguments: Value

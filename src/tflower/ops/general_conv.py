@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +14,7 @@ from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, Skip, TfBuilder
 from tflower.ops.conv import conv
 from tflower.ops.registry import decomposition, evaluation, shape_rule
+from tflower.ops.shapes import inverse_permutation
 from tflower.ops.windows import Window, channels_last
 from tflower.ops.xla_gather import dimension_numbers
 
@@ -92,17 +92,13 @@ def _conv_axes(op: Op, rank: int) -> list[int]:
     )
 
 
-def _inverse(axes: Sequence[int]) -> list[int]:
-    return sorted(range(len(axes)), key=axes.__getitem__)
-
-
 @shape_rule("tf.Conv")
 def conv_shape(x: Value, weights: Value, *, op: Op, batch_dims: int) -> Shape:
     axes = _conv_axes(op, x.rank)
     shape = [x.shape[axis] for axis in axes]
     sizes = _conv_window(op, weights.shape[:-2]).output_sizes(shape[batch_dims:-1])
     shape = [*shape[:batch_dims], *sizes, weights.shape[-1]]
-    return tuple(shape[axis] for axis in _inverse(axes))
+    return tuple(shape[axis] for axis in inverse_permutation(axes))
 
 
 @evaluation("tf.Conv")
@@ -112,7 +108,7 @@ def any_rank_conv(x: Array, weights: Array, *, op: Op, batch_dims: int) -> Array
     result = _convolve(
         x.reshape(math.prod(batch), *image), weights, _conv_window(op, weights.shape[:-2])
     )
-    return result.reshape(*batch, *result.shape[1:]).transpose(_inverse(axes))
+    return result.reshape(*batch, *result.shape[1:]).transpose(inverse_permutation(axes))
 
 
 @decomposition("tf.Conv")
@@ -124,7 +120,9 @@ def any_rank_conv_as_plain(tf: TfBuilder, op: Op) -> Outcome:
     sizes = tf.sizes(x)
     images = tf.Reshape(x, [tf.product(sizes[:count]), *sizes[count:]])
     result = _build(tf, images, weights, _conv_window(op, weights.shape[:-2]))
-    return tf.Transpose(tf.Reshape(result, [*sizes[:count], *tf.sizes(result)[1:]]), _inverse(axes))
+    return tf.Transpose(
+        tf.Reshape(result, [*sizes[:count], *tf.sizes(result)[1:]]), inverse_permutation(axes)
+    )
 
 
 def _xla_layout(op: Op) -> _Layout:
@@ -161,7 +159,7 @@ def xla_conv_shape(x: Value, weights: Value, *settings: Value, op: Op) -> Shape:
         *_xla_window(tuple(taps), strides, padding, dilations).output_sizes(spread),
         outputs,
     )
-    return tuple(shape[axis] for axis in _inverse(layout.result))
+    return tuple(shape[axis] for axis in inverse_permutation(layout.result))
 
 
 @evaluation("tf.XlaConvV2")
@@ -177,7 +175,7 @@ def xla_conv(x: Array, weights: Array, *settings: Array, op: Op) -> Array:
     result = _convolve(
         spread, weights, _xla_window(weights.shape[:-2], strides, padding, dilations)
     )
-    return result.transpose(_inverse(layout.result))
+    return result.transpose(inverse_permutation(layout.result))
 
 
 @decomposition("tf.XlaConvV2")
@@ -203,4 +201,4 @@ def xla_conv_as_plain(tf: TfBuilder, op: Op) -> Outcome:
             )
             padding[axis - 1, 1] -= step - 1
     result = _build(tf, x, weights, _xla_window(weights.shape[:-2], strides, padding, dilations))
-    return tf.Transpose(result, _inverse(layout.result))
+    return tf.Transpose(result, inverse_permutation(layout.result))

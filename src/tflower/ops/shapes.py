@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import math
 from collections.abc import Sequence
 from typing import TypeVar
 
@@ -32,10 +33,11 @@ def sizes_in(value: Value) -> Shape:
         return tuple(value.ints())
     if value.partial is not None:
         return tuple(value.partial.flat)
-    count = 1
-    for size in value.static_shape:
-        count *= size
-    return (ANY,) * count
+    return (ANY,) * math.prod(value.static_shape)
+
+
+def inverse_permutation(axes: Sequence[int]) -> list[int]:
+    return sorted(range(len(axes)), key=axes.__getitem__)
 
 
 def axis_in(axis: int, rank: int) -> int:

@@ -31,15 +31,10 @@ def arrays_to_lists(module: Op) -> None:
                 user.name in _STACK_OPS for user in op.result.users
             ):
                 assert op.block is not None
-                empty = _before(op).EmptyTensorList(
+                empty = TfBuilder.preceding(op).EmptyTensorList(
                     -1, -1, element_dtype=attribute(op, "elem_type")
                 )
                 _thread_stack(op.result, op.block, empty)
-
-
-def _before(op: Op) -> TfBuilder:
-    assert op.block is not None
-    return TfBuilder(op.block, op, op.location)
 
 
 def _sizes(shape: Shape | None) -> int | list[int]:
@@ -53,7 +48,7 @@ def _convert_array(array: Op) -> None:
         value.type, value.origin = _LIST, None
     sizes, dtype = _sizes(attribute(array, "element_shape").shape), attribute(array, "dtype")
     for op in handle.users:
-        tf, operands = _before(op), op.operands[1:]
+        tf, operands = TfBuilder.preceding(op), op.operands[1:]
         match op.name[len("tf.TensorArray") : -len("V3")]:
             case "Write":
                 grows = attribute(array, "dynamic_size")
@@ -80,7 +75,9 @@ def _convert_array(array: Op) -> None:
             case _:
                 results = []
         op.replace_with(results)
-    reserved = _before(array).TensorListReserve(sizes, array.operands[0], element_dtype=dtype)
+    reserved = TfBuilder.preceding(array).TensorListReserve(
+        sizes, array.operands[0], element_dtype=dtype
+    )
     array.replace_with([reserved, reserved])
 
 
@@ -90,10 +87,10 @@ def _thread_stack(handle: Value, block: Block, current: Value) -> Value:
         if op.regions and handle in captured_values(op):
             current = _thread_through(op, handle, current)
         elif op.name == "tf.StackPushV2" and op.operands[0] is handle:
-            current = _before(op).TensorListPushBack(current, op.operands[1])
+            current = TfBuilder.preceding(op).TensorListPushBack(current, op.operands[1])
             op.replace_with(op.operands[1:])
         elif op.name == "tf.StackPopV2" and op.operands[0] is handle:
-            current, item = _before(op).call(
+            current, item = TfBuilder.preceding(op).call(
                 "TensorListPopBack", current, -1, element_dtype=op.result.dtype
             )
             op.replace_with([item])

@@ -19,7 +19,7 @@ def forward_invariants(module: Op) -> None:
         # Inner ops first: an outer loop's value may be invariant only once theirs are seen through.
         for op in reversed(function.body.walk()):
             if op.name == WHILE and op.block and (found := invariants(op)):
-                op.replace_with(without_carried(TfBuilder(op.block, op, op.location), op, found))
+                op.replace_with(without_carried(TfBuilder.preceding(op), op, found))
             elif op.name == IF:
                 _forward_results(op)
         for op in function.body.walk():
@@ -33,6 +33,6 @@ def _forward_results(op: Op) -> None:
     for result, *values in zip(op.results, *yielded(op), strict=True):
         if len(sources := set(map(through_identities, values))) == 1:
             result.replace_uses(sources.pop())
-    results = drop_idle_results(TfBuilder(op.block, op, op.location), op)
+    results = drop_idle_results(TfBuilder.preceding(op), op)
     if isinstance(results, list):
         op.replace_with(results)

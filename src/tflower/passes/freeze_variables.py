@@ -24,8 +24,7 @@ def freeze_variables(module: Op) -> None:
         frozen = [handle for handle, name in bound.items() if name not in written]
         for handle in frozen:
             for reader in handle.users:
-                assert reader.block is not None
-                tf = TfBuilder(reader.block, reader, reader.location)
+                tf = TfBuilder.preceding(reader)
                 value = read_from(tf, reader, tf.const(symbols[bound[handle]].attrs["value"]))
                 value.origin = reader.result.origin
                 reader.replace_with([value])

@@ -92,7 +92,7 @@ def own_lstm_states(module: Op) -> None:
     """
     for op in module.walk():
         if op.name == LSTM and op.block:
-            tf = TflBuilder(op.block, op, op.location)
+            tf = TflBuilder.preceding(op)
             for index, state in list(enumerate(op.operands))[STATE_OPERANDS]:
                 row = state.tensor_type.with_shape((1, *state.shape))
                 op.set_operand(index, tf.tfl("pack", state, like=row, axis=0, values_count=1))

@@ -20,18 +20,13 @@ declare("while", options="While")
 _BOOLEAN = TensorType((), types.i1)
 
 
-def _before(op: Op) -> TflBuilder:
-    assert op.block is not None
-    return TflBuilder(op.block, op, op.location)
-
-
 def make_conditions_boolean(module: Op) -> None:
     """TensorFlow takes any tensor as a condition."""
     for op in module.walk():
         if op.name in (IF, WHILE):
             user = op if op.name == IF else op.body.terminator
             if user.operands[0].has_rank and user.operands[0].type is not _BOOLEAN:
-                user.set_operand(0, as_boolean(_before(user), user.operands[0]))
+                user.set_operand(0, as_boolean(TflBuilder.preceding(user), user.operands[0]))
 
 
 def isolate_regions(module: Op) -> None:
@@ -43,7 +38,7 @@ def isolate_regions(module: Op) -> None:
 
 
 def _isolate(op: Op) -> None:
-    tf, blocks = _before(op), [region.blocks[0] for region in op.regions]
+    tf, blocks = TflBuilder.preceding(op), [region.blocks[0] for region in op.regions]
     passed = [value for value in captured_values(op) if not _is_repeatable(value)]
     is_growing = op.name == WHILE and any(
         x.type != y.type for x, y in zip(op.operands, op.results, strict=True)
@@ -57,7 +52,7 @@ def _isolate(op: Op) -> None:
         if op.name == WHILE and block is blocks[1]:
             outputs = _resized_at_run_time(op, block, extra[0]) if zero else outputs
             outputs += block.arguments[len(outputs) :]
-        inner = _before(end)
+        inner = TflBuilder.preceding(end)
         inner.create(
             "tfl.yield",
             _own_tensors(inner, block, outputs, op.name == WHILE and block is blocks[1]),
@@ -104,7 +99,7 @@ def copy_of(tf: TflBuilder, value: Value, offset: Value | None = None) -> Value:
 
 def _resized_at_run_time(loop: Op, body: Block, zero: Value) -> list[Value]:
     """WHILE overlooks a first size that goes from 0 to 1, unless the tensor's shape is data."""
-    tf = _before(body.terminator)
+    tf = TflBuilder.preceding(body.terminator)
     pairs = zip(loop.operands, loop.results, body.terminator.operands, strict=True)
     return [
         x if initial.type == result.type else copy_of(tf, x, zero) for initial, result, x in pairs

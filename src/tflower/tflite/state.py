@@ -116,8 +116,7 @@ def _read_table(start: TflBuilder, handle: Value, source: Op, tables: dict[str, 
         tables.setdefault(name, source)
         table = _table(start, tables, name)
     for op in handle.users:
-        assert op.block is not None
-        tf = TflBuilder(op.block, op, op.location)
+        tf = TflBuilder.preceding(op)
         if op.name == "tf.LookupTableSizeV2":
             op.replace_with([tf.const(keys.size, types.i64)])
         elif op.operands[1].has_rank:

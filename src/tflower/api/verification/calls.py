@@ -19,10 +19,10 @@ from tflower.ir.diagnostics import Error, listed
 from tflower.ir.symbols import entry_functions
 from tflower.ir.types import Array
 from tflower.ops.random import RANDOM_OPS
+from tflower.tflite.lstm import LSTM
 from tflower.tflite.state import INITIALIZES, RESETS_STATE
 
 REAL_INPUTS = "give real inputs with --verify-inputs"
-_KEEPS_STATE = "tfl.unidirectional_sequence_lstm"
 """Its kernel does, though the model must not: a second call would show any that leaks."""
 _SIZES_TRIED = 2
 _MOST_OVERRUNS = 2
@@ -70,7 +70,7 @@ class Script:
             self._generate(key, usages[key])
         if self._reset:
             self._exercise_state(self._reset)
-        elif any(op.name == _KEEPS_STATE for f in self.functions.values() for op in f.walk()):
+        elif any(op.name == LSTM for f in self.functions.values() for op in f.walk()):
             self.calls *= 2
         for key in self._inputs:
             self._note_blind_spots(key)

@@ -15,6 +15,7 @@ from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.rewrite import Outcome, Skip
 from tflower.ops.reduction import REDUCTIONS, reduced_axes
 from tflower.ops.reshaping import RESHAPES
+from tflower.ops.shapes import inverse_permutation
 from tflower.ops.windows import in_layout
 from tflower.tflite.builder import PREPARATIONS, TflBuilder
 
@@ -35,10 +36,6 @@ def _movable(operands: Sequence[Value]) -> list[int]:
     raise Unknown("")
 
 
-def _inverse(axes: Sequence[int]) -> list[int]:
-    return sorted(range(len(axes)), key=axes.__getitem__)
-
-
 def _renumbered(axes: Sequence[int]) -> list[int]:
     """Some of a permutation's axes as a permutation of their own."""
     return [sorted(axes).index(axis) for axis in axes]
@@ -53,7 +50,7 @@ def _untransposed(tf: TflBuilder, x: Value, axes: list[int]) -> Value:
         return x
     if x.rank > len(axes):
         raise Unknown("")
-    shape, inverse = (1,) * (len(axes) - x.rank) + x.shape, _inverse(axes)
+    shape, inverse = (1,) * (len(axes) - x.rank) + x.shape, inverse_permutation(axes)
     if x.constant is not None:
         return tf.Transpose(tf.reshape(x, shape), inverse)
     if (moved := [axis for axis in inverse if shape[axis] != 1]) != sorted(moved):
@@ -75,7 +72,7 @@ def past_element_wise(tf: TflBuilder, op: Op) -> Outcome:
 def past_padding(tf: TflBuilder, op: Op) -> Outcome:
     x, paddings, *value = op.operands
     axes = _movable([x])
-    paddings = tf.GatherV2(paddings, _inverse(axes), 0)
+    paddings = tf.GatherV2(paddings, inverse_permutation(axes), 0)
     return tf.Transpose(*tf.rebuild(op, _untransposed(tf, x, axes), paddings, *value), axes)
 
 

@@ -44,22 +44,29 @@ def _zero_bias(tf: TflBuilder, op: Op) -> Value:
     return tf.const(np.zeros(op.result.size_of(-1), np.float32))
 
 
+def _depthwise(tf: TflBuilder, op: Op, multiplier: int) -> Outcome:
+    x, weights = op.operands
+    *window, inputs, outputs = weights.static_shape
+    attrs = window_attrs(op, Window.of(op, window), dilated=True)
+    filters = tf.Reshape(weights, [1, *window, inputs * outputs])
+    return tf.tfl(
+        "depthwise_conv_2d",
+        x,
+        filters,
+        _zero_bias(tf, op),
+        like=op.result,
+        depth_multiplier=multiplier,
+        **attrs,
+    )
+
+
 @LOWERINGS.on("tf.Conv2D")
 def lower_conv(tf: TflBuilder, op: Op) -> Outcome:
     x, weights = op.operands
     *window, inputs, outputs = weights.static_shape
-    attrs = window_attrs(op, Window.of(op, window), dilated=True)
     if inputs == 1 and isinstance(groups := x.shape[3], int) and groups > 1:
-        filters, multiplier = tf.Reshape(weights, [1, *window, outputs]), outputs // groups
-        return tf.tfl(
-            "depthwise_conv_2d",
-            x,
-            filters,
-            _zero_bias(tf, op),
-            like=op.result,
-            depth_multiplier=multiplier,
-            **attrs,
-        )
+        return _depthwise(tf, op, outputs // groups)
+    attrs = window_attrs(op, Window.of(op, window), dilated=True)
     return tf.tfl(
         "conv_2d",
         x,
@@ -72,19 +79,7 @@ def lower_conv(tf: TflBuilder, op: Op) -> Outcome:
 
 @LOWERINGS.on("tf.DepthwiseConv2dNative")
 def lower_depthwise_conv(tf: TflBuilder, op: Op) -> Outcome:
-    x, weights = op.operands
-    *window, channels, multiplier = weights.static_shape
-    attrs = window_attrs(op, Window.of(op, window), dilated=True)
-    filters = tf.Reshape(weights, [1, *window, channels * multiplier])
-    return tf.tfl(
-        "depthwise_conv_2d",
-        x,
-        filters,
-        _zero_bias(tf, op),
-        like=op.result,
-        depth_multiplier=multiplier,
-        **attrs,
-    )
+    return _depthwise(tf, op, op.operands[1].static_shape[-1])
 
 
 @LOWERINGS.on("tf.Conv3D")
