@@ -5,6 +5,7 @@ import pytest
 from ai_edge_litert.interpreter import Interpreter
 
 import tflower
+import tflower.tflite.pipeline
 from tests.support import assert_matches
 from tflower.tflite import state
 
@@ -65,9 +66,9 @@ def test_verification_notices_state_that_does_not_move_on(models, monkeypatch):
         serve = next(op for op in module.body if op.attrs.get("sym_name") == "serving_default")
         [op for op in serve.walk() if op.name == "tf.AssignVariableOp"][-1].erase()
 
-    passes = tflower.api.conversion.tflite_pipeline.PASSES
+    passes = tflower.tflite.pipeline.PASSES
     monkeypatch.setattr(
-        tflower.api.conversion.tflite_pipeline,
+        tflower.tflite.pipeline,
         "PASSES",
         [forgetful if p is state.lower_state else p for p in passes],
     )

@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
+import importlib
 import math
+import pkgutil
 import shutil
 import tempfile
 import weakref
+from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
-from tflower.api.files import PathLike, os_errors, replacing, require_apart
-from tflower.api.inspection import builtin_counts, describe_signatures
+from tflower.api import targets
+from tflower.api.files import PathLike, os_errors, replacing
+from tflower.api.job import Job
 from tflower.api.model import Model, collector_paused, load
-from tflower.api.verification.feeds import GivenInputs, input_usages, read_given
-from tflower.api.verification.verify import Verdict, Verifier
-from tflower.ir.diagnostics import Diagnostic, Error, error
+from tflower.api.verification.feeds import GivenInputs, read_given
+from tflower.api.verification.verify import Verifier
+from tflower.ir.diagnostics import Diagnostic, Error, error, suggestion
 from tflower.ir.pass_manager import PassManager
-from tflower.passes import pipeline
-from tflower.tflite import pipeline as tflite_pipeline
-from tflower.tflite import writer
-from tflower.tflite.flex import flex_counts
 
 
 class VerificationError(Error):
@@ -40,11 +42,15 @@ class Conversion:
     diagnostics: list[Diagnostic]
     """Notes and warnings."""
     _file: Path
+    _companions: list[str]
 
     def save(self, path: PathLike) -> None:
         """The file appears whole or not at all."""
-        with replacing(Path(path)) as staged:
-            shutil.copyfile(self._file, staged)
+        path = Path(path)
+        copies = {self._file.with_suffix(s): path.with_suffix(s) for s in self._companions}
+        with ExitStack() as pending:
+            for source, copy in {self._file: path, **copies}.items():
+                shutil.copyfile(source, pending.enter_context(replacing(copy)))
 
     def __bytes__(self) -> bytes:
         return self._file.read_bytes()
@@ -58,8 +64,8 @@ def convert(
     verify: bool = True,
     verify_inputs: GivenInputs | None = None,
     tolerance: float | None = None,
-    allow_flex: bool = False,
     dump_ir: PathLike | None = None,
+    **settings: Any,
 ) -> Conversion:
     """Converts a model, and checks the result against it.
 
@@ -69,16 +75,14 @@ def convert(
         verify_inputs: In place of generated ones: a dict of arrays, a sequence of such dicts, an
             .npz file or a folder of them.
         tolerance: The largest difference allowed, over an output's largest magnitude.
-        allow_flex: Leaves the ops that have no builtin form to the Flex delegate, which the app
-            must then link. A file that has such ops cannot be verified.
         dump_ir: A folder that receives the IR after each pass, which is then also checked.
+        settings: The target's own, named as the command's flags are, such as `allow_flex=True`.
 
     Raises:
         VerificationError: The result differs from the source.
         Error: The model cannot be read or converted.
     """
-    if to != "tflite":
-        raise error("bad-usage", f"'{to}' is not a target", hint="the targets are: 'tflite'")
+    target = _target(to, settings)
     if tolerance is not None and not 0 <= tolerance < math.inf:
         raise error("bad-usage", f"the tolerance must be a number of at least 0, not {tolerance}")
     model = model if isinstance(model, Model) else load(model)
@@ -86,53 +90,34 @@ def convert(
         None if dump_ir is None else Path(dump_ir), verify_each=dump_ir is not None
     )
     verifier = Verifier(model, read_given(verify_inputs), tolerance) if verify else None
-    if output is not None:
-        require_apart(Path(output), model._path)
     with os_errors("write", Path(output or tempfile.gettempdir())):
         path = (
             Path(output)
             if output is not None
-            else Path(tempfile.mkdtemp(prefix="tflower-"), "model.tflite")
+            else Path(tempfile.mkdtemp(prefix="tflower-"), target.FILE_NAME)
         )
-    conversion = Conversion({}, manager.notes, path.absolute())
+    conversion = Conversion({}, manager.notes, path.absolute(), [])
     if output is None:
         weakref.finalize(conversion, shutil.rmtree, path.parent, ignore_errors=True)
-    with collector_paused(), replacing(path) as staged:
-        conversion.report = _convert_to(staged, model, manager, verifier, allow_flex)
+    with collector_paused(), ExitStack() as pending:
+        job = Job(model, path, manager, verifier, pending, companions=conversion._companions)
+        conversion.report = {"target": to, **target.convert(job, **settings)}
+        conversion.report["verification"] = job.verdict.to_json()
+        conversion.report["timings"] = [
+            {"pass": name, "seconds": round(seconds, 4)} for name, seconds in manager.timings
+        ]
+        if job.verdict.fault:
+            raise VerificationError(conversion.report, job.verdict.fault)
     return conversion
 
 
-def _convert_to(
-    file: Path, model: Model, manager: PassManager, verifier: Verifier | None, allow_flex: bool
-) -> dict[str, Any]:
-    with manager.stage("import"):
-        module = model._import()
-    with os_errors("write", manager.dump_folder or file):
-        manager.dump(module, "import")
-        manager.run(module, pipeline.PASSES)
-        usages = input_usages(module) if verifier else {}
-        manager.run(
-            module, tflite_pipeline.PASSES_WITH_FLEX if allow_flex else tflite_pipeline.PASSES
-        )
-    with manager.stage("write"), file.open("wb") as stream:
-        writer.write(module, stream)
-    report = {
-        "target": "tflite",
-        "size": file.stat().st_size,
-        "signatures": describe_signatures(module),
-        "ops": {code: count for code, count in builtin_counts(module).items() if code != "CUSTOM"},
-        "flex_ops": flex_counts(module),
-    }
-    verdict = Verdict("skipped", reason="verification was turned off")
-    if verifier and report["flex_ops"]:
-        verdict.reason = "the file needs the Flex delegate, which LiteRT's Python package lacks"
-    elif verifier:
-        with manager.stage("verify"):
-            verdict = verifier.verify(module, file, usages)
-    report["verification"] = verdict.to_json()
-    report["timings"] = [
-        {"pass": name, "seconds": round(seconds, 4)} for name, seconds in manager.timings
-    ]
-    if verdict.fault:
-        raise VerificationError(report, verdict.fault)
-    return report
+def _target(to: str, settings: Mapping[str, Any]) -> ModuleType:
+    names = [module.name.replace("_", "-") for module in pkgutil.iter_modules(targets.__path__)]
+    if to not in names:
+        raise error("bad-usage", f"'{to}' is not a target", hint=suggestion(to, names, "targets"))
+    target = importlib.import_module(f"{targets.__name__}.{to.replace('-', '_')}")
+    offered = target.convert.__kwdefaults__ or {}
+    for name in (name for name in settings if name not in offered):
+        message = f"the target '{to}' has no setting '{name}'"
+        raise error("bad-usage", message, hint=suggestion(name, offered, "settings"))
+    return target

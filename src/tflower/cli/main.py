@@ -2,7 +2,9 @@
 
 import atexit
 import gc
+import importlib
 import io
+import pkgutil
 import signal
 import sys
 from typing import Any
@@ -10,13 +12,23 @@ from typing import Any
 import click
 
 import tflower
-from tflower.cli.convert import convert
-from tflower.cli.inspect import inspect
+from tflower.cli import commands
 from tflower.cli.output import show_json
-from tflower.cli.run import run
 
 
 class _Commands(click.Group):
+    def list_commands(self, context: click.Context) -> list[str]:
+        return [module.name.replace("_", "-") for module in pkgutil.iter_modules(commands.__path__)]
+
+    def get_command(self, context: click.Context, name: str) -> click.Command | None:
+        if name not in self.list_commands(context):
+            return None
+        name = name.replace("-", "_")
+        command: click.Command = getattr(
+            importlib.import_module(f"{commands.__name__}.{name}"), name
+        )
+        return command
+
     def invoke(self, context: click.Context) -> Any:
         """Wrong usage is a record too, though the options could not be parsed."""
         as_json = "--json" in context.args
@@ -30,7 +42,6 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[convert, inspect, run],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="tflower", prog_name="tflower")

@@ -13,17 +13,14 @@ from tflower.api.session import Session, State
 from tflower.api.verification.budget import Budget
 from tflower.api.verification.compare import is_exact_kind, relative_error
 from tflower.api.verification.feeds import FLOAT_RANGES, Usages, candidate_shapes, generate
-from tflower.dialects.tf_saved_model import named_inputs, signature_key
-from tflower.ir.core import Op, Value
+from tflower.api.verification.runtime import Runtime
+from tflower.dialects.tf_saved_model import named_inputs
+from tflower.ir.core import Value
 from tflower.ir.diagnostics import Error, listed
-from tflower.ir.symbols import entry_functions
 from tflower.ir.types import Array
 from tflower.ops.random import RANDOM_OPS
-from tflower.tflite.lstm import LSTM
-from tflower.tflite.state import INITIALIZES, RESETS_STATE
 
 REAL_INPUTS = "give real inputs with --verify-inputs"
-"""Its kernel does, though the model must not: a second call would show any that leaks."""
 _SIZES_TRIED = 2
 _MOST_OVERRUNS = 2
 _STATEFUL_ROUNDS = 3
@@ -42,17 +39,13 @@ class Call(NamedTuple):
 class Script:
     """Runs the source. The converted model must then repeat `calls`, in order."""
 
-    def __init__(self, source: Session, converted: Op) -> None:
+    def __init__(self, source: Session, runtime: Runtime) -> None:
         self.source = source
         self.calls: list[Call] = []
         self.obstacles: dict[str, str] = {}
         """By signature: why it cannot be verified."""
-        self.functions = {
-            signature_key(f): f for f in entry_functions(converted) if INITIALIZES not in f.attrs
-        }
-        self._reset = next(
-            (key for key, f in self.functions.items() if RESETS_STATE in f.attrs), None
-        )
+        self.functions, self._reset = runtime.functions, runtime.reset
+        self._may_leak_state = runtime.may_leak_state
         self._inputs = {
             key: named_inputs(f) for key, f in self.functions.items() if key != self._reset
         }
@@ -70,7 +63,7 @@ class Script:
             self._generate(key, usages[key])
         if self._reset:
             self._exercise_state(self._reset)
-        elif any(op.name == LSTM for f in self.functions.values() for op in f.walk()):
+        elif self._may_leak_state:
             self.calls *= 2
         for key in self._inputs:
             self._note_blind_spots(key)

@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tflower.api.verification.compare import describe_difference, is_exact_kind, relative_error
+from tflower.api.verification.runtime import Calls, Runtime
 from tflower.dialects.tf_saved_model import named_outputs, set_outputs
 from tflower.interpreter.program import Observer
 from tflower.ir.core import Op, Origin
 from tflower.ir.locations import Location
-from tflower.ir.types import Array
-from tflower.tflite import runtime, writer
-from tflower.tflite.builtins import TENSOR_TYPES
 
 _STEP_FUNCTIONS = {
     "tf.Ceil",
@@ -42,22 +38,11 @@ class Divergence:
 
 
 class Probe:
-    """What LiteRT computes for every source tensor that survived conversion."""
+    """What the runtime computes for every source tensor that survived conversion."""
 
-    def __init__(
-        self,
-        module: Op,
-        function: Op,
-        calls: Sequence[tuple[str, Mapping[str, Array]]],
-        timeout: float,
-    ) -> None:
+    def __init__(self, runtime: Runtime, function: Op, calls: Calls, timeout: float) -> None:
         """The last of `calls` is the one to look into."""
-        values = [
-            value
-            for op in writer.operators(function)
-            for value in op.results
-            if value.origin and value.dtype in TENSOR_TYPES
-        ]
+        values = [value for value in runtime.observable(function) if value.origin]
         # MLIR text may give several ops one location, and then it identifies nothing.
         counts = Counter(value.origin for value in values)
         values = [value for value in values if counts[value.origin] == 1]
@@ -68,10 +53,7 @@ class Probe:
         names |= {value: name for name, value in outputs.items()}
         set_outputs(function, outputs | {name: value for value, name in names.items()})
         try:
-            with tempfile.TemporaryDirectory(prefix="tflower-") as folder:
-                with (path := Path(folder, "probe.tflite")).open("wb") as file:
-                    writer.write(module, file)
-                self.outputs = runtime.run(path, calls, timeout)[-1]
+            self.outputs = runtime.run_module(calls, timeout)[-1]
         finally:
             set_outputs(function, outputs)
         self._tensors = {value.origin: (value.op, self.outputs[names[value]]) for value in values}
@@ -79,7 +61,7 @@ class Probe:
     def first_divergence(
         self, run_source: Callable[[Observer], object], tolerance: float, isolate: bool
     ) -> Divergence | None:
-        """With `isolate`, the source goes on from LiteRT's values, so each node is judged alone."""
+        """With `isolate`, the source goes on from these values, so each node is judged alone."""
         found: list[Divergence] = []
 
         def observe(op: Op, location: Location, results: Sequence[Any]) -> list[Any]:

@@ -1,4 +1,4 @@
-"""Runs the source on the interpreter and the file on LiteRT, and compares them."""
+"""Runs the source on the interpreter and the file on its runtime, and compares them."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import math
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tflower.api.session import Session
@@ -18,19 +17,19 @@ from tflower.api.verification.compare import (
 )
 from tflower.api.verification.divergence import Divergence, Probe
 from tflower.api.verification.feeds import Usages
+from tflower.api.verification.runtime import Failure, Runtime
 from tflower.interpreter.program import Observer
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import Diagnostic, listed
 from tflower.ir.locations import UNKNOWN, Location, nodes
 from tflower.ir.types import Array
 from tflower.passes.simplify import signature_label
-from tflower.tflite import runtime, writer
 
 if TYPE_CHECKING:
     from tflower.api.model import Model
 
 _RUNTIME_SECONDS = 120
-"""LiteRT may take this long, and fifty times what the interpreter took."""
+"""The runtime may take this long, and fifty times what the interpreter took."""
 
 
 @dataclass
@@ -40,6 +39,7 @@ class Verdict:
     reason: str = ""
     tolerance: float | None = None
     calls: int = 0
+    runtime: str = ""
     fault: Diagnostic | None = None
 
     def to_json(self) -> dict[str, Any]:
@@ -50,6 +50,7 @@ class Verdict:
             "reason": self.reason,
             "tolerance": self.tolerance,
             "calls": self.calls,
+            "runtime": self.runtime,
             "node": self.fault.node if self.fault else "",
         }
 
@@ -64,17 +65,23 @@ class Verifier:
         ]
         self._given_tolerance = tolerance
 
-    def verify(self, converted: Op, file: Path, usages: Usages) -> Verdict:
-        if not runtime.is_installed():
-            return Verdict("skipped", reason="LiteRT is not installed (pip install ai-edge-litert)")
-        self._converted, self._source = converted, Session(self._model._import())
+    def verify(self, runtime: Runtime, usages: Usages) -> Verdict:
+        verdict = self._verify(runtime, usages)
+        verdict.runtime = runtime.name
+        return verdict
+
+    def _verify(self, runtime: Runtime, usages: Usages) -> Verdict:
+        if obstacle := runtime.obstacle():
+            return Verdict("skipped", reason=obstacle)
+        keys = [key for key in runtime.functions if key != runtime.reset]
+        self._runtime, self._source = runtime, Session(self._model._import(keys))
         given = self._given_tolerance
         self._tolerance = default_tolerance(self._source.module) if given is None else given
-        start, script = time.perf_counter(), Script(self._source, converted)
+        start, script = time.perf_counter(), Script(self._source, runtime)
         script.write(self._given, usages)
-        self._functions = script.functions
+        self._functions = runtime.functions
         self._timeout = _RUNTIME_SECONDS + 50 * (time.perf_counter() - start)
-        verdict = self._compare(script.calls, file) if script.calls else Verdict("skipped")
+        verdict = self._compare(script.calls) if script.calls else Verdict("skipped")
         if script.obstacles and not verdict.fault:
             is_one = len(self._source.functions) == 1
             reasons = (
@@ -85,14 +92,14 @@ class Verifier:
         verdict.tolerance, verdict.calls = self._tolerance, len(script.calls)
         return verdict
 
-    def _compare(self, calls: Sequence[Call], file: Path) -> Verdict:
+    def _compare(self, calls: Sequence[Call]) -> Verdict:
         try:
-            results = runtime.run(file, [call[:2] for call in calls], self._timeout)
-        except runtime.RuntimeFailure as failure:
-            operators = writer.operators(function := self._functions[calls[failure.call].signature])
-            is_known = failure.operator is not None and failure.operator < len(operators)
-            location = operators[failure.operator or 0].location if is_known else UNKNOWN
-            return _failed("runtime-failed", str(failure), math.inf, function, location)
+            results = self._runtime.run([call[:2] for call in calls], self._timeout)
+        except Failure as failure:
+            function = self._functions.get(calls[failure.call].signature, self._runtime.module)
+            return self._failed(
+                "runtime-failed", str(failure), math.inf, function, failure.location
+            )
         verdict = Verdict("verified", 0.0)
         for index, (call, found) in enumerate(zip(calls, results, strict=True)):
             errors = {
@@ -125,9 +132,9 @@ class Verifier:
             latest.update(self._source.fork(state).run(key, feed, observer))
 
         try:
-            probe = Probe(self._converted, function, [call[:2] for call in calls], self._timeout)
-        except runtime.RuntimeFailure:
-            return _failed("mismatch", message, errors[worst], function)
+            probe = Probe(self._runtime, function, [call[:2] for call in calls], self._timeout)
+        except Failure:
+            return self._failed("mismatch", message, errors[worst], function)
         first = probe.first_divergence(run_source, self._tolerance, isolate=False)
         alone = probe.first_divergence(run_source, self._tolerance, isolate=True)
         follows = all(
@@ -137,14 +144,14 @@ class Verifier:
             node = next((node.name for node in nodes(first.location)), "")
             return Verdict("verified", reason=f"a near-tie at '{node}' fell the other way")
         if (culprit := alone or first) is None:
-            return _failed("mismatch", message, errors[worst], function)
+            return self._failed("mismatch", message, errors[worst], function)
         hint = (
             ""
             if alone
             else f"no node is wrong alone, so rounding errors grow in this model: "
             f"{REAL_INPUTS}, raise --tolerance, or accept it with --no-verify"
         )
-        return _failed(
+        return self._failed(
             "mismatch",
             f"{_blame(culprit)}; {message}",
             errors[worst],
@@ -154,26 +161,35 @@ class Verifier:
             hint,
         )
 
+    def _failed(
+        self,
+        code: str,
+        message: str,
+        error: float,
+        function: Op,
+        location: Location = UNKNOWN,
+        op: str = "",
+        hint: str = "",
+    ) -> Verdict:
+        hint = hint or (
+            f"this is a fault in tflower or {self._runtime.name}; "
+            "--no-verify writes the file regardless"
+        )
+        signature = signature_label(function)
+        fault = Diagnostic(
+            code,
+            message,
+            hint=hint,
+            op=op,
+            pass_name="verify",
+            signature=signature,
+            _location=location,
+        )
+        return Verdict("differs", error, message, fault=fault)
+
 
 def _blame(divergence: Divergence) -> str:
     fused = [node.name for node in nodes(divergence.converted.location) if node.name]
     origin = f", made from {listed(dict.fromkeys(fused), 4)}" if len(set(fused)) > 1 else ""
     subject = divergence.converted.name + (origin and f"{origin},")
     return f"the converted model first diverges here: {subject} {divergence.difference}"
-
-
-def _failed(
-    code: str,
-    message: str,
-    error: float,
-    function: Op,
-    location: Location = UNKNOWN,
-    op: str = "",
-    hint: str = "",
-) -> Verdict:
-    hint = hint or "this is a fault in tflower or LiteRT; --no-verify writes the file regardless"
-    signature = signature_label(function)
-    fault = Diagnostic(
-        code, message, hint=hint, op=op, pass_name="verify", signature=signature, _location=location
-    )
-    return Verdict("differs", error, message, fault=fault)

@@ -3,25 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 import tflower
 from tflower.cli import options, output
+from tflower.cli.targets import TARGETS
 
 _EXAMPLES = """\b
 Examples:
   tflower convert saved_model/ -o model.tflite
   tflower convert frozen.pb --input image=1x224x224x3 --output logits -o model.tflite
 """
+_SETTINGS = {str(option.name): option for target in TARGETS.values() for option in target.OPTIONS}
 
 
 @click.command(epilog=_EXAMPLES)
-@click.option("-o", "out", metavar="OUT", required=True, help="The file to write.")
+@click.option("-o", "out", metavar="OUT", required=True, help="The file or folder to write.")
 @click.option(
-    "--to", type=click.Choice(["tflite"]), help="The format. By default, OUT's extension."
+    "--to", type=click.Choice(list(TARGETS)), help="The format. By default, OUT's extension."
 )
 @options.model_options
 @click.option("--no-verify", is_flag=True, help="Skips the comparison with the source.")
@@ -34,32 +36,30 @@ Examples:
     metavar="E",
     help="The largest relative error allowed.  [default: 0.001]",
 )
-@click.option(
-    "--allow-flex", is_flag=True, help="Leaves ops that have no builtin to the Flex delegate."
-)
 @click.option("--timing", is_flag=True, help="Prints the time that each pass took.")
 @click.option(
     "--dump-ir", metavar="DIR", help="Checks the IR after each pass, and writes it there."
 )
 def convert(
     out: str, to: str | None, no_verify: bool, verify_inputs: str | None, tolerance: float | None,
-    allow_flex: bool, timing: bool, dump_ir: str | None, as_json: bool, **selection: Any,
+    timing: bool, dump_ir: str | None, as_json: bool, **given: Any,
 ) -> None:  # fmt: skip
-    """Convert MODEL to TFLite, and check that the result matches."""
-    if to is None and Path(out).suffix.lower() not in (".tflite", ".lite"):
-        raise click.UsageError(f"'{out}' does not end in .tflite, so say --to tflite")
+    """Convert MODEL, and check that the result matches."""
+    to = to or _target_for(out)
     if no_verify and verify_inputs:
         raise click.UsageError("--verify-inputs contradicts --no-verify")
+    selection = {name: value for name, value in given.items() if name not in _SETTINGS}
+    settings = _own_settings(to, given)
     with output.reporting_failure(as_json):
         result = tflower.convert(
             options.load(**selection),
-            to or "tflite",
+            to,
             output=out,
             verify=not no_verify,
             verify_inputs=verify_inputs,
             tolerance=tolerance,
-            allow_flex=allow_flex,
             dump_ir=dump_ir,
+            **settings,
         )
     report = result.report
     output.show_diagnostics(result.diagnostics)
@@ -67,19 +67,39 @@ def convert(
         click.echo(f"{step['seconds']:8.3f} s  {step['pass']}", err=True)
     if as_json:
         output.show_json({"output": out, **report}, result.diagnostics)
-    else:
-        ops = output.counted(sum(report["ops"].values()), "builtin op")
-        if flex_ops := sum(report["flex_ops"].values()):
-            ops += f" and {output.counted(flex_ops, 'Flex op')}"
-        output.show(f"wrote {out}: {output.size_text(report['size'])}, {ops}")
-        output.show(_verification_line(report["verification"]))
+        return
+    first, *rest = TARGETS[to].summary(report)
+    output.show(f"wrote {out}: {output.size_text(report['size'])}, {first}")
+    for line in (_verification_line(report["verification"]), *rest):
+        output.show(line)
+
+
+convert.params += _SETTINGS.values()
+
+
+def _target_for(out: str) -> str:
+    """By the longest ending, so that `.stablehlo.mlir` wins over `.mlir`."""
+    targets = {ending: name for name, target in TARGETS.items() for ending in target.ENDINGS}
+    if not (endings := [ending for ending in targets if out.lower().endswith(ending)]):
+        choices = "|".join(TARGETS)
+        raise click.UsageError(f"the name '{out}' does not tell the format, so say --to {choices}")
+    return targets[max(endings, key=len)]
+
+
+def _own_settings(to: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    source = click.get_current_context().get_parameter_source
+    stated = [name for name in _SETTINGS if source(name) is not ParameterSource.DEFAULT]
+    for name in stated:
+        if all(name != option.name for option in TARGETS[to].OPTIONS):
+            raise click.UsageError(f"{_SETTINGS[name].opts[0]} does not apply to --to {to}")
+    return {name: given[name] for name in stated}
 
 
 def _verification_line(verification: Mapping[str, Any]) -> str:
     if verification["status"] == "skipped":
         return f"not checked against the source: {verification['reason']}"
     line = (
-        f"verified on LiteRT: largest error {verification['error']:.2g} in"
+        f"verified on {verification['runtime']}: largest error {verification['error']:.2g} in"
         f" {output.counted(verification['calls'], 'run')} (tolerance {verification['tolerance']:g})"
     )
     return f"{line}; {verification['reason']}" if verification["reason"] else line

@@ -1,0 +1,62 @@
+"""One conversion in progress: the steps that every target shares."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tflower.api.files import os_errors, replacing, require_apart
+from tflower.api.model import Model
+from tflower.api.verification.feeds import Usages, input_usages
+from tflower.api.verification.runtime import Runtime
+from tflower.api.verification.verify import Verdict, Verifier
+from tflower.ir.core import Op
+from tflower.ir.pass_manager import Pass, PassManager
+from tflower.passes import pipeline
+
+
+@dataclass
+class Job:
+    model: Model
+    output: Path
+    manager: PassManager
+    verifier: Verifier | None
+    pending: ExitStack
+    """Puts the new files in place if the conversion succeeds, and else removes them."""
+    verdict: Verdict = field(
+        default_factory=lambda: Verdict("skipped", reason="verification was turned off")
+    )
+    companions: list[str] = field(default_factory=list)
+    """The suffixes of the files beside the output."""
+    _usages: Usages = field(default_factory=dict)
+
+    def imported(self, signatures: Sequence[str] = ()) -> Op:
+        with self.manager.stage("import"):
+            module = self.model._import(signatures)
+        with os_errors("write", self.manager.dump_folder or self.output):
+            self.manager.dump(module, "import")
+        return module
+
+    def simplify(self, module: Op) -> Op:
+        """To flat functions of typed tf ops, from which every back end starts."""
+        self.run(module, pipeline.PASSES)
+        self._usages = input_usages(module) if self.verifier else {}
+        return module
+
+    def run(self, module: Op, passes: Sequence[Pass]) -> None:
+        with os_errors("write", self.manager.dump_folder or self.output):
+            self.manager.run(module, passes)
+
+    def new_file(self, suffix: str | None = None) -> Path:
+        """Where to write the output, or the file beside it that has this suffix."""
+        path = self.output if suffix is None else self.output.with_suffix(suffix)
+        self.companions += [] if suffix is None else [suffix]
+        require_apart(path, self.model._path)
+        return self.pending.enter_context(replacing(path))
+
+    def verify(self, runtime: Runtime) -> None:
+        if self.verifier:
+            with self.manager.stage("verify"):
+                self.verdict = self.verifier.verify(runtime, self._usages)

@@ -1,0 +1,1 @@
+"""One file for each command, holding a click command of the same name."""
