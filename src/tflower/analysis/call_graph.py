@@ -1,0 +1,109 @@
+"""Which functions use which: by calls, by functional control flow, or by any other attribute."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from tflower.ir.attributes import symbols_in
+from tflower.ir.core import Op
+from tflower.ir.symbols import FUNCTION, is_public, symbol_table
+
+
+class CallGraph:
+    """A snapshot of one module. Every list is in a fixed order, and no walk recurses."""
+
+    def __init__(self, module: Op) -> None:
+        self.symbols = symbol_table(module)
+        self.functions = [op for op in module.body if op.name == FUNCTION]
+        """Declarations too."""
+        self._users: dict[Op, list[Op]] = {function: [] for function in self.functions}
+        self._callees: dict[Op, list[Op]] = {}
+        for member in module.body:
+            callees: dict[Op, None] = {}
+            for op in member.walk():
+                for function in self.used_by(op):
+                    self._users[function].append(op)
+                    callees[function] = None
+            self._callees[member] = list(callees)
+
+    def used_by(self, op: Op) -> list[Op]:
+        """The functions that the op's own attributes name, once for each mention."""
+        named = (self.symbols.get(name) for name in symbols_in(op.attrs))
+        return [symbol for symbol in named if symbol is not None and symbol.name == FUNCTION]
+
+    def users(self, function: Op) -> list[Op]:
+        """The ops that name the function, once for each mention."""
+        return self._users[function]
+
+    def callees(self, function: Op) -> list[Op]:
+        return self._callees[function]
+
+    def callers(self, function: Op) -> list[Op]:
+        owners = (enclosing_function(user) for user in self._users[function])
+        return list(dict.fromkeys(owner for owner in owners if owner is not None))
+
+    def reachable(self, roots: Iterable[Op]) -> list[Op]:
+        """These functions and all that they lead to, breadth first."""
+        found = list(seen := dict.fromkeys(roots))
+        for function in found:
+            new = [callee for callee in self._callees[function] if callee not in seen]
+            seen.update(dict.fromkeys(new))
+            found += new
+        return found
+
+    def entry_points(self) -> list[Op]:
+        """The functions that are public, or that nothing uses."""
+        return [f for f in self.functions if is_public(f) or not self._users[f]]
+
+    def components(self) -> list[list[Op]]:
+        """Groups of functions that all lead to each other, each after those that it uses."""
+        groups, assigned = [], set()
+        callers: dict[Op, list[Op]] = {function: [] for function in self.functions}
+        for function in self.functions:
+            for callee in self._callees[function]:
+                callers[callee].append(function)
+        # Kosaraju's algorithm: going backward from the last function to finish finds its group.
+        for root in reversed(self._finishing_order()):
+            if root not in assigned:
+                assigned.add(root)
+                group = [root]
+                for function in group:
+                    new = [caller for caller in callers[function] if caller not in assigned]
+                    assigned.update(new)
+                    group += new
+                groups.append(group)
+        return groups[::-1]
+
+    def bottom_up(self) -> list[Op]:
+        """Each function after those that it uses, recursion aside."""
+        return [function for group in self.components() for function in group]
+
+    def recursive(self) -> set[Op]:
+        """The functions that lead back to themselves."""
+        return {
+            function
+            for group in self.components()
+            for function in group
+            if len(group) > 1 or function in self._callees[function]
+        }
+
+    def _finishing_order(self) -> list[Op]:
+        finished, seen = [], set()
+        pending = [(function, False) for function in reversed(self.functions)]
+        while pending:
+            function, is_finished = pending.pop()
+            if is_finished:
+                finished.append(function)
+            elif function not in seen:
+                seen.add(function)
+                pending.append((function, True))
+                pending += [(callee, False) for callee in reversed(self._callees[function])]
+        return finished
+
+
+def enclosing_function(op: Op) -> Op | None:
+    """The op itself, if it is a function."""
+    ancestor: Op | None = op
+    while ancestor is not None and ancestor.name != FUNCTION:
+        ancestor = ancestor.parent
+    return ancestor
