@@ -3,19 +3,36 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from tflower.api import Conversion, Diagnostic, Error, Model, VerificationError, convert, load
+    from tflower.api import Diagnostic as Diagnostic
+    from tflower.api import Error as Error
+    from tflower.api.conversion import Conversion as Conversion
+    from tflower.api.conversion import convert as convert
+    from tflower.api.model import Model as Model
+    from tflower.api.model import load as load
+    from tflower.api.opt.driver import opt as opt
+    from tflower.api.verification.error import VerificationError as VerificationError
 
-__all__ = ["Conversion", "Diagnostic", "Error", "Model", "VerificationError", "convert", "load"]
+_HOMES = {
+    "Conversion": "api.conversion",
+    "Diagnostic": "api",
+    "Error": "api",
+    "Model": "api.model",
+    "VerificationError": "api.verification.error",
+    "convert": "api.conversion",
+    "load": "api.model",
+    "opt": "api.opt.driver",
+}
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> object:
     """Imports NumPy and the compiler on first use, so that `tflower --help` is quick."""
-    if name not in __all__:
+    if name not in _HOMES:
         raise AttributeError(f"module 'tflower' has no attribute '{name}'")
     import importlib
 
-    return getattr(importlib.import_module("tflower.api"), name)
+    return getattr(importlib.import_module(f"tflower.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:
-    return list(__all__)
+    return list(_HOMES)

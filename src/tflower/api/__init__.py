@@ -1,10 +1,9 @@
-"""The Python API, and the wiring between the front and back ends."""
+"""The Python API, and the wiring between the front and back ends.
 
-from tflower.api.conversion import Conversion, VerificationError, convert
-from tflower.api.model import Model, load
+This file imports little, so that each command pays only for what it uses.
+"""
+
 from tflower.ir.diagnostics import Diagnostic, Error, printable, render
+from tflower.ir.pass_manager import Pass
 
-__all__ = [
-    "Conversion", "Diagnostic", "Error", "Model", "VerificationError", "convert", "load",
-    "printable", "render",
-]  # fmt: skip
+__all__ = ["Diagnostic", "Error", "Pass", "printable", "render"]

@@ -16,21 +16,15 @@ from types import ModuleType
 from typing import Any
 
 from tflower.api import targets
+from tflower.api.collector import collector_paused
 from tflower.api.files import PathLike, os_errors, replacing
 from tflower.api.job import Job
-from tflower.api.model import Model, collector_paused, load
+from tflower.api.model import Model, load
+from tflower.api.verification.error import VerificationError
 from tflower.api.verification.feeds import GivenInputs, read_given
 from tflower.api.verification.verify import Verifier
-from tflower.ir.diagnostics import Diagnostic, Error, error, suggestion
+from tflower.ir.diagnostics import Diagnostic, error, suggestion
 from tflower.ir.pass_manager import PassManager
-
-
-class VerificationError(Error):
-    """The converted model does not match its source. `report` is as in `Conversion`."""
-
-    def __init__(self, report: dict[str, Any], *diagnostics: Diagnostic) -> None:
-        super().__init__(*diagnostics)
-        self.report = report
 
 
 @dataclass(eq=False)

@@ -22,7 +22,7 @@ def _pairs(
     for item in items:
         name, equals, value = item.partition("=")
         # A constant needs its value, which may be the empty string. A shape is optional.
-        is_incomplete = not equals if option.name == "constants" else equals and not value
+        is_incomplete = not equals if option.name != "inputs" else equals and not value
         if not name or is_incomplete:
             raise click.BadParameter(f"'{item}' is not {option.metavar}")
         if name in pairs:
@@ -72,6 +72,16 @@ _OPTIONS = [
         help="Prints one JSON object, and nothing else, on standard output.",
     ),
 ]
+
+
+pass_state_option = click.option(
+    "--pass-state",
+    "pass_states",
+    metavar="PASS=STATE",
+    multiple=True,
+    callback=_pairs,
+    help="Sets an optional pass to enabled, disabled, or fallback, where its failure is a warning.",
+)
 
 
 def model_options(command: F) -> F:

@@ -17,7 +17,7 @@ _CANNOT_CONVERT, _WRONG_USAGE, _DIFFERS = 1, 2, 3
 
 @contextmanager
 def reporting_failure(as_json: bool) -> Iterator[None]:
-    from tflower.api import Error, VerificationError
+    from tflower import Error, VerificationError
 
     try:
         yield

@@ -1,20 +1,37 @@
-"""Runs lists of passes, with checked ordering, timing and IR dumps."""
+"""Runs lists of passes, with checked ordering, states, timing and IR dumps."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, NoReturn, TypeAlias, TypeVar
 
 from tflower.ir.core import Op
-from tflower.ir.diagnostics import Diagnostic, Error
+from tflower.ir.diagnostics import Diagnostic, Error, error, suggestion
 from tflower.ir.verifier import verify
 
 Pass: TypeAlias = Callable[[Op], Sequence[Diagnostic] | None]
 """Changes a module in place. Raises Error to fail, and may return notes and warnings."""
+
+
+T = TypeVar("T")
+P = TypeVar("P", bound=Pass)
+
+STATES = ("enabled", "disabled", "fallback")
+OPTIONAL_PASSES: set[str] = set()
+
+
+def optional(run: P) -> P:
+    """Marks an optimization. The result is right without it, so by default it may fail."""
+    OPTIONAL_PASSES.add(pass_name(run))
+    return run
+
+
+class _StartOver(Exception):
+    """A pass that may fail has failed, and left the module in no known state."""
 
 
 class Before(NamedTuple):
@@ -40,14 +57,57 @@ class PassManager:
     verify_each: bool = False
     timings: list[tuple[str, float]] = field(default_factory=list)
     notes: list[Diagnostic] = field(default_factory=list)
+    _states: dict[str, str] = field(default_factory=dict)
+    _can_start_over: bool = False
+
+    def set_states(self, states: Mapping[str, str], optional: Collection[str]) -> None:
+        """`optional` has the names of the passes whose state the user may choose."""
+        for name, state in states.items():
+            if name not in optional:
+                hint = suggestion(name, sorted(optional), "optional passes")
+                raise error("bad-usage", f"'{name}' is not an optional pass", hint=hint)
+            if state not in STATES:
+                hint = suggestion(state, STATES, "states")
+                raise error("bad-usage", f"'{state}' is not a state of a pass", hint=hint)
+        self._states |= states
+
+    def with_fallback(self, work: Callable[[], T]) -> T:
+        """`work` makes a module and runs passes on it, the same way each time it is called.
+
+        When a pass in the state "fallback" fails, the work is done again without it. So the graph
+        is as it was before that pass, though no copy is kept against the failure.
+        """
+        self._can_start_over = True
+        while True:
+            try:
+                return work()
+            except _StartOver:
+                self.notes[:] = [note for note in self.notes if note.code == "pass-skipped"]
 
     def run(self, module: Op, passes: Sequence[Pass]) -> None:
         for run in passes:
-            with self.stage(name := pass_name(run)):
-                self.notes += [replace(note, pass_name=name) for note in run(module) or ()]
-                if self.verify_each:
-                    verify(module)
+            name = pass_name(run)
+            state = self._states.get(name, "fallback" if name in OPTIONAL_PASSES else "enabled")
+            if state == "disabled":
+                continue
+            try:
+                with self.stage(name):
+                    self.notes += [replace(note, pass_name=name) for note in run(module) or ()]
+                    if self.verify_each:
+                        verify(module)
+            except Error as failure:
+                if state == "fallback" and self._can_start_over:
+                    self._skip(name, failure.diagnostics[0])
+                raise
             self.dump(module, name)
+
+    def _skip(self, name: str, cause: Diagnostic) -> NoReturn:
+        message = f"the pass {name} failed, so it was left out: {cause.message}"
+        self.notes.append(
+            replace(cause, code="pass-skipped", severity="warning", message=message, hint="")
+        )
+        self._states[name] = "disabled"
+        raise _StartOver
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
@@ -60,7 +120,7 @@ class PassManager:
                 replace(d, pass_name=d.pass_name or name) for d in failure.diagnostics
             ]
             raise
-        except OSError:
+        except (OSError, _StartOver):
             raise
         except Exception as crash:
             out_of_memory = isinstance(crash, MemoryError)

@@ -114,7 +114,14 @@ class Scanner:
     def error(self, message: str, position: int | None = None) -> Error:
         position = self.position if position is None else position
         location = self.file_location(position)
-        start = position - min(location.column - 1, _EXCERPT_WIDTH)
-        line = self.text[start : position + _EXCERPT_WIDTH].partition("\n")[0].replace("\t", " ")
-        excerpt = f"  {line.rstrip()}\n  {' ' * (position - start)}^"
-        return Error(Diagnostic("mlir-syntax", message, _location=location, _excerpt=excerpt))
+        start = position - location.column + 1
+        line = self.text[start : position + _EXCERPT_WIDTH].partition("\n")[0]
+        shown = excerpt(line, location.column)
+        return Error(Diagnostic("mlir-syntax", message, _location=location, _excerpt=shown))
+
+
+def excerpt(line: str, column: int) -> str:
+    """The part of a line around a column, over a caret."""
+    start = max(column - 1 - _EXCERPT_WIDTH, 0)
+    shown = line[start : column - 1 + _EXCERPT_WIDTH].replace("\t", " ").rstrip()
+    return f"  {shown}\n  {' ' * (min(column - 1, len(line)) - start)}^"

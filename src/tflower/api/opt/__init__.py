@@ -1,0 +1,1 @@
+"""`tflower opt`: runs named passes on MLIR text."""
