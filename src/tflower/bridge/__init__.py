@@ -1,0 +1,1 @@
+"""The clustering bridge: from ops marked for XLA to clusters outlined as functions."""

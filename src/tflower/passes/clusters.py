@@ -1,0 +1,122 @@
+"""Gathers ops into tf_device.cluster and tf_device.launch ops."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+
+from tflower.dialects.tf_device import CLUSTER, DEVICE_RETURN
+from tflower.ir.attributes import Attributes
+from tflower.ir.core import Block, Op, Region, Value, captured_values, is_dead, is_removable
+
+
+def form_clusters(block: Block, accepts: Callable[[Op], bool]) -> list[Op]:
+    """Wraps the block's accepted ops in as few clusters as their dependences allow.
+
+    Ops take turns in stages: the host's, a cluster's, the host's again. Each op goes in the first
+    stage of its kind that follows all it depends on, so there are as many clusters as some one
+    path has runs of accepted ops. An accepted constant is copied into each cluster that uses it.
+    """
+    stage_of: dict[Op, int] = {}
+    constants = {op for op in block if op.info.constant and accepts(op)}
+    for op, earlier in dependences(block).items():
+        stage = max((stage_of[other] for other in earlier), default=0)
+        is_accepted = not op.info.constant and accepts(op)
+        stage_of[op] = stage if stage % 2 == is_accepted else stage + 1
+    stages: list[list[Op]] = [[] for _ in range(max(stage_of.values(), default=0) + 1)]
+    for op, stage in stage_of.items():
+        stages[stage].append(op)
+    move_before((op for ops in stages for op in ops), block.terminator)
+    clusters = [wrap(ops, CLUSTER) for ops in stages[1::2]]
+    for cluster in clusters:
+        sink_constants(cluster, constants.__contains__)
+    return clusters
+
+
+def dependences(block: Block) -> dict[Op, list[Op]]:
+    """For each op but the terminator, in order, ops of the block that must stay before it."""
+    found: dict[Op, list[Op]] = {}
+    last_write: list[Op] = []
+    reads: list[Op] = []
+    for op in block:
+        if op is block.terminator:
+            break
+        found[op] = [value.op for value in inputs_of(op) if value.op and value.op.block is block]
+        if not is_removable(op):
+            found[op] += last_write + reads
+            last_write, reads = [op], []
+        elif not op.info.pure:
+            found[op] += last_write
+            reads.append(op)
+    return found
+
+
+def inputs_of(op: Op) -> list[Value]:
+    """Its operands, and what its regions capture."""
+    return op.operands + captured_values(op) if op.regions else op.operands
+
+
+def holder_in(block: Block, op: Op) -> Op | None:
+    """The op of `block` that is `op` or has it inside."""
+    holder: Op | None = op
+    while holder is not None and holder.block is not block:
+        holder = holder.parent
+    return holder
+
+
+def move_before(ops: Iterable[Op], anchor: Op) -> None:
+    assert anchor.block is not None
+    for op in list(ops):
+        anchor.block.insert(op.detach(), anchor)
+
+
+def wrap(
+    ops: Sequence[Op], name: str, attrs: Attributes | None = None, before: Op | None = None
+) -> Op:
+    """Moves ops into a new cluster or launch, which returns whatever other ops use of them.
+
+    It stands ahead of `before`, or else where the last of the ops was. The caller sees to it
+    that the users come after that place.
+    """
+    body, anchor = Block(), before or ops[-1].next
+    assert anchor is not None and anchor.block is not None
+    for op in ops:
+        body.insert(op.detach())
+
+    def is_outside(user: Op) -> bool:
+        return holder_in(body, user) is None
+
+    escaping = [x for op in ops for x in op.results if any(map(is_outside, x.users))]
+    location = ops[-1].location if ops else anchor.location
+    body.insert(Op(DEVICE_RETURN, escaping, location=location))
+    wrapper = Op(name, (), [x.type for x in escaping], attrs, [Region(body)], location)
+    for inner, outer in zip(escaping, wrapper.results, strict=True):
+        outer.origin = inner.origin
+        inner.replace_uses(outer, is_outside)
+    return anchor.block.insert(wrapper, anchor)
+
+
+def set_results(wrapper: Op, values: Sequence[Value]) -> None:
+    """Makes a cluster or launch return `values`. An old result that is left out has no use."""
+    old = list(zip(wrapper.body.terminator.operands, wrapper.results, strict=True))
+    wrapper.body.terminator.set_operands(values)
+    wrapper.results = [Value(value.type, wrapper, index) for index, value in enumerate(values)]
+    result_for = dict(zip(reversed(values), reversed(wrapper.results), strict=True))
+    for value, result in old:
+        if result.uses:
+            result_for[value].type = result.type
+            result.replace_uses(result_for[value])
+
+
+def sink_constants(cluster: Op, accepts: Callable[[Op], bool]) -> None:
+    """Gives the cluster its own copy of each accepted constant that it captures."""
+    body, copies = cluster.body, dict[Value, Value]()
+    first, outer = body.first, set(captured_values(cluster))
+    for user in body.walk():
+        for index, value in enumerate(user.operands):
+            if value in outer and value.op and value.op.info.constant and accepts(value.op):
+                if value not in copies:
+                    body.insert(value.op.clone(copies), first)
+                user.set_operand(index, copies[value])
+    for value in copies:
+        if value.op and is_dead(value.op):
+            value.op.erase()
