@@ -8,7 +8,7 @@ import pkgutil
 import shutil
 import tempfile
 import weakref
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,14 +17,14 @@ from typing import Any
 
 from tflower.api import targets
 from tflower.api.collector import collector_paused
-from tflower.api.files import PathLike, os_errors, replacing
+from tflower.api.files import PathLike, os_errors, replacing, replacing_folder
 from tflower.api.job import Job
 from tflower.api.model import Model, load
 from tflower.api.verification.error import VerificationError
 from tflower.api.verification.feeds import GivenInputs, read_given
 from tflower.api.verification.verify import Verifier
 from tflower.ir.diagnostics import Diagnostic, error, suggestion
-from tflower.ir.pass_manager import PassManager
+from tflower.ir.pass_manager import OPTIONAL_PASSES, Pass, PassManager, pass_name
 
 
 @dataclass(eq=False)
@@ -39,10 +39,14 @@ class Conversion:
     _companions: list[str]
 
     def save(self, path: PathLike) -> None:
-        """The file appears whole or not at all."""
+        """The file or folder appears whole or not at all."""
         path = Path(path)
         copies = {self._file.with_suffix(s): path.with_suffix(s) for s in self._companions}
         with ExitStack() as pending:
+            if self._file.is_dir():
+                folder = pending.enter_context(replacing_folder(path))
+                shutil.copytree(self._file, folder, dirs_exist_ok=True)
+                return
             for source, copy in {self._file: path, **copies}.items():
                 shutil.copyfile(source, pending.enter_context(replacing(copy)))
 
@@ -58,6 +62,8 @@ def convert(
     verify: bool = True,
     verify_inputs: GivenInputs | None = None,
     tolerance: float | None = None,
+    passes: Sequence[Pass] = (),
+    pass_states: Mapping[str, str] | None = None,
     dump_ir: PathLike | None = None,
     **settings: Any,
 ) -> Conversion:
@@ -69,6 +75,9 @@ def convert(
         verify_inputs: In place of generated ones: a dict of arrays, a sequence of such dicts, an
             .npz file or a folder of them.
         tolerance: The largest difference allowed, over an output's largest magnitude.
+        passes: Your own, which run on the simplified tf ops, before the target's.
+        pass_states: For an optional pass, or one of yours, by its name: "enabled", "disabled", or
+            "fallback", where its failure is only a warning.
         dump_ir: A folder that receives the IR after each pass, which is then also checked.
         settings: The target's own, named as the command's flags are, such as `allow_flex=True`.
 
@@ -83,6 +92,7 @@ def convert(
     manager = PassManager(
         None if dump_ir is None else Path(dump_ir), verify_each=dump_ir is not None
     )
+    manager.set_states(pass_states or {}, {*OPTIONAL_PASSES, *map(pass_name, passes)})
     verifier = Verifier(model, read_given(verify_inputs), tolerance) if verify else None
     with os_errors("write", Path(output or tempfile.gettempdir())):
         path = (
@@ -93,15 +103,21 @@ def convert(
     conversion = Conversion({}, manager.notes, path.absolute(), [])
     if output is None:
         weakref.finalize(conversion, shutil.rmtree, path.parent, ignore_errors=True)
-    with collector_paused(), ExitStack() as pending:
-        job = Job(model, path, manager, verifier, pending, companions=conversion._companions)
-        conversion.report = {"target": to, **target.convert(job, **settings)}
-        conversion.report["verification"] = job.verdict.to_json()
-        conversion.report["timings"] = [
-            {"pass": name, "seconds": round(seconds, 4)} for name, seconds in manager.timings
-        ]
-        if job.verdict.fault:
-            raise VerificationError(conversion.report, job.verdict.fault)
+
+    def attempt() -> None:
+        with ExitStack() as pending:
+            job = Job(model, path, manager, verifier, pending, passes)
+            conversion.report = {"target": to, **target.convert(job, **settings)}
+            conversion.report["verification"] = job.verdict.to_json()
+            conversion.report["timings"] = [
+                {"pass": name, "seconds": round(seconds, 4)} for name, seconds in manager.timings
+            ]
+            conversion._companions = job.companions
+            if job.verdict.fault:
+                raise VerificationError(conversion.report, job.verdict.fault)
+
+    with collector_paused():
+        manager.with_fallback(attempt)
     return conversion
 
 

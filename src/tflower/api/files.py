@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 import tokenize
 import zipfile
 import zlib
@@ -13,11 +14,12 @@ from typing import TypeAlias
 
 import numpy as np
 
-from tflower.ir.diagnostics import error
+from tflower.ir.diagnostics import error, listed
 from tflower.ir.types import Array
 
 PathLike: TypeAlias = str | os.PathLike[str]
 _USER_DEFINED = 2
+_MANIFEST = ".tflower-files"
 # zipfile raises RuntimeError for encryption and unknown methods; NumPy tokenizes a bad header.
 _DAMAGED_ARCHIVE = (
     zipfile.BadZipFile, zlib.error, tokenize.TokenError, EOFError, RuntimeError, ValueError,
@@ -45,8 +47,10 @@ def require_apart(output: Path, model: Path) -> None:
     parts = ("saved_model.pb*", "variables/*", "assets/*")
     with os_errors("write", output):
         own = [path for part in parts for path in root.glob(part)] if root.is_dir() else [root]
-        if output.is_file() and any(path.exists() and output.samefile(path) for path in own):
+        if output.exists() and any(p.exists() and output.samefile(p) for p in [root, *own]):
             raise error("cannot-write", f"cannot write {output}: it is part of the model")
+        if output.is_dir() and real_path(model).is_relative_to(real_path(output)):
+            raise error("cannot-write", f"cannot write {output}: the model is inside it")
 
 
 @contextmanager
@@ -58,14 +62,52 @@ def replacing(path: Path) -> Iterator[Path]:
             raise error(
                 "cannot-write", f"cannot write {path}: it is a folder or a device, not a file"
             )
-        # A plain name, since LiteRT opens this file, and takes only UTF-8.
-        staged = target.with_name(f".tflower-{os.urandom(4).hex()}.part")
+        staged = _staged_beside(target)
         staged.touch(exist_ok=False)
         try:
             yield staged
             staged.replace(target)
         finally:
             staged.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing_folder(path: Path) -> Iterator[Path]:
+    """As `replacing`. An old folder is replaced only if all that it holds came from here."""
+    with os_errors("write", path):
+        target = real_path(path)
+        if target.exists() and not target.is_dir():
+            raise error("cannot-write", f"cannot write {path}: it is a file, not a folder")
+        manifest = target / _MANIFEST
+        ours = manifest.read_bytes().split(b"\n") if manifest.is_file() else []
+        if others := [name for name in _files_in(target) if os.fsencode(name) not in ours]:
+            message = f"cannot replace {path}: tflower did not write {listed(others, 3)} in it"
+            raise error("cannot-write", message, hint="remove the folder, or choose another")
+        staged = _staged_beside(target)
+        old = staged.with_suffix(".old")
+        staged.mkdir()
+        try:
+            yield staged
+            names = dict.fromkeys([_MANIFEST, *_files_in(staged)])
+            (staged / _MANIFEST).write_bytes(b"\n".join(map(os.fsencode, names)))
+            if target.exists():
+                target.rename(old)
+            staged.rename(target)
+        finally:
+            if old.exists() and not target.exists():
+                old.rename(target)
+            for leftover in (staged, old):
+                shutil.rmtree(leftover, ignore_errors=True)
+
+
+def _staged_beside(target: Path) -> Path:
+    """A plain name, since LiteRT opens this file, and takes only UTF-8."""
+    return target.with_name(f".tflower-{os.urandom(4).hex()}.part")
+
+
+def _files_in(folder: Path) -> list[str]:
+    files = (path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir())
+    return sorted(path.relative_to(folder).as_posix() for path in files)
 
 
 def read_arrays(path: PathLike) -> dict[str, Array]:

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tflower.api.files import os_errors, replacing, require_apart
+from tflower.api.files import os_errors, replacing, replacing_folder, require_apart
 from tflower.api.model import Model
 from tflower.api.verification.feeds import Usages, input_usages
 from tflower.api.verification.runtime import Runtime
@@ -15,6 +15,7 @@ from tflower.api.verification.verify import Verdict, Verifier
 from tflower.ir.core import Op
 from tflower.ir.pass_manager import Pass, PassManager
 from tflower.passes import pipeline
+from tflower.passes.simplify import simplify
 
 
 @dataclass
@@ -25,6 +26,7 @@ class Job:
     verifier: Verifier | None
     pending: ExitStack
     """Puts the new files in place if the conversion succeeds, and else removes them."""
+    user_passes: Sequence[Pass] = ()
     verdict: Verdict = field(
         default_factory=lambda: Verdict("skipped", reason="verification was turned off")
     )
@@ -42,6 +44,10 @@ class Job:
     def simplify(self, module: Op) -> Op:
         """To flat functions of typed tf ops, from which every back end starts."""
         self.run(module, pipeline.PASSES)
+        if self.user_passes:
+            with self.manager.verifying():
+                self.run(module, self.user_passes)
+            self.run(module, [simplify])
         self._usages = input_usages(module) if self.verifier else {}
         return module
 
@@ -55,6 +61,10 @@ class Job:
         self.companions += [] if suffix is None else [suffix]
         require_apart(path, self.model._path)
         return self.pending.enter_context(replacing(path))
+
+    def new_folder(self) -> Path:
+        require_apart(self.output, self.model._path)
+        return self.pending.enter_context(replacing_folder(self.output))
 
     def verify(self, runtime: Runtime) -> None:
         if self.verifier:

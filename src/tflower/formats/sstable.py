@@ -1,9 +1,9 @@
-"""Reads the sorted table that indexes a checkpoint."""
+"""Reads and writes the sorted table that indexes a checkpoint."""
 
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import google_crc32c
@@ -75,3 +75,30 @@ def _decompressed(block: bytes, method: int) -> bytes:
         return bytes(cramjam.snappy.decompress_raw(block))
     except cramjam.DecompressionError:
         raise ValueError("a compressed block is malformed") from None
+
+
+def varint(number: int) -> bytes:
+    groups = [number >> shift & 0x7F for shift in range(0, number.bit_length() or 1, 7)]
+    return bytes([*(group | 0x80 for group in groups[:-1]), groups[-1]])
+
+
+def table_bytes(table: Mapping[bytes, bytes]) -> bytes:
+    """The entries in one block, then an empty metaindex, the index and the footer."""
+    file = bytearray()
+
+    def add_block(entries: Mapping[bytes, bytes]) -> bytes:
+        block, restarts = bytearray(), []
+        for key in sorted(entries):
+            restarts.append(len(block))
+            block += b"".join(
+                [b"\0", varint(len(key)), varint(len(entries[key])), key, entries[key]]
+            )
+        restarts = restarts or [0]
+        block += struct.pack(f"<{len(restarts) + 1}I", *restarts, len(restarts))
+        handle, block = varint(len(file)) + varint(len(block)), block + bytes([_PLAIN])
+        file.extend(block + struct.pack("<I", masked_crc(bytes(block))))
+        return handle
+
+    index = {max(table): add_block(table)}
+    handles = add_block({}) + add_block(index)
+    return bytes(file) + handles.ljust(_FOOTER_SIZE - len(_MAGIC), b"\0") + _MAGIC

@@ -101,6 +101,15 @@ class PassManager:
                 raise
             self.dump(module, name)
 
+    @contextmanager
+    def verifying(self) -> Iterator[None]:
+        """For passes that cannot be trusted to leave valid IR."""
+        before, self.verify_each = self.verify_each, True
+        try:
+            yield
+        finally:
+            self.verify_each = before
+
     def _skip(self, name: str, cause: Diagnostic) -> NoReturn:
         message = f"the pass {name} failed, so it was left out: {cause.message}"
         self.notes.append(

@@ -36,13 +36,14 @@ _SETTINGS = {str(option.name): option for target in TARGETS.values() for option 
     metavar="E",
     help="The largest relative error allowed.  [default: 0.001]",
 )
+@options.pass_state_option
 @click.option("--timing", is_flag=True, help="Prints the time that each pass took.")
 @click.option(
     "--dump-ir", metavar="DIR", help="Checks the IR after each pass, and writes it there."
 )
 def convert(
     out: str, to: str | None, no_verify: bool, verify_inputs: str | None, tolerance: float | None,
-    timing: bool, dump_ir: str | None, as_json: bool, **given: Any,
+    pass_states: dict[str, str], timing: bool, dump_ir: str | None, as_json: bool, **given: Any,
 ) -> None:  # fmt: skip
     """Convert MODEL, and check that the result matches."""
     to = to or _target_for(out)
@@ -58,6 +59,7 @@ def convert(
             verify=not no_verify,
             verify_inputs=verify_inputs,
             tolerance=tolerance,
+            pass_states=pass_states,
             dump_ir=dump_ir,
             **settings,
         )

@@ -1,0 +1,132 @@
+"""Folds constant scales and shifts, such as a batch norm's, into the layer before them."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tflower.dialects.op_defs import attribute
+from tflower.ir.constants import SMALL
+from tflower.ir.core import Op, Unknown, Value
+from tflower.ir.named_passes import named_pass
+from tflower.ir.pass_manager import optional
+from tflower.ir.rewrite import Outcome, RuleSet, Skip
+from tflower.ir.types import Array
+from tflower.ops.builder import TfBuilder
+from tflower.ops.registry import DECOMPOSITIONS, SIMPLIFICATIONS
+from tflower.ops.windows import is_channels_first
+from tflower.passes.simplify import simplify_with
+
+_LAYERS = (
+    "tf.Conv2D", "tf.Conv3D", "tf.DepthwiseConv2dNative", "tf.Conv2DBackpropInput",
+    "tf.Conv3DBackpropInputV2", "tf.MatMul", "tf.BatchMatMulV2",
+)  # fmt: skip
+_BATCH_NORMS = (
+    "tf.FusedBatchNorm", "tf.FusedBatchNormV2", "tf.FusedBatchNormV3",
+    "tf.BatchNormWithGlobalNormalization",
+)  # fmt: skip
+_RESHAPES = ("tf.Reshape", "tf.Squeeze", "tf.ExpandDims", "tf.BatchToSpaceND")
+_WEIGHTS = 1
+_RULES: RuleSet[TfBuilder] = RuleSet()
+
+
+@optional
+@named_pass("tflower-merge-batch-norms")
+def merge_batch_norms(module: Op) -> None:
+    """Folds inference batch norms, and other constant scales, into weights and biases."""
+    simplify_with(module, RuleSet(SIMPLIFICATIONS, _RULES), TfBuilder)
+
+
+def _path_to_layer(y: Value) -> list[Op]:
+    """From y's producer back through biases and reshapes. No other op uses a value on the way."""
+    path: list[Op] = []
+    while (op := y.sole_producer("tf.AddV2", *_RESHAPES, *_LAYERS)) and len(path) < 6:
+        path.append(op)
+        if op.name in _LAYERS:
+            if op.operands[_WEIGHTS].constant is None or y.dtype.numpy.itemsize < 4:
+                break
+            if is_channels_first(op) and any(step.name in _RESHAPES for step in path):
+                break
+            return path
+        x = op.operands[0]
+        is_bias = op.name == "tf.AddV2" and op.operands[1].constant and x.shape == y.shape
+        if not (is_bias or (op.name in _RESHAPES and x.shape[-1:] == y.shape[-1:])):
+            break
+        y = x
+    raise Unknown("no layer with constant weights of full precision feeds this op alone")
+
+
+def _per_channel(constant: Value, y: Value, layer: Op) -> Array:
+    """`constant` as one number for each of y's channels, if that is how it broadcasts."""
+    axis = 1 if is_channels_first(layer) else y.rank - 1
+    shape = (1,) * (y.rank - constant.rank) + constant.shape
+    if not y.dtype.is_float or len(shape) > y.rank or set(shape[:axis] + shape[axis + 1 :]) - {1}:
+        raise Unknown("the constant is not one float for each channel")
+    if shape[axis] not in (1, y.size_of(axis)):
+        raise Unknown("the constant adds channels")
+    return np.broadcast_to(constant.array().reshape(-1), [y.size_of(axis)])
+
+
+def _beside(vector: Array, y: Value, layer: Op) -> Array:
+    return vector.reshape(-1, *[1] * (y.rank - 2)) if is_channels_first(layer) else vector
+
+
+def _scaled_weights(tf: TfBuilder, layer: Op, scale: Array) -> Value:
+    weights = layer.operands[_WEIGHTS]
+    if len(weights.uses) > 1 and np.prod(weights.static_shape) > SMALL:
+        raise Unknown("a scaled copy would store the weights twice")
+    if not np.isfinite(scale).all():
+        raise Unknown("an infinite scale would turn zero weights into NaN")
+    if layer.name == "tf.DepthwiseConv2dNative":
+        return tf.Mul(weights, scale.reshape(weights.static_shape[2:]))
+    is_flipped = "Backprop" in layer.name or any(layer.pick("transpose_b", "adj_y").values())
+    return tf.Mul(weights, scale[:, None] if is_flipped else scale)
+
+
+@_RULES.on("tf.Mul", "tf.RealDiv")
+def scale_layer(tf: TfBuilder, op: Op) -> Outcome:
+    """Before: (layer(%x, %w) + %b) * %c
+    After:  layer(%x, %w * %c) + %b * %c
+    """
+    y, factor = op.operands
+    *steps, layer = _path_to_layer(y)
+    scale = _per_channel(factor, y, layer)
+    with np.errstate(all="ignore"):
+        scale = scale if op.name == "tf.Mul" else 1 / scale
+    operands = list(layer.operands)
+    tf.location = operands[_WEIGHTS].op.location  # type: ignore[union-attr]
+    operands[_WEIGHTS] = _scaled_weights(tf, layer, scale)
+    tf.location = layer.location
+    [y] = tf.rebuild(layer, *operands)
+    for step in reversed(steps):
+        tf.location = step.location
+        if step.name == "tf.AddV2":
+            y = tf.AddV2(y, tf.Mul(step.operands[1], _beside(scale, y, layer)))
+        else:
+            [y] = tf.rebuild(step, y, *step.operands[1:])
+    return y
+
+
+@_RULES.on("tf.AddV2", "tf.Sub")
+def shift_layer(tf: TfBuilder, op: Op) -> Outcome:
+    """Before: (layer(%x, %w) + %b) - %c
+    After:  layer(%x, %w) + (%b - %c)
+    """
+    y, shift = op.operands
+    first, *_ = path = _path_to_layer(y)
+    vector = _beside(_per_channel(shift, y, path[-1]), y, path[-1])
+    if first.name == "tf.AddV2":
+        [bias] = tf.rebuild(op, first.operands[1], tf.const(vector))
+        return tf.AddV2(first.operands[0], bias)
+    return tf.AddV2(y, -vector) if op.name == "tf.Sub" else Skip("this is the layer's bias")
+
+
+@_RULES.on(*_BATCH_NORMS)
+def open_batch_norm(tf: TfBuilder, op: Op) -> Outcome:
+    """One that no layer can absorb is quicker as it is."""
+    if "Fused" in op.name and attribute(op, "is_training"):
+        return Skip("it uses the batch's own statistics")
+    if is_channels_first(op) != is_channels_first(_path_to_layer(op.operands[0])[-1]):
+        return Skip("its channels are not the layer's")
+    if any(operand.constant is None for operand in op.operands[1:]):
+        return Skip("its parameters are computed")
+    return DECOMPOSITIONS.rules_for(op.name)[0](tf, op)
