@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,10 +11,24 @@ from pathlib import Path
 from typing import Any
 
 from tflower.dialects.tf_types import DATA_TYPES, REFERENCE_TO, without_reference
-from tflower.ir.attributes import Attributes, ShapeAttr, SymbolRef
+from tflower.ir.attributes import Attributes, DenseArray, ShapeAttr, SymbolRef
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import from_sizes
-from tflower.ir.types import ScalarType
+from tflower.ir.types import ScalarType, held_type, i32
+
+SEGMENT_SIZES = ("operandSegmentSizes", "resultSegmentSizes")
+SHAPE_LISTS = {
+    "tf.InfeedDequeueTuple": "shapes",
+    **{
+        f"tf.{name}": "output_shapes"
+        for name in (
+            "Case", "If", "While", "IteratorGetNext", "IteratorGetNextSync",
+            "MultiDeviceIteratorGetNextFromShard", "OptionalGetValue", "UncompressElement",
+        )
+    },
+}  # fmt: skip
+"""The ops that have an attribute to list the shapes of their results, and its name."""
+NEW_LISTS = ("tf.EmptyTensorList", "tf.TensorListReserve")
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,13 +128,62 @@ def implied_attrs(args: Sequence[Arg], values: Sequence[Value], attrs: Attribute
 def attribute(op: Op, name: str) -> Any:
     """Any attribute of a tf op's registry entry: implied by its types, stated, or the default."""
     definition = op_def(op.name.removeprefix("tf."))
-    if definition and name in definition.derived:
-        for args, values in ((definition.outputs, op.results), (definition.inputs, op.operands)):
-            if name in (implied := implied_attrs(args, values, op.attrs)):
-                return implied[name]
-    if name in op.attrs or definition is None:
+    if definition is None or (name in op.attrs and name not in definition.derived):
         return op.attrs[name]
-    return definition.defaults[name]
+    is_implied = name in definition.derived or name not in definition.defaults
+    if is_implied and name in (implied := derived_attrs(op, definition)):
+        return implied[name]
+    return op.attrs[name] if name in op.attrs else definition.defaults[name]
+
+
+def derived_attrs(op: Op, definition: OpDef) -> Attributes:
+    """All that the op's types and segment sizes say of its attributes.
+
+    Raises ValueError if its operands or results do not fit the signature.
+    """
+    found = _segment_lengths(op, definition)
+    if definition.derived:
+        stated = {name: value for name, value in op.attrs.items() if name not in definition.derived}
+        for args, values in ((definition.inputs, op.operands), (definition.outputs, op.results)):
+            implied = implied_attrs(args, values, stated | found)
+            found |= {name: implied[name] for name in definition.derived & implied.keys()}
+    return found | _shown_by_results(op)
+
+
+def segment_sizes(definition: OpDef, attrs: Attributes) -> Attributes:
+    """How MLIR divides the operands or results of an op that has several lists of them."""
+    return {
+        name: DenseArray(i32, tuple(arg.length(attrs) for arg in args))
+        for name, args in zip(SEGMENT_SIZES, (definition.inputs, definition.outputs), strict=True)
+        if name in definition.inherent
+    }
+
+
+def _segment_lengths(op: Op, definition: OpDef) -> Attributes:
+    found: Attributes = {}
+    sides = ((definition.inputs, op.operands), (definition.outputs, op.results))
+    for name, (args, values) in zip(SEGMENT_SIZES, sides, strict=True):
+        if not isinstance(sizes := op.attrs.get(name), DenseArray):
+            continue
+        rest = iter(values)
+        for arg, size in zip(args, sizes.values, strict=True):
+            dtypes = tuple(value.dtype for value in itertools.islice(rest, size))
+            if arg.length_attr:
+                found[arg.length_attr] = dtypes if arg.type_list_attr else size
+    return found
+
+
+def _shown_by_results(op: Op) -> Attributes:
+    if op.name in SHAPE_LISTS:
+        shapes = (ShapeAttr(result.tensor_type.erased.shape) for result in op.results)
+        return {SHAPE_LISTS[op.name]: tuple(shapes)}
+    if op.name == "tf.PlaceholderWithDefault":
+        return {"shape": ShapeAttr(op.result.tensor_type.erased.shape)}
+    if op.name == "tf.VarHandleOp" and (held := held_type(op.result.type)):
+        return {"dtype": held.dtype, "shape": ShapeAttr(held.shape)}
+    if op.name in NEW_LISTS and (held := held_type(op.result.type)):
+        return {"element_dtype": held.dtype}
+    return {}
 
 
 def _default(kind: str, value: Any) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import gzip
+import io
 import zlib
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -37,7 +38,7 @@ def new(name: str, **fields: Any) -> Message:
     return message_factory.GetMessageClass(descriptor)(**fields)
 
 
-def from_bytes(name: str, data: bytes, source: Path) -> Message:
+def from_bytes(name: str, data: bytes, source: Path | str) -> Message:
     message = new(name)
     try:
         message.ParseFromString(data)
@@ -50,7 +51,7 @@ def from_bytes(name: str, data: bytes, source: Path) -> Message:
     return message
 
 
-def from_text(name: str, text: str, source: Path) -> Message:
+def from_text(name: str, text: str, source: Path | str) -> Message:
     from google.protobuf import text_format
 
     try:
@@ -59,6 +60,32 @@ def from_text(name: str, text: str, source: Path) -> Message:
         raise FormatError(
             "bad-file", f"{source} is not a text {name}: {str(fault)[:200]}"
         ) from None
+
+
+def to_text(message: Message, *, one_line: bool = False) -> str:
+    """As TensorFlow prints it: maps are sorted, and their entries show even a zero."""
+    from google.protobuf import text_format
+
+    def whole_entry(entry: Message, indent: int, as_one_line: bool) -> str | None:
+        if not entry.DESCRIPTOR.GetOptions().map_entry or len(entry.ListFields()) == 2:
+            return None
+        lines = io.StringIO()
+        for field in entry.DESCRIPTOR.fields:
+            value = getattr(entry, field.name)
+            text_format.PrintField(field, value, lines, indent, as_one_line=as_one_line)
+        return lines.getvalue().strip()
+
+    return text_format.MessageToString(
+        message, as_utf8=False, as_one_line=one_line, message_formatter=whole_entry
+    )
+
+
+def data_type_number(name: str) -> int:
+    """Of a name such as `DT_FLOAT`. Raises ValueError for any other."""
+    known = _pool().FindEnumTypeByName("tensorflow.DataType").values_by_name
+    if name not in known:
+        raise ValueError(f"'{name}' is not a data type such as DT_FLOAT")
+    return int(known[name].number)
 
 
 def read(name: str, path: Path) -> Message:
@@ -74,7 +101,7 @@ def read(name: str, path: Path) -> Message:
     return from_bytes(name, data, path)
 
 
-def decode_text(data: bytes, source: Path) -> str:
+def decode_text(data: bytes, source: Path | str) -> str:
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as fault:

@@ -10,7 +10,7 @@ from typing import Any, cast
 import numpy as np
 
 from tflower.dialects.tf_types import DATA_TYPES
-from tflower.formats import FormatError
+from tflower.formats import FormatError, protos
 from tflower.formats.protos import Message
 from tflower.ir import types
 from tflower.ir.attributes import UNIT, FuncAttr, OpaqueAttr, ShapeAttr, SymbolRef
@@ -18,11 +18,12 @@ from tflower.ir.constants import SMALL, Constant
 from tflower.ir.diagnostics import error
 from tflower.ir.dims import Shape, from_sizes
 from tflower.ir.locations import Location
-from tflower.ir.text.literals import to_text
+from tflower.ir.text.literals import quote, to_text
 from tflower.ir.types import Array, ScalarType, TensorType
 
+TENSOR_PREFIX = "tftensor$"
 # Where a TensorProto lists its elements, and as what. Other integers are in `int_val`.
-_FIELDS = {
+ELEMENT_FIELDS = {
     "f32": ("float_val", "float32"),
     "f64": ("double_val", "float64"),
     "f16": ("half_val", "uint16"),
@@ -95,6 +96,8 @@ def _item(kind: str, value: Any, location: Location, function: Callable[[str], S
             return ShapeAttr(shape(value))
         case "tensor":
             return tensor(value, location)
+        case "placeholder":
+            return OpaqueAttr(f"#tf_type.placeholder<{quote(value)}>")
         case "func":
             attrs = {
                 name: attribute(value.attr[name], location, function) for name in sorted(value.attr)
@@ -103,12 +106,17 @@ def _item(kind: str, value: Any, location: Location, function: Callable[[str], S
     return value
 
 
+def opaque_tensor(proto: Message) -> OpaqueAttr:
+    """For elements that MLIR has no literals for: the proto's text, in hexadecimal."""
+    text = TENSOR_PREFIX + protos.to_text(proto, one_line=True)
+    type = TensorType(shape(proto.tensor_shape), data_type(proto.dtype))
+    return OpaqueAttr(f'#tf_type<tensor_proto : "0x{text.encode().hex().upper()}">', type)
+
+
 def tensor(proto: Message, location: Location) -> Constant | OpaqueAttr:
     type = TensorType(shape(proto.tensor_shape), data_type(proto.dtype))
     if type.dtype in (types.variant, types.resource):
-        return OpaqueAttr(
-            f'#tf_type<tensor_proto : "0x{proto.SerializeToString().hex().upper()}">', type
-        )
+        return opaque_tensor(proto)
     if not type.is_static:
         raise ValueError("a constant has an unknown size")
     sizes = cast(tuple[int, ...], type.shape)
@@ -136,8 +144,8 @@ def _elements(proto: Message, dtype: ScalarType, sizes: tuple[int, ...]) -> Arra
         return np.frombuffer(content, dtype.numpy).reshape(sizes)
     elif dtype.name.startswith("f8"):
         listed = np.frombuffer(proto.float8_val, dtype.numpy)
-    elif dtype.name in _FIELDS:
-        field, stored = _FIELDS[dtype.name]
+    elif dtype.name in ELEMENT_FIELDS:
+        field, stored = ELEMENT_FIELDS[dtype.name]
         listed = np.array(getattr(proto, field)).astype(stored).view(dtype.numpy)
     else:
         listed = np.array(proto.int_val).astype(dtype.numpy)
