@@ -17,6 +17,7 @@ from tflower.dialects.tf_executor_checks import (
     TOKEN,
     YIELD,
 )
+from tflower.dialects.tf_saved_model import HANDLE_OF
 from tflower.ir import types
 from tflower.ir.core import Block, Op, Region, Value, captured_values
 from tflower.ir.definitions import Dialect, OpInfo, register
@@ -58,6 +59,27 @@ def wrap_in_island(op: Op, controls: Sequence[Value] = ()) -> Op:
     return Op(ISLAND, controls, result_types, None, [Region(body)], op.location)
 
 
+def wrapped_op(island: Op) -> Op | None:
+    """The island's one op, if it has only one and yields exactly its results."""
+    first, last = island.body.first, island.body.terminator
+    return first if first and first.next is last and first.results == last.operands else None
+
+
+def sole_graph(function: Op) -> Op | None:
+    """The graph that is a function's whole body, the handles of global tensors aside."""
+    first = next(op for op in function.body if op.name != HANDLE_OF)
+    is_alone = first.next is function.body.last and len(function.regions[0].blocks) == 1
+    return first if first.name == GRAPH and is_alone else None
+
+
+def node_holding(op: Op, graph_body: Block) -> Op:
+    """The graph's own op that is `op`, or has it inside."""
+    while op.block is not graph_body:
+        assert op.parent is not None
+        op = op.parent
+    return op
+
+
 def _parse_graph(parser: Parser, state: OpState) -> None:
     state.regions = [region := parser.region(state)]
     if len(region.blocks) > 1:
@@ -92,9 +114,8 @@ def _parse_island(parser: Parser, state: OpState) -> None:
 
 def _print_island(printer: Printer, op: Op) -> None:
     printer.write(f"({printer.values(op.operands)})" if op.operands else "")
-    first, last = op.body.first, op.body.terminator
-    wraps = first is not None and first.next is last and first.results == last.operands
-    if first and wraps and not op.attrs and first.location == op.location == last.location:
+    first, last = wrapped_op(op), op.body.terminator
+    if first and not op.attrs and first.location == op.location == last.location:
         printer.write(" wraps ")
         printer.generic_op(first)
     else:

@@ -1,0 +1,44 @@
+"""Which functions a call, an If, a Case or a While runs, and on which of its operands."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from tflower.ir.attributes import symbols_in
+from tflower.ir.core import Op, Value
+from tflower.ir.symbols import FUNCTION
+
+FUNCTION_ATTRS = {
+    "tf.If": ("then_branch", "else_branch"),
+    "tf.Case": ("branches",),
+    "tf.While": ("cond", "body"),
+    "tf.BatchFunction": ("f",),
+}
+
+
+def callee_names(op: Op) -> list[str]:
+    """Empty for any other op, even one that names functions, such as a dataset's."""
+    attrs = (op.info.callee,) if op.info.callee else FUNCTION_ATTRS.get(op.name, ())
+    values = [op.attrs.get(name) for name in attrs]
+    items = [x for value in values for x in (value if isinstance(value, tuple) else [value])]
+    return [name for item in items for name in symbols_in(item)[:1]]
+
+
+def passed_operands(op: Op) -> list[Value]:
+    """Those that become the arguments of each callee."""
+    return op.operands[1:] if op.name in ("tf.If", "tf.Case") else op.operands
+
+
+def defined_callees(op: Op, symbols: Mapping[str, Op]) -> list[Op] | None:
+    """None unless there are some, and each has a body of one block that fits the operands."""
+    found = [symbols.get(name) for name in callee_names(op)]
+    count = len(passed_operands(op))
+    fitting = [
+        function
+        for function in found
+        if function is not None
+        and function.name == FUNCTION
+        and len(function.regions[0].blocks) == 1
+        and len(function.body.arguments) == count
+    ]
+    return fitting if fitting and len(fitting) == len(found) else None

@@ -1,0 +1,1 @@
+"""If, Case and While, between the form that names functions and the form with regions."""

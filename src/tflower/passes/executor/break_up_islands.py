@@ -1,0 +1,113 @@
+"""Gives each op an island of its own, with control edges that keep the order of effects."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from tflower.analysis.side_effects import SideEffects
+from tflower.dialects.tf_executor import (
+    ISLAND,
+    inputs_of,
+    node_holding,
+    sole_graph,
+    wrap_in_island,
+    wrapped_op,
+)
+from tflower.ir.core import Op, Value
+from tflower.ir.diagnostics import Error, problem
+from tflower.ir.named_passes import named_pass
+from tflower.ir.symbols import functions
+
+
+@named_pass("tf-executor-break-up-islands")
+def break_up_islands(module: Op) -> None:
+    """Split islands into one for each op, as export to a GraphDef needs."""
+    found = {function: sole_graph(function) for function in functions(module)}
+    if others := [function for function, graph in found.items() if graph is None]:
+        message = "expected function to contain only a graph_op"
+        hint = "run -tf-functional-to-executor-conversion first"
+        raise Error(*(problem("invalid-ir", message, f.location, hint=hint) for f in others))
+    graphs, effects = [graph for graph in found.values() if graph], SideEffects(module)
+    crowded = [x for g in graphs for x in g.body if x.name == ISLAND and not wrapped_op(x)]
+    # All before any change, since the effects of a call are those of another function's ops.
+    orders = {island: effects.predecessors(island.body) for island in crowded}
+    waits: dict[Op, list[Value]] = defaultdict(list)
+    # Last first, so that an island's users are already the single ops that must wait for it.
+    for island in reversed(crowded):
+        if island.body.first is island.body.last:
+            _fill(island)
+        else:
+            _break_up(island, orders[island], waits)
+    for node, controls in waits.items():
+        _add_controls(node, controls[::-1])
+    for graph in graphs:
+        _fetch_stateful_control_flow(graph)
+
+
+def _fill(island: Op) -> None:
+    end = island.body.terminator
+    name = ("tf.NoOp", "tf.Identity", "tf.IdentityN")[min(len(end.operands), 2)]
+    op = Op(name, end.operands, [x.type for x in end.operands], location=island.location)
+    end.set_operands(island.body.insert(op, end).results)
+
+
+def _break_up(island: Op, order: Mapping[Op, list[Op]], waits: dict[Op, list[Value]]) -> None:
+    graph, body, end = island.block, island.body, island.body.terminator
+    assert graph is not None
+    forwarded = [x.op.results[-1] for x in end.operands if x.op and x.op.block is graph]
+    start = _joined([*island.operands, *forwarded], island)
+    ops = list(body)[:-1]
+    producers = {op: [x.op for x in inputs_of(op) if x.op and x.op.block is body] for op in ops}
+    controls: dict[Op, Value] = {}
+    awaited: set[Op] = set()
+    for op in ops:
+        earlier = order.get(op, [])
+        awaited.update(earlier, (x for x in producers[op] if not _is_stateful_control_flow(x)))
+        is_first = not earlier and (not producers[op] or _is_stateful_control_flow(op))
+        controls[op] = _isolate(op, start if is_first else [controls[x] for x in earlier], island)
+    [finish] = _joined([controls[op] for op in ops if op not in awaited], island)
+    island.results[-1].replace_uses(finish)
+    for result, value in zip(island.results, end.operands, strict=False):
+        for user in result.users:
+            waits[node_holding(user, graph)].append(finish)
+        result.replace_uses(value)
+    island.erase()
+
+
+def _isolate(op: Op, controls: Sequence[Value], place: Op) -> Value:
+    """Moves the op to a new island before `place`, and returns that island's control."""
+    assert place.block is not None
+    island = place.block.insert(wrap_in_island(op.detach(), controls), place)
+    end = island.body.terminator
+    for inner, outer in zip(op.results, island.results, strict=False):
+        inner.replace_uses(outer, lambda user: user is not end)
+    return island.results[-1]
+
+
+def _joined(controls: list[Value], place: Op) -> list[Value]:
+    """At most one control that follows all of these."""
+    if len(controls := list(dict.fromkeys(controls))) < 2:
+        return controls
+    return [_isolate(Op("tf.NoOp", location=place.location), controls, place)]
+
+
+def _add_controls(node: Op, controls: Sequence[Value]) -> None:
+    """An edge from a node that already feeds this one would add nothing."""
+    feeding = {value.op for value in node.operands}
+    node.set_operands(
+        [*node.operands, *(x for x in dict.fromkeys(controls) if x.op not in feeding)]
+    )
+
+
+def _is_stateful_control_flow(op: Op) -> bool:
+    """TensorFlow may inline such an op, and then a data edge from it keeps none of its effects."""
+    return op.name in ("tf.If", "tf.Case", "tf.While") and op.attrs.get("is_stateless") is False
+
+
+def _fetch_stateful_control_flow(graph: Op) -> None:
+    fetch = graph.body.terminator
+    fetched = set(fetch.operands)
+    wrapped = {node.results[-1]: wrapped_op(node) for node in graph.body if node.name == ISLAND}
+    stateful = [control for control, op in wrapped.items() if op and _is_stateful_control_flow(op)]
+    fetch.set_operands([*fetch.operands, *(x for x in stateful if x not in fetched)])

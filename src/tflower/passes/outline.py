@@ -1,0 +1,117 @@
+"""Moves a region, or some ops of a block, into a new function."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from tflower.ir.attributes import Attributes, SymbolRef
+from tflower.ir.core import Block, Op, Region, Value
+from tflower.ir.symbols import new_function, symbol_table
+
+
+class Outlined(NamedTuple):
+    function: Op
+    call: Op
+
+
+class Outliner:
+    """Adds private functions to a module. Keep one for a whole pass: it knows the names in use."""
+
+    def __init__(self, module: Op) -> None:
+        self.module, self.symbols = module, symbol_table(module)
+        self._suffixes = itertools.count()
+
+    def unique_name(self, wanted: str) -> str:
+        """`wanted`, or as MLIR renames: `wanted_0`, with one counter for the module."""
+        name = wanted
+        while name in self.symbols:
+            name = f"{wanted}_{next(self._suffixes)}"
+        return name
+
+    def add(self, function: Op, before: Op | None = None) -> Op:
+        """Inserts a detached function, by default last, renaming it if its name is taken."""
+        name = function.attrs["sym_name"] = self.unique_name(function.attrs["sym_name"])
+        self.symbols[name] = function
+        return self.module.body.insert(function, before)
+
+    def copy(self, function: Op, name: str) -> Op:
+        copy = function.clone({})
+        copy.attrs |= {"sym_name": name, "sym_visibility": "private"}
+        return self.add(copy)
+
+    def outline_region(
+        self, region: Region, name: str, captured: Sequence[Value], before: Op | None = None
+    ) -> Op:
+        """Empties a region of one block. The function takes the block's arguments, then `captured`.
+
+        `captured` must include all of `outer_values(region.blocks[0])`.
+        """
+        assert region.op is not None
+        [block], region.blocks = region.blocks, []
+        substitute(block, {value: block.add_argument(value.type.erased) for value in captured})
+        end = block.terminator
+        results = list(end.operands)
+        end.erase()
+        attrs = {"sym_visibility": "private"}
+        return self.add(new_function(name, block, results, attrs, region.op.location), before)
+
+    def outline_ops(
+        self,
+        ops: Sequence[Op],
+        name: str,
+        call: str = "func.call",
+        attrs: Attributes | None = None,
+        before: Op | None = None,
+    ) -> Outlined:
+        """Replaces ops of one block, given in order, with a `call` op where the last one was.
+
+        No other op may use their results before that point.
+        """
+        last, operands = ops[-1], outer_values(ops)
+        block, place = last.block, last.next
+        assert block is not None
+        results = escaping_results(ops)
+        body = Block(value.type.erased for value in operands)
+        for op in ops:
+            body.insert(op.detach())
+        substitute(body, dict(zip(operands, body.arguments, strict=True)))
+        types = [value.type for value in results]
+        caller = block.insert(
+            Op(call, operands, types, dict(attrs or {}), (), last.location), place
+        )
+        inside = set(body.walk())
+        for old, new in zip(results, caller.results, strict=True):
+            new.origin = old.origin
+            old.replace_uses(new, lambda user: user not in inside)
+        private = {"sym_visibility": "private"}
+        function = self.add(new_function(name, body, results, private, last.location), before)
+        assert caller.info.callee is not None
+        caller.attrs[caller.info.callee] = SymbolRef(function.attrs["sym_name"])
+        return Outlined(function, caller)
+
+
+def outer_values(ops: Block | Iterable[Op]) -> list[Value]:
+    """What the ops, or those nested in them, use but do not define, in order of first use."""
+    inside = [inner for op in ops for inner in op.walk()]
+    defined = set(ops.arguments if isinstance(ops, Block) else ())
+    for op in inside:
+        defined.update(op.results)
+        for region in op.regions:
+            defined.update(value for block in region.blocks for value in block.arguments)
+    return list(dict.fromkeys(x for op in inside for x in op.operands if x not in defined))
+
+
+def escaping_results(ops: Sequence[Op]) -> list[Value]:
+    """The results that something other than these ops uses."""
+    inside = {inner for op in ops for inner in op.walk()}
+    return [x for op in ops for x in op.results if any(user not in inside for user, _ in x.uses)]
+
+
+def substitute(block: Block, replacements: Mapping[Value, Value]) -> None:
+    """Only within the block, at a cost that does not depend on the values' other uses."""
+    for op in block.walk() if replacements else ():
+        for index, operand in enumerate(op.operands):
+            if operand in replacements:
+                op.set_operand(index, replacements[operand])

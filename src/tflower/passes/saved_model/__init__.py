@@ -1,0 +1,1 @@
+"""Passes over the global tensors and variables of a SavedModel."""
