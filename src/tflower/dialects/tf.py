@@ -24,15 +24,17 @@ _READ_ONLY = {
     "LookupTableExportV2", "TensorArrayV3", "TensorArrayReadV3", "TensorArrayGatherV3",
     "TensorArrayConcatV3", "TensorArraySizeV3", "StackV2",
 }  # fmt: skip
+# The registry does not call these stateful, but they mark a computation for the TPU compiler.
+_MARKERS = {"TPUReplicateMetadata", "TPUCompilationResult"}
 
 
 def _lookup(name: str) -> OpInfo | None:
     if (definition := op_def(name)) is None:
         return None
     read_only = name in _READ_ONLY
-    takes_state = any(arg.is_ref for arg in definition.inputs)
+    has_state = definition.stateful or any(arg.is_ref for arg in definition.inputs)
     return OpInfo(
-        pure=not (definition.stateful or takes_state or read_only or name in _CALLS),
+        pure=not (has_state or read_only or name in _CALLS or name in _MARKERS),
         read_only=read_only,
         constant=name == "Const",
         terminator=name == "Yield",

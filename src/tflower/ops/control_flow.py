@@ -10,10 +10,10 @@ from tflower.dialects.tf import IF, WHILE, YIELD
 from tflower.ir import types
 from tflower.ir.attributes import FuncAttr, SymbolRef
 from tflower.ir.core import Block, Op, Region, Value, captured_values
-from tflower.ir.dims import ANY
+from tflower.ir.dims import ANY, Shape
 from tflower.ir.types import Array, TensorType, Type
 from tflower.ops.builder import Outcome, Skip, TfBuilder
-from tflower.ops.registry import Scope, nested_kernel, shape_rule, simplification
+from tflower.ops.registry import Scope, evaluation, nested_kernel, shape_rule, simplification
 
 FUNCTIONAL = ("tf.If", "tf.While", "tf.Case")
 MOST_ITERATIONS = 10_000_000
@@ -33,14 +33,27 @@ def _symbol(function: SymbolRef | FuncAttr) -> SymbolRef:
     return function.symbol if isinstance(function, FuncAttr) else function
 
 
-def _functions(op: Op) -> list[SymbolRef]:
+def functions_of(op: Op) -> list[SymbolRef]:
+    """The branches of an If or a Case, or a While's condition and body."""
     names = ("cond", "body") if op.name == "tf.While" else ("then_branch", "else_branch")
     return list(map(_symbol, op.attrs.get("branches") or [op.attrs[name] for name in names]))
 
 
+def _branch_index(op: Op, selector: Array, count: int) -> int:
+    """An index out of range chooses the last branch."""
+    index = selector.item() if "Case" in op.name else int(not _is_true(selector))
+    return index if 0 <= index < count else count - 1
+
+
+def chosen_function(op: Op, selector: Array) -> SymbolRef:
+    """The branch that an If or a Case takes."""
+    branches = functions_of(op)
+    return branches[_branch_index(op, selector, len(branches))]
+
+
 def _runners(op: Op, scope: Scope) -> list[Runner]:
     if op.name in FUNCTIONAL:
-        return [scope.function_runner(op, function.name) for function in _functions(op)]
+        return [scope.function_runner(op, function.name) for function in functions_of(op)]
     return [scope.runner(region.blocks[0], captured_values(op)) for region in op.regions]
 
 
@@ -49,8 +62,7 @@ def choose_branch(op: Op, scope: Scope) -> Callable[..., list[Any]]:
     branches = _runners(op, scope)
 
     def run(selector: Array, *arguments: Any) -> list[Any]:
-        index = selector.item() if "Case" in op.name else int(not _is_true(selector))
-        return branches[index if 0 <= index < len(branches) else -1](arguments)
+        return branches[_branch_index(op, selector, len(branches))](arguments)
 
     return run
 
@@ -116,9 +128,9 @@ def to_regions(op: Op) -> Op:
         passed = arguments if op.name == "tf.While" else op.operands[1:]
         return inner.create("tf.LegacyCall", passed, results, {"f": function}).results
 
-    calls = [partial(call, function, result_types) for function in _functions(op)]
+    calls = [partial(call, function, result_types) for function in functions_of(op)]
     if op.name == "tf.While":
-        condition = partial(call, _functions(op)[0], [TensorType(None, types.i1)])
+        condition = partial(call, functions_of(op)[0], [TensorType(None, types.i1)])
         new = build_while(tf, op.operands, condition, calls[1])
     else:
         new = (
@@ -160,17 +172,32 @@ def take_known_branch(tf: TfBuilder, op: Op) -> Outcome:
 
 @simplification(IF)
 def drop_idle_results(tf: TfBuilder, op: Op) -> Outcome:
-    """Those that nothing uses, and those that are the same outer value in both branches."""
-    then, otherwise = (list(values) for values in yielded(op))
-    kept = [x.index for x in op.results if x.uses and then[x.index] is not otherwise[x.index]]
+    """Those that nothing uses, and those that are the same outer value in every branch."""
+    branches = [list(values) for values in yielded(op)]
+    kept = [x.index for x in op.results if x.uses and len({b[x.index] for b in branches}) > 1]
     if len(kept) == len(op.results):
         return Skip("")
-    for inner, values in zip(op.regions, (then, otherwise), strict=True):
+    for inner, values in zip(op.regions, branches, strict=True):
         inner.blocks[0].terminator.set_operands(values[index] for index in kept)
     new = tf.create(
-        IF, op.operands, [op.results[i].type for i in kept], op.attrs, op.take_regions()
+        op.name, op.operands, [op.results[i].type for i in kept], op.attrs, op.take_regions()
     )
     replacements = dict(zip(kept, new.results, strict=True))
     return [
-        replacements.get(x.index, then[x.index] if x.uses else op.operands[0]) for x in op.results
+        replacements.get(x.index, branches[0][x.index] if x.uses else op.operands[0])
+        for x in op.results
     ]
+
+
+@shape_rule("tf.ToBool")
+def to_bool_shape(x: Value) -> Shape:
+    return ()
+
+
+evaluation("tf.ToBool")(_is_true)
+
+
+@simplification("tf.ToBool")
+def to_bool_as_comparison(tf: TfBuilder, op: Op) -> Outcome:
+    [x] = op.operands
+    return Skip("") if x.dtype is types.string and not x.rank else as_boolean(tf, x)

@@ -24,6 +24,8 @@ _LONGEST_PARTIAL = 32
 _FREELY_FOLDED_BYTES = 1 << 20
 _MOST_LAZY_STEPS = 32
 _FAULTS = (ValueError, IndexError, ArithmeticError)
+MALFORMED = (Error, TypeError, KeyError, AttributeError, *_FAULTS)
+"""What a rule may raise on an op that was written by hand, and that no verifier has refused."""
 
 
 def infer(op: Op) -> None:

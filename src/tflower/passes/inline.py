@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
-from tflower.ir.core import Op
+from tflower.ir.core import Block, Op
 from tflower.ir.diagnostics import error
 from tflower.ir.locations import CallSiteLoc
-from tflower.ir.symbols import callee_of, entry_functions, symbol_table, update_type
+from tflower.ir.rewrite import Builder
+from tflower.ir.symbols import RETURN, callee_of, entry_functions, symbol_table, update_type
 from tflower.ops.control_flow import FUNCTIONAL, to_regions
 
 _MOST_OPS = 5_000_000
@@ -24,28 +25,63 @@ def inline_calls(module: Op) -> None:
             if call.name in FUNCTIONAL:
                 pending += [(op, callers) for op in _calls(to_regions(call).walk())]
                 continue
-            copies = _inline(call, symbols, callers)
+            copies = inline_call(call, callee_of(call, symbols, callers))
             pending += [(op, (call, *callers)) for op in _calls(copies)]
-            if (copied := copied + len(copies)) > _MOST_OPS:
-                raise error(
-                    "too-large", f"the calls expand to more than {_MOST_OPS:,} ops", call.location
-                )
+            limit_growth(copied := copied + len(copies), call)
         update_type(function)
+
+
+def limit_growth(copied: int, call: Op) -> None:
+    if copied > _MOST_OPS:
+        raise error("too-large", f"the calls expand to more than {_MOST_OPS:,} ops", call.location)
 
 
 def _calls(ops: Iterable[Op]) -> list[Op]:
     return [op for op in ops if op.info.callee or op.name in FUNCTIONAL]
 
 
-def _inline(call: Op, symbols: Mapping[str, Op], callers: tuple[Op, ...]) -> list[Op]:
+def inline_call(call: Op, function: Op) -> list[Op]:
+    """Replaces a call with a copy of a function of one block. Returns every op in the copy."""
     assert call.block is not None
-    body = callee_of(call, symbols, callers).body
+    body = function.body
     mapping = dict(zip(body.arguments, call.operands, strict=True))
     copies: list[Op] = []
     for op in body:
         if op is not body.terminator:
             copies += call.block.insert(op.clone(mapping), call).walk()
-    for copy in copies:
-        copy.location = CallSiteLoc(copy.location, call.location)
+    _locate(copies, call)
     call.replace_with([mapping[value] for value in body.terminator.operands])
     return copies
+
+
+def inline_blocks(call: Op, function: Op) -> list[Op]:
+    """The same for a function of several blocks: the caller's block is split at the call."""
+    block = call.block
+    assert block is not None and block.region is not None
+    region, rest = block.region, Block(result.type.erased for result in call.results)
+    while call.next is not None:
+        rest.insert(call.next.detach())
+    added = function.regions[0].clone({}).blocks
+    block.insert(_branch(added[0], call))
+    copies = [op for copy in added for op in copy.walk()]
+    _locate(copies, call)
+    for end in (copy.terminator for copy in added if copy.terminator.name == RETURN):
+        Builder.preceding(end).insert(_branch(rest, end))
+        end.erase()
+    position = region.blocks.index(block) + 1
+    region.blocks[position:position] = [*added, rest]
+    for new in (*added, rest):
+        new.region = region
+    call.replace_with(rest.arguments)
+    return [op for op in copies if op.block is not None]
+
+
+def _branch(target: Block, replaced: Op) -> Op:
+    branch = Op("cf.br", replaced.operands, location=replaced.location)
+    branch.successors = [target]
+    return branch
+
+
+def _locate(copies: Iterable[Op], call: Op) -> None:
+    for copy in copies:
+        copy.location = CallSiteLoc(copy.location, call.location)

@@ -1,0 +1,163 @@
+"""`-canonicalize`: the simplifications of `convert` that suit a graph meant for TensorFlow.
+
+Unlike `convert`, it keeps the types that the IR states, the ops that only mark or forward a value,
+and each op's placement.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from tflower.dialects.tf import IF, WHILE
+from tflower.ir.attributes import Attributes
+from tflower.ir.core import Op, Value
+from tflower.ir.named_passes import named_pass
+from tflower.ir.rewrite import Outcome, Rewriter, RuleSet, Skip
+from tflower.ir.symbols import FUNCTION
+from tflower.ir.types import TensorType
+from tflower.ops.builder import TfBuilder, infer_and_fold
+from tflower.ops.control_flow import chosen_function, drop_idle_results
+from tflower.ops.inference import MALFORMED
+from tflower.ops.loops import blocks, invariants, without_carried
+from tflower.ops.registry import SIMPLIFICATIONS
+from tflower.passes.casts import cast_to, dialect_of
+from tflower.passes.hoist_constants import hoist_constants
+
+_Rule = Callable[[TfBuilder, Op], Outcome]
+
+# The other simplifications trade an op for those that a back end has, or drop what TensorFlow's
+# runtime would act on.
+_SIMPLIFIED = (
+    "Add", "AddV2", "Assert", "BatchToSpace", "Bitcast", "BroadcastTo", "Cast", "Concat",
+    "ConcatV2", "Conj", "Empty", "Gather", "LogicalAnd", "LogicalNot", "LogicalOr",
+    "Mul", "Neg", "Pack", "Pow", "RealDiv", "Reshape", "Sub", "Sum", "Tile", "ToBool",
+    "Transpose", "Unpack",
+)  # fmt: skip
+# Where one of these runs, or that it runs at all, is the point of it.
+_NEVER_FOLDED = ("tf.Identity", "tf.Xla", "tf.Stateless", "tf.FakeParam", "tf.DeviceIndex")
+
+
+@named_pass("canonicalize")
+def canonicalize(module: Op, *, max_iterations: int = 10, top_down: bool = True) -> None:
+    """Fold constants, simplify, remove dead ops, and gather constants at each function's start.
+
+    The sweep is always top down; the option is there for existing command lines.
+    """
+    for function in module.walk():
+        if function.name == FUNCTION:
+            canonicalize_function(function, max_iterations)
+
+
+def canonicalize_function(function: Op, max_iterations: int = 10) -> None:
+    rewriter = Rewriter(_RULES, TfBuilder, refine=_preserving(_fold))
+    for _ in range(max(max_iterations, 1)):
+        before = set(function.walk())
+        hoist_constants(function)
+        for block in function.regions[0].blocks:
+            rewriter.run(block)
+        if set(function.walk()) == before:
+            break
+    hoist_constants(function)
+    for op in function.walk():
+        for result in op.results:
+            result.partial = None
+
+
+def _fold(tf: TfBuilder, op: Op) -> Outcome:
+    if dialect_of(op) != "tf" or op.regions or op.name.startswith(_NEVER_FOLDED):
+        return Skip("")
+    stated = [result.type for result in op.results]
+    try:
+        return infer_and_fold(tf, op)
+    finally:
+        for result, type in zip(op.results, stated, strict=True):
+            result.type = type
+
+
+def _preserving(rule: _Rule) -> _Rule:
+    """The rule, made to keep the op's types and placement, and to pass over a malformed op."""
+
+    def run(tf: TfBuilder, op: Op) -> Outcome:
+        try:
+            outcome = rule(tf, op)
+        except MALFORMED:
+            return Skip("")
+        if isinstance(outcome, Skip):
+            return outcome
+        values: Sequence[Value] = [outcome] if isinstance(outcome, Value) else outcome
+        values = [_standing_in(tf, *pair) for pair in zip(values, op.results, strict=True)]
+        cast = values[0].producer("tf.Cast") if op.name == "tf.Cast" else None
+        if cast is not None and cast.operands == op.operands:
+            return Skip("")  # It is there for its type alone.
+        for created in tf.created:
+            if not created.info.constant:
+                created.attrs = _placement(op) | created.attrs
+        return values
+
+    return run
+
+
+def _placement(op: Op) -> Attributes:
+    return {
+        name: value
+        for name, value in op.attrs.items()
+        if name == "device" or (name.startswith("_") and name != "_output_shapes")
+    }
+
+
+def _standing_in(tf: TfBuilder, value: Value, old: Value) -> Value:
+    """`value`, with a type that the users of `old` can take."""
+    if not old.uses or value.type.erased == old.type.erased:
+        return value
+    is_sharper = value.tensor_type.erased == _sharpest(old.tensor_type, value.tensor_type)
+    if is_sharper and all(dialect_of(user) == "tf" for user in old.users):
+        return value
+    if value.op in tf.created and not value.uses and value.dtype is old.dtype:
+        value.type = old.type.erased
+        return value
+    return cast_to(tf, value, old.type)
+
+
+def _sharpest(a: TensorType, b: TensorType) -> TensorType | None:
+    return a.refined(b).erased if a.admits(b.shape) else None
+
+
+def _drop_unchanging(tf: TfBuilder, loop: Op) -> Outcome:
+    condition, body = blocks(loop)
+    found = {
+        index: initial
+        for index, initial in invariants(loop).items()
+        if body.terminator.operands[index] in (initial, body.arguments[index])
+        and initial.type.erased == body.arguments[index].type.erased
+        and initial.type.erased == condition.arguments[index].type.erased
+    }
+    forwards_values = len(condition.terminator.operands) > 1
+    return without_carried(tf, loop, found) if found and not forwards_values else Skip("")
+
+
+def _call_known_branch(tf: TfBuilder, op: Op) -> Outcome:
+    name = "tf.PartitionedCall" if op.attrs.get("is_stateless") else "tf.StatefulPartitionedCall"
+    attrs: Attributes = dict.fromkeys(("config", "config_proto", "executor_type"), "")
+    attrs["f"] = chosen_function(op, op.operands[0].array())
+    return tf.create(name, op.operands[1:], [x.type.erased for x in op.results], attrs).results
+
+
+def _drop_satisfied_check(tf: TfBuilder, op: Op) -> Outcome:
+    known = op.operands[0].tensor_type.erased
+    is_satisfied = _sharpest(known, known.with_shape(op.attrs["shape"].shape)) == known
+    return op.operands[0] if is_satisfied else Skip("")
+
+
+def _rules() -> RuleSet[TfBuilder]:
+    rules: RuleSet[TfBuilder] = RuleSet()
+    for name in (f"tf.{name}" for name in _SIMPLIFIED):
+        for rule in SIMPLIFICATIONS.rules_for(name):
+            rules.on(name)(_preserving(rule))
+    rules.on(IF, "tf.CaseRegion")(_preserving(drop_idle_results))
+    rules.on(WHILE)(_preserving(_drop_unchanging))
+    rules.on("tf.If", "tf.Case")(_preserving(_call_known_branch))
+    rules.on("tf.EnsureShape")(_preserving(_drop_satisfied_check))
+    return rules
+
+
+_RULES = _rules()

@@ -1,0 +1,214 @@
+"""-inline, -cse, -symbol-dce and -canonicalize, and the call graph."""
+
+import numpy as np
+import pytest
+
+from tests.passes import (
+    assert_becomes,
+    assert_in_order,
+    assert_same_results,
+    assert_unchanged,
+    errors,
+    opt,
+)
+from tflower.analysis.call_graph import CallGraph
+from tflower.dialects.device_names import DeviceName
+from tflower.ir.text.parser import parse
+
+T, R = "tensor<2xf32>", "tensor<!tf_type.resource<tensor<2xf32>>>"
+INLINE = "inline{default-pipeline=''}"
+X = np.array([1, -2], np.float32)
+
+
+def main(body, arguments=f"%x: {T}", results=T):
+    return f"func.func @main({arguments}) -> ({results}) {{\n{body}\n}}\n"
+
+
+def call(result, operand, name, attrs=""):
+    config = 'config = "", config_proto = "", executor_type = ""'
+    attrs = f"f = @{name}, {config}{attrs}"
+    return f'{result} = "tf.PartitionedCall"({operand}) {{{attrs}}} : ({T}) -> {T}\n'
+
+
+def callee(op, attrs="", type=T, op_attrs=""):
+    return f"""func.func private @f(%x: {type}) -> {type} attributes {{{attrs}}} {{
+      %0 = "{op}"(%x) {{{op_attrs}}} : ({type}) -> {type}
+      return %0 : {type}
+    }}"""
+
+
+ONCE = main(call("%0", "%x", "f") + f"return %0 : {T}")
+TWICE = main(call("%0", "%x", "f") + call("%1", "%0", "f") + f"return %1 : {T}")
+
+
+def test_call_graph_orders_callees_first_and_finds_recursion():
+    edges = {"a": "bd", "b": "c", "c": "bd", "d": "", "e": "e"}
+    line = "call @{}() : () -> ()"
+    text = "".join(
+        f"func.func private @{name}() {{ {' '.join(map(line.format, used))} return }}\n"
+        for name, used in edges.items()
+    )
+    graph = CallGraph(parse(text))
+
+    def names(functions):
+        return "".join(function.attrs["sym_name"] for function in functions)
+
+    groups = ["".join(sorted(names(group))) for group in graph.components()]
+    assert [group for group in groups if group != "e"] == ["d", "bc", "a"]
+    assert sorted(names(graph.recursive())) == ["b", "c", "e"]
+    assert names(graph.reachable([graph.symbols["c"]])) == "cbd"
+    assert names(graph.callers(graph.symbols["d"])) == "ac"
+    assert names(graph.entry_points()) == "a"
+
+
+def test_device_names():
+    own, caller = DeviceName.parse("/gpu:1"), DeviceName.parse("/job:w/task:2/device:CPU:0")
+    assert str(own.completed_by(caller)) == "/job:w/task:2/device:GPU:1"
+    assert DeviceName.parse("") == DeviceName()
+    assert DeviceName.parse("GPU") is None
+
+
+def test_inline_casts_and_removes_the_callee():
+    text = TWICE + callee("tf.Exp", type="tensor<*xf32>")
+    after = opt(text, INLINE)
+    assert_in_order(after, '"tf.Cast"...-> tensor<*xf32>', "tf.Exp", f'"tf.Cast"...-> {T}')
+    assert "@f" not in after
+    assert_same_results(text, "inline", X)
+
+
+@pytest.mark.parametrize(
+    ("text", "stays"),
+    [
+        (ONCE + callee("tf.Exp", "tf._noinline = true"), True),
+        (ONCE + callee("tf.Exp", "tf._noinline = false"), False),
+        (ONCE + callee("tf.Exp", "tf._noinline = true, tf._XlaMustCompile = true"), False),
+        (ONCE + callee("tf.RandomShuffle"), False),
+        (TWICE + callee("tf.RandomShuffle"), True),
+        (TWICE + callee("tf.Custom"), True),
+        (ONCE + callee("other.op"), True),
+        (ONCE + ONCE.replace("@main", "private @f"), True),
+    ],
+)
+def test_what_may_be_inlined(text, stays):
+    assert ("PartitionedCall" in opt(text, INLINE)) == stays
+
+
+def test_inline_completes_devices():
+    text = main(call("%0", "%x", "f", ', device = "/job:a/device:CPU:0"') + f"return %0 : {T}")
+    after = opt(text + callee("tf.Exp", op_attrs='device = "/GPU:1"'), INLINE)
+    assert 'device = "/job:a/device:GPU:1"' in after
+
+
+def test_inline_splits_a_block_for_a_callee_of_several():
+    blocks = f"""func.func private @f(%x: {T}) -> {T} {{
+      cf.br ^next(%x : {T})
+    ^next(%y: {T}):
+      return %y : {T}
+    }}"""
+    assert_in_order(opt(ONCE + blocks, INLINE), "cf.br", "cf.br", "cf.br", "return")
+
+
+def test_inline_names_the_cleanups_it_has():
+    assert (
+        "'canonicalize', 'cse'" in errors(ONCE + callee("tf.Exp"), "inline{default-pipeline=x}")[0]
+    )
+
+
+def test_cse_merges_commuted_operands_and_reaches_into_regions():
+    before = f"""
+      %0 = "tf.Mul"(%x, %y) : ({T}, {T}) -> {T}
+      %1 = "tf_device.cluster"() ({{
+        %2 = "tf.Mul"(%y, %x) : ({T}, {T}) -> {T}
+        %3 = "tf.Sub"(%2, %x) : ({T}, {T}) -> {T}
+        tf_device.return %3 : {T}
+      }}) : () -> {T}
+      %4 = "tf.Sub"(%0, %x) : ({T}, {T}) -> {T}
+      %5 = "tf.Sub"(%x, %0) : ({T}, {T}) -> {T}
+      return %1, %4, %5 : {T}, {T}, {T}"""
+    after = opt(main(before, f"%x: {T}, %y: {T}", f"{T}, {T}, {T}"), "cse")
+    assert (after.count("tf.Mul"), after.count("tf.Sub")) == (1, 3)
+
+
+@pytest.mark.parametrize(
+    ("between", "reads"), [("", 1), (f'"tf.AssignVariableOp"(%v, %x) : ({R}, {T}) -> ()', 2)]
+)
+def test_cse_merges_reads_with_no_write_between(between, reads):
+    read = f'"tf.ReadVariableOp"(%v) : ({R}) -> {T}'
+    body = f"%0 = {read}\n{between}\n%1 = {read}\nreturn %0, %1 : {T}, {T}"
+    after = opt(main(body, f"%x: {T}, %v: {R}", f"{T}, {T}"), "cse")
+    assert after.count("ReadVariableOp") == reads
+
+
+@pytest.mark.parametrize("op", ["tf.RandomShuffle", "tf.Custom", "other.op"])
+def test_cse_leaves_what_may_differ(op):
+    line = f'"{op}"(%x) : ({T}) -> {T}'
+    assert_unchanged(
+        main(f"%0 = {line}\n%1 = {line}\nreturn %0, %1 : {T}, {T}", results=f"{T}, {T}"), "cse"
+    )
+
+
+def test_symbol_dce_keeps_what_is_used():
+    unused = callee("tf.Exp").replace("@f", "@g")
+    assert_becomes(ONCE + callee("tf.Exp") + unused, "symbol-dce", ONCE + callee("tf.Exp"))
+
+
+def const(name, value, type=T):
+    return f'{name} = "tf.Const"() {{value = dense<{value}> : {type}}} : () -> {type}\n'
+
+
+def test_canonicalize_folds_and_keeps_the_stated_types():
+    body = (
+        const("%a", 2.0) + f'%0 = "tf.Neg"(%a) : ({T}) -> tensor<*xf32>\nreturn %0 : tensor<*xf32>'
+    )
+    after = opt(main(body, results="tensor<*xf32>"), "canonicalize")
+    assert_in_order(after, f"dense<-2.000000e+00> : {T}...-> tensor<*xf32>")
+    assert "Neg" not in after
+
+
+def test_canonicalize_keeps_placement_and_markers():
+    body = f"""
+      "tf.TPUReplicateMetadata"() {{num_replicas = 1 : i64}} : () -> ()
+      %dead = "tf.Exp"(%x) : ({T}) -> {T}
+      %0 = "tf.Identity"(%x) : ({T}) -> {T}
+      %1 = "tf.Add"(%0, %x) {{device = "/GPU:0", _group = "a"}} : ({T}, {T}) -> {T}
+      %2 = "tf.Cast"(%1) {{Truncate = false}} : ({T}) -> tensor<*xf32>
+      return %2 : tensor<*xf32>"""
+    after = body.replace("tf.Add", "tf.AddV2").replace("%dead", "//")
+    assert_becomes(
+        main(body, results="tensor<*xf32>"), "canonicalize", main(after, results="tensor<*xf32>")
+    )
+
+
+def test_canonicalize_gathers_constants():
+    body = f"""
+      %0 = "tf_device.cluster"() ({{
+        {const("%a", 3.0)}
+        %1 = "tf.Mul"(%x, %a) : ({T}, {T}) -> {T}
+        tf_device.return %1 : {T}
+      }}) : () -> {T}
+      {const("%b", 3.0)}
+      %2 = "tf.Sub"(%0, %b) : ({T}, {T}) -> {T}
+      return %2 : {T}"""
+    after = opt(main(body), "canonicalize")
+    assert after.count("tf.Const") == 1
+    assert_in_order(after, "tf.Const", "tf_device.cluster")
+    assert_same_results(main(body), "canonicalize", X)
+
+
+def test_canonicalize_calls_a_known_branch():
+    body = (
+        const("%c", "false", "tensor<i1>")
+        + f"""
+      %0 = "tf.If"(%c, %x) {{then_branch = @g, else_branch = @f, is_stateless = true}}
+        : (tensor<i1>, {T}) -> {T}
+      return %0 : {T}"""
+    )
+    text = main(body) + callee("tf.Exp") + callee("tf.Neg").replace("@f", "@g")
+    assert_in_order(opt(text, "canonicalize"), "tf.PartitionedCall...f = @f")
+    assert_same_results(text, "canonicalize", X)
+
+
+def test_canonicalize_passes_over_ops_whose_shapes_clash():
+    body = const("%a", 1.5) + const("%b", 1.5, "tensor<3xf32>")
+    body += f'%0 = "tf.Sub"(%a, %b) : ({T}, tensor<3xf32>) -> {T}\nreturn %0 : {T}'
+    assert_unchanged(main(body), "canonicalize")
