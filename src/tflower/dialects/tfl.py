@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 from tflower.dialects.syntax import is_plain_name, parse_same_types, print_same_types
+from tflower.ir.core import Op, Value
 from tflower.ir.definitions import Dialect, OpInfo, register
 
 CONST, NO_VALUE = "tfl.pseudo_const", "tfl.no_value"
 ACTIVATION = "fused_activation_function"
+TENSOR = "tfl.pseudo_tensor"
+"""Our addition: a file's tensor that no op makes, and that is no plain constant."""
+INTERMEDIATES = "tfl.intermediates"
+"""How many of an op's last operands only give the scales of what is inside its kernel."""
 
 _SHORT_FORM = {
     "add", "div", "floor_div", "greater", "greater_equal", "less", "less_equal", "logical_and",
@@ -14,13 +19,23 @@ _SHORT_FORM = {
 }  # fmt: skip
 _READ_ONLY = {
     "if", "while", "var_handle", "read_variable", "hashtable", "hashtable_find", "hashtable_size",
-    "random_uniform", "random_standard_normal", "multinomial",
+    "random_uniform", "random_standard_normal", "multinomial", "pseudo_tensor",
 }  # fmt: skip
 _WRITES = {"assign_variable", "call_once", "custom", "custom_tf", "hashtable_import"}
 
 
+def is_state(value: Value) -> bool:
+    """Whether it is a variable tensor: one that ops change in place, and that outlasts a call."""
+    return (op := value.producer(TENSOR)) is not None and "is_variable" in op.attrs
+
+
+def true_operands(op: Op) -> list[Value]:
+    return op.operands[: len(op.operands) - op.attrs.get(INTERMEDIATES, 0)]
+
+
 def _lookup(name: str) -> OpInfo:
     is_short = name in _SHORT_FORM
+    name = name.partition(".")[0]
     return OpInfo(
         pure=name not in _READ_ONLY | _WRITES,
         read_only=name in _READ_ONLY,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from tflower.ir.core import Op, Value
-from tflower.ir.types import QuantizedType, ScalarType, TensorType, string
+from tflower.ir.types import QuantizedType, ScalarType, TensorType, resource, string, variant
 from tflower.ops.quantized_codes import PLAIN_INTEGERS
 
 TENSOR_TYPES = {
@@ -25,6 +25,17 @@ ANY_TYPE = " ".join(type.name.removeprefix("!tf_type.") for type in TENSOR_TYPES
 
 # A tensor of TensorFlow's own quantized types has its range beside it, so it is plain integers.
 TENSOR_TYPES |= {quantized: TENSOR_TYPES[plain] for quantized, plain in PLAIN_INTEGERS.items()}
+
+PACKED_BITS = {ScalarType("i4"): 4, ScalarType("ui4"): 4, ScalarType("i2"): 2}
+"""Several of these share a byte, the first in its lowest bits."""
+STORED_TYPES = TENSOR_TYPES | {
+    ScalarType(name): stored
+    for name, stored in {
+        "i4": "INT4", "ui4": "UINT4", "i2": "INT2", "f8E4M3FN": "FLOAT8_E4M3FN",
+        "f8E5M2": "FLOAT8_E5M2", resource.name: "RESOURCE", variant.name: "VARIANT",
+    }.items()
+}  # fmt: skip
+"""Also what a file can hold, though most kernels take none of it."""
 
 
 def _plain(dtype: ScalarType) -> ScalarType:
@@ -49,8 +60,8 @@ class Builtin:
             return None
         data = operands[self.data].tensor_type
         if isinstance(data.element, QuantizedType):
-            if self.code not in _QUANTIZED_VERSIONS:
-                return f"LiteRT's {self.code} does not take quantized tensors"
+            if (self.code, bits := data.element.bits) not in _QUANTIZED_VERSIONS:
+                return f"LiteRT's {self.code} does not take {bits}-bit quantized tensors"
         elif _plain(data.dtype) not in self.dtypes:
             return f"LiteRT's {self.code} does not take {data.dtype.user_name}"
         shapes = [type.shape for type in (data, *results)]
@@ -63,18 +74,18 @@ class Builtin:
     def version(self, op: Op) -> int:
         """The lowest that can run the op. A lower version runs on older runtimes."""
         by_type = 1 if self.data is None else self._version_for(op.operands[self.data].tensor_type)
-        return max(
-            [by_type, *(version for version, is_used in self.features.items() if is_used(op))]
-        )
+        features = [*self.features.items(), *_LATER_FEATURES.get(self.code, ())]
+        return max([by_type, *(version for version, is_used in features if is_used(op))])
 
     def _version_for(self, data: TensorType) -> int:
         """For uint8 it is that of int8, which is never too low."""
         if isinstance(data.element, QuantizedType):
-            return _QUANTIZED_VERSIONS[self.code]
+            return _QUANTIZED_VERSIONS.get((self.code, data.element.bits), 1)
         return self.dtypes.get(_plain(data.dtype), 1)
 
 
-_QUANTIZED_VERSIONS: dict[str, int] = {}
+_QUANTIZED_VERSIONS: dict[tuple[str, int], int] = {}
+_LATER_FEATURES: dict[str, list[tuple[int, Feature]]] = {}
 BUILTINS: dict[str, Builtin] = {}
 """By tfl op name. Each file in `lower/` declares the builtins that it emits."""
 
@@ -110,10 +121,15 @@ def declare(
     BUILTINS[f"tfl.{name}"] = builtin
 
 
-def declare_quantized(builtins: str) -> None:
-    """Lets builtins take 8-bit quantized data, each from a version if that is not 1: "add:2"."""
+def declare_quantized(builtins: str, bits: int = 8) -> None:
+    """Lets builtins take quantized data, each from a version if that is not 1: "add:2"."""
     for name, _, since in (entry.partition(":") for entry in builtins.split()):
-        _QUANTIZED_VERSIONS[name.upper()] = int(since or 1)
+        _QUANTIZED_VERSIONS[name.upper(), bits] = int(since or 1)
+
+
+def declare_version(name: str, version: int, is_used: Feature) -> None:
+    """A later version that a builtin, declared here or elsewhere, needs for one feature."""
+    _LATER_FEATURES.setdefault(name.upper(), []).append((version, is_used))
 
 
 def has_axes(count: int) -> Feature:

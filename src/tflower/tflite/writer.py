@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import itertools
 import re
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
-
-import numpy as np
 
 from tflower.dialects.tf_saved_model import named_inputs, named_outputs, signature_key
 from tflower.formats import flatbuffer
@@ -18,8 +15,9 @@ from tflower.ir.core import Block, Op, Value
 from tflower.ir.locations import nodes
 from tflower.ir.symbols import entry_functions
 from tflower.ir.text.literals import to_bytes
-from tflower.ir.types import Array, QuantizedType, Type
-from tflower.tflite.builtins import BUILTINS, TENSOR_TYPES
+from tflower.ir.types import QuantizedType, Type
+from tflower.tflite.buffers import to_buffer
+from tflower.tflite.builtins import BUILTINS, STORED_TYPES
 from tflower.tflite.flex import CUSTOM
 from tflower.tflite.lstm import LSTM, STATE_OPERANDS
 from tflower.tflite.state import INITIALIZES
@@ -39,7 +37,6 @@ _RESULT_TYPE_FIELDS = {
 }
 _REGION_FIELDS = {"If": ("then", "else"), "While": ("cond", "body")}
 _ABSENT = -1
-_TRANSPOSED_COLUMNS = 32
 
 
 def write(module: Op, file: BinaryIO) -> None:
@@ -113,7 +110,7 @@ class _SubgraphWriter:
             self.subgraph.tensors.append(
                 flatbuffer.Tensor(
                     self.names.get(value) or self._name(value),
-                    "RESOURCE" if value.dtype is types.resource else TENSOR_TYPES[value.dtype],
+                    STORED_TYPES[value.dtype],
                     None
                     if shape is None
                     else [size if isinstance(size, int) else -1 for size in shape],
@@ -136,13 +133,7 @@ class _SubgraphWriter:
 
     def _buffer(self, constant: Constant) -> flatbuffer.Buffer:
         if constant.key not in self.buffers:
-            if constant.type.dtype is types.string:
-                constant_bytes = Constant.of(_string_table(constant.array()))
-            else:
-                constant_bytes = constant
-            self.buffers[constant.key] = flatbuffer.Buffer(
-                constant_bytes.nbytes, lambda: _bytes(constant_bytes.array())
-            )
+            self.buffers[constant.key] = to_buffer(constant)
         return self.buffers[constant.key]
 
     def operator(self, op: Op) -> flatbuffer.Operator:
@@ -182,7 +173,7 @@ def _quantization(element: Type) -> flatbuffer.Quantization | None:
 def _options(op: Op, table: str) -> dict[str, Any]:
     def stored(name: str, value: Any) -> Any:
         if isinstance(value, types.ScalarType):
-            return flatbuffer.enum_value("TensorType", TENSOR_TYPES[value])
+            return flatbuffer.enum_value("TensorType", STORED_TYPES[value])
         return flatbuffer.enum_value(_ENUMS[name], value) if name in _ENUMS else value
 
     attrs = dict(op.attrs)
@@ -194,20 +185,3 @@ def _options(op: Op, table: str) -> dict[str, Any]:
         re.sub("_(.)", lambda letter: letter[1].upper(), name): stored(name, value)
         for name, value in attrs.items()
     }
-
-
-def _string_table(strings: Array) -> Array:
-    """The count, where each string starts and the last one ends, then the bytes."""
-    offsets = itertools.accumulate(map(len, strings.flat), initial=4 * (strings.size + 2))
-    header = np.array([strings.size, *offsets], "<i4").tobytes()
-    return np.frombuffer(header + b"".join(strings.flat), np.uint8)
-
-
-def _bytes(array: Array) -> Array:
-    if array.ndim == 2 and not array.flags.c_contiguous:
-        # A transposition in one go would miss the cache on every element.
-        source, array = array, np.empty(array.shape, array.dtype)
-        for start in range(0, len(source.T), _TRANSPOSED_COLUMNS):
-            columns = slice(start, start + _TRANSPOSED_COLUMNS)
-            array[:, columns] = source[:, columns]
-    return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
