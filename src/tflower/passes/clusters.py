@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 
+from tflower.analysis.side_effects import SideEffects
 from tflower.dialects.tf_device import CLUSTER, DEVICE_RETURN
 from tflower.ir.attributes import Attributes
-from tflower.ir.core import Block, Op, Region, Value, captured_values, is_dead, is_removable
+from tflower.ir.core import Block, Op, Region, Value, captured_values, is_dead
+from tflower.passes.outline import escaping_results
 
 
 def form_clusters(block: Block, accepts: Callable[[Op], bool]) -> list[Op]:
@@ -18,7 +20,7 @@ def form_clusters(block: Block, accepts: Callable[[Op], bool]) -> list[Op]:
     """
     stage_of: dict[Op, int] = {}
     constants = {op for op in block if op.info.constant and accepts(op)}
-    for op, earlier in dependences(block).items():
+    for op, earlier in dependences(block, SideEffects(outermost(block.terminator))).items():
         stage = max((stage_of[other] for other in earlier), default=0)
         is_accepted = not op.info.constant and accepts(op)
         stage_of[op] = stage if stage % 2 == is_accepted else stage + 1
@@ -32,22 +34,26 @@ def form_clusters(block: Block, accepts: Callable[[Op], bool]) -> list[Op]:
     return clusters
 
 
-def dependences(block: Block) -> dict[Op, list[Op]]:
+def dependences(block: Block, effects: SideEffects) -> dict[Op, list[Op]]:
     """For each op but the terminator, in order, ops of the block that must stay before it."""
-    found: dict[Op, list[Op]] = {}
-    last_write: list[Op] = []
-    reads: list[Op] = []
-    for op in block:
-        if op is block.terminator:
-            break
-        found[op] = [value.op for value in inputs_of(op) if value.op and value.op.block is block]
-        if not is_removable(op):
-            found[op] += last_write + reads
-            last_write, reads = [op], []
-        elif not op.info.pure:
-            found[op] += last_write
-            reads.append(op)
-    return found
+    ops = list(block)[:-1]
+    ordered = effects.predecessors(ops)
+    return {
+        op: [x.op for x in inputs_of(op) if x.op and x.op.block is block] + ordered.get(op, [])
+        for op in ops
+    }
+
+
+def outermost(op: Op) -> Op:
+    while op.parent is not None:
+        op = op.parent
+    return op
+
+
+def innermost_first(op: Op) -> list[Op]:
+    """The ops inside this one in program order, but each after the ops in its own regions."""
+    inner = (x for region in op.regions for block in region.blocks for x in block)
+    return [x for each in inner for x in (*innermost_first(each), each)]
 
 
 def inputs_of(op: Op) -> list[Value]:
@@ -79,19 +85,15 @@ def wrap(
     """
     body, anchor = Block(), before or ops[-1].next
     assert anchor is not None and anchor.block is not None
+    escaping = escaping_results(ops)
     for op in ops:
         body.insert(op.detach())
-
-    def is_outside(user: Op) -> bool:
-        return holder_in(body, user) is None
-
-    escaping = [x for op in ops for x in op.results if any(map(is_outside, x.users))]
     location = ops[-1].location if ops else anchor.location
     body.insert(Op(DEVICE_RETURN, escaping, location=location))
     wrapper = Op(name, (), [x.type for x in escaping], attrs, [Region(body)], location)
     for inner, outer in zip(escaping, wrapper.results, strict=True):
         outer.origin = inner.origin
-        inner.replace_uses(outer, is_outside)
+        inner.replace_uses(outer, lambda user: holder_in(body, user) is None)
     return anchor.block.insert(wrapper, anchor)
 
 
