@@ -101,8 +101,9 @@ def replacing_folder(path: Path) -> Iterator[Path]:
 
 
 def _staged_beside(target: Path) -> Path:
-    """A plain name, since LiteRT opens this file, and takes only UTF-8."""
-    return target.with_name(f".tflower-{os.urandom(4).hex()}.part")
+    """A plain name, since LiteRT takes only UTF-8, but with the suffixes that tell the format."""
+    suffixes = "".join(suffix for suffix in target.suffixes[-2:] if suffix.isascii())
+    return target.with_name(f".tflower-{os.urandom(4).hex()}.part{suffixes[-32:]}")
 
 
 def _files_in(folder: Path) -> list[str]:

@@ -1,0 +1,20 @@
+"""`tflower convert --to graphdef`"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import click
+
+from tflower.cli import output
+
+ENDINGS = [".pb", ".pbtxt", ".pb.gz", ".pbtxt.gz"]
+OPTIONS: list[click.Option] = []
+
+
+def summary(report: Mapping[str, Any]) -> Iterator[str]:
+    source = report["source"]
+    nodes = "" if source["nodes"] is None else f", {output.counted(source['nodes'], 'node')}"
+    before = output.size_text(source["size"]) + nodes
+    yield f"{output.counted(report['nodes'], 'node')} (from {before})"
