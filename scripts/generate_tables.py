@@ -14,6 +14,7 @@ from tensorflow.compiler.xla import xla_data_pb2
 from tensorflow.core.example import example_pb2
 from tensorflow.core.framework import graph_debug_info_pb2, op_def_pb2
 from tensorflow.core.protobuf import saved_model_pb2, tensor_bundle_pb2, trackable_object_graph_pb2
+from tensorflow.core.protobuf.tpu import topology_pb2
 from tensorflow.python.client import pywrap_tf_session
 from tensorflow.python.framework import op_def_registry
 
@@ -26,6 +27,7 @@ ROOT_SCHEMAS = [
     graph_debug_info_pb2,
     example_pb2,
     xla_data_pb2,
+    topology_pb2,
 ]
 # The registry's listing leaves out names that start with an underscore.
 INTERNAL_OPS = """_Arg _Retval _DeviceArg _DeviceRetval _SwitchN _ListToArray _ArrayToList _Send
