@@ -45,6 +45,11 @@ _ORDERED_COLLECTIVES = (
     "tf.CollectiveReduceV2", "tf.CollectiveGatherV2", "tf.CollectiveAllToAllV2",
     "tf.CollectiveReduceScatterV2",
 )  # fmt: skip
+MUST_EXECUTE = {
+    "tf.CheckNumerics", "tf.TPUCompilationResult", "tf.TPUCompileSucceededAssert",
+    "tf._TPUCompileMlir", "tf._XlaCompileMlirPlaceholderProgramKey",
+}  # fmt: skip
+_EMBEDDING_TABLES = "embedding tables"
 
 
 class SideEffects:
@@ -114,6 +119,11 @@ class SideEffects:
         return self._of_function[function]
 
 
+def must_execute(op: Op) -> bool:
+    """Whether a graph keeps the op even if nothing that is fetched depends on it."""
+    return op.name in MUST_EXECUTE or _EMBEDDING_TABLES in _implicit_effects(op)
+
+
 def conflict(a: Effects, b: Effects) -> bool:
     """Whether two ops with these effects must keep their order."""
 
@@ -145,7 +155,7 @@ def _implicit_effects(op: Op) -> Effects:
                 ("embedding queue", op.attrs.get("device"), op.attrs.get("device_ordinal")): True
             }
         if name.removeprefix("tf.").removeprefix("Xla").startswith(("Load", "Re", "Send")):
-            return {"embedding tables": False}
+            return {_EMBEDDING_TABLES: False}
     if name.startswith("tf.Random") and not op.info.pure and "Dataset" not in name:
         return {op if name == "tf.RandomUniform" else "random numbers": True}
     if name in _ORDERED_COLLECTIVES and not any(map(is_resource, op.operands)):

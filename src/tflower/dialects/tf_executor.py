@@ -290,7 +290,7 @@ _OPS = {
         parent=GRAPH, result_names=_OUTPUT, verify=checks.forwards, **_plain_syntax(_forwards)
     ),
     "LoopCond": OpInfo(
-        parent=GRAPH, result_names=_OUTPUT, verify=checks.forwards, **_plain_syntax(_forwards)
+        parent=GRAPH, result_names=_OUTPUT, verify=checks.loop_cond, **_plain_syntax(_forwards)
     ),
     "NextIteration.Source": OpInfo(
         parent=GRAPH,
@@ -301,7 +301,7 @@ _OPS = {
     "NextIteration.Sink": OpInfo(
         parent=GRAPH, parse=_parse_sink, print=_print_sink, verify=checks.sink
     ),
-    "ControlTrigger": OpInfo(parent=GRAPH, parse=_parse_trigger, print=_print_trigger),
+    "ControlTrigger": OpInfo(parent=GRAPH, parse=_parse_trigger, print=_print_trigger, verify=checks.trigger),
 }
 
 register(Dialect("tf_executor", _OPS.get, types={"control", "token"}))

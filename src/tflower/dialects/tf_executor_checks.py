@@ -39,7 +39,24 @@ def _counts(op: Op, operands: int, results: int) -> Faults:
 def _controls_last(op: Op) -> Faults:
     for index in range(1, len(op.operands)):
         if op.operands[index - 1].type is CONTROL and op.operands[index].type is not CONTROL:
-            yield op, f"found non-control operand #{index} after control operand"
+            rule = "all control inputs must appear after any non-control input"
+            found = f"found non-control operand #{index} after control operand"
+            yield op, f"{found}\nfailed to verify that {rule}"
+
+
+def _controls_from(op: Op, start: int) -> Faults:
+    yield from _controls_last(op)
+    for index, value in enumerate(op.operands[start:], start):
+        if value.type is not CONTROL:
+            yield f"operand #{index} must be variadic of control, but got '{value.type}'"
+    if op.results and (last := op.results[-1]).type is not CONTROL:
+        yield f"result #{last.index} must be control, but got '{last.type}'"
+
+
+def _tensor_of(value: Value, dtype: ScalarType, subject: str) -> Faults:
+    if not isinstance(value.type, TensorType) or value.dtype is not dtype:
+        wanted = f"tensor of {dtype.name[1:]}-bit signless integer values"
+        yield f"{subject} must be {wanted}, but got '{value.type}'"
 
 
 def graph(op: Op) -> Faults:
@@ -67,9 +84,7 @@ def graph(op: Op) -> Faults:
 
 def island(op: Op) -> Faults:
     yield from _counts(op, 0, 1)
-    for index, value in enumerate(op.operands):
-        if value.type is not CONTROL:
-            yield f"operand #{index} must be variadic of control, but got '{value.type}'"
+    yield from _controls_from(op, 0)
     yield from _body(op, YIELD)
     end, count = op.body.terminator, len(op.results) - 1
     if len(end.operands) != count:
@@ -84,13 +99,11 @@ def island(op: Op) -> Faults:
 def switch(op: Op) -> Faults:
     yield from _counts(op, 2, 3)
     value, predicate = op.operands[:2]
-    if not isinstance(predicate.type, TensorType) or predicate.dtype is not types.i1:
-        wanted = "tensor of 1-bit signless integer values"
-        yield f"operand #1 must be {wanted}, but got '{predicate.type}'"
+    yield from _tensor_of(predicate, types.i1, "operand #1")
     for side, result in zip(("true", "false"), op.results, strict=False):
         if not are_broadcastable(value.type, result.type):
             yield f"failed to verify that data operand must be broadcastable to {side} result"
-    yield from _controls_last(op)
+    yield from _controls_from(op, 2)
 
 
 def _flows(value: Value, result: Value, mismatch: str) -> Faults:
@@ -104,6 +117,8 @@ def _flows(value: Value, result: Value, mismatch: str) -> Faults:
 def switch_n(op: Op) -> Faults:
     yield from _counts(op, 2, 1)
     value, outputs = op.operands[0], op.results[:-1]
+    yield from _tensor_of(op.operands[1], types.i32, "operand #1")
+    yield from _controls_from(op, 2)
     if op.attrs.get("num_outs") != len(outputs):
         yield f"expect `num_outs` ({op.attrs.get('num_outs')}) results but got {len(outputs)}"
     if not isinstance(value.type, TensorType):
@@ -119,7 +134,8 @@ def merge(op: Op) -> Faults:
     output = op.results[0]
     if not isinstance(output.type, TensorType):
         yield f"result #0 must be tensor of any type values, but got '{output.type}'"
-    yield from _controls_last(op)
+    yield from _tensor_of(op.results[1], types.i32, "result #1")
+    yield from _controls_from(op, len(op.operands))
     if not op.operands:
         yield "expects at least one operand"
     if op.operands[0].type is CONTROL:
@@ -134,7 +150,19 @@ def forwards(op: Op) -> Faults:
     yield from _counts(op, 1, 2)
     if not are_broadcastable(op.operands[0].type, op.results[0].type):
         yield "failed to verify that data operand must be broadcastable to result"
-    yield from _controls_last(op)
+    yield from _controls_from(op, 1)
+
+
+def loop_cond(op: Op) -> Faults:
+    yield from _counts(op, 1, 2)
+    yield from _tensor_of(op.operands[0], types.i1, "operand #0")
+    yield from _tensor_of(op.results[0], types.i1, "result #0")
+    yield from _controls_from(op, 1)
+
+
+def trigger(op: Op) -> Faults:
+    yield from _counts(op, 0, 1)
+    yield from _controls_from(op, 0)
 
 
 def enter(op: Op) -> Faults:
@@ -145,6 +173,7 @@ def enter(op: Op) -> Faults:
 
 def source(op: Op) -> Faults:
     yield from _counts(op, 0, 3)
+    yield from _controls_from(op, 0)
     token = op.results[1]
     if len(token.uses) != 1:
         yield "expects a single user for produced token"
@@ -161,3 +190,4 @@ def sink(op: Op) -> Faults:
         yield f"expects a token produced by a {SOURCE} op"
     elif not are_broadcastable(value.type, output := token.op.results[0].type):
         yield f"input type '{value.type}' mismatch the {SOURCE} output type: '{output}'"
+    yield from _controls_from(op, 2)

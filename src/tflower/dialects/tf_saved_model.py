@@ -1,26 +1,27 @@
 """The tf_saved_model dialect: how a module states its signatures and holds its variables.
 
 A signature is a public function. Each argument is either a named input or bound to a global tensor.
+Our addition: a function that is not a signature names a global tensor with `handle_of`.
 """
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 
+from tflower.dialects import tf_saved_model_checks as checks
 from tflower.dialects.syntax import is_plain_name
+from tflower.dialects.tf_saved_model_checks import ASSET, BOUND_INPUT, EXPORTED_NAMES, GLOBAL_TENSOR, HANDLE_OF, INDEX_PATH, INITIALIZER_TYPE, SEMANTICS, SESSION_INITIALIZER
 from tflower.ir.attributes import UNIT, Attributes
 from tflower.ir.constants import Constant
 from tflower.ir.core import Op, Value
 from tflower.ir.definitions import Dialect, OpInfo, register
 from tflower.ir.locations import Location
-from tflower.ir.symbols import argument_attrs, result_attrs, update_type
+from tflower.ir.symbols import MODULE, argument_attrs, result_attrs, update_type
 
-GLOBAL_TENSOR = "tf_saved_model.global_tensor"
-HANDLE_OF = "tf_saved_model.handle_of"
-"""Our addition: a function that is not a signature names a global tensor with this op."""
-EXPORTED_NAMES = "tf_saved_model.exported_names"
-INDEX_PATH = "tf_saved_model.index_path"
-BOUND_INPUT = "tf_saved_model.bound_input"
+__all__ = [
+    "ASSET", "BOUND_INPUT", "EXPORTED_NAMES", "GLOBAL_TENSOR", "HANDLE_OF", "INDEX_PATH",
+    "INITIALIZER_TYPE", "SEMANTICS", "SESSION_INITIALIZER",
+]  # fmt: skip
 
 
 def global_tensor(name: str, value: Constant, keys: Constant | None, location: Location) -> Op:
@@ -66,10 +67,13 @@ def _name(function: Op, side: str, index: int, attrs: Attributes) -> str:
     return str(names[index]) if index < len(names) and names[index] else f"{side}_{index}"
 
 
-_OPS = dict.fromkeys(
-    ["global_tensor", "asset", "session_initializer"], OpInfo(inherent=is_plain_name)
-)
-
-_OPS["handle_of"] = OpInfo(pure=True, inherent=is_plain_name)
+_OPS = {
+    "global_tensor": OpInfo(inherent=is_plain_name, verify=checks.global_tensor),
+    "asset": OpInfo(inherent=is_plain_name, verify=checks.asset),
+    "session_initializer": OpInfo(
+        parent=MODULE, inherent=is_plain_name, verify=checks.session_initializer
+    ),
+    "handle_of": OpInfo(pure=True, inherent=is_plain_name, verify=checks.handle_of),
+}
 
 register(Dialect("tf_saved_model", _OPS.get))

@@ -13,18 +13,24 @@ def executor_to_functional(module: Op) -> None:
     for graph in [op for function in functions(module) for op in function.body if op.name == GRAPH]:
         if has_dataflow_control(graph):
             functionalize(graph)
-            continue
-        for island in graph.body:
-            if island.name == ISLAND:
-                _lift(island, graph)
-        graph.replace_with(data(graph.body.terminator.operands))
+        else:
+            dissolve(graph)
 
 
-def _lift(island: Op, graph: Op) -> None:
-    assert graph.block is not None
+def dissolve(graph: Op) -> None:
+    """Replaces a graph of islands with their ops."""
+    for island in graph.body:
+        if island.name == ISLAND:
+            move_ops_out(island, graph)
+    graph.replace_with(data(graph.body.terminator.operands))
+
+
+def move_ops_out(island: Op, before: Op) -> None:
+    """Whatever used the island's data now uses those ops' results."""
+    assert before.block is not None
     end = island.body.terminator
     for result, value in zip(island.results, end.operands, strict=False):
         result.replace_uses(value)
     for op in island.body:
         if op is not end:
-            graph.block.insert(op.detach(), graph)
+            before.block.insert(op.detach(), before)

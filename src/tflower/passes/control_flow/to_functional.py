@@ -10,7 +10,7 @@ from tflower.dialects.tf import IF, WHILE
 from tflower.ir.attributes import Attributes, SymbolRef
 from tflower.ir.constants import SMALL
 from tflower.ir.core import Block, Op, Region, Value
-from tflower.ir.diagnostics import Error, problem
+from tflower.ir.op_errors import refuse_ops
 from tflower.ir.locations import nodes
 from tflower.ir.named_passes import named_pass
 from tflower.ir.rewrite import Builder
@@ -36,11 +36,8 @@ def regions_to_functional(module: Op) -> None:
         for op in _innermost_first(function)
         if op.name in converter.by_name
     ]
-    if obstacles := [(op, why) for op in ops if (why := _obstacle(op))]:
-        prefix = "op failed to convert to functional form"
-        raise Error(
-            *(problem("invalid-ir", f"'{x.name}' {prefix}: {w}", x.location) for x, w in obstacles)
-        )
+    prefix = "failed to convert to functional form"
+    refuse_ops((op, f"{prefix}: {why}") for op in ops if (why := _obstacle(op)))
     for op in ops:
         converter.by_name[op.name](op)
 

@@ -9,7 +9,8 @@ from tflower.dialects.tf import YIELD
 from tflower.ir import types
 from tflower.ir.attributes import SymbolRef, symbols_in
 from tflower.ir.core import Block, Op, Region, Value
-from tflower.ir.diagnostics import Error, problem
+from tflower.ir.op_errors import refuse_ops
+from tflower.passes.casts import cast_to
 from tflower.ir.named_passes import named_pass
 from tflower.ir.rewrite import Builder
 from tflower.ir.symbols import FUNCTION, symbol_table
@@ -36,18 +37,10 @@ def functional_to_regions(module: Op, *, allow_passthrough_args: bool = False) -
     symbols = symbol_table(module)
     names = (*FUNCTIONAL, GENERATOR) if allow_passthrough_args else FUNCTIONAL
     callees = {op: _callees(op, symbols) for op in module.walk() if op.name in names}
-    if broken := [op for op, functions in callees.items() if not functions]:
-        why = "failed to convert to region form: a function is missing or does not fit"
-        raise Error(*(problem("invalid-ir", f"'{op.name}' op {why}", op.location) for op in broken))
+    why = "failed to convert to region form: a function is missing or does not fit"
+    refuse_ops((op, why) for op, functions in callees.items() if not functions)
     for op, functions in callees.items():
         _convert(op, functions, allow_passthrough_args)
-
-
-def cast_to(builder: Builder, value: Value, type: Type) -> Value:
-    """Changes only what the type says of the value."""
-    if value.type.erased == type.erased:
-        return value
-    return builder.create("tf.Cast", [value], [type.erased], {"Truncate": False}).result
 
 
 def _callees(op: Op, symbols: Mapping[str, Op]) -> list[Op]:

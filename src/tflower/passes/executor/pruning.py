@@ -1,0 +1,39 @@
+"""Removes the nodes of a graph that nothing fetched depends on."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from tflower.analysis.side_effects import must_execute
+from tflower.dialects.tf_executor import GRAPH, SOURCE, inputs_of
+from tflower.ir.core import Op
+from tflower.ir.named_passes import named_pass
+from tflower.ir.symbols import functions
+
+
+@named_pass("tf-executor-graph-pruning")
+def prune_graphs(module: Op, *, ops_to_preserve: tuple[str, ...] = ()) -> None:
+    """Remove the nodes that lead neither to a fetch nor to an op that must be kept."""
+    for function in functions(module):
+        # Imported with no fetches, a graph does not say which of its nodes matter.
+        if function.attrs["sym_name"] != "main" or "tf.entry_function" in function.attrs:
+            for graph in [op for op in reversed(function.walk()) if op.name == GRAPH]:
+                _prune(graph, ops_to_preserve)
+
+
+def _prune(graph: Op, preserved: Collection[str]) -> None:
+    pending = [graph.body.terminator]
+    pending += [
+        node
+        for node in graph.body
+        if node.regions and any(op.name in preserved or must_execute(op) for op in node.walk())
+    ]
+    live: set[Op] = set()
+    while pending:
+        if (node := pending.pop()) not in live:
+            live.add(node)
+            pending += [x.op for x in inputs_of(node) if x.op and x.op.block is graph.body]
+            pending += node.results[1].users if node.name == SOURCE else ()
+    for node in graph.body:
+        if node not in live:
+            node.erase()
