@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
-from tflower.ir.attributes import symbols_in
+from tflower.ir.attributes import FuncAttr, SymbolRef, symbols_in
 from tflower.ir.core import Op, Value
 from tflower.ir.symbols import FUNCTION
 
@@ -16,12 +16,27 @@ FUNCTION_ATTRS = {
 }
 
 
+def _function_attrs(op: Op) -> tuple[str, ...]:
+    return (op.info.callee,) if op.info.callee else FUNCTION_ATTRS.get(op.name, ())
+
+
 def callee_names(op: Op) -> list[str]:
     """Empty for any other op, even one that names functions, such as a dataset's."""
-    attrs = (op.info.callee,) if op.info.callee else FUNCTION_ATTRS.get(op.name, ())
-    values = [op.attrs.get(name) for name in attrs]
+    values = [op.attrs.get(name) for name in _function_attrs(op)]
     items = [x for value in values for x in (value if isinstance(value, tuple) else [value])]
     return [name for item in items for name in symbols_in(item)[:1]]
+
+
+def retarget(op: Op, names: Iterable[str]) -> None:
+    """Gives the op other callees, in the order of `callee_names`."""
+    symbols = map(SymbolRef, names)
+
+    def renamed(old: object) -> object:
+        if isinstance(old, tuple):
+            return tuple(map(renamed, old))
+        return FuncAttr(next(symbols), old.attrs) if isinstance(old, FuncAttr) else next(symbols)
+
+    op.attrs.update({name: renamed(op.attrs[name]) for name in _function_attrs(op)})
 
 
 def passed_operands(op: Op) -> list[Value]:

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Sequence
 from typing import TypeAlias
 
+from tflower.analysis.call_graph import enclosing_function
 from tflower.analysis.callees import callee_names, defined_callees, passed_operands
 from tflower.dialects import tf_executor as executor
 from tflower.dialects.op_defs import op_def
@@ -17,7 +18,7 @@ from tflower.dialects.tf_saved_model import BOUND_INPUT, HANDLE_OF
 from tflower.dialects.tf_types import without_reference
 from tflower.ir import types
 from tflower.ir.core import Block, Op, Value
-from tflower.ir.symbols import DEEPEST_CALL, FUNCTION, argument_attrs, symbol_table
+from tflower.ir.symbols import DEEPEST_CALL, argument_attrs, symbol_table
 from tflower.ir.types import TensorType
 
 Resources: TypeAlias = frozenset[Hashable]
@@ -64,10 +65,8 @@ class ResourceAliases:
     def resources(self, handle: Value) -> Resources:
         if handle not in self._resources:
             owner = handle.parent_block.parent if handle.parent_block else None
-            while owner is not None and owner.name != FUNCTION:
-                owner = owner.parent
-            if owner is not None:
-                self._study(owner)
+            if function := owner and enclosing_function(owner):
+                self._study(function)
         return self._resources.get(handle, _UNKNOWN)
 
     def may_alias(self, a: Value, b: Value) -> bool:
@@ -144,7 +143,7 @@ class ResourceAliases:
             returned = self._returned_by(op)
             return [returned[x.index] for x in handles]
         if only_makes_handle(op):
-            return [frozenset([_name(op, x)]) for x in handles]
+            return [frozenset([resource_name(x)]) for x in handles]
         return [_UNKNOWN] * len(handles)
 
     def _returned_by(self, op: Op) -> list[Resources]:
@@ -172,7 +171,11 @@ class ResourceAliases:
         ]
 
 
-def _name(op: Op, handle: Value) -> Hashable:
+def resource_name(handle: Value) -> Hashable:
+    """The name that the handle's op gives its resource, or else the handle itself."""
+    op = handle.op
+    if op is None or not only_makes_handle(op):
+        return handle
     if op.name == HANDLE_OF:
         name: Hashable = op.attrs["global"]
         return name
