@@ -90,7 +90,7 @@ class HandleFlow:
         sources: dict[Value, list[Value]] = {}
         for op in self.module.walk():
             for index, operand in enumerate(op.operands):
-                for target in is_resource(operand) and self._targets(op, index) or ():
+                for target in (is_resource(operand) and self._targets(op, index)) or ():
                     sources.setdefault(target, []).append(operand)
         return sources
 

@@ -301,7 +301,9 @@ _OPS = {
     "NextIteration.Sink": OpInfo(
         parent=GRAPH, parse=_parse_sink, print=_print_sink, verify=checks.sink
     ),
-    "ControlTrigger": OpInfo(parent=GRAPH, parse=_parse_trigger, print=_print_trigger, verify=checks.trigger),
+    "ControlTrigger": OpInfo(
+        parent=GRAPH, parse=_parse_trigger, print=_print_trigger, verify=checks.trigger
+    ),
 }
 
 register(Dialect("tf_executor", _OPS.get, types={"control", "token"}))

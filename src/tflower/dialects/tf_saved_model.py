@@ -10,7 +10,17 @@ from collections.abc import Mapping
 
 from tflower.dialects import tf_saved_model_checks as checks
 from tflower.dialects.syntax import is_plain_name
-from tflower.dialects.tf_saved_model_checks import ASSET, BOUND_INPUT, EXPORTED_NAMES, GLOBAL_TENSOR, HANDLE_OF, INDEX_PATH, INITIALIZER_TYPE, SEMANTICS, SESSION_INITIALIZER
+from tflower.dialects.tf_saved_model_checks import (
+    ASSET,
+    BOUND_INPUT,
+    EXPORTED_NAMES,
+    GLOBAL_TENSOR,
+    HANDLE_OF,
+    INDEX_PATH,
+    INITIALIZER_TYPE,
+    SEMANTICS,
+    SESSION_INITIALIZER,
+)
 from tflower.ir.attributes import UNIT, Attributes
 from tflower.ir.constants import Constant
 from tflower.ir.core import Op, Value

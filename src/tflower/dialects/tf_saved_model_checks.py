@@ -1,4 +1,4 @@
-"""Verifiers of the tf_saved_model dialect. Tools match on the messages, so they are TensorFlow's."""
+"""Verifiers of the tf_saved_model dialect, with TensorFlow's messages: tools match on them."""
 
 from __future__ import annotations
 
@@ -145,7 +145,10 @@ def _exported_function(function: Op, is_unfinished: bool) -> Iterator[str]:
 
 def _signature_attributes(function: Op, symbols: Mapping[str, Op]) -> Iterator[str]:
     inputs = function.attrs["function_type"].inputs
-    for side, dictionaries in (("arg", argument_attrs(function)), ("result", result_attrs(function))):
+    for side, dictionaries in (
+        ("arg", argument_attrs(function)),
+        ("result", result_attrs(function)),
+    ):
         for index, attrs in enumerate(dictionaries):
             for name, value in attrs.items():
                 if name == INDEX_PATH:

@@ -10,9 +10,9 @@ from tflower.dialects.tf import IF, WHILE
 from tflower.ir.attributes import Attributes, SymbolRef
 from tflower.ir.constants import SMALL
 from tflower.ir.core import Block, Op, Region, Value
-from tflower.ir.op_errors import refuse_ops
 from tflower.ir.locations import nodes
 from tflower.ir.named_passes import named_pass
+from tflower.ir.op_errors import refuse_ops
 from tflower.ir.rewrite import Builder
 from tflower.ir.symbols import functions
 from tflower.passes.control_flow.forms import (

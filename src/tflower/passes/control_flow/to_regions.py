@@ -9,13 +9,13 @@ from tflower.dialects.tf import YIELD
 from tflower.ir import types
 from tflower.ir.attributes import SymbolRef, symbols_in
 from tflower.ir.core import Block, Op, Region, Value
-from tflower.ir.op_errors import refuse_ops
-from tflower.passes.casts import cast_to
 from tflower.ir.named_passes import named_pass
+from tflower.ir.op_errors import refuse_ops
 from tflower.ir.rewrite import Builder
 from tflower.ir.symbols import FUNCTION, symbol_table
-from tflower.ir.types import TensorType, Type
+from tflower.ir.types import TensorType
 from tflower.ops.control_flow import FUNCTIONAL
+from tflower.passes.casts import cast_to
 from tflower.passes.control_flow.forms import (
     BRANCH_NAME_ATTRS,
     GENERATOR,

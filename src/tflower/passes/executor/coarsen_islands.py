@@ -79,7 +79,9 @@ class _Grouping:
 def _merge(islands: Sequence[Op], place: Op) -> None:
     members = set(islands)
     inside = {op for island in islands for op in island.walk()}
-    controls = dict.fromkeys(x for island in islands for x in island.operands if x.op not in members)
+    controls = dict.fromkeys(
+        x for island in islands for x in island.operands if x.op not in members
+    )
     outputs = [x for island in islands for x in island.results[:-1]]
     needed = [x for x in outputs if any(user not in inside for user, _ in x.uses)]
     merged = _new_island(controls, needed, place)

@@ -18,7 +18,7 @@ READ, ASSIGN = "tf.ReadVariableOp", "tf.AssignVariableOp"
 
 
 def forward_stores(callees: Callees, block: Block) -> None:
-    """Afterwards a variable that is only read and assigned has its reads, then at most one write."""
+    """Leaves a variable that is only read and assigned with its reads, then at most one write."""
     stores: dict[Hashable, Op] = {}
     for op in block:
         if op.name not in (READ, ASSIGN):

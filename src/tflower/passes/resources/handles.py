@@ -43,7 +43,9 @@ def forward_captures(op: Op) -> None:
     for result in filter(is_resource, op.results):
         handle, *others = dict.fromkeys(end.operands[result.index] for end in ends)
         if others:
-            raise _refusal(op, f"Result #{result.index} not tied to the same capture across all regions")
+            raise _refusal(
+                op, f"Result #{result.index} not tied to the same capture across all regions"
+            )
         if handle.parent_block is not op.body:
             result.replace_uses(handle)
             forwarded.append(result.index)
