@@ -68,6 +68,7 @@ class OpDef:
         """False for the ops that exist only in MLIR."""
         self.inputs = [Arg(**arg) for arg in row.get("inputs", ())]
         self.outputs = [Arg(**arg) for arg in row.get("outputs", ())]
+        self.lists = [arg for arg in (*self.inputs, *self.outputs) if arg.length_attr]
         self.attr_kinds: dict[str, str] = row.get("attrs", {})
         self.defaults: Attributes = {
             name: _default(self.attr_kinds[name], value)

@@ -5,12 +5,13 @@ from __future__ import annotations
 import functools
 import gzip
 import io
+import re
 import zlib
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, EncodeError
 
 from tflower.formats import FormatError
 
@@ -18,6 +19,7 @@ Message: TypeAlias = Any
 """The classes are made at run time, so a type checker cannot see their fields."""
 
 _TEXT_SUFFIXES = (".pbtxt", ".pbtext", ".txt", ".textproto")
+_CONTROL_CHARACTER = re.compile(rb"[\x00-\x08\x0e-\x1f]")
 _LFS_POINTER = b"version https://git-lfs"
 
 
@@ -30,7 +32,7 @@ def _pool() -> descriptor_pool.DescriptorPool:
     return pool
 
 
-def new(name: str, **fields: Any) -> Message:
+def new(name: str, /, **fields: Any) -> Message:
     """`name` is in the package `tensorflow`, unless it starts with `xla.`."""
     descriptor = _pool().FindMessageTypeByName(
         name if name.startswith("xla.") else f"tensorflow.{name}"
@@ -60,6 +62,22 @@ def from_text(name: str, text: str, source: Path | str) -> Message:
         raise FormatError(
             "bad-file", f"{source} is not a text {name}: {str(fault)[:200]}"
         ) from None
+
+
+def from_either(name: str, data: bytes, source: str) -> Message:
+    """Binary or text, as the bytes show: a binary message has control characters."""
+    if _CONTROL_CHARACTER.search(data):
+        return from_bytes(name, data, source)
+    return from_text(name, decode_text(data, source), source)
+
+
+def to_bytes(message: Message) -> bytes:
+    """The same message always gives the same bytes."""
+    try:
+        return bytes(message.SerializeToString(deterministic=True))
+    except EncodeError:
+        name = message.DESCRIPTOR.name
+        raise FormatError("too-large", f"a {name} cannot be larger than 2 GiB") from None
 
 
 def to_text(message: Message, *, one_line: bool = False) -> str:
@@ -99,6 +117,17 @@ def read(name: str, path: Path) -> Message:
     if suffixes and suffixes[-1] in _TEXT_SUFFIXES:
         return from_text(name, decode_text(data, path), path)
     return from_bytes(name, data, path)
+
+
+def write(message: Message, path: Path, like: Path | None = None) -> None:
+    """In the form that `read` expects of the file's name, or of the name `like`."""
+    suffixes = [suffix.lower() for suffix in (like or path).suffixes]
+    is_gzipped = suffixes[-1:] == [".gz"]
+    is_text = any(
+        suffix in _TEXT_SUFFIXES for suffix in suffixes[: -1 if is_gzipped else None][-1:]
+    )
+    data = to_text(message).encode() if is_text else to_bytes(message)
+    path.write_bytes(gzip.compress(data, mtime=0) if is_gzipped else data)
 
 
 def decode_text(data: bytes, source: Path | str) -> str:

@@ -9,7 +9,9 @@ from tflower.dialects.op_defs import op_def
 from tflower.formats import FormatError, protos
 from tflower.graphdef import values
 from tflower.graphdef.graph import Edge
-from tflower.graphdef.importer import PLACEHOLDERS, Entry, Program, import_entries, output_type
+from tflower.graphdef.importer import Entry, import_entries
+from tflower.graphdef.nodes import output_type
+from tflower.graphdef.program import PLACEHOLDERS, Program
 from tflower.graphdef.resources import TABLE_FILLERS, Resources
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import error, listed

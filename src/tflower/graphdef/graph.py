@@ -12,6 +12,7 @@ from tflower.ir.locations import Location, node_location
 
 CONTROL_PORT = -1
 BACK_EDGE_OPS = ("NextIteration", "RefNextIteration")
+_LONGEST_LIST = 1 << 20
 
 
 class Edge(NamedTuple):
@@ -69,22 +70,34 @@ class Graph:
         if (edges := self._inputs.get(name)) is None:
             node = self.nodes[name]
             try:
-                edges = self._inputs[name] = [self.edge(text) for text in node.input]
+                edges = self._inputs[name] = (
+                    [edge for text in node.input for edge in self._edges(text)]
+                    if self.function
+                    else list(map(Edge.parse, node.input))
+                )
             except ValueError as fault:
                 raise self.malformed(node, str(fault)) from None
         return edges
 
     def edge(self, text: str) -> Edge:
-        """Inside a function, a node's output is `node:output_name:index`."""
-        if not self.function or text.count(":") < 2:
-            return Edge.parse(text)
-        name, output, index = text.rsplit(":", 2)
+        """One tensor, as a function names it."""
+        if len(edges := self._edges(text)) != 1:
+            raise ValueError(f"'{text}' is not one tensor")
+        return edges[0]
+
+    def _edges(self, text: str) -> list[Edge]:
+        """In a function, `node:output_name` is a list of tensors, and `:index` picks one."""
+        name, _, rest = text.partition(":")
+        output, _, index = rest.partition(":")
+        if not output or output.isdecimal():
+            return [Edge.parse(text)]
         if name not in self.nodes:
-            return Edge(name, 0)
+            return [Edge(name, 0)]
         start = 0
         for arg_name, length in self._output_lengths(self.nodes[name], output):
-            if arg_name == output:
-                return Edge(name, start + int(index))
+            if arg_name == output and (index or length <= _LONGEST_LIST):
+                places = [int(index)] if index else range(length)
+                return [Edge(name, start + place) for place in places]
             start += length
         raise ValueError(f"its input '{text}' does not exist")
 
@@ -101,9 +114,14 @@ class Graph:
             seen += [wanted] if wanted not in seen else []
             yield from ((name, 1) for name in seen)
 
-    def ancestors(self, roots: Iterable[Edge], fed: Collection[Edge] = ()) -> set[str]:
-        """The nodes that must run to produce `roots`, given the tensors in `fed`."""
-        fed_nodes = {edge.node for edge in fed}
+    def ancestors(
+        self, roots: Iterable[Edge], fed: Collection[Edge] = (), waits_for_fed: bool = False
+    ) -> set[str]:
+        """The nodes that must run to produce `roots`, given the tensors in `fed`.
+
+        A control edge from a node with a fed output counts as given, unless `waits_for_fed`.
+        """
+        fed_nodes = set() if waits_for_fed else {edge.node for edge in fed}
         found: set[str] = set()
         pending = list(roots)
         while pending:

@@ -35,6 +35,7 @@ _TABLE_OPS = {
     "InitializeTable",
     "InitializeTableFromTextFile",
 }
+_TAKING_REFERENCES = {*_UPDATES, *_FORWARDING, *_TABLE_OPS, "IsVariableInitialized"}
 
 
 def is_reference(op: str) -> bool:
@@ -44,10 +45,7 @@ def is_reference(op: str) -> bool:
 
 
 def takes_reference(op: str, position: int) -> bool:
-    return op == "RefMerge" or (
-        position == 0
-        and (op in _UPDATES or op in _FORWARDING | _TABLE_OPS | {"IsVariableInitialized"})
-    )
+    return op in _TAKING_REFERENCES and (position == 0 or op == "RefMerge")
 
 
 def read(handle: Value, dtype: types.ScalarType, location: Location) -> Op:

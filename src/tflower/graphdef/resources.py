@@ -12,7 +12,8 @@ from tflower.dialects.tf_saved_model import GLOBAL_TENSOR, bound_inputs
 from tflower.formats.protos import Message
 from tflower.graphdef import values
 from tflower.graphdef.graph import CONTROL_PORT, Edge
-from tflower.graphdef.importer import TABLES, VARIABLES, Contents, Entry, Program, import_entries
+from tflower.graphdef.importer import Contents, Entry, import_entries
+from tflower.graphdef.program import TABLES, VARIABLES, Program
 from tflower.interpreter.program import compile_function
 from tflower.ir import types
 from tflower.ir.constants import Constant

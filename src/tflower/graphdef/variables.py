@@ -16,7 +16,8 @@ from tflower.formats.protos import Message
 from tflower.formats.tensor_bundle import Checkpoint
 from tflower.graphdef import values
 from tflower.graphdef.graph import CONTROL_PORT, Edge, Graph
-from tflower.graphdef.importer import TABLES, Contents, Program
+from tflower.graphdef.importer import Contents
+from tflower.graphdef.program import TABLES, Program
 from tflower.ir.constants import Constant
 from tflower.ir.diagnostics import error
 from tflower.ir.types import Array, TensorType
@@ -52,6 +53,17 @@ class SavedVariables:
             for saved in (saved for saved in parts if saved not in self._constants):
                 self._constants[saved] = self._constant(node, saved)
             return Contents(self._constants[parts[0]]) if parts else None
+
+    def of_object(self, number: int) -> Constant:
+        """The value of a variable in TensorFlow 2's graph of objects."""
+        variable = self._meta_graph.object_graph_def.nodes[number].variable
+        attr = {"dtype": {"type": variable.dtype}, "shape": {"shape": variable.shape}}
+        node = protos.new("NodeDef", name=variable.name, op="VarHandleOp", attr=attr)
+        with values.file_errors():
+            if number not in self._object_keys:
+                message = f"the checkpoint has no value for the variable '{variable.name}'"
+                raise error("bad-checkpoint", message)
+            return self._constant(node, _Saved(self._object_keys[number]))
 
     @functools.cached_property
     def _checkpoint(self) -> Checkpoint:
@@ -101,15 +113,21 @@ class SavedVariables:
         return Constant(type, read)
 
     @functools.cached_property
-    def _by_object_graph(self) -> dict[str, tuple[_Saved, ...]]:
-        """TensorFlow 2: a call's trailing inputs are the objects that its function captured."""
+    def _object_keys(self) -> dict[int, str]:
         objects = self._meta_graph.object_graph_def
         if not objects.nodes or _OBJECT_GRAPH_KEY not in self._checkpoint:
             return {}
         data = self._checkpoint.read(_OBJECT_GRAPH_KEY, np.dtype(object)).item()
-        keys = _pair(
+        return _pair(
             objects.nodes, protos.from_bytes("TrackableObjectGraph", data, self._prefix).nodes
         )
+
+    @functools.cached_property
+    def _by_object_graph(self) -> dict[str, tuple[_Saved, ...]]:
+        """TensorFlow 2: a call's trailing inputs are the objects that its function captured."""
+        objects, keys = self._meta_graph.object_graph_def, self._object_keys
+        if not keys:
+            return {}
         found: dict[str, tuple[_Saved, ...]] = {}
         graph = self._program.main
         for node in graph.nodes.values():
