@@ -183,6 +183,11 @@ class Parser(AttributeParser):
         self.expect(":")
         return self.resolve(uses, self.separated(self.type))
 
+    def known_type(self, use: Use) -> Type | None:
+        """The type of a value that is already defined."""
+        group = self._values.get(use.name, ())
+        return group[use.number].type.erased if use.number < len(group) else None
+
     def resolve(self, uses: Sequence[Use], types: Sequence[Type]) -> list[Value]:
         if len(uses) != len(types):
             message = f"{len(uses)} operands present, but expected {len(types)}"
