@@ -109,4 +109,6 @@ class _Writer:
             self._callees.append(name)
         passed = [*self.random.sample(handles[:2], 2), *self.random.sample(handles[2:], 2)]
         attrs = f"f = @{self.random.choice(self._callees)}"
-        return self.op(lines, "StatefulPartitionedCall", {x: F} | dict.fromkeys(passed, R), F, attrs)
+        return self.op(
+            lines, "StatefulPartitionedCall", {x: F} | dict.fromkeys(passed, R), F, attrs
+        )

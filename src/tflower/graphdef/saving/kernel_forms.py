@@ -1,4 +1,4 @@
-"""Undoes the simplifications that TensorFlow's CPU kernels lack, or run slowly."""
+"""Undoes the simplifications that TensorFlow's CPU kernels lack, misread or run slowly."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def add_is_bias_add(tf: TfBuilder, op: Op) -> Outcome:
 
 @_RULES.on("tf.DepthwiseConv2dNative", "tf.Conv3D")
 def dilate_by_blocks(tf: TfBuilder, op: Op) -> Outcome:
-    """On a CPU, the depthwise kernel ignores its dilations, and the 3-D one refuses them."""
+    """On a CPU, these kernels refuse dilations."""
     x, weights = op.operands
     window = Window.of(op, weights.shape[:-2])
     if set(window.dilations) == {1}:
@@ -42,9 +42,10 @@ def dilate_by_blocks(tf: TfBuilder, op: Op) -> Outcome:
     paddings: list[list[Size]] = []
     crops: list[list[Size]] = []
     for axis, rate in enumerate(window.dilations):
-        reach = (weights.size_of(axis) - 1) * rate * (window.padding == "SAME")
-        before, after = window.explicit[axis] if window.explicit else (reach // 2, -(-reach // 2))
-        extra = tf.FloorMod(tf.Sub(-before - after, tf.size(x, axis + 1)), rate)
+        reach = tf.Mul(tf.Sub(tf.size(weights, axis), 1), rate * (window.padding == "SAME"))
+        half = tf.FloorDiv(reach, 2)
+        before, after = window.explicit[axis] if window.explicit else (half, tf.Sub(reach, half))
+        extra = tf.FloorMod(tf.Neg(tf.AddN([before, after, tf.size(x, axis + 1)])), rate)
         paddings.append([before, tf.AddV2(extra, after)])
         crops.append([0, extra])
     plain = {"dilations": (1,) * x.rank, "padding": "VALID"}
@@ -52,3 +53,14 @@ def dilate_by_blocks(tf: TfBuilder, op: Op) -> Outcome:
     blocks = np.array(window.dilations, np.int32)
     [y] = tf.rebuild(op, tf.SpaceToBatchND(x, blocks, paddings), weights, **plain)
     return tf.BatchToSpaceND(y, blocks, crops)
+
+
+@_RULES.on("tf.InplaceAdd", "tf.InplaceSub", "tf.InplaceUpdate")
+def update_a_copy(tf: TfBuilder, op: Op) -> Outcome:
+    """The kernel changes its operand, which may by now be a constant, or have other users."""
+    x, *rest = op.operands
+    return (
+        Skip("it has one")
+        if x.producer("tf.DeepCopy")
+        else tf.rebuild(op, tf.create("tf.DeepCopy", [x], [x.type]).result, *rest)
+    )

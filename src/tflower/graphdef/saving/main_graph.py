@@ -103,7 +103,7 @@ def _matters(op: Op) -> bool:
     """Whether it must run though no result depends on it."""
     if "is_stateless" in op.attrs:
         return not op.attrs["is_stateless"]
-    return op.name != "tf.NoOp" and has_effect(op)
+    return op.name == "tf.PrintV2" or (op.name != "tf.NoOp" and has_effect(op))
 
 
 def _ancestors(values: list[Value]) -> set[Op]:

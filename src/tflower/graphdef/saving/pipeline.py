@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tflower.graphdef.saving.compiled_ops import compile_xla_only_ops
 from tflower.graphdef.saving.kernel_forms import use_kernel_forms
 from tflower.ir.core import Op
 from tflower.ir.pass_manager import Before, Pass, check_order
@@ -23,6 +24,7 @@ def clear_placement(module: Op) -> None:
 
 OPTIMIZATIONS: list[Pass] = [merge_batch_norms, use_kernel_forms]
 TO_GRAPHS: list[Pass] = [
+    compile_xla_only_ops,
     regions_to_functional,
     clear_placement,
     functional_to_executor,

@@ -1,0 +1,43 @@
+"""Puts the ops that only XLA runs back in functions that TensorFlow must compile.
+
+Keras, for one, wraps a grouped convolution in such a function, and inlining has removed it.
+"""
+
+from __future__ import annotations
+
+from tflower.ir.core import Op, Value
+from tflower.ir.symbols import functions
+from tflower.ops.windows import channels_last, is_channels_first
+from tflower.passes.outline import Outliner
+
+_WITHOUT_KERNEL = (
+    "tf.Xla", "tf.ApproxTopK", "tf.SegmentSumV2", "tf.SegmentProdV2", "tf.SegmentMaxV2",
+    "tf.SegmentMinV2",
+)  # fmt: skip
+_TRANSPOSED = ("tf.Conv2DBackpropInput", "tf.Conv3DBackpropInputV2")
+_MUST_COMPILE = "_XlaMustCompile"
+
+
+def compile_xla_only_ops(module: Op) -> None:
+    outliner = Outliner(module)
+    for op in [op for function in functions(module) for op in function.walk() if _needs_xla(op)]:
+        attrs = {"config": "", "config_proto": "", "executor_type": "", _MUST_COMPILE: True}
+        call = "tf.PartitionedCall" if op.info.pure else "tf.StatefulPartitionedCall"
+        outlined = outliner.outline_ops([op], f"compiled_{op.name[3:]}", call, attrs)
+        outlined.function.attrs[f"tf.{_MUST_COMPILE}"] = True
+
+
+def _needs_xla(op: Op) -> bool:
+    if op.name == "tf.Conv3D":
+        return _is_grouped(op, op.operands[0])
+    if op.name in _TRANSPOSED:
+        return max(op.attrs.get("dilations", [1])) > 1 or _is_grouped(op, op.result)
+    return op.name.startswith(_WITHOUT_KERNEL)
+
+
+def _is_grouped(op: Op, image: Value) -> bool:
+    weights = op.operands[1]
+    if not (image.has_rank and weights.has_rank):
+        return False
+    sizes = channels_last(image.shape, is_channels_first(op))[-1], weights.shape[-2]
+    return all(isinstance(size, int) for size in sizes) and sizes[0] != sizes[1]
