@@ -5,9 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from tflower.dialects.tf_device import PARALLEL_EXECUTE, REPLICATE, replica_inputs
-from tflower.ir.core import Op, captured_values
-from tflower.ops.registry import Scope, nested_kernel
+from tflower.dialects.tf_device import CLUSTER, LAUNCH, PARALLEL_EXECUTE, REPLICATE, replica_inputs
+from tflower.ir import types
+from tflower.ir.core import Op, Value, captured_values
+from tflower.ir.types import TensorType
+from tflower.ops.builder import Outcome, Skip, TfBuilder
+from tflower.ops.registry import Scope, nested_kernel, simplification
 
 
 @nested_kernel(REPLICATE)
@@ -31,3 +34,27 @@ def replicate(op: Op, scope: Scope) -> Callable[..., list[Any]]:
 def parallel_execute(op: Op, scope: Scope) -> Callable[..., list[Any]]:
     regions = [scope.runner(region.blocks[0], captured_values(op)) for region in op.regions]
     return lambda *captured: [value for region in regions for value in region(captured)]
+
+
+@simplification(LAUNCH)
+def drop_empty_launch(tf: TfBuilder, op: Op) -> Outcome:
+    return op.body.terminator.operands if op.body.first is op.body.last else Skip("")
+
+
+@simplification(CLUSTER)
+def pass_strings_around(tf: TfBuilder, op: Op) -> Outcome:
+    """XLA has no strings, so one that a cluster only hands back must bypass it."""
+
+    def bypasses(value: Value, result: Value) -> bool:
+        is_string = isinstance(value.type, TensorType) and value.dtype is types.string
+        is_stored = any(user.name == "tf.AssignVariableOp" for user in result.users)
+        return is_string and value.parent_block is not op.body and not is_stored
+
+    returned = list(op.body.terminator.operands)
+    kept = [x.index for x in op.results if not bypasses(returned[x.index], x)]
+    if len(kept) == len(returned):
+        return Skip("")
+    op.body.terminator.set_operands(returned[index] for index in kept)
+    new = tf.create(CLUSTER, (), [op.results[i].type for i in kept], op.attrs, op.take_regions())
+    computed = dict(zip(kept, new.results, strict=True))
+    return [computed.get(index, value) for index, value in enumerate(returned)]

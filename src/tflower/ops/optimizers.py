@@ -44,8 +44,12 @@ def _are_distinct(rows: Value) -> bool:
     return rows.index == 0 and rows.producer("tf.Unique") is not None
 
 
-def _average(tf: TfBuilder, slot: Slot, decay: Value, new: Callable[[], Value]) -> Value:
-    return tf.AddV2(tf.Mul(decay, slot.read()), tf.Mul(tf.Sub(1, decay), new()))
+def _average(
+    tf: TfBuilder, slot: Slot, decay: Value, x: Value, squared: bool = False, one: Value | int = 1
+) -> Value:
+    """The next moving average of `x`, or of its square."""
+    kept, weight = tf.Mul(decay, slot.read()), tf.Sub(one, decay)
+    return tf.AddV2(kept, tf.Mul(weight, tf.Square(x) if squared else x))
 
 
 def _shrunk(tf: TfBuilder, x: Value, rate: Value, l1: Value) -> Value:
@@ -128,11 +132,11 @@ def adadelta(
     tf: TfBuilder, var: Slot, accum: Slot, accum_update: Slot, lr: Value, rho: Value,
     epsilon: Value, grad: Value,
 ) -> None:  # fmt: skip
-    squares = accum.write(_average(tf, accum, rho, lambda: tf.Square(grad)))
+    squares = accum.write(_average(tf, accum, rho, grad, squared=True))
     past = tf.Sqrt(tf.AddV2(accum_update.read(), epsilon))
     update = tf.Mul(tf.Div(past, tf.Sqrt(tf.AddV2(squares, epsilon))), grad)
     var.subtract(tf.Mul(update, lr))
-    accum_update.write(_average(tf, accum_update, rho, lambda: tf.Square(update)))
+    accum_update.write(_average(tf, accum_update, rho, update, squared=True))
 
 
 @_optimizer("Adam", "AdamWithAmsgrad")
@@ -141,11 +145,12 @@ def adam(
     beta1: Value, beta2: Value, epsilon: Value, grad: Value, use_nesterov: bool = False,
     vhat: Slot | None = None,
 ) -> None:  # fmt: skip
-    rate = tf.Mul(lr, tf.Div(tf.Sqrt(tf.Sub(1, beta2_power)), tf.Sub(1, beta1_power)))
-    direction = mean = _average(tf, m, beta1, lambda: grad)
-    scale = squares = _average(tf, v, beta2, lambda: tf.Square(grad))
+    one = tf.const(1, grad.dtype)
+    rate = tf.Mul(lr, tf.Div(tf.Sqrt(tf.Sub(one, beta2_power)), tf.Sub(one, beta1_power)))
+    direction = mean = _average(tf, m, beta1, grad, one=one)
+    scale = squares = _average(tf, v, beta2, grad, squared=True, one=one)
     if use_nesterov:
-        direction = tf.AddV2(tf.Mul(mean, beta1), tf.Mul(tf.Sub(1, beta1), grad))
+        direction = tf.AddV2(tf.Mul(mean, beta1), tf.Mul(tf.Sub(one, beta1), grad))
     if vhat is not None:
         scale = vhat.write(tf.Maximum(vhat.read(), squares))
     var.subtract(tf.Div(tf.Mul(rate, direction), tf.AddV2(tf.Sqrt(scale), epsilon)))
@@ -158,7 +163,7 @@ def adamax(
     tf: TfBuilder, var: Slot, m: Slot, v: Slot, beta1_power: Value, lr: Value, beta1: Value,
     beta2: Value, epsilon: Value, grad: Value,
 ) -> None:  # fmt: skip
-    mean = m.write(_average(tf, m, beta1, lambda: grad))
+    mean = m.write(_average(tf, m, beta1, grad))
     largest = v.write(tf.Maximum(tf.Mul(beta2, v.read()), tf.Abs(grad)))
     rate = tf.Div(lr, tf.Sub(1, beta1_power))
     var.subtract(tf.Mul(rate, tf.Div(mean, tf.AddV2(largest, epsilon))))
@@ -169,12 +174,14 @@ def rms_prop(
     tf: TfBuilder, var: Slot, ms: Slot, mom: Slot, lr: Value, rho: Value, momentum: Value,
     epsilon: Value, grad: Value, mg: Slot | None = None,
 ) -> None:  # fmt: skip
+    one = tf.const(1, grad.dtype)
+
     def blend(slot: Slot, new: Value) -> Value:
-        return slot.write(tf.AddV2(tf.Mul(new, tf.Sub(1, rho)), tf.Mul(slot.read(), rho)))
+        return slot.write(tf.AddV2(tf.Mul(new, tf.Sub(one, rho)), tf.Mul(slot.read(), rho)))
 
     if mg is None:
         kept = tf.Mul(ms.read(), rho)
-        squares, mean = ms.write(tf.AddV2(kept, tf.Mul(tf.Square(grad), tf.Sub(1, rho)))), None
+        squares, mean = ms.write(tf.AddV2(kept, tf.Mul(tf.Square(grad), tf.Sub(one, rho)))), None
     else:
         squares, mean = blend(ms, tf.Mul(grad, grad)), blend(mg, grad)
     speed, push = tf.Mul(momentum, mom.read()), tf.Mul(lr, grad)
@@ -207,7 +214,7 @@ def follow_sign(
     tf: TfBuilder, var: Slot, m: Slot, lr: Value, sign_decay: Value, beta: Value, grad: Value,
     alpha: Value | None = None, logbase: Value | None = None,
 ) -> None:  # fmt: skip
-    mean = m.write(_average(tf, m, beta, lambda: grad))
+    mean = m.write(_average(tf, m, beta, grad))
     agreement = tf.Mul(sign_decay, tf.Mul(tf.Sign(grad), tf.Sign(mean)))
     scale = tf.Exp(tf.Mul(logbase, agreement)) if alpha is None else tf.AddV2(alpha, agreement)
     var.subtract(tf.Mul(tf.Mul(lr, scale), grad))

@@ -8,6 +8,7 @@ from tflower.analysis.side_effects import SideEffects
 from tflower.dialects.tf_device import CLUSTER, DEVICE_RETURN
 from tflower.ir.attributes import Attributes
 from tflower.ir.core import Block, Op, Region, Value, captured_values, is_dead
+from tflower.ir.rewrite import Builder
 from tflower.passes.outline import escaping_results
 
 
@@ -57,8 +58,8 @@ def innermost_first(op: Op) -> list[Op]:
 
 
 def inputs_of(op: Op) -> list[Value]:
-    """Its operands, and what its regions capture."""
-    return op.operands + captured_values(op) if op.regions else op.operands
+    """What its regions capture, and then its operands."""
+    return captured_values(op) + op.operands if op.regions else op.operands
 
 
 def holder_in(block: Block, op: Op) -> Op | None:
@@ -95,6 +96,23 @@ def wrap(
         outer.origin = inner.origin
         inner.replace_uses(outer, lambda user: holder_in(body, user) is None)
     return anchor.block.insert(wrapper, anchor)
+
+
+def wrap_one(op: Op, name: str, attrs: Attributes) -> Op:
+    """Like `wrap`, but returns all of the op's results, used or not."""
+    body, result_types = Block(), [result.type for result in op.results]
+    wrapper = Builder.preceding(op).create(name, (), result_types, attrs, [Region(body)])
+    for inner, outer in zip(op.results, wrapper.results, strict=True):
+        inner.replace_uses(outer)
+    body.insert(op.detach())
+    body.insert(Op(DEVICE_RETURN, op.results, location=op.location))
+    return wrapper
+
+
+def unwrap(wrapper: Op) -> None:
+    """Replaces a cluster or launch with its ops."""
+    move_before(list(wrapper.body)[:-1], wrapper)
+    wrapper.replace_with(list(wrapper.body.terminator.operands))
 
 
 def set_results(wrapper: Op, values: Sequence[Value]) -> None:

@@ -1,0 +1,71 @@
+"""The attributes by which a graph tells the bridge what to compile, and where."""
+
+from __future__ import annotations
+
+from tflower.dialects.device_names import DeviceName
+from tflower.ir.core import Op
+from tflower.ir.diagnostics import Diagnostic, Error, problem
+
+COMPILE_DEVICE_TYPE = "_xla_compile_device_type"
+REPLICATION_INFO = "_replication_info"
+"""Names the replicated cluster that an op belongs to."""
+OUTSIDE_COMPILATION = "_xla_outside_compilation"
+"""On an op in a cluster that must run on the host."""
+MAP_OUTSIDE_COMPILATION = "_xla_map_outside_compilation"
+"""On one that runs on the host of each core, for that core's shard."""
+SOFT_PLACEMENT = "allow_soft_placement"
+MIRRORED_INDICES = "_mirrored_variable_indices"
+ALIASING_OUTPUT = "tf.aliasing_output"
+DEVICE_TYPES = ("CPU", "GPU", "TPU", "")
+
+
+def op_problem(op: Op, message: str) -> Diagnostic:
+    return problem("invalid-ir", f"'{op.name}' op {message}", op.location, op=op.name)
+
+
+def op_error(op: Op, message: str) -> Error:
+    return Error(op_problem(op, message))
+
+
+def ops_named(root: Op, *names: str) -> list[Op]:
+    return [op for op in root.walk() if op.name in names]
+
+
+def enclosing(op: Op, name: str) -> Op | None:
+    ancestor = op.parent
+    while ancestor is not None and ancestor.name != name:
+        ancestor = ancestor.parent
+    return ancestor
+
+
+def is_marked_for_host(op: Op) -> bool:
+    return OUTSIDE_COMPILATION in op.attrs
+
+
+def runs_on_host(op: Op | None) -> bool:
+    """Whether the op, or one around it, is marked for outside compilation."""
+    while op is not None and not is_marked_for_host(op):
+        op = op.parent
+    return op is not None
+
+
+def device_of(op: Op) -> str:
+    device = op.attrs.get("device")
+    return device if isinstance(device, str) else ""
+
+
+def device_type(device: str) -> str:
+    """Empty if the name has none, or is no device name."""
+    return (DeviceName.parse(device) or DeviceName()).type or ""
+
+
+def placement(op: Op) -> dict[str, object]:
+    """What an op passes on to one that takes its place."""
+    return {name: x for name, x in op.attrs.items() if name == "device" or name.startswith("_")}
+
+
+def set_argument_attr(function: Op, index: int, name: str, value: object) -> None:
+    attrs = list(function.attrs.get("arg_attrs", ()))
+    attrs += [{}] * (len(function.body.arguments) - len(attrs))
+    attrs[index] = attrs[index] | {name: value}
+    function.attrs["arg_attrs"] = tuple(attrs)
