@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import functools
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import zip_longest
 
 from tflower.dialects.device_names import DeviceName
@@ -11,9 +12,10 @@ from tflower.dialects.tf_types import is_reference
 from tflower.formats.protos import Message
 from tflower.graphdef import nodes, values
 from tflower.graphdef.body import BodyImporter
-from tflower.graphdef.graph import Graph
+from tflower.graphdef.graph import CONTROL_PORT, Edge, Graph
 from tflower.graphdef.program import Program
 from tflower.graphdef.verbatim.options import GraphOptions
+from tflower.graphdef.verbatim.order import node_numbers
 from tflower.ir import types
 from tflower.ir.attributes import UNIT, Attributes, FuncAttr, SymbolRef
 from tflower.ir.core import Op, Value
@@ -105,7 +107,19 @@ class VerbatimBody(BodyImporter):
 
     def _operands(self, node: Message) -> tuple[list[Value], list[Value]]:
         operands, controls = super()._operands(node)
-        return operands, list(dict.fromkeys(controls))
+        if len(controls) > 1:
+            sources = [e.node for e in self.graph.inputs(node.name) if e.port == CONTROL_PORT]
+            controls = [self.tensors[e] for e in self.control_edges(sources) if e in self.tensors]
+        return operands, controls
+
+    def control_edges(self, sources: Iterable[str]) -> list[Edge]:
+        """Each once, in TensorFlow's order."""
+        ordered = sorted(set(sources), key=lambda name: (self._numbers.get(name, -1), name))
+        return [Edge(name, CONTROL_PORT) for name in ordered]
+
+    @functools.cached_property
+    def _numbers(self) -> dict[str, int]:
+        return node_numbers(self.graph)
 
     def _add_sink(self, node: Message, operands: Sequence[Value], controls: Sequence[Value]) -> Op:
         sink = super()._add_sink(node, operands, controls)

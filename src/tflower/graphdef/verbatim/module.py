@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 from tflower.dialects.tf_saved_model import EXPORTED_NAMES, GLOBAL_TENSOR
 from tflower.formats.protos import Message
 from tflower.graphdef import values
-from tflower.graphdef.graph import CONTROL_PORT, Edge, Graph
+from tflower.graphdef.graph import Edge, Graph
 from tflower.graphdef.names import Names
 from tflower.graphdef.program import Program
 from tflower.graphdef.verbatim.body import (
@@ -88,8 +88,7 @@ class ModuleBuilder:
         for edge, type in zip(fed, _argument_types(definition), strict=True):
             body.tensors[edge] = body.block.add_argument(type)
         fetches = [graph.edge(definition.ret.get(arg.name, "")) for arg in signature.output_arg]
-        targets = set(definition.control_ret.values())
-        fetches += [Edge(node, CONTROL_PORT) for node in graph.nodes if node in targets]
+        fetches += body.control_edges(definition.control_ret.values())
         ordered = in_upstream_order(graph, graph.nodes, fed)
         self.add(self._symbols[name].name, body, ordered, fetches, attrs)
 

@@ -17,6 +17,34 @@ def in_upstream_order(
 
     `fed` names the arguments that stand for some tensors. They take a place in the order too.
     """
+    consumers = _consumers(graph, names, fed)
+    devices = {name: graph.nodes[name].device for name in names}
+    order = [graph.nodes[name] for name in _scheduled(consumers, devices) if name in devices]
+    for name in sorted(set(names) - {node.name for node in order})[:1]:
+        raise graph.malformed(graph.nodes[name], "it depends on a cycle of nodes")
+    return order
+
+
+def node_numbers(graph: Graph) -> dict[str, int]:
+    """TensorFlow numbers nodes as it adds them: each time, the file's first that is ready."""
+    names, consumers = list(graph.nodes), _consumers(graph, graph.nodes, {})
+    places = {name: place for place, name in enumerate(names)}
+    waiting = Counter(consumer for listed in consumers.values() for consumer in listed)
+    ready = [places[name] for name in names if not waiting[name]]
+    numbers: dict[str, int] = {}
+    while ready:
+        name = names[heapq.heappop(ready)]
+        numbers[name] = len(numbers)
+        waiting.subtract(consumers[name])
+        for consumer in (consumer for consumer in consumers[name] if not waiting[consumer]):
+            heapq.heappush(ready, places[consumer])
+    return numbers
+
+
+def _consumers(
+    graph: Graph, names: Collection[str], fed: Mapping[Edge, str]
+) -> dict[str, list[str]]:
+    """Loops' back edges aside."""
     # An argument may have the name of a node that it only partly replaces.
     stand_ins = {edge: f"{name}\0" for edge, name in fed.items()}
     consumers: dict[str, list[str]] = {name: [] for name in (*names, *stand_ins.values())}
@@ -25,11 +53,7 @@ def in_upstream_order(
             is_back_edge = source in names and graph.nodes[source].op in BACK_EDGE_OPS
             if source in consumers and not is_back_edge:
                 consumers[source].append(name)
-    devices = {name: graph.nodes[name].device for name in names}
-    order = [graph.nodes[name] for name in _scheduled(consumers, devices) if name in devices]
-    for name in sorted(set(names) - {node.name for node in order})[:1]:
-        raise graph.malformed(graph.nodes[name], "it depends on a cycle of nodes")
-    return order
+    return consumers
 
 
 def _scheduled(consumers: Mapping[str, Sequence[str]], devices: Mapping[str, str]) -> list[str]:
