@@ -20,7 +20,7 @@ def versions(start: Value) -> list[Value]:
     found, pending = {start: None}, [start]
     while pending:
         for user, position in pending.pop().uses:
-            new = [value for value in _successors(user, position) if value not in found]
+            new = [value for value in successors(user, position) if value not in found]
             found.update(dict.fromkeys(new))
             pending += new
     return list(found)
@@ -30,7 +30,8 @@ def users(start: Value) -> list[Op]:
     return list(dict.fromkeys(user for value in versions(start) for user in value.users))
 
 
-def _successors(user: Op, position: int) -> list[Value]:
+def successors(user: Op, position: int) -> list[Value]:
+    """The next states of the list that is this operand."""
     owner = user.parent if user.name == YIELD else user
     if owner is not None and owner.name == WHILE:
         return [
@@ -39,7 +40,7 @@ def _successors(user: Op, position: int) -> list[Value]:
         ]
     if owner is not None and (
         owner.name in ("tf.Identity", "tf.IdentityN", "tf.StopGradient")
-        or (owner.name == IF and owner is not user)
+        or (owner.name in (IF, "tf.CaseRegion") and owner is not user)
     ):
         return [owner.results[position]]
     if user.name in _ARRAY_WRITERS:

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from tflower.ir.core import Op, Value
-from tflower.ir.dims import Shape
+from tflower.ir.dims import ANY, Shape
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, TfBuilder
 from tflower.ops.registry import decomposition, evaluation, shape_rule
@@ -30,6 +30,8 @@ def conv_shape(x: Value, weights: Value, *, op: Op) -> Shape:
     rank, first = len(op.attrs["strides"]), is_channels_first(op)
     batch, *sizes, channels = channels_last(with_rank(x, rank), first)
     *window, inputs, outputs = with_rank(weights, rank)
+    if not weights.has_rank:
+        return (batch, *[ANY] * (rank - 1))
     if op.name.endswith("DepthwiseConv2dNative"):
         outputs = merged(channels, inputs, "channel counts") * outputs
     elif (

@@ -20,6 +20,9 @@ def require_in_range(indices: Array, size: int | Array) -> None:
         raise IndexError(f"index {indices[bad].flat[0]} is not in [0, {size})")
 
 
+shape_rule("tf.Gather")(lambda x, indices: (*indices.shape, *x.shape[1:]))
+
+
 @shape_rule("tf.GatherV2")
 def gather_shape(x: Value, indices: Value, axis_value: Value, *, batch_dims: int) -> Shape:
     axis = axis_in(axis_value.item(), x.rank)

@@ -10,6 +10,7 @@ from tflower.ir.symbols import FUNCTION
 from tflower.ir.types import Array, TensorType
 from tflower.ops.builder import Outcome, Skip, TfBuilder
 from tflower.ops.registry import evaluation, shape_rule, simplification
+from tflower.ops.shapes import same_shape
 
 _FORWARDING = (
     "tf.Identity", "tf.IdentityN", "tf.StopGradient", "tf.PreventGradient", "tf.Snapshot",
@@ -27,6 +28,9 @@ def forward_types(*operands: Value) -> list[TensorType]:
 @evaluation(*_FORWARDING)
 def forward(*operands: Array) -> list[Array]:
     return list(operands)
+
+
+shape_rule("tf.Print")(same_shape)
 
 
 @evaluation("tf.Print")

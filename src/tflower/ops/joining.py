@@ -60,6 +60,9 @@ def drop_empty_parts(tf: TfBuilder, op: Op) -> Outcome:
     return kept[0] if len(kept) == 1 else tf.ConcatV2(kept, axis) if kept != parts else Skip("")
 
 
+shape_rule("tf.Concat")(lambda axis, *parts: concat_shape(*parts, axis))
+
+
 @shape_rule("tf.ParallelConcat")
 def parallel_concat_shape(*parts: Value) -> Shape:
     return (len(parts), *merged_shapes(parts)[1:])

@@ -47,7 +47,14 @@ def _scalars(*ends: Array) -> list[Array]:
     return [end.reshape(()) for end in ends]
 
 
-shape_rule("tf.Dequantize")(same_shape)
+shape_rule(
+    "tf.Dequantize", "tf.UniformDequantize", "tf.UniformQuantize", "tf.UniformRequantize",
+    "tf.UniformQuantizedClipByValue",
+)(same_shape)  # fmt: skip
+shape_rule("tf.UniformQuantizedAdd")(lambda a, b, *scales: broadcast(a.shape, b.shape))
+shape_rule("tf.UniformQuantizedDot", "tf.UniformQuantizedDotHybrid")(
+    lambda a, b, *scales: (a.shape[0], b.shape[1])
+)
 
 
 @shape_rule("tf.QuantizeV2")

@@ -201,6 +201,15 @@ class _Cell:
         return flow
 
 
+shape_rule(
+    "tf.TensorArrayWriteV3",
+    "tf.TensorArrayScatterV3",
+    "tf.TensorArraySplitV3",
+    "tf.TensorArraySizeV3",
+)(scalar_shape)
+shape_rule("tf.StackPushV2")(lambda stack, item: item.shape)
+
+
 @evaluation("tf.TensorArrayV3")
 def new_array(
     size: Array, *, dtype: ScalarType, element_shape: ShapeAttr, dynamic_size: bool

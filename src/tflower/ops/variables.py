@@ -9,12 +9,12 @@ import numpy as np
 from tflower.dialects.op_defs import attribute
 from tflower.dialects.tf_saved_model import HANDLE_OF
 from tflower.ir.constants import Constant
-from tflower.ir.core import Op, Value
+from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.dims import Shape
 from tflower.ir.types import Array, TensorType, held_type
 from tflower.ops.builder import TfBuilder
 from tflower.ops.gathering import gather, gather_nd, require_in_range
-from tflower.ops.registry import Scope, evaluation, nested_kernel, shape_rule
+from tflower.ops.registry import Scope, evaluation, nested_kernel, partial_evaluation, shape_rule
 from tflower.ops.tables import Table
 
 READERS = (
@@ -88,6 +88,23 @@ def scatter(variable: Variable, indices: Array, updates: Array, *, op: Op) -> No
     variable.value = value
 
 
+def _held_shape(handle: Value) -> Shape:
+    held = held_type(handle.type)
+    if held is None or held.shape is None:
+        raise Unknown("the rank of a variable is unknown")
+    return held.shape
+
+
+@shape_rule("tf.ResourceGather")
+def resource_gather_shape(handle: Value, indices: Value, *, batch_dims: int) -> Shape:
+    return (*indices.shape, *_held_shape(handle)[batch_dims + 1 :])
+
+
+@shape_rule("tf.ResourceGatherNd")
+def resource_gather_nd_shape(handle: Value, indices: Value) -> Shape:
+    return (*indices.shape[:-1], *_held_shape(handle)[indices.size_of(-1) :])
+
+
 @evaluation("tf.ResourceGather")
 def resource_gather(variable: Variable, indices: Array, *, batch_dims: int) -> Array:
     return gather(variable.read(), indices, np.array(batch_dims), batch_dims=batch_dims)
@@ -96,6 +113,10 @@ def resource_gather(variable: Variable, indices: Array, *, batch_dims: int) -> A
 @evaluation("tf.ResourceGatherNd")
 def resource_gather_nd(variable: Variable, indices: Array) -> Array:
     return gather_nd(variable.read(), indices)
+
+
+shape_rule("tf.VariableShape")(lambda handle: (len(_held_shape(handle)),))
+partial_evaluation("tf.VariableShape")(lambda handle, *, op: _held_shape(op.operands[0]))
 
 
 @evaluation("tf.VariableShape")

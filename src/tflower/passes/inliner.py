@@ -57,7 +57,7 @@ def inline(
     names = [name.strip() for name in default_pipeline.strip("'\"").split(",") if name.strip()]
     if unknown := [name for name in names if name not in _CLEANUPS]:
         message = f"default-pipeline may only name {listed(_CLEANUPS)}, not {listed(unknown)}"
-        raise error("bad-option", message)
+        raise error("bad-usage", message)
     inliner = _Inliner(module, inlining_threshold)
     for function in inliner.graph.bottom_up():
         for _ in range(max(max_iterations, 1)):
