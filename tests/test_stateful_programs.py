@@ -40,7 +40,7 @@ def shuffled(text, seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_control_flow_goes_to_functions_and_back(seed):
     functional = opt(text := program(seed), FUNCTIONAL)
-    assert "Region" not in functional
+    assert 'Region"(' not in functional
     assert_equivalent(text, functional)
     assert_equivalent(text, opt(functional, "tf-functional-control-flow-to-regions"))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Hashable
 
+from tflower.analysis.call_graph import CallGraph
 from tflower.analysis.callees import callee_names, defined_callees, retarget
 from tflower.analysis.resource_aliases import is_resource, only_makes_handle, resource_name
 from tflower.ir.core import Block, Op
@@ -18,28 +19,33 @@ class Callees:
         self._outliner = Outliner(module)
         self._mentions = Counter(referenced_symbols(module))
         self._visited: dict[Op, set[Hashable]] = {}
-        self._active: list[Op] = []
+        self._recursive, self._depth = CallGraph(module).recursive(), 0
         self._named: dict[Op, set[Hashable]] = {}
 
-    def enter(self, op: Op, step: Hashable, visit: Callable[[Block], None]) -> list[Op]:
-        """Visits the op's callees, once for each `step`. Empty if one is missing or recursive."""
+    def of(self, op: Op) -> list[Op]:
+        """Empty if one is missing, or leads back to itself."""
         functions = defined_callees(op, self._outliner.symbols) or []
-        if op.name == "tf.BatchFunction" or any(function in self._active for function in functions):
-            return []
-        if len(self._active) > DEEPEST_CALL:
+        is_opaque = op.name == "tf.BatchFunction" or not self._recursive.isdisjoint(functions)
+        return [] if is_opaque else functions
+
+    def enter(self, op: Op, step: Hashable, visit: Callable[[Block], None]) -> list[Op]:
+        """Visits the op's callees, once for each `step`, and returns them."""
+        functions = self.of(op)
+        if self._depth > DEEPEST_CALL:
             raise error("recursive-call", f"calls nest more than {DEEPEST_CALL} deep", op.location)
         for function in functions:
             if step not in (steps := self._visited.setdefault(function, set())):
                 steps.add(step)
-                self._active.append(function)
+                self._depth += 1
                 visit(function.body)
-                self._active.pop()
+                self._depth -= 1
         return functions
 
-    def copy(self, function: Op, suffix: str) -> Op:
+    def copy(self, function: Op, suffix: str, *, visited: bool = True) -> Op:
+        """With `visited`, the steps that have seen the function need not see the copy."""
         copy = self._outliner.copy(function, function.attrs["sym_name"] + suffix)
         self._mentions.update(referenced_symbols(copy))
-        self._visited[copy] = set(self._visited.get(function, ()))
+        self._visited[copy] = set(self._visited.get(function, ()) if visited else ())
         return copy
 
     def retarget(self, op: Op, functions: list[Op]) -> None:

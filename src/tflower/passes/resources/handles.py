@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import partial
 
 from tflower.analysis.callees import passed_operands
-from tflower.analysis.resource_aliases import BRANCHING, is_resource
+from tflower.analysis.resource_aliases import BRANCHING, is_resource, resource_name
 from tflower.dialects.tf import WHILE
 from tflower.ir.core import Block, Op, Value
 from tflower.ir.diagnostics import Error
@@ -31,8 +31,9 @@ def forward_handles(callees: Callees, block: Block) -> None:
             forward_captures(op)
         elif op.name == WHILE:
             _capture_carried(op)
-        elif functions := callees.enter(op, forward_handles, visit):
-            _forward_operands(callees, op, functions)
+        elif callees.of(op):
+            _merge_equal_arguments(callees, op)
+            _forward_operands(callees, op, callees.enter(op, forward_handles, visit))
     if block.parent is not None and block.parent.name == FUNCTION and block.parent.body is block:
         update_type(block.parent)
 
@@ -91,6 +92,24 @@ def _capture_carried(loop: Op) -> None:
         drop_arguments(block, indices)
 
 
+def _merge_equal_arguments(callees: Callees, op: Op) -> None:
+    """Lifting takes a function's arguments to be distinct, so a copy uses one of each equal set."""
+    firsts: dict[Hashable, int] = {}
+    repeats = {
+        index: first
+        for index, handle in enumerate(passed_operands(op))
+        if is_resource(handle)
+        and (first := firsts.setdefault(resource_name(handle), index)) < index
+    }
+    if not repeats:
+        return
+    copies = [callees.copy(function, "_merged", visited=False) for function in callees.of(op)]
+    callees.retarget(op, copies)
+    for body in (copy.body for copy in copies):
+        for index, first in repeats.items():
+            body.arguments[index].replace_uses(body.arguments[first])
+
+
 def _forward_operands(callees: Callees, op: Op, functions: Sequence[Op]) -> None:
     if op.name == "tf.While":
         _require_reading_condition(op, functions[0].body)
@@ -106,6 +125,11 @@ def _forward_operands(callees: Callees, op: Op, functions: Sequence[Op]) -> None
         for function in callees.own(op):
             drop_operands(function.body.terminator, indices)
         drop_results(op, indices)
+    elif op.name == "tf.While":
+        body = functions[0].body
+        for result in handles:
+            body.terminator.set_operand(result.index, body.arguments[result.index])
+        update_type(functions[0])
 
 
 def _tied_argument(op: Op, result: Value, functions: Sequence[Op]) -> int | None:
@@ -127,6 +151,9 @@ def _tied_argument(op: Op, result: Value, functions: Sequence[Op]) -> int | None
     if others:
         why = "is not tied to the same argument across all branches"
         raise _refusal(op, f"result #{result.index} {why}")
-    if op.name == "tf.While" and index != result.index:
+    if (
+        op.name == "tf.While"
+        and len({resource_name(op.operands[i]) for i in (index, result.index)}) > 1
+    ):
         raise _refusal(op, f"Result #{result.index} is tied to argument #{index}")
     return index

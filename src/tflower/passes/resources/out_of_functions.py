@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 
 from tflower.analysis.callees import passed_operands
@@ -66,20 +65,13 @@ class FunctionLifter:
         """By position: the handles that the functions only read, assign or hand back."""
         handles = {i: x for i, x in enumerate(passed_operands(op)) if is_resource(x)}
         found = {i: _accesses(x, functions, i) for i, x in handles.items()}
-        is_read_only = {i: x is not None and not x.writes for i, x in found.items()}
-        # The functions take their arguments to be distinct variables, which matters on a write.
-        counts = Counter(map(resource_name, handles.values()))
-        entangled = self._callees.named_within(op) | {
-            name
-            for i, x in handles.items()
-            if counts[name := resource_name(x)] > 1 and not is_read_only[i]
-        }
+        named_inside = self._callees.named_within(op)
         condition = functions[0].body if op.name == "tf.While" else None
         return {
             index: accesses
             for index, accesses in found.items()
             if accesses is not None
-            and resource_name(accesses.handle) not in entangled
+            and resource_name(accesses.handle) not in named_inside
             and all(write.block is not condition for write in accesses.writes)
         }
 
