@@ -9,7 +9,8 @@ from tflower.ir.text.parser import parse
 from tflower.ir.text.printer import to_text
 from tflower.passes.outline import Outliner
 
-TO_FUNCTIONS, TO_REGIONS = "tf-region-control-flow-to-functional", "tf-functional-control-flow-to-regions"  # fmt: skip
+TO_FUNCTIONS = "tf-region-control-flow-to-functional"
+TO_REGIONS = "tf-functional-control-flow-to-regions"
 HINT = "_xla_propagate_compile_time_consts = true"
 
 

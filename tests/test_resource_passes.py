@@ -123,9 +123,9 @@ def test_freezing_refuses_what_may_change():
     assert errors(text, FREEZE) == ["could not rewrite use of immutable bound input"]
 
 
-def exported(name="f", arguments="", body="", results="", more=""):
+def exported(name="f", arguments="", body="", more=""):
     attrs = f'{SAVED}.exported_names = ["{name}"]{more}'
-    return f"func.func @{name}({arguments}) {results} attributes {{{attrs}}} {{ {body} func.return }}\n"
+    return f"func.func @{name}({arguments}) attributes {{{attrs}}} {{ {body} func.return }}\n"
 
 
 def saved_model(*members):
@@ -149,6 +149,7 @@ def test_a_named_variable_that_is_only_initialized_freezes(is_written):
 
 
 PATH = f"{SAVED}.index_path"
+NAMED_INPUT = f"%x: {F} {{{PATH} = []}}"
 INIT = f', {SAVED}.initializer_type = "init_op"'
 MALFORMED = {
     "duplicate exported name": exported() + exported().replace("@f", "@g"),
@@ -158,12 +159,12 @@ MALFORMED = {
     "strings or 64-bit integers": exported(arguments=f"%x: {F} {{{PATH} = [1.5]}}"),
     "invalid symbol 'a'": exported(arguments=bound("a")),
     "expected to have type": global_tensor("a") + exported(arguments=bound("a").replace(R, F)),
-    "should precede": global_tensor("a") + exported(arguments=f"{bound('a')}, %x: {F} {{{PATH} = []}}"),
+    "should precede": global_tensor("a") + exported(arguments=f"{bound('a')}, {NAMED_INPUT}"),
     "internally referenced": exported() + exported("g", body="func.call @f() : () -> ()\n"),
     "does not exist": initializers("absent"),
     "no more than one": initializers() * 2,
     "duplicate values": initializers("f", "g") + exported(more=INIT) + exported("g", more=INIT),
-    "static shape": global_tensor("a", mutable=False).replace(f"type = {F}", "type = tensor<*xf32>"),
+    "static shape": global_tensor("a", 1.0, False).replace(f"type = {F}", "type = tensor<*xf32>"),
     "compatible tensor types": global_tensor("a").replace(f"type = {F}", "type = tensor<2xf32>"),
     "unknown tf_saved_model dialect attribute": exported(more=f", {SAVED}.other"),
 }  # fmt: skip
@@ -201,3 +202,8 @@ def test_a_reference_that_is_only_read_becomes_a_resource(attrs):
 def test_a_reference_with_another_user_is_refused():
     [message] = errors(reference("Neg"), "tf-readonly-references-to-resources")
     assert "but got user tf.Neg" in message
+
+
+def test_exported_names_need_the_semantics_or_named_inputs():
+    assert "immediate parent" in errors(exported())[0]
+    assert "exported_names" in opt(exported(arguments=NAMED_INPUT))

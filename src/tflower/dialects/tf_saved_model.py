@@ -86,4 +86,4 @@ _OPS = {
     "handle_of": OpInfo(pure=True, inherent=is_plain_name, verify=checks.handle_of),
 }
 
-register(Dialect("tf_saved_model", _OPS.get))
+register(Dialect("tf_saved_model", _OPS.get, verify_module=checks.attributes))

@@ -116,10 +116,15 @@ def _exported_names(op: Op, names: object) -> Iterator[str]:
     elif SEMANTICS in op.parent.attrs:
         if op.name == FUNCTION:
             yield from _exported_function(op, UNDER_CONSTRUCTION in op.parent.attrs)
-    # What `convert` imports has a graph's versions, and names its signatures even for a GraphDef.
-    elif "tf.versions" not in op.parent.attrs:
+    elif not _states_signatures(op.parent):
         parent = f"whose immediate parent has attribute '{SEMANTICS}'"
         yield f"'{EXPORTED_NAMES}' must be on an op {parent}"
+
+
+def _states_signatures(module: Op) -> bool:
+    """`convert` names the inputs and outputs of any model, without claiming the semantics."""
+    functions = (op for op in module.body if op.name == FUNCTION)
+    return any(INDEX_PATH in x for f in functions for x in (*argument_attrs(f), *result_attrs(f)))
 
 
 def _exported_function(function: Op, is_unfinished: bool) -> Iterator[str]:

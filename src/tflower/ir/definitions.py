@@ -50,6 +50,8 @@ class Dialect:
     """From an op's name without the dialect's."""
     types: Collection[str] | None = None
     """The names of its types, if they are all known."""
+    verify_module: Callable[[Op], Iterable[tuple[Op, str]]] | None = None
+    """Yields what is wrong with the dialect's attributes, in a module whose ops are sound."""
 
 
 _dialects: dict[str, Dialect] = {}
@@ -59,6 +61,10 @@ _infos: dict[str, OpInfo] = {}
 def register(dialect: Dialect) -> None:
     _dialects[dialect.name] = dialect
     _infos.clear()
+
+
+def dialects() -> list[Dialect]:
+    return list(_dialects.values())
 
 
 def find_dialect(name: str) -> Dialect | None:

@@ -5,7 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tflower.ir.core import Block, Op, Region, Value
-from tflower.ir.diagnostics import Error, problem
+from tflower.ir.definitions import dialects
+from tflower.ir.diagnostics import error
+from tflower.ir.op_errors import refuse_ops
+from tflower.ir.symbols import MODULE
 
 _Fault = tuple[Op, str]
 
@@ -19,13 +22,11 @@ def verify(root: Op) -> None:
             for op in block:
                 faults += [fault for fault in [next(_faults(op, visible), None)] if fault]
                 visible.update(op.results)
-    if faults:
-        raise Error(
-            *(
-                problem("invalid-ir", f"'{op.name}' op {why}", op.location, op=op.name)
-                for op, why in faults
-            )
-        )
+    # A fault of several lines is several errors.
+    refuse_ops((op, line) for op, why in faults for line in why.split("\n"))
+    for dialect in dialects() if root.name == MODULE else ():
+        for op, why in dialect.verify_module(root) if dialect.verify_module else ():
+            raise error("invalid-ir", why, op.location, op=op.name)
 
 
 def _faults(op: Op, visible: set[Value]) -> Iterator[_Fault]:
