@@ -4,6 +4,9 @@ import pytest
 
 from tests.passes import assert_becomes, assert_in_order, assert_unchanged, errors, opt
 from tests.stateful_programs import B, F, R
+from tflower.ir.text.parser import parse
+from tflower.ir.text.printer import to_text
+from tflower.passes.executor.canonicalize import canonicalize_executor
 
 C = "!tf_executor.control"
 SPLIT = ("tf-functional-to-executor-conversion", "tf-executor-break-up-islands")
@@ -111,8 +114,11 @@ def test_coarsening_stops_at_a_switch():
 def test_canonicalizing_removes_what_orders_nothing():
     empty = "%e = tf_executor.island { tf_executor.yield }\n%t = tf_executor.ControlTrigger %e\n"
     plain = function(f'%s = "tf.Sin"(%x) : ({F}) -> {F}', "%s")
-    assert_becomes(graph(empty + island("s", "Sin", controls="%t"), "%s"), "canonicalize", plain)
-    assert_unchanged(graph(island("s", "Sin") + island("c", "Cos", "%s"), "%c"), "canonicalize")
+    module = parse(graph(empty + island("s", "Sin", controls="%t"), "%s"))
+    assert canonicalize_executor(module)
+    assert opt(to_text(module)) == opt(plain)
+    two_islands = graph(island("s", "Sin") + island("c", "Cos", "%s"), "%c")
+    assert not canonicalize_executor(parse(two_islands))
 
 
 @pytest.mark.parametrize(
