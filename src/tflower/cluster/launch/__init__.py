@@ -1,0 +1,1 @@
+"""Turns marked nodes into XLA computations: functions, the nodes that launch them, host work."""

@@ -1,0 +1,123 @@
+"""An op as TensorFlow sees it: the node's type, its name and its attributes."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+
+from tflower.analysis.callees import callee_names, defined_callees
+from tflower.dialects import tf_executor as executor
+from tflower.dialects.op_defs import Arg, OpDef, implied_attrs, op_def, split
+from tflower.dialects.tf_executor import data
+from tflower.dialects.tf_types import is_reference
+from tflower.ir import locations, types
+from tflower.ir.attributes import Attributes
+from tflower.ir.core import Block, Op, Value
+from tflower.ir.symbols import FUNCTION
+
+CLUSTER = "_XlaCluster"
+CONSTANTS = ("Const", "HostConst")
+IDENTITIES = ("Identity", "RefIdentity")
+SHAPE_READERS = ("Shape", "Rank", "Size")
+_STRUCTURE = (executor.GRAPH, executor.ISLAND)
+
+
+def node_type(op: Op) -> str:
+    dialect, _, name = op.name.partition(".")
+    if dialect == "tf_executor":
+        name = name.partition(".")[0]
+        carried = [*op.results[:1], *op.operands[1:2]]
+        return f"Ref{name}" if carried and is_reference(carried[0].type) else name
+    if name == "LegacyCall":
+        return callee_names(op)[0]
+    return f"Stateless{name}" if op.attrs.get("is_stateless") else name
+
+
+def definition_of(op: Op) -> OpDef | None:
+    definition = op_def(node_type(op))
+    return definition if definition and definition.has_signature else None
+
+
+def node_name(op: Op) -> str:
+    return next((node.name for node in locations.nodes(op.location)), "") or node_type(op)
+
+
+def rename(op: Op, name: str) -> Op:
+    """`op` is a node of a graph: an island, or one of the executor's own ops."""
+    location = locations.node_location(node_type(wrapped(op)), name, "")
+    for inner in op.walk():
+        inner.location = location
+    return op
+
+
+def wrapped(op: Op) -> Op:
+    """The op in a one-op island, or the op itself."""
+    return op.body.first or op if op.name == executor.ISLAND else op
+
+
+def computing_ops(block: Block) -> list[Op]:
+    """A function's ops, less the graph and islands around them."""
+    return [op for op in block.walk() if op.name not in _STRUCTURE and not op.info.terminator]
+
+
+def source_of(value: Value) -> Value:
+    """What an island's or a graph's result stands for."""
+    while value.op and value.op.name in _STRUCTURE:
+        value = value.op.body.terminator.operands[value.index]
+    return value
+
+
+def data_operands(op: Op) -> list[Value]:
+    return data(op.operands[op.name == executor.SINK :])
+
+
+def data_results(op: Op) -> list[Value]:
+    return data(op.results) if op.name != executor.SINK else data_operands(op)
+
+
+def all_attrs(op: Op) -> Attributes:
+    """With the defaults, and with those that the op's types imply."""
+    attrs = dict(op.attrs)
+    if (definition := definition_of(op)) is None:
+        return attrs
+    sides = (definition.outputs, data_results(op)), (definition.inputs, data_operands(op))
+    for args, values in sides:
+        if _fits(args, values, op.attrs):
+            attrs |= implied_attrs(args, values, op.attrs)
+    return definition.defaults | attrs
+
+
+def _fits(args: Sequence[Arg], values: Sequence[Value], attrs: Attributes) -> bool:
+    try:
+        split(args, values, attrs)
+    except ValueError:
+        return False
+    return True
+
+
+def positions(
+    args: Sequence[Arg], values: Sequence[Value], attrs: Attributes, names: Collection[str]
+) -> set[int]:
+    """Where the arguments with these names stand among an op's operands, or its results."""
+    if not names or not _fits(args, values, attrs):
+        return set()
+    groups = zip(args, split(args, values, attrs), strict=True)
+    owners = [arg.name for arg, group in groups for _ in group]
+    return {index for index, owner in enumerate(owners) if owner in names}
+
+
+def touches(op: Op, dtype: types.ScalarType) -> bool:
+    return any(value.dtype is dtype for value in (*data_operands(op), *data_results(op)))
+
+
+def defined_function(name: str, symbols: Mapping[str, Op]) -> Op | None:
+    function = symbols.get(name)
+    has_body = function is not None and function.name == FUNCTION and function.regions[0].blocks
+    return function if has_body else None
+
+
+def flag(op: Op, name: str, symbols: Mapping[str, Op]) -> bool | None:
+    """A boolean attribute of the node, or else of the function that it calls."""
+    value = op.attrs.get(name)
+    if value is None and op.info.callee and (callees := defined_callees(op, symbols)):
+        value = callees[0].attrs.get(f"tf.{name}")
+    return value if isinstance(value, bool) else None
