@@ -1,8 +1,11 @@
-"""Names that do not repeat."""
+"""Naming nodes and functions."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
+
+ENTRY_FUNCTION = "tf.entry_function"
+"""The attribute in which a function names its inputs, outputs and control outputs."""
 
 
 class Names:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, cast
@@ -15,13 +16,15 @@ from tflower.formats.protos import Message
 from tflower.ir import types
 from tflower.ir.attributes import UNIT, FuncAttr, OpaqueAttr, ShapeAttr, SymbolRef
 from tflower.ir.constants import SMALL, Constant
+from tflower.ir.core import Op
 from tflower.ir.diagnostics import error
 from tflower.ir.dims import Shape, from_sizes
 from tflower.ir.locations import Location
 from tflower.ir.text.literals import quote, to_text
 from tflower.ir.types import Array, ScalarType, TensorType
 
-TENSOR_PREFIX = "tftensor$"
+_TENSOR_PREFIX = "tftensor$"
+_OPAQUE_TENSOR = re.compile(r'#tf_type<\s*tensor_proto\s*:\s*"0x(\w*)"\s*>')
 # Where a TensorProto lists its elements, and as what. Other integers are in `int_val`.
 ELEMENT_FIELDS = {
     "f32": ("float_val", "float32"),
@@ -108,9 +111,28 @@ def _item(kind: str, value: Any, location: Location, function: Callable[[str], S
 
 def opaque_tensor(proto: Message) -> OpaqueAttr:
     """For elements that MLIR has no literals for: the proto's text, in hexadecimal."""
-    text = TENSOR_PREFIX + protos.to_text(proto, one_line=True)
+    text = _TENSOR_PREFIX + protos.to_text(proto, one_line=True)
     type = TensorType(shape(proto.tensor_shape), data_type(proto.dtype))
     return OpaqueAttr(f'#tf_type<tensor_proto : "0x{text.encode().hex().upper()}">', type)
+
+
+def opaque_proto(attribute: OpaqueAttr) -> Message | None:
+    """The inverse of `opaque_tensor`, or None for any other attribute."""
+    if (encoded := _OPAQUE_TENSOR.fullmatch(attribute.text)) is None:
+        return None
+    text = bytes.fromhex(encoded[1]).decode().removeprefix(_TENSOR_PREFIX)
+    return protos.from_text("TensorProto", text, "its tensor_proto")
+
+
+def decode_opaque_tensors(module: Op) -> None:
+    """Lets the quantized constants in TensorFlow's MLIR be computed with."""
+    for op in module.walk():
+        if op.info.constant and isinstance(value := op.attrs.get("value"), OpaqueAttr):
+            try:
+                if (proto := opaque_proto(value)) is not None:
+                    op.attrs["value"] = tensor(proto, op.location)
+            except (ValueError, FormatError) as fault:
+                raise error("invalid-ir", str(fault), op.location) from None
 
 
 def tensor(proto: Message, location: Location) -> Constant | OpaqueAttr:
@@ -142,7 +164,7 @@ def _elements(proto: Message, dtype: ScalarType, sizes: tuple[int, ...]) -> Arra
                 f"a {dtype.user_name} constant of shape {list(sizes)} has {len(content)} bytes"
             )
         return np.frombuffer(content, dtype.numpy).reshape(sizes)
-    elif dtype.name.startswith("f8"):
+    elif dtype.name.startswith(("f8", "f4")):
         listed = np.frombuffer(proto.float8_val, dtype.numpy)
     elif dtype.name in ELEMENT_FIELDS:
         field, stored = ELEMENT_FIELDS[dtype.name]

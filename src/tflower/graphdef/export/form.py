@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tflower.dialects.tf_executor import CONTROL, GRAPH, ISLAND, TOKEN
+from tflower.dialects.tf_executor import CONTROL, GRAPH, ISLAND, TOKEN, wrapped_op
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import Error, error
 from tflower.ir.types import TensorType
@@ -24,7 +24,7 @@ def graph_of(function: Op) -> Op:
     if graph.next is not end or end.operands != graph.results:
         raise _unfit(function, "function does not only contain a single tf_executor.graph")
     for node in graph.body:
-        if node.name == ISLAND and not _wraps_one_op(node):
+        if node.name == ISLAND and wrapped_op(node) is None:
             raise _unfit(node, "tf_executor.island must perfectly wrap a single op")
     for value in (*function.body.arguments, *(x for node in graph.body for x in node.results)):
         if not isinstance(value.type, TensorType) and (
@@ -33,11 +33,6 @@ def graph_of(function: Op) -> Op:
             message = f"a GraphDef carries only tensors, not {value.type}"
             raise error("not-exportable", message, (value.op or function).location)
     return graph
-
-
-def _wraps_one_op(island: Op) -> bool:
-    first, end = island.body.first, island.body.terminator
-    return first is not None and first.next is end and first.results == end.operands
 
 
 def _unfit(op: Op, why: str) -> Error:

@@ -10,8 +10,9 @@ from tflower.formats import protos
 from tflower.formats.protos import Message
 from tflower.graphdef.export import nodes
 from tflower.graphdef.export.form import graph_of
-from tflower.graphdef.export.naming import ENTRY_FUNCTION, Naming, for_library, name_graph, wrapped
+from tflower.graphdef.export.naming import Naming, for_library, name_graph, wrapped
 from tflower.graphdef.export.values import type_number, write_attributes
+from tflower.graphdef.names import ENTRY_FUNCTION
 from tflower.ir import types
 from tflower.ir.attributes import Attributes, ShapeAttr, SymbolRef
 from tflower.ir.core import Op, Value

@@ -6,14 +6,13 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from tflower.dialects.tf_executor import FETCH, ISLAND, SOURCE
+from tflower.dialects.tf_executor import FETCH, ISLAND, SOURCE, wrapped_op
 from tflower.graphdef.graph import Edge
-from tflower.graphdef.names import Names
+from tflower.graphdef.names import ENTRY_FUNCTION, Names
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import error
 from tflower.ir.locations import CallSiteLoc, FusedLoc, Location, NameLoc
 
-ENTRY_FUNCTION = "tf.entry_function"
 _ILLEGAL = re.compile(r"^[^\w.]|[^\w./-]", re.ASCII)
 _BEFORE_NUMBER = "_dup_"
 
@@ -28,7 +27,7 @@ class Naming:
 
 def wrapped(node: Op) -> Op:
     """The op that one of a graph's ops stands for."""
-    return node.body.first or node if node.name == ISLAND else node
+    return wrapped_op(node) or node if node.name == ISLAND else node
 
 
 def name_graph(function: Op, graph: Op, given: Mapping[Op, str]) -> Naming:

@@ -11,7 +11,7 @@ import numpy as np
 from tflower.dialects.tf_types import DATA_TYPES, without_reference
 from tflower.formats import FormatError, protos
 from tflower.formats.protos import Message
-from tflower.graphdef.values import ELEMENT_FIELDS, TENSOR_PREFIX
+from tflower.graphdef.values import ELEMENT_FIELDS, opaque_proto
 from tflower.ir import types
 from tflower.ir.attributes import FuncAttr, OpaqueAttr, ShapeAttr, SymbolRef, Unit
 from tflower.ir.constants import SMALL, Constant
@@ -25,7 +25,6 @@ Renaming = Callable[[str], str]
 
 _TYPE_NUMBERS = {dtype: number for number, dtype in DATA_TYPES.items()}
 _TYPE_PREFIX, _SHAPE_PREFIX = "tfdtype$", "tfshape$"
-_TENSOR_PROTO = re.compile(r'#tf_type<\s*tensor_proto\s*:\s*"0x(\w*)"\s*>')
 _PLACEHOLDER = re.compile(r'#tf_type\.placeholder<(".*")>')
 _NARROW_INTEGERS = ("i2", "ui2", "i4", "ui4")
 
@@ -139,9 +138,8 @@ def _write_item(holder: Message, value: Any, rename: Renaming, in_list: bool) ->
         case FuncAttr(symbol, attrs):
             (function := part("func")).name = rename(symbol.name)
             write_attributes(function.attr, attrs, rename)
-        case OpaqueAttr(text) if encoded := _TENSOR_PROTO.fullmatch(text):
-            text = bytes.fromhex(encoded[1]).decode().removeprefix(TENSOR_PREFIX)
-            part("tensor").CopyFrom(protos.from_text("TensorProto", text, "it"))
+        case OpaqueAttr() if (tensor := opaque_proto(value)) is not None:
+            part("tensor").CopyFrom(tensor)
         case OpaqueAttr(text) if (quoted := _PLACEHOLDER.fullmatch(text)) and not in_list:
             put("placeholder", unquote(quoted[1]))
         case _:

@@ -8,6 +8,7 @@ from tflower.dialects.tf_types import DATA_TYPES
 from tflower.formats.protos import Message
 from tflower.graphdef import nodes
 from tflower.graphdef.graph import CONTROL_PORT, Edge
+from tflower.graphdef.names import ENTRY_FUNCTION
 from tflower.graphdef.program import PLACEHOLDERS
 from tflower.graphdef.verbatim.body import ARGUMENTS, RESULTS, argument_type
 from tflower.graphdef.verbatim.module import ModuleBuilder, end_attrs
@@ -17,8 +18,6 @@ from tflower.ir.attributes import Attributes
 from tflower.ir.core import Op, Value
 from tflower.ir.diagnostics import Error, error, suggestion
 from tflower.ir.types import TensorType
-
-ENTRY_FUNCTION = "tf.entry_function"
 
 
 class Cut:
