@@ -11,7 +11,7 @@ import pytest
 import tflower
 from tests.case import cases_of
 from tests.graphs import BOOL, FLOAT, INT32, GraphBuilder, chain, recorded
-from tests.support import assert_matches
+from tests.support import assert_matches, run_litert
 from tflower.api.translation import translate
 from tflower.formats import protos
 from tflower.ir.text.parser import parse
@@ -108,7 +108,9 @@ def test_an_object_graph_exports_the_names_asked_for(models, tmp_path):
     assert re.findall(r"exported_names = \[(.+?)\]", text) == ['"embed"']
     (tmp_path / "m.mlir").write_text(text)
     feeds, expected = recorded(models / "tf2", "embed")
-    found = tflower.load(tmp_path / "m.mlir").run({"0": feeds["ids"]})
+    found = run_litert(
+        tflower.convert(tmp_path / "m.mlir", verify=False), {"0": feeds["ids"]}, "embed"
+    )
     assert_matches(dict(zip(expected, found.values(), strict=True)), expected)
 
 

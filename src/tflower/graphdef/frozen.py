@@ -39,7 +39,7 @@ class FrozenGraph:
         if not graph_def.node or not all(node.op for node in graph_def.node):
             why = "is empty" if not path.stat().st_size else "is not a GraphDef: it holds no graph"
             raise error("bad-file", f"{path} {why}")
-        self.program = Program(graph_def)
+        self.graph_def, self.program = graph_def, Program(graph_def)
         # A frozen graph keeps the ops that fill its tables, though nothing says to run them.
         fillers = (node.name for node in graph_def.node if node.op.startswith(TABLE_FILLERS))
         self._resources = Resources(self.program, fillers)

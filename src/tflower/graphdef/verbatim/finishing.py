@@ -9,6 +9,8 @@ from tflower.graphdef.verbatim.legacy_control_flow import upgrade_control_flow
 from tflower.graphdef.verbatim.options import GraphOptions
 from tflower.ir.constants import Constant
 from tflower.ir.core import Op
+from tflower.ir.diagnostics import Error
+from tflower.passes.shapes.inference import infer_shapes
 
 _MOST_KEPT_ELEMENTS = 100
 
@@ -16,6 +18,9 @@ _MOST_KEPT_ELEMENTS = 100
 def finish(module: Op, options: GraphOptions) -> Op:
     if options.upgrade_legacy:
         upgrade_control_flow(module)
+    notes = infer_shapes(module) if options.infer_shapes else []
+    if failures := [note for note in notes if note.severity == "error"]:
+        raise Error(*failures)
     return module
 
 

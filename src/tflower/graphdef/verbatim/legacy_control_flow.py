@@ -6,7 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from tflower.dialects import tf_executor as executor
+from tflower.dialects.tf import WHILE
 from tflower.dialects.tf_executor import CONTROL, inputs_of, wrap_in_island
+from tflower.ir.attributes import UNIT
 from tflower.ir.core import Block, Op, Region, Value
 from tflower.ir.locations import Location, NameLoc, nodes
 from tflower.ir.symbols import functions, update_type
@@ -57,6 +59,9 @@ class _Upgrade:
                 self._holders[location].append(holder.location)
         for op in function.walk():
             op.attrs.pop(FROM_DATAFLOW, None)
+            if op.name == WHILE:
+                # A Merge lets a value change its shape from one turn to the next.
+                op.attrs["shape_invariant"] = UNIT
 
     def make_graph_again(self) -> None:
         body, islands = self._function.body, Block()

@@ -9,6 +9,7 @@ from tflower.dialects import tf_saved_model as saved
 from tflower.formats.protos import Message
 from tflower.graphdef import values
 from tflower.graphdef.meta_graph import MetaGraph
+from tflower.graphdef.verbatim.finishing import finish
 from tflower.graphdef.verbatim.module import ModuleBuilder, as_saved_model
 from tflower.graphdef.verbatim.options import GraphOptions
 from tflower.ir import types
@@ -48,7 +49,7 @@ def import_objects(model: MetaGraph, exported: Collection[str] = ()) -> Op:
         number: tuple(path for path in listed if not exported or path in exported)
         for number, listed in paths.items()
     }
-    builder = ModuleBuilder(model.program, GraphOptions(), ())
+    builder = ModuleBuilder(model.program, GraphOptions(infer_shapes=True), ())
     try:
         tensors = {
             number: builder.module.body.insert(_global(model, number, public[number], listed[0]))
@@ -71,7 +72,7 @@ def import_objects(model: MetaGraph, exported: Collection[str] = ()) -> Op:
             name = builder.names.claim(f"__sm_exported_{symbol}", "_")
             function = module.body.insert(_caller_of(function, name))
         _export(function, names, objects.concrete_functions[wanted[names]], tensors)
-    return as_saved_model(module)
+    return as_saved_model(finish(module, builder.options))
 
 
 def _paths(nodes: Sequence[Message], wanted: Collection[str]) -> dict[int, list[str]]:
