@@ -25,7 +25,7 @@ def forward_types(*operands: Value) -> list[TensorType]:
     return [x.tensor_type for x in operands]
 
 
-@evaluation(*_FORWARDING)
+@evaluation(*_FORWARDING, "tensor.cast")
 def forward(*operands: Array) -> list[Array]:
     return list(operands)
 

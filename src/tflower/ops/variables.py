@@ -53,6 +53,12 @@ def handle_of(op: Op, scope: Scope) -> Callable[[], list[object]]:
     return lambda: [scope.state(op.attrs["global"].name)]
 
 
+@nested_kernel("tf.MlirLocalVarOp")
+def local_variable(op: Op, scope: Scope) -> Callable[[], list[object]]:
+    """A new variable each time it runs. The passes that make one assign it at once."""
+    return lambda: [Variable(np.empty(0))]
+
+
 @shape_rule("tf.ReadVariableOp")
 def read_type(handle: Value) -> TensorType | None:
     return held_type(handle.type)
