@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import tflower
 from tests.passes import (
     assert_becomes,
     assert_in_order,
@@ -16,6 +17,7 @@ from tflower.dialects.device_names import DeviceName
 from tflower.ir.text.parser import parse
 
 T, R = "tensor<2xf32>", "tensor<!tf_type.resource<tensor<2xf32>>>"
+U = "tensor<*xf32>"
 INLINE = "inline{default-pipeline=''}"
 X = np.array([1, -2], np.float32)
 
@@ -212,3 +214,35 @@ def test_canonicalize_passes_over_ops_whose_shapes_clash():
     body = const("%a", 1.5) + const("%b", 1.5, "tensor<3xf32>")
     body += f'%0 = "tf.Sub"(%a, %b) : ({T}, tensor<3xf32>) -> {T}\nreturn %0 : {T}'
     assert_unchanged(main(body), "canonicalize")
+
+
+def passthrough(held):
+    quoted = held.replace('"', r"\22").replace("\n", r"\0A")
+    body = f'%0 = "tf.MlirPassthroughOp"(%x) {{mlir_module = "{quoted}"}} : ({T}) -> {T}'
+    return main(f"{body}\nreturn %0 : {T}")
+
+
+def test_passthrough_ops_are_unpacked_or_reported():
+    held = callee("tf.Exp").replace("private @f", "@main")
+    assert_becomes(passthrough(held), "tf-materialize-passthrough-op", held)
+    result = tflower.opt(passthrough("not MLIR"), "tf-materialize-passthrough-op")
+    assert "MlirPassthroughOp" in result.text
+    assert "could not parse" in result.diagnostics[0].message
+
+
+def test_the_standard_pipeline_leaves_a_flat_function():
+    graph = f"""%0 = tf_executor.graph {{
+      %dead:2 = tf_executor.island wraps "tf.Neg"(%x) : ({T}) -> {T}
+      {call("%1:2", "%x", "f").replace("= ", "= tf_executor.island wraps ", 1)}
+      tf_executor.fetch %1#0 : {T}
+    }}
+    return %0 : {T}"""
+    versions = "tf.versions = {producer = 1000 : i32}"
+    text = f"module attributes {{{versions}}} {{ {main(graph)} {callee('tf.Exp', type=U)} }}"
+    flat = callee("tf.Exp").replace("private @f", "@serve")
+    # A @main that does not say what it fetches is never pruned.
+    assert_becomes(
+        text.replace("@main", "@serve"),
+        "tf-standard-pipeline{enable-inliner}",
+        f"module attributes {{{versions}}} {{ {flat} }}",
+    )

@@ -12,7 +12,7 @@ from tflower.ir.constants import Constant
 from tflower.ir.core import Block, Op, Region, Value
 from tflower.ir.definitions import Dialect, OpInfo, register
 from tflower.ir.symbols import FUNCTION, argument_attrs, is_public, result_attrs
-from tflower.ir.text.attribute_printer import format_attribute, format_dictionary
+from tflower.ir.text.attribute_printer import format_attribute, format_dictionary, format_location
 from tflower.ir.text.parser import OpState, Parser, Use
 from tflower.ir.text.printer import Printer
 from tflower.ir.types import FunctionType, Type
@@ -80,10 +80,10 @@ def _parse_function(parser: Parser, state: OpState) -> None:
 
 
 def _print_function(printer: Printer, op: Op) -> None:
-    def with_attrs(texts: Sequence[object], attrs: Sequence[Attributes]) -> str:
+    def with_attrs(texts: Sequence[object], attrs: Sequence[Attributes], end: str = "") -> str:
         pairs = zip(texts, attrs, strict=True)
         return ", ".join(
-            f"{text} {format_dictionary(own)}" if own else str(text) for text, own in pairs
+            (f"{text} {format_dictionary(own)}" if own else str(text)) + end for text, own in pairs
         )
 
     type, has_body = op.attrs["function_type"], bool(op.regions[0].blocks)
@@ -92,7 +92,8 @@ def _print_function(printer: Printer, op: Op) -> None:
     )
     visibility = f" {op.attrs['sym_visibility']}" if "sym_visibility" in op.attrs else ""
     name = format_attribute(SymbolRef(op.attrs["sym_name"]))
-    printer.write(f"{visibility} {name}({with_attrs(arguments, argument_attrs(op))})")
+    located = f" loc({format_location(op.location)})" if printer.locations and has_body else ""
+    printer.write(f"{visibility} {name}({with_attrs(arguments, argument_attrs(op), located)})")
     if type.results:
         results = with_attrs(type.results, result_attrs(op))
         is_bare = len(type.results) == 1 and not result_attrs(op)[0] and results[0] != "("

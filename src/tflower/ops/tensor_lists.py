@@ -11,7 +11,7 @@ import numpy as np
 from tflower.ir.attributes import ShapeAttr
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY, Shape, from_sizes
-from tflower.ir.types import Array, ScalarType, TensorType, held_type
+from tflower.ir.types import Array, ScalarType, TensorType
 from tflower.ops.gathering import require_in_range
 from tflower.ops.registry import evaluation, shape_rule
 
@@ -68,15 +68,6 @@ def element_shape(sizes: Array) -> Shape | None:
     return from_sizes(sizes.tolist()) if sizes.ndim else None
 
 
-def element_dtype(op: Op) -> ScalarType:
-    """Of a new, blank list. In TensorFlow's MLIR only the result's type has it."""
-    held = held_type(op.result.type)
-    if (dtype := op.attrs.get("element_dtype", held and held.dtype)) is None:
-        raise ValueError("the attribute 'element_dtype' is missing")
-    assert isinstance(dtype, ScalarType)
-    return dtype
-
-
 def _new(sizes: Array, dtype: ScalarType, length: int = 0) -> TensorList:
     if length < 0:
         raise ValueError(f"a list cannot have {length} elements")
@@ -92,8 +83,8 @@ def _pieces(tensor: Array, lengths: Array) -> list[Array]:
 
 
 @evaluation("tf.TensorListReserve", "tf.EmptyTensorList")
-def reserve(sizes: Array, length: Array, *, op: Op) -> TensorList:
-    return _new(sizes, element_dtype(op), int(length) if op.name == "tf.TensorListReserve" else 0)
+def reserve(sizes: Array, length: Array, *, op: Op, element_dtype: ScalarType) -> TensorList:
+    return _new(sizes, element_dtype, int(length) if op.name == "tf.TensorListReserve" else 0)
 
 
 @evaluation("tf.TensorListFromTensor")

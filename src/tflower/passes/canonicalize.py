@@ -21,6 +21,8 @@ from tflower.ops.inference import MALFORMED
 from tflower.ops.loops import blocks, invariants, without_carried
 from tflower.ops.registry import SIMPLIFICATIONS
 from tflower.passes.casts import cast_to, dialect_of
+from tflower.passes.control_flow.forms import placement_attrs
+from tflower.passes.executor.canonicalize import canonicalize_executor
 from tflower.passes.hoist_constants import hoist_constants
 
 _Rule = Callable[[TfBuilder, Op], Outcome]
@@ -55,7 +57,7 @@ def canonicalize_function(function: Op, max_iterations: int = 10) -> None:
         hoist_constants(function)
         for block in function.regions[0].blocks:
             rewriter.run(block)
-        if set(function.walk()) == before:
+        if not canonicalize_executor(function) and set(function.walk()) == before:
             break
     hoist_constants(function)
     for op in function.walk():
@@ -89,20 +91,14 @@ def _preserving(rule: _Rule) -> _Rule:
         cast = values[0].producer("tf.Cast") if op.name == "tf.Cast" else None
         if cast is not None and cast.operands == op.operands:
             return Skip("")  # It is there for its type alone.
+        placement = placement_attrs(op) if dialect_of(op) == "tf" else {}
+        placement.pop("_output_shapes", None)
         for created in tf.created:
             if not created.info.constant:
-                created.attrs = _placement(op) | created.attrs
+                created.attrs = placement | created.attrs
         return values
 
     return run
-
-
-def _placement(op: Op) -> Attributes:
-    return {
-        name: value
-        for name, value in op.attrs.items()
-        if name == "device" or (name.startswith("_") and name != "_output_shapes")
-    }
 
 
 def _standing_in(tf: TfBuilder, value: Value, old: Value) -> Value:
@@ -150,7 +146,7 @@ def _drop_satisfied_check(tf: TfBuilder, op: Op) -> Outcome:
 
 def _rules() -> RuleSet[TfBuilder]:
     rules: RuleSet[TfBuilder] = RuleSet()
-    for name in (f"tf.{name}" for name in _SIMPLIFIED):
+    for name in (*(f"tf.{name}" for name in _SIMPLIFIED), "tf_device.launch", "tf_device.cluster"):
         for rule in SIMPLIFICATIONS.rules_for(name):
             rules.on(name)(_preserving(rule))
     rules.on(IF, "tf.CaseRegion")(_preserving(drop_idle_results))

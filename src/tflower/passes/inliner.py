@@ -92,7 +92,7 @@ class _Inliner:
             is_small = self.threshold < 0 or 100 * len(callee.walk()) <= self.threshold * len(ops)
             if is_small and _may_inline(call, callee, is_last_use):
                 limit_growth(self.copied, call)
-                self.copied += len(_inline_with_casts(call, callee))
+                self.copied += len(inline_with_casts(call, callee))
                 self.uses[callee] -= 1
                 if is_last_use:
                     callee.detach()
@@ -148,7 +148,7 @@ def _may_be_duplicated(op: Op) -> bool:
     return op.name not in _DRAWS and bool(op.attrs.get("is_stateless", op.info.is_registered))
 
 
-def _inline_with_casts(call: Op, callee: Op) -> list[Op]:
+def inline_with_casts(call: Op, callee: Op) -> list[Op]:
     """First makes a call of the callee's exact type, between casts."""
     builder, type = Builder.preceding(call), callee.attrs["function_type"]
     operands = [cast_to(builder, *pair) for pair in zip(call.operands, type.inputs, strict=True)]

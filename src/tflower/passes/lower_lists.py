@@ -22,7 +22,6 @@ from tflower.ops.builder import Size, TfBuilder
 from tflower.ops.control_flow import yielded
 from tflower.ops.loops import blocks
 from tflower.ops.shapes import sizes_in
-from tflower.ops.tensor_lists import element_dtype
 
 LIST_RULES: RuleSet[TfBuilder] = RuleSet()
 
@@ -81,7 +80,7 @@ def _as_tensor(
         return op.operands[0]
     if (op := listed.producer(*_BLANK)) is None:
         raise Unknown("the list is made in a way that no one tensor can stand for")
-    dtype = element_dtype(op)
+    dtype = attribute(op, "element_dtype")
     if dtype is types.variant:
         raise Unknown("it is a list of lists")
     sizes = element_sizes() if element_sizes else _likely_sizes(tf, listed, listed, ())

@@ -24,11 +24,11 @@ from tflower.ir.types import Type
 from tflower.passes.casts import dialect_of
 from tflower.passes.containers.buffers import BufferBuilder
 from tflower.passes.outline import Outliner
+from tflower.passes.signatures import forget_positions
 
 _FORWARDING = ("tf.Identity", "tf.IdentityN", "tf.StopGradient")
 _REGION_OPS = (IF, "tf.CaseRegion", WHILE, "tf_device.cluster", "tf_device.launch")
 _LOOPS = ("tf.While", WHILE)
-_PER_VALUE_ATTRS = ("T", "Tin", "Tout", "arg_attrs", "res_attrs", "output_shapes", "_output_shapes")
 
 
 @dataclass(eq=False)
@@ -285,8 +285,8 @@ class Decomposer(ABC, Generic[C]):
         for index in bodies[0].given:
             if self.is_immutable or all(_gives(body, index) == returned[index] for body in bodies):
                 types[index] = returned[index]
-        attrs = {name: value for name, value in attrs.items() if name not in _PER_VALUE_ATTRS}
-        new = tf.create(op.name, operands, types, attrs, op.take_regions())
+        new = tf.create(op.name, operands, types, dict(attrs), op.take_regions())
+        forget_positions(new)
         outcomes: list[Value | C] = list(new.results[: len(op.results)])
         if self.is_immutable:
             self._gather_values(new, bodies, outer if is_loop else {}, outcomes)

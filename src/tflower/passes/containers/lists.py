@@ -10,10 +10,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tflower.dialects.op_defs import attribute
 from tflower.ir.core import Op, Value
 from tflower.ir.named_passes import named_pass
 from tflower.ir.types import TensorType, held_type
-from tflower.ops.tensor_lists import element_dtype, element_shape
+from tflower.ops.tensor_lists import element_shape
 from tflower.passes.containers.buffers import BufferBuilder, new_buffer
 from tflower.passes.containers.decomposer import Container, Decomposer
 
@@ -73,7 +74,7 @@ class _Lists(Decomposer[_List]):
         sizes, count = op.operands
         element = held_type(op.result.type)
         if (element is None or not element.is_static) and sizes.constant is not None:
-            element = TensorType(element_shape(sizes.array()), element_dtype(op))
+            element = TensorType(element_shape(sizes.array()), attribute(op, "element_dtype"))
         if element is None or not element.is_static:
             raise ValueError("unknown tensor list element shape")
         buffer, is_full = new_buffer(tf, count, element), op.name == "tf.TensorListReserve"

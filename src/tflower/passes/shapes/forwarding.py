@@ -53,6 +53,14 @@ def _yielding(state: Propagation, op: Op) -> None:
         state.forward(value, result)
 
 
+def _side_by_side(state: Propagation, op: Op) -> None:
+    """Each replica gives each yielded value. Sizes that are unknown may differ between them."""
+    count = op.attrs["n"] if op.name == "tf_device.replicate" else 1
+    yielded = [value for region in op.regions for value in region.blocks[0].terminator.operands]
+    for index, result in enumerate(op.results):
+        state.refine(result, yielded[index // count].type.erased)
+
+
 def _back_edge(state: Propagation, sink: Op) -> None:
     token, value, *_ = sink.operands
     if token.op is not None:
@@ -70,5 +78,6 @@ FORWARDING: dict[str, Handler] = {
     **dict.fromkeys(
         (tf_executor.GRAPH, tf_executor.ISLAND, "tf_device.launch", "tf_device.cluster"), _yielding
     ),
+    **dict.fromkeys(("tf_device.replicate", "tf_device.parallel_execute"), _side_by_side),
     tf_executor.SINK: _back_edge,
 }
