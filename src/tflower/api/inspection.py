@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from tflower.api.sources import TfliteFile
 from tflower.dialects.tf_executor import FETCH, GRAPH, ISLAND, YIELD
 from tflower.dialects.tf_saved_model import named_inputs, named_outputs, signature_key
 from tflower.ir.constants import Constant
@@ -13,9 +14,10 @@ from tflower.ir.core import Op, Value
 from tflower.ir.diagnostics import Error
 from tflower.ir.pass_manager import PassManager
 from tflower.ir.symbols import entry_functions, functions
+from tflower.ir.types import QuantizedType
 from tflower.passes import pipeline
 from tflower.tflite import pipeline as tflite_pipeline
-from tflower.tflite.builtins import BUILTINS
+from tflower.tflite.builtins import builtin_named
 from tflower.tflite.state import INITIALIZES
 
 if TYPE_CHECKING:
@@ -26,6 +28,11 @@ _STRUCTURE = {GRAPH, ISLAND, YIELD, FETCH, "func.return"}
 
 def describe(model: Model) -> dict[str, Any]:
     manager = PassManager()
+    if isinstance(model._source, TfliteFile):
+        from tflower.api.tflite_description import describe_file
+
+        with manager.stage("import"):
+            return describe_file(model)
     with manager.stage("import"):
         module = model._import()
     ops = [
@@ -34,17 +41,11 @@ def describe(model: Model) -> dict[str, Any]:
         for op in function.body.walk()
         if op.name not in _STRUCTURE
     ]
-    weights = [
-        value for op in module.walk() if isinstance(value := op.attrs.get("value"), Constant)
-    ]
     description = {
         "format": model._source.format,
         "signatures": describe_signatures(module),
         "ops": _counts(Counter(op.name.partition(".")[2] for op in ops)),
-        "weights": {
-            "elements": sum(w.size for w in weights),
-            "bytes": sum(w.nbytes for w in weights),
-        },
+        "weights": describe_weights(module),
     }
     try:
         manager.run(module, pipeline.PASSES)
@@ -68,8 +69,14 @@ def describe_signatures(module: Op) -> dict[str, Any]:
     }
 
 
+def describe_weights(module: Op) -> dict[str, int]:
+    weights = [x for op in module.walk() if isinstance(x := op.attrs.get("value"), Constant)]
+    return {"elements": sum(w.size for w in weights), "bytes": sum(w.nbytes for w in weights)}
+
+
 def builtin_counts(module: Op) -> dict[str, int]:
-    return _counts(Counter(BUILTINS[op.name].code for op in module.walk() if op.name in BUILTINS))
+    builtins = (builtin_named(op.name) for op in module.walk())
+    return _counts(Counter(builtin.code for builtin in builtins if builtin))
 
 
 def _counts(counter: Counter[str]) -> dict[str, int]:
@@ -84,5 +91,15 @@ def _tensors(values: Mapping[str, Value]) -> dict[str, Any]:
             if value.has_rank
             else None,
         }
+        | _scale(value)
         for name, value in values.items()
     }
+
+
+def _scale(value: Value) -> dict[str, Any]:
+    if (
+        not isinstance(scheme := value.tensor_type.element, QuantizedType)
+        or scheme.axis is not None
+    ):
+        return {}
+    return {"scale": scheme.scales[0], "zero_point": scheme.zero_points[0]}

@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Protocol
 
-from tflower.dialects.tf_saved_model import bound_inputs, named_outputs, set_outputs, signature_key
+from tflower.dialects.tf_saved_model import (
+    EXPORTED_NAMES,
+    bound_inputs,
+    named_outputs,
+    set_outputs,
+    signature_key,
+)
 from tflower.formats.protos import decode_text
 from tflower.graphdef.frozen import FrozenGraph
 from tflower.graphdef.saved_model import FILE_NAMES, SavedModel
-from tflower.graphdef.values import file_errors
+from tflower.graphdef.values import decode_opaque_tensors, file_errors
+from tflower.ir.attributes import symbols_in
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import error, listed, suggestion
 from tflower.ir.symbols import entry_functions, symbol_table
@@ -29,9 +36,9 @@ _OTHER_FORMATS = {
     "*.h5": ("a Keras HDF5 file", _EXPORT_FROM_KERAS),
     "*.onnx": ("an ONNX model", ""),
     "*.pt": ("a PyTorch file", ""),
-    "*.tflite": ("a TFLite model", ""),
 }
-_READABLE = "tflower reads SavedModel folders, GraphDefs (.pb, .pbtxt) and .mlir files"
+_IDLE = ("tf.NoOp", "tf.Const", "func.return")
+_READABLE = "tflower reads SavedModel folders, GraphDefs (.pb, .pbtxt), .tflite and .mlir files"
 
 
 class Source(Protocol):
@@ -63,7 +70,76 @@ def open_source(path: Path, tags: Sequence[str]) -> Source:
             raise error("bad-file", f"{path} is {what}", hint=hint or _READABLE)
     if tags:
         raise error("bad-input", f"only a SavedModel has tags, and {path} is not one")
+    if _is_tflite(path):
+        return TfliteFile(path)
     return MlirFile(path) if path.suffix.lower() == ".mlir" else FrozenGraph(path)
+
+
+def _is_tflite(path: Path) -> bool:
+    """A pipe is judged by its name alone, since reading it would use it up."""
+    if (is_named := path.suffix.lower() in (".tflite", ".lite")) or not path.is_file():
+        return is_named
+    with path.open("rb") as file:
+        return file.read(8)[4:] == b"TFL3"
+
+
+def _choose_signatures(
+    functions: Mapping[str, Op], signatures: Sequence[str], outputs: Sequence[str]
+) -> list[Op]:
+    """Those that have any of the outputs, each of which is left with only those."""
+    offered = [name for key in signatures for name in named_outputs(functions[key])]
+    for name in (name for name in outputs if name not in offered):
+        hint = suggestion(name, offered, "outputs")
+        raise error("unknown-name", f"there is no output '{name}'", hint=hint)
+    chosen = []
+    for function in (functions[key] for key in signatures):
+        own = named_outputs(function)
+        if (kept := {name: own[name] for name in outputs or own if name in own}) or not outputs:
+            set_outputs(function, kept)
+            chosen.append(function)
+    return chosen
+
+
+class TfliteFile:
+    """It is imported as tf ops, for `run` and the other targets, unless `keeps_tfl` is set."""
+
+    format = "TFLite"
+    keeps_tfl = False
+
+    def __init__(self, path: Path) -> None:
+        from tflower.tflite.reader import read
+
+        with path.open("rb") as file:
+            self.module = read(file, str(path))
+        self.signatures = list(self._by_key(self.module))
+
+    @staticmethod
+    def _by_key(module: Op) -> dict[str, Op]:
+        return {signature_key(f): f for f in entry_functions(module) if EXPORTED_NAMES in f.attrs}
+
+    def import_module(
+        self, signatures: Sequence[str], inputs: Sequence[str], outputs: Sequence[str]
+    ) -> Op:
+        from tflower.tflite.raising import raised
+
+        functions = self._by_key(module := self.module.clone({}))
+        chosen = _choose_signatures(functions, signatures, outputs)
+        for function in (function for function in functions.values() if function not in chosen):
+            function.detach()
+        return module if self.keeps_tfl else raised(module).module
+
+
+def _hide_initializers(module: Op) -> None:
+    """They are public, but are not signatures. Nothing would run them, so they must be idle."""
+    symbols = symbol_table(module)
+    listing = (op for op in module.body if op.name == "tf_saved_model.session_initializer")
+    for function in (symbols.get(name) for op in listing for name in symbols_in(op.attrs)):
+        if function is not None:
+            inner = (op.name for op in function.walk()[1:])
+            if any(name not in _IDLE and not name.startswith("tf_executor.") for name in inner):
+                message = "the module has an initializer, which tflower runs only in a SavedModel"
+                raise error("unsupported-signature", message, hint="give the SavedModel itself")
+            function.attrs["sym_visibility"] = "private"
 
 
 class MlirFile:
@@ -77,6 +153,8 @@ class MlirFile:
         with file_errors():
             self._module = parse(decode_text(path.read_bytes(), path), str(path))
         verify(self._module)
+        decode_opaque_tensors(self._module)
+        _hide_initializers(self._module)
         functions, symbols = entry_functions(self._module), set(symbol_table(self._module))
         if not functions:
             raise error("no-signatures", f"{path} has no public function")
@@ -96,19 +174,10 @@ class MlirFile:
     ) -> Op:
         module = self._module.clone({})
         functions = {signature_key(function): function for function in entry_functions(module)}
-        offered = [name for key in signatures for name in named_outputs(functions[key])]
-        for name in (name for name in outputs if name not in offered):
-            raise error(
-                "unknown-name",
-                f"there is no output '{name}'",
-                hint=suggestion(name, offered, "outputs"),
-            )
+        chosen = _choose_signatures(functions, signatures, outputs)
         for function in functions.values():
             function.attrs["sym_visibility"] = "private"
-        for function in (functions[key] for key in signatures):
-            own = named_outputs(function)
-            if kept := {name: own[name] for name in outputs or own if name in own}:
-                del function.attrs["sym_visibility"]
-                set_outputs(function, kept)
-                module.body.insert(function.detach())
+        for function in (function for function in chosen if named_outputs(function)):
+            del function.attrs["sym_visibility"]
+            module.body.insert(function.detach())
         return module

@@ -167,6 +167,18 @@ def _signatures_to_mlir(source: Input, settings: Settings, lift_variables: bool 
     )
 
 
+def _tflite_to_mlir(source: Input, settings: Settings) -> Op:
+    from tflower.api.tflite_files import flatbuffer_to_module
+
+    return flatbuffer_to_module(source.data(), source.name)
+
+
+def _mlir_to_tflite(source: Input, settings: Settings) -> bytes:
+    from tflower.api.tflite_files import module_to_flatbuffer
+
+    return module_to_flatbuffer(source.module())
+
+
 TRANSLATIONS: dict[str, Callable[[Input, Settings], Op | str | bytes]] = {
     "graphdef-to-mlir": _graphdef_to_mlir,
     "graphdef-to-splatted-mlir": _graphdef_to_splatted_mlir,
@@ -174,5 +186,7 @@ TRANSLATIONS: dict[str, Callable[[Input, Settings], Op | str | bytes]] = {
     "savedmodel-objectgraph-to-mlir": _objects_to_mlir,
     "savedmodel-signaturedefs-to-mlir": _signatures_to_mlir,
     "savedmodel-signaturedefs-to-mlir-lite": partial(_signatures_to_mlir, lift_variables=False),
+    "tflite-flatbuffer-to-mlir": _tflite_to_mlir,
+    "mlir-to-tflite-flatbuffer": _mlir_to_tflite,
 }
 """A module that one of these returns is verified and printed."""

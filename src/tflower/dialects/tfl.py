@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tflower.dialects.syntax import is_plain_name, parse_same_types, print_same_types
+from tflower.ir.attributes import Attributes
 from tflower.ir.core import Op, Value
 from tflower.ir.definitions import Dialect, OpInfo, register
 
@@ -12,6 +13,19 @@ TENSOR = "tfl.pseudo_tensor"
 """Our addition: a file's tensor that no op makes, and that is no plain constant."""
 INTERMEDIATES = "tfl.intermediates"
 """How many of an op's last operands only give the scales of what is inside its kernel."""
+
+# What the reader records so that the writer can give the same file back. Each is optional.
+FILE = "tfl.file"
+"""On a module: its `description`, `metadata`, appended `files` and the `rest`."""
+SUBGRAPHS = "tfl.subgraphs"
+"""On a function, or an op with regions: each one's `name`, `index` and the records of `inputs`."""
+TENSORS = "tfl.tensors"
+"""On an op: a record of each result, with its `name`, `index` and what its type does not say."""
+VERSION = "tfl.version"
+"""An op's version, and the element types for which that holds."""
+OPTIONS_TABLE, REST = "tfl.options_table", "tfl.rest"
+UNSIGNED = "tfl.unsigned"
+"""On a public function that the file gives no signature."""
 
 _SHORT_FORM = {
     "add", "div", "floor_div", "greater", "greater_equal", "less", "less_equal", "logical_and",
@@ -26,7 +40,13 @@ _WRITES = {"assign_variable", "call_once", "custom", "custom_tf", "hashtable_imp
 
 def is_state(value: Value) -> bool:
     """Whether it is a variable tensor: one that ops change in place, and that outlasts a call."""
-    return (op := value.producer(TENSOR)) is not None and "is_variable" in op.attrs
+    return (op := value.producer(TENSOR)) is not None and "is_variable" in record_of(op.result)
+
+
+def record_of(value: Value) -> Attributes:
+    """What the reader recorded of an op's result, if anything."""
+    records = value.op.attrs.get(TENSORS, ()) if value.op else ()
+    return records[value.index] if value.index < len(records) else {}
 
 
 def true_operands(op: Op) -> list[Value]:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import struct
+import zipfile
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -45,6 +47,10 @@ class Tensor:
     quantization: Quantization | None = None
     is_variable: bool = False
     """An op may change it in place, and it outlasts the call."""
+    first_shape: Sequence[int] | None = None
+    """Its shape until it is resized. By default each size that is set at run time starts as 1."""
+    rest: bytes = b""
+    """The table's other fields, as `packed` gives them. Likewise in an operator and a model."""
 
 
 @dataclass
@@ -58,6 +64,8 @@ class Operator:
     """By the names of the fields in the schema's object API."""
     custom_code: str = ""
     custom_options: bytes = b""
+    intermediates: Sequence[int] = ()
+    rest: bytes = b""
 
 
 @dataclass
@@ -67,6 +75,7 @@ class Subgraph:
     operators: list[Operator] = field(default_factory=list)
     inputs: list[int] = field(default_factory=list)
     outputs: list[int] = field(default_factory=list)
+    debug_index: int = -1
 
 
 @dataclass
@@ -82,10 +91,45 @@ class Model:
     description: str
     subgraphs: list[Subgraph] = field(default_factory=list)
     signatures: list[Signature] = field(default_factory=list)
+    metadata: list[tuple[str | None, Buffer | None]] = field(default_factory=list)
+    """An entry of the schema's first, deprecated list has no name."""
+    rest: bytes = b""
+    files: dict[str, bytes] = field(default_factory=dict)
+    """The zip archive that follows the flatbuffer, which holds labels and vocabularies."""
 
 
 def enum_value(enum: str, name: str) -> int:
     return int(getattr(getattr(schema, enum), name))
+
+
+@functools.cache
+def enum_names(enum: str) -> dict[int, str]:
+    return {n: name for name, n in vars(getattr(schema, enum)).items() if isinstance(n, int)}
+
+
+@functools.cache
+def option_defaults(table: str) -> Mapping[str, Any]:
+    """Raises KeyError if the schema has no such table of options."""
+    return dict(vars(vars(schema)[f"{table}T"]()))
+
+
+def packed(table: Any) -> bytes:
+    """An object of the schema, as a flatbuffer of its own."""
+    builder = flatbuffers.Builder(64)
+    builder.Finish(table.Pack(builder))
+    return bytes(builder.Output())
+
+
+def check_options(table: str, options: Mapping[str, Any]) -> None:
+    """Raises TypeError or ValueError if one cannot be stored."""
+    try:
+        packed(getattr(schema, f"{table}T")(**options))
+    except struct.error as fault:
+        raise ValueError(str(fault)) from None
+
+
+def unpacked(table: str, data: bytes) -> Any:
+    return getattr(schema, f"{table}T").InitFromPackedBuf(data)
 
 
 def write(model: Model, file: BinaryIO, largest_inline: int = _LARGEST_FLATBUFFER) -> None:
@@ -102,8 +146,16 @@ def write(model: Model, file: BinaryIO, largest_inline: int = _LARGEST_FLATBUFFE
             struct.pack_into("<Q", header, slot, position)
     # XNNPACK may read a little past the end of a tensor.
     file.write(bytes(_ALIGNMENT))
+    if model.files:
+        _append_archive(model.files, file)
     file.seek(0)
     file.write(header)
+
+
+def _append_archive(files: Mapping[str, bytes], file: BinaryIO) -> None:
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, content in files.items():
+            archive.writestr(zipfile.ZipInfo(name), content)
 
 
 def _place(
@@ -145,6 +197,7 @@ class _Encoder:
 
     def encode(self, model: Model, largest_inline: int) -> bytearray:
         subgraphs = [self._subgraph(subgraph) for subgraph in model.subgraphs]
+        rare = self._metadata(model) | self._external_buffers(model)
         self.is_inline = sum(buffer.size + _ALIGNMENT for buffer in self.buffers) <= largest_inline
         # Buffer 0 is by convention the empty one.
         buffers = [self._table("Buffer"), *map(self._buffer, self.buffers)]
@@ -156,9 +209,35 @@ class _Encoder:
             Description=self._string(model.description),
             Buffers=self._tables(buffers),
             SignatureDefs=self._tables([self._signature(s) for s in model.signatures]),
+            **rare,
         )
         self.builder.Finish(root, file_identifier=b"TFL3")
         return bytearray(self.builder.Output())
+
+    def _metadata(self, model: Model) -> dict[str, int]:
+        entries = [(name, self._buffer_number(buffer)) for name, buffer in model.metadata]
+        named = [
+            self._table("Metadata", Name=self._string(name), Buffer=number)
+            for name, number in entries
+            if name is not None
+        ]
+        fields = {"Metadata": self._tables(named)} if named else {}
+        if unnamed := [number for name, number in entries if name is None]:
+            fields["MetadataBuffer"] = self._numbers(unnamed)
+        return fields
+
+    def _external_buffers(self, model: Model) -> dict[str, int]:
+        if not model.rest:
+            return {}
+        rest = unpacked("Model", model.rest)
+        lists = {
+            "ExternalBufferGroups": rest.externalBufferGroups,
+            "ExternalBuffers": rest.externalBuffers,
+        }
+        return {
+            name: self._tables([table.Pack(self.builder) for table in tables or ()])
+            for name, tables in lists.items()
+        }
 
     def _table(self, table: str, **fields: Any) -> int:
         getattr(schema, f"{table}Start")(self.builder)
@@ -218,12 +297,13 @@ class _Encoder:
             Outputs=self._numbers(subgraph.outputs),
             Operators=self._tables([self._operator(operator) for operator in subgraph.operators]),
             Name=self._string(subgraph.name),
+            DebugMetadataIndex=subgraph.debug_index,
         )
 
     def _tensor(self, tensor: Tensor) -> int:
         shape = tensor.shape or ()
         fields = {
-            "Shape": self._numbers([1 if size < 0 else size for size in shape]),
+            "Shape": self._numbers(tensor.first_shape or [abs(size) for size in shape]),
             "Buffer": self._buffer_number(tensor.buffer),
             "Name": self._string(tensor.name),
         }
@@ -231,7 +311,9 @@ class _Encoder:
             fields["IsVariable"] = True
         if -1 in shape:
             fields["ShapeSignature"] = self._numbers(shape)
-        if scheme := tensor.quantization:
+        if tensor.rest:
+            fields |= self._rest_of_tensor(tensor)
+        elif scheme := tensor.quantization:
             fields["Quantization"] = self._table(
                 "QuantizationParameters",
                 Scale=self._numbers(scheme.scales, "<f4"),
@@ -240,6 +322,18 @@ class _Encoder:
             )
         type = enum_value("TensorType", tensor.type)
         return self._table("Tensor", **fields, Type=type, HasRank=tensor.shape is not None)
+
+    def _rest_of_tensor(self, tensor: Tensor) -> dict[str, int]:
+        rest = unpacked("Tensor", tensor.rest)
+        if scheme := tensor.quantization:
+            stored = rest.quantization = rest.quantization or schema.QuantizationParametersT()
+            stored.scale, stored.zeroPoint = scheme.scales, scheme.zero_points
+            stored.quantizedDimension = scheme.axis
+        tables = {"Quantization": rest.quantization, "Sparsity": rest.sparsity}
+        fields = {name: table.Pack(self.builder) for name, table in tables.items() if table}
+        if held := rest.variantTensors:
+            fields["VariantTensors"] = self._tables([type.Pack(self.builder) for type in held])
+        return fields | {"ExternalBuffer": rest.externalBuffer}
 
     def _operator(self, operator: Operator) -> int:
         fields = {
@@ -254,8 +348,16 @@ class _Encoder:
                 self._shared[key] = getattr(schema, f"{table}T")(**operator.options).Pack(
                     self.builder
                 )
-            fields["BuiltinOptions"] = self._shared[key]
-            fields["BuiltinOptionsType"] = enum_value("BuiltinOptions", table)
+            union = "BuiltinOptions" if hasattr(schema.BuiltinOptions, table) else "BuiltinOptions2"
+            fields[union], fields[f"{union}Type"] = self._shared[key], enum_value(union, table)
+        if operator.intermediates:
+            fields["Intermediates"] = self._numbers(operator.intermediates)
+        if operator.rest:
+            rest = unpacked("Operator", operator.rest)
+            fields["DebugMetadataIndex"] = rest.debugMetadataIndex
+            fields["CustomOptionsFormat"] = rest.customOptionsFormat
+            if rest.mutatingVariableInputs is not None:
+                fields["MutatingVariableInputs"] = self._numbers(rest.mutatingVariableInputs, "?")
         if operator.custom_options:
             fields["CustomOptions"] = self.builder.CreateByteVector(operator.custom_options)
         return self._table("Operator", **fields)

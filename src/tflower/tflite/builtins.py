@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from tflower.formats.flatbuffer import enum_names, option_defaults
 from tflower.ir.core import Op, Value
 from tflower.ir.types import QuantizedType, ScalarType, TensorType, resource, string, variant
 from tflower.ops.quantized_codes import PLAIN_INTEGERS
@@ -54,6 +56,10 @@ class Builtin:
     data: int | None
     features: Mapping[int, Feature]
 
+    @property
+    def table(self) -> str:
+        return f"{self.options}Options" if self.options else ""
+
     def objection(self, operands: Sequence[Value], results: Sequence[TensorType]) -> str | None:
         """Why the kernel would reject these tensors, if it would."""
         if self.data is None:
@@ -84,6 +90,11 @@ class Builtin:
         return self.dtypes.get(_plain(data.dtype), 1)
 
 
+_UNLIKE_TABLES = {
+    "L2_NORMALIZATION": "L2Norm",
+    "L2_POOL_2D": "Pool2D",
+    "UNIDIRECTIONAL_SEQUENCE_RNN": "SequenceRNN",
+}
 _QUANTIZED_VERSIONS: dict[tuple[str, int], int] = {}
 _LATER_FEATURES: dict[str, list[tuple[int, Feature]]] = {}
 BUILTINS: dict[str, Builtin] = {}
@@ -121,10 +132,30 @@ def declare(
     BUILTINS[f"tfl.{name}"] = builtin
 
 
+def builtin_named(name: str) -> Builtin | None:
+    """Also for those in the schema that we never emit, and so know nothing more of."""
+    return BUILTINS.get(name) or _undeclared(name)
+
+
+@functools.cache
+def _undeclared(name: str) -> Builtin | None:
+    code = name.removeprefix("tfl.").upper()
+    if not name.startswith("tfl.") or code not in enum_names("BuiltinOperator").values():
+        return None
+    tables = [*enum_names("BuiltinOptions").values(), *enum_names("BuiltinOptions2").values()]
+    alike = {table.upper(): table for table in tables if table != "NONE" and option_defaults(table)}
+    table = _UNLIKE_TABLES.get(code) or alike.get(f"{code.replace('_', '')}OPTIONS", "")
+    return Builtin(code, {}, table.removesuffix("Options"), 8, None, {})
+
+
 def declare_quantized(builtins: str, bits: int = 8) -> None:
     """Lets builtins take quantized data, each from a version if that is not 1: "add:2"."""
     for name, _, since in (entry.partition(":") for entry in builtins.split()):
         _QUANTIZED_VERSIONS[name.upper(), bits] = int(since or 1)
+
+
+def takes_quantized(code: str) -> bool:
+    return (code, 8) in _QUANTIZED_VERSIONS
 
 
 def declare_version(name: str, version: int, is_used: Feature) -> None:
@@ -137,4 +168,4 @@ def has_axes(count: int) -> Feature:
 
 
 def sets(*attributes: str) -> Feature:
-    return lambda op: any(op.attrs[name] for name in attributes)
+    return lambda op: any(op.attrs.get(name) for name in attributes)

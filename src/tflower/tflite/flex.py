@@ -8,12 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from flatbuffers import flexbuffers
+from google.protobuf.message import DecodeError
 
-from tflower.dialects.op_defs import attribute
+from tflower.dialects.op_defs import attribute, op_def
 from tflower.dialects.tf_types import DATA_TYPES
 from tflower.formats import protos
-from tflower.ir.core import Op
+from tflower.ir.attributes import Attributes, ShapeAttr
+from tflower.ir.core import Op, Unknown
 from tflower.ir.diagnostics import Diagnostic
+from tflower.ir.dims import from_sizes
 from tflower.ir.text.literals import to_bytes, to_text
 from tflower.ir.types import TensorType
 from tflower.ops.arguments import definition_of
@@ -60,7 +63,7 @@ def delegate(op: Op) -> None:
 
 def flex_counts(module: Op) -> dict[str, int]:
     codes = (op.attrs["custom_code"] for op in module.walk() if op.name == CUSTOM)
-    return dict(sorted(Counter(codes).items()))
+    return dict(sorted(Counter(code for code in codes if code.startswith("Flex")).items()))
 
 
 def flex_warnings(module: Op) -> list[Diagnostic]:
@@ -70,6 +73,42 @@ def flex_warnings(module: Op) -> list[Diagnostic]:
     message = f"the app must link the Flex delegate, which runs the ops with no builtin: {names}"
     hint = "on Android and iOS it is the Select TF Ops library; LiteRT alone cannot run this file"
     return [Diagnostic("flex-ops", message, hint=hint, severity="warning")]
+
+
+def delegated(op: Op) -> tuple[str, Attributes]:
+    """The name and attributes of the tf op that a custom op stands for, or else Unknown."""
+    name = op.attrs["custom_code"].removeprefix("Flex")
+    if name == op.attrs["custom_code"] or f"tf.{name}" not in _allowed_ops():
+        raise Unknown("it is not a Flex op")
+    if (definition := op_def(name)) is None:
+        raise Unknown("it is not in TensorFlow's registry")
+    stored = flexbuffers.GetRoot(to_bytes(op.attrs["custom_option"])).AsVector[1].AsStringBytes
+    node, attrs = protos.new("NodeDef"), dict(definition.defaults)
+    try:
+        node.ParseFromString(bytes(stored))
+    except DecodeError as fault:
+        raise ValueError(str(fault)) from None
+    for key, kind in definition.attr_kinds.items():
+        if (item := _item_kind(kind)) not in _ATTRIBUTE_FIELDS:
+            raise Unknown("it has functions or tensor attributes")
+        if key in node.attr and item == kind:
+            attrs[key] = _restored(item, getattr(node.attr[key], _ATTRIBUTE_FIELDS[item]))
+        elif key in node.attr:
+            items = getattr(node.attr[key].list, _ATTRIBUTE_FIELDS[item])
+            attrs[key] = tuple(_restored(item, each) for each in items)
+    return f"tf.{name}", {key: x for key, x in attrs.items() if key not in definition.derived}
+
+
+def _restored(kind: str, stored: Any) -> Any:
+    match kind:
+        case "string":
+            return to_text(stored)
+        case "type":
+            return DATA_TYPES[stored]
+        case "shape":
+            sizes = from_sizes(dim.size for dim in stored.dim)
+            return ShapeAttr(None if stored.unknown_rank else sizes)
+    return stored
 
 
 def _options(name: str, op: Op) -> bytes:

@@ -11,7 +11,29 @@ from typing import Any
 import numpy as np
 
 
+def _by_name(tensors: list[Any], side: str) -> dict[str, Any]:
+    """As the reader names them."""
+    named = {tensor["name"]: tensor for tensor in tensors if tensor["name"]}
+    return (
+        named if len(named) == len(tensors) else {f"{side}_{i}": x for i, x in enumerate(tensors)}
+    )
+
+
+def _call_first_subgraph(interpreter: Any, feed: dict[str, Any]) -> Any:
+    inputs = _by_name(interpreter.get_input_details(), "input")
+    for name, tensor in inputs.items():
+        interpreter.resize_tensor_input(tensor["index"], feed[name].shape)
+    interpreter.allocate_tensors()
+    for name, tensor in inputs.items():
+        interpreter.set_tensor(tensor["index"], feed[name])
+    interpreter.invoke()
+    outputs = _by_name(interpreter.get_output_details(), "output")
+    return {name: interpreter.get_tensor(tensor["index"]) for name, tensor in outputs.items()}
+
+
 def _call(interpreter: Any, signature: str, feed: dict[str, Any]) -> Any:
+    if signature not in interpreter.get_signature_list():
+        return _call_first_subgraph(interpreter, feed)
     runner = interpreter.get_signature_runner(signature)
     try:
         return runner(**feed)

@@ -2,123 +2,180 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Hashable
-from dataclasses import dataclass, field
-from typing import Any, BinaryIO
+from collections.abc import Hashable, Mapping, Sequence
+from typing import BinaryIO
 
+from tflower.dialects import tfl
 from tflower.dialects.tf_saved_model import named_inputs, named_outputs, signature_key
 from tflower.formats import flatbuffer
 from tflower.ir import types
+from tflower.ir.attributes import Attributes
 from tflower.ir.constants import Constant
 from tflower.ir.core import Block, Op, Value
+from tflower.ir.diagnostics import error
 from tflower.ir.locations import nodes
-from tflower.ir.symbols import entry_functions
+from tflower.ir.symbols import entry_functions, functions, is_public
 from tflower.ir.text.literals import to_bytes
-from tflower.ir.types import QuantizedType, Type
+from tflower.ir.types import QuantizedType, TensorType, Type
 from tflower.tflite.buffers import to_buffer
-from tflower.tflite.builtins import BUILTINS, STORED_TYPES
+from tflower.tflite.builtins import STORED_TYPES, Builtin, builtin_named
 from tflower.tflite.flex import CUSTOM
 from tflower.tflite.lstm import LSTM, STATE_OPERANDS
+from tflower.tflite.numbering import OUTDATED_BY_CHANGE, renumber_subgraphs, renumber_tensors
+from tflower.tflite.options import REGION_FIELDS, to_options
 from tflower.tflite.state import INITIALIZES
 
-_ENUMS = {
-    "fused_activation_function": "ActivationFunctionType",
-    "mode": "MirrorPadMode",
-    "padding": "Padding",
-    "weights_format": "FullyConnectedOptionsWeightsFormat",
-}
-# The options that repeat the type of an op's result.
-_RESULT_TYPE_FIELDS = {
-    "ArgMax": "outputType",
-    "ArgMin": "outputType",
-    "Cast": "outDataType",
-    "Shape": "outType",
-}
-_REGION_FIELDS = {"If": ("then", "else"), "While": ("cond", "body")}
 _ABSENT = -1
 
 
 def write(module: Op, file: BinaryIO) -> None:
     """Each signature is a subgraph, in the module's order. The subgraphs of regions come after."""
-    functions = entry_functions(module)
-    shared = _ModelWriter(
-        {function.attrs["sym_name"]: number for number, function in enumerate(functions)}
-    )
-    shared.model.subgraphs = [
-        flatbuffer.Subgraph(signature_key(function)) for function in functions
-    ]
-    for number, (function, subgraph) in enumerate(
-        zip(functions, shared.model.subgraphs[:], strict=True)
-    ):
-        inputs, outputs = named_inputs(function), named_outputs(function)
-        names = {value: name for name, value in [*reversed(outputs.items()), *inputs.items()]}
-        writer = _SubgraphWriter(subgraph, names, shared)
-        writer.fill(function.body)
-        if INITIALIZES not in function.attrs:
-            tensors = (
-                {name: writer.tensor(value) for name, value in side.items()}
-                for side in (inputs, outputs)
-            )
-            shared.model.signatures.append(flatbuffer.Signature(subgraph.name, number, *tensors))
-    flatbuffer.write(shared.model, file)
-
-
-@dataclass
-class _ModelWriter:
-    function_numbers: dict[str, int]
-    model: flatbuffer.Model = field(default_factory=lambda: flatbuffer.Model("tflower"))
-    buffers: dict[Hashable, flatbuffer.Buffer] = field(default_factory=dict)
-
-    def add_region(self, name: str, block: Block) -> int:
-        number = len(self.model.subgraphs)
-        self.model.subgraphs.append(subgraph := flatbuffer.Subgraph(name))
-        names = {argument: f"{name}/input_{argument.index}" for argument in block.arguments}
-        _SubgraphWriter(subgraph, names, self).fill(block)
-        return number
+    flatbuffer.write(ModelWriter(module).model, file)
 
 
 def operators(function: Op) -> list[Op]:
     """In the order in which LiteRT numbers them."""
-    return [op for op in function.body if op.name in BUILTINS]
+    return [op for op in function.body if builtin_named(op.name)]
+
+
+def element_types(op: Op) -> str:
+    """What an op's version depends on, besides its options."""
+    tensors = (x.type for x in (*op.operands, *op.results) if isinstance(x.type, TensorType))
+    return " ".join("q" * isinstance(x.element, QuantizedType) + x.dtype.name for x in tensors)
+
+
+def version_of(op: Op, builtin: Builtin) -> int:
+    """The one that the op was read with, unless its types have changed since."""
+    recorded = op.attrs.get(tfl.VERSION)
+    if recorded and recorded[1] == element_types(op):
+        return int(recorded[0])
+    return builtin.version(op)
+
+
+def _records(op: Op) -> Sequence[Attributes]:
+    return op.attrs.get(tfl.SUBGRAPHS) or [{}] * len(op.regions)
+
+
+class ModelWriter:
+    def __init__(self, module: Op) -> None:
+        recorded = module.attrs.get(tfl.FILE, {})
+        self.model = flatbuffer.Model(recorded.get("description", "tflower"))
+        self.blocks: dict[int, Block] = {}
+        """What each subgraph was made from, by the subgraph's `id`."""
+        self.keeps_numbers = True
+        self._buffers: dict[Hashable, flatbuffer.Buffer] = {}
+        self._old_numbers: list[int] = []
+        private = [f for f in functions(module) if not is_public(f) and tfl.SUBGRAPHS in f.attrs]
+        stored = [*entry_functions(module), *private]
+        self.function_numbers = {
+            function.attrs["sym_name"]: self._reserve(signature_key(function), *_records(function))
+            for function in stored
+        }
+        for number, function in enumerate(stored):
+            self._add_function(number, function)
+        self.keeps_numbers &= renumber_subgraphs(self.model, self._old_numbers)
+        self._add_metadata(recorded)
+
+    def _reserve(self, name: str, record: Attributes) -> int:
+        subgraph = flatbuffer.Subgraph(record.get("name", name))
+        subgraph.debug_index = record.get("debug_index", -1)
+        self.model.subgraphs.append(subgraph)
+        self._old_numbers.append(record.get("index", -1))
+        return len(self._old_numbers) - 1
+
+    def _add_function(self, number: int, function: Op) -> None:
+        inputs, outputs = named_inputs(function), named_outputs(function)
+        names = {value: name for name, value in [*reversed(outputs.items()), *inputs.items()]}
+        subgraph = self.model.subgraphs[number]
+        _SubgraphWriter(subgraph, names, self).fill(function.body, *_records(function))
+        if is_public(function) and function.attrs.keys().isdisjoint([INITIALIZES, tfl.UNSIGNED]):
+            sides = zip((inputs, outputs), (subgraph.inputs, subgraph.outputs), strict=True)
+            tensors = (dict(zip(side, numbers, strict=True)) for side, numbers in sides)
+            signature = flatbuffer.Signature(signature_key(function), number, *tensors)
+            self.model.signatures.append(signature)
+
+    def add_region(self, name: str, block: Block, record: Attributes) -> int:
+        number = self._reserve(name, record)
+        names = {argument: f"{name}/input_{argument.index}" for argument in block.arguments}
+        _SubgraphWriter(self.model.subgraphs[number], names, self).fill(block, record)
+        return number
+
+    def buffer(self, constant: Constant | None) -> flatbuffer.Buffer | None:
+        if constant is None or not constant.size:
+            return None
+        if constant.key not in self._buffers:
+            self._buffers[constant.key] = to_buffer(constant)
+        return self._buffers[constant.key]
+
+    def _add_metadata(self, recorded: Attributes) -> None:
+        self.model.rest = to_bytes(recorded.get("rest", ""))
+        self.model.files = {x["name"]: to_bytes(x["data"]) for x in recorded.get("files", ())}
+        self.model.metadata = [
+            (entry.get("name"), self.buffer(entry.get("data")))
+            for entry in recorded.get("metadata", ())
+            if self.keeps_numbers or entry.get("name") not in OUTDATED_BY_CHANGE
+        ]
 
 
 class _SubgraphWriter:
     def __init__(
-        self, subgraph: flatbuffer.Subgraph, names: dict[Value, str], shared: _ModelWriter
+        self, subgraph: flatbuffer.Subgraph, names: dict[Value, str], shared: ModelWriter
     ) -> None:
-        self.subgraph, self.shared, self.buffers = subgraph, shared, shared.buffers
-        self.names = names
+        self.subgraph, self.shared, self.names = subgraph, shared, names
         self._numbers: dict[Hashable, int] = {}
         self._taken = set(names.values())
+        self._input_records: Mapping[Value, Attributes] = {}
+        self._old_numbers: list[int] = []
+        self._needs_old_numbers = False
 
-    def fill(self, block: Block) -> None:
+    def fill(self, block: Block, record: Attributes) -> None:
+        self.shared.blocks[id(self.subgraph)] = block
+        if len(inputs := record.get("inputs", ())) == len(block.arguments):
+            self._input_records = dict(zip(block.arguments, inputs, strict=True))
         self.subgraph.inputs = list(map(self.tensor, block.arguments))
-        self.subgraph.operators = [self.operator(op) for op in block if op.name in BUILTINS]
+        for op in block:
+            if builtin := builtin_named(op.name):
+                self.subgraph.operators.append(self.operator(op, builtin))
+            elif op.name == tfl.TENSOR:
+                self.tensor(op.result)
         self.subgraph.outputs = list(map(self.tensor, block.terminator.operands))
+        if not renumber_tensors(self.subgraph, self._old_numbers):
+            self.shared.keeps_numbers = False
+            if self._needs_old_numbers:
+                message = "its blockwise scales are found by number, so its ops cannot be changed"
+                raise error("unsupported-op", f"subgraph '{self.subgraph.name}': {message}")
 
     def tensor(self, value: Value) -> int:
         if value.type is types.none:
             return _ABSENT
         constant = value.constant
-        identity = value if constant is None or value in self.names else constant.key
+        record = tfl.record_of(value) if value.op else self._input_records.get(value, {})
+        is_shared = constant is not None and not record and value not in self.names
+        identity = (constant.key, value.type) if constant and is_shared else value
         if identity not in self._numbers:
             self._numbers[identity] = len(self.subgraph.tensors)
-            # READ_VARIABLE resizes its result only if the file gives that no shape.
-            is_resized = value.producer("tfl.read_variable") and not value.is_static
-            shape = None if is_resized else value.tensor_type.shape
-            self.subgraph.tensors.append(
-                flatbuffer.Tensor(
-                    self.names.get(value) or self._name(value),
-                    STORED_TYPES[value.dtype],
-                    None
-                    if shape is None
-                    else [size if isinstance(size, int) else -1 for size in shape],
-                    None if constant is None or not constant.size else self._buffer(constant),
-                    _quantization(value.tensor_type.element),
-                )
-            )
+            self.subgraph.tensors.append(self._described(value, record))
+            self._old_numbers.append(record.get("index", -1))
         return self._numbers[identity]
+
+    def _described(self, value: Value, record: Attributes) -> flatbuffer.Tensor:
+        # READ_VARIABLE resizes its result only if the file gives that no shape.
+        is_resized = value.producer("tfl.read_variable") and not value.is_static and not record
+        shape = None if is_resized else value.tensor_type.shape
+        tensor = flatbuffer.Tensor(
+            record["name"] if record else self.names.get(value) or self._name(value),
+            STORED_TYPES[value.dtype],
+            None if shape is None else [size if isinstance(size, int) else -1 for size in shape],
+            self.shared.buffer(value.constant or record.get("data")),
+            _quantization(value.tensor_type.element),
+        )
+        if record:
+            tensor.is_variable = "is_variable" in record
+            tensor.rest = to_bytes(record.get("rest", ""))
+            if value.tensor_type.admits(first := record.get("first_shape")):
+                tensor.first_shape = first
+            self._needs_old_numbers |= "is_blockwise" in record
+        return tensor
 
     def _name(self, value: Value) -> str:
         """That of the user's node, with a number after `;` for the other tensors that it became."""
@@ -131,57 +188,37 @@ class _SubgraphWriter:
         self._taken.add(name)
         return name
 
-    def _buffer(self, constant: Constant) -> flatbuffer.Buffer:
-        if constant.key not in self.buffers:
-            self.buffers[constant.key] = to_buffer(constant)
-        return self.buffers[constant.key]
-
-    def operator(self, op: Op) -> flatbuffer.Operator:
-        builtin = BUILTINS[op.name]
+    def operator(self, op: Op, builtin: Builtin) -> flatbuffer.Operator:
         inputs, outputs = (list(map(self.tensor, values)) for values in (op.operands, op.results))
         for number in inputs[STATE_OPERANDS] if op.name == LSTM else ():
             self.subgraph.tensors[number].is_variable = True
-        if op.name == CUSTOM:
-            return flatbuffer.Operator(
-                builtin.code, builtin.version(op), inputs, outputs,
-                custom_code=op.attrs["custom_code"],
-                custom_options=to_bytes(op.attrs["custom_option"]),
-            )  # fmt: skip
-        table = f"{builtin.options}Options" if builtin.options else ""
-        if builtin.options == "CallOnce":
-            options = {
-                "initSubgraphIndex": self.shared.function_numbers[
-                    op.attrs["session_init_function"].name
-                ]
-            }
-        else:
-            options = _options(op, builtin.options)
-        for part, region in zip(_REGION_FIELDS.get(builtin.options, ()), op.regions, strict=True):
-            name = f"{next((node.name for node in nodes(op.location)), op.name)}/{part}"
-            options[f"{part}SubgraphIndex"] = self.shared.add_region(name, region.blocks[0])
-        return flatbuffer.Operator(
-            builtin.code, builtin.version(op), inputs, outputs, table, options
+        count = len(tfl.true_operands(op))
+        operator = flatbuffer.Operator(
+            builtin.code, version_of(op, builtin), inputs[:count], outputs
         )
+        operator.intermediates = inputs[count:]
+        operator.rest = to_bytes(op.attrs.get(tfl.REST, ""))
+        if op.name == CUSTOM:
+            operator.custom_code = op.attrs["custom_code"]
+            operator.custom_options = to_bytes(op.attrs["custom_option"])
+        elif table := op.attrs.get(tfl.OPTIONS_TABLE, builtin.table):
+            options = to_options(op, table, self.shared.function_numbers.__getitem__)
+            operator.options_table, operator.options = table, options | self._regions(op)
+        return operator
+
+    def _regions(self, op: Op) -> dict[str, int]:
+        if not op.regions:
+            return {}
+        name = next((node.name for node in nodes(op.location)), op.name)
+        return {
+            field: self.shared.add_region(f"{name}/{field[:4]}", region.blocks[0], record)
+            for field, region, record in zip(
+                REGION_FIELDS[op.name], op.regions, _records(op), strict=True
+            )
+        }
 
 
 def _quantization(element: Type) -> flatbuffer.Quantization | None:
     if not isinstance(element, QuantizedType):
         return None
     return flatbuffer.Quantization(element.scales, element.zero_points, element.axis or 0)
-
-
-def _options(op: Op, table: str) -> dict[str, Any]:
-    def stored(name: str, value: Any) -> Any:
-        if isinstance(value, types.ScalarType):
-            return flatbuffer.enum_value("TensorType", STORED_TYPES[value])
-        return flatbuffer.enum_value(_ENUMS[name], value) if name in _ENUMS else value
-
-    attrs = dict(op.attrs)
-    if table in _RESULT_TYPE_FIELDS:
-        attrs[_RESULT_TYPE_FIELDS[table]] = op.result.dtype
-    if table == "Cast":
-        attrs["inDataType"] = op.operands[0].dtype
-    return {
-        re.sub("_(.)", lambda letter: letter[1].upper(), name): stored(name, value)
-        for name, value in attrs.items()
-    }

@@ -17,6 +17,8 @@ _TRANSLATIONS = {
     "savedmodel-objectgraph-to-mlir": "Imports the functions and variables of a TF2 SavedModel.",
     "savedmodel-signaturedefs-to-mlir": "Imports a SavedModel's signatures and variables.",
     "savedmodel-signaturedefs-to-mlir-lite": "Imports its signatures without the checkpoint.",
+    "tflite-flatbuffer-to-mlir": "Reads a .tflite file as tfl ops.",
+    "mlir-to-tflite-flatbuffer": "Writes a module of tfl ops as a .tflite file.",
 }
 
 

@@ -21,10 +21,13 @@ from tflower.ir.symbols import (
 )
 from tflower.ir.types import QuantizedType, TensorType
 from tflower.ops.builder import TfBuilder
+from tflower.ops.inference import infer
 from tflower.ops.registry import bind
+from tflower.tflite.flex import delegated
 from tflower.tflite.raising.quantized import stored_type, to_real, to_stored
 from tflower.tflite.raising.recurrent import STATES
 from tflower.tflite.raising.rules import RAISINGS, activated
+from tflower.tflite.raising.sparse import densified
 from tflower.tflite.raising.state import Globals
 from tflower.tflite.state import INITIALIZES
 
@@ -109,6 +112,10 @@ class _Raiser:
                 return [self.globals.handle(tf, op)]
             case tfl.TENSOR if tfl.is_state(op.result):
                 return [self.globals.changed_in_place(tf, op.result)]
+            case tfl.TENSOR:
+                return [tf.const(_plain_constant(densified(op.result)))]
+            case "tfl.custom":
+                return self._flex(tf, op)
             case "tfl.read_variable":
                 dtype = stored_type(op.result.tensor_type).dtype
                 return self._ranked(op, [tf.ReadVariableOp(*self._operands(tf, op), dtype=dtype)])
@@ -161,6 +168,12 @@ class _Raiser:
             if not result.has_rank and result.op is not None:
                 result.type = _rank_only(stated)
         return results
+
+    def _flex(self, tf: TfBuilder, op: Op) -> list[Value]:
+        name, attrs = delegated(op)
+        unranked = [stored_type(result.tensor_type).with_shape(None) for result in op.results]
+        infer(new := tf.create(name, self._operands(tf, op), unranked, attrs))
+        return self._ranked(op, new.results)
 
     def _callee(self, op: Op, attribute: str) -> Op:
         return function_named(op.attrs[attribute].name, op, self.symbols, self._depth)

@@ -9,7 +9,7 @@ from tflower.tflite.raising.rules import biased, raising, same_operands
 
 _LEAST_NORM = 1e-6
 
-same_operands(log_softmax="LogSoftmax", rfft2d="RFFT2D")
+same_operands(log_softmax="LogSoftmax")
 
 
 def _per_axis(op: Op, pattern: str, axes: str) -> list[int]:
@@ -91,6 +91,15 @@ def dense(
 @raising("batch_matmul")
 def matmul(tf: TfBuilder, a: Value, b: Value, *, adj_x: bool = False, adj_y: bool = False) -> Value:
     return tf.BatchMatMulV2(a, b, adj_x=adj_x, adj_y=adj_y)
+
+
+@raising("rfft2d")
+def fourier(tf: TfBuilder, x: Value, lengths: Value) -> Value:
+    """The kernel pads an input that is too short."""
+    sizes = tf.sizes(x)[-2:]
+    lacking = tf.call("Unpack", tf.Maximum(tf.Sub(lengths, sizes), 0), num=2)
+    paddings = [[0, 0]] * (x.rank - 2) + [[0, count] for count in lacking]
+    return tf.RFFT2D(tf.Pad(x, paddings), lengths)
 
 
 @raising("softmax")

@@ -1,0 +1,179 @@
+"""Verifies one .tflite file against another, with both on LiteRT.
+
+That needs no meaning for their ops, and is exact where the interpreter only approximates a
+quantized kernel.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tflower.analysis.input_ranges import Usage
+from tflower.api.inputs import as_constant, as_feeds
+from tflower.api.verification.calls import REAL_INPUTS
+from tflower.api.verification.compare import describe_difference, relative_error
+from tflower.api.verification.feeds import FLOAT_RANGES, candidate_shapes, generate, input_usages
+from tflower.api.verification.litert import LiteRT
+from tflower.api.verification.runtime import Calls, Failure, Results
+from tflower.api.verification.verify import Verdict
+from tflower.dialects.tf_saved_model import named_inputs, named_outputs, signature_key
+from tflower.ir.core import Op, Value
+from tflower.ir.diagnostics import Diagnostic, Error
+from tflower.ir.pass_manager import PassManager
+from tflower.ir.symbols import entry_functions
+from tflower.ir.types import Array, QuantizedType
+from tflower.passes import pipeline
+from tflower.tflite import runtime
+
+if TYPE_CHECKING:
+    from tflower.api.model import Model
+
+_TOLERANCE = 1e-3
+_SECONDS = 300
+_SIZES_WANTED, _MOST_TRIES = 2, 12
+_ANY_USE = Usage(None, False, False)
+_RANDOM = ("tfl.random_uniform", "tfl.random_standard_normal", "tfl.multinomial")
+
+
+class _Obstacle(Exception):
+    """Why the files cannot be compared."""
+
+
+def compare_files(
+    model: Model,
+    module: Op,
+    file: Path,
+    given: Sequence[Mapping[str, Any]],
+    tolerance: float | None,
+) -> Verdict:
+    """`model` is the source file, and `file` was written from `module`."""
+    new, tolerance = LiteRT(module, file), _TOLERANCE if tolerance is None else tolerance
+    try:
+        if obstacle := new.obstacle():
+            raise _Obstacle(obstacle)
+        source = _Source(model, new.functions)
+        # A second round shows state that moves on differently.
+        calls = source.calls(given) * 2
+        verdict = _compare(source.run(calls), new, calls, tolerance)
+        if verdict.fault and any(op.name in _RANDOM for op in module.walk()):
+            raise _Obstacle("random ops may decide its results")
+    except _Obstacle as why:
+        return Verdict("skipped", reason=str(why), runtime=new.name)
+    verdict.tolerance, verdict.calls, verdict.runtime = tolerance, len(calls), new.name
+    return verdict
+
+
+def _real(array: Array, value: Value) -> Array:
+    scheme = value.tensor_type.element
+    if not isinstance(scheme, QuantizedType) or scheme.axis is not None:
+        return array
+    return (array.astype(np.float32) - scheme.zero_points[0]) * np.float32(scheme.scales[0])
+
+
+def _compare(expected: Results, new: LiteRT, calls: Calls, tolerance: float) -> Verdict:
+    def failed(code: str, message: str, error: float, key: str) -> Verdict:
+        hint = "--no-verify writes the file regardless"
+        fault = Diagnostic(code, message, hint=hint, pass_name="verify", signature=key)
+        return Verdict("differs", error, message, fault=fault)
+
+    try:
+        results = new.run(calls, _SECONDS)
+    except Failure as failure:
+        return failed("runtime-failed", str(failure), math.inf, calls[failure.call][0])
+    largest = 0.0
+    for (key, _), old, found in zip(calls, expected, results, strict=True):
+        for name, value in named_outputs(new.functions[key]).items():
+            pair = _real(found[name], value), _real(old[name], value)
+            if (error := relative_error(*pair)) > tolerance:
+                return failed(
+                    "mismatch", f"output '{name}' {describe_difference(*pair)}", error, key
+                )
+            largest = max(largest, error)
+    return Verdict("verified", largest)
+
+
+class _Source:
+    def __init__(self, model: Model, functions: Mapping[str, Op]) -> None:
+        self._model, self._random = model, np.random.default_rng(0)
+        self._inputs = {key: named_inputs(function) for key, function in functions.items()}
+        whole = model._source.import_module(list(functions), (), ())
+        self._constants = {
+            signature_key(function): {
+                name: as_constant(name, model._constants[name], value.tensor_type)
+                for name, value in named_inputs(function).items()
+                if name in model._constants
+            }
+            for function in entry_functions(whole)
+        }
+        self._usages: Mapping[str, Mapping[str, Usage]] = {}
+        with contextlib.suppress(Error):
+            PassManager().run(whole, pipeline.PASSES)
+            self._usages = input_usages(whole)
+
+    def run(self, calls: Calls) -> Results:
+        complete = [(key, {**feed, **self._constants[key]}) for key, feed in calls]
+        try:
+            return runtime.run(self._model._path, complete, _SECONDS)
+        except runtime.RuntimeFailure as failure:
+            raise _Obstacle(f"the source itself fails: {failure}") from None
+
+    def calls(self, given: Sequence[Mapping[str, Any]]) -> list[tuple[str, Mapping[str, Array]]]:
+        """Each given feed goes to every signature that has exactly its inputs."""
+        calls: list[tuple[str, Mapping[str, Array]]] = []
+        for feed in given:
+            keys = [key for key, inputs in self._inputs.items() if set(inputs) == set(feed)]
+            for key in keys or list(self._inputs)[:1]:
+                calls.append((key, as_feeds(feed, self._inputs[key])))
+        fed = {key for key, _ in calls}
+        return calls + [(k, feed) for k in self._inputs if k not in fed for feed in self._feeds(k)]
+
+    def _feeds(self, key: str) -> list[Mapping[str, Array]]:
+        """Some on which the source runs, and gives numbers that can be compared."""
+        found: dict[str, Mapping[str, Array]] = {}
+        obstacle = "the source gives only NaN or nothing"
+        if not all(value.has_rank for value in self._inputs[key].values()):
+            raise _Obstacle(f"the rank of an input is unknown; {REAL_INPUTS}")
+        for sizes, feed in itertools.islice(self._candidates(key, found), _MOST_TRIES):
+            try:
+                [results] = self.run([(key, feed)])
+            except _Obstacle as failure:
+                if "unresolved custom op" in (obstacle := str(failure)):
+                    raise
+                continue
+            if all(map(_is_telling, results.values())):
+                found[sizes] = feed
+            if len(found) == _SIZES_WANTED:
+                break
+        if not found:
+            raise _Obstacle(f"{obstacle}; {REAL_INPUTS}")
+        return list(found.values())
+
+    def _candidates(
+        self, key: str, found: Mapping[str, object]
+    ) -> Iterator[tuple[str, dict[str, Array]]]:
+        inputs, usages = self._inputs[key], self._usages.get(key, {})
+        for shapes, floats in itertools.product(candidate_shapes(inputs), FLOAT_RANGES):
+            if repr(shapes) not in found:
+                yield repr(shapes), {
+                    name: self._generated(x, shapes[name], usages.get(name, _ANY_USE), floats)
+                    for name, x in inputs.items()
+                }  # fmt: skip
+
+    def _generated(
+        self, x: Value, shape: tuple[int, ...], usage: Usage, floats: tuple[float, float]
+    ) -> Array:
+        if isinstance(x.tensor_type.element, QuantizedType):
+            limits = np.iinfo(x.dtype.numpy)
+            return self._random.integers(limits.min, limits.max, shape).astype(x.dtype.numpy)
+        return generate(x.dtype, shape, usage, floats, self._random)
+
+
+def _is_telling(result: Array) -> bool:
+    return bool(result.size) and not (result.dtype.kind in "fc" and np.isnan(result).any())

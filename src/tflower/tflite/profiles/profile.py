@@ -1,0 +1,144 @@
+"""What a profile is, and the two things done with one: fitting a module to it, and checking."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from tflower.dialects import tfl
+from tflower.ir import types
+from tflower.ir.core import Block, Op, Unknown, Value, is_dead
+from tflower.ir.diagnostics import Error, problem
+from tflower.ir.rewrite import Outcome, Rewriter, RuleSet, Skip
+from tflower.ir.symbols import functions
+from tflower.ir.types import QuantizedType
+from tflower.ops.builder import infer_and_fold
+from tflower.ops.registry import DECOMPOSITIONS, SIMPLIFICATIONS, bind
+from tflower.tflite.builder import LOWERINGS, PREPARATIONS, TflBuilder
+from tflower.tflite.builtins import Builtin, builtin_named
+from tflower.tflite.fallbacks import FALLBACKS
+from tflower.tflite.profiles.formulas import FORMULAS
+from tflower.tflite.raising.recurrent import STATES
+from tflower.tflite.raising.rules import RAISINGS, activated
+from tflower.tflite.rewrites import REWRITES, Rule
+
+Objection: TypeAlias = Callable[[Op, Builtin], str | None]
+"""Why the runtime cannot take an op, if it cannot."""
+
+_DEEPEST_REWRITE = 4
+
+
+@dataclass(frozen=True)
+class Profile:
+    name: str
+    objection: Objection
+    hint: str
+    before_quantization: Objection | None = None
+    """What to rewrite for, where that is not `objection`."""
+    needs_fixed_batch: bool = False
+    needs_fixed_sizes: bool = False
+
+
+def data_operands(op: Op) -> list[Value]:
+    return [x for x in tfl.true_operands(op) if x.type is not types.none]
+
+
+def _why(objection: Objection, op: Op) -> str | None:
+    if (builtin := builtin_named(op.name)) is None:
+        return "it is not a builtin" if op.name.startswith("tf.") and not op.info.constant else None
+    try:
+        return objection(op, builtin)
+    except Unknown as unknown:
+        return f"{builtin.code} cannot be checked: {unknown}"
+
+
+def require_fit(module: Op, profiles: Sequence[Profile]) -> None:
+    """Raises one Error for every op that a profile objects to."""
+    faults = [
+        problem("does-not-fit", why, op.location, hint=profile.hint, op=op.name)
+        for op in module.walk()
+        for profile in profiles
+        if (why := _why(profile.objection, op))
+    ]
+    if faults:
+        raise Error(*faults)
+
+
+def fit(module: Op, profiles: Sequence[Profile]) -> int:
+    """Replaces each op that does not fit, if ops that all do can stand for it. Returns how many."""
+    fitter = _Fitter([profile.before_quantization or profile.objection for profile in profiles])
+    ops = [op for function in functions(module) for op in function.body.walk()]
+    count = sum(fitter.replace(op) for op in ops if not fitter.accepts(op))
+    for op in reversed(ops) if count else ():
+        if op.block and op.name != tfl.TENSOR and is_dead(op):
+            op.erase()
+    return count
+
+
+def _by_meaning(tf: TflBuilder, op: Op) -> Outcome:
+    """The tf ops that it is raised to. Lowering them afresh may give simpler builtins."""
+    tensors = [*data_operands(op), *op.results]
+    if op.name not in RAISINGS or op.name in STATES or not op.info.pure:
+        return Skip("")
+    if any(isinstance(x.tensor_type.element, QuantizedType) for x in tensors):
+        return Skip("")
+    operands = [None if x.type is types.none else x for x in tfl.true_operands(op)]
+    outcome = bind(RAISINGS[op.name], op)(tf, *operands)
+    results = [outcome] if isinstance(outcome, Value) else outcome
+    activation = op.attrs.get(tfl.ACTIVATION, "NONE")
+    pairs = zip(results, op.results, strict=True)
+    return [tf.cast(activated(tf, x, activation), old.dtype) for x, old in pairs]
+
+
+class _Fitter:
+    def __init__(self, objections: Sequence[Objection]) -> None:
+        self._objections = objections
+        self._lowerings: RuleSet[TflBuilder] = RuleSet(
+            SIMPLIFICATIONS, PREPARATIONS, LOWERINGS, DECOMPOSITIONS, FALLBACKS
+        )
+        self._rules: dict[str, list[Rule]] = {}
+        for roots, rule, _ in (*REWRITES.values(), *FORMULAS):
+            for root in roots:
+                self._rules.setdefault(root, []).append(rule)
+
+    def accepts(self, op: Op) -> bool:
+        return not any(_why(objection, op) for objection in self._objections)
+
+    def replace(self, op: Op, used: tuple[tuple[str, Rule], ...] = ()) -> bool:
+        """Each way is tried in a block of its own. `used` are the ways that led to this op."""
+        assert op.block is not None
+        for rule in (*self._rules.get(op.name, ()), _by_meaning):
+            if (op.name, rule) in used or len(used) >= _DEEPEST_REWRITE:
+                continue
+            trial, path = self._built(op, rule), (*used, (op.name, rule))
+            fits = trial.last and all(self.accepts(x) or self.replace(x, path) for x in list(trial))
+            if fits:
+                *new, end = trial
+                for each in new:
+                    op.block.insert(each.detach(), op)
+                op.replace_with(end.operands)
+            for each in reversed(list(trial)):
+                each.erase()
+            if fits:
+                return True
+        return False
+
+    def _built(self, op: Op, rule: Rule) -> Block:
+        """Builtins that compute the op's results and yield them, or else an empty block."""
+        block = Block()
+        tf = TflBuilder(block, None, op.location)
+        try:
+            outcome = rule(tf, op)
+        except Unknown as unknown:
+            outcome = Skip(str(unknown))
+        if isinstance(outcome, Skip):
+            for created in reversed(tf.created):
+                created.erase()
+            return block
+        end = tf.create("tfl.yield", [outcome] if isinstance(outcome, Value) else outcome)
+        Rewriter(self._lowerings, TflBuilder, refine=infer_and_fold).run(block)
+        for new, old in zip(end.operands, op.results, strict=True):
+            if new.op and new.op.block is block and not new.op.info.constant:
+                new.type = new.tensor_type.refined(old.tensor_type)
+        return block

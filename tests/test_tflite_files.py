@@ -1,0 +1,334 @@
+"""Reading .tflite files, running them on the interpreter, and writing them back."""
+
+import io
+import zipfile
+
+import numpy as np
+import pytest
+from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
+import tflower
+from tests.case import FAMILIES, cases_of
+from tests.support import assert_matches
+from tests.tflite_files import (
+    from_text,
+    meaning,
+    op_codes,
+    pack,
+    random_feed,
+    run,
+    through_text,
+    unpack,
+)
+from tflower.api.session import Session
+from tflower.api.tflite_files import flatbuffer_to_module, module_to_flatbuffer
+from tflower.dialects import tfl
+from tflower.formats import flatbuffer, flatbuffer_reader
+from tflower.tflite.builtins import BUILTINS
+from tflower.tflite.raising import raised
+from tflower.tflite.raising.rules import RAISINGS
+
+# The interpreter computes in float what a quantized kernel computes in integers.
+TOLERANCES = {
+    **dict.fromkeys(["float", "float16", "lstm", "gru", "sparse", "assorted", "counter"], 1e-5),
+    "dynamic": 2e-2,
+    "int16": 2e-3,
+}
+WITH_INTEGER_OUTPUTS = ["int8", "uint8_interface"]
+RECORDED = [*TOLERANCES, *WITH_INTEGER_OUTPUTS, "flex"]
+
+
+@pytest.fixture
+def recorded(models):
+    return lambda name: (models / f"{name}.tflite").read_bytes()
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(data, **selection):
+        (path := tmp_path / f"{hash(data):x}.tflite").write_bytes(data)
+        return tflower.load(path, **selection)
+
+    return load
+
+
+def written_back(data):
+    return module_to_flatbuffer(flatbuffer_to_module(data, "test"))
+
+
+@pytest.mark.parametrize("name", RECORDED)
+def test_tensorflows_files_survive_mlir_text(recorded, name):
+    assert meaning(through_text(recorded(name))) == meaning(recorded(name))
+
+
+@pytest.mark.parametrize("name", TOLERANCES)
+def test_interpreter_matches_litert_call_after_call(recorded, load, name):
+    data = recorded(name)
+    model, feeds = load(data), [random_feed(data, seed) for seed in range(3)]
+    for feed, expected in zip(feeds, run(data, *feeds), strict=True):
+        assert_matches(model.run(feed), expected, TOLERANCES[name])
+
+
+@pytest.mark.parametrize("name", WITH_INTEGER_OUTPUTS)
+def test_each_quantized_op_is_within_a_step(recorded, name):
+    """Each op is given LiteRT's own inputs: over a whole model, even its kernels drift apart."""
+    feed, module = random_feed(data := recorded(name)), flatbuffer_to_module(recorded(name), name)
+    litert = Interpreter(
+        model_content=data,
+        experimental_preserve_all_tensors=True,
+        experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
+    )
+    litert.get_signature_runner()(**feed)
+    twin, counterparts = raised(module)
+    results = (
+        x for op in module.walk() if op.operands for x in op.results if x.dtype.name != "i32"
+    )
+    expected = {counterparts[x]: litert.get_tensor(tfl.record_of(x)["index"]) for x in results}
+    steps = []
+
+    def observe(op, location, found):
+        if op.results and (wanted := expected.get(op.results[0])) is not None:
+            assert found[0].dtype == wanted.dtype
+            steps.append(np.abs(found[0].astype(int) - wanted).max())
+            return [wanted]
+        return None
+
+    Session(twin).run("serving_default", feed, observe)
+    assert len(steps) > 10 and max(steps) <= 1
+
+
+def test_flex_ops_run_on_the_interpreter(recorded, load):
+    assert "CUSTOM" in op_codes(recorded("flex"))
+    found = load(recorded("flex")).run({"x": np.float32([0, 1, -1])})
+    assert_matches(found, {"y": np.float32([-0.8427008, 0, 0.8427008])})
+
+
+CASES = [case for family in FAMILIES for case in cases_of(family)[3::16] if case.converts]
+
+
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_our_files_read_run_and_write_back(load, tmp_path, case):
+    (path := tmp_path / "graph.pb").write_bytes(case.graph)
+    shapes = case.shapes or [value.shape for value in case.feeds.values()]
+    inputs = dict(zip(case.feeds, shapes, strict=True))
+    source = tflower.load(path, inputs=inputs, outputs=list(case.expected))
+    data = bytes(tflower.convert(source, verify=False))
+    assert_matches(load(data).run(case.feeds), case.expected, case.tolerance)
+    assert meaning(written_back(data)) == meaning(data)
+
+
+def test_every_builtin_that_we_write_has_a_meaning():
+    of_the_driver = "assign_variable call_once custom hashtable if read_variable var_handle while"
+    assert set(BUILTINS) - set(RAISINGS) == {f"tfl.{name}" for name in of_the_driver.split()}
+
+
+def _tensor(name, shape, type=0, **fields):
+    return schema.TensorT(shape, type, name=name, hasRank=True, **fields)
+
+
+def _one_op(code, tensors, inputs, buffers=(), **fields):
+    """Its first tensor is the input, and its last the output. It has no signature."""
+    number, last = getattr(schema.BuiltinOperator, code), [len(tensors) - 1]
+    operator = schema.OperatorT(0, inputs, last, **fields)
+    stored = [schema.BufferT(np.frombuffer(np.asarray(x).tobytes(), np.uint8)) for x in buffers]
+    return schema.ModelT(
+        3,
+        [schema.OperatorCodeT(min(number, 127), builtinCode=number)],
+        [schema.SubGraphT(tensors, [0], last, [operator], "main")],
+        "by hand",
+        [schema.BufferT(), *stored],
+    )
+
+
+def _with_options(options):
+    table = type(options).__name__[:-1]
+    union = "builtinOptions" + "2" * (not hasattr(schema.BuiltinOptions, table))
+    return {union: options, f"{union}Type": getattr(getattr(schema, f"B{union[1:]}"), table)}
+
+
+def _relu():
+    return _one_op("RELU", [_tensor("x", [2]), _tensor("y", [2])], [0])
+
+
+def test_what_we_have_no_rule_for_is_kept(load):
+    options = schema.StablehloPadOptionsT([1], [-1], [0])
+    model = _one_op(
+        "STABLEHLO_PAD",
+        [
+            _tensor("x", [7], shapeSignature=[-1]),
+            _tensor("unused", [1], 14, variantTensors=[schema.VariantSubTypeT([2], 2, True)]),
+            _tensor("outside", [], externalBuffer=5),
+            _tensor("y", [7], quantization=schema.QuantizationParametersT([-1.5], [2.0])),
+        ],
+        [0, 2],
+        intermediates=[1],
+        mutatingVariableInputs=[False, True],
+        debugMetadataIndex=3,
+        **_with_options(options),
+    )
+    model.operatorCodes[0].version = 9
+    model.subgraphs.append(_relu().subgraphs[0])
+    model.externalBufferGroups = [schema.ExternalBufferGroupT("weights")]
+    model.externalBuffers = [schema.ExternalBufferT(5, 0, 16, 4, "raw")]
+    model.subgraphs[1].operators[0] = schema.OperatorT(1, [0], [1], customOptions=[0, 255, 34])
+    model.operatorCodes.append(schema.OperatorCodeT(32, 'My"Op', builtinCode=32))
+    assert meaning(through_text(pack(model))) == meaning(pack(model))
+    with pytest.raises(tflower.Error, match=r"tfl\.stablehlo_pad is not implemented"):
+        load(pack(model)).run({"x": np.zeros(7, np.float32)})
+
+
+def test_four_bit_weights_and_scales_per_channel(load):
+    scheme = schema.QuantizationParametersT(scale=[0.5, 2.0], zeroPoint=[0, 0])
+    table = _tensor("table", [2, 2], 17, buffer=1, quantization=scheme)
+    tensors = [_tensor("ids", [2], 2), table, _tensor("rows", [2, 2])]
+    data = pack(_one_op("EMBEDDING_LOOKUP", tensors, [0, 1], [np.uint8([0x78, 0x3F])]))
+    found = load(data).run({"ids": np.int32([1, 0])})
+    assert found["rows"].tolist() == [[-2, 6], [-4, 3.5]]
+    assert meaning(through_text(data)) == meaning(data)
+
+
+def test_old_files_have_no_signatures_ranks_or_shape_operands(load):
+    tensors = [schema.TensorT([2, 3], name="x"), schema.TensorT([], name="y")]
+    model = _one_op("RESHAPE", tensors, [0], **_with_options(schema.ReshapeOptionsT([3, 2])))
+    x = np.arange(6, dtype=np.float32).reshape(2, 3)
+    assert_matches(load(pack(model)).run({"x": x}), {"y": x.reshape(3, 2)})
+    assert meaning(through_text(pack(model))) == meaning(pack(model))
+
+
+def test_buffers_outside_the_flatbuffer_and_appended_files(recorded):
+    stream = io.BytesIO()
+    flatbuffer.write(flatbuffer_reader.read(io.BytesIO(recorded("float"))), stream, 0)
+    assert any(buffer.offset for buffer in unpack(stream.getvalue()).buffers)
+    with zipfile.ZipFile(stream, "a") as archive:
+        archive.writestr("labels.txt", b"cat\ndog\xff")
+    again = through_text(stream.getvalue())
+    assert meaning(again) == meaning(recorded("float"))
+    assert zipfile.ZipFile(io.BytesIO(again)).read("labels.txt") == b"cat\ndog\xff"
+
+
+def _looping(model):
+    options = _with_options(schema.WhileOptionsT(0, 0))
+    model.operatorCodes[0].builtinCode = model.operatorCodes[0].deprecatedBuiltinCode = 119
+    model.subgraphs[0].operators[0] = schema.OperatorT(0, [0], [1], **options)
+
+
+def _with_too_little_data(model):
+    model.buffers.append(schema.BufferT([1, 2, 3]))
+    model.subgraphs[0].tensors[0].buffer, model.subgraphs[0].inputs = 1, []
+
+
+def _with_stray_signature(model):
+    model.signatureDefs = [schema.SignatureDefT([schema.TensorMapT("x", 1)], [], "key")]
+
+
+DAMAGE = {
+    "tensor 9": lambda m: setattr(m.subgraphs[0].operators[0], "inputs", [9]),
+    "buffer 4": lambda m: setattr(m.subgraphs[0].tensors[0], "buffer", 4),
+    "operator code 1": lambda m: setattr(m.subgraphs[0].operators[0], "opcodeIndex", 1),
+    "BuiltinOperator 999": lambda m: setattr(m.operatorCodes[0], "builtinCode", 999),
+    "impossible shape": lambda m: setattr(m.subgraphs[0].tensors[0], "shape", [-7]),
+    "written twice": lambda m: setattr(m.subgraphs[0].operators[0], "outputs", [0]),
+    "no subgraph": lambda m: setattr(m, "subgraphs", []),
+    "past its end": lambda m: m.buffers.append(schema.BufferT(offset=64, size=1 << 40)),
+    "runs itself": _looping,
+    "wrong data": _with_too_little_data,
+    "not those of its subgraph": _with_stray_signature,
+}
+
+
+@pytest.mark.parametrize("reason", DAMAGE)
+def test_damage_is_named(load, reason):
+    DAMAGE[reason](model := _relu())
+    with pytest.raises(tflower.Error, match=rf"error\[bad-file\].*{reason}"):
+        load(pack(model))
+
+
+def test_parts_that_repeat_are_refused():
+    builder = flatbuffer.flatbuffers.Builder()
+
+    def many(offset):
+        builder.StartVector(4, 3000, 4)
+        for _ in range(3000):
+            builder.PrependUOffsetTRelative(offset)
+        return builder.EndVector()
+
+    tensors = many(schema.TensorT().Pack(builder))
+    schema.SubGraphStart(builder)
+    schema.SubGraphAddTensors(builder, tensors)
+    subgraphs = many(builder.EndObject())
+    schema.ModelStart(builder)
+    schema.ModelAddSubgraphs(builder, subgraphs)
+    builder.Finish(builder.EndObject(), b"TFL3")
+    with pytest.raises(tflower.Error, match="repeat"):
+        flatbuffer_to_module(bytes(builder.Output()), "test")
+
+
+@pytest.mark.parametrize("name", ["gru", "sparse", "counter", "flex"])
+def test_random_damage_never_crashes(recorded, load, name):
+    random, data, refused = np.random.default_rng(0), recorded(name), 0
+    for _ in range(25):
+        damaged = np.frombuffer(data, np.uint8).copy()
+        damaged[random.integers(8, len(data), 3)] = random.integers(0, 256, 3)
+        try:
+            load(damaged.tobytes()).inspect()
+            through_text(damaged.tobytes())
+        except tflower.Error as failure:
+            assert failure.diagnostics[0].code != "internal-error", failure
+            refused += 1
+    assert refused
+    with pytest.raises(tflower.Error, match="cut short"):
+        load(data[: len(data) // 2])
+
+
+def test_text_in_tensorflows_style_is_written():
+    data = from_text("""
+      func.func @main(%x: tensor<2xf32>) -> tensor<4xf32>
+          attributes {tf.entry_function = {inputs = "in", outputs = "out"}} {
+        %sizes = arith.constant dense<1> : tensor<1x2xi32>
+        %y = "tfl.mirror_pad"(%x, %sizes) {mode = #tfl<mirror_pad_attr SYMMETRIC>}
+          : (tensor<2xf32>, tensor<1x2xi32>) -> tensor<4xf32>
+        return %y : tensor<4xf32>
+      }""")
+    assert run(data, {"in": np.float32([1, 2])})[0]["out"].tolist() == [1, 1, 2, 2]
+
+
+def test_text_that_cannot_be_stored_is_refused_all_at_once():
+    with pytest.raises(tflower.Error) as refusal:
+        from_text("""
+          func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {
+            %0 = "tf.Erf"(%x) : (tensor<2xf32>) -> tensor<2xf32>
+            %1 = "tfl.relu"(%0) {slope = 1.0 : f32} : (tensor<2xf32>) -> tensor<2xf32>
+            %2 = tfl.add %1, %1 {fused_activation_function = "SWISH"} : tensor<2xf32>
+            return %2 : tensor<2xf32>
+          }""")
+    assert [item.op for item in refusal.value.diagnostics] == ["tf.Erf", "tfl.relu", "tfl.add"]
+
+
+def test_inspect_describes_the_file(cli, models):
+    described = cli("inspect", models / "int8.tflite", "--json").json
+    assert described["format"] == "TFLite" and described["ops"]["CONV_2D"] == 1
+    assert described["signatures"]["serving_default"]["inputs"]["image"]["scale"] > 0
+    assert "min_runtime_version" in described["file"]["metadata"]
+    stated = next(x for x in meaning((models / "int8.tflite").read_bytes())["metadata"])["buffer"]
+    assert described["file"]["oldest_runtime"] == stated.rstrip(b"\0").decode()
+    assert "runs on the interpreter: yes" in cli("inspect", models / "int8.tflite").stdout
+
+
+@pytest.mark.parametrize("step", ["NoOp", "Abort"])
+def test_an_initializer_in_text_is_no_signature(tmp_path, step):
+    (path := tmp_path / "model.mlir").write_text(f"""
+      module attributes {{tf_saved_model.semantics}} {{
+      "tf_saved_model.session_initializer"() {{initializers = [@init]}} : () -> ()
+      func.func @init() attributes {{tf_saved_model.exported_names = ["init"]}} {{
+        "tf.{step}"() : () -> ()
+        return
+      }}
+      func.func @main() attributes {{tf_saved_model.exported_names = ["main"]}} {{ return }}
+      }}
+    """)
+    if step == "NoOp":
+        assert tflower.load(path).signatures == ["main"]
+    else:
+        with pytest.raises(tflower.Error, match="has an initializer"):
+            tflower.load(path)
