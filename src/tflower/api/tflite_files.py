@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import io
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tflower.api.sources import TfliteFile
@@ -54,16 +53,16 @@ def imported_as_tfl(job: Job) -> Op:
     return module
 
 
-def verify_file(job: Job, module: Op, file: Path) -> None:
+def verify_on(job: Job, runtime: LiteRT) -> None:
     """Against the source file on LiteRT if there is one, and else against the interpreter."""
     if not is_kept_as_tfl(job):
-        job.verify(LiteRT(module, file))
+        job.verify(runtime)
     elif job.verifier:
         from tflower.api.verification.files import compare_files
 
         with job.manager.stage("verify"):
             given, tolerance = job.verifier._given, job.verifier._given_tolerance
-            job.verdict = compare_files(job.model, module, file, given, tolerance)
+            job.verdict = compare_files(job.model, runtime, given, tolerance)
 
 
 def flatbuffer_to_module(data: bytes, name: str) -> Op:

@@ -10,7 +10,6 @@ import contextlib
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -48,13 +47,12 @@ class _Obstacle(Exception):
 
 def compare_files(
     model: Model,
-    module: Op,
-    file: Path,
+    new: LiteRT,
     given: Sequence[Mapping[str, Any]],
     tolerance: float | None,
 ) -> Verdict:
-    """`model` is the source file, and `file` was written from `module`."""
-    new, tolerance = LiteRT(module, file), _TOLERANCE if tolerance is None else tolerance
+    """`model` is the source file, and `new` runs the file that was made from it."""
+    tolerance = _TOLERANCE if tolerance is None else tolerance
     try:
         if obstacle := new.obstacle():
             raise _Obstacle(obstacle)
@@ -62,7 +60,7 @@ def compare_files(
         # A second round shows state that moves on differently.
         calls = source.calls(given) * 2
         verdict = _compare(source.run(calls), new, calls, tolerance)
-        if verdict.fault and any(op.name in _RANDOM for op in module.walk()):
+        if verdict.fault and any(op.name in _RANDOM for op in new.module.walk()):
             raise _Obstacle("random ops may decide its results")
     except _Obstacle as why:
         return Verdict("skipped", reason=str(why), runtime=new.name)
