@@ -128,6 +128,20 @@ def test_a_splat_stays_small_and_negative_zero_is_not_dropped():
     assert len(proto.float_val) == 1 and np.signbit(proto.float_val[0])
 
 
+@pytest.mark.parametrize("in_any", [False, True])
+def test_long_contents_survive_as_text(in_any):
+    tensor = protos.new("TensorProto", tensor_content=bytes(range(256)) * 9 + b"\\")
+    text = protos.to_text(tensor)
+    if in_any:
+        text = (
+            f"any_list {{ value {{ [type.googleapis.com/tensorflow.TensorProto] {{\n{text}}} }} }}"
+        )
+        [packed] = protos.from_text("CollectionDef", text, "text").any_list.value
+        assert packed.value == tensor.SerializeToString()
+    else:
+        assert protos.from_text("TensorProto", text, "text") == tensor
+
+
 def test_text_shows_map_entries_whole():
     function_def = protos.new("FunctionDef", resource_arg_unique_id={0: 0})
     assert protos.to_text(function_def) == "resource_arg_unique_id {\n  key: 0\n  value: 0\n}\n"

@@ -24,6 +24,7 @@ from tflower.graphdef.verbatim.options import GraphOptions, comma_list, parse_fe
 from tflower.graphdef.verbatim.signatures import import_signatures
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import error, suggestion
+from tflower.ir.pass_manager import PassManager
 from tflower.ir.text.parser import parse
 from tflower.ir.text.printer import to_text
 from tflower.ir.verifier import verify
@@ -96,7 +97,8 @@ def run(translation: str, source: Input, settings: Settings) -> str | bytes:
     if translation not in TRANSLATIONS:
         hint = suggestion(translation, TRANSLATIONS, "translations")
         raise error("bad-usage", f"there is no translation '{translation}'", hint=hint)
-    with collector_paused(), os_errors("read", Path(source.name)), file_errors():
+    stage = PassManager().stage(translation)
+    with collector_paused(), os_errors("read", Path(source.name)), stage, file_errors():
         result = TRANSLATIONS[translation](source, settings)
         if not isinstance(result, Op):
             return result

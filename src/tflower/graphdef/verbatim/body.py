@@ -77,7 +77,9 @@ class VerbatimBody(BodyImporter):
         if f"tf.{node.op}" in NEW_LISTS:
             return [handle_type(types.variant, TensorType(None, attrs["element_dtype"]))]
         shapes = _declared_shapes(node, attrs, found)
-        if self._options.use_output_shapes and not shapes:
+        # A handle passed to a function says nothing of the variable's shape, but its reads do.
+        is_needed = self._options.infer_shapes and node.op == "ReadVariableOp"
+        if (self._options.use_output_shapes or is_needed) and not shapes:
             shapes = recorded_shapes(node.attr)
         return (
             list(map(TensorType.with_shape, found, shapes)) if len(shapes) == len(found) else found
