@@ -9,14 +9,13 @@ from tflower.bridge.markers import (
     REPLICATION_INFO,
     device_of,
     device_type,
-    op_problem,
     ops_named,
 )
 from tflower.dialects.tf import WHILE
 from tflower.dialects.tf_device import CLUSTER, LAUNCH
 from tflower.ir.core import Op
-from tflower.ir.diagnostics import Error
 from tflower.ir.named_passes import named_pass
+from tflower.ir.op_errors import refuse_ops
 
 _TPU_REPLICATE, _MUST_COMPILE = "_tpu_replicate", "_XlaMustCompile"
 
@@ -24,9 +23,7 @@ _TPU_REPLICATE, _MUST_COMPILE = "_tpu_replicate", "_XlaMustCompile"
 @named_pass("tf-canonicalize-compile-and-replicate-attributes")
 def canonicalize_compile_attributes(module: Op) -> None:
     """Turn _tpu_replicate and _XlaMustCompile into _replication_info and a device type."""
-    problems = [op_problem(op, fault) for op in module.walk() if (fault := _canonicalize(op))]
-    if problems:
-        raise Error(*problems)
+    refuse_ops((op, fault) for op in module.walk() if (fault := _canonicalize(op)))
 
 
 def _canonicalize(op: Op) -> str:
@@ -58,8 +55,7 @@ def restore_legacy_attributes(module: Op) -> None:
 
 def require_valid_markers(ops: list[Op]) -> None:
     """For a replicated graph, where an op has both attributes or neither."""
-    if problems := [op_problem(op, fault) for op in ops if (fault := _marker_fault(op))]:
-        raise Error(*problems)
+    refuse_ops((op, fault) for op in ops if (fault := _marker_fault(op)))
 
 
 def _marker_fault(op: Op) -> str:

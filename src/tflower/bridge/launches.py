@@ -99,7 +99,7 @@ def _grouped(earlier: dict[Op, list[Op]]) -> list[list[Op]]:
         own = launches[device]
         needs = _latest(waits[other] for other in predecessors if device_of(other) != device)
         if not own or _closure(needs, launches).get(device) == len(own) - 1:
-            own.append(_Launch(waits={device: len(own) - 1} if own else {}))
+            own.append(_Launch(waits=own[-1].waits if own else {}))
             groups.append(own[-1].ops)
         own[-1].ops.append(op)
         own[-1].waits = _latest([own[-1].waits, needs])

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from tflower.dialects.device_names import DeviceName
 from tflower.ir.core import Op
-from tflower.ir.diagnostics import Diagnostic, Error, problem
+from tflower.ir.diagnostics import Error
+from tflower.ir.op_errors import op_problem
+from tflower.passes.control_flow.forms import placement_attrs
 
 COMPILE_DEVICE_TYPE = "_xla_compile_device_type"
 REPLICATION_INFO = "_replication_info"
@@ -17,10 +19,7 @@ SOFT_PLACEMENT = "allow_soft_placement"
 MIRRORED_INDICES = "_mirrored_variable_indices"
 ALIASING_OUTPUT = "tf.aliasing_output"
 DEVICE_TYPES = ("CPU", "GPU", "TPU", "")
-
-
-def op_problem(op: Op, message: str) -> Diagnostic:
-    return problem("invalid-ir", f"'{op.name}' op {message}", op.location, op=op.name)
+placement = placement_attrs
 
 
 def op_error(op: Op, message: str) -> Error:
@@ -57,11 +56,6 @@ def device_of(op: Op) -> str:
 def device_type(device: str) -> str:
     """Empty if the name has none, or is no device name."""
     return (DeviceName.parse(device) or DeviceName()).type or ""
-
-
-def placement(op: Op) -> dict[str, object]:
-    """What an op passes on to one that takes its place."""
-    return {name: x for name, x in op.attrs.items() if name == "device" or name.startswith("_")}
 
 
 def set_argument_attr(function: Op, index: int, name: str, value: object) -> None:

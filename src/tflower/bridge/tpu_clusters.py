@@ -12,7 +12,6 @@ from tflower.bridge.markers import (
     COMPILE_DEVICE_TYPE,
     REPLICATION_INFO,
     op_error,
-    op_problem,
     ops_named,
 )
 from tflower.bridge.replication import REPLICATED_INPUT, REPLICATED_OUTPUT, replicate_cluster
@@ -22,6 +21,7 @@ from tflower.dialects.tf_device import CLUSTER
 from tflower.ir.core import Block, Op
 from tflower.ir.diagnostics import Diagnostic, Error
 from tflower.ir.named_passes import named_pass
+from tflower.ir.op_errors import op_problem
 from tflower.ir.symbols import functions
 from tflower.passes.clusters import dependences, inputs_of, move_before, outermost, wrap
 

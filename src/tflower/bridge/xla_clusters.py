@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tflower.analysis.call_graph import CallGraph
 from tflower.analysis.resource_aliases import is_resource
-from tflower.bridge.markers import COMPILE_DEVICE_TYPE, SOFT_PLACEMENT, ops_named, placement
+from tflower.bridge.markers import COMPILE_DEVICE_TYPE, SOFT_PLACEMENT, ops_named
 from tflower.dialects.tf_device import CLUSTER, CLUSTER_FUNC
 from tflower.ir import types
 from tflower.ir.attributes import DenseArray, SymbolRef
@@ -14,6 +14,7 @@ from tflower.ir.named_passes import named_pass
 from tflower.ir.rewrite import Builder
 from tflower.ir.symbols import argument_attrs, function_named, functions, update_type
 from tflower.passes.clusters import unwrap, wrap_one
+from tflower.passes.control_flow.forms import placement_attrs
 from tflower.passes.outline import Outliner
 from tflower.passes.outline_clusters import OUTLINED_NAME
 
@@ -54,7 +55,7 @@ def form_xla_clusters(module: Op) -> None:
             callees = graph.used_by(op)
             if op.name in _CALLS and callees and COMPILE_DEVICE_TYPE in op.attrs:
                 own = {OUTLINED_NAME: callees[0].attrs["sym_name"], SOFT_PLACEMENT: True}
-                wrap_one(op, CLUSTER, placement(op) | own)
+                wrap_one(op, CLUSTER, placement_attrs(op) | own)
                 continue
             if op.name in _CALLS and callees:
                 # TensorFlow's runtime treats a partitioned call differently from its ops.
@@ -84,7 +85,7 @@ def launch_with_xla(module: Op) -> None:
             reordered[function] = outliner.copy(function, name) if is_shared else function
             _put_resources_last(reordered[function])
         resources = sum(map(is_resource, operands))
-        attrs = placement(call) | {
+        attrs = placement_attrs(call) | {
             "function": SymbolRef(reordered.get(function, function).attrs["sym_name"]),
             "operandSegmentSizes": DenseArray(types.i32, (0, len(operands) - resources, resources)),
         }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from tflower.dialects.tf_device import CLUSTER, LAUNCH, PARALLEL_EXECUTE, REPLICATE, replica_inputs
@@ -10,6 +11,7 @@ from tflower.ir import types
 from tflower.ir.core import Op, Value, captured_values
 from tflower.ir.types import TensorType
 from tflower.ops.builder import Outcome, Skip, TfBuilder
+from tflower.ops.launches import run_together
 from tflower.ops.registry import Scope, nested_kernel, simplification
 
 
@@ -33,7 +35,12 @@ def replicate(op: Op, scope: Scope) -> Callable[..., list[Any]]:
 @nested_kernel(PARALLEL_EXECUTE)
 def parallel_execute(op: Op, scope: Scope) -> Callable[..., list[Any]]:
     regions = [scope.runner(region.blocks[0], captured_values(op)) for region in op.regions]
-    return lambda *captured: [value for region in regions for value in region(captured)]
+
+    def run(*captured: Any) -> list[Any]:
+        results = run_together([partial(region, captured) for region in regions])
+        return [value for values in results for value in values]
+
+    return run
 
 
 @simplification(LAUNCH)

@@ -130,12 +130,12 @@ def set_results(wrapper: Op, values: Sequence[Value]) -> None:
 def sink_constants(cluster: Op, accepts: Callable[[Op], bool]) -> None:
     """Gives the cluster its own copy of each accepted constant that it captures."""
     body, copies = cluster.body, dict[Value, Value]()
-    first, outer = body.first, set(captured_values(cluster))
+    outer = set(captured_values(cluster))
     for user in body.walk():
         for index, value in enumerate(user.operands):
             if value in outer and value.op and value.op.info.constant and accepts(value.op):
                 if value not in copies:
-                    body.insert(value.op.clone(copies), first)
+                    body.insert(value.op.clone(copies), body.first)
                 user.set_operand(index, copies[value])
     for value in copies:
         if value.op and is_dead(value.op):

@@ -9,13 +9,13 @@ from __future__ import annotations
 import itertools
 from collections.abc import Sequence
 
+from tflower.analysis.resource_aliases import BRANCHING
 from tflower.bridge.hosts import devices_of, has_tpu, hosts_of
 from tflower.bridge.markers import (
     MAP_OUTSIDE_COMPILATION,
     OUTSIDE_COMPILATION,
     is_marked_for_host,
     op_error,
-    op_problem,
     ops_named,
     runs_on_host,
 )
@@ -27,12 +27,14 @@ from tflower.ir.attributes import Attributes
 from tflower.ir.core import Block, Op, Region, Value
 from tflower.ir.diagnostics import Error
 from tflower.ir.named_passes import named_pass
+from tflower.ir.op_errors import op_problem
 from tflower.ir.rewrite import Builder
 from tflower.ir.types import HandleType, TensorType, Type
 from tflower.passes.clusters import holder_in, innermost_first, set_results
 from tflower.passes.outline import escaping_results, outer_values
 
-_BRANCHING = (IF, "tf.CaseRegion")
+_LONGEST_RUN = 32
+"""A run is studied again for each op that joins it. Ending one early only costs a transfer."""
 
 
 @named_pass("tf-extract-outside-compilation")
@@ -65,7 +67,7 @@ def _check_marks(marked: list[Op]) -> None:
         if _is_mapped(op) != _is_mapped(marked[0]):
             rule = "map_outside_compilation with ordinary outside_compilation in the same graph."
             raise op_error(op, f"Cannot mix {rule}")
-        if _is_mapped(op) and op.parent and op.parent.name in (*_BRANCHING, WHILE):
+        if _is_mapped(op) and op.parent and op.parent.name in (*BRANCHING, WHILE):
             raise op_error(op, "map_outside_compilation inside control flow is not implemented.")
 
 
@@ -116,7 +118,7 @@ class _Extraction:
 
     def _mirror(self, op: Op) -> None:
         """Puts a marked copy of the control flow before it, holding its marked ops."""
-        if op.name not in (*_BRANCHING, WHILE):
+        if op.name not in (*BRANCHING, WHILE):
             raise op_error(
                 op, "holds ops marked for outside compilation, but is no If, Case or While"
             )
@@ -154,12 +156,13 @@ class _Extraction:
                 run = []
             if is_marked:
                 run.append(op)
-                if self._is_complete(run):
+                if len(run) == _LONGEST_RUN or self._is_complete(run):
                     self._move(run, target, before)
                     run = []
 
     def _is_complete(self, run: list[Op]) -> bool:
-        dynamic = [value for value in self._outputs(run) if _is_dynamic(value.type)]
+        kept = [x for x in escaping_results(run) if not _can_be_sent(x) and x.users != [self.end]]
+        dynamic = [value for value in self._outputs(run) + kept if _is_dynamic(value.type)]
         users = (user for value in dynamic for user in value.users)
         return not dynamic or any(not (runs_on_host(user) or user is self.end) for user in users)
 
@@ -191,15 +194,10 @@ class _Extraction:
 
     def _move(self, run: list[Op], target: Block, before: Op | None) -> None:
         inputs, outputs, source = self._inputs(run), self._outputs(run), run[0].block
-        number = next(self.channels) if inputs or outputs else None
-        keys = [f"host_compute_channel_{number}_{way}" for way in ("args", "retvals")]
-        if len(run) == len(inputs) == 1 and run[0].name == IF:
-            keys[0] = f"if_predicate_channel_{number}"
-        on_device = self._host_compute(run, inputs, outputs, keys) if inputs or outputs else []
+        keys = self._keys(run, inputs) if inputs or outputs else []
+        on_device = self._host_compute(run, inputs, outputs, keys) if keys else []
         host, builder = self.hosts[0], Builder(target, before, run[-1].location)
-        received = (
-            host.receive(builder, [x.type for x in inputs], keys[0]).results if inputs else []
-        )
+        received = host.receive(builder, [x.type for x in inputs], keys[0]) if inputs else None
         for op in run:
             if op.name != LAUNCH:
                 op.attrs.pop("device", None)
@@ -208,19 +206,28 @@ class _Extraction:
             host.send(builder, outputs, keys[1])
         moved = {inner for op in builder.created for inner in op.walk()}
         self.on_host |= moved
-        for old, new in zip(inputs, received, strict=True):
-            is_static = not _is_dynamic(old.type)
-            for user in old.users:
-                can_reuse = is_static and user.block is source and not _takes_from_device(user)
-                if user in moved or can_reuse:
-                    old.replace_uses(new, [user].__contains__)
-        is_dynamic = _any_dynamic(outputs)
+
+        def can_share(user: Op) -> bool:
+            """Whether it is in this run, or in a later one that needs no second copy."""
+            return user in moved or (user.block is source and not _takes_from_device(user))
+
+        def is_sent_to(user: Op) -> bool:
+            return user not in moved and (_any_dynamic(outputs) or _takes_from_device(user))
+
+        for old, new in zip(inputs, received.results if received else [], strict=True):
+            old.replace_uses(new, moved.__contains__ if _is_dynamic(old.type) else can_share)
         for old, new in zip(outputs, on_device, strict=True):
-            old.replace_uses(
-                new, lambda x: x not in moved and (is_dynamic or _takes_from_device(x))
-            )
+            old.replace_uses(new, is_sent_to)
         if _is_mapped(run[0]):
             self._copy_to_other_hosts(builder.created, keys)
+
+    def _keys(self, run: list[Op], inputs: list[Value]) -> list[str]:
+        """Of the channels to the host, and back."""
+        number = next(self.channels)
+        keys = [f"host_compute_channel_{number}_{way}" for way in ("args", "retvals")]
+        if len(run) == len(inputs) == 1 and run[0].name == IF:
+            keys[0] = f"if_predicate_channel_{number}"
+        return keys
 
     def _host_compute(
         self, run: list[Op], inputs: list[Value], outputs: list[Value], keys: list[str]

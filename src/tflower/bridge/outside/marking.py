@@ -9,7 +9,6 @@ from tflower.bridge.markers import (
     OUTSIDE_COMPILATION,
     SOFT_PLACEMENT,
     is_marked_for_host,
-    op_problem,
     ops_named,
     runs_on_host,
 )
@@ -18,8 +17,8 @@ from tflower.dialects.tf import IF, WHILE, YIELD
 from tflower.dialects.tf_device import CLUSTER
 from tflower.ir import types
 from tflower.ir.core import Op, Value
-from tflower.ir.diagnostics import Error
 from tflower.ir.named_passes import named_pass
+from tflower.ir.op_errors import refuse_ops
 from tflower.ir.types import HandleType, TensorType
 from tflower.passes.casts import dialect_of
 from tflower.passes.clusters import innermost_first, inputs_of
@@ -39,17 +38,16 @@ _COMPILED_FAMILIES = ("tf.XlaSparse", "tf.XlaRecvTPUEmbedding", "tf.XlaSendTPUEm
 @named_pass("tf-mark-ops-for-outside-compilation")
 def mark_ops_for_host(module: Op) -> None:
     """Mark the ops of each cluster that XLA cannot compile, or refuse without soft placement."""
-    problems = []
+    faults = []
     for cluster in ops_named(module, CLUSTER):
         unsupported = [op for op in innermost_first(cluster) if not _is_compilable(op)]
         if cluster.attrs.get(SOFT_PLACEMENT) is True:
             for number, op in enumerate(unsupported):
                 op.attrs[OUTSIDE_COMPILATION] = f"auto{number}"
         why = "isn't compilable for TPU device. enable soft_device_placement option to run on CPU"
-        problems += [op_problem(op, why) for op in unsupported if not runs_on_host(op)]
+        faults += [(op, why) for op in unsupported if not runs_on_host(op)]
         _spread_along_variants(cluster)
-    if problems:
-        raise Error(*problems)
+    refuse_ops(faults)
     for op in module.walk():
         if is_marked_for_host(op) and runs_on_host(op.parent):
             del op.attrs[OUTSIDE_COMPILATION]
