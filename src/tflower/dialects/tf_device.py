@@ -47,19 +47,6 @@ def replica_inputs(replicate: Op) -> list[list[Value]]:
     return groups + [[value] for value in replicate.operands[split:]]
 
 
-def add_replicated_input(replicate: Op, values: Sequence[Value]) -> Value:
-    """Returns the new block argument, which goes ahead of the packed ones."""
-    split, packed = replicate.attrs[_SEGMENTS].values
-    replicate.set_operands([*replicate.operands[:split], *values, *replicate.operands[split:]])
-    replicate.attrs[_SEGMENTS] = DenseArray(types.i32, (split + len(values), packed))
-    body = replicate.body
-    argument = body.add_argument(values[0].type.erased)
-    body.arguments.insert(split // len(values), body.arguments.pop())
-    for index, each in enumerate(body.arguments):
-        each.index = index
-    return argument
-
-
 def _parse_replicate(parser: Parser, state: OpState) -> None:
     """`([%a0, %a1] as %a: type, %packed as %b: type) {n = 2 : i32} { ... }`"""
     replicated: list[tuple[list[Value], tuple[Use, Type]]] = []
