@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import functools
-import gc
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tflower.api.collector import collector_paused as collector_paused
 from tflower.api.files import PathLike, os_errors
 from tflower.api.inputs import ShapeLike, as_constant, as_feeds, parse_shape, shape_text
 from tflower.api.session import Session, State
@@ -26,6 +25,11 @@ from tflower.ir.symbols import entry_functions
 from tflower.ir.types import Array, TensorType
 from tflower.passes import pipeline
 from tflower.passes.pin_inputs import pin_type, pin_value
+
+if TYPE_CHECKING:
+    from tflower.api.jax_function import JaxFunction
+
+BACKENDS = ("numpy", "xla")
 
 
 def load(
@@ -56,18 +60,6 @@ def load(
 
 def _names(given: Sequence[str]) -> list[str]:
     return [given] if isinstance(given, str) else list(dict.fromkeys(given))
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """The IR is many small, long-lived objects, which the collector would scan again and again."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 class Model:
@@ -101,25 +93,55 @@ class Model:
         )
         self._sessions: dict[tuple[str, ...], Session] = {}
         self._state: State = {}
+        self.last_run: dict[str, Any] = {}
+        """Plain data on the latest `run`: its backend and, for XLA, how many ops ran where."""
 
     @property
     def signatures(self) -> list[str]:
         """The keys of the chosen signatures."""
         return list(self._signatures)
 
-    def run(self, feeds: Mapping[str, Any], *, signature: str | None = None) -> dict[str, Array]:
-        """Runs one call on the NumPy interpreter. Variables keep their values between calls.
+    def run(
+        self, feeds: Mapping[str, Any], *, signature: str | None = None, backend: str = "numpy"
+    ) -> dict[str, Array]:
+        """Runs one call. Variables keep their values between calls.
 
         In a GraphDef the keys of `feeds` may be any tensors. Strings come back as `bytes` objects.
+        With the backend "xla", only what XLA cannot run is left to the NumPy interpreter, and
+        `last_run` says how much that was.
         """
+        if backend not in BACKENDS:
+            hint = suggestion(backend, BACKENDS, "backends")
+            raise error("bad-usage", f"'{backend}' is not a backend", hint=hint)
         key = self._choose(signature)
         cuts = sorted(feeds) if isinstance(self._source, FrozenGraph) else []
         with collector_paused(), PassManager().stage("run"):
-            if (key, *cuts) not in self._sessions:
-                self._sessions[key, *cuts] = Session(self._import([key], cuts), self._state)
-            session = self._sessions[key, *cuts]
+            session = self._xla_session(cuts) if backend == "xla" else self._session(key, cuts)
             results = session.run(key, as_feeds(feeds, named_inputs(session.functions[key])))
+        self.last_run = {"backend": backend, **session.report}
         return {name: np.array(result) for name, result in results.items()}
+
+    def _session(self, key: str, cuts: Sequence[str]) -> Session:
+        if (name := ("numpy", key, *cuts)) not in self._sessions:
+            self._sessions[name] = Session(self._import([key], cuts), self._state)
+        return self._sessions[name]
+
+    def _xla_session(self, cuts: Sequence[str]) -> Session:
+        from tflower.api.xla_session import XlaSession
+
+        if (name := ("xla", *cuts)) not in self._sessions:
+            self._sessions[name] = XlaSession(self._import((), cuts), self._state)
+        return self._sessions[name]
+
+    def to_jax(self, signature: str | None = None) -> JaxFunction:
+        """A function from a dict of arrays to a dict of arrays, which works inside `jax.jit`."""
+        from tflower.stablehlo import xla
+
+        xla.require("to_jax")
+        from tflower.api.jax_function import JaxFunction
+
+        with collector_paused(), PassManager().stage("import"):
+            return JaxFunction(self._import([self._choose(signature)]))
 
     def inspect(self) -> dict[str, Any]:
         """Signatures, op counts, weight size and whether it converts, as `inspect --json` gives."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Mapping
+from typing import Any
 
 from tflower.dialects.tf_saved_model import (
     bound_inputs,
@@ -11,7 +12,7 @@ from tflower.dialects.tf_saved_model import (
     named_outputs,
     signature_key,
 )
-from tflower.interpreter.program import Guard, Observer, Program, compile_function
+from tflower.interpreter.program import Guard, Observer, Program, Semantics, compile_function
 from tflower.ir.core import Op
 from tflower.ir.symbols import entry_functions, symbol_table
 from tflower.ir.types import Array
@@ -31,12 +32,14 @@ class Session:
         self.state = {} if state is None else state
         self._symbols = symbol_table(module)
         self._programs: dict[str, Program] = {}
+        self.report: dict[str, Any] = {}
+        """What there is to say of the latest call."""
 
     def program(self, key: str) -> Program:
         if key not in self._programs:
             with in_signature(self.functions[key]):
                 self._programs[key] = compile_function(
-                    self.functions[key], self._symbols, semantics
+                    self.functions[key], self._symbols, _semantics_for(self.module)
                 )
         return self._programs[key]
 
@@ -74,6 +77,15 @@ class Session:
         other = copy.copy(self)
         other.state = _copied(state)
         return other
+
+
+def _semantics_for(module: Op) -> Semantics:
+    """The StableHLO back end is imported only for a model that needs it."""
+    if all(op.name != "tf.XlaCallModule" for op in module.walk()):
+        return semantics
+    from tflower.stablehlo.semantics import Semantics as WithCallModule
+
+    return WithCallModule()
 
 
 def _copied(state: State) -> State:

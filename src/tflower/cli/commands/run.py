@@ -32,12 +32,17 @@ Example:
     multiple=True,
     help="Where the outputs go: one for each --feed.",
 )
-@click.option("--backend", type=click.Choice(["numpy"]), default="numpy", help="What runs the ops.")
+@click.option(
+    "--backend",
+    type=click.Choice(["numpy", "xla"]),
+    default="numpy",
+    help="What runs the ops. XLA leaves those that it cannot run to NumPy.",
+)
 @options.model_options
 def run(
     feeds: tuple[str, ...], saves: tuple[str, ...], backend: str, as_json: bool, **selection: Any
 ) -> None:
-    """Run MODEL on NumPy."""
+    """Run MODEL on NumPy or XLA."""
     from tflower.api import files
 
     if saves and len(saves) != len(feeds):
@@ -53,19 +58,31 @@ def run(
             files.require_apart(Path(save), Path(selection["path"]))
         model = options.load(**selection)
         for index, feed in enumerate(feeds):
-            results = model.run(files.read_arrays(feed))
+            results = model.run(files.read_arrays(feed), backend=backend)
             if saves:
                 files.write_arrays(
                     pending.enter_context(files.replacing(Path(saves[index]))), results
                 )
             calls.append({name: _summary(array) for name, array in results.items()})
     if as_json:
-        output.show_json({"backend": backend, "outputs": calls})
+        output.show_json({**model.last_run, "outputs": calls})
         return
     for index, call in enumerate(calls):
         for name, tensor in call.items():
             where = f"in {saves[index]}" if saves else " ".join(map(str, tensor["first"]))
             output.show(f"{name}  {tensor['dtype']}  {output.shape_text(tensor['shape'])}  {where}")
+    if backend == "xla":
+        _show_placement(model.last_run)
+
+
+def _show_placement(report: dict[str, Any]) -> None:
+    ops, clusters = (
+        output.counted(report["xla_ops"], "op"),
+        output.counted(report["clusters"], "cluster"),
+    )
+    output.show(f"{ops} in {clusters} on XLA ({report['device']}), {report['host_ops']} on NumPy")
+    for reason in report["interpreted_clusters"]:
+        output.show(f"a cluster ran on NumPy, since XLA could not take it: {reason}")
 
 
 def _summary(array: Any) -> dict[str, Any]:

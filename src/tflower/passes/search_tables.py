@@ -1,0 +1,59 @@
+"""Replaces each table of numbers that never changes with a search among sorted constants."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tflower.dialects.tf_saved_model import bound_inputs
+from tflower.ir import types
+from tflower.ir.core import Op, Value
+from tflower.ir.symbols import entry_functions, remove_arguments, symbol_table
+from tflower.ir.types import Array
+from tflower.ops.builder import TfBuilder
+
+_FIND, _SIZE = "tf.LookupTableFindV2", "tf.LookupTableSizeV2"
+
+
+def search_tables(module: Op) -> None:
+    symbols = symbol_table(module)
+    handles = {function: bound_inputs(function) for function in entry_functions(module)}
+    changed = {
+        name
+        for bound in handles.values()
+        for handle, name in bound.items()
+        if any(op.name not in (_FIND, _SIZE) for op in handle.users)
+    }
+    for function, bound in handles.items():
+        fixed = [
+            x for x, name in bound.items() if name not in changed and _is_numeric(symbols[name])
+        ]
+        for handle in fixed:
+            keys, values = (
+                symbols[bound[handle]].attrs[part].array() for part in ("keys", "value")
+            )
+            for op in handle.users:
+                tf = TfBuilder.preceding(op)
+                if op.name == _SIZE:
+                    op.replace_with([tf.const(len(keys), types.i64)])
+                else:
+                    op.replace_with([find_by_search(tf, keys, values, *op.operands[1:])])
+        remove_arguments(function, fixed)
+
+
+def _is_numeric(table: Op) -> bool:
+    if (keys := table.attrs.get("keys")) is None or len(keys.shape) != 1 or not keys.size:
+        return False
+    return types.string not in (keys.type.dtype, table.attrs["value"].type.dtype)
+
+
+def find_by_search(
+    tf: TfBuilder, keys: Array, values: Array, wanted: Value, default: Value
+) -> Value:
+    order = np.argsort(keys)
+    keys, values = keys[order], values[order]
+    after = tf.LowerBound(keys[None], tf.Reshape(wanted, [1, -1]))
+    rows = tf.Reshape(tf.Minimum(after, len(keys) - 1), tf.Shape(wanted))
+    is_found = tf.Equal(tf.GatherV2(keys, rows, 0), wanted)
+    for _ in range(values.ndim - 1):
+        is_found = tf.ExpandDims(is_found, -1)
+    return tf.SelectV2(is_found, tf.GatherV2(values, rows, 0), default)

@@ -1,0 +1,1 @@
+"""The StableHLO back end, and running its result on XLA."""

@@ -1,0 +1,97 @@
+"""Chooses the ops that run on XLA, and the inputs whose values XLA must know when it compiles."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+from tflower.dialects.tf import IF, WHILE
+from tflower.ir.core import Block, Op, Unknown, Value, captured_values
+from tflower.passes.clusters import form_clusters
+from tflower.stablehlo.builder import SIZE_OPERANDS, is_numeric
+from tflower.stablehlo.lower.control_flow import varying_sizes
+from tflower.stablehlo.size_arithmetic import LONGEST_SIZES
+
+
+def cluster_for_xla(block: Block) -> list[Op]:
+    """A loop or a branch that must stay on the host gets clusters inside it."""
+    accepted = _Choice(block).accepted
+    staying = [op for op in block if op not in accepted]
+    clusters = form_clusters(block, accepted.__contains__)
+    for op in staying:
+        for region in op.regions if op.name in (IF, WHILE) else ():
+            clusters += cluster_for_xla(region.blocks[0])
+    return clusters
+
+
+def _size_operands(op: Op) -> list[Value]:
+    """Those that are needed in order to know the results' shapes."""
+    if all(result.is_static for result in op.results):
+        return []
+    return [op.operands[index] for index in SIZE_OPERANDS.get(op.name, ())]
+
+
+class _Choice:
+    """XLA needs every size before it runs, so a size that a cluster would compute from large
+    tensors ends the cluster: the op that uses it runs on the host.
+    """
+
+    def __init__(self, block: Block) -> None:
+        self.accepted: set[Op] = set()
+        self._unforeseen: set[Value] = set()
+        """The results of accepted ops, unless they fold once shapes and small inputs are known."""
+        for op in block:
+            if not op.info.terminator and self._accepts(op):
+                self.accepted.add(op)
+            else:
+                self._unforeseen.difference_update(op.results)
+
+    def _is_foreseen(self, value: Value) -> bool:
+        if value in self._unforeseen:
+            return False
+        is_small = value.is_static and math.prod(value.static_shape) <= LONGEST_SIZES
+        return is_small or value.op in self.accepted or value.constant is not None
+
+    def _accepts(self, op: Op) -> bool:
+        if op.info.terminator:
+            return True
+        if not all(is_numeric(x.type) for x in (*op.operands, *op.results)):
+            return False
+        if not op.info.constant and op.name not in SIZE_OPERANDS:
+            return False
+        if not all(map(self._is_foreseen, _size_operands(op))):
+            return False
+        if op.regions and not self._accepts_regions(op):
+            return False
+        folds = op.info.pure and (op.name == "tf.Shape" or all(map(self._is_foreseen, op.operands)))
+        self._unforeseen.update(() if folds else op.results)
+        return True
+
+    def _accepts_regions(self, op: Op) -> bool:
+        try:
+            if varying_sizes(op) or not all(is_numeric(x.type) for x in captured_values(op)):
+                return False
+        except Unknown:
+            return False
+        for block in (region.blocks[0] for region in op.regions):
+            self._unforeseen.update(block.arguments)
+            if not all(map(self._accepts, block)):
+                return False
+        return True
+
+
+def compile_time_inputs(cluster: Op) -> set[Value]:
+    """What the cluster captures and computes sizes from."""
+    pending = [x for op in cluster.body.walk() for x in _size_operands(op)]
+    seen: set[Value] = set()
+    while pending:
+        if (value := pending.pop()) not in seen:
+            seen.add(value)
+            if value.op and value.op.name != "tf.Shape" and value.op.is_inside(cluster):
+                pending += value.op.operands
+    return seen.intersection(captured_values(cluster))
+
+
+def computing_ops(block: Block) -> Iterator[Op]:
+    """Less constants and terminators."""
+    return (op for op in block.walk() if not (op.info.constant or op.info.terminator))
