@@ -1,4 +1,4 @@
-"""Regenerates the data that only TensorFlow knows. Needs TensorFlow; run it from anywhere.
+"""Regenerates the data that only TensorFlow knows. Needs TensorFlow and tflower.
 
 formats/data/tensorflow.descriptors   the protobuf schemas of graphs, checkpoints and tf.Example
 dialects/data/tf_ops.tsv              one op a line: its name, a tab, and its signature as JSON
@@ -12,11 +12,13 @@ import tensorflow as tf
 from google.protobuf import descriptor_pb2
 from tensorflow.compiler.xla import xla_data_pb2
 from tensorflow.core.example import example_pb2
-from tensorflow.core.framework import graph_debug_info_pb2, op_def_pb2
+from tensorflow.core.framework import api_def_pb2, graph_debug_info_pb2, op_def_pb2
 from tensorflow.core.protobuf import saved_model_pb2, tensor_bundle_pb2, trackable_object_graph_pb2
 from tensorflow.core.protobuf.tpu import topology_pb2
 from tensorflow.python.client import pywrap_tf_session
 from tensorflow.python.framework import op_def_registry
+
+from tflower.dialects.op_rows import row_of
 
 PACKAGE = Path(__file__).resolve().parent.parent / "src/tflower"
 DIALECT_HEADERS = Path(tf.sysconfig.get_include(), "tensorflow/compiler/mlir/tensorflow/ir")
@@ -26,6 +28,7 @@ ROOT_SCHEMAS = [
     trackable_object_graph_pb2,
     graph_debug_info_pb2,
     example_pb2,
+    api_def_pb2,
     xla_data_pb2,
     topology_pb2,
 ]
@@ -66,48 +69,6 @@ def mlir_facts():
     return {fact.pop("name"): fact for fact in facts.values()}
 
 
-def shape_value(shape):
-    return None if shape.unknown_rank else [dim.size for dim in shape.dim]
-
-
-def default_value(kind, value):
-    is_list = kind.startswith("list(")
-    field, decode = {
-        "string": ("s", bytes.decode),
-        "int": ("i", int),
-        "float": ("f", float),
-        "bool": ("b", bool),
-        "type": ("type", int),
-        "shape": ("shape", shape_value),
-        "func": ("func", lambda func: func.name),
-        "tensor": ("tensor", lambda _: None),
-    }[kind.removeprefix("list(").removesuffix(")")]
-    if is_list:
-        return [decode(item) for item in getattr(value.list, field)]
-    return decode(getattr(value, field))
-
-
-def argument(arg):
-    fields = ("type", "type_attr", "number_attr", "type_list_attr", "is_ref")
-    return {"name": arg.name} | {
-        field: getattr(arg, field) for field in fields if getattr(arg, field)
-    }
-
-
-def signature(op):
-    return {
-        "inputs": [argument(arg) for arg in op.input_arg],
-        "outputs": [argument(arg) for arg in op.output_arg],
-        "attrs": {attr.name: attr.type for attr in op.attr},
-        "defaults": {
-            attr.name: default_value(attr.type, attr.default_value)
-            for attr in op.attr
-            if attr.HasField("default_value") and attr.type != "tensor"
-        },
-        "stateful": op.is_stateful,
-    }
-
-
 def op_table():
     listing = pywrap_tf_session.TF_GetBuffer(pywrap_tf_session.TF_GetAllOpList())
     facts = mlir_facts()
@@ -115,7 +76,7 @@ def op_table():
     for name in sorted(names):
         op = op_def_registry.get(name)
         if op or name in facts:
-            row = (signature(op) if op else {}) | facts.get(name, {})
+            row = (row_of(op) if op else {}) | facts.get(name, {})
             yield f"{name}\t{json.dumps(row, separators=(',', ':'))}\n"
 
 
