@@ -135,3 +135,12 @@ def test_canonicalizing_removes_what_orders_nothing():
 )
 def test_malformed_nodes_are_refused(node, message):
     assert message in errors(graph(node))[0]
+
+
+@pytest.mark.parametrize(
+    "node", ["%s:3 = tf_executor._SwitchN %x, %i of 2", "%e:2 = tf_executor.Exit %x"]
+)
+def test_a_better_known_operand_keeps_the_short_form(node):
+    text = opt(graph(f"{node} : tensor<*xf32>").replace("(%x: ", "(%i: tensor<i32>, %x: "))
+    assert " : tensor<*xf32>" in text
+    assert opt(text) == text

@@ -69,10 +69,6 @@ class ResourceAliases:
                 self._study(function)
         return self._resources.get(handle, _UNKNOWN)
 
-    def may_alias(self, a: Value, b: Value) -> bool:
-        first, second = self.resources(a), self.resources(b)
-        return ANY_RESOURCE in first | second or not first.isdisjoint(second)
-
     def in_caller(self, function: Op, passed: Sequence[Resources]) -> dict[Hashable, Resources]:
         """What the resources of a function's arguments stand for in one call."""
         meanings: dict[Hashable, Resources] = {}

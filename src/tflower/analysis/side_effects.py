@@ -124,18 +124,6 @@ def must_execute(op: Op) -> bool:
     return op.name in MUST_EXECUTE or _EMBEDDING_TABLES in _implicit_effects(op)
 
 
-def conflict(a: Effects, b: Effects) -> bool:
-    """Whether two ops with these effects must keep their order."""
-
-    def reaches(first: Effects, second: Effects) -> bool:
-        return ANY_RESOURCE in first and any(
-            (writes or first[ANY_RESOURCE]) and not isinstance(resource, Channel)
-            for resource, writes in second.items()
-        )
-
-    return any(a[key] or b[key] for key in a.keys() & b.keys()) or reaches(a, b) or reaches(b, a)
-
-
 def _add(effects: Effects, resources: Iterable[Hashable], writes: bool) -> None:
     for resource in resources:
         effects[resource] = writes or effects.get(resource, False)

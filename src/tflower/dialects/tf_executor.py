@@ -185,16 +185,32 @@ def _parse_switch_n(parser: Parser, state: OpState) -> None:
     if not 0 <= count <= len(parser.text):
         raise parser.custom_error(state, "has an impossible number of outputs")
     uses += parser.delimited("(", parser.use, ")") if parser.peek("(") else []
-    _parse_types(parser, state, uses, lambda type: ([type, _INDEX], [type] * count))
+
+    def short(type: Type) -> tuple[list[Type], list[Type]]:
+        """The type shown is the outputs'; the operands may be known better."""
+        pairs = zip(uses, (type, _INDEX), strict=False)
+        return [parser.known_type(use) or stated for use, stated in pairs], [type] * count
+
+    _parse_types(parser, state, uses, short)
 
 
 def _print_switch_n(printer: Printer, op: Op) -> None:
     count, controls = len(op.results) - 1, op.operands[2:]
     printer.write(f" {printer.values(op.operands[:2])} of {count}")
     printer.write(f" ({printer.values(controls)})" if controls else "")
-    printer.write(
-        _types_text(printer, op, lambda type: ([type, _INDEX], [type] * count), ["num_outs"])
-    )
+    operands = [value.type.erased for value in op.operands[:2]]
+    printer.write(_types_text(printer, op, lambda type: (operands, [type] * count), ["num_outs"]))
+
+
+def _parse_exit(parser: Parser, state: OpState) -> None:
+    uses = parser.uses()
+    known = parser.known_type(uses[0]) if uses else None
+    _parse_types(parser, state, uses, lambda type: ([known or type], [type]))
+
+
+def _print_exit(printer: Printer, op: Op) -> None:
+    """Only the result's type, though the operand may be known better."""
+    printer.write(f" {printer.values(op.operands)} : {op.results[0].type}{printer.attributes(op)}")
 
 
 def _parse_enter(parser: Parser, state: OpState) -> None:
@@ -287,7 +303,11 @@ _OPS = {
         verify=checks.enter,
     ),
     "Exit": OpInfo(
-        parent=GRAPH, result_names=_OUTPUT, verify=checks.forwards, **_plain_syntax(_forwards)
+        parent=GRAPH,
+        result_names=_OUTPUT,
+        verify=checks.forwards,
+        parse=_parse_exit,
+        print=_print_exit,
     ),
     "LoopCond": OpInfo(
         parent=GRAPH, result_names=_OUTPUT, verify=checks.loop_cond, **_plain_syntax(_forwards)
