@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from tflower.dialects import tfl
+from tflower.dialects.tf import WHILE
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import Diagnostic, Error
-from tflower.ir.pass_manager import Before, Pass, check_order
+from tflower.ir.pass_manager import Before, Pass, check_order, optional
 from tflower.ir.rewrite import Rewriter, RuleSet
 from tflower.ir.symbols import entry_functions
 from tflower.ops.registry import DECOMPOSITIONS, SIMPLIFICATIONS
@@ -33,8 +34,17 @@ _PARTS_OF_FORMULAS = {"tf.Erf", "tf.Erfc"}
 
 def prepare(module: Op) -> None:
     """Decomposes the ops that have no builtin, and recognizes the formulas that do."""
+    _prepare(module, PREPARATIONS)
+
+
+def prepare_keeping_loops(module: Op) -> None:
+    """The ops in a loop have integer kernels. The fused LSTM would have to stay in float."""
+    _prepare(module, PREPARATIONS.without([WHILE]))
+
+
+def _prepare(module: Op, preparations: RuleSet[TflBuilder]) -> None:
     early = DECOMPOSITIONS.without(LOWERINGS.roots | _PARTS_OF_FORMULAS)
-    simplify_with(module, RuleSet(SIMPLIFICATIONS, LIST_RULES, PREPARATIONS, early), TflBuilder)
+    simplify_with(module, RuleSet(SIMPLIFICATIONS, LIST_RULES, preparations, early), TflBuilder)
 
 
 def _lowering_rules() -> RuleSet[TflBuilder]:
@@ -62,6 +72,7 @@ def lower_to_tfl_or_flex(module: Op) -> list[Diagnostic]:
     return flex.flex_warnings(module)
 
 
+@optional
 def fuse(module: Op) -> None:
     rewrite_signatures(module, Rewriter(RuleSet(FUSIONS, _lowering_rules()), TflBuilder))
 
@@ -94,7 +105,12 @@ PASSES: list[Pass] = [
     lower_constants,
 ]
 
-PASSES_WITH_FLEX = [lower_to_tfl_or_flex if run is lower_to_tfl else run for run in PASSES]
+
+def passes(*, allow_flex: bool = False, for_integers: bool = False) -> list[Pass]:
+    variants: dict[Pass, Pass] = {lower_to_tfl: lower_to_tfl_or_flex} if allow_flex else {}
+    variants |= {prepare: prepare_keeping_loops} if for_integers else {}
+    return [variants.get(run, run) for run in PASSES]
+
 
 ORDER = [
     Before(drop_checks, prepare, "an assertion's operands would look like second uses"),

@@ -2,28 +2,79 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 from tflower.api.inspection import builtin_counts, describe_signatures
 from tflower.api.job import Job
 from tflower.api.verification.litert import LiteRT
+from tflower.ir.diagnostics import error
 from tflower.tflite import pipeline, writer
 from tflower.tflite.flex import flex_counts
+
+if TYPE_CHECKING:
+    from tflower.api.quantization.settings import Progress, Settings
 
 FILE_NAME = "model.tflite"
 
 
-def convert(job: Job, *, allow_flex: bool = False) -> dict[str, Any]:
-    file = job.new_file()
+def convert(
+    job: Job,
+    *,
+    allow_flex: bool = False,
+    quantize: str | None = None,
+    calibration: Any = None,
+    weight_bits: int | None = None,
+    input_type: str | None = None,
+    output_type: str | None = None,
+    include: Sequence[str] | None = None,
+    exclude: Sequence[str] | None = None,
+    max_error: float | None = None,
+    layer_errors: bool | None = None,
+    progress: Progress | None = None,
+) -> dict[str, Any]:
+    """docs/quantization.md describes the settings from `quantize` on."""
+    settings = _quantization_settings(
+        quantize,
+        progress,
+        calibration=calibration,
+        weight_bits=weight_bits,
+        input_type=input_type,
+        output_type=output_type,
+        include=include,
+        exclude=exclude,
+        max_error=max_error,
+        layer_errors=layer_errors or None,
+    )
+    file, report = job.new_file(), {}
     module = job.simplify(job.imported())
-    job.run(module, pipeline.PASSES_WITH_FLEX if allow_flex else pipeline.PASSES)
+    for_integers = settings is not None and settings.is_integer
+    job.run(module, pipeline.passes(allow_flex=allow_flex, for_integers=for_integers))
+    if settings:
+        from tflower.api.quantization.driver import quantized
+
+        module, report["quantization"] = quantized(job, module, settings)
     with job.manager.stage("write"), file.open("wb") as stream:
         writer.write(module, stream)
-    report = {
+    if not settings:
+        job.verify(LiteRT(module, file))
+    return {
         "size": file.stat().st_size,
         "signatures": describe_signatures(module),
         "ops": {code: count for code, count in builtin_counts(module).items() if code != "CUSTOM"},
         "flex_ops": flex_counts(module),
+        **report,
     }
-    job.verify(LiteRT(module, file))
-    return report
+
+
+def _quantization_settings(
+    mode: str | None, progress: Progress | None, **details: Any
+) -> Settings | None:
+    given = {name: value for name, value in details.items() if value is not None}
+    if mode is None:
+        for name in given:
+            raise error("bad-usage", f"--{name.replace('_', '-')} needs --quantize")
+        return None
+    from tflower.api.quantization.settings import Settings
+
+    return Settings(mode, progress or (lambda task, done, total: None), **given)

@@ -7,14 +7,17 @@ from typing import Any
 
 import click
 
-from tflower.cli import output
+from tflower.cli import output, quantization
 
 ENDINGS = [".tflite", ".lite"]
 OPTIONS = [
     click.Option(
         ["--allow-flex"], is_flag=True, help="Leaves ops that have no builtin to the Flex delegate."
     ),
+    *quantization.OPTIONS,
 ]
+
+presentation = quantization.with_progress_bar
 
 
 def summary(report: Mapping[str, Any]) -> Iterator[str]:
@@ -23,3 +26,5 @@ def summary(report: Mapping[str, Any]) -> Iterator[str]:
     if flex_ops := sum(report["flex_ops"].values()):
         ops += f" and {output.counted(flex_ops, 'Flex op')}"
     yield ops
+    if "quantization" in report:
+        yield from quantization.summary(report["quantization"])

@@ -6,7 +6,7 @@ from tflower.ir import types
 from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.rewrite import Outcome, Skip
 from tflower.ir.types import TensorType, held_type
-from tflower.ops.variables import READERS, SCATTERS, read_from
+from tflower.ops.variables import READERS, read_from
 from tflower.tflite.builder import LOWERINGS, PREPARATIONS, TflBuilder
 from tflower.tflite.builtins import declare
 
@@ -28,20 +28,6 @@ def _read(tf: TflBuilder, handle: Value) -> Value:
 @PREPARATIONS.on(*READERS[1:])
 def read_whole(tf: TflBuilder, op: Op) -> Outcome:
     return read_from(tf, op, _read(tf, op.operands[0]))
-
-
-@PREPARATIONS.on("tf.AssignAddVariableOp", "tf.AssignSubVariableOp", *SCATTERS)
-def read_change_assign(tf: TflBuilder, op: Op) -> Outcome:
-    handle, *indices, change = op.operands
-    old = _read(tf, handle)
-    if indices:
-        places = indices[0] if "Nd" in op.name else tf.ExpandDims(indices[0], -1)
-        if not change.rank:
-            change = tf.Fill([*tf.sizes(places)[:-1], *tf.sizes(old)[places.size_of(-1) :]], change)
-        [new] = tf.call(f"TensorScatter{SCATTERS[op.name]}", old, places, change)
-    else:
-        new = tf.AddV2(old, change) if op.name == "tf.AssignAddVariableOp" else tf.Sub(old, change)
-    return tf.call("AssignVariableOp", handle, new)
 
 
 @LOWERINGS.on("tf.ReadVariableOp", "tf.AssignVariableOp")

@@ -1,7 +1,8 @@
-"""Integer ops from a model's own quantization ranges.
+"""Integer ops, from a model's own quantization ranges or from calibration.
 
-A range is marked by a tfl.quantize and a tfl.dequantize, wherever it came from. `marks.py` finds
-the ops between marks, and `rules.py` and `layers.py` give each its integer form.
+`rules.py` and `layers.py` give each op its integer form, wherever the ranges come from. A model's
+own ranges are marked by a tfl.quantize and a tfl.dequantize, and `marks.py` finds the ops between
+marks. `post_training/` measures ranges instead; only `--quantize` imports it.
 """
 
 from tflower.ir.core import Op
@@ -9,6 +10,7 @@ from tflower.ir.rewrite import Rewriter
 from tflower.ir.symbols import entry_functions
 from tflower.passes.simplify import rewrite_signatures
 from tflower.tflite.builder import TflBuilder
+from tflower.tflite.quantize import versions as _versions  # noqa: F401
 from tflower.tflite.quantize.marks import QUANTIZATIONS
 
 

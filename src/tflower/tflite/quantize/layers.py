@@ -1,7 +1,8 @@
-"""Convolutions and dense layers on 8-bit integers."""
+"""Convolutions and dense layers on integers."""
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,23 +12,15 @@ from tflower.ir import types
 from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.types import Array, QuantizedType, TensorType
 from tflower.tflite.builder import TflBuilder
-from tflower.tflite.builtins import declare_quantized
 from tflower.tflite.fuse.layers import LAYERS, WEIGHTS
 from tflower.tflite.quantize import schemes
 from tflower.tflite.quantize.weights import channel_steps, step_of, unsigned_grid
 
-declare_quantized("conv_2d:3 depthwise_conv_2d:3 fully_connected:4 transpose_conv:2")
-
-INTEGER_LAYERS = (
-    "tfl.conv_2d",
-    "tfl.depthwise_conv_2d",
-    "tfl.fully_connected",
-    "tfl.transpose_conv",
-)
-
 _MOST_STEPS = 127
 _HALF_OF_INT32 = 2**30
 """The room for a bias, and for the sum of products that it is added to."""
+_HALF_OF_INT48 = 2**46
+"""The same for 16-bit activations, whose kernels rescale 48 of their sum's 64 bits."""
 
 
 class Weights(NamedTuple):
@@ -38,16 +31,51 @@ class Weights(NamedTuple):
     """Only uint8 weights have one."""
 
 
+def has_bias(layer: Op) -> bool:
+    return any(x.type is not types.none for x in layer.operands[LAYERS[layer.name].bias :])
+
+
+def bias_of(layer: Op) -> Array:
+    positions = LAYERS[layer.name]
+    if has_bias(layer):
+        return layer.operands[positions.bias].array()
+    return np.zeros(layer.operands[WEIGHTS].size_of(positions.output_axis), np.float32)
+
+
+def finest_steps(bias: Array, x: QuantizedType, output: QuantizedType) -> Array:
+    """For weights. A finer step would overflow the bias, or underflow the kernel's multiplier."""
+    finest: Array = np.maximum(np.abs(bias) / _room(x), output.scales[0] / _HALF_OF_INT32)
+    return finest / x.scales[0]
+
+
+def _room(x: QuantizedType) -> int:
+    return _HALF_OF_INT32 if x.bits == 8 else _HALF_OF_INT48
+
+
+def stored_bias(
+    tf: TflBuilder, bias: Array, x: QuantizedType, weights: Value, axis: int, largest_step: float
+) -> Value:
+    """Raises Unknown unless the kernel can sum these weights, in steps below `largest_step`."""
+    scheme = schemes.scheme_of(weights)
+    steps = np.array(scheme.scales, np.float32)
+    products = steps * np.float32(x.scales[0])
+    if products.max() >= largest_step or min(steps.min(), products.min()) < 1e-37:
+        raise Unknown("the scales of the input, the weights and the output are too far apart")
+    magnitudes = np.abs(weights.array().astype(np.int16) - scheme.zero_points[0])
+    sums = np.moveaxis(magnitudes, axis, 0).reshape(len(bias), -1).sum(1, np.int64)
+    if (2**x.bits - 1) * int(sums.max()) >= _room(x):
+        raise Unknown("the layer's sums could overflow")
+    return schemes.constant(tf, bias, schemes.symmetric(4 * x.bits, products, 0))
+
+
 def integer_layer(tf: TflBuilder, op: Op, inputs: list[Value], output: QuantizedType) -> Value:
     """Only if integers can hold the weights exactly: they are never rounded a second time."""
     [x], positions = inputs, LAYERS[op.name]
     values, axis = op.operands[WEIGHTS].array(), positions.output_axis
-    given = op.operands[positions.bias]
-    bias = np.zeros(values.shape[axis]) if given.type is types.none else given.array()
+    bias = bias_of(op)
     if not values.size or not np.isfinite(bias).all():
         raise Unknown("the layer is empty, or its bias is not finite")
-    # A finer step would overflow the bias, or underflow the kernel's multiplier.
-    finest = np.maximum(np.abs(bias), output.scales[0]) / (schemes.scale_of(x) * _HALF_OF_INT32)
+    finest = finest_steps(bias, schemes.scheme_of(x), output)
     # Keeping the input's signedness saves converting it.
     first, second = (_signed_weights, _unsigned_weights)[:: 1 if x.dtype is types.i8 else -1]
     weights = first(values, axis, finest) or second(values, axis, finest)
@@ -56,7 +84,7 @@ def integer_layer(tf: TflBuilder, op: Op, inputs: list[Value], output: Quantized
     x = schemes.quantized(
         tf, x, schemes.with_sign(schemes.scheme_of(x), weights.zero_point is None)
     )
-    stored_weights, stored_bias = _parameters(tf, weights, axis, bias, schemes.scale_of(x), output)
+    stored_weights, stored_bias = _parameters(tf, weights, axis, bias, x, output)
     like = schemes.typed(op.result, schemes.with_sign(output, schemes.scheme_of(x).signed))
     changes = {positions.x: x, WEIGHTS: stored_weights, positions.bias: stored_bias}
     return tf.revised(op, changes, like)
@@ -97,36 +125,13 @@ def _in_two_halves(
 
 
 def _parameters(
-    tf: TflBuilder,
-    weights: Weights,
-    axis: int,
-    bias: Array,
-    input_scale: float,
-    output: QuantizedType,
+    tf: TflBuilder, weights: Weights, axis: int, bias: Array, x: Value, output: QuantizedType
 ) -> tuple[Value, Value]:
-    steps = weights.steps.astype(np.float32)
-    products = steps * np.float32(input_scale)
-    if products.max() >= output.scales[0] or min(steps.min(), products.min()) < 1e-37:
-        raise Unknown("the scales of the input, the weights and the output are too far apart")
-    sums = np.abs(np.moveaxis(weights.values, axis, 0)).reshape(len(bias), -1).sum(1)
-    if (schemes.STEPS * sums / steps).max() >= _HALF_OF_INT32:
-        raise Unknown("the layer's sums could overflow 32 bits")
-
-    def scheme(bits: int, scales: Array, zero_point: int | None, axis: int) -> QuantizedType:
-        zero_points, is_single = (zero_point or 0,) * len(scales), len(scales) == 1
-        return QuantizedType(
-            zero_point is None,
-            bits,
-            types.f32,
-            tuple(scales.tolist()),
-            zero_points,
-            None if is_single else axis,
-        )
-
-    return (
-        schemes.constant(tf, weights.values, scheme(8, steps, weights.zero_point, axis)),
-        schemes.constant(tf, bias, scheme(32, products, None, 0)),
-    )
+    scheme = schemes.symmetric(8, weights.steps, axis)
+    if weights.zero_point is not None:
+        scheme = replace(scheme, signed=False, zero_points=(weights.zero_point,))
+    stored = schemes.constant(tf, weights.values, scheme)
+    return stored, stored_bias(tf, bias, schemes.scheme_of(x), stored, axis, output.scales[0])
 
 
 def integer_average_pool(
@@ -143,7 +148,7 @@ def integer_average_pool(
     return tf.tfl(
         "depthwise_conv_2d",
         x,
-        *_parameters(tf, weights, 3, np.zeros(x.size_of(3)), schemes.scale_of(x), output),
+        *_parameters(tf, weights, 3, np.zeros(x.size_of(3)), x, output),
         like=schemes.typed(op.result, schemes.with_sign(output, True)),
         depth_multiplier=1,
         dilation_h_factor=1,

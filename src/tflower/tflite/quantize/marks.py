@@ -9,14 +9,12 @@ from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.rewrite import Outcome, RuleSet, Skip
 from tflower.ir.types import QuantizedType
 from tflower.tflite.builder import TflBuilder
-from tflower.tflite.builtins import declare_quantized
 from tflower.tflite.quantize import schemes
 from tflower.tflite.quantize.rules import RULES, Rule
 
-declare_quantized("shape")
-
 QUANTIZATIONS: RuleSet[TflBuilder] = RuleSet()
 
+_EXACT_OPS = tuple(name for name, rule in RULES.items() if rule.is_exact)
 _MOST_UNMARKED_OPS = 64
 _COARSEST_DETOUR = 2
 """How much coarser than the type wanted a kernel's own result may be."""
@@ -45,6 +43,20 @@ def skip_sign_change(tf: TflBuilder, op: Op) -> Outcome:
 def measure_integers(tf: TflBuilder, op: Op) -> Outcome:
     widening = op.operands[0].producer("tfl.dequantize")
     return tf.revised(op, {0: widening.operands[0]}, op.result) if widening else Skip("")
+
+
+def _require_fine_constants(op: Op, inputs: list[Value], output: QuantizedType) -> None:
+    """The model says where it rounds, so rounding a constant must not show in the result."""
+    for index, x in enumerate(inputs):
+        if x.constant is None:
+            continue
+        shift = schemes.scale_of(x)
+        if op.name in ("tfl.mul", "tfl.batch_matmul"):
+            if op.operands[index].filled_with() is not None:
+                continue
+            shift *= max(map(abs, schemes.bounds(schemes.scheme_of(inputs[1 - index]))))
+        if op.name == "tfl.batch_matmul" or shift > output.scales[0]:
+            raise Unknown("rounding the constant would show in the result")
 
 
 class _Region:
@@ -80,6 +92,7 @@ class _Region:
         if rule.implied is None and len(y.users) > 1:
             raise Unknown("the result is also needed in float")
         inputs = [self.as_integers(x, self._scheme_for(x)) for x in op.operands[rule.data]]
+        _require_fine_constants(op, inputs, scheme)
         return rule.build(tf, op, inputs, scheme)
 
     def _scheme_for(self, x: Value) -> QuantizedType:
@@ -108,7 +121,7 @@ class _Region:
         return computed
 
     def _rule_for(self, y: Value) -> tuple[Op, Rule]:
-        op = y.producer(*RULES)
+        op = y.producer(*_EXACT_OPS)
         if op is None or op.block is not self._tf.block or y.dtype is not types.f32:
             raise Unknown("an op has no integer form")
         self._visited.add(op)

@@ -1,4 +1,4 @@
-"""8-bit types for activations, and conversions between them."""
+"""Integer types for activations, and conversions between them."""
 
 from __future__ import annotations
 
@@ -16,11 +16,13 @@ from tflower.tflite.builtins import declare, declare_quantized
 declare("quantize", "f32")
 declare("dequantize", "f16:3")
 declare_quantized("quantize dequantize:2")
+declare_quantized("quantize:2 dequantize:3", bits=16)
 
 STEPS = 255
 SMALLEST_SCALE = 1e-8
 """Below this, LiteRT overflows as it quantizes the 6 of a ReLU6."""
 _SIGN_OFFSET = 128
+_LARGEST_INT16 = 32767
 
 
 def int8(scale: float, zero_point: int) -> QuantizedType:
@@ -28,21 +30,28 @@ def int8(scale: float, zero_point: int) -> QuantizedType:
     return QuantizedType(True, 8, types.f32, (float(np.float32(scale)),), (zero_point,))
 
 
+def int16(scale: float) -> QuantizedType:
+    """LiteRT's 16-bit kernels take no zero point."""
+    return replace(int8(scale, 0), bits=16)
+
+
 def starting_at(scale: float, lowest: int) -> QuantizedType:
     """The type whose least value is `lowest * scale`."""
     return int8(scale, -_SIGN_OFFSET - lowest)
 
 
-def covering(low: float, high: float) -> QuantizedType:
+def covering(low: float, high: float, bits: int = 8) -> QuantizedType:
     """The type that spans a range, widened to hold zero exactly."""
     low, high = min(low, 0), max(high, 0)
+    if bits == 16:
+        return int16(max(max(-low, high) / _LARGEST_INT16, SMALLEST_SCALE))
     scale = max((high - low) / STEPS, SMALLEST_SCALE)
     return starting_at(scale, round(low / scale))
 
 
 def bounds(scheme: QuantizedType) -> tuple[float, float]:
-    lowest = -with_sign(scheme, False).zero_points[0]
-    return lowest * scheme.scales[0], (lowest + STEPS) * scheme.scales[0]
+    limits, [scale], [zero] = np.iinfo(scheme.storage.numpy), scheme.scales, scheme.zero_points
+    return (limits.min - zero) * scale, (limits.max - zero) * scale
 
 
 def with_sign(scheme: QuantizedType, signed: bool) -> QuantizedType:
@@ -69,13 +78,25 @@ def typed(x: Value, scheme: QuantizedType) -> TensorType:
     return TensorType(x.tensor_type.shape, scheme)
 
 
-def constant(tf: TflBuilder, values: Array, scheme: QuantizedType) -> Value:
+def stored(values: Array, scheme: QuantizedType) -> Array:
     """The nearest stored values, under a scheme for the whole tensor or for each channel."""
     shape = [-1 if axis == scheme.axis else 1 for axis in range(values.ndim)]
     scales, zero_points = (np.reshape(x, shape) for x in (scheme.scales, scheme.zero_points))
     limits = np.iinfo(scheme.storage.numpy)
-    stored = np.clip(np.rint(values / scales) + zero_points, limits.min, limits.max)
-    return tf.const(Constant.of(stored, scheme))
+    nearest = np.clip(np.rint(values / scales) + zero_points, limits.min, limits.max)
+    return np.asarray(nearest).astype(scheme.storage.numpy)
+
+
+def constant(tf: TflBuilder, values: Array, scheme: QuantizedType) -> Value:
+    return tf.const(Constant.of(stored(values, scheme), scheme))
+
+
+def symmetric(bits: int, scales: Array, axis: int) -> QuantizedType:
+    """For weights and biases, with one scale or one for each slice along `axis`."""
+    steps = tuple(scales.astype(np.float32).tolist())
+    return QuantizedType(
+        True, bits, types.f32, steps, (0,) * len(steps), axis if len(steps) > 1 else None
+    )
 
 
 def before_sign_change(x: Value) -> Value:
@@ -96,3 +117,7 @@ def quantized(tf: TflBuilder, x: Value, scheme: QuantizedType) -> Value:
         if (rounding := x.producer("tfl.quantize")) and same_values(scheme_of(x), scheme):
             [x] = rounding.operands
     return tf.tfl("quantize", x, like=typed(x, scheme))
+
+
+def dequantized(tf: TflBuilder, x: Value) -> Value:
+    return tf.tfl("dequantize", x, like=TensorType(x.tensor_type.shape, types.f32))

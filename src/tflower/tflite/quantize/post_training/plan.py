@@ -1,0 +1,104 @@
+"""Decides, for one build, which tensors are integers."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+from tflower.ir.core import Op, Unknown, Value
+from tflower.ir.symbols import RETURN
+from tflower.ir.types import QuantizedType
+from tflower.tflite.quantize.post_training.calibration import Calibration
+from tflower.tflite.quantize.post_training.groups import Group, Link, only_moves
+from tflower.tflite.quantize.post_training.modules import Use, is_computed_float, is_float
+from tflower.tflite.quantize.rules import KERNELS, READERS, RULES
+
+
+class Precision(NamedTuple):
+    activations: int
+    """8 or 16 for integers, and 32 for float."""
+    weights: int
+    """4 or 8 for integers, and 16 or 32 for float."""
+
+    def __str__(self) -> str:
+        if self.activations < 32:
+            return f"int{self.activations}" + ", 4-bit weights" * (self.weights == 4)
+        return {4: "4-bit weights", 8: "8-bit weights", 16: "float16", 32: "float32"}[self.weights]
+
+
+FLOAT = Precision(32, 32)
+
+
+class Plan:
+    def __init__(
+        self,
+        calibration: Calibration,
+        precisions: Mapping[Op, Precision],
+        boundary: Mapping[Value | Use, QuantizedType],
+    ) -> None:
+        """`boundary` has the signatures' inputs, and the uses that return outputs, if integers."""
+        self.scheme, self._boundary = calibration.scheme, boundary
+        self.widths: dict[Op, int] = {}
+        """Of the ops that compute on integers."""
+        self.reasons: dict[Op, str] = {}
+        """Why an op that was to run on integers does not."""
+        for op, (bits, _) in precisions.items():
+            if bits < 32 and not only_moves(op) and op.name not in READERS:
+                try:
+                    self.widths[op] = self._checked_width(op, bits)
+                except Unknown as reason:
+                    self.reasons[op] = str(reason)
+        self.types = dict(boundary)
+        """Of the values and operands that become integers with no change to their op."""
+        for group in calibration.groups:
+            with suppress(Unknown):
+                self._type_links(group)
+
+    def _checked_width(self, op: Op, bits: int) -> int:
+        if (op.name, bits) not in KERNELS:
+            raise Unknown(f"LiteRT has no {bits}-bit kernel for it")
+        if not all(map(is_float, (*op.operands[RULES[op.name].data], op.result))):
+            raise Unknown("it is partly quantized already")
+        for x in filter(is_computed_float, (op.result, *op.operands[RULES[op.name].data])):
+            self.scheme(x, bits)
+        return bits
+
+    def _type_links(self, group: Group) -> None:
+        """Moving values in integers must not be the only reason to round them."""
+        made = {self._width_made(x) for x in group.sources if x.constant is None}
+        inside, linked = {use for link in group.links for use in link.inputs}, group.linked
+        reads = (use for use in group.sinks if use not in inside)
+        read = {self._width_read(op, index) for op, index in reads if op.operands[index] in linked}
+        bits = min(max(made, default=32), max(read, default=32))
+        for link in group.links if bits < 32 else ():
+            if self._has_kernel(link, bits):
+                scheme = self.scheme(link.outputs[0], bits)
+                self.types |= dict.fromkeys([*link.inputs, *link.outputs], scheme)
+
+    def _has_kernel(self, link: Link, bits: int) -> bool:
+        if link.op and (link.op.name, bits) not in KERNELS:
+            self.reasons[link.op] = f"LiteRT has no {bits}-bit kernel for it"
+            return False
+        return True
+
+    def _width_made(self, x: Value) -> int:
+        if x in self._boundary:
+            return self._boundary[x].bits
+        if widening := x.producer("tfl.dequantize"):
+            return _width_of(widening.operands[0])
+        return self.widths.get(x.op, 32) if x.op else 32
+
+    def _width_read(self, reader: Op, index: int) -> int:
+        if reader.name == RETURN and (reader, index) in self._boundary:
+            return self._boundary[reader, index].bits
+        return (
+            _width_of(reader.result)
+            if reader.name == "tfl.quantize"
+            else self.widths.get(reader, 32)
+        )
+
+
+def _width_of(x: Value) -> int:
+    element = x.tensor_type.element
+    return element.bits if isinstance(element, QuantizedType) and element.axis is None else 32

@@ -1,0 +1,84 @@
+"""What calibration remembers of each tensor. None of it grows with the number of feeds."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tflower.ir.core import Value
+from tflower.ir.types import Array
+
+MASKED = -1e4
+"""A softmax's input at or below this is a mask."""
+_BINS = 1024
+_EXTREMES = 8
+
+
+def channel_count(x: Value) -> int:
+    """The size of the last axis if that is fixed, and else 1."""
+    size = x.shape[-1] if x.has_rank and x.rank else 1
+    return size if isinstance(size, int) and size else 1
+
+
+class Channels:
+    """The extremes and the energy of each channel, over all calls."""
+
+    def __init__(self, x: Value) -> None:
+        count = channel_count(x)
+        self.low, self.high = np.full(count, np.inf), np.full(count, -np.inf)
+        self.squares, self.rows = np.zeros(count), 0
+        self._feeds_softmax = _may_feed_softmax(x)
+        self.least_peak = np.inf
+        """Of the rows' largest values, the smallest that is not a mask."""
+
+    def add(self, arrays: Sequence[Array]) -> None:
+        rows = joined([array.reshape(-1, len(self.low)) for array in arrays])
+        if not rows.size:
+            return
+        self.low = np.minimum(self.low, rows.min(0))
+        self.high = np.maximum(self.high, rows.max(0))
+        self.squares += np.einsum("rc,rc->c", rows, rows)
+        self.rows += len(rows)
+        for array in arrays if self._feeds_softmax else ():
+            peaks = array.max(-1, initial=-np.inf)
+            self.least_peak = float(np.min(peaks, where=peaks > MASKED, initial=self.least_peak))
+
+    def rescale(self, factors: Array) -> None:
+        self.low, self.high = self.low * factors, self.high * factors
+        self.squares *= factors**2
+
+    @property
+    def range(self) -> tuple[float, float]:
+        return float(self.low.min()), float(self.high.max())
+
+
+def _may_feed_softmax(x: Value) -> bool:
+    return any(user.name == "tfl.softmax" for user in x.users)
+
+
+class Histogram:
+    """Of the values that rounding can change, clamped to a range that is known beforehand."""
+
+    def __init__(self, low: float, high: float) -> None:
+        self.low, self.high = min(low, 0), max(high, 0)
+        self.counts, self.calls = np.zeros(_BINS + 1), 0
+        self.centers = np.linspace(self.low, self.high, _BINS + 1)
+        self.extremes = np.empty((2, 0))
+        """The largest of the calls' greatest values, and of their negated least ones."""
+
+    def add(self, arrays: Sequence[Array]) -> None:
+        values = joined([array.reshape(-1) for array in arrays]).clip(self.low, self.high)
+        if not values.size or self.low == self.high:
+            return
+        per_unit = _BINS / (self.high - self.low)
+        bins = (values * per_unit + (0.5 - self.low * per_unit)).astype(np.intp)
+        self.counts += np.bincount(bins, minlength=_BINS + 1)
+        self.counts[int(0.5 - self.low * per_unit)] -= np.count_nonzero(values == 0)
+        ends = np.append(self.extremes, [[values.max()], [-values.min()]], 1)
+        self.extremes = np.sort(ends, 1)[:, -_EXTREMES:]
+        self.calls += 1
+
+
+def joined(arrays: Sequence[Array]) -> Array:
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
