@@ -18,6 +18,7 @@ from tflower.api.quantization.feeds import Call, Feeds
 from tflower.api.quantization.measuring import Gauge, largest_error
 from tflower.api.quantization.search import Search
 from tflower.api.quantization.settings import Settings
+from tflower.api.tflite_files import verify_on
 from tflower.api.verification.litert import LiteRT
 from tflower.api.verification.runtime import Calls, Results
 from tflower.ir.core import Op, Value
@@ -51,7 +52,7 @@ def quantized(job: Job, module: Op, settings: Settings) -> tuple[Op, dict[str, A
         if settings.calibration is not None:
             with job.manager.stage("read-calibration"):
                 feeds = Feeds(settings.calibration, module, folder / "feeds", settings.progress)
-        job.verify(runtime := _Recording(module, folder))
+        verify_on(job, runtime := _Recording(module, folder))
         if job.verdict.fault:
             return module, {}
         run = _Run(job, module, settings, stack.enter_context(closing(Process(folder))))

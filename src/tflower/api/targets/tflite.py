@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from tflower.api.fitting import Fitting
 from tflower.api.inspection import builtin_counts, describe_signatures
 from tflower.api.job import Job
+from tflower.api.tflite_files import verify_on
 from tflower.api.verification.litert import LiteRT
 from tflower.ir.diagnostics import error
 from tflower.tflite import pipeline, writer
@@ -22,6 +24,8 @@ def convert(
     job: Job,
     *,
     allow_flex: bool = False,
+    profile: str | None = None,
+    oldest_runtime: str | None = None,
     quantize: str | None = None,
     calibration: Any = None,
     weight_bits: int | None = None,
@@ -34,6 +38,11 @@ def convert(
     progress: Progress | None = None,
 ) -> dict[str, Any]:
     """docs/quantization.md describes the settings from `quantize` on."""
+    integer_only = profile == "integer-only" and calibration is not None
+    if integer_only:
+        quantize = quantize or "int8"
+        own_type = quantize if quantize in ("int8", "int16") else None
+        input_type, output_type = input_type or own_type, output_type or own_type
     settings = _quantization_settings(
         quantize,
         progress,
@@ -45,25 +54,28 @@ def convert(
         exclude=exclude,
         max_error=max_error,
         layer_errors=layer_errors or None,
+        integer_only=integer_only or None,
     )
-    file, report = job.new_file(), {}
-    module = job.simplify(job.imported())
+    fitting, file, report = Fitting(job, profile, oldest_runtime), job.new_file(), {}
     for_integers = settings is not None and settings.is_integer
-    job.run(module, pipeline.passes(allow_flex=allow_flex, for_integers=for_integers))
+    module = fitting.lowered(pipeline.passes(allow_flex=allow_flex, for_integers=for_integers))
     if settings:
         from tflower.api.quantization.driver import quantized
 
         module, report["quantization"] = quantized(job, module, settings)
+    if not job.verdict.fault:
+        fitting.require_fit(module)
     with job.manager.stage("write"), file.open("wb") as stream:
         writer.write(module, stream)
     if not settings:
-        job.verify(LiteRT(module, file))
+        verify_on(job, LiteRT(module, file))
     return {
         "size": file.stat().st_size,
         "signatures": describe_signatures(module),
         "ops": {code: count for code, count in builtin_counts(module).items() if code != "CUSTOM"},
         "flex_ops": flex_counts(module),
         **report,
+        **({} if job.verdict.fault else fitting.report(module, file)),
     }
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from tflower.cli import output, quantization
+from tflower.cli import output, profiles, quantization
 
 ENDINGS = [".tflite", ".lite"]
 OPTIONS = [
@@ -15,6 +15,7 @@ OPTIONS = [
         ["--allow-flex"], is_flag=True, help="Leaves ops that have no builtin to the Flex delegate."
     ),
     *quantization.OPTIONS,
+    *profiles.OPTIONS,
 ]
 
 presentation = quantization.with_progress_bar
@@ -28,3 +29,4 @@ def summary(report: Mapping[str, Any]) -> Iterator[str]:
     yield ops
     if "quantization" in report:
         yield from quantization.summary(report["quantization"])
+    yield from profiles.summary(report)
