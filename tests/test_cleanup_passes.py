@@ -246,3 +246,25 @@ def test_the_standard_pipeline_leaves_a_flat_function():
         "tf-standard-pipeline{enable-inliner}",
         f"module attributes {{{versions}}} {{ {flat} }}",
     )
+
+
+def test_canonicalize_takes_a_known_region_and_drops_what_a_loop_only_carries():
+    body = const("%c", "true", "tensor<i1>")
+    body += f"""%0 = "tf.IfRegion"(%c) <{{is_stateless = false}}> ({{
+      %1 = "tf.WhileRegion"(%x) <{{is_stateless = false}}> ({{
+      ^bb0(%a: {U}):
+        %more = "tf.A"(%a) : ({U}) -> tensor<i1>
+        "tf.Yield"(%more) : (tensor<i1>) -> ()
+      }}, {{
+      ^bb0(%a: {U}):
+        "tf.Yield"(%a) : ({U}) -> ()
+      }}) : ({T}) -> {U}
+      "tf.Yield"(%1) : ({U}) -> ()
+    }}, {{
+      %1 = "tf.B"() : () -> {U}
+      "tf.Yield"(%1) : ({U}) -> ()
+    }}) : (tensor<i1>) -> {U}
+    return %0 : {U}"""
+    after = opt(main(body, results=U), "canonicalize")
+    assert_in_order(after, '"tf.WhileRegion"()', '"tf.A"(%arg0)', f'"tf.Cast"(%arg0)...-> {U}')
+    assert "tf.B" not in after

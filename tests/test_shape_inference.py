@@ -154,6 +154,10 @@ VARIABLE = "!tf_type.resource<tensor<4x5xf32>>"
         ("ResourceGather", [VARIABLE, "7xi32"], "", "7x5"),
         ("ResourceGatherNd", [VARIABLE, "7x2xi32"], "", "7"),
         ("InfeedDequeue", [], "shape = #tf_type.shape<?x8>", "?x8"),
+        ("AvgPoolGrad", [[1, 4, 4, 3], "1x2x2x3xf32"],
+         'ksize = [1, 2, 2, 1], strides = [1, 2, 2, 1], padding = "VALID"', "1x4x4x3"),
+        ("RandomGamma", [[5], "2x3xf32"], "", "5x2x3"),
+        ("Zeta", ["2x1xf32", "3xf32"], "", "2x3"),
         ("Concat", [1, "2x3xf32", "2x4xf32"], "", "2x7"),
     ],
 )  # fmt: skip

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from tflower.ir.attributes import UNIT
 from tflower.ir.core import Block, Op
 from tflower.ops.control_flow import common_type
 
@@ -27,8 +26,6 @@ def infer_loop_types(loop: Op, simplify: Callable[[Block], None]) -> None:
         if widened == assumed:
             break
         assumed = widened
-    if assumed != [value.tensor_type for value in loop.operands]:
-        loop.attrs = loop.attrs | {"shape_invariant": UNIT}
     for values in (*(region.blocks[0].arguments for region in loop.regions), loop.results):
         for value, type in zip(values, assumed, strict=True):
             value.type = (

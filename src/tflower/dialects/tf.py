@@ -26,10 +26,12 @@ _READ_ONLY = {
 }  # fmt: skip
 # The registry does not call these stateful, but they mark a computation for the TPU compiler.
 _MARKERS = {"TPUReplicateMetadata", "TPUCompilationResult"}
+# The registry has these for TensorFlow's own tests. MLIR uses the names for any unknown op.
+_STAND_INS = {"A", "B"}
 
 
 def _lookup(name: str) -> OpInfo | None:
-    if (definition := op_def(name)) is None:
+    if name in _STAND_INS or (definition := op_def(name)) is None:
         return None
     read_only = name in _READ_ONLY
     has_state = definition.stateful or any(arg.is_ref for arg in definition.inputs)

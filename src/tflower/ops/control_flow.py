@@ -8,7 +8,7 @@ from typing import Any
 
 from tflower.dialects.tf import IF, WHILE, YIELD
 from tflower.ir import types
-from tflower.ir.attributes import FuncAttr, SymbolRef
+from tflower.ir.attributes import UNIT, FuncAttr, SymbolRef
 from tflower.ir.core import Block, Op, Region, Value, captured_values
 from tflower.ir.dims import ANY, Shape
 from tflower.ir.types import Array, TensorType, Type
@@ -39,7 +39,7 @@ def functions_of(op: Op) -> list[SymbolRef]:
     return list(map(_symbol, op.attrs.get("branches") or [op.attrs[name] for name in names]))
 
 
-def _branch_index(op: Op, selector: Array, count: int) -> int:
+def branch_index(op: Op, selector: Array, count: int) -> int:
     """An index out of range chooses the last branch."""
     index = selector.item() if "Case" in op.name else int(not _is_true(selector))
     return index if 0 <= index < count else count - 1
@@ -48,7 +48,7 @@ def _branch_index(op: Op, selector: Array, count: int) -> int:
 def chosen_function(op: Op, selector: Array) -> SymbolRef:
     """The branch that an If or a Case takes."""
     branches = functions_of(op)
-    return branches[_branch_index(op, selector, len(branches))]
+    return branches[branch_index(op, selector, len(branches))]
 
 
 def _runners(op: Op, scope: Scope) -> list[Runner]:
@@ -62,7 +62,7 @@ def choose_branch(op: Op, scope: Scope) -> Callable[..., list[Any]]:
     branches = _runners(op, scope)
 
     def run(selector: Array, *arguments: Any) -> list[Any]:
-        return branches[_branch_index(op, selector, len(branches))](arguments)
+        return branches[branch_index(op, selector, len(branches))](arguments)
 
     return run
 
@@ -115,7 +115,9 @@ def build_while(
 ) -> Op:
     carried = _unranked(initial)
     regions = [region(tf, carried, condition), region(tf, carried, body)]
-    return tf.create(WHILE, initial, carried, {"is_stateless": False}, regions)
+    # Despite its name, `shape_invariant` is what allows a carried shape to change.
+    attrs = {"is_stateless": False, "shape_invariant": UNIT}
+    return tf.create(WHILE, initial, carried, attrs, regions)
 
 
 def to_regions(op: Op) -> Op:
@@ -173,10 +175,18 @@ def take_known_branch(tf: TfBuilder, op: Op) -> Outcome:
 @simplification(IF)
 def drop_idle_results(tf: TfBuilder, op: Op) -> Outcome:
     """Those that nothing uses, and those that are the same outer value in every branch."""
-    branches = [list(values) for values in yielded(op)]
-    kept = [x.index for x in op.results if x.uses and len({b[x.index] for b in branches}) > 1]
+    return with_results(tf, op, [i for i in varying_results(op) if op.results[i].uses])
+
+
+def varying_results(op: Op) -> list[int]:
+    return [i for i, values in enumerate(zip(*yielded(op), strict=True)) if len(set(values)) > 1]
+
+
+def with_results(tf: TfBuilder, op: Op, kept: Sequence[int]) -> Outcome:
+    """Branches that give only these results. Each of the rest is unused, or does not vary."""
     if len(kept) == len(op.results):
         return Skip("")
+    branches = [list(values) for values in yielded(op)]
     for inner, values in zip(op.regions, branches, strict=True):
         inner.blocks[0].terminator.set_operands(values[index] for index in kept)
     new = tf.create(

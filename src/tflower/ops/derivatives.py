@@ -133,3 +133,35 @@ def slice_gradient_as_update(tf: TfBuilder, op: Op) -> Outcome:
     return tf.TensorStridedSliceUpdate(
         zeros, *rest, **{name: attribute(op, name) for name in MASKS}
     )
+
+
+# For each gradient op, the operand that its result is shaped like, or that holds its sizes.
+_SHAPED_LIKE = {
+    "tf.Conv2DBackpropFilterV2": 1, "tf.Conv2DBackpropInputV2": 0, "tf.Conv3DBackpropFilter": 1,
+    "tf.Conv3DBackpropInput": 0, "tf.FakeQuantWithMinMaxArgsGradient": 1, "tf.LRNGrad": 1,
+    "tf.MaxPool3DGrad": 0, "tf.MaxPool3DGradGrad": 1, "tf.MaxPoolGrad": 0, "tf.MaxPoolGradGrad": 1,
+    "tf.MaxPoolGradGradV2": 1, "tf.MaxPoolGradV2": 0, "tf.ResizeBilinearGrad": 1,
+}  # fmt: skip
+_SIZED_BY = {
+    "tf.AvgPool3DGrad": 0, "tf.AvgPoolGrad": 0, "tf.Conv2DBackpropFilter": 1,
+    "tf.Conv3DBackpropFilterV2": 1, "tf.DepthwiseConv2dNativeBackpropFilter": 1,
+}  # fmt: skip
+
+
+@shape_rule(*_SHAPED_LIKE, *_SIZED_BY)
+def layer_gradient_shape(*operands: Value, op: Op) -> Shape:
+    if op.name in _SIZED_BY:
+        return sizes_in(operands[_SIZED_BY[op.name]])
+    return operands[_SHAPED_LIKE[op.name]].shape
+
+
+@shape_rule(
+    "tf.FakeQuantWithMinMaxVarsGradient", "tf.FakeQuantWithMinMaxVarsPerChannelGradient"
+)  # fmt: skip
+def shapes_of_inputs(dy: Value, *inputs: Value) -> list[Shape | None]:
+    return [x.tensor_type.shape for x in inputs]
+
+
+@shape_rule("tf.FusedBatchNormGrad", "tf.FusedBatchNormGradV2", "tf.FusedBatchNormGradV3")
+def batch_norm_gradient_shapes(dy: Value, x: Value, scale: Value, *saved: Value) -> list[Shape]:
+    return [x.shape, scale.shape, scale.shape]

@@ -49,6 +49,12 @@ def normal(sizes: Array, *, op: Op) -> Computed:
     return result
 
 
+shape_rule("tf.ParameterizedTruncatedNormal")(random_shape)
+shape_rule("tf.RandomGamma", "tf.RandomPoisson", "tf.RandomPoissonV2")(
+    lambda sizes, parameters: (*sizes_in(sizes), *parameters.shape)
+)
+
+
 @shape_rule("tf.Multinomial")
 def multinomial_shape(logits: Value, count: Value) -> Shape:
     return (with_rank(logits, 2)[0], *sizes_in(count))

@@ -15,9 +15,12 @@ from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, TfBuilder
 from tflower.ops.erf import erf, erfc, fit, polynomial, polynomial_ops
 from tflower.ops.registry import Computed, decomposition, evaluation, shape_rule
-from tflower.ops.shapes import same_shape
+from tflower.ops.shapes import broadcast, same_shape
 
 shape_rule("tf.Lgamma", "tf.Digamma", "tf.Erfinv", "tf.Ndtri")(same_shape)
+shape_rule("tf.Igamma", "tf.IgammaGradA", "tf.Igammac", "tf.Polygamma", "tf.Zeta")(
+    lambda a, x: broadcast(a.shape, x.shape)
+)
 
 _BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6)
 """B2, B4, ...: the asymptotic series of both gamma functions are made of these."""

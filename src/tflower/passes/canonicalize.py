@@ -16,7 +16,7 @@ from tflower.ir.rewrite import Outcome, Rewriter, RuleSet, Skip
 from tflower.ir.symbols import FUNCTION
 from tflower.ir.types import TensorType
 from tflower.ops.builder import TfBuilder, infer_and_fold
-from tflower.ops.control_flow import chosen_function, drop_idle_results
+from tflower.ops.control_flow import branch_index, chosen_function, varying_results, with_results
 from tflower.ops.inference import MALFORMED
 from tflower.ops.loops import blocks, invariants, without_carried
 from tflower.ops.registry import SIMPLIFICATIONS
@@ -118,17 +118,31 @@ def _sharpest(a: TensorType, b: TensorType) -> TensorType | None:
     return a.refined(b).erased if a.admits(b.shape) else None
 
 
+def _take_known_region(tf: TfBuilder, op: Op) -> Outcome:
+    """Its ops are moved out as they are, where `convert` would infer their types afresh."""
+    block = op.regions[branch_index(op, op.operands[0].array(), len(op.regions))].blocks[0]
+    for inner in list(block)[:-1]:
+        tf.block.insert(inner.detach(), op)
+    return block.terminator.operands
+
+
+def _drop_unvarying(tf: TfBuilder, op: Op) -> Outcome:
+    return with_results(tf, op, varying_results(op))
+
+
 def _drop_unchanging(tf: TfBuilder, loop: Op) -> Outcome:
     condition, body = blocks(loop)
     found = {
         index: initial
         for index, initial in invariants(loop).items()
         if body.terminator.operands[index] in (initial, body.arguments[index])
-        and initial.type.erased == body.arguments[index].type.erased
-        and initial.type.erased == condition.arguments[index].type.erased
     }
-    forwards_values = len(condition.terminator.operands) > 1
-    return without_carried(tf, loop, found) if found and not forwards_values else Skip("")
+    if not found or len(condition.terminator.operands) > 1:
+        return Skip("")
+    for index, initial in found.items():
+        for argument in (condition.arguments[index], body.arguments[index]):
+            argument.replace_uses(_standing_in(tf, initial, argument))
+    return without_carried(tf, loop, found)
 
 
 def _call_known_branch(tf: TfBuilder, op: Op) -> Outcome:
@@ -149,7 +163,8 @@ def _rules() -> RuleSet[TfBuilder]:
     for name in (*(f"tf.{name}" for name in _SIMPLIFIED), "tf_device.launch", "tf_device.cluster"):
         for rule in SIMPLIFICATIONS.rules_for(name):
             rules.on(name)(_preserving(rule))
-    rules.on(IF, "tf.CaseRegion")(_preserving(drop_idle_results))
+    for rule in (_take_known_region, _drop_unvarying):
+        rules.on(IF, "tf.CaseRegion")(_preserving(rule))
     rules.on(WHILE)(_preserving(_drop_unchanging))
     rules.on("tf.If", "tf.Case")(_preserving(_call_known_branch))
     rules.on("tf.EnsureShape")(_preserving(_drop_satisfied_check))

@@ -103,7 +103,8 @@ class _Inliner:
 
     def remove_unused(self) -> None:
         for function in reversed(self.graph.bottom_up()):
-            if function.block and not (self.uses[function] or is_public(function)):
+            is_defined = function.block and function.regions[0].blocks
+            if is_defined and not (self.uses[function] or is_public(function)):
                 self.uses.subtract(self.mentions(function))
                 function.detach()
 

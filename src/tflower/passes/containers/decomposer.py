@@ -144,7 +144,7 @@ class Decomposer(ABC, Generic[C]):
     def _visit(self, op: Op) -> None:
         tf = BufferBuilder.preceding(op)
         try:
-            if op.name in _FORWARDING:
+            if op.name in _FORWARDING and (op.name != "tf.StopGradient" or self._concerns(op)):
                 self._replace(op, [self.containers.get(x, x) for x in op.operands])
             elif (rule := self._rules.get(op.name)) and self._concerns(op):
                 self._replace(op, rule(tf, op))
