@@ -149,6 +149,12 @@ def test_cse_leaves_what_may_differ(op):
     )
 
 
+def test_an_unused_launch_of_a_function_stays():
+    attrs = "function = @f, constants = [], resources = [0]"
+    body = f'%0 = "tf.XlaLaunchV2"(%x) {{{attrs}}} : ({T}) -> {T}\nreturn %x : {T}'
+    assert_unchanged(main(body) + callee("tf.Exp"), "canonicalize,cse")
+
+
 def test_symbol_dce_keeps_what_is_used():
     unused = callee("tf.Exp").replace("@f", "@g")
     assert_becomes(ONCE + callee("tf.Exp") + unused, "symbol-dce", ONCE + callee("tf.Exp"))

@@ -24,8 +24,12 @@ _READ_ONLY = {
     "LookupTableExportV2", "TensorArrayV3", "TensorArrayReadV3", "TensorArrayGatherV3",
     "TensorArrayConcatV3", "TensorArraySizeV3", "StackV2",
 }  # fmt: skip
-# The registry does not call these stateful, but they mark a computation for the TPU compiler.
-_MARKERS = {"TPUReplicateMetadata", "TPUCompilationResult"}
+# The registry does not call these stateful, but they run a function that may be, or they mark a
+# computation for the TPU compiler.
+_WITH_EFFECTS = {
+    *_CALLS, "BatchFunction", "TPUPartitionedCall", "XlaLaunchV2", "TPUReplicateMetadata",
+    "TPUCompilationResult",
+}  # fmt: skip
 # The registry has these for TensorFlow's own tests. MLIR uses the names for any unknown op.
 _STAND_INS = {"A", "B"}
 
@@ -36,7 +40,7 @@ def _lookup(name: str) -> OpInfo | None:
     read_only = name in _READ_ONLY
     has_state = definition.stateful or any(arg.is_ref for arg in definition.inputs)
     return OpInfo(
-        pure=not (has_state or read_only or name in _CALLS or name in _MARKERS),
+        pure=not (has_state or read_only or name in _WITH_EFFECTS),
         read_only=read_only,
         constant=name == "Const",
         terminator=name == "Yield",
