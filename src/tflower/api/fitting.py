@@ -10,6 +10,7 @@ from tflower.api.tflite_files import imported_as_tfl, is_kept_as_tfl
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import Diagnostic, error, suggestion
 from tflower.ir.pass_manager import Pass
+from tflower.ir.symbols import functions
 
 if TYPE_CHECKING:
     from tflower.api.job import Job
@@ -21,13 +22,13 @@ _HEADER = ".h"
 def _profiles(name: str | None, release: str | None) -> list[Profile]:
     if name is None and release is None:
         return []
-    from tflower.tflite.profiles import gpu, integers, micro, versions
+    from tflower.tflite.profiles import versions
+    from tflower.tflite.profiles.named import PROFILES
 
-    offered = {profile.name: profile for profile in (gpu.GPU, micro.MICRO, integers.INTEGER_ONLY)}
-    if name is not None and name not in offered:
-        hint = suggestion(name, offered, "profiles")
+    if name is not None and name not in PROFILES:
+        hint = suggestion(name, PROFILES, "profiles")
         raise error("bad-usage", f"there is no profile '{name}'", hint=hint)
-    chosen = [] if name is None else [offered[name]]
+    chosen = [] if name is None else [PROFILES[name]]
     return chosen + ([] if release is None else [versions.oldest_runtime(str(release))])
 
 
@@ -62,9 +63,9 @@ class Fitting:
         return notes
 
     def fit_profiles(self, module: Op) -> None:
-        from tflower.tflite.profiles.profile import fit
+        from tflower.tflite.profiles.profile import fit_function
 
-        self._rewritten = fit(module, self._profiles)
+        self._rewritten = sum(fit_function(f, self._profiles) for f in functions(module))
 
     def require_fit(self, module: Op) -> None:
         """For the module that will be written, after any quantization."""

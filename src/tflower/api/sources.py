@@ -142,22 +142,19 @@ def _hide_initializers(module: Op) -> None:
             function.attrs["sym_visibility"] = "private"
 
 
-class MlirFile:
+class ModuleSource:
     """Its public functions are its signatures."""
 
-    format = "MLIR"
+    format = "graph"
 
-    def __init__(self, path: Path) -> None:
-        from tflower.ir.text.parser import parse
-
-        with file_errors():
-            self._module = parse(decode_text(path.read_bytes(), path), str(path))
+    def __init__(self, module: Op, label: str) -> None:
+        self._module = module
         verify(self._module)
         decode_opaque_tensors(self._module)
         _hide_initializers(self._module)
         functions, symbols = entry_functions(self._module), set(symbol_table(self._module))
         if not functions:
-            raise error("no-signatures", f"{path} has no public function")
+            raise error("no-signatures", f"{label} has no public function")
         for function in functions:
             if len(function.regions[0].blocks) > 1:
                 raise error(
@@ -181,3 +178,14 @@ class MlirFile:
             del function.attrs["sym_visibility"]
             module.body.insert(function.detach())
         return module
+
+
+class MlirFile(ModuleSource):
+    format = "MLIR"
+
+    def __init__(self, path: Path) -> None:
+        from tflower.ir.text.parser import parse
+
+        with file_errors():
+            module = parse(decode_text(path.read_bytes(), path), str(path))
+        super().__init__(module, str(path))

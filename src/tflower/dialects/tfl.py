@@ -22,7 +22,7 @@ SUBGRAPHS = "tfl.subgraphs"
 TENSORS = "tfl.tensors"
 """On an op: a record of each result, with its `name`, `index` and what its type does not say."""
 VERSION = "tfl.version"
-"""An op's version, and the element types for which that holds."""
+"""An op's version, and a checksum of what that depends on."""
 OPTIONS_TABLE, REST = "tfl.options_table", "tfl.rest"
 UNSIGNED = "tfl.unsigned"
 """On a public function that the file gives no signature."""
@@ -49,6 +49,11 @@ def record_of(value: Value) -> Attributes:
     return records[value.index] if value.index < len(records) else {}
 
 
+def without_records(attrs: Attributes) -> Attributes:
+    """For an op that is like another, but is not the one that the file had."""
+    return {name: value for name, value in attrs.items() if name not in (TENSORS, VERSION)}
+
+
 def true_operands(op: Op) -> list[Value]:
     return op.operands[: len(op.operands) - op.attrs.get(INTERMEDIATES, 0)]
 
@@ -61,7 +66,7 @@ def _lookup(name: str) -> OpInfo:
         read_only=name in _READ_ONLY,
         constant=name in ("pseudo_const", "pseudo_qconst"),
         terminator=name == "yield",
-        inherent=is_plain_name,
+        inherent=("is_stateless",) if name == "while" else is_plain_name,
         parse=parse_same_types if is_short else None,
         print=print_same_types if is_short else None,
     )

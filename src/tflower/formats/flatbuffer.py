@@ -128,6 +128,13 @@ def check_options(table: str, options: Mapping[str, Any]) -> None:
         raise ValueError(str(fault)) from None
 
 
+def vector_of_tables(builder: flatbuffers.Builder, offsets: Sequence[int]) -> int:
+    builder.StartVector(4, len(offsets), 4)
+    for offset in reversed(offsets):
+        builder.PrependUOffsetTRelative(offset)
+    return int(builder.EndVector())
+
+
 def unpacked(table: str, data: bytes) -> Any:
     return getattr(schema, f"{table}T").InitFromPackedBuf(data)
 
@@ -246,10 +253,7 @@ class _Encoder:
         return int(self.builder.EndObject())
 
     def _tables(self, offsets: Sequence[int]) -> int:
-        self.builder.StartVector(4, len(offsets), 4)
-        for offset in reversed(offsets):
-            self.builder.PrependUOffsetTRelative(offset)
-        return int(self.builder.EndVector())
+        return vector_of_tables(self.builder, offsets)
 
     def _numbers(self, numbers: Sequence[float], dtype: str = "<i4") -> int:
         """Equal vectors, such as most shapes, are stored once."""

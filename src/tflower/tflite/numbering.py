@@ -14,12 +14,9 @@ from tflower.tflite.options import each, names_subgraphs
 
 T = TypeVar("T")
 
-OUTDATED_BY_CHANGE = (
-    "OfflineMemoryAllocation",
-    "model_control_dependencies",
-    "min_runtime_version",
-)
-"""The metadata that may be wrong once ops have been added, removed or moved."""
+# The metadata that may be wrong once ops have been moved, and once some have been replaced.
+OUTDATED_BY_MOVING = ("OfflineMemoryAllocation", "model_control_dependencies")
+OUTDATED_BY_CHANGE = (*OUTDATED_BY_MOVING, "min_runtime_version")
 
 
 def _is_complete(numbers: Sequence[int]) -> bool:

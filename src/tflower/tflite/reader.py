@@ -26,7 +26,7 @@ from tflower.tflite.builtins import PACKED_BITS, builtin_named
 from tflower.tflite.flex import CUSTOM
 from tflower.tflite.options import ELEMENT_TYPES, REGION_FIELDS, options_when_absent, to_attributes
 from tflower.tflite.state import INITIALIZES
-from tflower.tflite.writer import element_types
+from tflower.tflite.writer import version_checksum
 
 _DEFAULT_KEY = "serving_default"
 _MOST_COPIES = 16
@@ -269,9 +269,9 @@ class _SubgraphReader:
                 tfl.REST: to_text(operator.rest),
                 tfl.SUBGRAPHS: records,
                 tfl.TENSORS: tuple(map(self._record, operator.outputs)),
-                tfl.VERSION: (operator.version, element_types(op)),
             }
         )
+        op.attrs[tfl.VERSION] = (operator.version, version_checksum(op))
         if name == "tfl.call_once" and operator.options_table == "CallOnceOptions":
             self._shared.initializers.add(operator.options["initSubgraphIndex"])
 

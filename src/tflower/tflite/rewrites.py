@@ -49,6 +49,14 @@ def rewrite(*roots: str, rounds_otherwise: bool = False) -> Callable[[Rule], Rul
     return add
 
 
+def only_unquantized(rule: Rule) -> Rule:
+    def guarded(tf: TflBuilder, op: Op) -> Outcome:
+        is_quantized = isinstance(op.operands[0].tensor_type.element, QuantizedType)
+        return Skip("it would round differently") if is_quantized else rule(tf, op)
+
+    return guarded
+
+
 def constant(
     tf: TflBuilder, value: ArrayLike, dtype: ScalarType = types.i32, name: str = tfl.CONST
 ) -> Value:
@@ -154,8 +162,11 @@ def concatenation_to_4d(tf: TflBuilder, op: Op) -> Outcome:
 def sub_to_add(tf: TflBuilder, op: Op) -> Outcome:
     require_float(op)
     a, b = op.operands
-    minus_one = constant(tf, -1, types.f32, "arith.constant")
-    negated = tf.tfl("mul", b, minus_one, like=b, **_NO_ACTIVATION)
+    if b.constant is None:
+        minus_one = constant(tf, -1, types.f32, "arith.constant")
+        negated = tf.tfl("mul", b, minus_one, like=b, **_NO_ACTIVATION)
+    else:
+        negated = tf.Neg(b)
     return tf.tfl("add", a, negated, like=op.result, **op.pick(ACTIVATION))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Hashable, Mapping, Sequence
 from typing import BinaryIO
 
@@ -22,7 +23,7 @@ from tflower.tflite.builtins import STORED_TYPES, Builtin, builtin_named
 from tflower.tflite.flex import CUSTOM
 from tflower.tflite.lstm import LSTM, STATE_OPERANDS
 from tflower.tflite.numbering import OUTDATED_BY_CHANGE, renumber_subgraphs, renumber_tensors
-from tflower.tflite.options import REGION_FIELDS, to_options
+from tflower.tflite.options import REGION_FIELDS, is_option, to_options
 from tflower.tflite.state import INITIALIZES
 
 _ABSENT = -1
@@ -38,16 +39,24 @@ def operators(function: Op) -> list[Op]:
     return [op for op in function.body if builtin_named(op.name)]
 
 
-def element_types(op: Op) -> str:
-    """What an op's version depends on, besides its options."""
-    tensors = (x.type for x in (*op.operands, *op.results) if isinstance(x.type, TensorType))
-    return " ".join("q" * isinstance(x.element, QuantizedType) + x.dtype.name for x in tensors)
+def version_checksum(op: Op) -> int:
+    """Of all that an op's version may depend on: types, ranks, its weights' shape, and options."""
+    tensors = [
+        (x.dtype, isinstance(x.type.element, QuantizedType), x.has_rank and x.rank)
+        for x in (*op.operands, *op.results)
+        if isinstance(x.type, TensorType)
+    ]
+    weights = [x.constant.shape for x in op.operands[1:2] if x.constant]
+    options = [
+        x for name, x in sorted(op.attrs.items()) if is_option(name) and isinstance(x, int | str)
+    ]
+    return zlib.crc32(ascii((tensors, weights, options)).encode())
 
 
 def version_of(op: Op, builtin: Builtin) -> int:
-    """The one that the op was read with, unless its types have changed since."""
+    """The one that the op was read with, unless the op has changed and we can tell another."""
     recorded = op.attrs.get(tfl.VERSION)
-    if recorded and recorded[1] == element_types(op):
+    if recorded and (not builtin.dtypes or recorded[1] == version_checksum(op)):
         return int(recorded[0])
     return builtin.version(op)
 

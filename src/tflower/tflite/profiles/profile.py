@@ -11,7 +11,6 @@ from tflower.ir import types
 from tflower.ir.core import Block, Op, Unknown, Value, is_dead
 from tflower.ir.diagnostics import Error, problem
 from tflower.ir.rewrite import Outcome, Rewriter, RuleSet, Skip
-from tflower.ir.symbols import functions
 from tflower.ir.types import QuantizedType
 from tflower.ops.builder import infer_and_fold
 from tflower.ops.registry import DECOMPOSITIONS, SIMPLIFICATIONS, bind
@@ -21,7 +20,7 @@ from tflower.tflite.fallbacks import FALLBACKS
 from tflower.tflite.profiles.formulas import FORMULAS
 from tflower.tflite.raising.recurrent import STATES
 from tflower.tflite.raising.rules import RAISINGS, activated
-from tflower.tflite.rewrites import REWRITES, Rule
+from tflower.tflite.rewrites import REWRITES, Rule, only_unquantized
 
 Objection: TypeAlias = Callable[[Op, Builtin], str | None]
 """Why the runtime cannot take an op, if it cannot."""
@@ -44,7 +43,7 @@ def data_operands(op: Op) -> list[Value]:
     return [x for x in tfl.true_operands(op) if x.type is not types.none]
 
 
-def _why(objection: Objection, op: Op) -> str | None:
+def objection_of(objection: Objection, op: Op) -> str | None:
     if (builtin := builtin_named(op.name)) is None:
         return "it is not a builtin" if op.name.startswith("tf.") and not op.info.constant else None
     try:
@@ -59,16 +58,16 @@ def require_fit(module: Op, profiles: Sequence[Profile]) -> None:
         problem("does-not-fit", why, op.location, hint=profile.hint, op=op.name)
         for op in module.walk()
         for profile in profiles
-        if (why := _why(profile.objection, op))
+        if (why := objection_of(profile.objection, op))
     ]
     if faults:
         raise Error(*faults)
 
 
-def fit(module: Op, profiles: Sequence[Profile]) -> int:
+def fit_function(function: Op, profiles: Sequence[Profile]) -> int:
     """Replaces each op that does not fit, if ops that all do can stand for it. Returns how many."""
     fitter = _Fitter([profile.before_quantization or profile.objection for profile in profiles])
-    ops = [op for function in functions(module) for op in function.body.walk()]
+    ops = function.body.walk()
     count = sum(fitter.replace(op) for op in ops if not fitter.accepts(op))
     for op in reversed(ops) if count else ():
         if op.block and op.name != tfl.TENSOR and is_dead(op):
@@ -98,12 +97,13 @@ class _Fitter:
             SIMPLIFICATIONS, PREPARATIONS, LOWERINGS, DECOMPOSITIONS, FALLBACKS
         )
         self._rules: dict[str, list[Rule]] = {}
-        for roots, rule, _ in (*REWRITES.values(), *FORMULAS):
+        for roots, rule, rounds_otherwise in (*REWRITES.values(), *FORMULAS):
             for root in roots:
-                self._rules.setdefault(root, []).append(rule)
+                exact = only_unquantized(rule) if rounds_otherwise else rule
+                self._rules.setdefault(root, []).append(exact)
 
     def accepts(self, op: Op) -> bool:
-        return not any(_why(objection, op) for objection in self._objections)
+        return not any(objection_of(objection, op) for objection in self._objections)
 
     def replace(self, op: Op, used: tuple[tuple[str, Rule], ...] = ()) -> bool:
         """Each way is tried in a block of its own. `used` are the ways that led to this op."""

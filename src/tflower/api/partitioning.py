@@ -1,0 +1,140 @@
+"""`tflower.partition`: chooses a device for each op of a .tflite file."""
+
+from __future__ import annotations
+
+import json
+import math
+import shutil
+import tempfile
+import tomllib
+import weakref
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from tflower.api.collector import collector_paused
+from tflower.api.conversion import Conversion
+from tflower.api.files import PathLike, os_errors
+from tflower.api.inspection import builtin_counts, describe_signatures
+from tflower.api.job import Job
+from tflower.api.model import Model, load
+from tflower.api.sources import TfliteFile
+from tflower.api.tflite_files import imported_as_tfl, verify_on
+from tflower.api.verification.error import VerificationError
+from tflower.api.verification.feeds import GivenInputs, read_given
+from tflower.api.verification.litert import LiteRT
+from tflower.api.verification.verify import Verifier
+from tflower.formats import flatbuffer
+from tflower.ir.diagnostics import error
+from tflower.ir.pass_manager import PassManager
+from tflower.tflite.partition.devices import Device, built_in, chosen, described
+from tflower.tflite.partition.filters import SKIP_OPS, Filter, name_of
+from tflower.tflite.partition.metadata import runtime_metadata
+from tflower.tflite.partition.plan import Part, Partitioner
+from tflower.tflite.writer import ModelWriter
+
+_METADATA = ".rtmeta"
+_APPROXIMATE_TOLERANCE = 5e-2
+
+
+def partition(
+    model: Model | PathLike,
+    devices: Sequence[str] | str,
+    *,
+    descriptions: PathLike | Mapping[str, Mapping[str, Any]] | None = None,
+    keep_on_cpu: Sequence[str] | str = (),
+    approximate: bool = False,
+    output: PathLike | None = None,
+    verify: bool = True,
+    verify_inputs: GivenInputs | None = None,
+    tolerance: float | None = None,
+) -> Conversion:
+    """Returns a model whose ops are grouped by device. Saving it also writes a .rtmeta file.
+
+    Args:
+        model: A .tflite file, or one from `tflower.load`.
+        devices: Their names, in order of preference. The CPU is always among them.
+        descriptions: Of more devices, by name: a dict, or a .toml or .json file.
+        keep_on_cpu: Regular expressions, each sought in the name of an op's first result.
+        approximate: Lets a device run quantized ops in float, or round otherwise.
+
+    The other arguments, and the errors, are as in `tflower.convert`.
+    """
+    names = devices.split(",") if isinstance(devices, str) else devices
+    known = {**built_in(), **_described(descriptions)}
+    patterns = [keep_on_cpu] if isinstance(keep_on_cpu, str) else keep_on_cpu
+    partitioner = Partitioner(
+        chosen(filter(None, map(str.strip, names)), known),
+        [Filter(SKIP_OPS, pattern) for pattern in patterns],
+        is_exact=not approximate,
+    )
+    if tolerance is not None and not 0 <= tolerance < math.inf:
+        raise error("bad-usage", f"the tolerance must be a number of at least 0, not {tolerance}")
+    tolerance = _APPROXIMATE_TOLERANCE if approximate and tolerance is None else tolerance
+    model = model if isinstance(model, Model) else load(model)
+    if not isinstance(model._source, TfliteFile):
+        message = f"only a .tflite file can be partitioned, and this is a {model._source.format}"
+        raise error(
+            "bad-file", message, hint="convert it first: tflower convert MODEL -o model.tflite"
+        )
+    verifier = Verifier(model, read_given(verify_inputs), tolerance) if verify else None
+    with os_errors("write", Path(tempfile.gettempdir())):
+        path = Path(output or Path(tempfile.mkdtemp(prefix="tflower-"), "model.tflite"))
+    if path.suffix == _METADATA:
+        raise error("bad-usage", f"{path} would be both model and metadata", hint="name it .tflite")
+    manager = PassManager()
+    result = Conversion({}, manager.notes, path.absolute(), [_METADATA])
+    if not output:
+        weakref.finalize(result, shutil.rmtree, path.parent, ignore_errors=True)
+    with collector_paused(), ExitStack() as pending:
+        job = Job(model, path, manager, verifier, pending)
+        result.report = _run(job, partitioner) | {"verification": job.verdict.to_json()}
+        if job.verdict.fault:
+            raise VerificationError(result.report, job.verdict.fault)
+    return result
+
+
+def _described(given: PathLike | Mapping[str, Any] | None) -> dict[str, Device]:
+    if given is None or isinstance(given, Mapping):
+        return described(given or {})
+    with os_errors("read", path := Path(given)):
+        data = path.read_bytes()
+    try:
+        tables = json.loads(data) if path.suffix == ".json" else tomllib.loads(data.decode())
+        return described(dict(tables))
+    except (ValueError, TypeError, RecursionError) as fault:
+        raise error("bad-file", f"{path} does not describe devices: {fault}") from None
+
+
+def _run(job: Job, partitioner: Partitioner) -> dict[str, Any]:
+    file, metadata = job.new_file(), job.new_file(_METADATA)
+    job.run(module := imported_as_tfl(job), partitioner.passes)
+    with job.manager.stage("write"), file.open("wb") as stream:
+        writer = ModelWriter(module)
+        flatbuffer.write(writer.model, stream)
+        blocks = [writer.blocks[id(subgraph)] for subgraph in writer.model.subgraphs]
+        metadata.write_bytes(runtime_metadata(blocks, partitioner.model))
+    verify_on(job, LiteRT(module, file))
+    work, handovers = sum(part.cost for part in partitioner.parts), partitioner.handover_cost
+    return {
+        "size": file.stat().st_size,
+        "metadata": job.output.with_suffix(_METADATA).name,
+        "signatures": describe_signatures(module),
+        "ops": builtin_counts(module),
+        "parts": list(map(_part_report, partitioner.parts)),
+        "cost": {"total": work + handovers, "handovers": handovers, "on_cpu": partitioner.cpu_cost},
+    }
+
+
+def _part_report(part: Part) -> dict[str, Any]:
+    codes = (op.attrs.get("custom_code") or op.name[4:].upper() for op in part.ops)
+    return {
+        "device": part.target.device,
+        "inference_type": part.target.inference_type,
+        "ops": dict(Counter(codes).most_common()),
+        "nodes": list(dict.fromkeys(map(name_of, part.ops))),
+        "cost": part.cost,
+        "reasons": part.reasons,
+    }
