@@ -13,6 +13,7 @@ from typing import Any
 from tflower.dialects.tf_types import DATA_TYPES, REFERENCE_TO, without_reference
 from tflower.ir.attributes import Attributes, DenseArray, ShapeAttr, SymbolRef
 from tflower.ir.core import Op, Value
+from tflower.ir.definitions import find_dialect, register
 from tflower.ir.dims import from_sizes
 from tflower.ir.types import ScalarType, held_type, i32
 
@@ -207,3 +208,18 @@ def _rows() -> dict[str, str]:
 def op_def(name: str) -> OpDef | None:
     row = _rows().get(name)
     return OpDef(json.loads(row)) if row else None
+
+
+def op_names() -> list[str]:
+    return list(_rows())
+
+
+def define(name: str, row: Mapping[str, Any]) -> None:
+    """Adds a user's own op to the registry of this process, unless the name is taken."""
+    if name in _rows():
+        return
+    _rows()[name] = json.dumps(row)
+    op_def.cache_clear()
+    # Registering a dialect again forgets what was looked up, such as that this op was unknown.
+    if dialect := find_dialect("tf"):
+        register(dialect)
