@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
 from tflower.dialects.op_defs import attribute
 from tflower.ir.core import Block, Op, Value
 from tflower.ir.dims import Shape
-from tflower.ir.rewrite import RuleSet
+from tflower.ir.rewrite import RuleSet, Skip
 from tflower.ir.types import Array, TensorType
 
 if TYPE_CHECKING:
@@ -22,6 +22,11 @@ if TYPE_CHECKING:
 Inferred: TypeAlias = Shape | TensorType | None
 Computed: TypeAlias = Array | Any
 """What an evaluation returns: anything that NumPy can make an array of."""
+Cotangent: TypeAlias = Value | Callable[[], Value | None] | None
+"""For one operand. None sends nothing back; a function is called only if the operand needs it."""
+Gradients: TypeAlias = Value | Sequence[Cotangent] | Skip
+"""For the operands in order. Those left off the end get nothing."""
+G = TypeVar("G", bound=Callable[..., Gradients])
 F = TypeVar("F", bound=Callable[..., Any])
 S = TypeVar("S", bound=Callable[..., Inferred | list[Any]])
 
@@ -31,11 +36,17 @@ PARTIAL_EVALUATIONS: dict[str, Callable[..., Any]] = {}
 NESTED_KERNELS: dict[str, Callable[..., Any]] = {}
 SIMPLIFICATIONS: RuleSet[TfBuilder] = RuleSet()
 DECOMPOSITIONS: RuleSet[TfBuilder] = RuleSet()
+GRADIENTS: dict[str, Callable[..., Gradients]] = {}
+TAKES_MISSING_COTANGENTS: set[str] = set()
+WITHOUT_GRADIENT: set[str] = set()
+DIFFERENTIABLE_FORMS: RuleSet[TfBuilder] = RuleSet()
 
 simplification = SIMPLIFICATIONS.on
 """A rewrite that suits every target."""
 decomposition = DECOMPOSITIONS.on
 """An op in terms of others, for the back ends that have no form of their own for it."""
+differentiable_form = DIFFERENTIABLE_FORMS.on
+"""An op in terms of others, only to be differentiated. A decomposition serves as one too."""
 
 
 def _adder(table: dict[str, Callable[..., Any]], names: tuple[str, ...]) -> Callable[[F], F]:
@@ -73,6 +84,21 @@ def partial_evaluation(*names: str) -> Callable[[F], F]:
 def nested_kernel(*names: str) -> Callable[[F], F]:
     """For an op that runs other ops: from the op and its `Scope`, to a function on arrays."""
     return _adder(NESTED_KERNELS, names)
+
+
+def gradient(*names: str, zeros: bool = True) -> Callable[[G], G]:
+    """From a builder, the op and one cotangent for each result, to those of the operands.
+
+    A result that nothing depends on has zeros, or None with `zeros=False`; an integer has None.
+    If the rule skips or raises Unknown, the op's differentiable forms are tried.
+    """
+    TAKES_MISSING_COTANGENTS.update(() if zeros else names)
+    return _adder(GRADIENTS, names)
+
+
+def no_gradient(*names: str) -> None:
+    """For ops with float results through which nothing flows back, such as ZerosLike."""
+    WITHOUT_GRADIENT.update(names)
 
 
 class Scope(Protocol):

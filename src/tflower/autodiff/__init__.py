@@ -1,0 +1,1 @@
+"""Reverse-mode differentiation of tf ops, and the models that are built with it."""
