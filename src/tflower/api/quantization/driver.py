@@ -136,9 +136,7 @@ class _Run:
                 distances = gauge.outputs(build.module)
             is_noise = bool(reporting.noisy_outputs(distances))
             wants_layers = settings.layer_errors or is_noise
-            layers = (
-                gauge.layers(quantizer.module, build, _CALLS_FOR_LAYERS) if wants_layers else []
-            )
+            layers = gauge.layers(quantizer, build, _CALLS_FOR_LAYERS) if wants_layers else []
         except RunFailure as failure:
             hint = "this is a fault in tflower or LiteRT; --exclude may avoid the op"
             message = f"the quantized model does not run: {failure}"

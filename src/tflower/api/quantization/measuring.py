@@ -20,7 +20,7 @@ from tflower.tflite.quantize.post_training.modules import as_real, as_stored, is
 from tflower.tflite.quantize.post_training.plan import FLOAT
 from tflower.tflite.quantize.post_training.probes import Probe
 from tflower.tflite.quantize.post_training.process import Process
-from tflower.tflite.quantize.post_training.quantizer import Build
+from tflower.tflite.quantize.post_training.quantizer import Build, Quantizer
 
 _MOST_DECIBELS = 150.0
 """Beyond float32's own precision. JSON has no infinity."""
@@ -38,6 +38,8 @@ class Distance:
     compared: int = 0
 
     def add(self, found: Array, expected: Array) -> None:
+        if expected.dtype == np.uint8:  # Pixels, for which to be one off is not to be wrong.
+            found, expected = found.astype(np.float32), expected.astype(np.float32)
         if found.shape != expected.shape:
             self.error = self.noise = math.inf
         elif is_exact_kind(expected):
@@ -104,11 +106,13 @@ class Gauge:
                 distance.add(found[name], expected)
         return distances
 
-    def layers(self, source: Op, build: Build, most_calls: int) -> list[dict[str, Any]]:
-        """A row for each layer of `source`, which the build was made from, in order."""
+    def layers(self, quantizer: Quantizer, build: Build, most_calls: int) -> list[dict[str, Any]]:
+        """A row for each layer, in order."""
+        source = quantizer.module
         ops = [op for op in source.walk() if op in build.precisions or op in build.reasons]
         pairs = {op.results[0]: build.values[op.results[0]] for op in ops if _gives_floats(op)}
         total, rounding = ({x: Distance() for x in pairs} for _ in range(2))
+        limits = {x: np.array(quantizer.limits(x), np.float32) for x in pairs}
         with (
             Probe(source, pairs).running_on(self._process) as exact,
             Probe(build.module, pairs.values()).running_on(self._process) as rounded,
@@ -117,8 +121,8 @@ class Gauge:
                 expected, found = exact(key, feed), rounded(key, feed)
                 for x, y in pairs.items():
                     for a, b in zip(found.get(y, ()), expected.get(x, ()), strict=False):
-                        total[x].add(as_real(a, y), b)
-                        rounding[x].add(as_real(as_stored(b, y), y), b)
+                        for distance, stored in ((total[x], a), (rounding[x], as_stored(b, y))):
+                            distance.add(as_real(stored, y).clip(*limits[x]), b.clip(*limits[x]))
         return [_row(x, build, total[x], rounding[x]) for x in pairs if total[x].signal]
 
 

@@ -84,7 +84,8 @@ def _require_among(given: str, choices: Sequence[str], what: str) -> None:
 
 def node_names(op: Op) -> list[str]:
     """The user's nodes that the op was made from. The first is the one that gave its result."""
-    return [node.name for node in nodes(op.location) if node.name]
+    # TensorFlow's converter joins them with semicolons.
+    return [name for node in nodes(op.location) for name in node.name.split(";") if name]
 
 
 def _matching(patterns: Sequence[str], ops: Sequence[Op]) -> set[Op]:

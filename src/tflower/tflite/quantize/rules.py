@@ -98,7 +98,7 @@ def _sum(tf: TflBuilder, op: Op, inputs: list[Value], output: QuantizedType) -> 
 
 def _product(tf: TflBuilder, op: Op, inputs: list[Value], output: QuantizedType) -> Value:
     a, b = inputs
-    _require_ratio(schemes.scale_of(a) * schemes.scale_of(b), output, 2.0 ** (-2 * output.bits))
+    _require_ratio(schemes.scale_of(a) * schemes.scale_of(b), output, 2**-31)
     return _on(tf, op, inputs, output, op.name != "tfl.mul" or schemes.scheme_of(a).signed)
 
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.types import QuantizedType
-from tflower.tflite.quantize.post_training import delicate, ranges
+from tflower.tflite.quantize.post_training import ranges
+from tflower.tflite.quantize.post_training.delicate import delicate_values
 from tflower.tflite.quantize.post_training.equalize import equalize
 from tflower.tflite.quantize.post_training.groups import Group, Link, find_groups, find_links
 from tflower.tflite.quantize.post_training.modules import definitions, is_computed_float
@@ -71,10 +72,7 @@ class Calibration:
         self._seen = _measure_channels(module, data, values)
         equalize(module, self._seen, excluded, weight_bits)
         self._largest = np.inf if integer_only else _LARGEST_MAGNITUDE
-        self._delicate = dict.fromkeys(
-            () if integer_only else delicate.near_poles(module, self._seen),
-            "a value that nears zero goes into a logarithm or a division",
-        ) | dict.fromkeys(delicate.ending_loops(module), "a loop's end depends on it")
+        self._delicate = delicate_values(module, self._seen, integer_only)
         links = [
             link
             for link in find_links(module)
@@ -113,6 +111,14 @@ class Calibration:
                 raise Unknown("its values are not finite, or too large")
             self._schemes[key] = ranges.choose_scheme(key[0], ends, self._histograms, bits)
         return self._schemes[key]
+
+    def limits(self, x: Value, bits: int) -> tuple[float, float]:
+        """Where clamping the tensor makes no difference to what reads it."""
+        ends = ranges.whole_range(self._group_of[x], self._seen, bits) if x in self._seen else None
+        if ends is None:
+            return -np.inf, np.inf
+        low, high = self._seen[x].range
+        return ends[0] if ends[0] > low else -np.inf, ends[1] if ends[1] < high else np.inf
 
 
 def _measure_channels(module: Op, data: Data, values: Collection[Value]) -> dict[Value, Channels]:

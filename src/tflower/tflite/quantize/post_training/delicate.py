@@ -1,4 +1,4 @@
-"""Finds the ops that have integer kernels, but would ruin the model if they used them."""
+"""Finds the tensors that could be integers, but would then ruin the model."""
 
 from __future__ import annotations
 
@@ -8,17 +8,32 @@ import numpy as np
 
 from tflower.dialects.tfl import ACTIVATION
 from tflower.ir.core import Op, Value
+from tflower.ir.symbols import RETURN
 from tflower.tflite.fuse.layers import LAYERS
-from tflower.tflite.quantize.post_training.modules import IF, WHILE, definitions, is_computed_float
+from tflower.tflite.quantize.post_training.modules import IF, WHILE, is_computed_float
 from tflower.tflite.quantize.post_training.statistics import Channels
 
 _POLES = {"tfl.div": 1, "tfl.floor_div": 1, "tfl.log": 0, "tfl.pow": 0, "tfl.rsqrt": 0}
 """Ops whose result may have no bound as this operand nears zero."""
 _NEAR_ZERO = 1 / 32
+STEPS = ("tfl.cast", "tfl.ceil", "tfl.floor", "tfl.floor_div", "tfl.floor_mod", "tfl.round")
+_LEARNED = (*LAYERS, "tfl.dequantize", "tfl.logistic", "tfl.softmax", "tfl.tanh")
 _DECISIONS = ("tfl.arg_max", "tfl.arg_min", "tfl.shape", "tfl.topk_v2")
 
 
-def near_poles(module: Op, seen: Mapping[Value, Channels]) -> Iterator[Value]:
+def delicate_values(
+    module: Op, seen: Mapping[Value, Channels], integer_only: bool
+) -> dict[Value, str]:
+    """The tensors that stay in float, each with the reason."""
+    found = dict.fromkeys(_ending_loops(module), "the end of a loop depends on it")
+    if not integer_only:
+        found |= dict.fromkeys(_becoming_whole(module), "its result is rounded to whole numbers")
+        reason = "values near zero go into a logarithm or a division"
+        found |= dict.fromkeys(_near_poles(module, seen), reason)
+    return found
+
+
+def _near_poles(module: Op, seen: Mapping[Value, Channels]) -> Iterator[Value]:
     """Tensors such as a power spectrum on its way to a logarithm, whose small values matter."""
     poles = [op for op in module.walk() if op.name in _POLES and not _is_positive_power(op)]
     found = [x for op in poles if _nears_zero(x := op.operands[_POLES[op.name]], seen)]
@@ -44,20 +59,44 @@ def _nears_zero(x: Value, seen: Mapping[Value, Channels]) -> bool:
     return max(low, -high) < _NEAR_ZERO * max(-low, high)
 
 
-def ending_loops(module: Op) -> Iterator[Value]:
+def _becoming_whole(module: Op) -> Iterator[Value]:
+    """The arithmetic between the layers and a floor or a cast, which often computes an index."""
+    found = [x for op in module.walk() if _is_step(op) for x in op.operands]
+    visited: set[Value] = set()
+    while found:
+        x = found.pop()
+        if is_computed_float(x) and x not in visited and not x.producer(*_LEARNED):
+            visited.add(x)
+            found += _sources(x)
+    yield from visited
+
+
+def _is_step(op: Op) -> bool:
+    if op.name == "tfl.cast":
+        return op.result.dtype.is_integer and any(u.name != RETURN for u in op.result.users)
+    return op.name in STEPS
+
+
+def _sources(x: Value) -> list[Value]:
+    """What a value is computed from, or is passed from into a region or out of it."""
+    if x.op and x.op.name == IF:
+        return [region.blocks[0].terminator.operands[x.index] for region in x.op.regions]
+    owner = x.op or (x.block and x.block.parent)
+    if owner and owner.name == WHILE:
+        return [owner.operands[x.index], owner.regions[1].blocks[0].terminator.operands[x.index]]
+    if owner and owner.name == IF:
+        return [owner.operands[x.index + 1]]
+    return x.op.operands if x.op else []
+
+
+def _ending_loops(module: Op) -> Iterator[Value]:
     """The floats inside loops that decide when they end. Rounded or clamped, they might never."""
     for loop in (op for op in module.walk() if op.name == WHILE):
-        condition, body = (region.blocks[0] for region in loop.regions)
-        found, visited = list(condition.terminator.operands), set[Value]()
+        found, visited = list(loop.body.terminator.operands), set[Value]()
         while found:
-            if (x := found.pop()) in visited:
-                continue
-            visited.add(x)
-            if x.block in (condition, body):
-                found.append(body.terminator.operands[x.index])
-                visited.update([loop.results[x.index]])
-            elif x.op and x.op.name not in _DECISIONS:
-                found += x.op.operands
-                if x.op.name in (IF, WHILE):
-                    visited.update(y for op in x.op.walk() for y in definitions(op))
+            x = found.pop()
+            place = x.op or (x.block and x.block.terminator)
+            if x not in visited and place and place.is_inside(loop):
+                visited.add(x)
+                found += [] if x.producer(*_DECISIONS) else _sources(x)
         yield from filter(is_computed_float, visited)

@@ -60,8 +60,7 @@ class Quantizer:
         """`excluded` picks the ops that stay in float. `module` is left as it is."""
         self.module, self.precision = copied(module)[0], precision
         """The float module, less what makes no difference to its results."""
-        if precision.activations < 32:
-            respell(self.module)
+        respell(self.module, for_integers=precision.activations < 32)
         self._ops = [op for op in self.module.walk() if _works_on_floats(op)]
         self._excluded = excluded(self._ops)
         self._weights = Weights()
@@ -82,6 +81,11 @@ class Quantizer:
                 )
             elif data and precision.weights <= 8:
                 measure_inputs(self.module, data, self._weights, {})
+
+    def limits(self, x: Value) -> tuple[float, float]:
+        """Beyond these, a tensor of the float module is clamped at no cost."""
+        bits = self.precision.activations
+        return self._calibration.limits(x, bits) if self._calibration else (-np.inf, np.inf)
 
     def build(self, changes: Mapping[Op, Precision] = {}) -> Build:
         """`changes` has the layers that get another precision than the quantizer's."""

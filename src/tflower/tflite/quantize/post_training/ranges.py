@@ -19,6 +19,7 @@ _CANDIDATES = np.geomspace(0.25, 1.5, 64)
 """For each end of a range, as multiples of the extreme that was seen."""
 _HEADROOM_OF_16_BITS = 1.5
 """With so many steps, a wider range costs little, and clamps fewer of the values yet unseen."""
+_FINEST_MEAN = 32
 _TABLES = ("tfl.gather", "tfl.gather_nd")
 
 
@@ -59,6 +60,12 @@ def whole_range(group: Group, seen: Mapping[Value, Channels], bits: int) -> Arra
     if not (ends := list(read_ranges(group, seen, bits).values())):
         return None
     ends += [(table.min(initial=0), table.max(initial=0)) for table in _tables(group)]
+    # A mean that is finer than this holds only the rounding noise of its input.
+    averaged = (op.operands[0] for x in group.members if (op := x.producer("tfl.mean")))
+    ends += [
+        (low / _FINEST_MEAN, high / _FINEST_MEAN)
+        for low, high in (seen[x].range for x in averaged if x in seen)
+    ]
     return np.array([np.min(ends, initial=0), np.max(ends, initial=0)])
 
 

@@ -6,18 +6,23 @@ import numpy as np
 
 from tflower.dialects.tfl import ACTIVATION
 from tflower.ir import types
+from tflower.ir.constants import Constant
 from tflower.ir.core import Op, Value
 from tflower.ir.rewrite import Outcome, Rewriter, RuleSet, Skip
 from tflower.ir.symbols import entry_functions
+from tflower.ir.types import TensorType
 from tflower.tflite.builder import TflBuilder
+from tflower.tflite.quantize.post_training.delicate import STEPS
 from tflower.tflite.quantize.post_training.modules import is_float
 
 _RESPELLINGS: RuleSet[TflBuilder] = RuleSet()
+_WIDENINGS: RuleSet[TflBuilder] = RuleSet()
 
 
-def respell(module: Op) -> None:
+def respell(module: Op, for_integers: bool) -> None:
+    rules = RuleSet(_WIDENINGS, _RESPELLINGS) if for_integers else _WIDENINGS
     for function in entry_functions(module):
-        Rewriter(_RESPELLINGS, TflBuilder).run(function.body)
+        Rewriter(rules, TflBuilder).run(function.body)
 
 
 def _product(tf: TflBuilder, op: Op, x: Value, factor: Value) -> Outcome:
@@ -30,14 +35,21 @@ def _product(tf: TflBuilder, op: Op, x: Value, factor: Value) -> Outcome:
 def divide_by_constant(tf: TflBuilder, op: Op) -> Outcome:
     x, divisor = op.operands
     # Before a floor, the last bit counts.
-    if not is_float(x) or any(user.name in _STEPS for user in op.result.users):
+    if not is_float(x) or any(user.name in STEPS for user in op.result.users):
         return Skip("")
     with np.errstate(all="ignore"):
         inverse = 1 / divisor.array()
     return _product(tf, op, x, tf.const(inverse)) if np.isfinite(inverse).all() else Skip("")
 
 
-_STEPS = ("tfl.cast", "tfl.ceil", "tfl.floor", "tfl.round")
+@_WIDENINGS.on("tfl.dequantize")
+def widen_constant(tf: TflBuilder, op: Op) -> Outcome:
+    """A file's float16 weights are quantized as float32 ones are."""
+    narrow = op.operands[0].constant
+    if narrow is None or narrow.type.dtype is not types.f16:
+        return Skip("")
+    type, key = TensorType(narrow.shape, types.f32), (narrow.key, types.f32)
+    return tf.const(Constant(type, lambda: narrow.array().astype(np.float32), key))
 
 
 @_RESPELLINGS.on("tfl.neg")
