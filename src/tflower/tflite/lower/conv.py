@@ -39,9 +39,9 @@ declare(
 )
 
 
-def _zero_bias(tf: TflBuilder, op: Op) -> Value:
+def _zero_bias(tf: TflBuilder, outputs: int) -> Value:
     """The kernels for convolution insist on one."""
-    return tf.const(np.zeros(op.result.size_of(-1), np.float32))
+    return tf.const(np.zeros(outputs, np.float32))
 
 
 def _depthwise(tf: TflBuilder, op: Op, multiplier: int) -> Outcome:
@@ -53,7 +53,7 @@ def _depthwise(tf: TflBuilder, op: Op, multiplier: int) -> Outcome:
         "depthwise_conv_2d",
         x,
         filters,
-        _zero_bias(tf, op),
+        _zero_bias(tf, inputs * outputs),
         like=op.result,
         depth_multiplier=multiplier,
         **attrs,
@@ -71,7 +71,7 @@ def lower_conv(tf: TflBuilder, op: Op) -> Outcome:
         "conv_2d",
         x,
         tf.Transpose(weights, [3, 0, 1, 2]),
-        _zero_bias(tf, op),
+        _zero_bias(tf, outputs),
         like=op.result,
         **attrs,
     )
