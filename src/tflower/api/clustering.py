@@ -19,7 +19,6 @@ from tflower.cluster.placement import CPU, GPU
 from tflower.cluster.settings import Settings
 from tflower.dialects.device_names import DeviceName
 from tflower.dialects.op_defs import op_def
-from tflower.formats import protos
 from tflower.graphdef.export import export_graph
 from tflower.graphdef.frozen import FrozenGraph
 from tflower.graphdef.saving.frozen import write
@@ -100,7 +99,7 @@ def _import(model: Model) -> tuple[Op, Mapping[str, int] | None]:
     if model._shapes or model._constants or model._outputs:
         return model._import(), positions
     return import_graph(
-        protos.read("GraphDef", model._path), GraphOptions(keep_names=True)
+        source.graph_def, GraphOptions(keep_names=True)
     ), positions
 
 

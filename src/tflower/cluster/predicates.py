@@ -31,14 +31,15 @@ class Predicate:
     def describe(self, depth: int = 0) -> str:
         if self.text:
             return self.text
-        if not self.operands:
+        shown = [x for x in self.operands if x.operands or x.kind != self.kind]
+        if not shown:
             return "always" if self.kind == AND else "never"
         if depth > _DEEPEST_SHOWN:
             return "..."
-        parts = [operand.describe(depth + 1) for operand in self.operands[:_MOST_SHOWN]]
+        parts = [operand.describe(depth + 1) for operand in shown[:_MOST_SHOWN]]
         if self.kind == NOT:
             return f"not {parts[0]}"
-        text = f" {self.kind} ".join(parts + ["..."] * (len(self.operands) > _MOST_SHOWN))
+        text = f" {self.kind} ".join(parts + ["..."] * (len(shown) > _MOST_SHOWN))
         return f"({text})" if depth else text
 
 
@@ -75,21 +76,19 @@ class Predicates:
         return self._negations[predicate]
 
     def _combined(self, kind: str, operands: Iterable[Predicate], depth: int) -> Predicate:
-        terms = dict.fromkeys(term for operand in operands for term in _terms(operand, kind))
+        terms, seen = _flattened(operands, kind)
         if len(terms) == 1:
-            return next(iter(terms))
+            return terms[0]
         if depth >= _DEEPEST:
             return self._junction(kind, terms)
-        for term in terms:
-            if all(part in terms for part in _terms(self.negation(term, depth + 1), kind)):
-                return self.false if kind == AND else self.true
-        for term in (term for term in terms if kind == AND and term.kind == RECURRENCE):
-            # A loop that started does end, so its exit is live exactly when its start is.
-            start, step = term.operands
-            if (end := self.negation(step, depth + 1)) in terms:
-                rest = [other for other in terms if other not in (term, end)]
-                return self._combined(AND, [*rest, start], depth + 1)
-        return self._factored(kind, list(terms), depth)
+        negations = {self.negation(term, depth + 1): term for term in terms}
+        if any(x in terms or (x.kind == kind and seen.issuperset(x.operands)) for x in negations):
+            return self.false if kind == AND else self.true
+        # A loop that started does end, so its exit is live exactly when its start is.
+        loops = [x for x in terms if kind == AND and x.kind == RECURRENCE]
+        ended = {loop: negations[loop.operands[1]] for loop in loops if loop.operands[1] in negations}
+        rest = [term for term in terms if term not in ended and term not in ended.values()]
+        return self._factored(kind, [*rest, *(loop.operands[0] for loop in ended)], depth)
 
     def _factored(self, kind: str, terms: list[Predicate], depth: int) -> Predicate:
         """(a and b) or (a and c) is a and (b or c), and the same with `and` and `or` swapped."""
@@ -117,5 +116,16 @@ def _dual(kind: str) -> str:
     return OR if kind == AND else AND
 
 
-def _terms(predicate: Predicate, kind: str) -> tuple[Predicate, ...]:
-    return predicate.operands if predicate.kind == kind else (predicate,)
+def _flattened(operands: Iterable[Predicate], kind: str) -> tuple[list[Predicate], set[Predicate]]:
+    """The terms, and all that was met on the way to them.
+
+    It goes one level deep, as TensorFlow does. So two predicates may differ only in a nested
+    "always", and that does keep nodes apart there.
+    """
+    terms: list[Predicate] = []
+    seen: set[Predicate] = set()
+    for operand in (operand for operand in operands if operand not in seen):
+        parts = dict.fromkeys(operand.operands if operand.kind == kind else [operand])
+        terms += [part for part in parts if part not in seen]
+        seen.update(parts, [operand])
+    return terms, seen
