@@ -141,6 +141,13 @@ def test_small_constants_are_copied(graph, elements, copies):
     assert sum(found["ops"].get("Const", 0) for found in report["clusters"]) == copies
 
 
+def test_a_quantized_constant_is_sized_by_its_type(graph):
+    tensor = {"dtype": 12, "tensor_shape": {"dim": [{"size": 2}]}, "tensor_content": b"ab"}
+    constant = graph.node("c", "Const", T=None, dtype=12, value={"tensor": tensor})
+    graph.node("a", "Identity", constant, T=12), graph.node("b", "Identity", constant, T=12)
+    assert graph.clustered(min_size=0).why_apart("c/clone_0", "a")["rule"] == "together"
+
+
 def test_a_large_constant_used_outside_stays_out(graph):
     constant = graph.const("c", np.ones(16385))
     graph.chain("a", constant)
@@ -185,6 +192,22 @@ def test_a_sliding_slice_gives_the_same(graph, tmp_path, size, launch):
         for path in (graph.path, tmp_path / "out.pbtxt")
     )
     np.testing.assert_array_equal(after, before, strict=True)
+
+
+def test_a_launched_graph_keeps_its_ends_and_no_stale_colocation(graph, tmp_path):
+    beside = {"list": {"s": [b"loc:@a1", b"loc:@x"]}}
+    graph.node("check", "CheckNumerics", "x", message={"s": b""}, _class=beside)
+    graph.chain("a", "x", 5)
+    graph.clustered().save(tmp_path / "out.pb", launch=True)
+    nodes = {node.name: node for node in protos.read("GraphDef", tmp_path / "out.pb").node}
+    assert list(nodes["check"].attr["_class"].list.s) == [b"loc:@x"]
+    ones = np.ones((4, 4), np.float32)
+    assert (tflower.load(tmp_path / "out.pb", outputs=["a4"]).run({"x": ones})["a4"] == -1).all()
+
+
+def test_common_ops_are_placed_on_the_gpu(graph):
+    graph.chain("a", graph.node("softmax", "Softmax", graph.node("dense", "MatMul", "x", "x")))
+    assert sizes(graph.clustered()) == [6]
 
 
 def test_every_saved_model_runs_the_same_with_its_clusters_launched(models, tmp_path):

@@ -1,4 +1,4 @@
-"""Marking, against what TensorFlow marked in random graphs with conditionals, loops and variables."""
+"""Marking, against TensorFlow's, in random graphs with conditionals, loops and variables."""
 
 import io
 import itertools

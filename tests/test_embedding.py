@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 
+import tflower
 from tests.passes import assert_in_order, assert_unchanged, errors, opt, run
 
 PIPELINE, SEQUENCE = "tf-embedding-pipelining", "tf-embedding-sequencing"
@@ -90,8 +91,6 @@ def test_what_is_left_to_sequencing():
 
 
 def test_a_condition_on_the_dense_layers_is_warned_of():
-    import tflower
-
     assert not tflower.opt(TRAINING, PIPELINE).diagnostics
     [note] = tflower.opt(TRAINING.replace('Less"(%i,', 'Less"(%weight,'), PIPELINE).diagnostics
     assert note.code == "stale-condition"

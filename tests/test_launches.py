@@ -56,7 +56,9 @@ def test_encapsulation(bypass):
     text = with_variable(COMPUTATION)
     passes = f"tf-encapsulate-xla-computations{{add-edges-to-output-of-downstream-nodes={bypass}}}"
     after = opt(text, passes.lower())
-    assert_in_order(after, '"tf.XlaLaunch"...function = @job, operandSegmentSizes = array<i32: 0, 2, 1>')
+    assert_in_order(
+        after, '"tf.XlaLaunch"...function = @job, operandSegmentSizes = array<i32: 0, 2, 1>'
+    )
     assert ("XlaClusterOutput" in after) != bypass and "_xla_compile_id" not in after
     # By name: a, b and then the resource go in, and y and z come out.
     assert_in_order(function(after, "job"), 'Op"(%arg2)', 'Sub"(..., %arg1)', 'Mul"(..., %arg0)')
@@ -78,13 +80,13 @@ def test_a_computation_must_declare_its_outputs_and_be_whole():
 
 
 def test_single_ops():
-    text, passes = with_variable(COMPUTATION), "tf-launch-single-ops{ops=AssignVariableOp,Sub}"
+    text, passes = with_variable(COMPUTATION), "tf-compile-single-ops{ops=AssignVariableOp,Sub}"
     after = opt(text, passes)
-    assert_in_order(after, "XlaLaunchV2...@Sub_alone, resources = []", "resources = [0]")
+    assert_in_order(after, "Call...@Sub_alone..._XlaMustCompile", "Call...@AssignVariableOp_alone")
     assert 'inputs = "_arg0,_arg1", outputs = "_retval0"' in function(after, "Sub_alone")
     assert "%arg0: tensor<!tf_type.resource" in function(after, "AssignVariableOp_alone")
     assert_same_results(text, passes, TWO)
-    assert opt(text, "tf-launch-single-ops") == opt(text)
+    assert opt(text, "tf-compile-single-ops") == opt(text)
 
 
 RESOURCE_FIRST = """
@@ -164,7 +166,9 @@ def test_host_nodes_become_transfers():
       return %d : F""")
     after = opt(text, EXTRACT)
     device, host = function(after, "job_oc"), function(after, "job_oc_host")
-    assert_in_order(device, 'XlaHostCompute"(%arg0)...job_oc_first', "Sin", "XlaHostCompute...second")
+    assert_in_order(
+        device, 'XlaHostCompute"(%arg0)...job_oc_first', "Sin", "XlaHostCompute...second"
+    )
     assert_in_order(host, "RecvAtHost", "Const", "Mul", "SendFromHost", "RecvAtHost", "Sub", "Div")
     assert "Mul" not in device and "Sin" not in host
     assert_same_results(text, EXTRACT, ONE, TWO)

@@ -77,4 +77,6 @@ def test_only_the_call_is_compiled():
 
 
 def test_a_function_that_does_not_fit():
-    assert "needs 'main' to map" in errors(program(RANGE).replace("f = @step", "f = @main"), PASS)[0]
+    assert (
+        "needs 'main' to map" in errors(program(RANGE).replace("f = @step", "f = @main"), PASS)[0]
+    )

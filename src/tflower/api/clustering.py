@@ -10,6 +10,7 @@ from typing import Any
 
 from tflower.api.files import PathLike, replacing, require_apart
 from tflower.api.model import Model, collector_paused, load
+from tflower.cluster.editing import drop_stale_colocations
 from tflower.cluster.expand_calls import expand_calls
 from tflower.cluster.explain import Answer, Explainer
 from tflower.cluster.graph import Node
@@ -19,6 +20,8 @@ from tflower.cluster.placement import CPU, GPU
 from tflower.cluster.settings import Settings
 from tflower.dialects.device_names import DeviceName
 from tflower.dialects.op_defs import op_def
+from tflower.dialects.tf_executor import sole_graph
+from tflower.dialects.tf_saved_model import HANDLE_OF
 from tflower.graphdef.export import export_graph
 from tflower.graphdef.frozen import FrozenGraph
 from tflower.graphdef.saving.frozen import write
@@ -27,7 +30,7 @@ from tflower.graphdef.verbatim.options import GraphOptions
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import error
 from tflower.ir.pass_manager import PassManager
-from tflower.ir.symbols import entry_functions
+from tflower.ir.symbols import entry_functions, functions
 from tflower.ir.text.printer import to_text
 from tflower.passes.control_flow.to_functional import regions_to_functional
 from tflower.passes.executor.break_up_islands import break_up_islands
@@ -98,9 +101,7 @@ def _import(model: Model) -> tuple[Op, Mapping[str, int] | None]:
     positions = {name: index for index, name in enumerate(source.program.main.nodes)}
     if model._shapes or model._constants or model._outputs:
         return model._import(), positions
-    return import_graph(
-        source.graph_def, GraphOptions(keep_names=True)
-    ), positions
+    return import_graph(source.graph_def, GraphOptions(keep_names=True)), positions
 
 
 class Clustering:
@@ -168,9 +169,14 @@ class Clustering:
         with collector_paused(), PassManager().stage("write"), replacing(path) as file:
             if launch:
                 encapsulate_clusters(module)
+            for graph in filter(None, map(sole_graph, functions(module))):
+                drop_stale_colocations(graph)
             if path.suffix.lower() == ".mlir":
                 file.write_text(to_text(module, locations=True), encoding="ascii")
             else:
+                for op in (op for op in module.walk() if op.name == HANDLE_OF):
+                    message = "a GraphDef cannot hold this function's shared variable or table"
+                    raise error("not-exportable", message, op.location, hint="write a .mlir file")
                 entry = entry_functions(module)[0].attrs["sym_name"]
                 graph_def = export_graph(module, entry=entry, annotated=False)
                 # The writer chooses its form by the file's name.

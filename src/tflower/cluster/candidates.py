@@ -46,8 +46,8 @@ def find_refusals(graph: Graph, symbols: Mapping[str, Op], settings: Settings) -
     compilability = _Compilability(symbols, settings)
     constant = ConstantInputs(symbols).needed([node.op for node in graph.nodes])
     reasons = {
-        node: _unwanted(node, symbols, settings)
-        or compilability.obstacle(node.op)
+        node: compilability.obstacle(node.op)
+        or _unwanted(node, symbols, settings)
         or _stateful_constant(node.op, needing(node.op, constant))
         or _loop_pivot(node)
         for node in graph.nodes
@@ -67,9 +67,11 @@ def _unwanted(node: Node, symbols: Mapping[str, Op], settings: Settings) -> str 
         return None
     if not settings.auto_jit:
         return "auto-clustering is off, and it is not marked _XlaCompile=true"
-    # Where XLA could not take the node anyway, that is the more useful reason.
-    if device == CPU and not settings.cpu_jit and not _without_kernel(node.op):
-        return "it runs on the CPU, where clustering needs --cpu-jit"
+    if device == CPU and not settings.cpu_jit:
+        why = (
+            "" if kernels.has_kernel(node.op, GPU) else f"no GPU kernel takes this {node.type}, so "
+        )
+        return f"{why}it runs on the CPU, where clustering needs --cpu-jit"
     return None
 
 

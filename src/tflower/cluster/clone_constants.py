@@ -12,7 +12,7 @@ from tflower.cluster.graph import (
     entry_graphs,
     restore_order,
 )
-from tflower.cluster.nodes import CONSTANTS, rename
+from tflower.cluster.nodes import CONSTANTS, constant_size, rename
 from tflower.dialects.tf_executor import SINK
 from tflower.ir.core import Op
 from tflower.ir.named_passes import named_pass
@@ -33,7 +33,7 @@ def clone_constants(module: Op) -> None:
 
 
 def _is_small_constant(node: Node) -> bool:
-    return node.type in CONSTANTS and node.op.attrs["value"].size < _SMALL
+    return node.type in CONSTANTS and constant_size(node.op) < _SMALL
 
 
 def _clone_for_users(graph: Graph) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 
 from tflower.cluster.graph import controls_of
-from tflower.cluster.nodes import rename, wrapped
+from tflower.cluster.nodes import node_name, rename, wrapped
 from tflower.dialects.tf_executor import FETCH, GRAPH, data, wrap_in_island
 from tflower.ir.attributes import Attributes
 from tflower.ir.core import Block, Op, Region, Value
@@ -96,3 +96,12 @@ def _reorder(attrs: Attributes, key: str, old: Mapping[Value, int], new: Sequenc
     if key in attrs:
         stated = dict(enumerate(attrs[key]))
         attrs[key] = tuple(stated.get(old.get(value, -1), {}) for value in new)
+
+
+def drop_stale_colocations(graph: Op) -> None:
+    """TensorFlow refuses a graph that asks to place a node beside one that is not in it."""
+    ops = [wrapped(node) for node in graph.body]
+    present = {f"loc:@{node_name(op)}" for op in ops}
+    for op in (op for op in ops if isinstance(op.attrs.get("_class"), tuple)):
+        if kept := tuple(entry for entry in op.attrs.pop("_class") if entry in present):
+            op.attrs["_class"] = kept

@@ -10,7 +10,14 @@ from tflower.cluster.candidates import asks_to_compile, find_refusals
 from tflower.cluster.dependencies import Dependencies
 from tflower.cluster.graph import Graph, Node, entry_graphs
 from tflower.cluster.groups import Group, Groups
-from tflower.cluster.nodes import CLUSTER, CONSTANTS, IDENTITIES, SHAPE_READERS, source_of
+from tflower.cluster.nodes import (
+    CLUSTER,
+    CONSTANTS,
+    IDENTITIES,
+    SHAPE_READERS,
+    constant_size,
+    source_of,
+)
 from tflower.cluster.settings import Settings
 from tflower.ir.core import Op
 from tflower.ir.named_passes import named_pass
@@ -132,6 +139,6 @@ def _wastes_memory(node: Node, groups: Groups) -> str | None:
     inside = [groups.of(edge.target) is groups.of(node) for edge in node.outputs] or [False]
     if node.type == "Fill":
         return None if any(inside) else "only nodes outside its cluster use what it fills"
-    if node.op.attrs["value"].size > _LARGE_CONSTANT and not all(inside):
+    if constant_size(node.op) > _LARGE_CONSTANT and not all(inside):
         return f"it has over {_LARGE_CONSTANT} elements, and is used outside its cluster"
     return None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 
 from tflower.analysis.callees import callee_names, defined_callees
@@ -108,6 +109,11 @@ def positions(
     groups = zip(args, split(args, values, attrs), strict=True)
     owners = [arg.name for arg, group in groups for _ in group]
     return {index for index, owner in enumerate(owners) if owner in names}
+
+
+def constant_size(op: Op) -> float:
+    """By its type, since a value that MLIR cannot spell is kept as opaque text."""
+    return math.prod(op.result.static_shape) if op.result.is_static else math.inf
 
 
 def touches(op: Op, dtype: types.ScalarType) -> bool:

@@ -86,7 +86,9 @@ class Predicates:
             return self.false if kind == AND else self.true
         # A loop that started does end, so its exit is live exactly when its start is.
         loops = [x for x in terms if kind == AND and x.kind == RECURRENCE]
-        ended = {loop: negations[loop.operands[1]] for loop in loops if loop.operands[1] in negations}
+        ended = {
+            loop: negations[loop.operands[1]] for loop in loops if loop.operands[1] in negations
+        }
         rest = [term for term in terms if term not in ended and term not in ended.values()]
         return self._factored(kind, [*rest, *(loop.operands[0] for loop in ended)], depth)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from tflower.cluster.constant_inputs import ConstantInputs, forwarded
-from tflower.cluster.editing import new_node, types_of
+from tflower.cluster.editing import insert_before, new_node, types_of
 from tflower.cluster.graph import entry_graphs
 from tflower.cluster.launch.boundary import Boundary, marked_nodes, require_order
 from tflower.cluster.nodes import CLUSTER, node_name, wrapped
@@ -55,8 +55,20 @@ def encapsulate_clusters(module: Op) -> None:
 
     for graph in entry_graphs(module):
         for name, nodes in marked_nodes(graph, CLUSTER).items():
+            _keep_fetchable(graph, nodes)
             _launch(name, Boundary(nodes), outliner, constants)
         require_order(graph, CLUSTER)
+
+
+def _keep_fetchable(graph: Op, nodes: Sequence[Op]) -> None:
+    """In a graph with no stated outputs, a node that nothing uses is there to be asked for."""
+    fetch = graph.body.terminator
+    for node in () if graph.results else nodes:
+        *results, control = node.results
+        if not any(result.uses for result in node.results):
+            kind = ("NoOp", "Identity", "IdentityN")[min(len(results), 2)]
+            name, attrs = node_name(node), wrapped(node).pick("device")
+            insert_before(fetch, new_node(kind, name, results, types_of(results), attrs, [control]))
 
 
 def _require_declared_outputs(marked: dict[str, list[Op]]) -> None:

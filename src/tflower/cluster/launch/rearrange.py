@@ -66,8 +66,8 @@ def _returned_argument(op: Op, functions: Sequence[Op], index: int) -> int:
     found = {index} if op.name == "tf.While" else set()
     for function in functions:
         value = source_of(results_of(function)[index])
-        while identity := value.producer("tf.Identity"):
-            value = source_of(identity.operands[0])
+        while identity := value.producer("tf.Identity", "tf.IdentityN"):
+            value = source_of(identity.operands[value.index])
         if value.op is not None:
             message = f"'{op.name}' op result {index} is a resource that is not one of its inputs"
             raise error("unsupported-control-flow", message, op.location, op=op.name)
