@@ -75,9 +75,6 @@ def data_type(spelling):
 
 
 def cuda_kernels(root):
-    for path in sorted((root / "tensorflow/c/kernels").glob("*_op.cc")):
-        for op in re.findall(r'TF_NewKernelBuilder\(\s*"(\w+)",\s*[\w:]*DEVICE_GPU', code(path)):
-            yield op, "GPU", {}, []
     for path in sorted((root / "tensorflow/core/kernels").rglob("*.cc")):
         is_built = not path.name.endswith("_test.cc") and "mkl" not in path.parts
         if not (is_built and "REGISTER" in code(path) and re.search("GPU|DEFAULT", code(path))):

@@ -145,7 +145,8 @@ def test_a_quantized_constant_is_sized_by_its_type(graph):
     tensor = {"dtype": 12, "tensor_shape": {"dim": [{"size": 2}]}, "tensor_content": b"ab"}
     constant = graph.node("c", "Const", T=None, dtype=12, value={"tensor": tensor})
     graph.node("a", "Identity", constant, T=12), graph.node("b", "Identity", constant, T=12)
-    assert graph.clustered(min_size=0).why_apart("c/clone_0", "a")["rule"] == "together"
+    result = graph.clustered(min_size=0, device="cpu", cpu_jit=True)
+    assert result.why_apart("c/clone_0", "a")["rule"] == "together"
 
 
 def test_a_large_constant_used_outside_stays_out(graph):

@@ -8,8 +8,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from tflower.api.collector import collector_paused
 from tflower.api.files import PathLike, replacing, require_apart
-from tflower.api.model import Model, collector_paused, load
+from tflower.api.model import Model, load
 from tflower.cluster.editing import drop_stale_colocations
 from tflower.cluster.expand_calls import expand_calls
 from tflower.cluster.explain import Answer, Explainer

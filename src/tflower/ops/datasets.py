@@ -55,8 +55,8 @@ def tensor_slice_dataset(*components: Array) -> Dataset:
     return Dataset(lambda: ([x[row, ...] for x in components] for row in rows))
 
 
-@evaluation("tf.BatchDataset", "tf.BatchDatasetV2")
-def batch_dataset(dataset: Dataset, size: Array, drop_remainder: Array | bool = False) -> Dataset:
+@evaluation("tf.BatchDatasetV2")
+def batch_dataset(dataset: Dataset, size: Array, drop_remainder: Array) -> Dataset:
     if size <= 0:
         raise ValueError("the batch size must be positive")
 

@@ -6,7 +6,7 @@ from tflower.cluster.editing import graph_function, insert_before, new_node, typ
 from tflower.cluster.graph import controls_of, entry_graphs
 from tflower.cluster.nodes import node_name, node_type, wrapped
 from tflower.dialects.tf_executor import ISLAND, wrap_in_island
-from tflower.ir.attributes import SymbolRef
+from tflower.ir.attributes import Attributes, SymbolRef
 from tflower.ir.core import Block, Op
 from tflower.ir.named_passes import named_pass
 from tflower.passes.outline import Outliner
@@ -25,7 +25,7 @@ def compile_single_ops(module: Op, *, ops: tuple[str, ...] = ()) -> None:
             continue
         callee = SymbolRef(outliner.add(single_op_function(op)).attrs["sym_name"])
         # Unlike an XlaLaunch, a call takes its resources wherever the op did.
-        attrs = dict.fromkeys(("config", "config_proto", "executor_type"), "")
+        attrs: Attributes = dict.fromkeys(("config", "config_proto", "executor_type"), "")
         attrs |= op.pick("device") | {"f": callee, _MUST_COMPILE: True}
         name, gives, controls = node_name(op), types_of(op.results), controls_of(node)
         call = new_node("StatefulPartitionedCall", name, op.operands, gives, attrs, controls)
