@@ -10,7 +10,9 @@ if TYPE_CHECKING:
     from tflower.api.model import Model as Model
     from tflower.api.model import load as load
     from tflower.api.opt.driver import opt as opt
+    from tflower.api.translation import translate as translate
     from tflower.api.verification.error import VerificationError as VerificationError
+    from tflower.api.wrappers.generation import generate_ops as generate_ops
 
 _HOMES = {
     "Conversion": "api.conversion",
@@ -19,8 +21,10 @@ _HOMES = {
     "Model": "api.model",
     "VerificationError": "api.verification.error",
     "convert": "api.conversion",
+    "generate_ops": "api.wrappers.generation",
     "load": "api.model",
     "opt": "api.opt.driver",
+    "translate": "api.translation",
 }
 __all__ = list(_HOMES)
 

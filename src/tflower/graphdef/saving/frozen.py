@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import gzip
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from tflower.dialects.tf_saved_model import bound_inputs, named_inputs, named_outputs
+from tflower.formats import protos
 from tflower.formats.protos import Message
 from tflower.graphdef.graph import Edge
 from tflower.graphdef.names import Names
@@ -51,13 +51,9 @@ def freeze(module: Op, manager: PassManager) -> Frozen:
 
 
 def write(graph_def: Message, file: Path) -> None:
-    name = file.name
     if graph_def.ByteSize() > state.LARGEST_MESSAGE:
         raise _too_large()
-    plain = name.lower().removesuffix(".gz")
-    is_text = plain.endswith(".pbtxt")
-    data = str(graph_def).encode() if is_text else graph_def.SerializeToString(deterministic=True)
-    file.write_bytes(data if plain == name.lower() else gzip.compress(data, mtime=0))
+    protos.write(graph_def, file)
 
 
 def _require_frozen(module: Op, function: Op) -> None:

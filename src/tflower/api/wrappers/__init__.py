@@ -1,0 +1,1 @@
+"""`tflower generate-ops`: typed Python wrappers from op definitions."""
