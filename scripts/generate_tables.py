@@ -16,7 +16,7 @@ from tensorflow.core.framework import api_def_pb2, graph_debug_info_pb2, op_def_
 from tensorflow.core.protobuf import saved_model_pb2, tensor_bundle_pb2, trackable_object_graph_pb2
 from tensorflow.core.protobuf.tpu import topology_pb2
 from tensorflow.python.client import pywrap_tf_session
-from tensorflow.python.framework import op_def_registry
+from tensorflow.python.framework import op_def_registry, test_ops
 
 from tflower.dialects.op_rows import row_of
 
@@ -73,7 +73,8 @@ def op_table():
     listing = pywrap_tf_session.TF_GetBuffer(pywrap_tf_session.TF_GetAllOpList())
     facts = mlir_facts()
     names = {op.name for op in op_def_pb2.OpList.FromString(listing).op} | {*INTERNAL_OPS, *facts}
-    for name in sorted(names):
+    # The wheel registers the ops of its own tests, such as A and B, which no other build has.
+    for name in sorted(names - (set(vars(test_ops)) - set(facts))):
         op = op_def_registry.get(name)
         if op or name in facts:
             row = (row_of(op) if op else {}) | facts.get(name, {})
