@@ -87,7 +87,7 @@ def test_mistakes_are_named_at_once_and_leave_nothing(build, message):
         x = graph.input("x", [2, 3])
         with pytest.raises(tflower.Error, match=message):
             build(x)
-    assert graph.model({"y": -x}).run({"x": np.ones((2, 3))})["y"].sum() == -6
+        assert graph.model({"y": -x}).run({"x": np.ones((2, 3))})["y"].sum() == -6
 
 
 def test_ops_need_a_graph():

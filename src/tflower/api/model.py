@@ -13,7 +13,7 @@ from tflower.api.collector import collector_paused as collector_paused
 from tflower.api.files import PathLike, os_errors
 from tflower.api.inputs import ShapeLike, as_constant, as_feeds, parse_shape, shape_text
 from tflower.api.session import Session, State
-from tflower.api.sources import open_source
+from tflower.api.sources import Source, open_source
 from tflower.dialects.tf_saved_model import named_inputs, named_outputs, signature_key
 from tflower.graphdef.frozen import DEFAULT_SIGNATURE, FrozenGraph
 from tflower.ir.constants import Constant
@@ -73,14 +73,16 @@ class Model:
         shapes: Mapping[str, ShapeLike | None],
         constants: Mapping[str, Any],
         outputs: Sequence[str],
+        source: Source | None = None,
     ) -> None:
+        """`source` is for a model that was made in memory, whose `path` is only a label."""
         symbols: dict[str, Symbol] = {}
         self._shapes = {
             name: None if s is None else parse_shape(name, s, symbols) for name, s in shapes.items()
         }
         self._path, self._constants, self._outputs = path, constants, outputs
         with os_errors("read", path), PassManager().stage("read"):
-            self._source = open_source(path, tags)
+            self._source = source or open_source(path, tags)
         offered = self._source.signatures
         for key in (key for key in signatures if key not in offered):
             raise error(
