@@ -11,7 +11,7 @@ from tflower.graphdef import nodes, references
 from tflower.graphdef.graph import BACK_EDGE_OPS, CONTROL_PORT, Edge, Graph
 from tflower.graphdef.program import Program
 from tflower.ir import types
-from tflower.ir.attributes import Attributes, FuncAttr, SymbolRef
+from tflower.ir.attributes import UNIT, Attributes, FuncAttr, SymbolRef
 from tflower.ir.core import Block, Op, Region, Value
 from tflower.ir.diagnostics import error
 from tflower.ir.locations import Location
@@ -181,6 +181,8 @@ class BodyImporter:
             nodes.require_operands(definition, stated, operands)
             if node.op in _FUNCTIONAL_OPS:
                 attrs["is_stateless"] = name != node.op
+            if name == "While" and stated.get("output_shapes"):
+                attrs["shape_invariant"] = UNIT
             if definition.in_mlir or node.op in _FUNCTIONAL_OPS:
                 attrs = _without_derived(definition, attrs)
         attrs["device"] = node.device

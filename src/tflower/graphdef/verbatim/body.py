@@ -17,7 +17,7 @@ from tflower.graphdef.program import Program
 from tflower.graphdef.verbatim.options import GraphOptions
 from tflower.graphdef.verbatim.order import node_numbers
 from tflower.ir import types
-from tflower.ir.attributes import UNIT, Attributes, FuncAttr, SymbolRef
+from tflower.ir.attributes import Attributes, FuncAttr, SymbolRef
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import Shape
 from tflower.ir.locations import FusedLoc, Location, NameLoc
@@ -91,8 +91,6 @@ class VerbatimBody(BodyImporter):
         attrs["device"] = self._device(node)
         if op.name == "tf.LegacyCall":
             attrs.setdefault("_disable_call_shape_inference", False)
-        elif op.name == "tf.While" and attrs["output_shapes"]:
-            attrs["shape_invariant"] = UNIT
         elif op.name == "tf.Const" and op.result.dtype.name.startswith("!tf_type.q"):
             attrs["value"] = values.opaque_tensor(node.attr["value"].tensor)
         if definition and definition.in_mlir and definition.has_signature:
