@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from tflower.ir.core import Op
+from tflower.ir.core import Op, Value
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, TfBuilder
-from tflower.ops.registry import decomposition, evaluation, shape_rule
+from tflower.ops.registry import Gradients, decomposition, evaluation, gradient, shape_rule
 from tflower.ops.shapes import same_shape
 from tflower.ops.unary import log1p
 
@@ -59,3 +59,17 @@ def softplus_without_overflow(tf: TfBuilder, op: Op) -> Outcome:
 def softsign_as_division(tf: TfBuilder, op: Op) -> Outcome:
     [x] = op.operands
     return tf.RealDiv(x, tf.AddV2(tf.Abs(x), 1))
+
+
+_GRADIENT_OF_RESULT = ("tf.Elu", "tf.Relu", "tf.Relu6", "tf.Selu")
+
+
+@gradient(*_GRADIENT_OF_RESULT, "tf.LeakyRelu", "tf.Softplus", "tf.Softsign")
+def activation_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    at = op.result if op.name in _GRADIENT_OF_RESULT else op.operands[0]
+    return tf.call(f"{op.name[3:]}Grad", dy, at, **op.pick("alpha"))
+
+
+@gradient("tf.Sigmoid", "tf.Tanh")
+def squashing_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    return tf.call(f"{op.name[3:]}Grad", op.result, dy)

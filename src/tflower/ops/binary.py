@@ -14,10 +14,14 @@ from tflower.ir.core import Op, Value
 from tflower.ir.dims import Shape
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, Skip, TfBuilder
+from tflower.ops.cotangents import broadcasting, conjugate, where, zeros_like
 from tflower.ops.registry import (
     Computed,
+    Gradients,
     decomposition,
     evaluation,
+    gradient,
+    no_gradient,
     partial_evaluation,
     shape_rule,
     simplification,
@@ -301,3 +305,136 @@ def leave_broadcasting_to_the_op(tf: TfBuilder, op: Op) -> Outcome:
             if broadcast_shape(*operands) == op.result.shape:
                 return tf.rebuild(op, *operands)
     return Skip("")
+
+
+no_gradient("tf.FloorDiv", "tf.TruncateDiv")
+
+
+@gradient("tf.Add", "tf.AddV2", "tf.Sub")
+def sum_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    return broadcasting(tf, op, lambda: dy, lambda: tf.Neg(dy) if op.name == "tf.Sub" else dy)
+
+
+@gradient("tf.AddN", "tf.AccumulateNV2")
+def add_n_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    return [dy] * len(op.operands)
+
+
+@gradient("tf.BiasAdd", "tf.BiasAddV1")
+def bias_add_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    return dy, lambda: tf.BiasAddGrad(dy, **op.pick("data_format"))
+
+
+@gradient("tf.Mul", "tf.MulNoNan")
+def product_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    (a, b), times = op.operands, getattr(tf, op.name[3:])
+    return broadcasting(
+        tf, op, lambda: times(dy, conjugate(tf, b)), lambda: times(conjugate(tf, a), dy)
+    )
+
+
+@gradient("tf.Div", "tf.RealDiv", "tf.DivNoNan")
+def quotient_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    b, over = op.operands[1], tf.DivNoNan if op.name == "tf.DivNoNan" else tf.RealDiv
+    return broadcasting(
+        tf,
+        op,
+        lambda: over(dy, conjugate(tf, b)),
+        lambda: tf.Neg(tf.Mul(dy, conjugate(tf, over(op.result, b)))),
+    )
+
+
+@gradient("tf.FloorMod", "tf.Mod", "tf.TruncateMod")
+def remainder_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    divide = tf.FloorDiv if op.name == "tf.FloorMod" else tf.TruncateDiv
+    return broadcasting(tf, op, lambda: dy, lambda: tf.Neg(tf.Mul(dy, divide(*op.operands))))
+
+
+@gradient("tf.SquaredDifference")
+def squared_difference_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    # The result is real even if its type is not.
+    twice = tf.AddV2(dy, tf.Conj(dy)) if dy.dtype.is_complex else tf.Mul(dy, 2)
+    da = tf.Mul(twice, tf.Sub(*op.operands))
+    return broadcasting(tf, op, lambda: da, lambda: tf.Neg(da))
+
+
+@gradient("tf.Pow")
+def pow_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    """The exponent gets nothing where the base has no logarithm."""
+    x, exponent = op.operands
+
+    def scaled(a: Value, b: Value) -> Value:
+        return tf.Mul(dy, conjugate(tf, tf.Mul(a, b)))
+
+    def logarithm() -> Value:
+        has_one = tf.NotEqual(x, 0) if x.dtype.is_complex else tf.Greater(x, 0)
+        return tf.Log(tf.SelectV2(has_one, x, 1))
+
+    return broadcasting(
+        tf,
+        op,
+        lambda: scaled(tf.Pow(x, tf.Sub(exponent, 1)), exponent),
+        lambda: scaled(op.result, logarithm()),
+    )
+
+
+@gradient("tf.Atan2")
+def atan2_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    rise, run = op.operands
+    scaled = tf.RealDiv(dy, tf.AddV2(tf.Square(rise), tf.Square(run)))
+    return broadcasting(tf, op, lambda: tf.Mul(scaled, run), lambda: tf.Neg(tf.Mul(scaled, rise)))
+
+
+@gradient("tf.Xdivy", "tf.Xlogy", "tf.Xlog1py")
+def guarded_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    """Where the first operand is zero, both get zero."""
+    a, b = op.operands
+
+    def by_first() -> Value:
+        return tf.rebuild(op, tf.cast(tf.NotEqual(a, 0), a.dtype), b)[0]
+
+    def by_second() -> Value:
+        if op.name == "tf.Xdivy":
+            return tf.Neg(tf.Xdivy(a, tf.Square(b)))
+        return tf.Xdivy(a, b if op.name == "tf.Xlogy" else tf.AddV2(b, 1))
+
+    return broadcasting(
+        tf,
+        op,
+        lambda: tf.Mul(dy, conjugate(tf, by_first())),
+        lambda: tf.Mul(dy, conjugate(tf, by_second())),
+    )
+
+
+@gradient("tf.Maximum", "tf.Minimum")
+def extreme_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    """The first operand wins a tie."""
+    wins = (tf.GreaterEqual if op.name == "tf.Maximum" else tf.LessEqual)(*op.operands)
+    return broadcasting(tf, op, lambda: where(tf, wins, dy), lambda: tf.SelectV2(wins, 0, dy))
+
+
+@gradient("tf.ClipByValue")
+def clip_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    """A value that lies on a bound is not clipped."""
+    x, low, high = op.operands
+    is_low, is_high = tf.Less(x, low), tf.Greater(x, high)
+    return broadcasting(
+        tf,
+        op,
+        lambda: tf.SelectV2(tf.LogicalOr(is_low, is_high), 0, dy),
+        lambda: where(tf, is_low, dy),
+        lambda: where(tf, is_high, dy),
+    )
+
+
+@gradient("tf.Select", "tf.SelectV2")
+def select_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    condition = op.operands[0]
+    zero = zeros_like(tf, dy) if op.name == "tf.Select" else tf.const(0, dy.dtype)
+    return broadcasting(
+        tf,
+        op,
+        None,
+        lambda: tf.rebuild(op, condition, dy, zero)[0],
+        lambda: tf.rebuild(op, condition, zero, dy)[0],
+    )

@@ -10,7 +10,14 @@ from tflower.ir.core import Op, Value
 from tflower.ir.dims import Shape, product
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, Skip, TfBuilder
-from tflower.ops.registry import decomposition, evaluation, shape_rule, simplification
+from tflower.ops.registry import (
+    Gradients,
+    decomposition,
+    evaluation,
+    gradient,
+    shape_rule,
+    simplification,
+)
 from tflower.ops.shapes import replaced, sizes_in, with_rank
 from tflower.ops.windows import (
     channels_last,
@@ -169,3 +176,14 @@ def depth_blocks(x: Array, *, op: Op, block_size: int) -> Array:
         apart = (batch, height, width, n, n, channels // (n * n))
         joined = (batch, height * n, width * n, channels // (n * n))
     return to_layout(x.reshape(apart).swapaxes(2, 3).reshape(joined), op)
+
+
+_INVERSES = {
+    "tf.BatchToSpaceND": "SpaceToBatchND", "tf.SpaceToBatchND": "BatchToSpaceND",
+    "tf.DepthToSpace": "SpaceToDepth", "tf.SpaceToDepth": "DepthToSpace",
+}  # fmt: skip
+
+
+@gradient(*_INVERSES)
+def block_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    return tf.call(_INVERSES[op.name], dy, *op.operands[1:], **op.pick("block_size", "data_format"))

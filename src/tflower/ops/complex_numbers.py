@@ -6,9 +6,10 @@ import numpy as np
 
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import Shape
-from tflower.ir.types import Array
+from tflower.ir.types import Array, ScalarType
 from tflower.ops.builder import Outcome, Skip, TfBuilder
-from tflower.ops.registry import evaluation, shape_rule, simplification
+from tflower.ops.cotangents import broadcasting, conjugate, zeros_like
+from tflower.ops.registry import Gradients, evaluation, gradient, shape_rule, simplification
 from tflower.ops.reshaping import transpose_shape
 from tflower.ops.shapes import broadcast, same_shape
 
@@ -49,3 +50,40 @@ def conjugate_then_transpose(tf: TfBuilder, op: Op) -> Outcome:
 def cancel_conjugates(tf: TfBuilder, op: Op) -> Outcome:
     inner = op.operands[0].producer("tf.Conj")
     return inner.operands[0] if inner else Skip("")
+
+
+def parts_of(tf: TfBuilder, z: Value) -> tuple[Value, Value]:
+    dtype = ScalarType.of(np.finfo(z.dtype.numpy).dtype)
+    return tf.Real(z, Tout=dtype), tf.Imag(z, Tout=dtype)
+
+
+def scaled_by_real(tf: TfBuilder, z: Value, factor: Value) -> Value:
+    parts = (tf.Mul(part, tf.cast(factor, part.dtype)) for part in parts_of(tf, z))
+    return tf.Complex(*parts, Tout=z.dtype)
+
+
+gradient("tf.Conj")(lambda tf, op, dy: conjugate(tf, dy))
+
+
+@gradient("tf.Complex")
+def complex_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    real, imag = parts_of(tf, dy)
+    return broadcasting(tf, op, lambda: real, lambda: imag)
+
+
+@gradient("tf.Real", "tf.Imag")
+def part_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    parts = (dy, zeros_like(tf, dy)) if op.name == "tf.Real" else (zeros_like(tf, dy), dy)
+    return tf.Complex(*parts, Tout=op.operands[0].dtype)
+
+
+@gradient("tf.ComplexAbs")
+def magnitude_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    return scaled_by_real(tf, op.operands[0], tf.DivNoNan(dy, op.result))
+
+
+@gradient("tf.Angle")
+def angle_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    real, imag = parts_of(tf, z := op.operands[0])
+    scaled = tf.RealDiv(dy, tf.AddV2(tf.Square(real), tf.Square(imag)))
+    return tf.Complex(tf.Neg(tf.Mul(imag, scaled)), tf.Mul(real, scaled), Tout=z.dtype)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from tflower.ir import types
 from tflower.ir.core import Op, Value
-from tflower.ops.builder import TfBuilder
+from tflower.ops.builder import Size, TfBuilder
 from tflower.ops.registry import Gradients
 
 
@@ -81,3 +82,46 @@ def broadcasting(tf: TfBuilder, op: Op, *cotangents: Callable[[], Value] | None)
         return lambda: sum_like(tf, build(), x)
 
     return [build and summed(build, x) for build, x in zip(cotangents, op.operands, strict=False)]
+
+
+def part_of(tf: TfBuilder, x: Value, axis: int, start: Size, length: Size) -> Value:
+    """A slice along one axis."""
+    begin, sizes = list[Size]([0] * x.rank), list[Size]([-1] * x.rank)
+    begin[axis], sizes[axis] = start, length
+    return tf.Slice(x, begin, sizes)
+
+
+def placed_in(tf: TfBuilder, dy: Value, whole: Value, begin: Value) -> Value:
+    """Undoes a slice: `dy` at `begin`, among zeros of the sizes `whole`."""
+    begin, whole = tf.cast(begin, types.i32), tf.cast(whole, types.i32)
+    return tf.Pad(dy, tf.Pack([begin, tf.Sub(tf.Sub(whole, tf.Shape(dy)), begin)], axis=1))
+
+
+def ungathered(
+    tf: TfBuilder, dy: Value, indices: Value, axis: int, length: Size, batch_dims: int = 0
+) -> Value:
+    """Undoes a gather from an axis of this length: sums the parts of `dy` that share an index."""
+    indices = tf.cast(indices, types.i32)
+    if not axis:
+        return tf.UnsortedSegmentSum(dy, indices, length)
+    sizes, end = tf.sizes(dy), axis + indices.rank - batch_dims
+    groups = sizes[:batch_dims], sizes[batch_dims:axis], sizes[axis:end], sizes[end:]
+    batch, outer, picked, inner = map(tf.product, groups)
+    rows = tf.Transpose(tf.Reshape(dy, [batch, outer, picked, inner]), [0, 2, 1, 3])
+    starts = tf.ExpandDims(tf.Mul(tf.Range(0, batch, 1), length), 1)
+    places = tf.AddV2(tf.Reshape(indices, [batch, picked]), starts)
+    sums = tf.UnsortedSegmentSum(rows, places, tf.product([batch, length]))
+    sums = tf.Transpose(tf.Reshape(sums, [batch, length, outer, inner]), [0, 2, 1, 3])
+    return tf.Reshape(sums, [*sizes[:axis], length, *sizes[end:]])
+
+
+def spread_over_taps(
+    tf: TfBuilder, dy: Value, taps: Value, weights: Value, axis: int, length: Size
+) -> Value:
+    """Undoes weighted sums along an axis. Taps and weights have a row for each sum.
+
+    A tap beyond an edge stands for the edge.
+    """
+    weights = tf.Reshape(tf.cast(weights, dy.dtype), tf.sizes(taps) + [1] * (dy.rank - 1 - axis))
+    taps = tf.Maximum(tf.Minimum(tf.cast(taps, types.i32), tf.Sub(length, 1)), 0)
+    return ungathered(tf, tf.Mul(tf.ExpandDims(dy, axis + 1), weights), taps, axis, length)

@@ -12,7 +12,17 @@ from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY, Shape
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, Skip, TfBuilder
-from tflower.ops.registry import Computed, decomposition, evaluation, shape_rule, simplification
+from tflower.ops.cotangents import broadcasting, sum_like, where
+from tflower.ops.registry import (
+    Computed,
+    Gradients,
+    decomposition,
+    evaluation,
+    gradient,
+    no_gradient,
+    shape_rule,
+    simplification,
+)
 from tflower.ops.shapes import axis_in, inserted, same_shape, sizes_in
 
 shape_rule("tf.ZerosLike", "tf.OnesLike", "tf.MatrixBandPart")(same_shape)
@@ -129,3 +139,18 @@ def band_part_as_mask(tf: TfBuilder, op: Op) -> Outcome:
         )
 
     return tf.SelectV2(tf.LogicalAnd(within(below, lower), within(tf.Neg(below), upper)), x, 0)
+
+
+no_gradient("tf.OnesLike", "tf.Range", "tf.ZerosLike")
+
+gradient("tf.Fill")(lambda tf, op, dy: (None, sum_like(tf, dy, op.operands[1])))
+gradient("tf.MatrixBandPart")(lambda tf, op, dy: tf.MatrixBandPart(dy, *op.operands[1:]))
+
+
+@gradient("tf.OneHot")
+def one_hot_gradient(tf: TfBuilder, op: Op, dy: Value, *, axis: int) -> Gradients:
+    indices, depth, *_ = op.operands
+    is_on = tf.OneHot(indices, depth, True, False, axis=axis)
+    return broadcasting(
+        tf, op, None, None, lambda: where(tf, is_on, dy), lambda: tf.SelectV2(is_on, 0, dy)
+    )

@@ -13,8 +13,17 @@ from tflower.ir.core import Op, Value
 from tflower.ir.dims import Shape
 from tflower.ir.types import Array
 from tflower.ops.activations import SELU_ALPHA, SELU_SCALE
+from tflower.ops.arguments import definition_of
 from tflower.ops.builder import Outcome, Skip, TfBuilder
-from tflower.ops.registry import Computed, decomposition, evaluation, shape_rule
+from tflower.ops.cotangents import conjugate, zeros_like
+from tflower.ops.registry import (
+    Computed,
+    Gradients,
+    decomposition,
+    evaluation,
+    gradient,
+    shape_rule,
+)
 from tflower.ops.scattering import update_slice
 from tflower.ops.shapes import merged_shapes, replaced, sizes_in
 from tflower.ops.slicing import MASKS
@@ -165,3 +174,43 @@ def shapes_of_inputs(dy: Value, *inputs: Value) -> list[Shape | None]:
 @shape_rule("tf.FusedBatchNormGrad", "tf.FusedBatchNormGradV2", "tf.FusedBatchNormGradV3")
 def batch_norm_gradient_shapes(dy: Value, x: Value, scale: Value, *saved: Value) -> list[Shape]:
     return [x.shape, scale.shape, scale.shape]
+
+
+# The slope's own derivative, from the operand that is not the cotangent. The rest are flat.
+_CURVATURES: dict[str, Callable[[TfBuilder, Value], Value]] = {
+    "tf.EluGrad": lambda tf, y: tf.cast(tf.Less(y, 0), y.dtype),
+    "tf.InvGrad": lambda tf, y: tf.Mul(y, -2),
+    "tf.ReciprocalGrad": lambda tf, y: tf.Mul(y, -2),
+    "tf.RsqrtGrad": lambda tf, y: tf.Mul(tf.Square(y), -1.5),
+    "tf.SeluGrad": lambda tf, y: tf.cast(tf.Less(y, 0), y.dtype),
+    "tf.SigmoidGrad": lambda tf, y: tf.Sub(1, tf.Mul(y, 2)),
+    "tf.SoftplusGrad": lambda tf, x: tf.Mul(tf.Sigmoid(x), tf.Sigmoid(tf.Neg(x))),
+    "tf.SoftsignGrad": lambda tf, x: tf.RealDiv(
+        tf.Mul(tf.Sign(x), -2), tf.Pow(tf.AddV2(tf.Abs(x), 1), 3)
+    ),
+    "tf.SqrtGrad": lambda tf, y: tf.RealDiv(-0.5, tf.Square(y)),
+    "tf.TanhGrad": lambda tf, y: tf.Mul(y, -2),
+}
+
+
+@gradient(*_ELEMENT_WISE, "tf.LeakyReluGrad")
+def second_derivative(tf: TfBuilder, op: Op, ddx: Value) -> Gradients:
+    """Each is its cotangent times a slope, and has these two operands in one order or the other."""
+    order = 1 if definition_of(op).inputs[0].name == "gradients" else -1
+    dy, at = op.operands[::order]
+
+    def by_cotangent() -> Value:
+        return tf.rebuild(op, *[ddx, conjugate(tf, at)][::order])[0]
+
+    def by_point() -> Value:
+        if op.name not in _CURVATURES:
+            return zeros_like(tf, at)
+        curvature = conjugate(tf, _CURVATURES[op.name](tf, at))
+        return tf.Mul(tf.Mul(conjugate(tf, ddx), dy), curvature)
+
+    return [by_cotangent, by_point][::order]
+
+
+@gradient("tf.StridedSliceGrad")
+def slice_gradient_gradient(tf: TfBuilder, op: Op, ddx: Value) -> Gradients:
+    return *[None] * 4, tf.StridedSlice(ddx, *op.operands[1:4], **op.pick(*MASKS))

@@ -11,7 +11,14 @@ import numpy as np
 from tflower.ir.core import Op, Value
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, TfBuilder
-from tflower.ops.registry import Computed, decomposition, evaluation, shape_rule
+from tflower.ops.registry import (
+    Computed,
+    Gradients,
+    decomposition,
+    evaluation,
+    gradient,
+    shape_rule,
+)
 from tflower.ops.shapes import same_shape
 
 _UNDERFLOW = 26.0
@@ -96,3 +103,9 @@ def erf_as_polynomials(tf: TfBuilder, op: Op) -> Outcome:
         return tf.SelectV2(tf.Less(x, 0), tf.Sub(2, tail), tail)
     centre = tf.Mul(x, polynomial_ops(tf, _centre(False), square, 0, _NEAR_ZERO**2))
     return tf.SelectV2(tf.Less(size, _NEAR_ZERO), centre, tf.Mul(tf.Sign(x), tf.Sub(1, tail)))
+
+
+@gradient("tf.Erf", "tf.Erfc")
+def erf_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    peak = (2 if op.name == "tf.Erf" else -2) / math.sqrt(math.pi)
+    return tf.Mul(tf.Mul(dy, peak), tf.Exp(tf.Neg(tf.Square(op.operands[0]))))

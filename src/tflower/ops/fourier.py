@@ -6,8 +6,11 @@ import numpy as np
 
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY, Shape
-from tflower.ir.types import Array
-from tflower.ops.registry import evaluation, shape_rule
+from tflower.ir.types import Array, ScalarType
+from tflower.ops.builder import TfBuilder
+from tflower.ops.complex_numbers import scaled_by_real
+from tflower.ops.cotangents import placed_in
+from tflower.ops.registry import Gradients, evaluation, gradient, shape_rule
 from tflower.ops.shapes import same_shape, sizes_in
 
 
@@ -59,3 +62,37 @@ def real_transform(x: Array, lengths: Array, *, op: Op) -> Array:
     if is_inverse(op):
         return np.fft.irfftn(x.astype(np.complex128), signal, axes)
     return np.fft.rfftn(x.astype(np.float64), signal, axes)
+
+
+def _count(tf: TfBuilder, op: Op, signal: Value) -> Value:
+    """How many numbers each transform has, as a real."""
+    count = tf.product([tf.size(signal, axis) for axis in transformed_axes(op)])
+    return tf.Cast(tf.Maximum(count, 1), DstT=ScalarType.of(np.finfo(signal.dtype.numpy).dtype))
+
+
+def _opposite(op: Op) -> str:
+    return op.name.removeprefix("tf.I") if is_inverse(op) else f"I{op.name[3:]}"
+
+
+@gradient(*COMPLEX_TRANSFORMS)
+def complex_transform_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    [dx], count = tf.call(_opposite(op), dy), _count(tf, op, dy)
+    return scaled_by_real(tf, dx, tf.RealDiv(1, count) if is_inverse(op) else count)
+
+
+@gradient(*REAL_TRANSFORMS, *INVERSE_REAL_TRANSFORMS)
+def real_transform_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    """Each bin but the first, and the last of an even length, also stands for its mirror image."""
+    x, lengths = op.operands
+    length = tf.GatherV2(lengths, len(transformed_axes(op)) - 1, 0)
+    bins = tf.Range(0, tf.AddV2(tf.FloorDiv(length, 2), 1), 1)
+    is_single = tf.LogicalOr(tf.Equal(bins, 0), tf.Equal(tf.Mul(bins, 2), length))
+    if is_inverse(op):
+        [spectrum] = tf.call(_opposite(op), dy, lengths, Tcomplex=x.dtype)
+        copies = tf.SelectV2(is_single, tf.const(1, dy.dtype), 2)
+        dx = scaled_by_real(tf, spectrum, tf.RealDiv(copies, _count(tf, op, dy)))
+    else:
+        spectrum = scaled_by_real(tf, dy, tf.SelectV2(is_single, 1.0, 0.5))
+        [signal] = tf.call(_opposite(op), spectrum, lengths, Treal=x.dtype)
+        dx = tf.Mul(signal, _count(tf, op, signal))
+    return placed_in(tf, dx, tf.Shape(x), tf.const([0] * x.rank))

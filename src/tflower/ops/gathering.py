@@ -6,11 +6,13 @@ import math
 
 import numpy as np
 
+from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY, Shape
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, TfBuilder
-from tflower.ops.registry import evaluation, shape_rule, simplification
+from tflower.ops.cotangents import sum_like, ungathered
+from tflower.ops.registry import Gradients, evaluation, gradient, shape_rule, simplification
 from tflower.ops.shapes import axis_in
 
 
@@ -76,3 +78,22 @@ def where_shape(x: Value) -> Shape:
 @evaluation("tf.Where")
 def where(x: Array) -> Array:
     return np.argwhere(x)
+
+
+@gradient("tf.GatherV2")
+def gather_gradient(tf: TfBuilder, op: Op, dy: Value, *, batch_dims: int) -> Gradients:
+    x, indices, axis_value = op.operands
+    axis = axis_in(axis_value.item(), x.rank)
+    batch_dims += indices.rank if batch_dims < 0 else 0
+    return ungathered(tf, dy, indices, axis, tf.size(x, axis), batch_dims)
+
+
+@gradient("tf.GatherNd")
+def gather_nd_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    x, indices = op.operands
+    if not (depth := indices.size_of(-1)):
+        return sum_like(tf, dy, x)
+    count = tf.product(tf.sizes(indices)[:-1])
+    rows = tf.Reshape(tf.cast(indices, types.i32), [count, depth])
+    updates = tf.Reshape(dy, [count, *tf.sizes(x)[depth:]])
+    return tf.ScatterNd(rows, updates, tf.Shape(x), **op.pick("bad_indices_policy"))

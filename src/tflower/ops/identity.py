@@ -9,7 +9,14 @@ from tflower.ir.core import Op, Value
 from tflower.ir.symbols import FUNCTION
 from tflower.ir.types import Array, TensorType
 from tflower.ops.builder import Outcome, Skip, TfBuilder
-from tflower.ops.registry import evaluation, shape_rule, simplification
+from tflower.ops.registry import (
+    Gradients,
+    evaluation,
+    gradient,
+    no_gradient,
+    shape_rule,
+    simplification,
+)
 from tflower.ops.shapes import same_shape
 
 _FORWARDING = (
@@ -89,3 +96,20 @@ def assert_true(condition: Array, *data: Array) -> None:
 @simplification("tf.Assert")
 def drop_true_assertion(tf: TfBuilder, op: Op) -> Outcome:
     return [] if op.operands[0].filled_with() else Skip("")
+
+
+no_gradient("tf.StopGradient")
+
+
+@gradient(
+    *(name for name in _FORWARDING if name not in ("tf.StopGradient", "tf.PreventGradient")),
+    *("tensor.cast", "tf.CheckNumerics", "tf.CheckNumericsV2", "tf.EnsureShape", "tf.Print"),
+    zeros=False,
+)
+def forward_gradient(tf: TfBuilder, op: Op, *cotangents: Value | None) -> Gradients:
+    return cotangents
+
+
+@gradient("tf.PreventGradient")
+def refuse_gradient(tf: TfBuilder, op: Op, dy: Value, *, message: str) -> Gradients:
+    return Skip(message or "the model forbids it")

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import functools
+import itertools
+from collections.abc import Iterable
 
 import numpy as np
 
 from tflower.dialects.op_defs import attribute
+from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY, Shape, total
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, Skip, TfBuilder
-from tflower.ops.registry import evaluation, shape_rule, simplification
+from tflower.ops.cotangents import part_of, reshape_like
+from tflower.ops.registry import Gradients, evaluation, gradient, shape_rule, simplification
 from tflower.ops.shapes import (
     axis_in,
     inserted,
@@ -178,3 +182,48 @@ shape_rule("tf.ReverseV2")(same_shape)
 @evaluation("tf.ReverseV2", symbolic=True)
 def reverse(x: Array, axes: Array) -> Array:
     return np.flip(x, tuple(axes.flat))
+
+
+@gradient("tf.ConcatV2")
+def concat_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    *parts, axis_value = op.operands
+    axis = axis_value.item()
+    lengths = [tf.size(x, axis) for x in parts]
+    starts: Iterable[Size] = itertools.accumulate([0, *lengths[:-1]], tf.AddV2)
+    return [
+        functools.partial(part_of, tf, dy, axis, start, length)
+        for start, length in zip(starts, lengths, strict=True)
+    ]
+
+
+@gradient("tf.Pack")
+def pack_gradient(tf: TfBuilder, op: Op, dy: Value, *, axis: int) -> Gradients:
+    return tf.call("Unpack", dy, num=len(op.operands), axis=axis)
+
+
+@gradient("tf.Unpack")
+def unpack_gradient(tf: TfBuilder, op: Op, *cotangents: Value, axis: int) -> Gradients:
+    return tf.Pack(cotangents, axis=axis)
+
+
+@gradient("tf.Split", "tf.SplitV")
+def split_gradient(tf: TfBuilder, op: Op, *cotangents: Value) -> Gradients:
+    axis = op.operands[0 if op.name == "tf.Split" else 2]
+    dx = tf.ConcatV2(cotangents, axis) if len(cotangents) > 1 else cotangents[0]
+    return (None, dx) if op.name == "tf.Split" else dx
+
+
+@gradient("tf.Tile")
+def tile_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    """An axis at a time, which keeps the rank low."""
+    x, multiples = op.operands
+    sizes, tiled = tf.sizes(x), tf.sizes(dy)
+    for axis, known in enumerate(sizes_in(multiples)):
+        if known != 1:
+            count = tf.GatherV2(tf.cast(multiples, types.i32), axis, 0)
+            inner = tf.product([sizes[axis], *tiled[axis + 1 :]])
+            dy = tf.Sum(tf.Reshape(dy, [tf.product(sizes[:axis]), count, inner]), 1)
+    return reshape_like(tf, dy, x)
+
+
+gradient("tf.ReverseV2")(lambda tf, op, dy: tf.ReverseV2(dy, op.operands[1]))

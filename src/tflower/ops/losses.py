@@ -2,14 +2,24 @@
 
 from __future__ import annotations
 
+import functools
+
 import numpy as np
 
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import Shape
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, TfBuilder
+from tflower.ops.cotangents import broadcast_like, sum_like
 from tflower.ops.gathering import require_in_range
-from tflower.ops.registry import Computed, decomposition, evaluation, shape_rule
+from tflower.ops.registry import (
+    Computed,
+    Gradients,
+    decomposition,
+    evaluation,
+    gradient,
+    shape_rule,
+)
 from tflower.ops.shapes import broadcast, with_rank
 
 _DENSE, _SPARSE = "tf.SoftmaxCrossEntropyWithLogits", "tf.SparseSoftmaxCrossEntropyWithLogits"
@@ -64,3 +74,27 @@ def cross_entropy_from_log_softmax(tf: TfBuilder, op: Op) -> Outcome:
         terms = tf.SelectV2(is_label, tf.LogSoftmax(logits), 0)
         labels = tf.cast(is_label, logits.dtype)
     return [tf.Neg(tf.Sum(terms, 1)), tf.Sub(tf.Softmax(logits), labels)]
+
+
+gradient("tf.L2Loss")(lambda tf, op, dy: tf.Mul(op.operands[0], dy))
+
+
+@gradient(_DENSE, _SPARSE, zeros=False)
+def cross_entropy_gradient(
+    tf: TfBuilder, op: Op, dloss: Value | None, dslope: Value | None
+) -> Gradients:
+    """The second result is the first's gradient, if each row of labels sums to one."""
+    (logits, labels), slope = op.operands, op.results[1]
+    by_logits, by_labels, spread = [], [], broadcast_like(tf, logits, slope)
+    if dloss is not None:
+        by_logits.append(tf.Mul(slope, tf.ExpandDims(dloss, 1)))
+        by_labels.append(tf.Mul(tf.LogSoftmax(spread), tf.ExpandDims(dloss, 1)))
+    if dslope is not None:
+        shares = tf.Softmax(spread)
+        mean = tf.Sum(tf.Mul(dslope, shares), 1, keep_dims=True)
+        by_logits.append(tf.Mul(tf.Sub(dslope, mean), shares))
+        by_labels.append(dslope)
+    return (
+        sum_like(tf, functools.reduce(tf.AddV2, by_logits), logits),
+        lambda: tf.Neg(sum_like(tf, functools.reduce(tf.AddV2, by_labels), labels)),
+    )

@@ -10,7 +10,16 @@ from tflower.ir.core import Op, Value
 from tflower.ir.dims import Shape
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, Skip, TfBuilder
-from tflower.ops.registry import Computed, decomposition, evaluation, shape_rule, simplification
+from tflower.ops.cotangents import conjugate, sum_like
+from tflower.ops.registry import (
+    Computed,
+    Gradients,
+    decomposition,
+    evaluation,
+    gradient,
+    shape_rule,
+    simplification,
+)
 from tflower.ops.shapes import broadcast, merged, with_rank
 
 BATCH_MATMULS = ("tf.BatchMatMul", "tf.BatchMatMulV2", "tf.BatchMatMulV3")
@@ -71,3 +80,35 @@ def integer_matmul_as_sums(tf: TfBuilder, op: Op) -> Outcome:
 
 def swap_last_axes(tf: TfBuilder, x: Value) -> Value:
     return tf.Transpose(x, [*range(x.rank - 2), x.rank - 1, x.rank - 2])
+
+
+@gradient("tf.MatMul", *BATCH_MATMULS)
+def matmul_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    (a, b), (flip_a, flip_b) = op.operands, flips(op)
+    is_plain = op.name == "tf.MatMul"
+
+    def product(x: Value, flip_x: bool, y: Value, flip_y: bool) -> Value:
+        if is_plain:
+            return tf.MatMul(x, y, transpose_a=flip_x, transpose_b=flip_y)
+        return tf.BatchMatMulV2(x, y, adj_x=flip_x, adj_y=flip_y)
+
+    def factor(x: Value) -> Value:
+        """MatMul's flips do not conjugate."""
+        return conjugate(tf, x) if is_plain else x
+
+    def by_a() -> Value:
+        if flip_a:
+            return sum_like(tf, product(factor(b), flip_b, dy, True), a)
+        return sum_like(tf, product(dy, False, factor(b), not flip_b), a)
+
+    def by_b() -> Value:
+        left, right = factor(a), dy
+        if not (is_plain or flip_a) and b.has_rank and b.rank == 2:
+            # One product over the whole batch, where each item would make a matrix of its own.
+            rows = tf.product(tf.sizes(a)[:-1])
+            left, right = (tf.Reshape(x, [rows, tf.size(x, -1)]) for x in (left, right))
+        if flip_b:
+            return sum_like(tf, product(right, True, left, flip_a), b)
+        return sum_like(tf, product(left, not flip_a, right, False), b)
+
+    return by_a, by_b

@@ -9,7 +9,14 @@ from tflower.ir.core import Op, Value
 from tflower.ir.dims import Shape
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, Skip, TfBuilder
-from tflower.ops.registry import Computed, decomposition, evaluation, shape_rule
+from tflower.ops.registry import (
+    Computed,
+    Gradients,
+    decomposition,
+    evaluation,
+    gradient,
+    shape_rule,
+)
 from tflower.ops.shapes import same_shape
 from tflower.ops.windows import is_channels_first, to_channels_last, to_layout
 
@@ -116,3 +123,13 @@ def softmax(x: Array) -> Computed:
 def log_softmax(x: Array) -> Computed:
     x = _shifted(x)
     return x - np.log(np.exp(x).sum(-1, keepdims=True))
+
+
+@gradient("tf.Softmax")
+def softmax_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    return tf.Mul(tf.Sub(dy, tf.Sum(tf.Mul(dy, op.result), -1, keep_dims=True)), op.result)
+
+
+@gradient("tf.LogSoftmax")
+def log_softmax_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    return tf.Sub(dy, tf.Mul(tf.Sum(dy, -1, keep_dims=True), tf.Exp(op.result)))

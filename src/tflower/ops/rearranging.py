@@ -11,7 +11,14 @@ from tflower.ir.dims import ANY, Shape
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, TfBuilder
 from tflower.ops.gathering import require_in_range
-from tflower.ops.registry import decomposition, evaluation, shape_rule, simplification
+from tflower.ops.registry import (
+    Gradients,
+    decomposition,
+    evaluation,
+    gradient,
+    shape_rule,
+    simplification,
+)
 from tflower.ops.shapes import same_shape
 
 _STITCHES = ("tf.DynamicStitch", "tf.ParallelDynamicStitch")
@@ -115,3 +122,12 @@ def stitch_by_gathering(tf: TfBuilder, op: Op) -> Outcome:
         return tf.GatherV2(rows, latest, 0)
     padded = tf.Pad(rows, [[1, 0]] + [[0, 0]] * (rows.rank - 1))
     return tf.GatherV2(padded, tf.AddV2(tf.Maximum(latest, -1), 1), 0)
+
+
+gradient("tf.Reverse", "tf.ReverseSequence")(lambda tf, op, dy: tf.rebuild(op, dy, op.operands[1]))
+
+
+@gradient("tf.Roll")
+def roll_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    _, shifts, axes = op.operands
+    return tf.Roll(dy, tf.Neg(shifts), axes)

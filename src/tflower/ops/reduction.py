@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any
 
@@ -12,8 +13,17 @@ from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY, Shape
 from tflower.ir.types import Array
-from tflower.ops.builder import Outcome, Skip, TfBuilder
-from tflower.ops.registry import Computed, decomposition, evaluation, shape_rule, simplification
+from tflower.ops.builder import Outcome, Size, Skip, TfBuilder
+from tflower.ops.cotangents import broadcast_like, conjugate, ungathered
+from tflower.ops.registry import (
+    Computed,
+    Gradients,
+    decomposition,
+    evaluation,
+    gradient,
+    shape_rule,
+    simplification,
+)
 from tflower.ops.shapes import axis_in, replaced, same_shape, sizes_in
 
 REDUCTIONS = ("tf.Sum", "tf.Mean", "tf.Prod", "tf.Max", "tf.Min", "tf.All", "tf.Any")
@@ -201,3 +211,79 @@ def top_k(x: Array, k: Array) -> list[Array]:
         x.shape[-1] - 1 - np.argsort(x[..., ::-1], -1, kind="stable")[..., ::-1][..., : int(k)]
     )
     return [np.take_along_axis(x, indices, -1), indices]
+
+
+def _with_kept_axes(tf: TfBuilder, op: Op, y: Value) -> Value:
+    """Something shaped like a reduction's result, made to broadcast against its input."""
+    x, axes = op.operands
+    if attribute(op, "keep_dims"):
+        return y
+    if axes.constant is None or not x.has_rank:
+        return tf.Reshape(y, tf.Shape(tf.Sum(x, axes, keep_dims=True)))
+    return functools.reduce(tf.ExpandDims, reduced_axes(axes.array(), x.rank), y)
+
+
+@gradient("tf.Sum", "tf.Mean")
+def sum_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    x, axes = op.operands
+    if op.name == "tf.Mean":
+        if axes.constant is None or not x.has_rank:
+            count: Size = tf.FloorDiv(tf.Size(x), tf.Maximum(tf.Size(dy), 1))
+        else:
+            count = tf.product([tf.size(x, axis) for axis in reduced_axes(axes.array(), x.rank)])
+        dy = tf.RealDiv(dy, tf.Cast(count, DstT=dy.dtype))
+    return broadcast_like(tf, _with_kept_axes(tf, op, dy), x)
+
+
+@gradient("tf.Max", "tf.Min")
+def extreme_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    """Equal extremes share it evenly."""
+    x, axes = op.operands
+    is_extreme = tf.cast(tf.Equal(x, _with_kept_axes(tf, op, op.result)), dy.dtype)
+    share = tf.RealDiv(_with_kept_axes(tf, op, dy), tf.Sum(is_extreme, axes, keep_dims=True))
+    return tf.Mul(is_extreme, share)
+
+
+@gradient("tf.Prod")
+def product_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    """Each element gets the product of the others, with no division that a zero would spoil."""
+    x, axes = op.operands
+    dx, factors = _with_kept_axes(tf, op, dy), conjugate(tf, x)
+    for axis in reduced_axes(axes.array(), x.rank):
+        for reverse in (False, True):
+            dx = tf.Mul(dx, tf.Cumprod(factors, axis, exclusive=True, reverse=reverse))
+        factors = tf.Prod(factors, axis, keep_dims=True)
+    return dx
+
+
+@gradient("tf.EuclideanNorm")
+def norm_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    dy = tf.Mul(tf.AddV2(dy, tf.Conj(dy)), 0.5) if dy.dtype.is_complex else dy
+    return tf.Mul(op.operands[0], _with_kept_axes(tf, op, tf.RealDiv(dy, op.result)))
+
+
+def _run_backward(tf: TfBuilder, op: Op, x: Value) -> Value:
+    return tf.rebuild(op, x, op.operands[1], reverse=not attribute(op, "reverse"))[0]
+
+
+gradient("tf.Cumsum")(_run_backward)
+
+
+@gradient("tf.CumulativeLogsumexp")
+def running_log_sum_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    """The sums of dy * exp(x - y), in logarithms: those of the positive terms, less the others."""
+    x, y = op.operands[0], op.result
+
+    def total(terms: Value) -> Value:
+        counts = tf.LogicalAnd(tf.Greater(terms, 0), tf.IsFinite(y))
+        logarithms = tf.Sub(tf.Log(tf.SelectV2(counts, terms, 1)), y)
+        least = np.finfo(x.dtype.numpy).min
+        return tf.Exp(tf.AddV2(_run_backward(tf, op, tf.SelectV2(counts, logarithms, least)), x))
+
+    return tf.Sub(total(dy), total(tf.Neg(dy)))
+
+
+@gradient("tf.TopKV2")
+def top_k_gradient(tf: TfBuilder, op: Op, dy: Value, _: None) -> Gradients:
+    last = dy.rank - 1
+    return ungathered(tf, dy, op.results[1], last, tf.size(op.operands[0], last), last)

@@ -11,9 +11,12 @@ from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.dims import ANY, Shape, product
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, Skip, TfBuilder
+from tflower.ops.cotangents import reshape_like, sum_like
 from tflower.ops.registry import (
+    Gradients,
     decomposition,
     evaluation,
+    gradient,
     partial_evaluation,
     shape_rule,
     simplification,
@@ -218,3 +221,17 @@ def invert_by_scattering(tf: TfBuilder, op: Op) -> Outcome:
         tf.ScatterNd(tf.ExpandDims(x, 1), tf.Range(0, count, 1), tf.Shape(x, out_type=x.dtype)),
         x.dtype,
     )
+
+
+@gradient(*RESHAPES)
+def reshape_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    return reshape_like(tf, dy, op.operands[0])
+
+
+@gradient("tf.Transpose", "tf.ConjugateTranspose")
+def transpose_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    axes = op.operands[1]
+    return tf.rebuild(op, dy, tf.InvertPermutation(tf.FloorMod(axes, max(axes.size_of(0), 1))))
+
+
+gradient("tf.BroadcastTo")(lambda tf, op, dy: sum_like(tf, dy, op.operands[0]))

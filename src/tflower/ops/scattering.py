@@ -10,12 +10,21 @@ import numpy as np
 
 from tflower.dialects.op_defs import attribute
 from tflower.ir import types
-from tflower.ir.core import Op, Value
+from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.dims import Shape
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, Size, Skip, TfBuilder
+from tflower.ops.cotangents import reshape_like, sum_like, zeros_like
 from tflower.ops.gathering import require_in_range
-from tflower.ops.registry import Computed, decomposition, evaluation, shape_rule, simplification
+from tflower.ops.registry import (
+    Computed,
+    Gradients,
+    decomposition,
+    evaluation,
+    gradient,
+    shape_rule,
+    simplification,
+)
 from tflower.ops.shapes import same_shape, sizes_in
 from tflower.ops.slicing import MASKS, python_index, selectors
 
@@ -196,3 +205,75 @@ def window_as_slice(tf: TfBuilder, op: Op) -> Outcome:
     x, start, sizes = op.operands
     room = tf.Sub(tf.Shape(x, out_type=start.dtype), sizes)
     return tf.Slice(x, tf.Maximum(tf.Minimum(start, room), 0), sizes)
+
+
+def _read_back(tf: TfBuilder, op: Op, dy: Value, indices: Value, updates: Value) -> Value:
+    """The part of `dy` that each update lands on."""
+    if ignores_bad_indices(op):
+        raise Unknown("it ignores indices that are out of range")
+    return reshape_like(tf, tf.GatherNd(dy, index_rows(tf, indices, updates, dy.rank)), updates)
+
+
+@gradient("tf.ScatterNd")
+def scatter_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    return None, _read_back(tf, op, dy, *op.operands[:2])
+
+
+@gradient("tf.TensorScatterAdd", "tf.TensorScatterSub", "tf.TensorScatterUpdate")
+def scatter_into_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    """As in TensorFlow, an update that a later one overwrites has a gradient all the same."""
+    _, indices, updates = op.operands
+
+    def by_updates() -> Value:
+        picked = _read_back(tf, op, dy, indices, updates)
+        return tf.Neg(picked) if op.name == "tf.TensorScatterSub" else picked
+
+    if op.name == "tf.TensorScatterUpdate":
+        return lambda: tf.rebuild(op, dy, indices, zeros_like(tf, updates))[0], None, by_updates
+    return dy, None, by_updates
+
+
+@gradient("tf.TensorScatterMax", "tf.TensorScatterMin")
+def scatter_extreme_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    """Equal extremes share it evenly."""
+    x, indices, updates = op.operands
+    stays = tf.cast(tf.Equal(x, op.result), dy.dtype)
+    wins = tf.cast(tf.Equal(updates, _read_back(tf, op, op.result, indices, updates)), dy.dtype)
+    share = tf.RealDiv(dy, tf.TensorScatterAdd(stays, indices, wins))
+    return tf.Mul(share, stays), None, tf.Mul(_read_back(tf, op, share, indices, updates), wins)
+
+
+@gradient("tf.SparseToDense")
+def sparse_to_dense_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    indices, _, values, default = op.operands
+    picked = tf.GatherNd(dy, tf.Reshape(indices, [-1, 1]) if indices.rank < 2 else indices)
+    return (
+        None,
+        None,
+        lambda: sum_like(tf, picked, values),
+        lambda: tf.Sub(sum_like(tf, dy, default), tf.Sum(picked, 0)),
+    )
+
+
+@gradient("tf.TensorStridedSliceUpdate")
+def update_slice_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    _, *bounds, value = op.operands
+    return (
+        lambda: tf.rebuild(op, dy, *bounds, zeros_like(tf, value))[0],
+        *[None] * len(bounds),
+        lambda: sum_like(tf, tf.StridedSlice(dy, *bounds, **op.pick(*MASKS)), value),
+    )
+
+
+@gradient("tf.XlaDynamicUpdateSlice")
+def update_window_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    _, update, start = op.operands
+    return (
+        lambda: tf.XlaDynamicUpdateSlice(dy, zeros_like(tf, update), start),
+        lambda: tf.XlaDynamicSlice(dy, start, tf.Shape(update, out_type=start.dtype)),
+    )
+
+
+@gradient("tf.XlaDynamicSlice")
+def window_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    return tf.XlaDynamicUpdateSlice(zeros_like(tf, op.operands[0]), dy, op.operands[1])

@@ -13,7 +13,15 @@ from tflower.ir.core import Op, Value
 from tflower.ir.dims import Shape, Symbol
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, TfBuilder
-from tflower.ops.registry import Computed, decomposition, evaluation, shape_rule
+from tflower.ops.cotangents import ungathered
+from tflower.ops.registry import (
+    Computed,
+    Gradients,
+    decomposition,
+    evaluation,
+    gradient,
+    shape_rule,
+)
 from tflower.ops.shapes import axis_in, replaced, same_shape, with_rank
 
 _UNIQUES = ("tf.Unique", "tf.UniqueV2", "tf.UniqueWithCounts", "tf.UniqueWithCountsV2")
@@ -192,3 +200,18 @@ def approximate_as_exact(tf: TfBuilder, op: Op) -> Outcome:
     swap[axis], swap[-1] = swap[-1], swap[axis]
     values, places = tf.call("TopKV2", tf.Transpose(tf.Mul(x, sign), swap), attribute(op, "k"))
     return [tf.Mul(tf.Transpose(values, swap), sign), tf.Transpose(places, swap)]
+
+
+@gradient("tf.NthElement")
+def nth_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    """Equal elements share it evenly."""
+    is_nth = tf.cast(tf.Equal(op.operands[0], tf.ExpandDims(op.result, -1)), dy.dtype)
+    return tf.Mul(is_nth, tf.ExpandDims(tf.RealDiv(dy, tf.Sum(is_nth, -1)), -1))
+
+
+@gradient("tf.Unique")
+def unique_gradient(tf: TfBuilder, op: Op, dy: Value, _: None) -> Gradients:
+    """The first of equal elements stands for them all."""
+    length = tf.size(op.operands[0], 0)
+    first = tf.UnsortedSegmentMin(tf.Range(0, length, 1), op.results[1], tf.size(dy, 0))
+    return ungathered(tf, dy, first, 0, length)

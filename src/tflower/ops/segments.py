@@ -12,7 +12,15 @@ from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY, Shape
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, Size, Skip, TfBuilder
-from tflower.ops.registry import Computed, decomposition, evaluation, shape_rule
+from tflower.ops.cotangents import conjugate, where
+from tflower.ops.registry import (
+    Computed,
+    Gradients,
+    decomposition,
+    evaluation,
+    gradient,
+    shape_rule,
+)
 from tflower.ops.shapes import sizes_in
 
 _COMBINERS: dict[str, Any] = {
@@ -171,3 +179,32 @@ def histogram_as_bincount(tf: TfBuilder, op: Op) -> Outcome:
     places = tf.RealDiv(tf.Mul(tf.Sub(x, low), bins), tf.Sub(high, low))
     places = tf.cast(tf.Maximum(tf.Minimum(places, tf.Sub(bins, 1)), 0), types.i32)
     return tf.cast(tf.Bincount(places, op.operands[2], tf.const([], types.i32)), op.result.dtype)
+
+
+def _per_row(tf: TfBuilder, y: Value, ids: Value) -> Value:
+    """For each row, its segment's part of `y`; zeros for one that is dropped."""
+    padded = tf.Pad(y, [[1, 0]] + [[0, 0]] * (y.rank - 1))
+    return tf.GatherV2(padded, tf.AddV2(tf.Maximum(tf.cast(ids, types.i32), -1), 1), 0)
+
+
+gradient("tf.UnsortedSegmentSum")(lambda tf, op, dy: _per_row(tf, dy, op.operands[1]))
+
+
+@gradient("tf.UnsortedSegmentMax", "tf.UnsortedSegmentMin")
+def segment_extreme_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    """Equal extremes share it evenly."""
+    x, ids, count = op.operands
+    is_extreme = tf.cast(tf.Equal(x, _per_row(tf, op.result, ids)), dy.dtype)
+    share = tf.RealDiv(dy, tf.Maximum(tf.UnsortedSegmentSum(is_extreme, ids, count), 1))
+    return tf.Mul(_per_row(tf, share, ids), is_extreme)
+
+
+@gradient("tf.UnsortedSegmentProd")
+def segment_product_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    """Each row gets the product of the others, which is zero if any of them is."""
+    x, ids, count = op.operands
+    is_zero = tf.Equal(x, 0)
+    nonzero, zeros = tf.SelectV2(is_zero, 1, x), tf.cast(is_zero, types.i32)
+    total = tf.Mul(dy, conjugate(tf, tf.UnsortedSegmentProd(nonzero, ids, count)))
+    is_alone = tf.Equal(_per_row(tf, tf.UnsortedSegmentSum(zeros, ids, count), ids), zeros)
+    return where(tf, is_alone, tf.RealDiv(_per_row(tf, total, ids), conjugate(tf, nonzero)))

@@ -12,7 +12,8 @@ from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY, Dim, Shape
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, Skip, TfBuilder
-from tflower.ops.registry import evaluation, shape_rule, simplification
+from tflower.ops.cotangents import placed_in
+from tflower.ops.registry import Gradients, evaluation, gradient, shape_rule, simplification
 from tflower.ops.shapes import sizes_in, with_rank
 
 MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
@@ -142,3 +143,16 @@ def plain_slice(x: Array, begin: Array, size: Array) -> Array:
 @simplification("tf.Slice")
 def drop_whole_slice(tf: TfBuilder, op: Op) -> Outcome:
     return op.operands[0] if op.operands[0].shape == op.result.shape else Skip("")
+
+
+@gradient("tf.StridedSlice")
+def strided_slice_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    x, *bounds = op.operands
+    return tf.StridedSliceGrad(
+        tf.Shape(x, out_type=bounds[0].dtype), *bounds, dy, **op.pick(*MASKS)
+    )
+
+
+@gradient("tf.Slice")
+def slice_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    return placed_in(tf, dy, tf.Shape(op.operands[0]), op.operands[1])

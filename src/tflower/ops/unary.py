@@ -10,9 +10,13 @@ import numpy as np
 from tflower.ir.core import Op, Value
 from tflower.ir.types import Array, ScalarType
 from tflower.ops.builder import Outcome, Skip, TfBuilder
+from tflower.ops.cotangents import conjugate, zeros_like
 from tflower.ops.registry import (
+    Gradients,
     decomposition,
     evaluation,
+    gradient,
+    no_gradient,
     partial_evaluation,
     shape_rule,
     simplification,
@@ -155,3 +159,42 @@ def by_formula(tf: TfBuilder, op: Op) -> Outcome:
     return (
         _FORMULAS[op.name](tf, x) if x.dtype.is_float else Skip(f"its input is {x.dtype.user_name}")
     )
+
+
+no_gradient("tf.Ceil", "tf.Floor", "tf.Rint", "tf.Round")
+
+# Each function's derivative, from its input and its result.
+_SLOPES: dict[str, Callable[[TfBuilder, Value, Value], Value]] = {
+    "tf.Abs": lambda tf, x, y: tf.Sign(x),
+    "tf.Acos": lambda tf, x, y: tf.Neg(tf.Rsqrt(tf.Sub(1, tf.Square(x)))),
+    "tf.Acosh": lambda tf, x, y: tf.Reciprocal(tf.Sinh(y)),
+    "tf.Asin": lambda tf, x, y: tf.Rsqrt(tf.Sub(1, tf.Square(x))),
+    "tf.Asinh": lambda tf, x, y: tf.Reciprocal(tf.Cosh(y)),
+    "tf.Atan": lambda tf, x, y: tf.Reciprocal(tf.AddV2(tf.Square(x), 1)),
+    "tf.Atanh": lambda tf, x, y: tf.Reciprocal(tf.Sub(1, tf.Square(x))),
+    "tf.Cos": lambda tf, x, y: tf.Neg(tf.Sin(x)),
+    "tf.Cosh": lambda tf, x, y: tf.Sinh(x),
+    "tf.Exp": lambda tf, x, y: y,
+    "tf.Expm1": lambda tf, x, y: tf.Exp(x),
+    "tf.Log": lambda tf, x, y: tf.Reciprocal(x),
+    "tf.Log1p": lambda tf, x, y: tf.Reciprocal(tf.AddV2(x, 1)),
+    "tf.Sin": lambda tf, x, y: tf.Cos(x),
+    "tf.Sinh": lambda tf, x, y: tf.Cosh(x),
+    "tf.Square": lambda tf, x, y: tf.Mul(x, 2),
+    "tf.Tan": lambda tf, x, y: tf.AddV2(tf.Square(y), 1),
+}
+
+
+@gradient(*_SLOPES)
+def gradient_by_slope(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    return tf.Mul(dy, conjugate(tf, _SLOPES[op.name](tf, op.operands[0], op.result)))
+
+
+@gradient("tf.Inv", "tf.Reciprocal", "tf.Rsqrt", "tf.Sqrt")
+def power_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    return tf.call("ReciprocalGrad" if op.name == "tf.Inv" else f"{op.name[3:]}Grad", op.result, dy)
+
+
+gradient("tf.Neg")(lambda tf, op, dy: tf.Neg(dy))
+gradient("tf.Sign")(lambda tf, op, dy: zeros_like(tf, dy))
+gradient("tf.Cast")(lambda tf, op, dy: tf.cast(dy, op.operands[0].dtype))
