@@ -7,7 +7,7 @@ import pytest
 
 import tflower
 from tests.graphs import BOOL, FLOAT, INT32, GraphBuilder, recorded
-from tflower.api.clustering import cluster
+from tflower import auto_cluster
 from tflower.cluster.dag import Dag
 from tflower.formats import protos
 
@@ -28,7 +28,7 @@ class Graph(GraphBuilder):
         return start
 
     def clustered(self, **settings):
-        return cluster(self.save(self.path), **settings)
+        return auto_cluster(self.save(self.path), **settings)
 
 
 @pytest.fixture
@@ -216,7 +216,7 @@ def test_every_saved_model_runs_the_same_with_its_clusters_launched(models, tmp_
     for path in sorted(x for x in models.iterdir() if (x / "saved_model.pb").exists()):
         feeds, _ = recorded(path) if path.with_suffix(".npz").exists() else ({}, {})
         if feeds and "random" not in path.name:
-            result = cluster(path, min_size=1)
+            result = auto_cluster(path, min_size=1)
             result.save(tmp_path / "out.mlir", launch=True)
             launched += len(result.clusters)
             before, after = (tflower.load(x).run(feeds) for x in (path, tmp_path / "out.mlir"))

@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from tflower.api import Diagnostic as Diagnostic
     from tflower.api import Error as Error
+    from tflower.api.clustering import auto_cluster as auto_cluster
     from tflower.api.conversion import Conversion as Conversion
     from tflower.api.conversion import convert as convert
     from tflower.api.model import Model as Model
     from tflower.api.model import load as load
     from tflower.api.opt.driver import opt as opt
+    from tflower.api.partitioning import partition as partition
     from tflower.api.translation import translate as translate
     from tflower.api.verification.error import VerificationError as VerificationError
     from tflower.api.wrappers.generation import generate_ops as generate_ops
@@ -20,10 +22,12 @@ _HOMES = {
     "Error": "api",
     "Model": "api.model",
     "VerificationError": "api.verification.error",
+    "auto_cluster": "api.clustering",
     "convert": "api.conversion",
     "generate_ops": "api.wrappers.generation",
     "load": "api.model",
     "opt": "api.opt.driver",
+    "partition": "api.partitioning",
     "translate": "api.translation",
 }
 __all__ = list(_HOMES)

@@ -11,12 +11,13 @@ from typing import Any
 from tflower.api.collector import collector_paused
 from tflower.api.files import PathLike, replacing, require_apart
 from tflower.api.model import Model, load
+from tflower.cluster import pipeline
 from tflower.cluster.editing import drop_stale_colocations
 from tflower.cluster.expand_calls import expand_calls
 from tflower.cluster.explain import Answer, Explainer
 from tflower.cluster.graph import Node
 from tflower.cluster.launch.encapsulate import encapsulate_clusters
-from tflower.cluster.pipeline import Outcome, auto_cluster
+from tflower.cluster.pipeline import Outcome
 from tflower.cluster.placement import CPU, GPU
 from tflower.cluster.settings import Settings
 from tflower.dialects.device_names import DeviceName
@@ -39,7 +40,7 @@ from tflower.passes.executor.from_functional import functional_to_executor
 from tflower.passes.symbol_dce import remove_dead_symbols
 
 
-def cluster(
+def auto_cluster(
     model: Model | PathLike,
     *,
     device: str = GPU,
@@ -80,7 +81,7 @@ def cluster(
             manager.run(module, [expand_calls, remove_dead_symbols])
         with manager.stage("cluster"):
             return Clustering(
-                module, auto_cluster(module, settings, default, positions), model._path
+                module, pipeline.auto_cluster(module, settings, default, positions), model._path
             )
 
 
@@ -106,7 +107,7 @@ def _import(model: Model) -> tuple[Op, Mapping[str, int] | None]:
 
 
 class Clustering:
-    """What `tflower.cluster` returns."""
+    """What `tflower.auto_cluster` returns."""
 
     def __init__(self, module: Op, outcome: Outcome, source: Path) -> None:
         self._module, self._source, self._explainer = module, source, Explainer(outcome)

@@ -6,7 +6,6 @@ from tflower.dialects.device_names import DeviceName
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import Error
 from tflower.ir.op_errors import op_problem
-from tflower.passes.control_flow.forms import placement_attrs
 
 COMPILE_DEVICE_TYPE = "_xla_compile_device_type"
 REPLICATION_INFO = "_replication_info"
@@ -19,7 +18,6 @@ SOFT_PLACEMENT = "allow_soft_placement"
 MIRRORED_INDICES = "_mirrored_variable_indices"
 ALIASING_OUTPUT = "tf.aliasing_output"
 DEVICE_TYPES = ("CPU", "GPU", "TPU", "")
-placement = placement_attrs
 
 
 def op_error(op: Op, message: str) -> Error:

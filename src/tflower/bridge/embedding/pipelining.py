@@ -18,7 +18,7 @@ from tflower.analysis.callees import defined_callees
 from tflower.bridge.embedding.pieces import Piece, Values, add_function, call, make_piece
 from tflower.bridge.embedding.stages import Stage, divide
 from tflower.bridge.embedding.step import TAG, Step, find_loop, find_step, tagged_ops
-from tflower.bridge.markers import op_error, ops_named, placement
+from tflower.bridge.markers import op_error, ops_named
 from tflower.dialects.tf import IF
 from tflower.ir import types
 from tflower.ir.attributes import SymbolRef
@@ -31,6 +31,7 @@ from tflower.ir.symbols import is_public
 from tflower.ir.types import TensorType
 from tflower.ops.builder import TfBuilder
 from tflower.ops.control_flow import RegionBody, region
+from tflower.passes.control_flow.forms import placement_attrs
 from tflower.passes.outline import Outliner, escaping_results, outer_values
 
 _BOOLEAN = TensorType((), types.i1)
@@ -129,7 +130,7 @@ class _Pipeline:
         test = Block(carried)
         condition = self._function("new_while_cond", test, test.arguments[-1:])
         body = self._steady_body(Block(carried))
-        attrs = placement(self._loop) | self._loop.pick("shape_invariant")
+        attrs = placement_attrs(self._loop) | self._loop.pick("shape_invariant")
         attrs |= {
             "cond": SymbolRef(condition.attrs["sym_name"]),
             "body": SymbolRef(body.attrs["sym_name"]),
@@ -207,7 +208,7 @@ def _number_iteration_ids(functions: Sequence[Op]) -> None:
     for op, offset in zip(ids, itertools.count(-2)):
         assert op.block is not None
         builder, value = Builder(op.block, op.next, op.location), Constant.of(np.int64(offset))
-        shift = builder.create("tf.Const", (), [value.type], placement(op) | {"value": value})
-        total = builder.create("tf.AddV2", (), [op.result.type], placement(op))
+        shift = builder.create("tf.Const", (), [value.type], placement_attrs(op) | {"value": value})
+        total = builder.create("tf.AddV2", (), [op.result.type], placement_attrs(op))
         op.result.replace_uses(total.result)
         total.set_operands([op.result, shift.result])

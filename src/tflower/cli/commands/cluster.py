@@ -70,7 +70,7 @@ def cluster(
         raise click.UsageError("--launch needs -o OUT")
     settings = {name: selection.pop(name) for name in _SETTINGS}
     with output.reporting_failure(as_json):
-        result = clustering.cluster(options.load(**selection), **settings)
+        result = clustering.auto_cluster(options.load(**selection), **settings)
         answers = [*map(result.why, why), *(result.why_apart(*pair) for pair in why_apart)]
         if out is not None:
             result.save(out, launch=launch)
