@@ -332,3 +332,72 @@ def test_an_initializer_in_text_is_no_signature(tmp_path, step):
     else:
         with pytest.raises(tflower.Error, match="has an initializer"):
             tflower.load(path)
+
+
+def _composites(depth, calls):
+    """Each function runs the next `calls` times, and the last negates."""
+    type = "(tensor<f32>) -> tensor<f32>"
+    functions = []
+    for level in range(depth + 1):
+        step = f'"tfl.stablehlo_composite"(%vN) {{decomposition_subgraph_index = @f{level + 1}}}'
+        steps = [step] * calls if level < depth else ['"tfl.neg"(%vN)']
+        lines = [f"%v{i + 1} = {x.replace('%vN', f'%v{i}')} : {type}" for i, x in enumerate(steps)]
+        head = f"func.func {'private' * bool(level)} @f{level}(%v0: tensor<f32>) -> tensor<f32>"
+        functions += [head, "{", *lines, f"return %v{len(steps)} : tensor<f32> }}"]
+    return from_text("\n".join(functions))
+
+
+def test_a_composite_runs_its_decomposition_unless_that_explodes(load):
+    data, feed = _composites(2, 3), {"input_0": np.float32(2)}
+    assert load(data).run(feed)["output_0"] == -2
+    assert meaning(through_text(data)) == meaning(data)
+    with pytest.raises(tflower.Error, match="absurdly often"):
+        load(_composites(24, 2)).run(feed)
+
+
+def _recurrent(code, shapes, states, options):
+    """`shapes` has each operand's, or None. Weights are random, and the states are variables."""
+    random, tensors, buffers, inputs = np.random.default_rng(0), [], [], []
+    for position, shape in enumerate(shapes):
+        inputs.append(len(tensors) if shape else -1)
+        if shape and position and position not in states:
+            buffers.append(random.uniform(-1, 1, shape).astype(np.float32))
+            tensors.append(_tensor(f"w{position}", shape, buffer=len(buffers)))
+        elif shape:
+            tensors.append(_tensor(f"t{position}", shape, isVariable=position in states))
+    model = _one_op(code, [*tensors, _tensor("y", None)], inputs, buffers, **_with_options(options))
+    model.subgraphs[0].tensors[-1].hasRank = False
+    sides = [schema.TensorMapT("x", 0)], [schema.TensorMapT("y", len(tensors))]
+    model.signatureDefs = [schema.SignatureDefT(*sides, "serving_default")]
+    return pack(model)
+
+
+def _lstm_shapes(x, coupled):
+    """Batch 2, 3 features, 4 cells and 5 outputs: peepholes, a projection and layer norms."""
+    gates = lambda shape: [None if coupled else shape, *[shape] * 3]  # noqa: E731
+    weights = [*gates([4, 3]), *gates([4, 5]), *gates([4])[:3], *gates([4]), [5, 4], [5]]
+    return [x, *weights, [2, 5], [2, 4], *gates([4])]
+
+
+RECURRENT = {
+    "LSTM": (_lstm_shapes([2, 3], True), (18, 19), schema.LSTMOptionsT(4, 0.8, 0.9)),
+    "UNIDIRECTIONAL_SEQUENCE_LSTM": (
+        _lstm_shapes([2, 6, 3], False),
+        (18, 19),
+        schema.UnidirectionalSequenceLSTMOptionsT(4, 0.8),
+    ),
+    "RNN": ([[2, 3], [4, 3], [4, 4], [4], [2, 4]], (4,), schema.RNNOptionsT(1)),
+    "UNIDIRECTIONAL_SEQUENCE_RNN": (
+        [[6, 2, 3], [4, 3], [4, 4], [4], [2, 4]],
+        (4,),
+        schema.SequenceRNNOptionsT(True, 4),
+    ),
+}
+
+
+@pytest.mark.parametrize("code", RECURRENT)
+def test_recurrent_kernels_call_after_call(load, code):
+    data = _recurrent(code, *RECURRENT[code])
+    model, feeds = load(data), [random_feed(data, seed) for seed in range(2)]
+    for feed, expected in zip(feeds, run(data, *feeds), strict=True):
+        assert_matches(model.run(feed), expected, 1e-4)

@@ -24,6 +24,8 @@ TENSORS = "tfl.tensors"
 VERSION = "tfl.version"
 """An op's version, and a checksum of what that depends on."""
 OPTIONS_TABLE, REST = "tfl.options_table", "tfl.rest"
+OMITTED = "tfl.omitted"
+"""On a layer whose absent bias the file does not even list."""
 UNSIGNED = "tfl.unsigned"
 """On a public function that the file gives no signature."""
 
@@ -51,7 +53,7 @@ def record_of(value: Value) -> Attributes:
 
 def without_records(attrs: Attributes) -> Attributes:
     """For an op that is like another, but is not the one that the file had."""
-    return {name: value for name, value in attrs.items() if name not in (TENSORS, VERSION)}
+    return {name: value for name, value in attrs.items() if name not in (TENSORS, VERSION, OMITTED)}
 
 
 def true_operands(op: Op) -> list[Value]:

@@ -29,6 +29,7 @@ from tflower.tflite.state import INITIALIZES
 from tflower.tflite.writer import version_checksum
 
 _DEFAULT_KEY = "serving_default"
+_BIAS_POSITIONS = {"CONV_2D": 2, "DEPTHWISE_CONV_2D": 2, "FULLY_CONNECTED": 2, "TRANSPOSE_CONV": 3}
 _MOST_COPIES = 16
 """Each op that runs a subgraph gets a copy of its own, and nesting multiplies those."""
 
@@ -258,7 +259,8 @@ class _SubgraphReader:
 
     def _add_operator(self, operator: flatbuffer.Operator) -> None:
         name = f"tfl.{operator.code.lower()}"
-        operands = [self._value(number) for number in (*operator.inputs, *operator.intermediates)]
+        omitted = [-1] if len(operator.inputs) == _BIAS_POSITIONS.get(operator.code) else []
+        operands = list(map(self._value, [*operator.inputs, *omitted, *operator.intermediates]))
         location = NameLoc(next((self._tensors[x].name for x in operator.outputs), operator.code))
         regions, records = self._regions(name, operator)
         op = Op(name, operands, map(self._type, operator.outputs), None, regions, location)
@@ -266,6 +268,7 @@ class _SubgraphReader:
         op.attrs = self._options(op, operator) | _present(
             **{
                 tfl.INTERMEDIATES: len(operator.intermediates) or None,
+                tfl.OMITTED: UNIT if omitted else None,
                 tfl.REST: to_text(operator.rest),
                 tfl.SUBGRAPHS: records,
                 tfl.TENSORS: tuple(map(self._record, operator.outputs)),

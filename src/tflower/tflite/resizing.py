@@ -5,7 +5,7 @@ from __future__ import annotations
 from tflower.dialects import tfl
 from tflower.ir import types
 from tflower.ir.constants import SMALL
-from tflower.ir.core import Op
+from tflower.ir.core import Op, Value
 from tflower.ir.symbols import entry_functions, update_type
 from tflower.passes.prune import remove_dead_ops
 from tflower.tflite.raising import raised
@@ -13,18 +13,19 @@ from tflower.tflite.raising import raised
 
 def settle_shapes(module: Op) -> None:
     """Sharpens each type as far as raising can, and folds the arithmetic on sizes."""
-    counterparts = raised(module).values
+    for value, found in raised(module, finds_loop_shapes=True).values.items():
+        if not (value.constant or value.producer(tfl.TENSOR) or value.dtype is types.resource):
+            _settle(value, found)
     for function in entry_functions(module):
-        for op in function.body:
-            for value in (x for x in op.results if x in counterparts and not op.info.constant):
-                found = counterparts[value]
-                if op.name != tfl.TENSOR and value.tensor_type.admits(found.tensor_type.shape):
-                    value.type = value.tensor_type.refined(found.tensor_type.erased)
-                is_size = value.tensor_type.element in (types.i32, types.i64)
-                if is_size and found.constant and found.constant.size <= SMALL:
-                    new = Op(
-                        tfl.CONST, (), [found.type], {"value": found.constant}, (), op.location
-                    )
-                    value.replace_uses(function.body.insert(new, op).result)
         update_type(function)
     remove_dead_ops(module)
+
+
+def _settle(value: Value, found: Value) -> None:
+    if value.tensor_type.admits(found.tensor_type.shape):
+        value.type = value.tensor_type.refined(found.tensor_type.erased)
+    op, is_size = value.op, value.tensor_type.element in (types.i32, types.i64)
+    if op and op.block and is_size and found.constant and found.constant.size <= SMALL:
+        new = Op(tfl.CONST, (), [found.type], {"value": found.constant}, (), op.location)
+        # LiteRT moves a region's outputs in place, so none may be a constant.
+        value.replace_uses(op.block.insert(new, op).result, lambda user: user.name != "tfl.yield")

@@ -206,6 +206,8 @@ class _SubgraphWriter:
             builtin.code, version_of(op, builtin), inputs[:count], outputs
         )
         operator.intermediates = inputs[count:]
+        if tfl.OMITTED in op.attrs and operator.inputs[-1:] == [_ABSENT]:
+            operator.inputs = operator.inputs[:-1]
         operator.rest = to_bytes(op.attrs.get(tfl.REST, ""))
         if op.name == CUSTOM:
             operator.custom_code = op.attrs["custom_code"]

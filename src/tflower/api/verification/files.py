@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 _TOLERANCE = 1e-3
 _SECONDS = 300
-_SIZES_WANTED, _MOST_TRIES = 2, 12
+_SIZES_WANTED, _MOST_SIZES = 2, 8
 _ANY_USE = Usage(None, False, False)
 _RANDOM = ("tfl.random_uniform", "tfl.random_standard_normal", "tfl.multinomial")
 
@@ -138,7 +138,7 @@ class _Source:
         obstacle = "the source gives only NaN or nothing"
         if not all(value.has_rank for value in self._inputs[key].values()):
             raise _Obstacle(f"the rank of an input is unknown; {REAL_INPUTS}")
-        for sizes, feed in itertools.islice(self._candidates(key, found), _MOST_TRIES):
+        for sizes, feed in self._candidates(key, found):
             try:
                 [results] = self.run([(key, feed)])
             except _Obstacle as failure:
@@ -157,7 +157,8 @@ class _Source:
         self, key: str, found: Mapping[str, object]
     ) -> Iterator[tuple[str, dict[str, Array]]]:
         inputs, usages = self._inputs[key], self._usages.get(key, {})
-        for shapes, floats in itertools.product(candidate_shapes(inputs), FLOAT_RANGES):
+        sizes = itertools.islice(candidate_shapes(inputs), _MOST_SIZES)
+        for floats, shapes in itertools.product(FLOAT_RANGES, sizes):
             if repr(shapes) not in found:
                 yield repr(shapes), {
                     name: self._generated(x, shapes[name], usages.get(name, _ANY_USE), floats)

@@ -31,7 +31,7 @@ def fold_constants_in(module: Op, *, fold_all_constants: bool = False) -> None:
             and (fold_all_constants or _is_setting(op.result))
         ):
             for call, position in op.result.uses:
-                name = call.attrs["callee"].name if call.name == "func.call" else None
+                name = call.attrs["callee"].name if call.name == "func.call" else ""
                 if name in callees and callers[name] == 1:
                     body = callees[name].body
                     body.arguments[position].replace_uses(

@@ -64,9 +64,9 @@ def _bad(name: object, why: str, hint: str = "") -> Error:
 def _choices(key: str) -> Collection[str]:
     if key == "types":
         return (marks.FLOAT, marks.HYBRID, *marks.QUANTIZED)
-    return {"rewrites": REWRITES, "profile": PROFILES}.get(
-        key, enum_names("BuiltinOperator").values()
-    )
+    if key in ("rewrites", "profile"):
+        return REWRITES.keys() if key == "rewrites" else PROFILES.keys()
+    return enum_names("BuiltinOperator").values()
 
 
 def _check_value(name: str, key: str, value: Any) -> None:

@@ -44,7 +44,7 @@ def _negated(tf: TflBuilder, x: Value) -> Value:
 
 _formula("neg")(lambda tf, op, x: _negated(tf, x))
 _formula("square")(lambda tf, op, x: _product(tf, x, x, x))
-_formula("abs")(lambda tf, op, x: tf.Maximum(x, _negated(tf, x)))
+_formula("abs")(lambda tf, op, x: tf.AddV2(tf.Relu(x), tf.Relu(_negated(tf, x))))
 _formula("ceil")(lambda tf, op, x: _negated(tf, tf.Floor(_negated(tf, x))))
 
 
@@ -105,6 +105,20 @@ def _one_hot(tf: TflBuilder, op: Op, indices: Value, depth: Value, on: Value, of
     axis, rank = op.attrs["axis"] % op.result.rank, op.result.rank
     classes = np.arange(depth.item()).reshape(-1, *[1] * (rank - axis - 1))
     return tf.SelectV2(tf.Equal(tf.ExpandDims(indices, int(axis)), classes), on, off)
+
+
+@_formula("dynamic_update_slice")
+def _replace_rows(tf: TflBuilder, op: Op, x: Value, rows: Value, start: Value) -> Value:
+    """The rows before, the new ones, and the rows after."""
+    if x.shape[1:] != rows.shape[1:] or not x.rank:
+        raise Unknown("it does not replace whole rows")
+    count, total, rest = rows.size_of(0), x.size_of(0), x.static_shape[1:]
+    first = min(max(start.ints()[0], 0), total - count)
+    before, after = (
+        [tf.Slice(x, [begin, *[0] * len(rest)], [end - begin, *rest])] if begin < end else []
+        for begin, end in ((0, first), (first + count, total))
+    )
+    return tf.ConcatV2([*before, rows, *after], 0) if before or after else rows
 
 
 @_formula("conv_2d")

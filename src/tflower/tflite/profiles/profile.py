@@ -10,22 +10,21 @@ from tflower.dialects import tfl
 from tflower.ir import types
 from tflower.ir.core import Block, Op, Unknown, Value, is_dead
 from tflower.ir.diagnostics import Error, problem
-from tflower.ir.rewrite import Outcome, Rewriter, RuleSet, Skip
-from tflower.ir.types import QuantizedType
+from tflower.ir.rewrite import Rewriter, RuleSet, Skip
 from tflower.ops.builder import infer_and_fold
-from tflower.ops.registry import DECOMPOSITIONS, SIMPLIFICATIONS, bind
+from tflower.ops.registry import DECOMPOSITIONS, SIMPLIFICATIONS
 from tflower.tflite.builder import LOWERINGS, PREPARATIONS, TflBuilder
 from tflower.tflite.builtins import Builtin, builtin_named
 from tflower.tflite.fallbacks import FALLBACKS
 from tflower.tflite.profiles.formulas import FORMULAS
-from tflower.tflite.raising.recurrent import STATES
-from tflower.tflite.raising.rules import RAISINGS, activated
+from tflower.tflite.profiles.meanings import by_meaning, unrolled
 from tflower.tflite.rewrites import REWRITES, Rule, only_unquantized
 
 Objection: TypeAlias = Callable[[Op, Builtin], str | None]
 """Why the runtime cannot take an op, if it cannot."""
 
 _DEEPEST_REWRITE = 4
+_NEED_PREPARING = {"tf.FloorDiv", "tf.Rsqrt", "tf.StridedSlice"}
 
 
 @dataclass(frozen=True)
@@ -68,35 +67,22 @@ def fit_function(function: Op, profiles: Sequence[Profile]) -> int:
     """Replaces each op that does not fit, if ops that all do can stand for it. Returns how many."""
     fitter = _Fitter([profile.before_quantization or profile.objection for profile in profiles])
     ops = function.body.walk()
-    count = sum(fitter.replace(op) for op in ops if not fitter.accepts(op))
+    count = sum(fitter.replace(op) for op in ops if op.block and not fitter.accepts(op))
     for op in reversed(ops) if count else ():
         if op.block and op.name != tfl.TENSOR and is_dead(op):
             op.erase()
     return count
 
 
-def _by_meaning(tf: TflBuilder, op: Op) -> Outcome:
-    """The tf ops that it is raised to. Lowering them afresh may give simpler builtins."""
-    tensors = [*data_operands(op), *op.results]
-    if op.name not in RAISINGS or op.name in STATES or not op.info.pure:
-        return Skip("")
-    if any(isinstance(x.tensor_type.element, QuantizedType) for x in tensors):
-        return Skip("")
-    operands = [None if x.type is types.none else x for x in tfl.true_operands(op)]
-    outcome = bind(RAISINGS[op.name], op)(tf, *operands)
-    results = [outcome] if isinstance(outcome, Value) else outcome
-    activation = op.attrs.get(tfl.ACTIVATION, "NONE")
-    pairs = zip(results, op.results, strict=True)
-    return [tf.cast(activated(tf, x, activation), old.dtype) for x, old in pairs]
-
-
 class _Fitter:
     def __init__(self, objections: Sequence[Objection]) -> None:
         self._objections = objections
+        # The other preparations would recognize the very formula that was just spelled out.
+        early = PREPARATIONS.without(PREPARATIONS.roots - _NEED_PREPARING)
         self._lowerings: RuleSet[TflBuilder] = RuleSet(
-            SIMPLIFICATIONS, PREPARATIONS, LOWERINGS, DECOMPOSITIONS, FALLBACKS
+            SIMPLIFICATIONS, early, LOWERINGS, DECOMPOSITIONS, FALLBACKS
         )
-        self._rules: dict[str, list[Rule]] = {}
+        self._rules: dict[str, list[Rule]] = {"tfl.while": [unrolled]}
         for roots, rule, rounds_otherwise in (*REWRITES.values(), *FORMULAS):
             for root in roots:
                 exact = only_unquantized(rule) if rounds_otherwise else rule
@@ -108,7 +94,7 @@ class _Fitter:
     def replace(self, op: Op, used: tuple[tuple[str, Rule], ...] = ()) -> bool:
         """Each way is tried in a block of its own. `used` are the ways that led to this op."""
         assert op.block is not None
-        for rule in (*self._rules.get(op.name, ()), _by_meaning):
+        for rule in (*self._rules.get(op.name, ()), by_meaning):
             if (op.name, rule) in used or len(used) >= _DEEPEST_REWRITE:
                 continue
             trial, path = self._built(op, rule), (*used, (op.name, rule))

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from tflower.dialects import tfl
 from tflower.dialects.tf import IF, WHILE, YIELD
 from tflower.ir import types
 from tflower.ir.constants import Constant
 from tflower.ir.core import Block, Op, Region, Unknown, Value
-from tflower.ir.diagnostics import error
+from tflower.ir.diagnostics import Error, error
 from tflower.ir.dims import ANY
 from tflower.ir.symbols import (
     entry_functions,
@@ -32,6 +32,9 @@ from tflower.tflite.raising.state import Globals
 from tflower.tflite.state import INITIALIZES
 
 _ON_STORED_VALUES = {"tfl.bitcast", "tfl.cast", "tfl.rank", "tfl.shape"}
+_MOST_INLINED_PER_OP = 200
+_LOOPS = ("tfl.while", WHILE)
+_STATEFUL = {"is_stateless": False}
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError)
 """What a rule raises when its op has the wrong operands or options."""
 
@@ -43,9 +46,9 @@ class Raised(NamedTuple):
     """The counterpart of each value of the source. Several may share one."""
 
 
-def raised(module: Op) -> Raised:
+def raised(module: Op, *, finds_loop_shapes: bool = False) -> Raised:
     """Leaves `module` as it is. An op with no rule is copied, for the interpreter to refuse."""
-    raiser = _Raiser(module)
+    raiser = _Raiser(module, finds_loop_shapes)
     for function in entry_functions(module):
         if INITIALIZES not in function.attrs:
             raiser.target.body.insert(raiser.function(function))
@@ -66,12 +69,13 @@ def _plain_constant(constant: Constant) -> Constant:
 
 
 class _Raiser:
-    def __init__(self, source: Op) -> None:
+    def __init__(self, source: Op, finds_loop_shapes: bool) -> None:
         self.target, self.symbols = new_module(), symbol_table(source)
         self.globals = Globals(source, self.target)
         self.values: dict[Value, Value] = {}
+        self._spare_ops = _MOST_INLINED_PER_OP * len(source.walk())
         self.initializers: dict[Op, None] = {}
-        self._depth = 0
+        self._depth, self._finds_loop_shapes = 0, finds_loop_shapes
 
     def function(self, function: Op) -> Op:
         body = Block(stored_type(x.tensor_type) for x in function.body.arguments)
@@ -126,8 +130,10 @@ class _Raiser:
                 return []
             case "tfl.stablehlo_composite" | "func.call":
                 return self._inlined(tf, op)
-            case "tfl.if" | "tfl.while" | "tf.IfRegion" | "tf.WhileRegion":
-                return self._control_flow(tf, op)
+            case "tfl.if" | "tf.IfRegion":
+                return self._conditional(tf, op)
+            case name if name in _LOOPS:
+                return self._loop(tf, op)
         return self._ranked(op, self._by_rule(tf, op))
 
     def _by_rule(self, tf: TfBuilder, op: Op) -> list[Value]:
@@ -180,25 +186,50 @@ class _Raiser:
 
     def _inlined(self, tf: TfBuilder, op: Op) -> list[Value]:
         callee = self._callee(op, op.info.callee or "decomposition_subgraph_index")
+        self._spare_ops -= len(callee.walk())
+        if self._spare_ops < 0:
+            raise error("bad-graph", "its subgraphs run each other absurdly often", op.location)
         self._depth += 1
         results = self._block(tf, callee.body, self._operands(tf, op))
         self._depth -= 1
         return results
 
-    def _control_flow(self, tf: TfBuilder, op: Op) -> list[Value]:
-        is_loop, operands = op.name in ("tfl.while", WHILE), self._operands(tf, op)
-        regions: list[Region] = []
-        for source in (region.blocks[0] for region in op.regions):
-            block = Block(map(_rank_only, source.arguments) if is_loop else ())
-            inner = TfBuilder(block, None, op.location)
-            results = self._block(inner, source, block.arguments if is_loop else operands[1:])
-            if is_loop and not regions:
-                results = [inner.reshape(results[0], ())]
-            inner.create(YIELD, results)
-            regions.append(Region(block))
-        name, given = (WHILE, operands) if is_loop else (IF, [tf.reshape(operands[0], ())])
+    def _region(self, op: Op, index: int, given: Sequence[Value | TensorType]) -> Region:
+        """A loop's region is given the types of its arguments, and a branch the outer values."""
+        block = Block(x for x in given if isinstance(x, TensorType))
+        inner, arguments = TfBuilder(block, None, op.location), block.arguments or given
+        results = self._block(inner, op.regions[index].blocks[0], cast(list[Value], arguments))
+        is_condition = op.name in _LOOPS and not index
+        inner.create(YIELD, [inner.reshape(results[0], ())] if is_condition else results)
+        return Region(block)
+
+    def _conditional(self, tf: TfBuilder, op: Op) -> list[Value]:
+        condition, *passed = self._operands(tf, op)
+        regions = [self._region(op, index, passed) for index in range(2)]
         result_types = map(_rank_only, op.results)
-        return tf.create(name, given, result_types, {"is_stateless": False}, regions).results
+        new = tf.create(IF, [tf.reshape(condition, ())], result_types, dict(_STATEFUL), regions)
+        infer(new)
+        return new.results
+
+    def _loop(self, tf: TfBuilder, op: Op) -> list[Value]:
+        initial, carried = self._operands(tf, op), list(map(_rank_only, op.results))
+        if self._finds_loop_shapes:
+            carried = self._steady_types(op, [x.tensor_type.erased for x in initial]) or carried
+        regions = [self._region(op, index, carried) for index in range(2)]
+        return tf.create(WHILE, initial, carried, dict(_STATEFUL), regions).results
+
+    def _steady_types(self, loop: Op, initial: list[TensorType]) -> list[TensorType] | None:
+        """The initial types, if a trial of the body gives them back. Inner loops get no trial."""
+        self._finds_loop_shapes = False
+        try:
+            trial = Op(WHILE, regions=[self._region(loop, 1, initial)])
+        except Error:
+            return None
+        finally:
+            self._finds_loop_shapes = True
+        following = [x.tensor_type.erased for x in trial.body.terminator.operands]
+        trial.erase()
+        return initial if following == initial else None
 
     def _copy(self, tf: TfBuilder, op: Op) -> list[Value]:
         name = f"{op.name}.{op.attrs['custom_code']}" if "custom_code" in op.attrs else op.name

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from tflower.ir import types
 from tflower.ir.attributes import SymbolRef
 from tflower.ir.constants import Constant
 from tflower.ir.core import Op, Value
+from tflower.ir.diagnostics import error
 from tflower.ir.symbols import symbol_table
 from tflower.ir.types import QuantizedType, TensorType, handle_type
 from tflower.ops import semantics
@@ -20,6 +22,8 @@ from tflower.ops.control_flow import common_type
 from tflower.ops.tables import Table
 from tflower.ops.variables import state_of
 from tflower.tflite.raising.quantized import stored_type
+
+_MOST_INITIAL_STEPS = 100_000
 
 
 def _name(handle: Op) -> str:
@@ -82,8 +86,17 @@ class Globals:
     def initialize(self, functions: list[Op]) -> None:
         """Runs what CALL_ONCE would, and keeps what that leaves in each global tensor."""
         state = functools.cache(lambda name: state_of(self._globals[name]))
+        steps = itertools.count()
+
+        def guard(op: Op, operands: object) -> None:
+            if next(steps) > _MOST_INITIAL_STEPS:
+                raise ValueError("the file's initializer does not end")
+
         for function in functions:
-            compile_function(function, symbol_table(self._target), semantics).run([], state)
+            if function.body.arguments:
+                raise error("bad-graph", "the file's initializer has inputs", function.location)
+            program = compile_function(function, symbol_table(self._target), semantics)
+            program.run([], state, guard=guard)
         for name, op in self._globals.items() if functions else ():
             if isinstance(holder := state(name), Table):
                 op.attrs["keys"], op.attrs["value"] = map(Constant.of, holder.contents())
