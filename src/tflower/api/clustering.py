@@ -97,12 +97,12 @@ def _import(model: Model) -> tuple[Op, Mapping[str, int] | None]:
     """With the order of a GraphDef's nodes, on which the clusters depend."""
     source = model._source
     if not isinstance(source, FrozenGraph):
-        module = model._import([model._choose(None)])
+        module = model._import([model._choose(None)], islands=True)
         PassManager().run(module, [regions_to_functional, functional_to_executor, break_up_islands])
         return module, None
     positions = {name: index for index, name in enumerate(source.program.main.nodes)}
     if model._shapes or model._constants or model._outputs:
-        return model._import(), positions
+        return model._import(islands=True), positions
     return import_graph(source.graph_def, GraphOptions(keep_names=True)), positions
 
 

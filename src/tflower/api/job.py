@@ -34,9 +34,9 @@ class Job:
     """The suffixes of the files beside the output."""
     _usages: Usages = field(default_factory=dict)
 
-    def imported(self, signatures: Sequence[str] = ()) -> Op:
+    def imported(self, signatures: Sequence[str] = (), islands: bool = False) -> Op:
         with self.manager.stage("import"):
-            module = self.model._import(signatures)
+            module = self.model._import(signatures, islands=islands)
         with os_errors("write", self.manager.dump_folder or self.output):
             self.manager.dump(module, "import")
         return module

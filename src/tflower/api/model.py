@@ -16,6 +16,7 @@ from tflower.api.session import Session, State
 from tflower.api.sources import Source, open_source
 from tflower.dialects.tf_saved_model import named_inputs, named_outputs, signature_key
 from tflower.graphdef.frozen import DEFAULT_SIGNATURE, FrozenGraph
+from tflower.graphdef.saved_model import SavedModel
 from tflower.ir.constants import Constant
 from tflower.ir.core import Op, Value
 from tflower.ir.diagnostics import Error, error, listed, suggestion
@@ -177,13 +178,20 @@ class Model:
     def _signatures_with_outputs(self) -> list[str]:
         return [signature_key(function) for function in entry_functions(self._import())]
 
-    def _import(self, signatures: Sequence[str] = (), cuts: Sequence[str] = ()) -> Op:
-        """A new module, with the chosen shapes and constants in place."""
+    def _import(
+        self, signatures: Sequence[str] = (), cuts: Sequence[str] = (), islands: bool = False
+    ) -> Op:
+        """A new module, with the chosen shapes and constants in place.
+
+        `islands` keeps a graph's control edges, which otherwise only decide the order of its ops.
+        """
         names = list(dict.fromkeys([*self._shapes, *self._constants, *cuts]))
         with os_errors("read", self._path):
-            module = self._source.import_module(
-                signatures or self._signatures, names, self._outputs
-            )
+            choice = signatures or self._signatures, names, self._outputs
+            if islands and isinstance(self._source, FrozenGraph | SavedModel):
+                module = self._source.import_module(*choice, islands=True)
+            else:
+                module = self._source.import_module(*choice)
         inputs = {function: named_inputs(function) for function in entry_functions(module)}
         offered = list(dict.fromkeys(name for own in inputs.values() for name in own))
         # One signature of several may rightly lack an input that another has.

@@ -1,4 +1,4 @@
-"""Imports the nodes of one graph or function as a tf_executor graph of one-op islands."""
+"""Imports the nodes of one graph or function, as a tf_executor graph or as plain ops."""
 
 from __future__ import annotations
 
@@ -23,6 +23,7 @@ _EXECUTOR_OPS = {
     },
     **{name: name for name in ("LoopCond", "ControlTrigger", "_SwitchN")},
 }
+_DATAFLOW_OPS = frozenset([*_EXECUTOR_OPS, *BACK_EDGE_OPS])
 _FUNCTIONAL_OPS = {
     f"{prefix}{name}": name for name in ("If", "While", "Case") for prefix in ("", "Stateless")
 }
@@ -42,9 +43,14 @@ class BodyImporter:
         """The arguments that stand for variable nodes."""
         self._tokens: dict[str, Value] = {}
         self._fetches: Sequence[Edge] = ()
+        self._is_flat = False
 
-    def run(self, ordered: Sequence[Message], fetches: Sequence[Edge]) -> list[Value]:
+    def run(
+        self, ordered: Sequence[Message], fetches: Sequence[Edge], islands: bool = True
+    ) -> list[Value]:
+        """Without `islands`, it gives plain ops in order, unless the graph has Switch or its kin."""
         self._fetches = fetches
+        self._is_flat = not islands and _DATAFLOW_OPS.isdisjoint(node.op for node in ordered)
         for node in ordered:
             if node.op in BACK_EDGE_OPS:
                 self._add_source(node)
@@ -54,6 +60,8 @@ class BodyImporter:
             except ValueError as fault:
                 raise self.graph.malformed(node, str(fault)) from None
         fetched = [self._fetch(edge) for edge in fetches if edge.port != CONTROL_PORT]
+        if self._is_flat:
+            return fetched
         controls = [
             self.tensors[e] for e in fetches if e.port == CONTROL_PORT and e in self.tensors
         ]
@@ -75,7 +83,12 @@ class BodyImporter:
         node = self.graph.nodes[edge.node]
         dtype = nodes.output_type(self.program, self.graph, edge).dtype
         read = references.read(self.tensors[edge], dtype, self.graph.location(node))
-        return self._islands.insert(wrap_in_island(read, controls)).results[0]
+        return self._place(read, controls).results[0]
+
+    def _place(self, op: Op, controls: Sequence[Value]) -> Op:
+        if self._is_flat:
+            return self.block.insert(op)
+        return self._islands.insert(wrap_in_island(op, controls))
 
     def _is_reference(self, edge: Edge) -> bool:
         """Whether the edge is a reference that now carries a handle."""
@@ -100,28 +113,27 @@ class BodyImporter:
         return self._islands.insert(Op(SINK, inputs, location=self.graph.location(node)))
 
     def _define(self, node: Message, results: Sequence[Value]) -> None:
-        """The last result is the control edge. A fed tensor keeps its argument."""
-        for port, value in enumerate(results[:-1]):
-            self.tensors.setdefault(Edge(node.name, port), value)
-        self.tensors[Edge(node.name, CONTROL_PORT)] = results[-1]
+        """A fed tensor keeps its argument."""
+        name = node.name
+        for port, value in enumerate(results):
+            self.tensors.setdefault(
+                Edge(name, CONTROL_PORT if value.type is CONTROL else port), value
+            )
 
     def _operands(self, node: Message) -> tuple[list[Value], list[Value]]:
-        edges = self.graph.inputs(node.name)
-        for edge in (edge for edge in edges if edge not in self.tensors):
+        edges, operands, controls = self.graph.inputs(node.name), list[Value](), list[Value]()
+        for edge in edges:
+            if (value := self.tensors.get(edge)) is not None:
+                (controls if edge.port == CONTROL_PORT else operands).append(value)
             # A control edge from a fed node, an argument or a variable has nothing to wait for.
-            exists = edge.node in self.graph.nodes or Edge(edge.node, 0) in self.tensors
-            if edge.port != CONTROL_PORT or not exists:
-                raise ValueError(
-                    f"its input '{edge if edge.port > 0 else edge.node}' does not exist"
-                )
-        controls = [self.tensors[e] for e in edges if e.port == CONTROL_PORT and e in self.tensors]
-        operands = [
-            self.tensors[edge]
-            if references.takes_reference(node.op, position)
-            else self._dereferenced(edge, controls)
-            for position, edge in enumerate(edges)
-            if edge.port != CONTROL_PORT
-        ]
+            elif edge.port != CONTROL_PORT or not (
+                edge.node in self.graph.nodes or Edge(edge.node, 0) in self.tensors
+            ):
+                name = edge if edge.port > 0 else edge.node
+                raise ValueError(f"its input '{name}' does not exist")
+        for position, edge in enumerate(edge for edge in edges if edge.port != CONTROL_PORT):
+            if self._is_reference(edge) and not references.takes_reference(node.op, position):
+                operands[position] = self._dereferenced(edge, controls)
         return operands, controls
 
     def _add(self, node: Message) -> None:
@@ -138,24 +150,18 @@ class BodyImporter:
             result_types = self._result_types(node, attrs)
             op = references.on_resource(node.op, operands, result_types, dict(attrs), location)
             if result_types and not op.results:
-                controls = self._islands.insert(wrap_in_island(op, controls)).results
+                controls = self._place(op, controls).results
                 op = Op("tf.Identity", operands[:1], [operands[0].type.erased], None, (), location)
         else:
             op = self._op(node, operands, location)
         if node.op in _EXECUTOR_OPS:
             with_control = [*(result.type.erased for result in op.results), CONTROL]
             op.erase()
-            op = Op(
-                f"tf_executor.{_EXECUTOR_OPS[node.op]}",
-                operands + controls,
-                with_control,
-                op.attrs,
-                (),
-                location,
-            )
+            name = f"tf_executor.{_EXECUTOR_OPS[node.op]}"
+            op = Op(name, operands + controls, with_control, op.attrs, (), location)
+            self._define(node, self._islands.insert(op).results)
         else:
-            op = wrap_in_island(op, controls)
-        self._define(node, self._islands.insert(op).results)
+            self._define(node, self._place(op, controls).results)
 
     def _location(self, node: Message) -> Location:
         return self.graph.location(node)

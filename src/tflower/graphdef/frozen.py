@@ -45,7 +45,11 @@ class FrozenGraph:
         self._resources = Resources(self.program, fillers)
 
     def import_module(
-        self, signatures: Sequence[str], inputs: Sequence[str], outputs: Sequence[str]
+        self,
+        signatures: Sequence[str],
+        inputs: Sequence[str],
+        outputs: Sequence[str],
+        islands: bool = False,
     ) -> Op:
         """`inputs` may be any tensors; the placeholders that the outputs still need follow them."""
         graph = self.program.main
@@ -66,7 +70,7 @@ class FrozenGraph:
             {"tf.entry_function": names},
             finished=self._resources.table_fillers,
         )
-        return import_entries(self.program, [entry], self._resources.contents)
+        return import_entries(self.program, [entry], self._resources.contents, islands)
 
     def _input_type(self, edge: Edge) -> TensorType:
         type = output_type(self.program, self.program.main, edge)

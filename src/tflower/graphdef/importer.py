@@ -47,17 +47,23 @@ def import_entries(
     program: Program,
     entries: Sequence[Entry],
     contents: Callable[[Message], Contents | None] = lambda node: None,
+    islands: bool = False,
 ) -> Op:
-    """`contents` gives what a variable or table holds, which becomes a global tensor."""
-    importer = _ModuleImporter(program, contents)
+    """`contents` gives what a variable or table holds, which becomes a global tensor.
+
+    `islands` keeps every function a tf_executor graph. Only those with Switch and Merge need it.
+    """
+    importer = _ModuleImporter(program, contents, islands)
     for entry in entries:
         importer.add_entry(entry)
     return importer.finish()
 
 
 class _ModuleImporter:
-    def __init__(self, program: Program, contents: Callable[[Message], Contents | None]) -> None:
-        self.program, self.contents = program, contents
+    def __init__(
+        self, program: Program, contents: Callable[[Message], Contents | None], islands: bool
+    ) -> None:
+        self.program, self.contents, self._islands = program, contents, islands
         self.module = program.new_module()
         self._names = set(program.library)
         self._wanted: dict[str, None] = {}
@@ -102,7 +108,7 @@ class _ModuleImporter:
             "res_attrs": tuple({saved.INDEX_PATH: (name,)} for name in entry.outputs),
             saved.EXPORTED_NAMES: (entry.key,),
         }
-        results = body.run(nodes, fetches)
+        results = body.run(nodes, fetches, self._islands)
         self.module.body.insert(new_function(self._unique(entry.key), body.block, results, attrs))
 
     def _global(self, node: Message, value: Contents) -> SymbolRef:
@@ -147,7 +153,7 @@ class _ModuleImporter:
                     {"global": self._global(node, held)},
                 )
                 body.handles[node.name] = body.block.insert(handle).result
-        results = body.run(graph.in_order(graph.nodes), fetches)
+        results = body.run(graph.in_order(graph.nodes), fetches, self._islands)
         attrs["sym_visibility"] = "private"
         self.module.body.insert(new_function(name, body.block, results, attrs, location))
 

@@ -35,7 +35,11 @@ class SavedModel:
         self._resources = Resources(self.program, init_ops, saved.variables.restored, assets)
 
     def import_module(
-        self, signatures: Sequence[str], inputs: Sequence[str], outputs: Sequence[str]
+        self,
+        signatures: Sequence[str],
+        inputs: Sequence[str],
+        outputs: Sequence[str],
+        islands: bool = False,
     ) -> Op:
         """`inputs` come first among a signature's inputs; `outputs`, if any, are all it keeps."""
         entries = [self._entry(key, inputs, outputs) for key in signatures]
@@ -46,7 +50,7 @@ class SavedModel:
             hint = suggestion(name, sorted(set(offered)), "outputs")
             raise error("unknown-name", f"there is no output '{name}'", hint=hint)
         return import_entries(
-            self.program, [e for e in entries if e.outputs], self._resources.contents
+            self.program, [e for e in entries if e.outputs], self._resources.contents, islands
         )
 
     def _entry(self, key: str, first: Sequence[str], outputs: Sequence[str]) -> Entry:

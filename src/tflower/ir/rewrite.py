@@ -163,11 +163,21 @@ class Rewriter(Generic[B]):
             if self._attempt(rule, op):
                 return
         if self.merge_duplicates and op.info.pure and op.results and not op.regions:
-            twin = self._seen.setdefault(key := _identity(op), op)
-            if twin.block is None:
-                self._seen[key] = op
-            elif twin is not op:
-                self._replace(op, twin.results, [])
+            self._merge(op)
+
+    def _merge(self, op: Op) -> None:
+        """Most ops are the first of their kind on their operands, and need no closer look."""
+        constant = op.results[0].constant
+        rough = op.name, constant and constant.key, *op.operands
+        if (first := self._seen.setdefault(rough, op)) is op:
+            return
+        if first.block is not None:
+            self._seen.setdefault(_identity(first), first)
+        twin = self._seen.setdefault(key := _identity(op), op)
+        if twin.block is None:
+            self._seen[key] = op
+        elif twin is not op:
+            self._replace(op, twin.results, [])
 
     def _attempt(self, rule: Callable[[B, Op], Outcome], op: Op) -> bool:
         assert op.block is not None

@@ -26,7 +26,7 @@ _BACK_ENDS = {
 
 def convert(job: Job, *, stage: str = "simplified", locations: bool = False) -> dict[str, Any]:
     early, late = _passes_up_to(stage)
-    file, module = job.new_file(), job.imported()
+    file, module = job.new_file(), job.imported(islands=True)
     if late is None:
         job.run(module, early)
         if job.verifier:
