@@ -310,8 +310,9 @@ def test_inspect_describes_the_file(cli, models):
     assert described["format"] == "TFLite" and described["ops"]["CONV_2D"] == 1
     assert described["signatures"]["serving_default"]["inputs"]["image"]["scale"] > 0
     assert "min_runtime_version" in described["file"]["metadata"]
-    stated = next(x for x in meaning((models / "int8.tflite").read_bytes())["metadata"])["buffer"]
-    assert described["file"]["oldest_runtime"] == stated.rstrip(b"\0").decode()
+    stated = meaning((models / "lstm.tflite").read_bytes())["metadata"][0]["buffer"]
+    found = tflower.load(models / "lstm.tflite").inspect()["file"]["oldest_runtime"]
+    assert found == stated.rstrip(b"\0").decode()
     assert "runs on the interpreter: yes" in cli("inspect", models / "int8.tflite").stdout
 
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _HEADER = ".h"
 
 
-def _profiles(name: str | None, release: str | None) -> list[Profile]:
+def _profiles(name: str | None, release: str | None, will_quantize: bool) -> list[Profile]:
     if name is None and release is None:
         return []
     from tflower.tflite.profiles import versions
@@ -29,14 +29,18 @@ def _profiles(name: str | None, release: str | None) -> list[Profile]:
         hint = suggestion(name, PROFILES, "profiles")
         raise error("bad-usage", f"there is no profile '{name}'", hint=hint)
     chosen = [] if name is None else [PROFILES[name]]
-    return chosen + ([] if release is None else [versions.oldest_runtime(str(release))])
+    return chosen + (
+        [] if release is None else [versions.oldest_runtime(str(release), will_quantize)]
+    )
 
 
 class Fitting:
     """With no profile, it only lowers, and imports nothing more."""
 
-    def __init__(self, job: Job, profile: str | None, oldest_runtime: str | None) -> None:
-        self._job, self._profiles = job, _profiles(profile, oldest_runtime)
+    def __init__(
+        self, job: Job, profile: str | None, oldest_runtime: str | None, will_quantize: bool = False
+    ) -> None:
+        self._job, self._profiles = job, _profiles(profile, oldest_runtime, will_quantize)
         self._is_micro, self._rewritten = profile == "micro", 0
         if self._is_micro and job.output.suffix == _HEADER:
             hint = "name it .tflite: the C header is written beside it"

@@ -17,7 +17,7 @@ from tflower.dialects.tfl import ACTIVATION
 from tflower.ir import types
 from tflower.ir.constants import Constant
 from tflower.ir.core import Op, Unknown, Value
-from tflower.ir.dims import Dim
+from tflower.ir.dims import Dim, product
 from tflower.ir.rewrite import Outcome, Skip
 from tflower.ir.types import QuantizedType, ScalarType, TensorType
 from tflower.ops.shapes import replaced
@@ -204,7 +204,7 @@ def dense_to_conv(tf: TflBuilder, op: Op) -> Outcome:
         return Skip("it is hybrid, or empty")
     if x.dtype is not types.f32 and (bias is None or bias.type is types.none):
         return Skip("a quantized convolution needs a bias")
-    rows, shape = math.prod(x.static_shape) // depth, op.result.static_shape
+    rows, shape = product(x.shape) // depth, op.result.shape
     image, filters = reshaped(tf, x, (1, 1, rows, depth)), (units, 1, 1, depth)
     attrs = dict.fromkeys(["stride_h", "stride_w", "dilation_h_factor", "dilation_w_factor"], 1)
     y = tf.tfl(
@@ -235,7 +235,7 @@ def dense_to_rows(tf: TflBuilder, op: Op) -> Outcome:
     if not op.attrs.get("keep_num_dims"):
         return Skip("it gives rows already")
     x, weights, _ = _dense_parts(op)
-    like = _shaped(op.result, (math.prod(x.shape[:-1]), weights.size_of(0)))
+    like = _shaped(op.result, (product(x.shape[:-1]), weights.size_of(0)))
     return reshaped(tf, tf.revised(op, {}, like, keep_num_dims=False), op.result.shape)
 
 

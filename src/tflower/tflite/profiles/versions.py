@@ -6,20 +6,38 @@ import re
 
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import error
+from tflower.ir.types import QuantizedType, TensorType
 from tflower.tflite.builtins import Builtin, builtin_named
 from tflower.tflite.profiles.profile import Profile
 from tflower.tflite.profiles.tables import runtime_ops
 from tflower.tflite.writer import version_of
+
+_DENSE = "tfl.fully_connected"
+_PER_CHANNEL_VERSION = 12
+"""The first that is known to read a dense layer's scale for each channel.
+
+Files state a lower one for integer inputs, so an old runtime would not refuse them.
+"""
 
 
 def _numbers(release: str) -> tuple[int, ...]:
     return (*map(int, release.split(".")), 0)[:3]
 
 
-def _release_for(op: Op, builtin: Builtin) -> str | None:
-    versions = runtime_ops("releases").get(builtin.code, {})
-    release: str | None = versions.get(str(version_of(op, builtin)))
+def _is_dense_per_channel(op: Op) -> bool:
+    weights = op.operands[1].type if op.name == _DENSE and op.operands[1:] else None
+    scheme = weights.element if isinstance(weights, TensorType) else None
+    return isinstance(scheme, QuantizedType) and scheme.axis is not None
+
+
+def _release_of(code: str, version: int) -> str | None:
+    release: str | None = runtime_ops("releases").get(code, {}).get(str(version))
     return release
+
+
+def _release_for(op: Op, builtin: Builtin) -> str | None:
+    least = _PER_CHANNEL_VERSION if _is_dense_per_channel(op) else 1
+    return _release_of(builtin.code, max(version_of(op, builtin), least))
 
 
 def oldest_runtime_of(module: Op) -> str | None:
@@ -30,7 +48,7 @@ def oldest_runtime_of(module: Op) -> str | None:
     return max(known, key=_numbers, default="1.5.0") if len(known) == len(releases) else None
 
 
-def oldest_runtime(release: str) -> Profile:
+def oldest_runtime(release: str, will_quantize: bool) -> Profile:
     if not re.fullmatch(r"\d{1,4}\.\d{1,4}(\.\d{1,4})?", release, re.ASCII):
         hint = "give a release of TensorFlow Lite, such as 2.3 or 2.14.0"
         raise error("bad-usage", f"'{release}' is not a version of the runtime", hint=hint)
@@ -40,7 +58,16 @@ def oldest_runtime(release: str) -> Profile:
         if builtin.code == "CUSTOM" or (needed and _numbers(needed) <= _numbers(release)):
             return None
         kind = f"{builtin.code} version {version_of(op, builtin)}"
+        kind += ", with a scale for each channel," * _is_dense_per_channel(op)
         return f"{kind} needs runtime {needed}" if needed else f"no release is known to have {kind}"
 
+    def foreseen(op: Op, builtin: Builtin) -> str | None:
+        """A convolution has long had a scale for each channel."""
+        if will_quantize and op.name == _DENSE and op.operands[1].constant:
+            needed = _release_of(builtin.code, _PER_CHANNEL_VERSION)
+            if needed is None or _numbers(needed) > _numbers(release):
+                return "it will have a scale for each channel"
+        return objection(op, builtin)
+
     hint = f"allow a later runtime than {release}, or move this step out of the model"
-    return Profile(f"runtime {release}", objection, hint)
+    return Profile(f"runtime {release}", objection, hint, foreseen)
