@@ -108,8 +108,7 @@ class Gauge:
 
     def layers(self, quantizer: Quantizer, build: Build, most_calls: int) -> list[dict[str, Any]]:
         """A row for each layer, in order."""
-        source = quantizer.module
-        ops = [op for op in source.walk() if op in build.precisions or op in build.reasons]
+        source, ops = quantizer.module, quantizer.layers
         pairs = {op.results[0]: build.values[op.results[0]] for op in ops if _gives_floats(op)}
         total, rounding = ({x: Distance() for x in pairs} for _ in range(2))
         limits = {x: np.array(quantizer.limits(x), np.float32) for x in pairs}

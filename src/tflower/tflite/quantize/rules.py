@@ -113,6 +113,14 @@ def _any_scales(tf: TflBuilder, op: Op, inputs: list[Value], output: QuantizedTy
     return _on(tf, op, inputs, output, True)
 
 
+def _total(tf: TflBuilder, op: Op, inputs: list[Value], output: QuantizedType) -> Value:
+    """The range would depend on the number of terms, and the kernel mistakes a sum of none."""
+    sizes = (inputs[0].shape[axis] for axis in op.operands[1].ints())
+    if not all(isinstance(size, int) for size in sizes):
+        raise Unknown("the number of its terms is not fixed")
+    return _on(tf, op, inputs, output, True)
+
+
 def _of_nonnegative(tf: TflBuilder, op: Op, inputs: list[Value], output: QuantizedType) -> Value:
     """The kernel fails on a negative number, which rounding before it may have made."""
     [x] = inputs
@@ -156,7 +164,8 @@ _add("add:2:3 sub:2:5", Rule(_BOTH, _sum))
 _add("batch_matmul:2:3 mul:2:4", Rule(_BOTH, _product))
 _add("squared_difference:2", Rule(_BOTH, _squared_difference, is_exact=False))
 _add("prelu:1", Rule(_BOTH, _any_scales, is_exact=False))
-_add("abs:2:3 elu:1 exp:2:2 gelu:2 sum:2:2", Rule(_FIRST, _any_scales, is_exact=False))
+_add("abs:2:3 elu:1 exp:2:2 gelu:2", Rule(_FIRST, _any_scales, is_exact=False))
+_add("sum:2:2", Rule(_FIRST, _total, is_exact=False))
 _add("log:2:2 rsqrt:2:3 sqrt:2:2", Rule(_FIRST, _of_nonnegative, is_exact=False))
 _add("logistic:2:3 softmax:2:3", _fixed_range(schemes.int8(2**-8, -128), schemes.int16(2**-15)))
 _add("tanh:2:3", _fixed_range(schemes.int8(2**-7, 0), schemes.int16(2**-15)))

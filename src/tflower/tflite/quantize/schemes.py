@@ -114,7 +114,8 @@ def quantized(tf: TflBuilder, x: Value, scheme: QuantizedType) -> Value:
         x = before_sign_change(x)
         if scheme_of(x) == scheme:
             return x
-        if (rounding := x.producer("tfl.quantize")) and same_values(scheme_of(x), scheme):
+        rounding = x.producer("tfl.quantize") if same_values(scheme_of(x), scheme) else None
+        if rounding and rounding.operands[0].dtype is not types.i16:
             [x] = rounding.operands
     return tf.tfl("quantize", x, like=typed(x, scheme))
 

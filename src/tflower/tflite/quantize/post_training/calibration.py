@@ -79,10 +79,11 @@ class Calibration:
             if link.op not in excluded and self._delicate.keys().isdisjoint(link.outputs)
         ]
         self._group_of = find_groups(values, links, self._is_tied)
-        self.groups = list(dict.fromkeys(self._group_of.values()))
+        groups = dict.fromkeys(self._group_of.values())
+        self.routes = [route for group in groups for route in group.routes]
         self._histograms = {
             x: Histogram(*ends)
-            for group in self.groups
+            for group in groups
             for x, ends in ranges.read_ranges(group, self._seen, 8).items()
             if np.isfinite(ends).all()
         }

@@ -40,10 +40,40 @@ class Group:
         return {x for link in self.links for x in link.outputs}
 
     @property
-    def sources(self) -> list[Value]:
-        """What enters the links from elsewhere, constants too."""
-        inputs, linked = (use for link in self.links for use in link.inputs), self.linked
-        return [x for op, index in inputs if (x := op.operands[index]) not in linked]
+    def routes(self) -> list[Route]:
+        """Links that only share a source need not be integers together."""
+        makers = {x: index for index, link in enumerate(self.links) for x in link.outputs}
+        inputs = (
+            (op.operands[i], index)
+            for index, link in enumerate(self.links)
+            for op, i in link.inputs
+        )
+        pairs = [(makers[x], index) for x, index in inputs if x in makers]
+        parts = components(range(len(self.links)), pairs)
+        return [_route([self.links[index] for index in sorted(part)]) for part in parts]
+
+
+class Route(NamedTuple):
+    """Links that pass values on to each other."""
+
+    links: list[Link]
+    sources: set[Value]
+    """What is computed elsewhere and enters them. A loop's steps outweigh its start."""
+    reads: list[Use]
+
+
+def _route(links: list[Link]) -> Route:
+    linked = {x for link in links for x in link.outputs}
+    inputs = {use for link in links for use in link.inputs}
+    entering = [(op, x) for op, index in inputs if (x := op.operands[index]) not in linked]
+    computed = [(op, x) for op, x in entering if x.constant is None]
+    sources = {x for op, x in computed if op.name != WHILE} or {x for _, x in computed}
+    reads = [use for x in linked for use in _reads(x) if use not in inputs]
+    return Route(links, sources, reads)
+
+
+def _reads(x: Value) -> list[Use]:
+    return [use for use in x.uses if use[0].name != "tfl.shape"]
 
 
 def only_moves(op: Op) -> bool:
@@ -100,8 +130,7 @@ def find_groups(
     for link in links:
         groups[link.outputs[0]].links.append(link)
     for x, group in groups.items():
-        reads = (use for use in x.uses if use[0].name != "tfl.shape")
-        group.sinks += [use for use in reads if use not in tied or tied[use].blends]
+        group.sinks += [use for use in _reads(x) if use not in tied or tied[use].blends]
     return groups
 
 

@@ -10,7 +10,7 @@ from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.symbols import RETURN
 from tflower.ir.types import QuantizedType
 from tflower.tflite.quantize.post_training.calibration import Calibration
-from tflower.tflite.quantize.post_training.groups import Group, Link, only_moves
+from tflower.tflite.quantize.post_training.groups import Link, Route, only_moves
 from tflower.tflite.quantize.post_training.modules import Use, is_computed_float, is_float
 from tflower.tflite.quantize.rules import KERNELS, READERS, RULES
 
@@ -51,9 +51,9 @@ class Plan:
                     self.reasons[op] = str(reason)
         self.types = dict(boundary)
         """Of the values and operands that become integers with no change to their op."""
-        for group in calibration.groups:
+        for route in calibration.routes:
             with suppress(Unknown):
-                self._type_links(group)
+                self._type_links(route)
 
     def _checked_width(self, op: Op, bits: int) -> int:
         if (op.name, bits) not in KERNELS:
@@ -64,14 +64,12 @@ class Plan:
             self.scheme(x, bits)
         return bits
 
-    def _type_links(self, group: Group) -> None:
+    def _type_links(self, route: Route) -> None:
         """Moving values in integers must not be the only reason to round them."""
-        made = {self._width_made(x) for x in group.sources if x.constant is None}
-        inside, linked = {use for link in group.links for use in link.inputs}, group.linked
-        reads = (use for use in group.sinks if use not in inside)
-        read = {self._width_read(op, index) for op, index in reads if op.operands[index] in linked}
-        bits = min(max(made, default=32), max(read, default=32))
-        for link in group.links if bits < 32 else ():
+        made = max(map(self._width_made, route.sources), default=32)
+        read = max((self._width_read(*use) for use in route.reads), default=32)
+        bits = min(made, read)
+        for link in route.links if bits < 32 else ():
             if self._has_kernel(link, bits):
                 scheme = self.scheme(link.outputs[0], bits)
                 self.types |= dict.fromkeys([*link.inputs, *link.outputs], scheme)

@@ -17,6 +17,7 @@ from tflower.tflite.pipeline import lower_constants
 from tflower.tflite.quantize import schemes
 from tflower.tflite.quantize.post_training.calibration import Calibration, Data, measure_inputs
 from tflower.tflite.quantize.post_training.float_ops import Narrower, narrowable
+from tflower.tflite.quantize.post_training.groups import only_moves
 from tflower.tflite.quantize.post_training.modules import (
     Use,
     copied,
@@ -81,6 +82,11 @@ class Quantizer:
                 )
             elif data and precision.weights <= 8:
                 measure_inputs(self.module, data, self._weights, {})
+
+    @property
+    def layers(self) -> list[Op]:
+        """The ops that compute, or have weights."""
+        return [op for op in self._ops if not only_moves(op) or narrowable(op, 8)]
 
     def limits(self, x: Value) -> tuple[float, float]:
         """Beyond these, a tensor of the float module is clamped at no cost."""

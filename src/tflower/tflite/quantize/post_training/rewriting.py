@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from tflower.ir.core import Op, Unknown, Value
-from tflower.ir.types import Array, QuantizedType
+from tflower.ir.types import Array, QuantizedType, i16
 from tflower.tflite.builder import TflBuilder
 from tflower.tflite.fuse.layers import LAYERS, WEIGHTS
 from tflower.tflite.quantize import schemes
@@ -106,7 +106,8 @@ class IntegerRewriter:
         if x.constant is not None:
             return tf.const(self._weights.as_activation(x, scheme))
         if (x, scheme) not in self._converted:
-            stored = _integers_behind(x)
+            if (stored := _integers_behind(x)) and not scheme.signed and stored.dtype is i16:
+                stored = schemes.quantized(tf, stored, schemes.with_sign(scheme, True))
             is_direct = stored is not None and _can_rescale(schemes.scheme_of(stored), scheme)
             source = stored if stored and is_direct else x
             self._converted[x, scheme] = schemes.quantized(tf, source, scheme)
