@@ -60,6 +60,14 @@ def _parsed(context: Any, code: bytes) -> Any:
     return ir.Module.parse(code)
 
 
+def _run_pass(module: Any, name: str) -> None:
+    from jax.extend.mlir import passmanager
+    from jax.extend.mlir.dialects import stablehlo
+
+    stablehlo.register_stablehlo_passes()
+    passmanager.PassManager.parse(f"builtin.module({name})").run(module.operation)
+
+
 def version_range() -> tuple[str, str, str]:
     """The oldest version that can be written, one that is twelve weeks old, and the newest."""
     from jax.extend.mlir.dialects import stablehlo
@@ -78,22 +86,20 @@ def portable_artifact(code: bytes, version: str) -> bytes:
 
 
 def generic_text(code: bytes) -> str:
+    """Refinement leaves ops of the chlo dialect, such as top_k. Here they are spelled out."""
     with _mlir() as context:
-        return str(_parsed(context, code).operation.get_asm(print_generic_op_form=True))
+        _run_pass(module := _parsed(context, code), "func.func(chlo-legalize-to-stablehlo)")
+        return str(module.operation.get_asm(print_generic_op_form=True))
 
 
 def refined(code: bytes, argument_types: Sequence[TensorType]) -> bytes:
     """The module for arguments of these shapes, with no dynamic op left, as XlaCallModule does."""
     from jax.extend import mlir as jax_mlir
-    from jax.extend.mlir import passmanager
-    from jax.extend.mlir.dialects import stablehlo
     from jax.interpreters import mlir
 
-    stablehlo.register_stablehlo_passes()
     with _mlir() as context:
         module, listed = _parsed(context, code), ",".join(map(str, argument_types))
-        pipeline = f"builtin.module(stablehlo-refine-arguments{{types='{listed}'}})"
-        passmanager.PassManager.parse(pipeline).run(module.operation)
+        _run_pass(module, f"stablehlo-refine-arguments{{types='{listed}'}}")
         return bytes(
             jax_mlir.refine_polymorphic_shapes(
                 mlir.module_to_bytecode(module),

@@ -12,7 +12,7 @@ from tflower.stablehlo.builder import HloBuilder, lowering
 _NATIVE = {
     "tf.AddV2": "add", "tf.Atan2": "atan2", "tf.BitwiseAnd": "and", "tf.BitwiseOr": "or",
     "tf.BitwiseXor": "xor", "tf.Div": "divide", "tf.LogicalAnd": "and", "tf.LogicalOr": "or",
-    "tf.Maximum": "maximum", "tf.Minimum": "minimum", "tf.Mod": "remainder", "tf.Mul": "multiply",
+    "tf.Maximum": "maximum", "tf.Minimum": "minimum", "tf.Mod": "remainder",
     "tf.Pow": "power", "tf.Sub": "subtract", "tf.TruncateMod": "remainder",
 }  # fmt: skip
 _COMPARISONS = {
@@ -20,7 +20,16 @@ _COMPARISONS = {
     "tf.Greater": "GT", "tf.GreaterEqual": "GE",
 }  # fmt: skip
 _STEPS = ("tf.Ceil", "tf.Floor", "tf.FloorDiv", "tf.FloorMod", "tf.Round", *_COMPARISONS)
-_PASS_ON = (*_NATIVE, "tf.RealDiv", "tf.SelectV2", "tf.Neg", "tf.Abs", "tf.Cast", *RESHAPES)
+_PASS_ON = (
+    *_NATIVE,
+    "tf.Mul",
+    "tf.RealDiv",
+    "tf.SelectV2",
+    "tf.Neg",
+    "tf.Abs",
+    "tf.Cast",
+    *RESHAPES,
+)
 _FARTHEST_SEARCH = 12
 
 
@@ -47,13 +56,24 @@ def _reaches_a_step(x: Value) -> bool:
     return False
 
 
+@lowering("tf.Mul")
+def lower_product(tf: HloBuilder, op: Op) -> Outcome:
+    """XLA may fuse a product into a sum without rounding it. A selection in between stops that."""
+    product = tf.hlo("multiply", *tf.aligned(*op.operands))
+    is_added = any(user.name in ("tf.AddV2", "tf.Sub") for user in op.result.users)
+    if product.dtype.is_float and is_added and _reaches_a_step(op.result):
+        return tf.SelectV2(tf.NotEqual(product, product), math.nan, product)
+    return product
+
+
 @lowering("tf.RealDiv")
 def lower_division(tf: HloBuilder, op: Op) -> Outcome:
-    """XLA multiplies by a constant divisor's reciprocal, so floor(49 / 49) could be 0."""
-    a, b = op.operands
-    if b.constant is not None and not _has_exact_reciprocal(b) and _reaches_a_step(op.result):
+    """XLA multiplies by the reciprocal of a fixed or repeated divisor: floor(49 / 49) may be 0."""
+    divisor, (a, b) = op.operands[1], tf.aligned(*op.operands)
+    is_inverted = divisor.constant is not None or b is not divisor
+    if is_inverted and not _has_exact_reciprocal(divisor) and _reaches_a_step(op.result):
         b = tf.hlo("optimization_barrier", b)
-    return tf.hlo("divide", *tf.aligned(a, b))
+    return tf.hlo("divide", a, b)
 
 
 @lowering(*_COMPARISONS)
