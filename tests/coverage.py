@@ -6,6 +6,9 @@ from tests.case import FAMILIES, cases_of
 from tflower.formats import protos
 from tflower.ir.rewrite import RuleSet
 from tflower.ops.registry import EVALUATIONS, NESTED_KERNELS
+from tflower.stablehlo import builder as stablehlo
+from tflower.stablehlo.pipeline import tf_rules
+from tflower.stablehlo.unsupported import SIZED_BY_DATA
 from tflower.tflite import pipeline
 from tflower.tflite.builder import PREPARATIONS
 from tflower.tflite.builtins import BUILTINS
@@ -26,22 +29,25 @@ Some convert only for certain types or attributes. `tflower inspect` gives the a
 model, with the reason for any refusal."""
 _ONLY_RUNS = """\
 `tflower run` has these. They convert only where their inputs are constant, so that they fold."""
+_STABLEHLO = """\
+The lists above are for TFLite. These ops also need numeric types, and sizes that follow from the
+inputs' shapes: see [StableHLO and XLA](stablehlo.md)."""
 _BUILTINS = "Each is written at the lowest op version that can run it."
 
 
-def _ops_in(graph_def):
+def ops_in(graph_def):
     bodies = (function.node_def for function in graph_def.library.function)
     return {node.op for nodes in (graph_def.node, *bodies) for node in nodes}
 
 
 def ops_of_cases():
     cases = (case for family in FAMILIES for case in cases_of(family))
-    return set().union(*(_ops_in(protos.new("GraphDef").FromString(case.graph)) for case in cases))
+    return set().union(*(ops_in(protos.new("GraphDef").FromString(case.graph)) for case in cases))
 
 
 def ops_of_saved_models(folder):
     models = (protos.read("SavedModel", path) for path in folder.glob("*/saved_model.pb"))
-    return set().union(*(_ops_in(model.meta_graphs[0].graph_def) for model in models))
+    return set().union(*(ops_in(model.meta_graphs[0].graph_def) for model in models))
 
 
 def interpreted():
@@ -57,10 +63,17 @@ def convertible():
     } - _REFUSED
 
 
+def convertible_to_stablehlo():
+    rules = RuleSet(tf_rules(), stablehlo.LOWERINGS).roots - SIZED_BY_DATA
+    known = {name for name in interpreted() if f"tf.{name}" in rules or name.startswith(_BY_PASSES)}
+    return known - _REFUSED | {"XlaCallModule"}
+
+
 def ops_page():
     tables = [
         _section("Ops that run and convert", _CONVERTS, convertible()),
         _section("Ops that only run", _ONLY_RUNS, interpreted() - convertible()),
+        _section("Ops that convert to StableHLO", _STABLEHLO, convertible_to_stablehlo()),
         _section(
             "TFLite builtins that tflower writes", _BUILTINS, {b.code for b in BUILTINS.values()}
         ),

@@ -90,11 +90,9 @@ class JaxFunction:
             for x in end.operands
         )
         update_type(function)
-        for_cpu = jax.default_backend() == "cpu"
+        passes = [*pipeline.PREPARATION, *pipeline.lowering(jax.default_backend())]
         with collector_paused(), in_signature(self._function):
-            PassManager().run(
-                module_of(function), [*pipeline.PREPARATION, *pipeline.lowering(for_cpu=for_cpu)]
-            )
+            PassManager().run(module_of(function), passes)
         return function
 
 

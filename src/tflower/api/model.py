@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tflower.api.collector import collector_paused as collector_paused
+from tflower.api.collector import collector_paused
 from tflower.api.files import PathLike, os_errors
 from tflower.api.inputs import ShapeLike, as_constant, as_feeds, parse_shape, shape_text
 from tflower.api.session import Session, State

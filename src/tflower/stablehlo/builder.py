@@ -146,12 +146,25 @@ class HloBuilder(TfBuilder):
         return pack
 
     def reshaped(self, x: Value, sizes: Sequence[Extent]) -> Value:
-        like = x.tensor_type.with_shape(shape_of(sizes))
+        like = x.tensor_type.with_shape(shape := shape_of(sizes))
         if like == x.type:
             return x
         if like.is_static:
             return self.hlo("reshape", x, like=like)
-        return self.hlo("dynamic_reshape", x, self.packed(sizes), like=like)
+        # IREE has no dynamic reshape, but axes of size 1 can come and go without one.
+        old, new = ([axis for axis, n in enumerate(s) if n != 1] for s in (x.shape, shape))
+        if [x.shape[axis] for axis in old] != [shape[axis] for axis in new]:
+            return self.hlo("dynamic_reshape", x, self.packed(sizes), like=like)
+        if dropped := [axis for axis in range(x.rank) if axis not in old]:
+            # Adding -0 changes no number.
+            combine, zero = "or" if x.dtype is types.i1 else "add", self.const(-0.0, x.dtype)
+            x = self.reduced(combine, x, zero, dropped)
+        return self.spread(x, sizes, new)
+
+    def reduced(self, combine: str, x: Value, start: Value, axes: Sequence[int]) -> Value:
+        like = x.tensor_type.with_shape(n for axis, n in enumerate(x.shape) if axis not in axes)
+        regions = [self.applying(combine, x.dtype)]
+        return self.hlo("reduce", x, start, like=like, regions=regions, dimensions=list(axes))
 
     def spread(self, x: Value, sizes: Sequence[Extent], axes: Sequence[int] | None = None) -> Value:
         """Broadcasts. `axes` are those of the result that x has: by default, the last."""

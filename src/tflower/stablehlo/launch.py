@@ -13,6 +13,7 @@ from tflower.ir.constants import SMALL, Constant
 from tflower.ir.core import Op, captured_values
 from tflower.ir.diagnostics import Error
 from tflower.ir.pass_manager import PassManager
+from tflower.ir.symbols import update_type
 from tflower.ir.types import Array, TensorType
 from tflower.ops.registry import Scope
 from tflower.stablehlo import pipeline, writer, xla
@@ -33,7 +34,7 @@ class Accelerator:
     compilations: int = 0
 
     def compile(self, function: Op) -> Callable[..., list[Array]]:
-        passes = [pipeline.prepare, *pipeline.lowering(for_cpu=self.device.platform == "cpu")]
+        passes = [pipeline.prepare, *pipeline.lowering(self.device.platform)]
         PassManager().run(module_of(function), passes)
         weights = list(map(self._placed, _weights_to_arguments(function)))
         executable = self.device.compile(writer.text_of(function).encode())
@@ -53,6 +54,7 @@ def _weights_to_arguments(function: Op) -> list[Constant]:
         if constant is not None and constant.size > SMALL and constant.single_value() is None:
             weights.append(constant)
             op.replace_with([function.body.add_argument(constant.type)])
+    update_type(function)
     return weights
 
 

@@ -25,7 +25,7 @@ from tflower.stablehlo.builder import LOWERINGS, PREPARATIONS, HloBuilder
 from tflower.stablehlo.lists import concatenate_even_lists
 from tflower.stablehlo.size_arithmetic import PACK_EXPANSION, SIZE_RULES
 from tflower.stablehlo.state import lift_state, require_steady_state
-from tflower.stablehlo.tuning import tune_for_cpu
+from tflower.stablehlo.tuning import TUNINGS, unroll_dynamic_loops
 from tflower.stablehlo.unsupported import is_beyond_xla, unsupported
 
 _MOST_SPELLED_OUT = 100
@@ -51,12 +51,16 @@ def prepare(module: Op) -> None:
     simplify_with(module, tf_rules(), HloBuilder)
 
 
-def lower_to_stablehlo(module: Op) -> None:
-    rewriter = simplifier(RuleSet(tf_rules(), SIZE_RULES, LOWERINGS), HloBuilder)
-    rewrite_signatures(module, rewriter)
-    if faults := unsupported(module, rewriter.reasons):
-        raise Error(*faults)
-    rewrite_signatures(module, Rewriter(PACK_EXPANSION, HloBuilder, merge_duplicates=True))
+def _lowering_pass(tuning: str | None) -> Pass:
+    def lower_to_stablehlo(module: Op) -> None:
+        tuned = [TUNINGS[tuning]] if tuning in TUNINGS else []
+        rewriter = simplifier(RuleSet(tf_rules(), SIZE_RULES, *tuned, LOWERINGS), HloBuilder)
+        rewrite_signatures(module, rewriter)
+        if faults := unsupported(module, rewriter.reasons):
+            raise Error(*faults)
+        rewrite_signatures(module, Rewriter(PACK_EXPANSION, HloBuilder, merge_duplicates=True))
+
+    return lower_to_stablehlo
 
 
 def lower_constants(module: Op) -> None:
@@ -93,21 +97,21 @@ PREPARATION: list[Pass] = [
 ]
 
 
-def lowering(*, for_cpu: bool) -> list[Pass]:
-    return [*[tune_for_cpu] * for_cpu, lower_to_stablehlo, lower_constants]
+def lowering(tuning: str | None) -> list[Pass]:
+    """`tuning` is a compiler or a platform. One that has no rules gets the canonical forms."""
+    return [*[unroll_dynamic_loops] * (tuning == "iree"), _lowering_pass(tuning), lower_constants]
 
 
-def passes(*, for_cpu: bool = False) -> list[Pass]:
-    return [*STATE, *PREPARATION, *lowering(for_cpu=for_cpu), require_steady_state]
+def passes(tuning: str | None = None) -> list[Pass]:
+    return [*STATE, *PREPARATION, *lowering(tuning), require_steady_state]
 
 
 ORDER = [
     Before(drop_checks, merge_batch_norms, "an assertion's operands would look like second uses"),
     Before(lift_state, prepare, "a list or a loop must see the values of variables"),
+    Before(concatenate_even_lists, track_list_lengths, "it would make each length data"),
     Before(track_list_lengths, prepare, "lowering a list pads its elements, and forgets lengths"),
-    Before(merge_batch_norms, tune_for_cpu, "a scale can only join a convolution's weights"),
-    Before(prepare, lower_to_stablehlo, "a lowered loop cannot be unrolled"),
-    Before(lower_to_stablehlo, lower_constants, "new weights are computed by folding tf ops"),
+    Before(prepare, lower_constants, "new weights are computed by folding tf ops"),
 ]
 
-check_order(passes(for_cpu=True), ORDER)
+check_order(passes(), ORDER)

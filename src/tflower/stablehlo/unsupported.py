@@ -24,7 +24,7 @@ from tflower.stablehlo.lower.control_flow import varying_sizes
 from tflower.stablehlo.size_arithmetic import is_size_like
 
 # The length of these ops' first result is data, unless constants decide it.
-_SIZED_BY_DATA = {
+SIZED_BY_DATA = {
     f"tf.{name}"
     for name in """DynamicPartition DynamicStitch ListDiff NonMaxSuppression NonMaxSuppressionV2
     NonMaxSuppressionV3 NonMaxSuppressionV4 NonMaxSuppressionV5 NonMaxSuppressionWithOverlaps
@@ -36,7 +36,7 @@ _ON_THE_HOST = "`tflower run --backend xla` runs such steps on the interpreter"
 
 
 def _is_sized_by_data(op: Op) -> bool:
-    if op.name not in _SIZED_BY_DATA or op.attrs.get("pad_to_max_output_size"):
+    if op.name not in SIZED_BY_DATA or op.attrs.get("pad_to_max_output_size"):
         return False
     first = op.results[0]
     return not (first.has_rank and first.rank and isinstance(first.shape[0], int))

@@ -18,6 +18,7 @@ from tflower.ir.symbols import entry_functions, symbol_table
 from tflower.stablehlo import pipeline, writer, xla
 from tflower.stablehlo.interface import order_interface
 from tflower.stablehlo.state import state_arguments, state_results
+from tflower.stablehlo.tuning import TUNINGS
 
 FILE_NAME = "model.stablehlo"
 
@@ -25,14 +26,14 @@ FILE_NAME = "model.stablehlo"
 def convert(
     job: Job, *, tune_for: str | None = None, stablehlo_version: str | None = None
 ) -> dict[str, Any]:
-    if tune_for not in (None, "cpu"):
-        hint = suggestion(tune_for, ["cpu"], "choices")
+    if tune_for not in (None, *TUNINGS):
+        hint = suggestion(tune_for, TUNINGS, "choices")
         raise error("bad-usage", f"there is no tuning for '{tune_for}'", hint=hint)
     version, file = _artifact_version(job.output, stablehlo_version), job.new_file()
     module = job.simplify(job.imported([job.model._choose(None)]))
     [function] = entry_functions(module)
     order_interface(function, list(job.model._shapes), job.model._outputs)
-    job.run(module, pipeline.passes(for_cpu=tune_for == "cpu"))
+    job.run(module, pipeline.passes(tune_for))
     symbols = symbol_table(module)
     initial = {x: symbols[x].attrs["value"].array() for x in state_arguments(function).values()}
     with job.manager.stage("write"):

@@ -13,8 +13,8 @@ ENDINGS = [".stablehlo.mlir", ".mlirbc"]
 OPTIONS = [
     click.Option(
         ["--tune-for"],
-        type=click.Choice(["cpu"]),
-        help="Allows StableHLO forms that only XLA's CPU back end prefers.",
+        type=click.Choice(["cpu", "iree"]),
+        help="Allows StableHLO forms that only XLA's CPU back end, or IREE, prefers.",
     ),
     click.Option(
         ["--stablehlo-version"],

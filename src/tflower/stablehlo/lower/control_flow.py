@@ -59,6 +59,10 @@ def unroll_growing_loop(tf: HloBuilder, loop: Op) -> Outcome:
     """If its number of steps is fixed, each step can have shapes of its own."""
     if not all(x.is_static for x in loop.operands) or all(x.is_static for x in loop.results):
         return Skip("")
+    return unrolled(tf, loop)
+
+
+def unrolled(tf: HloBuilder, loop: Op) -> Outcome:
     (condition, body), state = blocks(loop), list(loop.operands)
     while len(tf.created) < _MOST_UNROLLED_OPS:
         if not as_boolean(tf, tf.inline(condition, state)[0]).item():

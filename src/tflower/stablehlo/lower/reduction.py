@@ -35,13 +35,7 @@ _REDUCTIONS: dict[str, tuple[str, Callable[[Any], Any]]] = {
 def lower_reduction(tf: HloBuilder, op: Op) -> Outcome:
     x, (combine, identity) = op.operands[0], _REDUCTIONS[op.name]
     axes, sizes = reduced_axes(op.operands[1].array(), x.rank), tf.extents(x)
-    reduced = tf.hlo(
-        "reduce",
-        *(x, tf.const(identity(x.dtype.numpy), x.dtype)),
-        like=x.tensor_type.with_shape(n for axis, n in enumerate(x.shape) if axis not in axes),
-        regions=[tf.applying(combine, x.dtype)],
-        dimensions=list(axes),
-    )
+    reduced = tf.reduced(combine, x, tf.const(identity(x.dtype.numpy), x.dtype), axes)
     if attribute(op, "keep_dims"):
         return tf.reshaped(reduced, [1 if axis in axes else n for axis, n in enumerate(sizes)])
     return reduced

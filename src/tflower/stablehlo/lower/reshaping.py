@@ -33,7 +33,9 @@ def _missing_size(old: Sequence[Extent], given: Sequence[Extent]) -> Extent:
 def lower_reshape(tf: HloBuilder, op: Op) -> Outcome:
     x, target = op.operands
     sizes = tf.result_extents(op.result, target)
-    if -1 in sizes:
+    if -1 in sizes and (dim := op.result.shape[axis := sizes.index(-1)]) in x.shape:
+        sizes[axis] = tf.extent(x, x.shape.index(dim))
+    elif -1 in sizes:
         missing = _missing_size(tf.extents(x), [size for size in sizes if size != -1])
         sizes = [missing if size == -1 else size for size in sizes]
     return tf.reshaped(x, sizes)
