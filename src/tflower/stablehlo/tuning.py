@@ -69,8 +69,8 @@ def dynamic_reshape_as_gather(tf: HloBuilder, op: Op) -> Outcome:
     place, index = tf.const(0), list[Value]()
     for axis, size in enumerate(sizes[:-1]):
         place = tf.AddV2(tf.Mul(place, number(size)), tf.iota(sizes, axis, types.i32))
-    for size in map(number, reversed(tf.extents(x))):
-        index, place = [tf.Mod(place, size), *index], tf.Div(place, size)
+    for length in map(number, reversed(tf.extents(x))):
+        index, place = [tf.Mod(place, length), *index], tf.Div(place, length)
     return tf.GatherNd(x, tf.ConcatV2(index, -1))
 
 

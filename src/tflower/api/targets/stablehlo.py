@@ -26,7 +26,7 @@ FILE_NAME = "model.stablehlo"
 def convert(
     job: Job, *, tune_for: str | None = None, stablehlo_version: str | None = None
 ) -> dict[str, Any]:
-    if tune_for not in (None, *TUNINGS):
+    if tune_for is not None and tune_for not in TUNINGS:
         hint = suggestion(tune_for, TUNINGS, "choices")
         raise error("bad-usage", f"there is no tuning for '{tune_for}'", hint=hint)
     version, file = _artifact_version(job.output, stablehlo_version), job.new_file()
