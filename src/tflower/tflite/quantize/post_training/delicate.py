@@ -61,7 +61,10 @@ def _nears_zero(x: Value, seen: Mapping[Value, Channels]) -> bool:
 
 def _becoming_whole(module: Op) -> Iterator[Value]:
     """The arithmetic between the layers and a floor or a cast, which often computes an index."""
-    found = [x for op in module.walk() if _is_step(op) for x in op.operands]
+    return _arithmetic_before([x for op in module.walk() if _is_step(op) for x in op.operands])
+
+
+def _arithmetic_before(found: list[Value]) -> Iterator[Value]:
     visited: set[Value] = set()
     while found:
         x = found.pop()
@@ -90,13 +93,16 @@ def _sources(x: Value) -> list[Value]:
 
 
 def _ending_loops(module: Op) -> Iterator[Value]:
-    """The floats inside loops that decide when they end. Rounded or clamped, they might never."""
+    """The floats that decide when loops end. Rounded or clamped, they might never."""
     for loop in (op for op in module.walk() if op.name == WHILE):
-        found, visited = list(loop.body.terminator.operands), set[Value]()
+        found, visited, starts = list(loop.body.terminator.operands), set[Value](), []
         while found:
             x = found.pop()
             place = x.op or (x.block and x.block.terminator)
-            if x not in visited and place and place.is_inside(loop):
+            if not (place and place.is_inside(loop)):
+                starts.append(x)
+            elif x not in visited:
                 visited.add(x)
                 found += [] if x.producer(*_DECISIONS) else _sources(x)
         yield from filter(is_computed_float, visited)
+        yield from _arithmetic_before(starts)
