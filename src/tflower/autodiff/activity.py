@@ -1,24 +1,59 @@
-"""Which values vary with those that a gradient is taken with respect to."""
+"""Which values lie on a path from a source to an output, so that they need a cotangent."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 
-from tflower.ir.core import Value
+from tflower.autodiff import custom
+from tflower.dialects.tf import IF, WHILE
+from tflower.ir import types
+from tflower.ir.core import Value, captured_values
+from tflower.ops.control_flow import yielded
 from tflower.ops.registry import WITHOUT_GRADIENT
+
+BRANCHES = (IF, "tf.CaseRegion")
 
 
 def is_differentiable(value: Value) -> bool:
     return value.dtype.is_float or value.dtype.is_complex
 
 
-def varying(sources: Iterable[Value]) -> set[Value]:
-    pending = list(sources)
-    found = set(pending)
+def active_values(
+    sources: Iterable[Value], outputs: Iterable[Value], boundary: Collection[Value] = ()
+) -> set[Value]:
+    """The search goes back no further than `boundary`."""
+    pending = list(outputs)
+    needed, dependents = set(pending), defaultdict(list)
     while pending:
-        for user in pending.pop().users:
-            for result in () if user.name in WITHOUT_GRADIENT else user.results:
-                if result not in found and is_differentiable(result):
-                    found.add(result)
-                    pending.append(result)
-    return found
+        value = pending.pop()
+        for earlier in () if value in boundary else filter(_may_vary, _depends_on(value)):
+            dependents[earlier].append(value)
+            if earlier not in needed:
+                needed.add(earlier)
+                pending.append(earlier)
+    pending = [source for source in sources if source in needed]
+    active = set(pending)
+    while pending:
+        later = {value for value in dependents[pending.pop()] if value not in active}
+        active |= later
+        pending += later
+    return active
+
+
+def _may_vary(value: Value) -> bool:
+    """A list that could not become a tensor is followed, so that it is refused and not ignored."""
+    return is_differentiable(value) or value.dtype is types.variant
+
+
+def _depends_on(value: Value) -> Sequence[Value]:
+    op = value.op or (value.block.parent if value.block else None)
+    if op is None or op.info.isolated or op.name in WITHOUT_GRADIENT:
+        return ()
+    if op.name == WHILE:
+        return op.operands[value.index], yielded(op)[1][value.index]
+    if op.name in BRANCHES:
+        return [values[value.index] for values in yielded(op)]
+    if custom.is_carried(op):
+        return custom.receivers(op)
+    return [*op.operands, *captured_values(op)] if op.regions else op.operands

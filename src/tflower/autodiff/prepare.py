@@ -1,21 +1,69 @@
-"""Brings a module to the form that is differentiated."""
+"""Brings a module to the form that is differentiated: simplified, with only tensors as values."""
 
 from __future__ import annotations
 
-from tflower.ir.core import Op
+from collections.abc import Collection, Sequence
+
+from tflower.analysis.handle_flow import HandleFlow
+from tflower.autodiff import custom
+from tflower.autodiff.variables import lift_variables
+from tflower.ir.core import Block, Op
+from tflower.ir.diagnostics import Diagnostic
 from tflower.ir.pass_manager import PassManager
+from tflower.ir.rewrite import RuleSet
+from tflower.ir.symbols import entry_functions, update_type
 from tflower.ops.builder import TfBuilder
 from tflower.ops.registry import SIMPLIFICATIONS
 from tflower.passes import pipeline
-from tflower.passes.simplify import simplify, simplify_with
+from tflower.passes.freeze_variables import freeze, freeze_variables, global_tensors
+from tflower.passes.lower_lists import LIST_RULES
+from tflower.passes.simplify import in_signature, simplifier, simplify_with
+from tflower.passes.track_list_lengths import track_list_lengths
 
-BARRIERS = ("tf.StopGradient", "tf.PreventGradient")
+# These only pass their inputs on, but they change the gradient.
+_BARRIERS = ("tf.StopGradient", "tf.PreventGradient", "tf.IdentityN")
+_FLATTENING = pipeline.PASSES[: pipeline.PASSES.index(freeze_variables)]
 
 
-def prepare(module: Op) -> None:
-    passes = [simplify_within_barriers if p is simplify else p for p in pipeline.PASSES]
-    PassManager().run(module, passes)
+def prepare(
+    module: Op, variables: Collection[str] = (), functions: Sequence[Op] = ()
+) -> list[Diagnostic]:
+    """`variables` are not frozen. `functions`, by default all, are those to be differentiated.
+
+    In those, each variable that is left is read once at the start, and written only at the end.
+    """
+    functions = functions or entry_functions(module)
+    PassManager().run(module, _FLATTENING)
+    warnings = [item for function in functions for item in custom.missing_gradients(function)]
+    _freeze_all_but(module, variables)
+    simplify_with(module, _simplifications(), TfBuilder)
+    track_list_lengths(module)
+    for function in functions:
+        with in_signature(function):
+            lift_variables(module, function)
+            simplify_block(function.body)
+        update_type(function)
+    return warnings
 
 
-def simplify_within_barriers(module: Op) -> None:
-    simplify_with(module, SIMPLIFICATIONS.without(BARRIERS), TfBuilder)
+def simplify_block(block: Block) -> None:
+    """Also stores each list as a tensor, so that lists need no gradient rules of their own."""
+    simplifier(RuleSet(_simplifications(), LIST_RULES), TfBuilder).run(block)
+
+
+def _simplifications() -> RuleSet[TfBuilder]:
+    rules = SIMPLIFICATIONS.without(_BARRIERS)
+    rules.on("tf.IdentityN")(custom.drop_plain_identities)
+    return rules
+
+
+def _freeze_all_but(module: Op, kept: Collection[str]) -> None:
+    flow = HandleFlow(module)
+    tensors = {
+        symbol: op
+        for symbol, op in global_tensors(module).items()
+        if op.attrs["sym_name"] not in kept and symbol in flow.variables and "value" in op.attrs
+        if not flow.trace(symbol).writers
+    }
+    for symbol in freeze(flow, {symbol: op.attrs["value"] for symbol, op in tensors.items()}):
+        tensors[symbol].erase()

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
-from tflower.autodiff.activity import is_differentiable, varying
-from tflower.ir.core import Op, Unknown, Value
-from tflower.ir.diagnostics import error
+from tflower.autodiff import custom
+from tflower.autodiff.activity import BRANCHES, active_values, is_differentiable
+from tflower.autodiff.control_flow import pull_branches, pull_loop
+from tflower.autodiff.prepare import simplify_block
+from tflower.dialects.tf import WHILE, YIELD
+from tflower.ir.core import Block, Op, Unknown, Value
+from tflower.ir.diagnostics import Diagnostic, Error, problem
+from tflower.ir.locations import CallSiteLoc, Location, NameLoc, nodes
 from tflower.ir.rewrite import Skip
 from tflower.ops.builder import TfBuilder
 from tflower.ops.cotangents import zeros_like
@@ -18,64 +23,101 @@ from tflower.ops.registry import (
     bind,
 )
 
+_Parts = Sequence[tuple[Value, Value | None]]
+
 
 def backpropagate(
     tf: TfBuilder, seeds: Iterable[tuple[Value, Value]], sources: Sequence[Value]
 ) -> list[Value | None]:
-    """Adds the ops that compute each source's cotangent. None is for one that gets nothing."""
-    sweep = Sweep(tf, varying(sources))
+    """Adds the ops that compute each source's cotangent. None is for one that gets nothing.
+
+    `seeds` are outputs with their cotangents. Raises one Error for all the ops with no gradient.
+    """
+    seeds = list(seeds)
+    sweep = Sweep(tf, active_values(sources, (value for value, _ in seeds)), [])
     for value, cotangent in seeds:
         sweep.add(value, cotangent)
     sweep.run(list(tf.block))
+    if sweep.problems:
+        raise Error(*reversed(sweep.problems))
     return [sweep.total(source) for source in sources]
 
 
 class Sweep:
-    def __init__(self, tf: TfBuilder, active: set[Value]) -> None:
-        self.tf, self.active = tf, active
+    """Over one block. In reverse order, every use of a value is passed before the value is."""
+
+    def __init__(self, tf: TfBuilder, active: set[Value], problems: list[Diagnostic]) -> None:
+        self.tf, self.active, self.problems = tf, active, problems
         self._parts: dict[Value, list[Value]] = {}
+        self._rows: dict[Value, list[tuple[Value, Value]]] = {}
+
+    def nested(self, tf: TfBuilder, sums: Collection[Value] = ()) -> Sweep:
+        """For a region. The cotangents of `sums` are running totals, which take single rows."""
+        inner = Sweep(tf, self.active, self.problems)
+        inner._rows = {value: [] for value in sums}
+        return inner
 
     def add(self, value: Value, cotangent: Value | None) -> None:
-        if cotangent is not None and value in self.active:
-            if cotangent.op is not None and cotangent.constant is None:
-                cotangent.type = value.tensor_type.refined(cotangent.tensor_type)
+        if cotangent is not None and value in self.active and is_differentiable(value):
             self._parts.setdefault(value, []).append(cotangent)
 
     def total(self, value: Value) -> Value | None:
-        parts = self._parts.get(value, [])
-        return self.tf.AddN(parts) if len(parts) > 1 else next(iter(parts), None)
+        if value not in self._parts:
+            return None
+        tf, parts = self.tf, [self._typed_as(part, value) for part in self._parts[value]]
+        total = tf.AddN(parts) if len(parts) > 1 else parts[0]
+        for index, row in self._rows.get(value, ()):
+            new = tf.ExpandDims(tf.AddV2(tf.GatherV2(total, index, 0), row), 0)
+            total = tf.XlaDynamicUpdateSlice(total, new, [index, *[0] * (value.rank - 1)])
+        return total
+
+    def _typed_as(self, cotangent: Value, value: Value) -> Value:
+        """A copy, since what holds in one branch may not hold for the original."""
+        type = cotangent.tensor_type.refined(value.tensor_type)
+        if type == cotangent.type:
+            return cotangent
+        return self.tf.create("tf.Identity", [cotangent], [type]).result
 
     def run(self, ops: Sequence[Op]) -> None:
         for op in reversed(ops):
             if any(result in self._parts for result in op.results):
-                self.tf.location = op.location
-                self._pull(op, [self.total(result) for result in op.results])
+                self.tf.location = _gradient_location(op)
+                cotangents = [self.total(result) for result in op.results]
+                try:
+                    parts = self._pull(op, cotangents)
+                except Unknown as unknown:
+                    parts = self._refuse(op, str(unknown))
+                for value, cotangent in parts:
+                    self.add(value, cotangent)
 
-    def _pull(self, op: Op, cotangents: list[Value | None]) -> None:
+    def _pull(self, op: Op, cotangents: list[Value | None]) -> _Parts:
+        """Raises Unknown, with the reason if there is one, for an op with no gradient."""
+        if op.name == WHILE:
+            return pull_loop(self, op, cotangents)
+        if op.name in BRANCHES:
+            return pull_branches(self, op, cotangents)
+        if custom.is_carried(op):
+            return custom.call_gradient(self.tf, op, cotangents)
+        if self._reads_row_of_sum(op) and cotangents[0]:
+            self._rows[op.operands[0]].append((op.operands[1], cotangents[0]))
+            return []
         reason = ""
         if op.name in GRADIENTS:
             try:
                 return self._by_rule(op, cotangents)
             except Unknown as unknown:
                 reason = str(unknown)
-        for form in (*DIFFERENTIABLE_FORMS.rules_for(op.name), *DECOMPOSITIONS.rules_for(op.name)):
-            tf = TfBuilder(self.tf.block, self.tf.before, op.location)
-            try:
-                outcome = form(tf, op)
-            except Unknown as unknown:
-                outcome = Skip(str(unknown))
-            if isinstance(outcome, Skip):
-                reason = reason or outcome.reason
-                continue
-            self.active |= varying(x for x in op.operands if x in self.active)
-            values = [outcome] if isinstance(outcome, Value) else outcome
-            for value, cotangent in zip(values, cotangents, strict=True):
-                self.add(value, cotangent)
-            return self.run([made for made in tf.created if made.block is tf.block])
-        message = f"{op.name} has no gradient" + (f" here: {reason}" if reason else "")
-        raise error("no-gradient", message, op.location, op=op.name)
+        self._by_form(op, cotangents, reason)
+        return []
 
-    def _by_rule(self, op: Op, cotangents: list[Value | None]) -> None:
+    def _reads_row_of_sum(self, op: Op) -> bool:
+        """As an RNN reads its input. A whole tensor of zeros for each step would be quadratic."""
+        if op.name != "tf.GatherV2" or op.operands[0] not in self._rows:
+            return False
+        x, index, axis = op.operands
+        return x.has_rank and index.has_rank and not index.rank and axis.filled_with() == 0
+
+    def _by_rule(self, op: Op, cotangents: list[Value | None]) -> _Parts:
         if op.name not in TAKES_MISSING_COTANGENTS:
             cotangents = [
                 zeros_like(self.tf, y) if dy is None and is_differentiable(y) else dy
@@ -84,7 +126,47 @@ class Sweep:
         outcome = bind(GRADIENTS[op.name], op)(self.tf, op, *cotangents)
         if isinstance(outcome, Skip):
             raise Unknown(outcome.reason)
-        given = [outcome] if isinstance(outcome, Value) else outcome
-        pairs = [(x, dx) for x, dx in zip(op.operands, given, strict=False) if x in self.active]
-        for x, dx in [(x, dx() if callable(dx) else dx) for x, dx in pairs]:
-            self.add(x, dx)
+        pairs = zip(op.operands, [outcome] if isinstance(outcome, Value) else outcome, strict=False)
+        return [(x, dx() if callable(dx) else dx) for x, dx in pairs if x in self.active]
+
+    def _by_form(self, op: Op, cotangents: list[Value | None], reason: str) -> None:
+        """Differentiates other ops that compute the same. The forward op stays as it is."""
+        for form in (*DIFFERENTIABLE_FORMS.rules_for(op.name), *DECOMPOSITIONS.rules_for(op.name)):
+            tf = TfBuilder(Block(), None, op.location)
+            try:
+                outcome = form(tf, op)
+            except Unknown as unknown:
+                outcome = Skip(str(unknown))
+            if not isinstance(outcome, Skip):
+                tf.create(YIELD, [outcome] if isinstance(outcome, Value) else outcome)
+                return self._through(tf.block, op, cotangents)
+            reason = reason or outcome.reason
+            for made in list(tf.block):
+                made.erase()
+        raise Unknown(reason)
+
+    def _through(self, form: Block, op: Op, cotangents: list[Value | None]) -> None:
+        if any(made.regions for made in form):
+            simplify_block(form)
+        results = list(form.terminator.operands)
+        form.terminator.erase()
+        ops = [self.tf.insert(made.detach()) for made in form]
+        sources = [x for x in op.operands if x in self.active]
+        self.active |= active_values(sources, results, set(op.operands))
+        for value, cotangent in zip(results, cotangents, strict=True):
+            self.add(value, cotangent)
+        self.run(ops)
+
+    def _refuse(self, op: Op, reason: str) -> _Parts:
+        """Goes on with zeros, to find the other ops that have no gradient."""
+        if op.name.startswith(("tf.TensorList", "tf.TensorArray")):
+            reason = "its list cannot be stored as one tensor"
+        message = f"{op.name} has no gradient" + (f" here: {reason}" if reason else "")
+        hint = "move this step out of the model, or put it behind tf.stop_gradient"
+        self.problems.append(problem("no-gradient", message, op.location, op=op.name, hint=hint))
+        return [(x, zeros_like(self.tf, x)) for x in op.operands if is_differentiable(x)]
+
+
+def _gradient_location(op: Op) -> Location:
+    name = next((node.name for node in nodes(op.location)), "") or op.name.removeprefix("tf.")
+    return CallSiteLoc(NameLoc(f"gradients/{name}"), op.location)

@@ -1,0 +1,50 @@
+"""`tflower.grad`"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from tflower.api.collector import collector_paused
+from tflower.api.derived import DerivedModel, find_output, ignored_gradients, import_with_gradients
+from tflower.api.files import PathLike
+from tflower.api.model import Model, load
+from tflower.autodiff.gradient_model import make_gradient
+from tflower.autodiff.variables import thaw_constants
+from tflower.dialects.tf_saved_model import EXPORTED_NAMES
+from tflower.graphdef.frozen import DEFAULT_SIGNATURE, FrozenGraph
+from tflower.ir.diagnostics import error
+from tflower.ir.symbols import entry_functions
+
+
+def grad(
+    model: Model | PathLike, *, of: str | None = None, wrt: str | Sequence[str]
+) -> DerivedModel:
+    """A model that computes the gradient of one output.
+
+    It takes the same inputs and, unless the output is a scalar, a `cotangent` of the output's
+    shape. For each name in `wrt` it returns `grad_NAME`, the gradient of sum(output * cotangent).
+
+    Args:
+        model: From `tflower.load`, or a path to give to it.
+        of: The output. By default, the only one that holds floats.
+        wrt: Inputs or variables. In a frozen graph, also constants.
+
+    Raises:
+        Error: A name does not reach the output, or an op on the way has no gradient.
+    """
+    model = model if isinstance(model, Model) else load(model)
+    names = [wrt] if isinstance(wrt, str) else list(dict.fromkeys(wrt))
+    if not names:
+        raise error("bad-usage", "wrt must name at least one input or variable")
+    with collector_paused():
+        module = import_with_gradients(model, of)
+        function, output = find_output(model, module, of)
+        for other in (other for other in entry_functions(module) if other is not function):
+            other.attrs["sym_visibility"] = "private"
+            other.attrs.pop(EXPORTED_NAMES, None)
+        function.attrs[EXPORTED_NAMES] = (DEFAULT_SIGNATURE,)
+        if isinstance(model._source, FrozenGraph):
+            thaw_constants(module, function, names.__contains__)
+        warnings = ignored_gradients(model, module)
+        warnings += make_gradient(module, function, output, names)
+        return DerivedModel(model, module, warnings)

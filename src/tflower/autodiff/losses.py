@@ -1,0 +1,82 @@
+"""The losses of a training step. Each is a mean, as in Keras."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from tflower.ir import types
+from tflower.ir.core import Value
+from tflower.ops.builder import TfBuilder
+from tflower.ops.cotangents import reshape_like
+from tflower.ops.reshaping import RESHAPES
+
+Labels = Callable[[Value], Value]
+"""Adds the input of labels, with the type of the value that it is given."""
+Loss = Callable[[TfBuilder, Value, Labels, bool], Value]
+"""From the output, to a loss for each example. The flag says that the output is probabilities."""
+
+_LEAST_PROBABILITY = 1e-7
+
+
+def activation_behind(output: Value, name: str) -> Value | None:
+    """The operand of the Softmax or Sigmoid that ends the model, past any reshapes."""
+    value = output
+    while reshape := value.producer(*RESHAPES):
+        value = reshape.operands[0]
+    op = value.producer(name)
+    keeps_classes = name == "tf.Sigmoid" or (
+        value.has_rank and value.shape[-1:] == output.shape[-1:]
+    )
+    return op.operands[0] if op and keeps_classes else None
+
+
+def _log(tf: TfBuilder, probability: Value) -> Value:
+    return tf.Log(tf.Maximum(probability, _LEAST_PROBABILITY))
+
+
+def _log_probabilities(tf: TfBuilder, output: Value, is_probability: bool) -> Value:
+    if logits := activation_behind(output, "tf.Softmax"):
+        return tf.LogSoftmax(reshape_like(tf, logits, output))
+    return _log(tf, output) if is_probability else tf.LogSoftmax(output)
+
+
+def cross_entropy(tf: TfBuilder, output: Value, labels: Labels, is_probability: bool) -> Value:
+    classes = labels(tf.ArgMax(output, -1, output_type=types.i32))
+    on, off = (tf.const(number, output.dtype) for number in (1, 0))
+    wanted = tf.OneHot(classes, tf.size(output, -1), on, off)
+    return soft_cross_entropy(tf, output, lambda like: wanted, is_probability)
+
+
+def soft_cross_entropy(tf: TfBuilder, output: Value, labels: Labels, is_probability: bool) -> Value:
+    return tf.Neg(
+        tf.Sum(tf.Mul(labels(output), _log_probabilities(tf, output, is_probability)), -1)
+    )
+
+
+def binary_cross_entropy(
+    tf: TfBuilder, output: Value, labels: Labels, is_probability: bool
+) -> Value:
+    wanted, logits = labels(output), activation_behind(output, "tf.Sigmoid")
+    if is_probability and not logits:
+        yes, no = _log(tf, output), _log(tf, tf.Sub(1, output))
+        return tf.Neg(tf.AddV2(tf.Mul(wanted, yes), tf.Mul(tf.Sub(1, wanted), no)))
+    logits = reshape_like(tf, logits, output) if logits else output
+    return tf.Sub(tf.Softplus(logits), tf.Mul(logits, wanted))
+
+
+def squared_error(tf: TfBuilder, output: Value, labels: Labels, is_probability: bool) -> Value:
+    return tf.SquaredDifference(output, labels(output))
+
+
+LOSSES: dict[str, Loss] = {
+    "cross-entropy": cross_entropy,
+    "soft-cross-entropy": soft_cross_entropy,
+    "binary-cross-entropy": binary_cross_entropy,
+    "squared-error": squared_error,
+}
+ACTIVATIONS = {
+    "cross-entropy": "tf.Softmax",
+    "soft-cross-entropy": "tf.Softmax",
+    "binary-cross-entropy": "tf.Sigmoid",
+}
+"""What turns logits into the probabilities that a loss is about."""

@@ -1,0 +1,72 @@
+"""What the gradient model and the training step both do to a signature."""
+
+from __future__ import annotations
+
+import itertools
+from collections import Counter
+from collections.abc import Collection
+
+from tflower.autodiff import custom
+from tflower.autodiff.sizes import Sizes
+from tflower.dialects.tf_saved_model import BOUND_INPUT, INDEX_PATH, global_tensor, named_inputs
+from tflower.ir import types
+from tflower.ir.attributes import Attributes, SymbolRef
+from tflower.ir.constants import Constant
+from tflower.ir.core import Op, Value
+from tflower.ir.locations import CallSiteLoc, Location, NameLoc, nodes
+from tflower.ir.symbols import argument_attrs, entry_functions, update_type
+from tflower.ir.types import Type, handle_type
+from tflower.ops.builder import TfBuilder
+from tflower.passes.prune import remove_dead_functions, remove_dead_ops
+
+
+def unused_name(name: str, taken: Collection[str]) -> str:
+    candidates = itertools.chain([name], (f"{name}_{number}" for number in itertools.count(2)))
+    return next(candidate for candidate in candidates if candidate not in taken)
+
+
+def add_argument(function: Op, type: Type, attrs: Attributes) -> Value:
+    function.attrs["arg_attrs"] = (*argument_attrs(function), attrs)
+    argument = function.body.add_argument(type)
+    update_type(function)
+    return argument
+
+
+def add_variable(module: Op, function: Op, name: str, value: Constant) -> Value:
+    """Returns its handle."""
+    module.body.insert(global_tensor(name, value, None, NameLoc(name)))
+    type = handle_type(types.resource, value.type)
+    return add_argument(function, type, {BOUND_INPUT: SymbolRef(name)})
+
+
+def add_input(function: Op, name: str, like: Value) -> Value:
+    """One that must have the shape of `like`. Broadcasting would hide that it does not."""
+    name, sizes = unused_name(name, named_inputs(function)), Sizes(function.body.arguments)
+    given = add_argument(function, like.type.erased, {INDEX_PATH: (name,)})
+    tf = TfBuilder.preceding(function.body.terminator)
+    if like.is_static:
+        return given
+    if not like.has_rank:
+        return tf.Reshape(given, tf.Shape(like))
+    shape = sizes.of(tf, like)
+    fits = tf.All(tf.Equal(tf.Shape(given), shape), 0)
+    tf.call("Assert", fits, [f"input '{name}' must have the shape".encode(), shape])
+    return sizes.tie(tf, given, like)
+
+
+def tidy(module: Op) -> None:
+    custom.forget_functions(module)
+    remove_dead_ops(module)
+    remove_dead_functions(module)
+    for function in entry_functions(module):
+        _tell_nodes_apart(function)
+
+
+def _tell_nodes_apart(function: Op) -> None:
+    """Verification finds a tensor by its op's location, and one rule builds many ops."""
+    counts: Counter[Location] = Counter()
+    for op in (op for op in function.body if not op.info.constant):
+        counts[location := op.location] += 1
+        if counts[location] > 1:
+            name = next((node.name for node in nodes(location)), "") or "node"
+            op.location = CallSiteLoc(NameLoc(f"{name}_{counts[location]}"), location)

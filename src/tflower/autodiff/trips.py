@@ -1,0 +1,81 @@
+"""How many times a loop runs at most, as far as its counters tell before it starts."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator
+
+from tflower.ir import types
+from tflower.ir.core import Op, Value
+from tflower.ir.dims import ANY
+from tflower.ops.builder import TfBuilder
+from tflower.ops.loops import blocks
+
+_MODEST = 4096
+"""A larger limit on a loop that may stop early is taken to mean that there is no limit."""
+# Whether the lesser operand comes second, and whether the two may be equal.
+_COMPARISONS = {
+    "tf.Less": (False, False),
+    "tf.LessEqual": (False, True),
+    "tf.Greater": (True, False),
+    "tf.GreaterEqual": (True, True),
+}
+
+
+def stride(loop: Op, index: int) -> int:
+    """What each iteration adds to a carried integer scalar, or 0 if it is no such counter."""
+    body = blocks(loop)[1]
+    counter, step = body.arguments[index], body.terminator.operands[index]
+    op = step.producer("tf.AddV2", "tf.Sub")
+    if not (op and counter.dtype.is_integer and counter.has_rank and not counter.rank):
+        return 0
+    if op.operands[0] is not counter or op.operands[1].constant is None:
+        return 0
+    return int(op.operands[1].item()) * (-1 if op.name == "tf.Sub" else 1)
+
+
+def most_trips(tf: TfBuilder, loop: Op) -> Value | None:
+    """An int32, built before the loop. One that follows from sizes is best: XLA needs that."""
+    tests = list(_conjuncts(blocks(loop)[0].terminator.operands[0]))
+    bounds = [bound for test in tests if (bound := _bound(tf, loop, test))]
+    usable = [
+        bound
+        for bound in bounds
+        if (bound.item() <= _MODEST if bound.constant else _follows_from_sizes(bound))
+    ]
+    if not usable and len(bounds) == len(tests):
+        usable = bounds
+    if not usable:
+        return None
+    least = functools.reduce(tf.Minimum, [tf.cast(bound, types.i32) for bound in usable])
+    return tf.Maximum(least, 0)
+
+
+def _follows_from_sizes(value: Value) -> bool:
+    return value.partial is not None and value.partial.item() is not ANY
+
+
+def _conjuncts(condition: Value) -> Iterator[Value]:
+    pending = [condition]
+    while pending:
+        if both := (value := pending.pop()).producer("tf.LogicalAnd"):
+            pending += both.operands
+        else:
+            yield value
+
+
+def _bound(tf: TfBuilder, loop: Op, test: Value) -> Value | None:
+    if (op := test.producer(*_COMPARISONS)) is None or not test.has_rank or test.rank:
+        return None
+    (is_flipped, is_inclusive), condition = _COMPARISONS[op.name], blocks(loop)[0]
+    low, high = op.operands[:: -1 if is_flipped else 1]
+    for counter, limit, sign in ((low, high, 1), (high, low, -1)):
+        step = sign * stride(loop, counter.index) if counter in condition.arguments else 0
+        if step > 0 and (limit.constant or limit.parent_block is not condition):
+            ends = (
+                tf.const(limit.constant) if limit.constant else limit,
+                loop.operands[counter.index],
+            )
+            gap = tf.AddV2(tf.Sub(*ends[::sign]), is_inclusive + step - 1)
+            return gap if step == 1 else tf.FloorDiv(gap, step)
+    return None

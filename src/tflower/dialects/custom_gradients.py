@@ -1,0 +1,10 @@
+"""The attributes with which an op states a gradient of its own."""
+
+MARK = "_gradient_op_type"
+"""TensorFlow's: the name under which the gradient was registered. The rest are our additions."""
+FUNCTION = "_gradient_function"
+"""On an IdentityN. It takes a cotangent for each operand but the captured ones, then those."""
+RECEIVERS = "_gradient_receivers"
+"""The operands that the function's results are the cotangents of."""
+CAPTURES = "_gradient_captures"
+"""How many operands, at the end, are values that the function captured."""
