@@ -42,9 +42,9 @@ def grad(
         for other in (other for other in entry_functions(module) if other is not function):
             other.attrs["sym_visibility"] = "private"
             other.attrs.pop(EXPORTED_NAMES, None)
-        function.attrs[EXPORTED_NAMES] = (DEFAULT_SIGNATURE,)
         if isinstance(model._source, FrozenGraph):
             thaw_constants(module, function, names.__contains__)
         warnings = ignored_gradients(model, module)
         warnings += make_gradient(module, function, output, names)
+        function.attrs[EXPORTED_NAMES] = (DEFAULT_SIGNATURE,)
         return DerivedModel(model, module, warnings)

@@ -80,7 +80,8 @@ class Sweep:
 
     def run(self, ops: Sequence[Op]) -> None:
         for op in reversed(ops):
-            if any(result in self._parts for result in op.results):
+            is_source = not op.regions and self.active.isdisjoint(op.operands)
+            if not is_source and any(result in self._parts for result in op.results):
                 self.tf.location = _gradient_location(op)
                 cotangents = [self.total(result) for result in op.results]
                 try:
