@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
 from tflower.autodiff import custom
+from tflower.dialects.custom_gradients import CARRIER
 from tflower.dialects.tf import IF, WHILE
 from tflower.ir import types
 from tflower.ir.core import Value, captured_values
@@ -54,6 +55,6 @@ def _depends_on(value: Value) -> Sequence[Value]:
         return op.operands[value.index], yielded(op)[1][value.index]
     if op.name in BRANCHES:
         return [values[value.index] for values in yielded(op)]
-    if custom.is_carried(op):
+    if op.name == CARRIER:
         return custom.receivers(op)
     return [*op.operands, *captured_values(op)] if op.regions else op.operands

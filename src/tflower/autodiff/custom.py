@@ -2,16 +2,38 @@
 
 from __future__ import annotations
 
-from tflower.dialects.custom_gradients import CAPTURES, FUNCTION, MARK, RECEIVERS
+from tflower.dialects.custom_gradients import CAPTURES, CARRIER, FUNCTION, MARK, RECEIVERS
+from tflower.ir.attributes import Attributes
 from tflower.ir.core import Op, Value
 from tflower.ir.diagnostics import Diagnostic
-from tflower.ir.rewrite import Outcome, Skip
+from tflower.ir.rewrite import Builder
 from tflower.ops.builder import TfBuilder
 from tflower.ops.cotangents import zeros_like
+from tflower.ops.identity import forward_types
+from tflower.ops.registry import shape_rule
+
+_IDENTITY = "tf.IdentityN"
+
+shape_rule(CARRIER)(forward_types)
 
 
-def is_carried(op: Op) -> bool:
-    return op.name == "tf.IdentityN" and FUNCTION in op.attrs
+def protect_gradients(module: Op) -> None:
+    """Many passes remove an identity."""
+    for op in module.walk():
+        if op.name == _IDENTITY and FUNCTION in op.attrs:
+            _replace(op, CARRIER, op.attrs)
+
+
+def forget_gradients(module: Op) -> None:
+    """The mark stays, so that differentiating the result again gives a warning."""
+    for op in module.walk():
+        if op.name == CARRIER:
+            _replace(op, _IDENTITY, op.pick(MARK))
+
+
+def _replace(op: Op, name: str, attrs: Attributes) -> None:
+    new = Builder.preceding(op).create(name, op.operands, [x.type for x in op.results], attrs)
+    op.replace_with(new.results)
 
 
 def receivers(op: Op) -> list[Value]:
@@ -29,17 +51,6 @@ def call_gradient(
     return list(zip(receivers(op), call.results, strict=True))
 
 
-def drop_plain_identities(tf: TfBuilder, op: Op) -> Outcome:
-    return Skip("") if is_carried(op) else op.operands
-
-
-def forget_functions(module: Op) -> None:
-    """The mark stays, so that differentiating the result again gives a warning."""
-    for op in filter(is_carried, module.walk()):
-        for name in (FUNCTION, RECEIVERS, CAPTURES):
-            del op.attrs[name]
-
-
 def missing_gradients(function: Op) -> list[Diagnostic]:
     """Calls must have been inlined: TensorFlow marks those too, for its own purposes."""
     return [
@@ -54,5 +65,5 @@ def missing_gradients(function: Op) -> list[Diagnostic]:
             _location=op.location,
         )
         for op in function.walk()
-        if MARK in op.attrs and not (is_carried(op) or op.regions)
+        if MARK in op.attrs and op.name != CARRIER and not op.regions
     ]

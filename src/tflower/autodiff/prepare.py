@@ -21,7 +21,7 @@ from tflower.passes.simplify import in_signature, simplifier, simplify_with
 from tflower.passes.track_list_lengths import track_list_lengths
 
 # These only pass their inputs on, but they change the gradient.
-_BARRIERS = ("tf.StopGradient", "tf.PreventGradient", "tf.IdentityN")
+_SIMPLIFICATIONS = SIMPLIFICATIONS.without(["tf.StopGradient", "tf.PreventGradient"])
 _FLATTENING = pipeline.PASSES[: pipeline.PASSES.index(freeze_variables)]
 
 
@@ -33,10 +33,10 @@ def prepare(
     In those, each variable that is left is read once at the start, and written only at the end.
     """
     functions = functions or entry_functions(module)
-    PassManager().run(module, _FLATTENING)
+    PassManager().run(module, [custom.protect_gradients, *_FLATTENING])
     warnings = [item for function in functions for item in custom.missing_gradients(function)]
     _freeze_all_but(module, variables)
-    simplify_with(module, _simplifications(), TfBuilder)
+    simplify_with(module, _SIMPLIFICATIONS, TfBuilder)
     track_list_lengths(module)
     for function in functions:
         with in_signature(function):
@@ -48,13 +48,7 @@ def prepare(
 
 def simplify_block(block: Block) -> None:
     """Also stores each list as a tensor, so that lists need no gradient rules of their own."""
-    simplifier(RuleSet(_simplifications(), LIST_RULES), TfBuilder).run(block)
-
-
-def _simplifications() -> RuleSet[TfBuilder]:
-    rules = SIMPLIFICATIONS.without(_BARRIERS)
-    rules.on("tf.IdentityN")(custom.drop_plain_identities)
-    return rules
+    simplifier(RuleSet(_SIMPLIFICATIONS, LIST_RULES), TfBuilder).run(block)
 
 
 def _freeze_all_but(module: Op, kept: Collection[str]) -> None:

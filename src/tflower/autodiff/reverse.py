@@ -8,6 +8,7 @@ from tflower.autodiff import custom
 from tflower.autodiff.activity import BRANCHES, active_values, is_differentiable
 from tflower.autodiff.control_flow import pull_branches, pull_loop
 from tflower.autodiff.prepare import simplify_block
+from tflower.dialects.custom_gradients import CARRIER
 from tflower.dialects.tf import WHILE, YIELD
 from tflower.ir.core import Block, Op, Unknown, Value
 from tflower.ir.diagnostics import Diagnostic, Error, problem
@@ -97,7 +98,7 @@ class Sweep:
             return pull_loop(self, op, cotangents)
         if op.name in BRANCHES:
             return pull_branches(self, op, cotangents)
-        if custom.is_carried(op):
+        if op.name == CARRIER:
             return custom.call_gradient(self.tf, op, cotangents)
         if self._reads_row_of_sum(op) and cotangents[0]:
             self._rows[op.operands[0]].append((op.operands[1], cotangents[0]))

@@ -55,7 +55,7 @@ def add_input(function: Op, name: str, like: Value) -> Value:
 
 
 def tidy(module: Op) -> None:
-    custom.forget_functions(module)
+    custom.forget_gradients(module)
     remove_dead_ops(module)
     remove_dead_functions(module)
     for function in entry_functions(module):

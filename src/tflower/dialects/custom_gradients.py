@@ -1,10 +1,18 @@
-"""The attributes with which an op states a gradient of its own."""
+"""How an op states a gradient of its own. All but the mark are our additions."""
+
+from __future__ import annotations
+
+from tflower.ir.definitions import Dialect, OpInfo, register
 
 MARK = "_gradient_op_type"
-"""TensorFlow's: the name under which the gradient was registered. The rest are our additions."""
+"""The name under which TensorFlow registered the gradient."""
 FUNCTION = "_gradient_function"
 """On an IdentityN. It takes a cotangent for each operand but the captured ones, then those."""
 RECEIVERS = "_gradient_receivers"
 """The operands that the function's results are the cotangents of."""
 CAPTURES = "_gradient_captures"
 """How many operands, at the end, are values that the function captured."""
+CARRIER = "autodiff.custom_gradient"
+"""Stands for such an IdentityN while a model is being differentiated."""
+
+register(Dialect("autodiff", {"custom_gradient": OpInfo(pure=True)}.get))

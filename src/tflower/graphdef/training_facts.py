@@ -11,6 +11,9 @@ from tflower.graphdef import values
 from tflower.graphdef.graph import CONTROL_PORT, Edge
 from tflower.graphdef.saved_model import SavedModel
 
+_HANDLES = (20, 21)
+"""DT_RESOURCE and DT_VARIANT"""
+
 
 def trainable_variables(model: SavedModel) -> set[str] | None:
     """The names of their nodes, or None if the model does not say."""
@@ -54,7 +57,7 @@ def with_custom_gradients(model: SavedModel) -> SavedModel:
 
 
 def _attach(objects: Message, owner: Message, node: Message, gradient: Message) -> None:
-    """Does nothing unless the gradient's results are dense, and it captures only from `owner`."""
+    """Does nothing unless the gradient is of dense tensors, and captures only from `owner`."""
     signature, dtypes = gradient.signature, node.attr["T"].list.type
     if (saved := objects.concrete_functions.get(signature.name)) is None:
         return
@@ -64,6 +67,7 @@ def _attach(objects: Message, owner: Message, node: Message, gradient: Message) 
     receivers = [index for index, item in enumerate(results) if not item.HasField("none_value")]
     if (
         any(tensor.concrete_function != owner.signature.name for tensor in captured)
+        or any(arg.type in _HANDLES for arg in signature.input_arg)
         or len(signature.input_arg) != len(dtypes) + len(captured)
         or (len(results), len(receivers)) != (len(dtypes), len(signature.output_arg))
         or not all(results[index].HasField("tensor_spec_value") for index in receivers)
