@@ -11,8 +11,7 @@ from tflower.graphdef import values
 from tflower.graphdef.graph import CONTROL_PORT, Edge
 from tflower.graphdef.saved_model import SavedModel
 
-_HANDLES = (20, 21)
-"""DT_RESOURCE and DT_VARIANT"""
+_HANDLES = [protos.data_type_number(name) for name in ("DT_RESOURCE", "DT_VARIANT")]
 
 
 def trainable_variables(model: SavedModel) -> set[str] | None:
