@@ -10,10 +10,17 @@ import math
 
 import numpy as np
 
-from tflower.ir.core import Op
+from tflower.ir.core import Op, Value
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, TfBuilder
-from tflower.ops.registry import Computed, decomposition, evaluation, shape_rule
+from tflower.ops.registry import (
+    Computed,
+    Gradients,
+    decomposition,
+    evaluation,
+    gradient,
+    shape_rule,
+)
 from tflower.ops.shapes import same_shape
 from tflower.ops.special import power_series
 
@@ -60,3 +67,13 @@ def bessel_by_midpoints(tf: TfBuilder, op: Op) -> Outcome:
         near, far = tf.Mul(near, x), tf.Mul(far, tf.Sign(x))
     scaled = tf.SelectV2(tf.Less(size, limit), near, far)
     return scaled if op.name.endswith("e") else tf.Mul(scaled, tf.Exp(size))
+
+
+@gradient(*_ORDERS)
+def bessel_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    """I0' is I1, and I1' is I0 - I1 / x, where the quotient tends to a half at zero."""
+    [x], order, is_scaled = op.operands, _ORDERS[op.name], op.name.endswith("e")
+    [slope] = tf.call(f"BesselI{1 - order}{'e' * is_scaled}", x)
+    if order:
+        slope = tf.Sub(slope, tf.SelectV2(tf.Equal(x, 0), 0.5, tf.DivNoNan(op.result, x)))
+    return tf.Mul(dy, tf.Sub(slope, tf.Mul(tf.Sign(x), op.result)) if is_scaled else slope)

@@ -9,9 +9,8 @@ import numpy as np
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY, Shape
 from tflower.ir.types import Array
-from tflower.ops.builder import Outcome, TfBuilder
-from tflower.ops.registry import decomposition, evaluation, shape_rule
-from tflower.ops.shapes import merged, replaced, sizes_in, with_rank
+from tflower.ops.registry import evaluation, shape_rule
+from tflower.ops.shapes import merged, sizes_in, with_rank
 from tflower.ops.windows import (
     Window,
     channels_last,
@@ -134,15 +133,3 @@ def transposed_depthwise_shape(sizes: Value, weights: Value, x: Value) -> Shape:
 @evaluation("tf.DepthwiseConv2dNativeBackpropInput")
 def transposed_depthwise(sizes: Array, weights: Array, x: Array, *, op: Op) -> Array:
     return transposed_conv(sizes, weights.reshape(*weights.shape[:2], 1, -1), x, op=op)
-
-
-@decomposition("tf.DepthwiseConv2dNativeBackpropInput")
-def transposed_depthwise_is_grouped(tf: TfBuilder, op: Op) -> Outcome:
-    sizes, weights, x = op.operands
-    *window, channels, multiplier = weights.static_shape
-    attrs = op.pick("strides", "padding", "explicit_paddings", "data_format", "dilations")
-    # The groups are only implied by the channel count, so it must be known.
-    axis = 1 if is_channels_first(op) else 3
-    known = replaced(tf.call("Unpack", sizes, num=4), axis, tf.const(channels))
-    weights = tf.Reshape(weights, [*window, 1, channels * multiplier])
-    return tf.Conv2DBackpropInput(known, weights, x, **attrs)

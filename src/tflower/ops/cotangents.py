@@ -91,10 +91,11 @@ def part_of(tf: TfBuilder, x: Value, axis: int, start: Size, length: Size) -> Va
     return tf.Slice(x, begin, sizes)
 
 
-def placed_in(tf: TfBuilder, dy: Value, whole: Value, begin: Value) -> Value:
+def placed_in(tf: TfBuilder, dy: Value, whole: Value, begin: Value | list[Size]) -> Value:
     """Undoes a slice: `dy` at `begin`, among zeros of the sizes `whole`."""
-    begin, whole = tf.cast(begin, types.i32), tf.cast(whole, types.i32)
-    return tf.Pad(dy, tf.Pack([begin, tf.Sub(tf.Sub(whole, tf.Shape(dy)), begin)], axis=1))
+    begin = tf.cast(begin, types.i32) if isinstance(begin, Value) else begin
+    after = tf.Sub(tf.Sub(whole, tf.Shape(dy)), begin)
+    return tf.Pad(dy, tf.Pack([begin, after], axis=1))
 
 
 def ungathered(

@@ -14,8 +14,8 @@ from tflower.ir.dims import Shape
 from tflower.ir.types import Array
 from tflower.ops.activations import SELU_ALPHA, SELU_SCALE
 from tflower.ops.arguments import definition_of
-from tflower.ops.builder import Outcome, Skip, TfBuilder
-from tflower.ops.cotangents import conjugate, zeros_like
+from tflower.ops.builder import Outcome, Size, Skip, TfBuilder
+from tflower.ops.cotangents import conjugate, placed_in, zeros_like
 from tflower.ops.registry import (
     Computed,
     Gradients,
@@ -26,7 +26,7 @@ from tflower.ops.registry import (
 )
 from tflower.ops.scattering import update_slice
 from tflower.ops.shapes import merged_shapes, replaced, sizes_in
-from tflower.ops.slicing import MASKS
+from tflower.ops.slicing import MASKS, selectors
 from tflower.ops.windows import is_channels_first
 
 # Each op's evaluation, then its decomposition. `y` is the function's result and `x` its input.
@@ -49,7 +49,7 @@ _ELEMENT_WISE: dict[str, tuple[Callable[..., Any], Callable[..., Value]]] = {
     ),
     "tf.RsqrtGrad": (
         lambda y, dy: -0.5 * dy * np.conj(y) ** 3,
-        lambda tf, y, dy: tf.Mul(tf.Mul(dy, tf.Pow(y, 3)), -0.5),
+        lambda tf, y, dy: tf.Mul(tf.Mul(tf.Mul(dy, y), tf.Square(y)), -0.5),
     ),
     "tf.SeluGrad": (
         lambda dy, y: dy * np.where(y < 0, y + SELU_SCALE * SELU_ALPHA, SELU_SCALE),
@@ -78,6 +78,7 @@ _ELEMENT_WISE: dict[str, tuple[Callable[..., Any], Callable[..., Value]]] = {
         lambda tf, y, dy: tf.Mul(dy, tf.Sub(1, tf.Square(y))),
     ),
 }
+_ELEMENT_WISE["tf.InvGrad"] = _ELEMENT_WISE["tf.ReciprocalGrad"]
 for _name, (_function, _) in _ELEMENT_WISE.items():
     evaluation(_name)(_function)
 
@@ -89,9 +90,9 @@ def common_shape(*operands: Value) -> Shape:
 
 @decomposition(*_ELEMENT_WISE)
 def by_formula(tf: TfBuilder, op: Op) -> Outcome:
-    if op.result.dtype.is_complex:
-        return Skip("it is not real")
-    return _ELEMENT_WISE[op.name][1](tf, *op.operands)
+    """Those that take complex numbers have the function's result first."""
+    first, second = op.operands
+    return _ELEMENT_WISE[op.name][1](tf, conjugate(tf, first), second)
 
 
 @evaluation("tf.LeakyReluGrad")
@@ -136,44 +137,34 @@ def slice_gradient(shape: Array, *rest: Array, op: Op) -> Array:
 
 
 @decomposition("tf.StridedSliceGrad")
+def slice_gradient_as_padding(tf: TfBuilder, op: Op) -> Outcome:
+    shape, begin, _, strides, dy = op.operands
+    shape, begin, steps = tf.cast(shape, types.i32), tf.cast(begin, types.i32), strides.ints()
+    chosen = selectors(op, shape.size_of(0), len(steps))
+    if not shape.size_of(0) or any(s.entry >= 0 and steps[s.entry] != 1 for s in chosen):
+        return Skip("")
+    lengths, starts, sizes = iter(tf.sizes(dy)), list[Size](), list[Size]()
+    for selector in chosen:
+        length = 1 if selector.kind == "index" else next(lengths)
+        if selector.kind == "new":
+            continue
+        start: Size = 0
+        if selector.kind == "index" or not selector.from_start:
+            whole, start = tf.GatherV2(shape, len(starts), 0), tf.GatherV2(begin, selector.entry, 0)
+            start = tf.SelectV2(tf.Less(start, 0), tf.AddV2(start, whole), start)
+            start = tf.Maximum(tf.Minimum(start, whole), 0)
+        starts.append(start)
+        sizes.append(length)
+    return placed_in(tf, tf.Reshape(dy, sizes), shape, starts)
+
+
+@decomposition("tf.StridedSliceGrad")
 def slice_gradient_as_update(tf: TfBuilder, op: Op) -> Outcome:
     shape, *rest = op.operands
     zeros = tf.Fill(tf.cast(shape, types.i32), tf.const(0, op.result.dtype))
     return tf.TensorStridedSliceUpdate(
         zeros, *rest, **{name: attribute(op, name) for name in MASKS}
     )
-
-
-# For each gradient op, the operand that its result is shaped like, or that holds its sizes.
-_SHAPED_LIKE = {
-    "tf.Conv2DBackpropFilterV2": 1, "tf.Conv2DBackpropInputV2": 0, "tf.Conv3DBackpropFilter": 1,
-    "tf.Conv3DBackpropInput": 0, "tf.FakeQuantWithMinMaxArgsGradient": 1, "tf.LRNGrad": 1,
-    "tf.MaxPool3DGrad": 0, "tf.MaxPool3DGradGrad": 1, "tf.MaxPoolGrad": 0, "tf.MaxPoolGradGrad": 1,
-    "tf.MaxPoolGradGradV2": 1, "tf.MaxPoolGradV2": 0, "tf.ResizeBilinearGrad": 1,
-}  # fmt: skip
-_SIZED_BY = {
-    "tf.AvgPool3DGrad": 0, "tf.AvgPoolGrad": 0, "tf.Conv2DBackpropFilter": 1,
-    "tf.Conv3DBackpropFilterV2": 1, "tf.DepthwiseConv2dNativeBackpropFilter": 1,
-}  # fmt: skip
-
-
-@shape_rule(*_SHAPED_LIKE, *_SIZED_BY)
-def layer_gradient_shape(*operands: Value, op: Op) -> Shape:
-    if op.name in _SIZED_BY:
-        return sizes_in(operands[_SIZED_BY[op.name]])
-    return operands[_SHAPED_LIKE[op.name]].shape
-
-
-@shape_rule(
-    "tf.FakeQuantWithMinMaxVarsGradient", "tf.FakeQuantWithMinMaxVarsPerChannelGradient"
-)  # fmt: skip
-def shapes_of_inputs(dy: Value, *inputs: Value) -> list[Shape | None]:
-    return [x.tensor_type.shape for x in inputs]
-
-
-@shape_rule("tf.FusedBatchNormGrad", "tf.FusedBatchNormGradV2", "tf.FusedBatchNormGradV3")
-def batch_norm_gradient_shapes(dy: Value, x: Value, scale: Value, *saved: Value) -> list[Shape]:
-    return [x.shape, scale.shape, scale.shape]
 
 
 # The slope's own derivative, from the operand that is not the cotangent. The rest are flat.

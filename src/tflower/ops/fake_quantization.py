@@ -8,9 +8,18 @@ import numpy as np
 
 from tflower.dialects.op_defs import attribute
 from tflower.ir.core import Op, Unknown, Value
+from tflower.ir.dims import Shape
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, TfBuilder
-from tflower.ops.registry import Computed, decomposition, evaluation, shape_rule
+from tflower.ops.cotangents import where, zeros_like
+from tflower.ops.registry import (
+    Computed,
+    Gradients,
+    decomposition,
+    evaluation,
+    gradient,
+    shape_rule,
+)
 from tflower.ops.rounding import build_round_away, round_away
 from tflower.ops.shapes import same_shape
 
@@ -40,7 +49,7 @@ def fixed_grid(op: Op) -> Grid:
 
 
 def _range_attributes(op: Op) -> list[Array]:
-    prefix = "" if op.name in FAKE_QUANTS else "input_"
+    prefix = "input_" if op.name in ROUND_TRIPS else ""
     return [np.array(attribute(op, prefix + end), np.float32) for end in ("min", "max")]
 
 
@@ -70,9 +79,8 @@ def fake_quant(x: Array, *ends: Array, op: Op) -> Array:
     return np.where((low == 0) & (high == 0), 0, np.floor(steps + lowest + 0.5) * step)
 
 
-@decomposition(*FAKE_QUANTS)
-def fake_quant_as_arithmetic(tf: TfBuilder, op: Op) -> Outcome:
-    x, *ends = op.operands
+def _build_nudged_grid(tf: TfBuilder, op: Op, ends: list[Value]) -> tuple[Value, ...]:
+    """The step, the step as a divisor, and the lowest and highest multiples of it."""
     low, high = ends or map(tf.const, _range_attributes(op))
     first, last = _stored_range(op)
     step = tf.RealDiv(tf.Sub(high, low), last - first)
@@ -81,8 +89,15 @@ def fake_quant_as_arithmetic(tf: TfBuilder, op: Op) -> Outcome:
     zero = build_round_away(
         tf, tf.ClipByValue(tf.Sub(first, tf.RealDiv(low, divisor)), first, last)
     )
+    return step, divisor, tf.Sub(first, zero), tf.Sub(last, zero)
+
+
+@decomposition(*FAKE_QUANTS)
+def fake_quant_as_arithmetic(tf: TfBuilder, op: Op) -> Outcome:
+    x, *ends = op.operands
+    step, divisor, lowest, highest = _build_nudged_grid(tf, op, ends)
     steps = tf.Floor(tf.AddV2(tf.RealDiv(x, divisor), 0.5))
-    return tf.Mul(tf.ClipByValue(steps, tf.Sub(first, zero), tf.Sub(last, zero)), step)
+    return tf.Mul(tf.ClipByValue(steps, lowest, highest), step)
 
 
 def _signed_range(op: Op, given_bits: Array | None) -> tuple[int, int]:
@@ -159,3 +174,65 @@ def round_trip_as_arithmetic(tf: TfBuilder, op: Op) -> Outcome:
     steps = tf.Mul(x, tf.Minimum(by_low, by_high))
     rounds_up = op.attrs.get("round_mode") == "HALF_UP"
     return tf.Mul(tf.Floor(tf.AddV2(steps, 0.5)) if rounds_up else tf.Round(steps), step)
+
+
+_FAKE_QUANT_GRADIENTS = tuple(f"{name}Gradient" for name in FAKE_QUANTS)
+_ROUND_TRIP_GRADIENT = "tf.QuantizeAndDequantizeV4Grad"
+
+
+@gradient(*FAKE_QUANTS)
+def fake_quant_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    """Straight through the rounding. What is clipped goes to the end of the range that clips it."""
+    attrs = op.pick("min", "max", "num_bits", "narrow_range")
+    return tf.call(f"{op.name[3:]}Gradient", dy, *op.operands, **attrs)
+
+
+@gradient(*ROUND_TRIPS)
+def round_trip_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    """Straight through. Only V4 stops it outside the given range, even if it does not use that."""
+    if op.name != "tf.QuantizeAndDequantizeV4":
+        return dy
+    return tf.call(_ROUND_TRIP_GRADIENT[3:], dy, *op.operands, **op.pick("axis"))
+
+
+@shape_rule(*_FAKE_QUANT_GRADIENTS, _ROUND_TRIP_GRADIENT)
+def shapes_of_inputs(dy: Value, *inputs: Value) -> list[Shape | None]:
+    return [x.tensor_type.shape for x in inputs]
+
+
+@evaluation(*_FAKE_QUANT_GRADIENTS)
+def straight_through(dy: Array, x: Array, *ends: Array, op: Op) -> list[Array]:
+    low, high = ends or _range_attributes(op)
+    step, lowest, highest = _nudged_grid(op, low, high)
+    is_low, is_high = x < lowest * step, x > highest * step
+    axes = tuple(range(x.ndim - low.ndim))
+    by_ends = [np.where(is_clipped, dy, 0).sum(axes) for is_clipped in (is_low, is_high)]
+    return [np.where(is_low | is_high, 0, dy), *by_ends][: len(op.results)]
+
+
+@decomposition(*_FAKE_QUANT_GRADIENTS)
+def straight_through_as_selects(tf: TfBuilder, op: Op) -> Outcome:
+    dy, x, *ends = op.operands
+    step, _, lowest, highest = _build_nudged_grid(tf, op, ends)
+    # An empty range clips nothing.
+    is_low, is_high = (
+        tf.LogicalAnd(compare(x, tf.Mul(level, step)), tf.NotEqual(step, 0))
+        for compare, level in ((tf.Less, lowest), (tf.Greater, highest))
+    )
+    pairs = zip((is_low, is_high), ends, strict=False)
+    by_ends = [tf.Sum(where(tf, clips, dy), list(range(x.rank - end.rank))) for clips, end in pairs]
+    return [tf.SelectV2(tf.LogicalOr(is_low, is_high), 0, dy), *by_ends]
+
+
+@evaluation(_ROUND_TRIP_GRADIENT)
+def within_range(dy: Array, x: Array, *ends: Array, op: Op) -> list[Array]:
+    low, high = (end.reshape(channel_shape(op, x.ndim)) for end in ends)
+    return [np.where((x >= low) & (x <= high), dy, 0), *map(np.zeros_like, ends)]
+
+
+@decomposition(_ROUND_TRIP_GRADIENT)
+def within_range_as_select(tf: TfBuilder, op: Op) -> Outcome:
+    dy, x, *ends = op.operands
+    low, high = (tf.Reshape(end, channel_shape(op, x.rank)) for end in ends)
+    is_within = tf.LogicalAnd(tf.GreaterEqual(x, low), tf.LessEqual(x, high))
+    return [where(tf, is_within, dy), *(zeros_like(tf, end) for end in ends)]

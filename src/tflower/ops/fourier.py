@@ -95,4 +95,4 @@ def real_transform_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
         spectrum = scaled_by_real(tf, dy, tf.SelectV2(is_single, 1.0, 0.5))
         [signal] = tf.call(_opposite(op), spectrum, lengths, Treal=x.dtype)
         dx = tf.Mul(signal, _count(tf, op, signal))
-    return placed_in(tf, dx, tf.Shape(x), tf.const([0] * x.rank))
+    return placed_in(tf, dx, tf.Shape(x), [0] * x.rank)

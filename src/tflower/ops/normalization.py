@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from tflower.dialects.op_defs import attribute
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import Shape
 from tflower.ir.types import Array
-from tflower.ops.builder import Outcome, Skip, TfBuilder
+from tflower.ops.builder import Outcome, TfBuilder
 from tflower.ops.registry import (
     Computed,
     Gradients,
@@ -18,7 +20,13 @@ from tflower.ops.registry import (
     shape_rule,
 )
 from tflower.ops.shapes import same_shape
-from tflower.ops.windows import is_channels_first, to_channels_last, to_layout
+from tflower.ops.windows import (
+    build_channels_last,
+    build_layout,
+    is_channels_first,
+    to_channels_last,
+    to_layout,
+)
 
 _FUSED_BATCH_NORMS = ("tf.FusedBatchNorm", "tf.FusedBatchNormV2", "tf.FusedBatchNormV3")
 
@@ -58,8 +66,6 @@ def batch_norm(
 def batch_norm_as_scale_and_shift(tf: TfBuilder, op: Op) -> Outcome:
     x, scale, offset, mean, variance = op.operands
     first, is_training = is_channels_first(op), attribute(op, "is_training")
-    if any(result.uses for result in op.results[3:]):
-        return Skip("the results that it keeps for its gradient are used")
     x, running = tf.cast(x, scale.dtype), [mean, variance]
 
     def per_channel(vector: Value) -> Value:
@@ -78,7 +84,8 @@ def batch_norm_as_scale_and_shift(tf: TfBuilder, op: Op) -> Outcome:
         ]
     factor = tf.Mul(scale, tf.Rsqrt(tf.AddV2(variance, attribute(op, "epsilon"))))
     y = tf.AddV2(tf.Mul(x, per_channel(factor)), per_channel(tf.Sub(offset, tf.Mul(mean, factor))))
-    return [tf.cast(y, op.results[0].dtype), *running, mean, variance, mean][: len(op.results)]
+    spare = tf.const(0, mean.dtype)
+    return [tf.cast(y, op.results[0].dtype), *running, mean, variance, spare][: len(op.results)]
 
 
 @evaluation("tf.BatchNormWithGlobalNormalization")
@@ -102,9 +109,12 @@ def global_batch_norm_as_scale_and_shift(tf: TfBuilder, op: Op) -> Outcome:
 def local_response_norm(
     x: Array, *, depth_radius: int, bias: float, alpha: float, beta: float
 ) -> Computed:
-    squares = np.pad(x * x, [(0, 0)] * (x.ndim - 1) + [(depth_radius, depth_radius)])
-    sums = np.lib.stride_tricks.sliding_window_view(squares, 2 * depth_radius + 1, -1).sum(-1)
-    return x / (bias + alpha * sums) ** beta
+    return x / (bias + alpha * _neighbourhood_sums(x * x, depth_radius)) ** beta
+
+
+def _neighbourhood_sums(x: Array, radius: int) -> Computed:
+    padded = np.pad(x, [(0, 0)] * (x.ndim - 1) + [(radius, radius)])
+    return np.lib.stride_tricks.sliding_window_view(padded, 2 * radius + 1, -1).sum(-1)
 
 
 def _shifted(x: Array) -> Computed:
@@ -133,3 +143,73 @@ def softmax_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
 @gradient("tf.LogSoftmax")
 def log_softmax_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
     return tf.Sub(dy, tf.Mul(tf.Sum(dy, -1, keep_dims=True), tf.Exp(op.result)))
+
+
+_BATCH_NORM_GRADIENTS = tuple(f"tf.FusedBatchNormGrad{version}" for version in ("", "V2", "V3"))
+
+
+@shape_rule(*_BATCH_NORM_GRADIENTS)
+def batch_norm_gradient_shapes(dy: Value, x: Value, scale: Value, *saved: Value) -> list[Shape]:
+    return [x.shape, scale.shape, scale.shape]
+
+
+@evaluation(*_BATCH_NORM_GRADIENTS)
+def batch_norm_gradient(
+    dy: Array, x: Array, scale: Array, mean: Array, variance: Array, *unused: Array,
+    op: Op, epsilon: float, is_training: bool,
+) -> list[Array]:  # fmt: skip
+    """The mean and the variance are those that the forward op used, as it keeps them on a CPU."""
+    dy, x = to_channels_last(dy, op), to_channels_last(x, op)
+    deviation, axes = np.sqrt(variance + epsilon), tuple(range(x.ndim - 1))
+    normal, count = (x - mean) / deviation, max(math.prod(x.shape[:-1]), 1)
+    dscale, doffset = (dy * normal).sum(axes, np.float64), dy.sum(axes, np.float64)
+    if is_training:
+        dy = dy - ((doffset + normal * dscale) / count)
+    return [to_layout(dy * (scale / deviation), op), dscale, doffset, np.zeros(0), np.zeros(0)]
+
+
+@decomposition(*_BATCH_NORM_GRADIENTS)
+def batch_norm_gradient_formula(tf: TfBuilder, op: Op) -> Outcome:
+    scale, mean, variance = op.operands[2:5]
+    dy, x = (build_channels_last(tf, tf.cast(y, scale.dtype), op) for y in op.operands[:2])
+    inverse, axes = tf.Rsqrt(tf.AddV2(variance, attribute(op, "epsilon"))), list(range(x.rank - 1))
+    normal = tf.Mul(tf.Sub(x, mean), inverse)
+    dscale, doffset = tf.Sum(tf.Mul(dy, normal), axes), tf.Sum(dy, axes)
+    if attribute(op, "is_training"):
+        count = tf.Cast(tf.product(tf.sizes(x)[:-1]), DstT=x.dtype)
+        along, shift = tf.RealDiv(dscale, count), tf.RealDiv(doffset, count)
+        dy = tf.Sub(dy, tf.AddV2(tf.Mul(normal, along), shift))
+    dx = build_layout(tf, tf.Mul(dy, tf.Mul(scale, inverse)), op)
+    nothing = tf.const([], scale.dtype)
+    return [tf.cast(dx, op.results[0].dtype), dscale, doffset, nothing, nothing]
+
+
+@gradient("tf.LRN")
+def local_response_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    attrs = op.pick("depth_radius", "bias", "alpha", "beta")
+    return tf.LRNGrad(dy, op.operands[0], op.result, **attrs)
+
+
+shape_rule("tf.LRNGrad")(lambda dy, x, y: x.shape)
+
+
+@evaluation("tf.LRNGrad")
+def local_response_slopes(
+    dy: Array, x: Array, y: Array, *, depth_radius: int, bias: float, alpha: float, beta: float
+) -> Computed:
+    norm = bias + alpha * _neighbourhood_sums(x * x, depth_radius)
+    return dy / norm**beta - 2 * alpha * beta * x * _neighbourhood_sums(dy * y / norm, depth_radius)
+
+
+@decomposition("tf.LRNGrad")
+def local_response_slopes_formula(tf: TfBuilder, op: Op) -> Outcome:
+    dy, x, y = op.operands
+    radius, bias, alpha, beta = (
+        attribute(op, n) for n in ("depth_radius", "bias", "alpha", "beta")
+    )
+    channels = tf.Range(0, tf.size(x, 3), 1)
+    is_near = tf.LessEqual(tf.Abs(tf.Sub(tf.ExpandDims(channels, 1), channels)), radius)
+    band = tf.cast(is_near, x.dtype)
+    norm = tf.AddV2(tf.Mul(tf.BatchMatMulV2(tf.Square(x), band), alpha), bias)
+    pull = tf.BatchMatMulV2(tf.RealDiv(tf.Mul(dy, y), norm), band)
+    return tf.Sub(tf.Mul(dy, tf.Pow(norm, -beta)), tf.Mul(tf.Mul(x, pull), 2 * alpha * beta))

@@ -15,9 +15,15 @@ from tflower.dialects.op_defs import attribute
 from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.types import Array
-from tflower.ops.builder import Outcome, TfBuilder
+from tflower.ops.builder import Outcome, Size, TfBuilder
 from tflower.ops.registry import Computed, decomposition, evaluation, shape_rule
-from tflower.ops.resizing import build_scale, resize_scale, resize_shape, source_positions
+from tflower.ops.resizing import (
+    build_positions,
+    build_scale,
+    resize_scale,
+    resize_shape,
+    source_positions,
+)
 
 _RESAMPLINGS = ("tf.ResizeBicubic", "tf.ResizeArea", "tf.ScaleAndTranslate")
 _BICUBIC_STEPS = 1024
@@ -176,12 +182,13 @@ def _is_between(tf: TfBuilder, x: Value, last: Value) -> Value:
     return tf.LogicalAnd(tf.GreaterEqual(x, 0), tf.LessEqual(x, last))
 
 
-def _bicubic_taps(
-    tf: TfBuilder, op: Op, axis: int, old: Value, pixels: Value
-) -> tuple[Value, Value]:
+def _pixels(tf: TfBuilder, count: Size) -> Value:
+    return tf.ExpandDims(tf.cast(tf.Range(0, count, 1), types.f32), 1)
+
+
+def bicubic_taps(tf: TfBuilder, op: Op, axis: int, old: Value, new: Size) -> tuple[Value, Value]:
     is_centered = attribute(op, "half_pixel_centers")
-    at = tf.Mul(tf.AddV2(pixels, is_centered / 2), build_scale(tf, op, axis))
-    at = tf.Sub(at, is_centered / 2)
+    at = tf.ExpandDims(tf.Sub(build_positions(tf, op, old, new), is_centered / 2), 1)
     taps = tf.AddV2(tf.Floor(at), [-1, 0, 1, 2])
     at = tf.RealDiv(tf.Round(tf.Mul(at, _BICUBIC_STEPS)), _BICUBIC_STEPS)
     weights = _bicubic_filter(is_centered).build(tf, tf.Abs(tf.Sub(taps, at)))
@@ -190,21 +197,19 @@ def _bicubic_taps(
     return taps, weights
 
 
-def _area_taps(tf: TfBuilder, op: Op, axis: int, old: Value, pixels: Value) -> tuple[Value, Value]:
-    scale = build_scale(tf, op, axis)
+def _area_taps(tf: TfBuilder, op: Op, axis: int, old: Value, new: Size) -> tuple[Value, Value]:
+    scale, pixels = build_scale(tf, op, old, new), _pixels(tf, new)
     start, end = tf.Mul(pixels, scale), tf.Mul(tf.AddV2(pixels, 1), scale)
     taps = tf.AddV2(tf.Floor(start), _counting(tf, tf.AddV2(tf.Ceil(scale), 1)))
     covered = tf.Sub(tf.Minimum(tf.AddV2(taps, 1), end), tf.Maximum(taps, start))
     return taps, tf.RealDiv(tf.Maximum(covered, 0), scale)
 
 
-def _filter_taps(
-    tf: TfBuilder, op: Op, axis: int, old: Value, pixels: Value
-) -> tuple[Value, Value]:
+def filter_taps(tf: TfBuilder, op: Op, axis: int, old: Value, new: Size) -> tuple[Value, Value]:
     scale, shift = (tf.GatherV2(pair, axis - 1, 0) for pair in op.operands[2:])
     kernel, step = _named_filter(op), tf.RealDiv(1, scale)
     stretch = tf.Maximum(step, 1) if attribute(op, "antialias") else tf.const(1.0)
-    at = tf.Sub(tf.Mul(tf.AddV2(pixels, 0.5), step), tf.Mul(step, shift))
+    at = tf.Sub(tf.Mul(tf.AddV2(_pixels(tf, new), 0.5), step), tf.Mul(step, shift))
     reach = tf.Mul(stretch, kernel.radius)
     offsets = _counting(tf, tf.Minimum(tf.AddV2(tf.Mul(tf.Ceil(reach), 2), 1), old))
     taps = tf.AddV2(tf.Maximum(tf.Ceil(tf.Sub(tf.Sub(at, reach), 0.5)), 0), offsets)
@@ -213,7 +218,7 @@ def _filter_taps(
     return taps, _build_normalized(tf, kernel.build(tf, distances), counts)
 
 
-_TAPS = dict(zip(_RESAMPLINGS, (_bicubic_taps, _area_taps, _filter_taps), strict=True))
+_TAPS = dict(zip(_RESAMPLINGS, (bicubic_taps, _area_taps, filter_taps), strict=True))
 
 
 @decomposition(*_RESAMPLINGS)
@@ -222,8 +227,7 @@ def resampling_as_weighted_gathers(tf: TfBuilder, op: Op) -> Outcome:
     images, size = tf.cast(op.operands[0], types.f32), op.operands[1]
     for axis in (1, 2):
         old = tf.Cast(tf.size(op.operands[0], axis), DstT=types.f32)
-        pixels = tf.ExpandDims(_counting(tf, tf.GatherV2(size, axis - 1, 0)), 1)
-        taps, weights = _TAPS[op.name](tf, op, axis, old, pixels)
+        taps, weights = _TAPS[op.name](tf, op, axis, old, tf.GatherV2(size, axis - 1, 0))
         taps = tf.cast(tf.ClipByValue(taps, 0, tf.Sub(old, 1)), types.i32)
         for _ in range(axis, 3):
             weights = tf.ExpandDims(weights, -1)

@@ -9,7 +9,7 @@ from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY, Shape
 from tflower.ir.types import Array
-from tflower.ops.builder import Outcome, Skip, TfBuilder
+from tflower.ops.builder import Outcome, Size, Skip, TfBuilder
 from tflower.ops.registry import decomposition, evaluation, shape_rule, simplification
 from tflower.ops.shapes import sizes_in, with_rank
 
@@ -28,13 +28,18 @@ def resize_scale(old: int, new: int, align_corners: bool) -> np.float32:
     return np.float32(old - aligned) / np.float32(new - aligned)
 
 
-def build_scale(tf: TfBuilder, op: Op, axis: int) -> Value:
-    """`resize_scale` for one axis of a resize op."""
-    images, size = op.operands
-    new = tf.cast(tf.GatherV2(size, axis - 1, 0), types.f32)
+def build_scale(tf: TfBuilder, op: Op, old: Size, new: Size) -> Value:
+    """`resize_scale`, at run time."""
+    old, new = (tf.Cast(length, DstT=types.f32) for length in (old, new))
     aligned = tf.Minimum(tf.Sub(new, 1), 1) if attribute(op, "align_corners") else 0
-    old = tf.Cast(tf.size(images, axis), DstT=types.f32)
     return tf.RealDiv(tf.Sub(old, aligned), tf.Sub(new, aligned))
+
+
+def build_positions(tf: TfBuilder, op: Op, old: Size, new: Size) -> Value:
+    """`source_positions`, at run time."""
+    pixels = tf.cast(tf.Range(0, new, 1), types.f32)
+    pixels = tf.AddV2(pixels, attribute(op, "half_pixel_centers") / 2)
+    return tf.Mul(pixels, build_scale(tf, op, old, new))
 
 
 def source_positions(old: int, new: int, align_corners: bool, half_pixel_centers: bool) -> Array:
@@ -74,15 +79,17 @@ def resize_nearest(
     return images
 
 
+def nearest_pixels(tf: TfBuilder, op: Op, old: Size, new: Size) -> Value:
+    at = tf.AddV2(build_positions(tf, op, old, new), attribute(op, "align_corners") / 2)
+    return tf.Minimum(tf.cast(at, types.i32), tf.Sub(old, 1))
+
+
 @decomposition("tf.ResizeNearestNeighbor")
 def nearest_as_gathers(tf: TfBuilder, op: Op) -> Outcome:
     images, size = op.operands
     for axis in (1, 2):
-        pixels = tf.cast(tf.Range(0, tf.GatherV2(size, axis - 1, 0), 1), types.f32)
-        pixels = tf.AddV2(pixels, attribute(op, "half_pixel_centers") / 2)
-        at = tf.Mul(pixels, build_scale(tf, op, axis))
-        at = tf.cast(tf.AddV2(at, attribute(op, "align_corners") / 2), types.i32)
-        images = tf.GatherV2(images, tf.Minimum(at, tf.Sub(tf.size(images, axis), 1)), axis)
+        pixels = nearest_pixels(tf, op, tf.size(images, axis), tf.GatherV2(size, axis - 1, 0))
+        images = tf.GatherV2(images, pixels, axis)
     return images
 
 

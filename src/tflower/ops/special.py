@@ -14,7 +14,14 @@ from tflower.ir.core import Op, Value
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, TfBuilder
 from tflower.ops.erf import erf, erfc, fit, polynomial, polynomial_ops
-from tflower.ops.registry import Computed, decomposition, evaluation, shape_rule
+from tflower.ops.registry import (
+    Computed,
+    Gradients,
+    decomposition,
+    evaluation,
+    gradient,
+    shape_rule,
+)
 from tflower.ops.shapes import broadcast, same_shape
 
 shape_rule("tf.Lgamma", "tf.Digamma", "tf.Erfinv", "tf.Ndtri")(same_shape)
@@ -150,3 +157,31 @@ def inverse_erf_as_polynomials(tf: TfBuilder, op: Op) -> Outcome:
         piece = polynomial_ops(tf, _inverse_erf_fit(low, high), root, low, high)
         ratio = tf.SelectV2(applies, piece, ratio)
     return tf.Mul(y, ratio)
+
+
+@gradient("tf.Lgamma")
+def lgamma_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    return tf.Mul(dy, tf.Digamma(op.operands[0]))
+
+
+@gradient("tf.Digamma")
+def digamma_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    """The trigamma function, by a shift, a series and a reflection, as for the other two."""
+    [x] = op.operands
+    is_positive = tf.Greater(x, 0)
+    positive = tf.SelectV2(is_positive, x, tf.Sub(1, x))
+    steps = tf.AddV2(tf.ExpandDims(positive, -1), list(range(_DOUBLE_SHIFT)))
+    inverse = tf.RealDiv(1, tf.AddV2(positive, _DOUBLE_SHIFT))
+    series = tf.AddV2(power_series(tf, (1, *_BERNOULLI), tf.Square(inverse)), tf.Mul(inverse, 0.5))
+    value = tf.AddV2(tf.Mul(series, inverse), tf.Sum(tf.RealDiv(1, tf.Square(steps)), -1))
+    offset = tf.SelectV2(is_positive, 1, tf.Mul(tf.Sub(x, tf.Round(x)), math.pi))
+    reflected = tf.Sub(tf.Square(tf.RealDiv(math.pi, tf.Sin(offset))), value)
+    return tf.Mul(dy, tf.SelectV2(is_positive, value, reflected))
+
+
+@gradient("tf.Erfinv", "tf.Ndtri")
+def inverse_erf_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    factor, rate = (
+        (math.sqrt(math.pi) / 2, 1) if op.name == "tf.Erfinv" else (math.sqrt(math.tau), 0.5)
+    )
+    return tf.Mul(tf.Mul(dy, factor), tf.Exp(tf.Mul(tf.Square(op.result), rate)))

@@ -10,9 +10,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tflower.dialects.op_defs import attribute, op_def
-from tflower.ir.core import Op
+from tflower.ir.core import Op, Value
 from tflower.ir.dims import Dim, Shape
 from tflower.ir.types import Array
+from tflower.ops.builder import TfBuilder
 
 T = TypeVar("T")
 
@@ -39,6 +40,14 @@ def to_channels_last(x: Array, op: Op) -> Array:
 
 def to_layout(x: Array, op: Op) -> Array:
     return np.moveaxis(x, -1, 1) if is_channels_first(op) else x
+
+
+def build_channels_last(tf: TfBuilder, x: Value, op: Op) -> Value:
+    return tf.Transpose(x, channels_last(range(x.rank), True)) if is_channels_first(op) else x
+
+
+def build_layout(tf: TfBuilder, x: Value, op: Op) -> Value:
+    return tf.Transpose(x, in_layout(range(x.rank), True)) if is_channels_first(op) else x
 
 
 @dataclass(frozen=True)
