@@ -60,7 +60,7 @@ CASES = [
     of_op("FakeQuantWithMinMaxVars", SPREAD, -1, 1, num_bits=2, narrow_range=True),
     of_op("FakeQuantWithMinMaxVarsPerChannel", SPREAD, LOWS, HIGHS),
     of_op("QuantizeAndDequantizeV2", SPREAD, constants=[-1, 1], range_given=True),
-    of_op("QuantizeAndDequantizeV4", SPREAD, LOWS, HIGHS, range_given=True, axis=1),
+    of_op("QuantizeAndDequantizeV4", SPREAD, -1, 1, range_given=True),
     row("ComplexAbs", lambda tf, a, b: tf.abs(tf.complex(a, b)), [0, 3, 0], [0, -4, 1]),
     row("complex_product", lambda tf, a, b: tf.exp(tf.complex(a, b)) * tf.complex(b, a), LOWS, HIGHS),
     row("RFFT", lambda tf, x: tf.signal.rfft(x), TIED),

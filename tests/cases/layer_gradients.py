@@ -1,5 +1,7 @@
 """The ops that TensorFlow's gradients of layers are made of, as tf.gradients wires them up."""
 
+import inspect
+
 import numpy as np
 
 from tests.case import Case, floats, op
@@ -21,11 +23,9 @@ def backward(name, function, *inputs, **fields):
 
 def raw(op_type, *constants, result=None, **attrs):
     def function(tf, *inputs):
-        from tensorflow.python.framework import op_def_registry
-
-        names = [arg.name for arg in op_def_registry.get(op_type).input_arg]
-        operands = dict(zip(names, (*inputs, *constants), strict=True))
-        y = getattr(tf.raw_ops, op_type)(**operands, **attrs)
+        build = getattr(tf.raw_ops, op_type)
+        operands = zip(inspect.signature(build).parameters, (*inputs, *constants), strict=False)
+        y = build(**dict(operands), **attrs)
         return y if result is None else y[result]
 
     return function
@@ -50,7 +50,11 @@ CONVOLUTIONS = {
     "explicit": EXPLICIT,
 }
 POOLS = {"same": window("SAME", 2, 1, size=(3, 2)), "valid": window("VALID", 2, 3, size=(2, 2))}
-RESIZES = {"plain": {}, "aligned": {"align_corners": True}, "centered": {"half_pixel_centers": True}}
+RESIZES = {
+    "plain": {},
+    "aligned": {"align_corners": True},
+    "centered": {"half_pixel_centers": True},
+}
 PER_CHANNEL = floats(4, seed=1), floats(4, seed=2)
 CUBE = floats(2, 2, 2, 2, 3)
 POOLED, PAIRS = IMAGES.reshape(2, 7, 3, 2, 4).max(3), {"padding": "VALID"}

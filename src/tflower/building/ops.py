@@ -410,20 +410,42 @@ def avg_pool3d(
     return result
 
 
-def batch_dataset(
-    input_dataset: _w.TensorLike,
-    batch_size: _w.TensorLike,
-    output_types: _abc.Sequence[_w.DTypeLike],
-    output_shapes: _abc.Sequence[_w.Shape],
+def avg_pool3d_grad(
+    orig_input_shape: _w.TensorLike,
+    grad: _w.TensorLike,
+    ksize: _abc.Sequence[int],
+    strides: _abc.Sequence[int],
+    padding: str,
     *,
-    metadata: str = "",
+    data_format: str = "NDHWC",
     name: str | None = None,
     device: str | None = None,
 ) -> _w.Tensor:
     result: _w.Tensor = _w.apply(
-        "BatchDataset",
-        [input_dataset, batch_size],
-        {"output_types": output_types, "output_shapes": output_shapes, "metadata": metadata},
+        "AvgPool3DGrad",
+        [orig_input_shape, grad],
+        {"ksize": ksize, "strides": strides, "padding": padding, "data_format": data_format},
+        name,
+        device,
+    )
+    return result
+
+
+def avg_pool_grad(
+    orig_input_shape: _w.TensorLike,
+    grad: _w.TensorLike,
+    ksize: _abc.Sequence[int],
+    strides: _abc.Sequence[int],
+    padding: str,
+    *,
+    data_format: str = "NHWC",
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "AvgPoolGrad",
+        [orig_input_shape, grad],
+        {"ksize": ksize, "strides": strides, "padding": padding, "data_format": data_format},
         name,
         device,
     )
@@ -1045,6 +1067,37 @@ def conv2d(
     return result
 
 
+def conv2d_backprop_filter(
+    input: _w.TensorLike,
+    filter_sizes: _w.TensorLike,
+    out_backprop: _w.TensorLike,
+    strides: _abc.Sequence[int],
+    padding: str,
+    *,
+    use_cudnn_on_gpu: bool = True,
+    explicit_paddings: _abc.Sequence[int] = (),
+    data_format: str = "NHWC",
+    dilations: _abc.Sequence[int] = (1, 1, 1, 1),
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "Conv2DBackpropFilter",
+        [input, filter_sizes, out_backprop],
+        {
+            "strides": strides,
+            "use_cudnn_on_gpu": use_cudnn_on_gpu,
+            "padding": padding,
+            "explicit_paddings": explicit_paddings,
+            "data_format": data_format,
+            "dilations": dilations,
+        },
+        name,
+        device,
+    )
+    return result
+
+
 def conv2d_backprop_input(
     input_sizes: _w.TensorLike,
     filter: _w.TensorLike,
@@ -1090,6 +1143,33 @@ def conv3d(
     result: _w.Tensor = _w.apply(
         "Conv3D",
         [input, filter],
+        {
+            "strides": strides,
+            "padding": padding,
+            "data_format": data_format,
+            "dilations": dilations,
+        },
+        name,
+        device,
+    )
+    return result
+
+
+def conv3d_backprop_filter_v2(
+    input: _w.TensorLike,
+    filter_sizes: _w.TensorLike,
+    out_backprop: _w.TensorLike,
+    strides: _abc.Sequence[int],
+    padding: str,
+    *,
+    data_format: str = "NDHWC",
+    dilations: _abc.Sequence[int] = (1, 1, 1, 1, 1),
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "Conv3DBackpropFilterV2",
+        [input, filter_sizes, out_backprop],
         {
             "strides": strides,
             "padding": padding,
@@ -1500,6 +1580,35 @@ def depthwise_conv2d_native(
     return result
 
 
+def depthwise_conv2d_native_backprop_filter(
+    input: _w.TensorLike,
+    filter_sizes: _w.TensorLike,
+    out_backprop: _w.TensorLike,
+    strides: _abc.Sequence[int],
+    padding: str,
+    *,
+    explicit_paddings: _abc.Sequence[int] = (),
+    data_format: str = "NHWC",
+    dilations: _abc.Sequence[int] = (1, 1, 1, 1),
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "DepthwiseConv2dNativeBackpropFilter",
+        [input, filter_sizes, out_backprop],
+        {
+            "strides": strides,
+            "padding": padding,
+            "explicit_paddings": explicit_paddings,
+            "data_format": data_format,
+            "dilations": dilations,
+        },
+        name,
+        device,
+    )
+    return result
+
+
 def depthwise_conv2d_native_backprop_input(
     input_sizes: _w.TensorLike,
     filter: _w.TensorLike,
@@ -1589,6 +1698,48 @@ def dilation2d(
     result: _w.Tensor = _w.apply(
         "Dilation2D",
         [input, filter],
+        {"strides": strides, "rates": rates, "padding": padding},
+        name,
+        device,
+    )
+    return result
+
+
+def dilation2d_backprop_filter(
+    input: _w.TensorLike,
+    filter: _w.TensorLike,
+    out_backprop: _w.TensorLike,
+    strides: _abc.Sequence[int],
+    rates: _abc.Sequence[int],
+    padding: str,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "Dilation2DBackpropFilter",
+        [input, filter, out_backprop],
+        {"strides": strides, "rates": rates, "padding": padding},
+        name,
+        device,
+    )
+    return result
+
+
+def dilation2d_backprop_input(
+    input: _w.TensorLike,
+    filter: _w.TensorLike,
+    out_backprop: _w.TensorLike,
+    strides: _abc.Sequence[int],
+    rates: _abc.Sequence[int],
+    padding: str,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "Dilation2DBackpropInput",
+        [input, filter, out_backprop],
         {"strides": strides, "rates": rates, "padding": padding},
         name,
         device,
@@ -1898,6 +2049,27 @@ def fake_quant_with_min_max_args(
     return result
 
 
+def fake_quant_with_min_max_args_gradient(
+    gradients: _w.TensorLike,
+    inputs: _w.TensorLike,
+    *,
+    min: float = -6.0,
+    max: float = 6.0,
+    num_bits: int = 8,
+    narrow_range: bool = False,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "FakeQuantWithMinMaxArgsGradient",
+        [gradients, inputs],
+        {"min": min, "max": max, "num_bits": num_bits, "narrow_range": narrow_range},
+        name,
+        device,
+    )
+    return result
+
+
 def fake_quant_with_min_max_vars(
     inputs: _w.TensorLike,
     min: _w.TensorLike,
@@ -1918,6 +2090,27 @@ def fake_quant_with_min_max_vars(
     return result
 
 
+def fake_quant_with_min_max_vars_gradient(
+    gradients: _w.TensorLike,
+    inputs: _w.TensorLike,
+    min: _w.TensorLike,
+    max: _w.TensorLike,
+    *,
+    num_bits: int = 8,
+    narrow_range: bool = False,
+    name: str | None = None,
+    device: str | None = None,
+) -> tuple[_w.Tensor, _w.Tensor, _w.Tensor]:
+    result: tuple[_w.Tensor, _w.Tensor, _w.Tensor] = _w.apply(
+        "FakeQuantWithMinMaxVarsGradient",
+        [gradients, inputs, min, max],
+        {"num_bits": num_bits, "narrow_range": narrow_range},
+        name,
+        device,
+    )
+    return result
+
+
 def fake_quant_with_min_max_vars_per_channel(
     inputs: _w.TensorLike,
     min: _w.TensorLike,
@@ -1931,6 +2124,27 @@ def fake_quant_with_min_max_vars_per_channel(
     result: _w.Tensor = _w.apply(
         "FakeQuantWithMinMaxVarsPerChannel",
         [inputs, min, max],
+        {"num_bits": num_bits, "narrow_range": narrow_range},
+        name,
+        device,
+    )
+    return result
+
+
+def fake_quant_with_min_max_vars_per_channel_gradient(
+    gradients: _w.TensorLike,
+    inputs: _w.TensorLike,
+    min: _w.TensorLike,
+    max: _w.TensorLike,
+    *,
+    num_bits: int = 8,
+    narrow_range: bool = False,
+    name: str | None = None,
+    device: str | None = None,
+) -> tuple[_w.Tensor, _w.Tensor, _w.Tensor]:
+    result: tuple[_w.Tensor, _w.Tensor, _w.Tensor] = _w.apply(
+        "FakeQuantWithMinMaxVarsPerChannelGradient",
+        [gradients, inputs, min, max],
         {"num_bits": num_bits, "narrow_range": narrow_range},
         name,
         device,
@@ -2033,6 +2247,76 @@ def fused_batch_norm(
             "data_format": data_format,
             "is_training": is_training,
         },
+        name,
+        device,
+    )
+    return result
+
+
+def fused_batch_norm_grad(
+    y_backprop: _w.TensorLike,
+    x: _w.TensorLike,
+    scale: _w.TensorLike,
+    reserve_space_1: _w.TensorLike,
+    reserve_space_2: _w.TensorLike,
+    *,
+    epsilon: float = 1e-04,
+    data_format: str = "NHWC",
+    is_training: bool = True,
+    name: str | None = None,
+    device: str | None = None,
+) -> tuple[_w.Tensor, ...]:
+    result: tuple[_w.Tensor, ...] = _w.apply(
+        "FusedBatchNormGrad",
+        [y_backprop, x, scale, reserve_space_1, reserve_space_2],
+        {"epsilon": epsilon, "data_format": data_format, "is_training": is_training},
+        name,
+        device,
+    )
+    return result
+
+
+def fused_batch_norm_grad_v2(
+    y_backprop: _w.TensorLike,
+    x: _w.TensorLike,
+    scale: _w.TensorLike,
+    reserve_space_1: _w.TensorLike,
+    reserve_space_2: _w.TensorLike,
+    *,
+    epsilon: float = 1e-04,
+    data_format: str = "NHWC",
+    is_training: bool = True,
+    name: str | None = None,
+    device: str | None = None,
+) -> tuple[_w.Tensor, ...]:
+    result: tuple[_w.Tensor, ...] = _w.apply(
+        "FusedBatchNormGradV2",
+        [y_backprop, x, scale, reserve_space_1, reserve_space_2],
+        {"epsilon": epsilon, "data_format": data_format, "is_training": is_training},
+        name,
+        device,
+    )
+    return result
+
+
+def fused_batch_norm_grad_v3(
+    y_backprop: _w.TensorLike,
+    x: _w.TensorLike,
+    scale: _w.TensorLike,
+    reserve_space_1: _w.TensorLike,
+    reserve_space_2: _w.TensorLike,
+    reserve_space_3: _w.TensorLike,
+    *,
+    epsilon: float = 1e-04,
+    data_format: str = "NHWC",
+    is_training: bool = True,
+    name: str | None = None,
+    device: str | None = None,
+) -> tuple[_w.Tensor, ...]:
+    result: tuple[_w.Tensor, ...] = _w.apply(
+        "FusedBatchNormGradV3",
+        [y_backprop, x, scale, reserve_space_1, reserve_space_2, reserve_space_3],
+        {"epsilon": epsilon, "data_format": data_format, "is_training": is_training},
         name,
         device,
     )
@@ -2519,6 +2803,17 @@ def inv(x: _w.TensorLike, *, name: str | None = None, device: str | None = None)
     return result
 
 
+def inv_grad(
+    y: _w.TensorLike,
+    dy: _w.TensorLike,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply("InvGrad", [y, dy], {}, name, device)
+    return result
+
+
 def invert(x: _w.TensorLike, *, name: str | None = None, device: str | None = None) -> _w.Tensor:
     result: _w.Tensor = _w.apply("Invert", [x], {}, name, device)
     return result
@@ -2608,6 +2903,28 @@ def lrn(
     result: _w.Tensor = _w.apply(
         "LRN",
         [input],
+        {"depth_radius": depth_radius, "bias": bias, "alpha": alpha, "beta": beta},
+        name,
+        device,
+    )
+    return result
+
+
+def lrn_grad(
+    input_grads: _w.TensorLike,
+    input_image: _w.TensorLike,
+    output_image: _w.TensorLike,
+    *,
+    depth_radius: int = 5,
+    bias: float = 1.0,
+    alpha: float = 1.0,
+    beta: float = 0.5,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "LRNGrad",
+        [input_grads, input_image, output_image],
         {"depth_radius": depth_radius, "bias": bias, "alpha": alpha, "beta": beta},
         name,
         device,
@@ -3201,6 +3518,172 @@ def max_pool3d(
     return result
 
 
+def max_pool3d_grad(
+    orig_input: _w.TensorLike,
+    orig_output: _w.TensorLike,
+    grad: _w.TensorLike,
+    ksize: _abc.Sequence[int],
+    strides: _abc.Sequence[int],
+    padding: str,
+    *,
+    data_format: str = "NDHWC",
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "MaxPool3DGrad",
+        [orig_input, orig_output, grad],
+        {"ksize": ksize, "strides": strides, "padding": padding, "data_format": data_format},
+        name,
+        device,
+    )
+    return result
+
+
+def max_pool3d_grad_grad(
+    orig_input: _w.TensorLike,
+    orig_output: _w.TensorLike,
+    grad: _w.TensorLike,
+    ksize: _abc.Sequence[int],
+    strides: _abc.Sequence[int],
+    padding: str,
+    *,
+    data_format: str = "NDHWC",
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "MaxPool3DGradGrad",
+        [orig_input, orig_output, grad],
+        {"ksize": ksize, "strides": strides, "padding": padding, "data_format": data_format},
+        name,
+        device,
+    )
+    return result
+
+
+def max_pool_grad(
+    orig_input: _w.TensorLike,
+    orig_output: _w.TensorLike,
+    grad: _w.TensorLike,
+    ksize: _abc.Sequence[int],
+    strides: _abc.Sequence[int],
+    padding: str,
+    *,
+    explicit_paddings: _abc.Sequence[int] = (),
+    data_format: str = "NHWC",
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "MaxPoolGrad",
+        [orig_input, orig_output, grad],
+        {
+            "ksize": ksize,
+            "strides": strides,
+            "padding": padding,
+            "explicit_paddings": explicit_paddings,
+            "data_format": data_format,
+        },
+        name,
+        device,
+    )
+    return result
+
+
+def max_pool_grad_grad(
+    orig_input: _w.TensorLike,
+    orig_output: _w.TensorLike,
+    grad: _w.TensorLike,
+    ksize: _abc.Sequence[int],
+    strides: _abc.Sequence[int],
+    padding: str,
+    *,
+    data_format: str = "NHWC",
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "MaxPoolGradGrad",
+        [orig_input, orig_output, grad],
+        {"ksize": ksize, "strides": strides, "padding": padding, "data_format": data_format},
+        name,
+        device,
+    )
+    return result
+
+
+def max_pool_grad_grad_v2(
+    orig_input: _w.TensorLike,
+    orig_output: _w.TensorLike,
+    grad: _w.TensorLike,
+    ksize: _w.TensorLike,
+    strides: _w.TensorLike,
+    padding: str,
+    *,
+    data_format: str = "NHWC",
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "MaxPoolGradGradV2",
+        [orig_input, orig_output, grad, ksize, strides],
+        {"padding": padding, "data_format": data_format},
+        name,
+        device,
+    )
+    return result
+
+
+def max_pool_grad_v2(
+    orig_input: _w.TensorLike,
+    orig_output: _w.TensorLike,
+    grad: _w.TensorLike,
+    ksize: _w.TensorLike,
+    strides: _w.TensorLike,
+    padding: str,
+    *,
+    data_format: str = "NHWC",
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "MaxPoolGradV2",
+        [orig_input, orig_output, grad, ksize, strides],
+        {"padding": padding, "data_format": data_format},
+        name,
+        device,
+    )
+    return result
+
+
+def max_pool_grad_with_argmax(
+    input: _w.TensorLike,
+    grad: _w.TensorLike,
+    argmax: _w.TensorLike,
+    ksize: _abc.Sequence[int],
+    strides: _abc.Sequence[int],
+    padding: str,
+    *,
+    include_batch_in_index: bool = False,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "MaxPoolGradWithArgmax",
+        [input, grad, argmax],
+        {
+            "ksize": ksize,
+            "strides": strides,
+            "padding": padding,
+            "include_batch_in_index": include_batch_in_index,
+        },
+        name,
+        device,
+    )
+    return result
+
+
 def max_pool_v2(
     input: _w.TensorLike,
     ksize: _w.TensorLike,
@@ -3341,6 +3824,18 @@ def mirror_pad(
     device: str | None = None,
 ) -> _w.Tensor:
     result: _w.Tensor = _w.apply("MirrorPad", [input, paddings], {"mode": mode}, name, device)
+    return result
+
+
+def mirror_pad_grad(
+    input: _w.TensorLike,
+    paddings: _w.TensorLike,
+    mode: str,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply("MirrorPadGrad", [input, paddings], {"mode": mode}, name, device)
     return result
 
 
@@ -4195,6 +4690,26 @@ def quantize_and_dequantize_v4(
             "narrow_range": narrow_range,
             "axis": axis,
         },
+        name,
+        device,
+    )
+    return result
+
+
+def quantize_and_dequantize_v4_grad(
+    gradients: _w.TensorLike,
+    input: _w.TensorLike,
+    input_min: _w.TensorLike,
+    input_max: _w.TensorLike,
+    *,
+    axis: int = -1,
+    name: str | None = None,
+    device: str | None = None,
+) -> tuple[_w.Tensor, _w.Tensor, _w.Tensor]:
+    result: tuple[_w.Tensor, _w.Tensor, _w.Tensor] = _w.apply(
+        "QuantizeAndDequantizeV4Grad",
+        [gradients, input, input_min, input_max],
+        {"axis": axis},
         name,
         device,
     )
@@ -5140,6 +5655,25 @@ def resize_bicubic(
     return result
 
 
+def resize_bicubic_grad(
+    grads: _w.TensorLike,
+    original_image: _w.TensorLike,
+    *,
+    align_corners: bool = False,
+    half_pixel_centers: bool = False,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "ResizeBicubicGrad",
+        [grads, original_image],
+        {"align_corners": align_corners, "half_pixel_centers": half_pixel_centers},
+        name,
+        device,
+    )
+    return result
+
+
 def resize_bilinear(
     images: _w.TensorLike,
     size: _w.TensorLike,
@@ -5159,6 +5693,25 @@ def resize_bilinear(
     return result
 
 
+def resize_bilinear_grad(
+    grads: _w.TensorLike,
+    original_image: _w.TensorLike,
+    *,
+    align_corners: bool = False,
+    half_pixel_centers: bool = False,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "ResizeBilinearGrad",
+        [grads, original_image],
+        {"align_corners": align_corners, "half_pixel_centers": half_pixel_centers},
+        name,
+        device,
+    )
+    return result
+
+
 def resize_nearest_neighbor(
     images: _w.TensorLike,
     size: _w.TensorLike,
@@ -5171,6 +5724,25 @@ def resize_nearest_neighbor(
     result: _w.Tensor = _w.apply(
         "ResizeNearestNeighbor",
         [images, size],
+        {"align_corners": align_corners, "half_pixel_centers": half_pixel_centers},
+        name,
+        device,
+    )
+    return result
+
+
+def resize_nearest_neighbor_grad(
+    grads: _w.TensorLike,
+    size: _w.TensorLike,
+    *,
+    align_corners: bool = False,
+    half_pixel_centers: bool = False,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "ResizeNearestNeighborGrad",
+        [grads, size],
         {"align_corners": align_corners, "half_pixel_centers": half_pixel_centers},
         name,
         device,
@@ -6224,6 +6796,27 @@ def scale_and_translate(
     result: _w.Tensor = _w.apply(
         "ScaleAndTranslate",
         [images, size, scale, translation],
+        {"kernel_type": kernel_type, "antialias": antialias},
+        name,
+        device,
+    )
+    return result
+
+
+def scale_and_translate_grad(
+    grads: _w.TensorLike,
+    original_image: _w.TensorLike,
+    scale: _w.TensorLike,
+    translation: _w.TensorLike,
+    *,
+    kernel_type: str = "lanczos3",
+    antialias: bool = True,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "ScaleAndTranslateGrad",
+        [grads, original_image, scale, translation],
         {"kernel_type": kernel_type, "antialias": antialias},
         name,
         device,

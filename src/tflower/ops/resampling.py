@@ -198,7 +198,7 @@ def bicubic_taps(tf: TfBuilder, op: Op, axis: int, old: Value, new: Size) -> tup
 
 
 def _area_taps(tf: TfBuilder, op: Op, axis: int, old: Value, new: Size) -> tuple[Value, Value]:
-    scale, pixels = build_scale(tf, op, old, new), _pixels(tf, new)
+    scale, pixels = build_scale(tf, op, axis), _pixels(tf, new)
     start, end = tf.Mul(pixels, scale), tf.Mul(tf.AddV2(pixels, 1), scale)
     taps = tf.AddV2(tf.Floor(start), _counting(tf, tf.AddV2(tf.Ceil(scale), 1)))
     covered = tf.Sub(tf.Minimum(tf.AddV2(taps, 1), end), tf.Maximum(taps, start))

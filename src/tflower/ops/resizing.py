@@ -28,7 +28,13 @@ def resize_scale(old: int, new: int, align_corners: bool) -> np.float32:
     return np.float32(old - aligned) / np.float32(new - aligned)
 
 
-def build_scale(tf: TfBuilder, op: Op, old: Size, new: Size) -> Value:
+def build_scale(tf: TfBuilder, op: Op, axis: int) -> Value:
+    """For one axis of a resize op."""
+    images, size = op.operands
+    return _scale_between(tf, op, tf.size(images, axis), tf.GatherV2(size, axis - 1, 0))
+
+
+def _scale_between(tf: TfBuilder, op: Op, old: Size, new: Size) -> Value:
     """`resize_scale`, at run time."""
     old, new = (tf.Cast(length, DstT=types.f32) for length in (old, new))
     aligned = tf.Minimum(tf.Sub(new, 1), 1) if attribute(op, "align_corners") else 0
@@ -39,7 +45,7 @@ def build_positions(tf: TfBuilder, op: Op, old: Size, new: Size) -> Value:
     """`source_positions`, at run time."""
     pixels = tf.cast(tf.Range(0, new, 1), types.f32)
     pixels = tf.AddV2(pixels, attribute(op, "half_pixel_centers") / 2)
-    return tf.Mul(pixels, build_scale(tf, op, old, new))
+    return tf.Mul(pixels, _scale_between(tf, op, old, new))
 
 
 def source_positions(old: int, new: int, align_corners: bool, half_pixel_centers: bool) -> Array:
