@@ -8,16 +8,20 @@ if TYPE_CHECKING:
     from tflower.api.clustering import auto_cluster as auto_cluster
     from tflower.api.conversion import Conversion as Conversion
     from tflower.api.conversion import convert as convert
+    from tflower.api.derived import DerivedModel as DerivedModel
+    from tflower.api.gradients import grad as grad
     from tflower.api.model import Model as Model
     from tflower.api.model import load as load
     from tflower.api.opt.driver import opt as opt
     from tflower.api.partitioning import partition as partition
+    from tflower.api.training import train_step as train_step
     from tflower.api.translation import translate as translate
     from tflower.api.verification.error import VerificationError as VerificationError
     from tflower.api.wrappers.generation import generate_ops as generate_ops
 
 _HOMES = {
     "Conversion": "api.conversion",
+    "DerivedModel": "api.derived",
     "Diagnostic": "api",
     "Error": "api",
     "Model": "api.model",
@@ -25,9 +29,11 @@ _HOMES = {
     "auto_cluster": "api.clustering",
     "convert": "api.conversion",
     "generate_ops": "api.wrappers.generation",
+    "grad": "api.gradients",
     "load": "api.model",
     "opt": "api.opt.driver",
     "partition": "api.partitioning",
+    "train_step": "api.training",
     "translate": "api.translation",
 }
 __all__ = list(_HOMES)

@@ -48,7 +48,7 @@ class BodyImporter:
     def run(
         self, ordered: Sequence[Message], fetches: Sequence[Edge], islands: bool = True
     ) -> list[Value]:
-        """Without `islands`, it gives plain ops in order, unless the graph has Switch or its kin."""
+        """Without `islands`, it gives plain ops in order, unless there is a Switch or its kin."""
         self._fetches = fetches
         self._is_flat = not islands and _DATAFLOW_OPS.isdisjoint(node.op for node in ordered)
         for node in ordered:
