@@ -29,6 +29,13 @@ class _Commands(click.Group):
         )
         return command
 
+    def parse_args(self, context: click.Context, args: list[str]) -> list[str]:
+        """tflite_convert's flags are known by the one that it requires."""
+        if any(arg.startswith("--output_file") for arg in args):
+            has_command = args[0] in ("convert", "tflite_convert", "tflite-convert")
+            args = ["tflite-convert", *args[has_command:]]
+        return super().parse_args(context, args)
+
     def invoke(self, context: click.Context) -> Any:
         """Wrong usage is a record too, though the options could not be parsed."""
         as_json = "--json" in context.args

@@ -1,0 +1,51 @@
+"""Saves the caller's live TensorFlow objects, with the TensorFlow that made them."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from tflower.api.model import Model, load
+from tflower.dialects.tf_saved_model import named_inputs
+from tflower.graphdef.frozen import DEFAULT_SIGNATURE
+from tflower.ir.symbols import entry_functions
+
+
+def keras_model(model: Any, folder: Path) -> Model:
+    model.export(str(folder), verbose=False) if _is_keras_3(model) else model.export(str(folder))
+    names = [tensor.name for tensor in getattr(model, "inputs", None) or ()]
+    return _in_order(folder, [DEFAULT_SIGNATURE], names)
+
+
+def _is_keras_3(model: Any) -> bool:
+    return not hasattr(model, "_set_save_spec")
+
+
+def concrete_functions(functions: Sequence[Any], root: Any, folder: Path) -> Model:
+    tf = importlib.import_module("tensorflow")
+    if root is None:
+        root = tf.Module()
+        root.captured = [variable for function in functions for variable in function.variables]
+    keys = [function.graph.name for function in functions]
+    signatures = dict(zip(keys if len(keys) > 1 else [DEFAULT_SIGNATURE], functions, strict=True))
+    tf.saved_model.save(root, str(folder), signatures=signatures)
+    specs = tf.nest.flatten(functions[0].structured_input_signature)
+    return _in_order(folder, list(signatures), [getattr(spec, "name", "") for spec in specs])
+
+
+def session(running: Any, inputs: Sequence[Any], outputs: Sequence[Any], folder: Path) -> Model:
+    tools = importlib.import_module("tensorflow").compat.v1.graph_util
+    nodes = [tensor.op.name for tensor in outputs]
+    graph_def = tools.convert_variables_to_constants(running, running.graph_def, nodes)
+    (file := folder / "frozen.pb").write_bytes(graph_def.SerializeToString())
+    fed, fetched = ([x.name.removesuffix(":0") for x in side] for side in (inputs, outputs))
+    return load(file, inputs=fed, outputs=fetched)
+
+
+def _in_order(folder: Path, signatures: Sequence[str], names: Sequence[str]) -> Model:
+    """A script feeds inputs, and calibration data, in the order in which it declared them."""
+    module = load(folder, signatures=signatures[:1])._import()
+    offered = named_inputs(entry_functions(module)[0])
+    return load(folder, signatures=signatures, inputs=[name for name in names if name in offered])
