@@ -26,6 +26,8 @@ from tflower.tflite.outputs import copy_resized_outputs
 from tflower.tflite.precision import compute_in_float32
 from tflower.tflite.quantize import quantize_marked_ops
 from tflower.tflite.regions import isolate_regions, make_conditions_boolean
+from tflower.tflite.speedups.forms import FASTER_FORMS
+from tflower.tflite.speedups.unread import narrow_to_what_is_read
 from tflower.tflite.state import lower_state
 from tflower.tflite.unsupported import unlowered, unsupported
 
@@ -77,6 +79,32 @@ def fuse(module: Op) -> None:
     rewrite_signatures(module, Rewriter(RuleSet(FUSIONS, _lowering_rules()), TflBuilder))
 
 
+@optional
+def skip_unread_work(module: Op) -> None:
+    for function in _float_functions(module):
+        if narrow_to_what_is_read(function):
+            _rewrite(function, RuleSet())
+
+
+@optional
+def choose_faster_forms(module: Op) -> None:
+    for function in _float_functions(module):
+        _rewrite(function, FASTER_FORMS)
+
+
+def _float_functions(module: Op) -> list[Op]:
+    """A model's own quantization ranges belong to the tensors that it has now."""
+    return [
+        function
+        for function in entry_functions(module)
+        if not any(op.name == "tfl.dequantize" for op in function.walk())
+    ]
+
+
+def _rewrite(function: Op, rules: RuleSet[TflBuilder]) -> None:
+    Rewriter(RuleSet(rules, FUSIONS, _lowering_rules()), TflBuilder).run(function.body)
+
+
 def lower_constants(module: Op) -> None:
     for function in entry_functions(module):
         for op in function.body.walk():
@@ -87,6 +115,7 @@ def lower_constants(module: Op) -> None:
                 op.replace_with(new.results)
 
 
+_SPEEDUPS: list[Pass] = [skip_unread_work, choose_faster_forms]
 PASSES: list[Pass] = [
     drop_checks,
     compute_in_float32,
@@ -97,6 +126,7 @@ PASSES: list[Pass] = [
     make_conditions_boolean,
     lower_to_tfl,
     fuse,
+    *_SPEEDUPS,
     guard_empty_batches,
     quantize_marked_ops,
     own_lstm_states,
@@ -106,10 +136,14 @@ PASSES: list[Pass] = [
 ]
 
 
-def passes(*, allow_flex: bool = False, for_integers: bool = False) -> list[Pass]:
+def passes(
+    *, allow_flex: bool = False, for_integers: bool = False, speedups: bool = True
+) -> list[Pass]:
+    """The speed-ups suit float kernels. On integers, each op that they add would round again."""
+    left_out = _SPEEDUPS if for_integers or not speedups else []
     variants: dict[Pass, Pass] = {lower_to_tfl: lower_to_tfl_or_flex} if allow_flex else {}
     variants |= {prepare: prepare_keeping_loops} if for_integers else {}
-    return [variants.get(run, run) for run in PASSES]
+    return [variants.get(run, run) for run in PASSES if run not in left_out]
 
 
 ORDER = [
@@ -119,6 +153,9 @@ ORDER = [
     ),
     Before(share_sizes, lower_to_tfl, "its sweep merges the sizes that are now alike"),
     Before(fuse, guard_empty_batches, "a slice would part a layer from its bias"),
+    Before(fuse, skip_unread_work, "the reshapes around a dense layer would hide its rows"),
+    Before(skip_unread_work, choose_faster_forms, "it cannot see through an op that is in pieces"),
+    Before(choose_faster_forms, guard_empty_batches, "it makes convolutions"),
     Before(lower_to_tfl, fuse, "fusions match tfl ops"),
     Before(compute_in_float32, prepare, "formulas are matched on float32"),
     Before(fuse, quantize_marked_ops, "a bias or an activation cannot join an integer op"),

@@ -10,6 +10,7 @@ from tflower.dialects.tfl import ACTIVATION
 from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.types import Array
+from tflower.ops.windows import Window
 
 
 class Layer(NamedTuple):
@@ -36,6 +37,14 @@ def open_layer(y: Value) -> Op | None:
     """The layer that makes `y`, if nothing else uses `y` and no activation has been applied."""
     layer = y.sole_producer(*LAYERS)
     return layer if layer and layer.attrs[ACTIVATION] == "NONE" else None
+
+
+def window_of(conv: Op) -> Window:
+    """For a 2-D convolution, plain or depthwise."""
+    strides = tuple(int(conv.attrs[f"stride_{axis}"]) for axis in "hw")
+    dilations = tuple(int(conv.attrs[f"dilation_{axis}_factor"]) for axis in "hw")
+    sizes = conv.operands[WEIGHTS].static_shape[1:3]
+    return Window(sizes, strides, dilations, conv.attrs["padding"])
 
 
 def per_channel(constant: Value, x: Value) -> Array | None:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from tflower.ir.core import Op
 from tflower.ir.rewrite import Outcome, Skip
-from tflower.ops.windows import Window
 from tflower.tflite.builder import FUSIONS, TflBuilder
+from tflower.tflite.fuse.layers import window_of
 
 
 @FUSIONS.on("tfl.conv_2d", "tfl.depthwise_conv_2d")
@@ -20,9 +22,7 @@ def pad_as_same(tf: TflBuilder, conv: Op) -> Outcome:
         return Skip("no padding feeds a VALID convolution")
     x, amounts = pad.operands
     batch, *given, channels = map(tuple, amounts.array().tolist())
-    strides = tuple(int(conv.attrs[f"stride_{axis}"]) for axis in "hw")
-    dilations = tuple(int(conv.attrs[f"dilation_{axis}_factor"]) for axis in "hw")
-    same = Window(conv.operands[1].static_shape[1:3], strides, dilations, "SAME")
+    same = replace(window_of(conv), padding="SAME")
     needed = same.paddings(x.shape[1:3])
     if (
         any(batch + channels)

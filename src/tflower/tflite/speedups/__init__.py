@@ -1,0 +1,1 @@
+"""Rewrites of float tfl ops whose only purpose is a faster model on XNNPACK."""

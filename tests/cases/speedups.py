@@ -1,0 +1,146 @@
+"""For each rewrite that only makes a model faster, graphs where it must fire and near misses."""
+
+import numpy as np
+
+from tests.case import Case, floats
+from tests.cases.fusions import conv, dense, twice
+
+IMAGES, WIDE, SEQUENCES = floats(2, 6, 6, 4), floats(2, 6, 5, 8), floats(2, 5, 4)
+SCALE, SHIFT = floats(8, seed=1), floats(8, seed=2)
+DEPTHWISE = "DEPTHWISE_CONV_2D "
+CASES = []
+
+
+def becomes(builtins, name, build, *inputs, **fields):
+    CASES.append(Case(name, build, inputs, builtins=builtins, **fields))
+
+
+# Slices move ahead of layers. Two operands show it, since each needs a slice of its own.
+def residual(tf, x):
+    return tf.tanh(x) + dense(tf, x * x)
+
+
+def normalized(tf, x):
+    centered = x - tf.reduce_mean(x, -1, keepdims=True)
+    return centered * tf.math.rsqrt(tf.reduce_mean(centered**2, -1, keepdims=True) + 1e-3)
+
+
+def attention(tf, q, k):
+    weights = tf.nn.softmax(tf.matmul(q, k, transpose_b=True) + floats(5, 5))
+    return tf.reshape(tf.transpose(weights @ k, [0, 2, 1, 3]), [-1, 5, 8])
+
+
+RESIDUAL, HEADS = "TANH MUL FULLY_CONNECTED ADD SLICE", floats(2, 2, 5, 4)
+becomes(f"{RESIDUAL} SLICE RESHAPE", "last_step", lambda tf, x: residual(tf, x)[:, -1], SEQUENCES)
+becomes(f"{RESIDUAL} SLICE", "middle_steps", lambda tf, x: residual(tf, x)[:, 1:3], SEQUENCES)
+becomes(f"{RESIDUAL} SLICE", "two_axes", lambda tf, x: residual(tf, x)[1:, 1:3], SEQUENCES)
+becomes(RESIDUAL, "most_steps", lambda tf, x: residual(tf, x)[:, 1:], SEQUENCES)
+becomes(RESIDUAL, "some_channels", lambda tf, x: residual(tf, x)[..., :1], SEQUENCES)
+becomes(RESIDUAL, "whole_read_too", twice(residual, lambda tf, y: y[:, :1]), SEQUENCES)
+becomes(
+    f"{RESIDUAL} SLICE",
+    "parts_differ",
+    lambda tf, x: [(y := residual(tf, x))[:, :1], y[:, 4:]],
+    SEQUENCES,
+)
+becomes("TANH ADD SLICE", "no_layer", lambda tf, x: (tf.tanh(x) + x)[:, :1], SEQUENCES)
+becomes(None, "past_norm", lambda tf, x: normalized(tf, residual(tf, x))[:, -1], SEQUENCES)
+becomes(None, "past_attention", lambda tf, q, k: attention(tf, q, k)[:, 3], HEADS, -HEADS)
+becomes(
+    f"{RESIDUAL} MEAN SUB",
+    "mean_over_steps",
+    lambda tf, x: ((y := residual(tf, x)) - tf.reduce_mean(y, 1, True))[:, :1],
+    SEQUENCES,
+)
+becomes(
+    f"{RESIDUAL} RESHAPE",
+    "reshape_mixes_steps",
+    lambda tf, x: tf.reshape(residual(tf, x), [5, 2, 4])[:1],
+    SEQUENCES,
+)
+
+
+# Strides move ahead of convolutions.
+def block(padding="SAME", **attrs):
+    def build(tf, x):
+        y = conv(tf, tf.nn.relu(conv(tf, x, padding, **attrs)), size=1)
+        return tf.nn.relu(y + x) if padding == "SAME" else y
+
+    return build
+
+
+def shrunk(before, size=1):
+    return lambda tf, x: conv(tf, before(tf, x), strides=2, size=size)
+
+
+BLOCK = "CONV_2D CONV_2D CONV_2D"
+becomes(f"{BLOCK} ADD {DEPTHWISE} PAD", "strided_even", shrunk(block()), IMAGES)
+becomes(f"{BLOCK} ADD {DEPTHWISE}", "strided_odd", shrunk(block()), floats(1, 5, 7, 4))
+becomes(BLOCK, "strided_valid", shrunk(block("VALID")), IMAGES)
+becomes(f"{BLOCK} ADD", "strided_wide_window", shrunk(block(), size=3), IMAGES)
+becomes(f"{BLOCK} ADD {DEPTHWISE}", "strided_dilated", shrunk(block(dilations=2)), IMAGES)
+becomes("CONV_2D TANH", "strided_no_layer", shrunk(lambda tf, x: tf.tanh(x)), IMAGES)
+becomes(
+    "CONV_2D CONV_2D ADD STRIDED_SLICE PAD",
+    "strided_by_column",
+    lambda tf, x, y: conv(tf, conv(tf, x) + y, strides=2, size=1),
+    IMAGES,
+    floats(6, 4),
+)
+
+
+# Large depthwise windows
+def large(height, width, padding="SAME", stride=1, dilation=1, channels=8, multiplier=1):
+    weights, steps = floats(height, width, channels, multiplier) / 4, [1, dilation, dilation, 1]
+
+    def build(tf, x):
+        strides = [1, stride, stride, 1]
+        y = tf.nn.depthwise_conv2d_native(x, weights, strides, padding, dilations=steps)
+        return tf.nn.relu(y + floats(channels * multiplier))
+
+    return lambda tf, x: build(tf.compat.v1, x)
+
+
+THREE_PIECES = DEPTHWISE * 3 + "ADD ADD "
+becomes(THREE_PIECES + "SLICE " * 2 + "PAD " * 3, "window_7", large(7, 7), WIDE)
+becomes(THREE_PIECES + "SLICE " * 3, "window_valid", large(7, 7, "VALID"), floats(1, 8, 9, 8))
+becomes(None, "window_strided", large(9, 9, stride=2), floats(1, 9, 8, 8))
+becomes(None, "window_dilated", large(6, 5, dilation=2), floats(1, 9, 8, 8))
+becomes(None, "window_long", large(1, 31), floats(1, 1, 20, 8))
+becomes(f"{DEPTHWISE} PAD", "window_over_one_pixel", large(7, 7), floats(2, 1, 1, 8))
+becomes(DEPTHWISE, "window_5", large(5, 5), WIDE)
+becomes(DEPTHWISE, "window_multiplied", large(7, 7, multiplier=2), WIDE)
+becomes(DEPTHWISE, "window_few_channels", large(7, 7, channels=4), IMAGES)
+
+# A scale and a shift
+becomes(DEPTHWISE, "norm", lambda tf, x: tf.nn.relu(x * SCALE + SHIFT), WIDE, dynamic=True)
+becomes("MUL ADD", "norm_clamped_between", lambda tf, x: tf.nn.relu(x * SCALE) + SHIFT, WIDE)
+becomes("MUL ADD", "norm_of_columns", lambda tf, x: x * SCALE + floats(5, 1), WIDE)
+becomes("MUL ADD", "norm_of_rows", lambda tf, x: x * SCALE + SHIFT, floats(3, 8))
+becomes("MUL ADD", "norm_shared", twice(lambda tf, x: x * SCALE, lambda tf, y: y + SHIFT), WIDE)
+
+
+# Pooling. Only the results tell the two orders apart; test_speedups.py looks at the order.
+def pooled(activation=lambda tf, y: y, size=1, pool="avg_pool2d"):
+    def build(tf, x):
+        y = activation(tf, tf.nn.conv2d(x, floats(size, size, 8, 9), 1, "SAME") + floats(9))
+        return tf.nn.relu(getattr(tf.nn, pool)(y, 3, 2, "SAME"))
+
+    return build
+
+
+POOLED = "CONV_2D AVERAGE_POOL_2D"
+becomes(POOLED, "pool_first", pooled(), WIDE)
+becomes(POOLED, "pool_after_clamp", pooled(lambda tf, y: tf.nn.relu6(y)), WIDE)
+becomes(POOLED, "pool_after_window", pooled(size=3), WIDE)
+becomes("CONV_2D MAX_POOL_2D", "pool_of_largest", pooled(pool="max_pool2d"), WIDE)
+
+# Softmax
+ROWS = floats(3, 4)
+becomes("SOFTMAX", "shifted", lambda tf, x: tf.nn.softmax(x + 1e-3), ROWS, dynamic=True)
+becomes("ADD SOFTMAX", "shifted_far", lambda tf, x: tf.nn.softmax(x + -1e9), ROWS)
+becomes("ADD SOFTMAX", "shifted_unevenly", lambda tf, x: tf.nn.softmax(x + floats(4) / 4), ROWS)
+becomes("ADD SOFTMAX", "shift_clamped", lambda tf, x: tf.nn.softmax(tf.nn.relu(x + 0.5)), ROWS)
+becomes(
+    "ADD SOFTMAX", "shift_widens", lambda tf, x: tf.nn.softmax(x + np.ones((2, 1, 1), "f")), ROWS
+)
