@@ -98,10 +98,17 @@ def networks(module):
     lstm = keras.Sequential(
         [keras.Input((None, 3)), layers.LSTM(4, return_sequences=True, name="cell")], name="lstm"
     )
-    for model in (cnn, lstm):
+    rows = keras.Input((None, 3))
+    both_ways = layers.Bidirectional(layers.GRU(2, name="gru"), name="both_ways")
+    gru = keras.Model(rows, both_ways(rows, mask=rows[:, :, 0] > -0.3))
+    for model in (cnn, lstm, gru):
         model.set_weights([floats(*x.shape) + ("variance" in x.path) * 1.5 for x in model.weights])
-    module.weights = [weight.value for model in (cnn, lstm) for weight in model.weights]
-    return {"cnn": (cnn, (None, 8, 8, 2), (2, 8, 8, 2)), "lstm": (lstm, (None, None, 3), (2, 5, 3))}
+    module.weights = [weight.value for model in (cnn, lstm, gru) for weight in model.weights]
+    return {
+        "cnn": (cnn, (None, 8, 8, 2), (2, 8, 8, 2)),
+        "lstm": (lstm, (None, None, 3), (2, 5, 3)),
+        "masked_gru": (gru, (None, None, 3), (2, 5, 3)),
+    }
 
 
 def taped(function, x, variables):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
+from typing import Self
 
 from tflower.api.model import Model
 from tflower.api.sources import ModuleSource
@@ -28,6 +29,13 @@ class DerivedModel(Model):
         self._shapes = {name: shape for name, shape in source._shapes.items() if name in inputs}
         self.diagnostics = list(diagnostics)
         """Notes and warnings."""
+
+    def only(self, *signatures: str) -> Self:
+        """With just these signatures. A StableHLO file, for instance, holds one."""
+        model = copy.copy(self)
+        model._signatures = [self._choose(key) for key in signatures]
+        model._sessions, model._state = {}, {}
+        return model
 
 
 def import_with_gradients(model: Model, output: str | None, signatures: Sequence[str] = ()) -> Op:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
 from tflower.autodiff import custom
-from tflower.dialects.custom_gradients import CARRIER
+from tflower.dialects.gradient_marks import CARRIER
 from tflower.dialects.tf import IF, WHILE
 from tflower.ir import types
 from tflower.ir.core import Value, captured_values

@@ -39,8 +39,7 @@ def pull_branches(sweep: Sweep, op: Op, cotangents: Sequence[Value | None]) -> P
             inner.add(value, cotangent)
         inner.run(list(forward))
         tf.create(YIELD, [sizes.tie(tf, inner.total(x) or zeros_like(tf, x), x) for x in captured])
-        start = TfBuilder(tf.block, tf.block.first, op.location)
-        replay(forward, start, sizes, partial(_export, op, sizes))
+        replay(forward, tf.block, sizes, partial(_export, op, sizes))
         regions.append(Region(tf.block))
     result_types = [x.type for x in captured]
     backward = sweep.tf.create(op.name, op.operands, result_types, {"is_stateless": False}, regions)
@@ -85,7 +84,8 @@ def pull_loop(sweep: Sweep, loop: Op, cotangents: Sequence[Value | None]) -> Pai
     inside.create(YIELD, [inside.AddV2(done, 1), *totals])
 
     tapes = Tapes(loop, sizes)
-    _recall_forward(forward, body, tapes, sizes, is_steady)
+    # XLA cannot use a shape that comes from a tape, but it refuses an unsteady loop anyway.
+    replay(forward, body, sizes, partial(_recall, tapes, done), saves_shapes=not is_steady)
     carried_types = [x.type.erased for x in body.arguments]
     regions = [region(tf, carried_types, partial(_goes_on, tapes)), Region(body)]
     attrs = {"is_stateless": False, "shape_invariant": UNIT}
@@ -94,19 +94,8 @@ def pull_loop(sweep: Sweep, loop: Op, cotangents: Sequence[Value | None]) -> Pai
     return list(zip(receivers, results, strict=True))
 
 
-def _recall_forward(
-    forward: Block, backward: Block, tapes: Tapes, sizes: Sizes, is_steady: bool
-) -> None:
-    assert backward.first is not None
-    start = TfBuilder.preceding(backward.terminator)
-    start.before = backward.first
-
-    def recall(tf: TfBuilder, value: Value) -> Value:
-        iteration = tf.Sub(tf.Sub(tapes.count, backward.arguments[0]), 1)
-        return tapes.recall(tf, value, iteration)
-
-    # XLA cannot use a shape that comes from a tape, but it refuses an unsteady loop anyway.
-    replay(forward, start, sizes, recall, saves_shapes=not is_steady)
+def _recall(tapes: Tapes, done: Value, tf: TfBuilder, value: Value) -> Value:
+    return tapes.recall(tf, value, tf.Sub(tf.Sub(tapes.count, done), 1))
 
 
 def _goes_on(tapes: Tapes, tf: TfBuilder, done: Value, *rest: Value) -> list[Value]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tflower.dialects.custom_gradients import CAPTURES, CARRIER, FUNCTION, MARK, RECEIVERS
+from tflower.dialects.gradient_marks import CAPTURES, CARRIER, FUNCTION, MARK, RECEIVERS
 from tflower.ir.attributes import Attributes
 from tflower.ir.core import Op, Value
 from tflower.ir.diagnostics import Diagnostic

@@ -18,12 +18,12 @@ Saver: TypeAlias = Callable[[TfBuilder, Value], Value]
 
 
 def replay(
-    forward: Block, tf: TfBuilder, sizes: Sizes, save: Saver, *, saves_shapes: bool = False
+    forward: Block, backward: Block, sizes: Sizes, save: Saver, *, saves_shapes: bool = False
 ) -> None:
-    """`tf` adds to the backward block, before its first use of a forward value."""
-    backward = tf.block
-    _drop_dead_ops(tf)
+    """The backward block has been built on the forward block's values, which it then gives up."""
+    _drop_dead_ops(backward)
     _move_shapes(backward, forward)
+    tf = TfBuilder(backward, backward.first, backward.terminator.location)
     mapping: dict[Value, Value] = {}
     repeated: set[Op] = set()
     pending = [x for op in backward.walk() for x in op.operands]
@@ -57,10 +57,10 @@ def _is_repeatable(op: Op) -> bool:
     return all(x.info.pure or x.regions or x.info.terminator or x.name in CHECKS for x in op.walk())
 
 
-def _drop_dead_ops(tf: TfBuilder) -> None:
+def _drop_dead_ops(block: Block) -> None:
     """Rules build more than is needed, and each use of a forward value may cost a tape."""
-    for op in reversed(tf.block.walk()):
-        if op is not tf.before and is_dead(op):
+    for op in reversed(block.walk()):
+        if is_dead(op):
             op.erase()
 
 

@@ -8,7 +8,7 @@ from tflower.autodiff import custom
 from tflower.autodiff.activity import BRANCHES, active_values, is_differentiable
 from tflower.autodiff.control_flow import pull_branches, pull_loop
 from tflower.autodiff.prepare import simplify_block
-from tflower.dialects.custom_gradients import CARRIER
+from tflower.dialects.gradient_marks import CARRIER
 from tflower.dialects.tf import WHILE, YIELD
 from tflower.ir.core import Block, Op, Unknown, Value
 from tflower.ir.diagnostics import Diagnostic, Error, problem

@@ -6,8 +6,11 @@ import itertools
 from collections import Counter
 from collections.abc import Collection
 
+import numpy as np
+
 from tflower.autodiff import custom
 from tflower.autodiff.sizes import Sizes
+from tflower.dialects.gradient_marks import SHAPES_INPUT
 from tflower.dialects.tf_saved_model import BOUND_INPUT, INDEX_PATH, global_tensor, named_inputs
 from tflower.ir import types
 from tflower.ir.attributes import Attributes, SymbolRef
@@ -43,14 +46,15 @@ def add_input(function: Op, name: str, like: Value) -> Value:
     """One that must have the shape of `like`. Broadcasting would hide that it does not."""
     name, sizes = unused_name(name, named_inputs(function)), Sizes(function.body.arguments)
     given = add_argument(function, like.type.erased, {INDEX_PATH: (name,)})
-    tf = TfBuilder.preceding(function.body.terminator)
+    tf = TfBuilder(function.body, function.body.terminator, NameLoc(name))
     if like.is_static:
         return given
     if not like.has_rank:
         return tf.Reshape(given, tf.Shape(like))
     shape = sizes.of(tf, like)
     fits = tf.All(tf.Equal(tf.Shape(given), shape), 0)
-    tf.call("Assert", fits, [f"input '{name}' must have the shape".encode(), shape])
+    message = np.array(f"input '{name}' must have the shape".encode(), object)
+    tf.call("Assert", fits, [message, shape], **{SHAPES_INPUT: name})
     return sizes.tie(tf, given, like)
 
 

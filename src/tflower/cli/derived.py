@@ -41,15 +41,17 @@ def derived_options(command: options.F) -> options.F:
 
 
 def write(
-    derive: Callable[[Model], DerivedModel], *, out: str, to: str | None, no_verify: bool,
+    derive: Callable[[Model], DerivedModel], main: str, *, out: str, to: str | None, no_verify: bool,
     verify_inputs: str | None, as_json: bool, **selection: Any,
 ) -> None:  # fmt: skip
+    """`main` is the signature for the formats that hold only one."""
     if no_verify and verify_inputs:
         raise click.UsageError("--verify-inputs contradicts --no-verify")
     endings = tuple(ending for target in TARGETS.values() for ending in target.ENDINGS)
     to = to or (_target_for(out) if out.lower().endswith(endings) else "saved-model")
     with output.reporting_failure(as_json):
         model = derive(options.load(**selection))
+        model = model.only(main) if to == "stablehlo" else model
         output.show_diagnostics(model.diagnostics)
         result = tflower.convert(
             model, to, output=out, verify=not no_verify, verify_inputs=verify_inputs

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 
-from tflower.dialects import custom_gradients as custom
+from tflower.dialects import gradient_marks as custom
 from tflower.formats import protos
 from tflower.formats.protos import Message
 from tflower.graphdef import values

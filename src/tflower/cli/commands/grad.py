@@ -35,4 +35,4 @@ def grad(of: str | None, wrt: tuple[str, ...], **rest: Any) -> None:
 
     if len(rest["signatures"]) > 1:
         raise click.UsageError("give at most one --signature")
-    derived.write(partial(gradients.grad, of=of, wrt=wrt), **rest)
+    derived.write(partial(gradients.grad, of=of, wrt=wrt), "serving_default", **rest)

@@ -48,4 +48,4 @@ def train_step(**given: Any) -> None:
     from tflower.api import training
 
     settings = {name: given.pop(name) for name in _SETTINGS}
-    derived.write(partial(training.train_step, **settings), **given)
+    derived.write(partial(training.train_step, **settings), "train", **given)

@@ -1,11 +1,11 @@
-"""How an op states a gradient of its own. All but the mark are our additions."""
+"""The attributes that differentiation reads and writes. All but the first are our additions."""
 
 from __future__ import annotations
 
 from tflower.ir.definitions import Dialect, OpInfo, register
 
 MARK = "_gradient_op_type"
-"""The name under which TensorFlow registered the gradient."""
+"""The name under which TensorFlow registered a custom gradient."""
 FUNCTION = "_gradient_function"
 """On an IdentityN. It takes a cotangent for each operand but the captured ones, then those."""
 RECEIVERS = "_gradient_receivers"
@@ -14,5 +14,7 @@ CAPTURES = "_gradient_captures"
 """How many operands, at the end, are values that the function captured."""
 CARRIER = "autodiff.custom_gradient"
 """Stands for such an IdentityN while a model is being differentiated."""
+SHAPES_INPUT = "_shapes_input"
+"""On an Assert: the input that must have the shape in its last operand."""
 
 register(Dialect("autodiff", {"custom_gradient": OpInfo(pure=True)}.get))

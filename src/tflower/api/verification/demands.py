@@ -1,0 +1,51 @@
+"""Inputs that must have a shape that the model computes, as a gradient's cotangent must."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from tflower.api.session import Session
+from tflower.api.verification.budget import Budget
+from tflower.dialects.gradient_marks import SHAPES_INPUT
+from tflower.ir.core import Op
+from tflower.ir.diagnostics import Error
+from tflower.ir.types import Array
+
+Shapes = Mapping[str, tuple[int, ...]]
+_MOST_ELEMENTS = 1 << 25
+
+
+def demanded_shapes(
+    source: Session,
+    key: str,
+    shapes: Shapes,
+    feed: Callable[[Shapes], Mapping[str, Array]],
+    budget: Budget,
+) -> Shapes:
+    """`shapes`, corrected by running the model as far as the assertions on them."""
+    found = dict(shapes)
+
+    def guard(op: Op, operands: Sequence[Any]) -> None:
+        budget(op, operands)
+        if (name := op.attrs.get(SHAPES_INPUT)) in found and op.name == "tf.Assert":
+            demanded = tuple(operands[-1].ravel().tolist())
+            is_shape = all(isinstance(size, int) and size >= 0 for size in demanded)
+            if (
+                is_shape
+                and len(demanded) == len(found[name])
+                and math.prod(demanded) <= _MOST_ELEMENTS
+            ):
+                found[name] = demanded
+
+    # Each assertion that fails ends a run, so a second derivative needs two.
+    for _ in range(sum(SHAPES_INPUT in op.attrs for op in source.module.walk())):
+        before = dict(found)
+        budget.start()
+        with suppress(Error):
+            source.fork(source.state).run(key, feed(found), guard=guard)
+        if found == before:
+            break
+    return found
