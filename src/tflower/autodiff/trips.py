@@ -7,7 +7,6 @@ from collections.abc import Iterator
 
 from tflower.ir import types
 from tflower.ir.core import Op, Value
-from tflower.ir.dims import ANY
 from tflower.ops.builder import TfBuilder
 from tflower.ops.loops import blocks
 
@@ -52,7 +51,14 @@ def most_trips(tf: TfBuilder, loop: Op) -> Value | None:
 
 
 def _follows_from_sizes(value: Value) -> bool:
-    return value.partial is not None and value.partial.item() is not ANY
+    pending, seen = [value], {value}
+    while pending:
+        if (op := pending.pop().op) is None or op.regions or not op.info.pure:
+            return False
+        if op.name not in ("tf.Shape", "tf.Size"):
+            pending += [x for x in op.operands if x not in seen]
+            seen.update(op.operands)
+    return True
 
 
 def _conjuncts(condition: Value) -> Iterator[Value]:
