@@ -167,5 +167,5 @@ def test_wrong_settings(settings, text):
 
 def test_a_model_cannot_get_two_training_steps():
     once = tflower.train_step(linear(), loss="squared-error")
-    with pytest.raises(tflower.Error, match="has a signature '.*' already"):
+    with pytest.raises(tflower.Error, match=r"has a signature '.*' already"):
         tflower.train_step(once, of="y", loss="squared-error")

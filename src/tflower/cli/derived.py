@@ -41,8 +41,8 @@ def derived_options(command: options.F) -> options.F:
 
 
 def write(
-    derive: Callable[[Model], DerivedModel], main: str, *, out: str, to: str | None, no_verify: bool,
-    verify_inputs: str | None, as_json: bool, **selection: Any,
+    derive: Callable[[Model], DerivedModel], main: str, *, out: str, to: str | None,
+    no_verify: bool, verify_inputs: str | None, as_json: bool, **selection: Any,
 ) -> None:  # fmt: skip
     """`main` is the signature for the formats that hold only one."""
     if no_verify and verify_inputs:

@@ -32,12 +32,7 @@ def demanded_shapes(
         budget(op, operands)
         if (name := op.attrs.get(SHAPES_INPUT)) in found and op.name == "tf.Assert":
             demanded = tuple(operands[-1].ravel().tolist())
-            is_shape = all(isinstance(size, int) and size >= 0 for size in demanded)
-            if (
-                is_shape
-                and len(demanded) == len(found[name])
-                and math.prod(demanded) <= _MOST_ELEMENTS
-            ):
+            if len(demanded) == len(found[name]) and _is_modest_shape(demanded):
                 found[name] = demanded
 
     # Each assertion that fails ends a run, so a second derivative needs two.
@@ -49,3 +44,8 @@ def demanded_shapes(
         if found == before:
             break
     return found
+
+
+def _is_modest_shape(sizes: Sequence[Any]) -> bool:
+    is_shape = all(isinstance(size, int) and size >= 0 for size in sizes)
+    return is_shape and math.prod(sizes) <= _MOST_ELEMENTS
