@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib
-import math
 import pkgutil
 import shutil
 import tempfile
@@ -20,7 +19,7 @@ from tflower.api.collector import collector_paused
 from tflower.api.files import PathLike, os_errors, replacing, replacing_folder
 from tflower.api.job import Job
 from tflower.api.model import Model, load
-from tflower.api.verification.error import VerificationError
+from tflower.api.verification.compare import require_tolerance
 from tflower.api.verification.feeds import GivenInputs, read_given
 from tflower.api.verification.verify import Verifier
 from tflower.ir.diagnostics import Diagnostic, error, suggestion
@@ -65,6 +64,7 @@ def convert(
     passes: Sequence[Pass] = (),
     pass_states: Mapping[str, str] | None = None,
     dump_ir: PathLike | None = None,
+    reproducer: PathLike | None = None,
     **settings: Any,
 ) -> Conversion:
     """Converts a model, and checks the result against it.
@@ -79,6 +79,7 @@ def convert(
         pass_states: For an optional pass, or one of yours, by its name: "enabled", "disabled", or
             "fallback", where its failure is only a warning.
         dump_ir: A folder that receives the IR after each pass, which is then also checked.
+        reproducer: A folder that receives, if verification fails, the few nodes that fail alone.
         settings: The target's own, named as the command's flags are, such as `allow_flex=True`.
 
     Raises:
@@ -86,8 +87,7 @@ def convert(
         Error: The model cannot be read or converted.
     """
     target = _target(to, settings)
-    if tolerance is not None and not 0 <= tolerance < math.inf:
-        raise error("bad-usage", f"the tolerance must be a number of at least 0, not {tolerance}")
+    require_tolerance(tolerance)
     model = model if isinstance(model, Model) else load(model)
     manager = PassManager(
         None if dump_ir is None else Path(dump_ir), verify_each=dump_ir is not None
@@ -114,7 +114,10 @@ def convert(
             ]
             conversion._companions = job.companions
             if job.verdict.fault:
-                raise VerificationError(conversion.report, job.verdict.fault)
+                from tflower.api.reproducing import Request, verification_error
+
+                request = Request(convert, to, passes, pass_states or {}, settings)
+                raise verification_error(job, conversion.report, request, reproducer)
 
     with collector_paused():
         manager.with_fallback(attempt)

@@ -21,7 +21,7 @@ from tflower.ir.types import Array
 from tflower.ops.random import RANDOM_OPS
 
 REAL_INPUTS = "give real inputs with --verify-inputs"
-_SIZES_TRIED = 2
+SIZES_TRIED = 2
 _MOST_OVERRUNS = 2
 _STATEFUL_ROUNDS = 3
 _RANDOM_RERUNS = 3
@@ -120,14 +120,12 @@ class Script:
                         or f"node '{first.node}' rejects generated inputs ({first.message})"
                     )
                     continue
-                if call is None or all(
-                    _is_informative(x) and not _has_nan(x) for x in call.expected.values()
-                ):
+                if call is None or all(map(is_telling, call.expected.values())):
                     self._add(call)
                     found += 1
                     break
                 self.source.state, fallback = call.state, fallback or call.feed
-            if found == _SIZES_TRIED or key in self.obstacles:
+            if found == SIZES_TRIED or key in self.obstacles:
                 return
             if budget.overruns >= _MOST_OVERRUNS:
                 break
@@ -140,9 +138,7 @@ class Script:
         results = [call.expected for call in self.calls if call.signature == key]
         names = list(results[0]) if results else []
         blind = [
-            name
-            for name in names
-            if not any(_is_informative(r[name]) for r in results if name in r)
+            name for name in names if not any(is_informative(r[name]) for r in results if name in r)
         ]
         if blind:
             self.obstacles.setdefault(
@@ -162,13 +158,13 @@ class Script:
         }
 
 
-def _is_informative(result: Array) -> bool:
+def is_informative(result: Array) -> bool:
     """Agreement on nothing, or on NaN, shows nothing."""
     if not result.size or is_exact_kind(result):
         return bool(result.size)
     return bool(np.isfinite(result).any())
 
 
-def _has_nan(result: Array) -> bool:
+def is_telling(result: Array) -> bool:
     """Runtimes differ on what NaN does to a maximum or a ReLU, so generated inputs avoid it."""
-    return not is_exact_kind(result) and bool(np.isnan(result).any())
+    return is_informative(result) and (is_exact_kind(result) or not np.isnan(result).any())

@@ -7,8 +7,9 @@ import math
 import numpy as np
 
 from tflower.ir import types
-from tflower.ir.core import Op
-from tflower.ir.types import Array
+from tflower.ir.core import Op, Value
+from tflower.ir.diagnostics import error
+from tflower.ir.types import Array, QuantizedType, TensorType
 
 _HALF_TOLERANCES = {types.f16: 1e-2, types.bf16: 5e-2}
 _QUANTIZED_TOLERANCE = 5e-2
@@ -17,6 +18,11 @@ _QUANTIZING = ("tf.FakeQuant", "tf.Quantize")
 _ONLY_STORE = ("tf.Identity", "tf.ReadVariableOp")
 _SMALLEST_SCALE = 1e-30
 """Runtimes flush denormal numbers to zero."""
+
+
+def require_tolerance(tolerance: float | None) -> None:
+    if tolerance is not None and not 0 <= tolerance < math.inf:
+        raise error("bad-usage", f"the tolerance must be a number of at least 0, not {tolerance}")
 
 
 def default_tolerance(source: Op) -> float:
@@ -29,7 +35,16 @@ def default_tolerance(source: Op) -> float:
         elif op.name.startswith("tf.") and op.operands and op.name not in _ONLY_STORE:
             dtypes = (result.dtype for result in op.results)
             tolerance = max([tolerance, *(_HALF_TOLERANCES.get(dtype, 0) for dtype in dtypes)])
+        elif op.name.startswith("tfl."):
+            tolerance = max([tolerance, *map(_tolerance_in_file, (*op.operands, *op.results))])
     return tolerance
+
+
+def _tolerance_in_file(value: Value) -> float:
+    element = value.type.element if isinstance(value.type, TensorType) else None
+    if isinstance(element, QuantizedType):
+        return _QUANTIZED_TOLERANCE
+    return _HALF_TOLERANCES[types.f16] if element is types.f16 else 0
 
 
 def is_exact_kind(array: Array) -> bool:
@@ -72,5 +87,5 @@ def describe_difference(found: Array, expected: Array) -> str:
         return f"is {found.dtype}, not {expected.dtype}"
     if is_exact_kind(expected):
         return f"differs in {np.count_nonzero(found != expected)} of {expected.size} elements"
-    error = relative_error(found, expected)
-    return "has NaN or infinity in other places" if math.isinf(error) else f"is off by {error:.2g}"
+    gap = relative_error(found, expected)
+    return "has NaN or infinity in other places" if math.isinf(gap) else f"is off by {gap:.2g}"

@@ -13,8 +13,9 @@ from tflower.api.verification.compare import describe_difference, is_exact_kind,
 from tflower.api.verification.runtime import Calls, Runtime
 from tflower.dialects.tf_saved_model import named_outputs, set_outputs
 from tflower.interpreter.program import Observer
-from tflower.ir.core import Op, Origin
+from tflower.ir.core import Op, Origin, Value
 from tflower.ir.locations import Location
+from tflower.ir.types import Array
 
 _STEP_FUNCTIONS = {
     "tf.Ceil",
@@ -37,6 +38,21 @@ class Divergence:
     """An argmax, a threshold or the like, where a near-tie may fall either way."""
 
 
+def probed(
+    runtime: Runtime, function: Op, values: Sequence[Value], calls: Calls, timeout: float
+) -> dict[Value, Array]:
+    """What the values hold in the last call, found by making them outputs."""
+    outputs = named_outputs(function)
+    names = {value: f"{max(outputs, key=len)}/probe{index}" for index, value in enumerate(values)}
+    names |= {value: name for name, value in outputs.items()}
+    set_outputs(function, outputs | {name: value for value, name in names.items()})
+    try:
+        found = runtime.run_module(calls, timeout)[-1]
+    finally:
+        set_outputs(function, outputs)
+    return {value: found[names[value]] for value in values}
+
+
 class Probe:
     """What the runtime computes for every source tensor that survived conversion."""
 
@@ -46,17 +62,8 @@ class Probe:
         # MLIR text may give several ops one location, and then it identifies nothing.
         counts = Counter(value.origin for value in values)
         values = [value for value in values if counts[value.origin] == 1]
-        outputs = named_outputs(function)
-        names = {
-            value: f"{max(outputs, key=len)}/probe{index}" for index, value in enumerate(values)
-        }
-        names |= {value: name for name, value in outputs.items()}
-        set_outputs(function, outputs | {name: value for value, name in names.items()})
-        try:
-            self.outputs = runtime.run_module(calls, timeout)[-1]
-        finally:
-            set_outputs(function, outputs)
-        self._tensors = {value.origin: (value.op, self.outputs[names[value]]) for value in values}
+        arrays = probed(runtime, function, values, calls, timeout)
+        self._tensors = {value.origin: (value.op, array) for value, array in arrays.items()}
 
     def first_divergence(
         self, run_source: Callable[[Observer], object], tolerance: float, isolate: bool

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from tflower.api.session import Session
@@ -41,6 +41,8 @@ class Verdict:
     calls: int = 0
     runtime: str = ""
     fault: Diagnostic | None = None
+    call: Call | None = None
+    """The one that showed the fault."""
 
     def to_json(self) -> dict[str, Any]:
         """JSON has no infinity, so an error that is no distance, such as a wrong shape, is null."""
@@ -97,9 +99,11 @@ class Verifier:
             results = self._runtime.run([call[:2] for call in calls], self._timeout)
         except Failure as failure:
             function = self._functions.get(calls[failure.call].signature, self._runtime.module)
-            return self._failed(
+            failed = self._failed(
                 "runtime-failed", str(failure), math.inf, function, failure.location
             )
+            call = calls[failure.call]
+            return replace(failed, call=call if call.signature in self._source.functions else None)
         verdict = Verdict("verified", 0.0)
         for index, (call, found) in enumerate(zip(calls, results, strict=True)):
             errors = {
@@ -109,7 +113,7 @@ class Verifier:
             if max(errors.values(), default=0) > self._tolerance:
                 explained = self._explain(calls[: index + 1], found, errors)
                 if explained.fault:
-                    return explained
+                    return replace(explained, call=call)
                 verdict.reason = explained.reason
             verdict.error = max(
                 [verdict.error or 0, *(e for e in errors.values() if e <= self._tolerance)]

@@ -36,6 +36,11 @@ _SETTINGS = {str(option.name): option for target in TARGETS.values() for option 
     metavar="E",
     help="The largest relative error allowed.  [default: 0.001]",
 )
+@click.option(
+    "--reproducer",
+    metavar="DIR",
+    help="If verification fails, writes there the few nodes that fail alone, and their inputs.",
+)
 @options.pass_state_option
 @click.option("--timing", is_flag=True, help="Prints the time that each pass took.")
 @click.option(
@@ -43,12 +48,15 @@ _SETTINGS = {str(option.name): option for target in TARGETS.values() for option 
 )
 def convert(
     out: str, to: str | None, no_verify: bool, verify_inputs: str | None, tolerance: float | None,
-    pass_states: dict[str, str], timing: bool, dump_ir: str | None, as_json: bool, **given: Any,
+    reproducer: str | None, pass_states: dict[str, str], timing: bool, dump_ir: str | None,
+    as_json: bool, **given: Any,
 ) -> None:  # fmt: skip
     """Convert MODEL, and check that the result matches."""
     to = to or _target_for(out)
     if no_verify and verify_inputs:
         raise click.UsageError("--verify-inputs contradicts --no-verify")
+    if no_verify and reproducer:
+        raise click.UsageError("--reproducer contradicts --no-verify")
     selection = {name: value for name, value in given.items() if name not in _SETTINGS}
     settings = _own_settings(to, given)
     with output.reporting_failure(as_json):
@@ -61,6 +69,7 @@ def convert(
             tolerance=tolerance,
             pass_states=pass_states,
             dump_ir=dump_ir,
+            reproducer=reproducer,
             **settings,
         )
     report = result.report
