@@ -255,3 +255,20 @@ def test_digits_are_read_as_well_as_in_float():
         )
     ]
     assert correct[1] >= correct[0] > 0.8 * half
+
+
+def test_embedding_keeps_the_rows_that_calibration_did_not_read(tmp_path):
+    table = normal(64, 32) * np.linspace(0.25, 1, 64, dtype=np.float32)[:, None]
+
+    def build(tf, x):
+        rows = tf.named("embed").GatherV2(table, tf.Cast(x, DstT=i32), 0)
+        return {"y": tf.Mul(tf.Tanh(tf.Mul(rows, 0.125)), 2), "rows": rows}
+
+    path = model(tmp_path, (4,), main=build)
+    seen, unseen = ([{"x": np.float32([0, 1, 2, 3]) + start}] for start in (0, 60))
+    for mode in ("dynamic", "int8"):
+        converted = quantize(path, mode, calibration=seen)
+        assert File(converted).types("GATHER") == ["INT8 INT32"]
+        assert fidelity(path, converted, unseen)["rows"] > 35
+    exact = quantize(path, calibration=seen, max_error=1e-6)
+    assert File(exact).types("GATHER") == ["FLOAT32 INT32"]

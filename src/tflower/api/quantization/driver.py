@@ -16,7 +16,7 @@ from tflower.api.job import Job
 from tflower.api.quantization import reporting
 from tflower.api.quantization.feeds import Call, Feeds
 from tflower.api.quantization.measuring import Gauge, largest_error
-from tflower.api.quantization.search import Search
+from tflower.api.quantization.search import Search, layers_in
 from tflower.api.quantization.settings import Settings
 from tflower.api.tflite_files import verify_on
 from tflower.api.verification.litert import LiteRT
@@ -131,7 +131,7 @@ class _Run:
             distances = gauge.outputs(build.module)
             if largest_error(distances) > bound and settings.finer_precisions:
                 search = Search(quantizer, gauge, bound, settings.progress)
-                changes = search.changes(list(build.precisions), settings.finer_precisions)
+                changes = search.changes(layers_in(quantizer, build), settings.finer_precisions)
                 build = quantizer.build(changes)
                 distances = gauge.outputs(build.module)
             is_noise = bool(reporting.noisy_outputs(distances))

@@ -8,10 +8,16 @@ from collections.abc import Mapping, Sequence
 from tflower.api.quantization.measuring import Gauge, largest_error
 from tflower.api.quantization.settings import Progress
 from tflower.ir.core import Op
+from tflower.tflite.quantize.post_training.groups import only_moves
 from tflower.tflite.quantize.post_training.plan import Precision
-from tflower.tflite.quantize.post_training.quantizer import Quantizer
+from tflower.tflite.quantize.post_training.quantizer import Build, Quantizer
 
 _CALLS_FOR_RANKING = 8
+
+
+def layers_in(quantizer: Quantizer, build: Build) -> list[Op]:
+    """Those that the build rounds. A table's rows may be rounded for the layer that reads them."""
+    return [op for op in quantizer.layers if op in build.precisions or only_moves(op)]
 
 
 class Search:

@@ -57,7 +57,7 @@ class Plan:
 
     def _checked_width(self, op: Op, bits: int) -> int:
         if (op.name, bits) not in KERNELS:
-            raise Unknown(f"LiteRT has no {bits}-bit kernel for it")
+            raise Unknown(f"it has no {bits}-bit form")
         if not all(map(is_float, (*op.operands[RULES[op.name].data], op.result))):
             raise Unknown("it is partly quantized already")
         for x in filter(is_computed_float, (op.result, *op.operands[RULES[op.name].data])):
@@ -76,7 +76,7 @@ class Plan:
 
     def _has_kernel(self, link: Link, bits: int) -> bool:
         if link.op and (link.op.name, bits) not in KERNELS:
-            self.reasons[link.op] = f"LiteRT has no {bits}-bit kernel for it"
+            self.reasons[link.op] = f"it has no {bits}-bit form"
             return False
         return True
 
