@@ -15,6 +15,7 @@ from tflower.tflite import pipeline, writer
 from tflower.tflite.flex import flex_counts
 
 if TYPE_CHECKING:
+    from tflower.api.app_metadata import Labels, Numbers
     from tflower.api.quantization.settings import Progress, Settings
 
 FILE_NAME = "model.tflite"
@@ -26,6 +27,9 @@ def convert(
     allow_flex: bool = False,
     profile: str | None = None,
     oldest_runtime: str | None = None,
+    labels: Labels | None = None,
+    input_mean: Numbers | None = None,
+    input_std: Numbers | None = None,
     quantize: str | None = None,
     calibration: Any = None,
     weight_bits: int | None = None,
@@ -65,6 +69,10 @@ def convert(
         module, report["quantization"] = quantized(job, module, settings)
     if not job.verdict.fault:
         fitting.require_fit(module)
+    if not (labels is None and input_mean is None and input_std is None):
+        from tflower.api.app_metadata import add_metadata
+
+        add_metadata(job, module, labels, input_mean, input_std)
     with job.manager.stage("write"), file.open("wb") as stream:
         writer.write(module, stream)
     if not settings:
