@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
 
 _MOST_FUSED = 12
 
@@ -75,8 +75,7 @@ def fuse(locations: Iterable[Location]) -> Location:
     return FusedLoc(tuple(parts)) if len(parts) > 1 else parts[0] if parts else UNKNOWN
 
 
-@dataclass(frozen=True, slots=True)
-class Node:
+class Node(NamedTuple):
     """A location in the user's terms."""
 
     name: str = ""
@@ -97,14 +96,28 @@ def nodes(location: Location) -> list[Node]:
             return [Node(name, function=function, trace=tuple(_lines(child)))]
         case CallSiteLoc(callee, caller):
             callers = [call for top in nodes(caller)[:1] for call in (top, *top.callers)]
-            return [replace(node, callers=(*node.callers, *callers)) for node in nodes(callee)]
+            return [node._replace(callers=(*node.callers, *callers)) for node in nodes(callee)]
         case FusedLoc(parts):
             if op_type := _op_type(location):
                 return [
-                    replace(node, op_type=op_type) for part in parts[1:] for node in nodes(part)
+                    node._replace(op_type=op_type) for part in parts[1:] for node in nodes(part)
                 ]
             return [node for part in parts for node in nodes(part)]
     return []
+
+
+def node_name(location: Location | None) -> str:
+    """That of the first of `nodes` to have one, found without the rest."""
+    match location:
+        case NameLoc():
+            return location.name.partition("@")[0]
+        case CallSiteLoc():
+            return node_name(location.callee)
+        case FusedLoc():
+            return next(
+                filter(None, map(node_name, location.parts[bool(_op_type(location)) :])), ""
+            )
+    return ""
 
 
 def _lines(location: Location | None) -> Iterator[FileLoc]:

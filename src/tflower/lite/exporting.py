@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
+import io
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -14,13 +16,10 @@ from tflower.ir.symbols import entry_functions
 
 
 def keras_model(model: Any, folder: Path) -> Model:
-    model.export(str(folder), verbose=False) if _is_keras_3(model) else model.export(str(folder))
+    with contextlib.redirect_stdout(io.StringIO()):  # It would describe a folder that will be gone.
+        model.export(str(folder))
     names = [tensor.name for tensor in getattr(model, "inputs", None) or ()]
     return _in_order(folder, [DEFAULT_SIGNATURE], names)
-
-
-def _is_keras_3(model: Any) -> bool:
-    return not hasattr(model, "_set_save_spec")
 
 
 def concrete_functions(functions: Sequence[Any], root: Any, folder: Path) -> Model:
