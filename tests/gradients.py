@@ -20,14 +20,19 @@ from tflower.ops.cotangents import zeros_like
 _WIDER = {types.f32: types.f64, types.ScalarType.of(np.complex64): types.ScalarType.of(complex)}
 
 
-def case_module(case, unknown_axes=0):
-    """The row's graph, ready to differentiate, with so many leading sizes unknown."""
+def case_model(case, unknown_axes=0, outputs=()):
+    """The row's graph, with so many leading sizes unknown."""
     shapes = case.shapes or [value.shape for value in case.feeds.values()]
     shapes = [[None if axis < unknown_axes else n for axis, n in enumerate(s)] for s in shapes]
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "graph.pb")).write_bytes(case.graph)
         inputs = dict(zip(case.feeds, shapes, strict=True))
-        module = tflower.load(path, inputs=inputs, outputs=list(case.expected))._import()
+        return tflower.load(path, inputs=inputs, outputs=list(outputs or case.expected))
+
+
+def case_module(case, unknown_axes=0):
+    """Ready to differentiate."""
+    module = case_model(case, unknown_axes)._import()
     prepare(module)
     return module
 
@@ -70,6 +75,18 @@ def differentiate(module, feeds, seed=0):
     return weights
 
 
+def _slope(forward, feeds, name, direction, weights, step):
+    """Results that are not finite, such as masked logits, do not count."""
+    ahead, behind = (
+        run(forward, feeds | {name: feeds[name] + h * direction}) for h in (step, -step)
+    )
+    with np.errstate(invalid="ignore"):
+        changes = {
+            y: np.nan_to_num(ahead[y] - behind[y], nan=0, posinf=0, neginf=0) for y in weights
+        }
+    return sum(np.vdot(weights[y], changes[y]).real for y in weights) / 2 / step
+
+
 def assert_gradients(module, feeds, *, order=1, step=1e-6, tolerance=1e-4, ignore=()):
     """Along a random direction for each float input but those in `ignore`. Changes the module."""
     widen(module)
@@ -79,15 +96,11 @@ def assert_gradients(module, feeds, *, order=1, step=1e-6, tolerance=1e-4, ignor
         for name, gradient in run(module, feeds).items():
             x = feeds[name := name.removeprefix("grad_")]
             assert gradient.shape == x.shape, name
-            if name in ignore:
-                continue
-            direction = _noise(x, 1000 + seed)
-            ahead, behind = (run(forward, feeds | {name: x + h * direction}) for h in (step, -step))
-            slope = (
-                sum(np.vdot(w, ahead[y] - behind[y]).real for y, w in weights.items()) / 2 / step
-            )
-            found, scale = np.vdot(gradient, direction).real, np.linalg.norm(gradient.ravel())
-            assert abs(found - slope) <= tolerance * (scale + 1e-3), (name, found, slope)
+            if name not in ignore:
+                direction = _noise(x, 1000 + seed)
+                slope = _slope(forward, feeds, name, direction, weights, step)
+                found, scale = np.vdot(gradient, direction).real, np.linalg.norm(gradient.ravel())
+                assert abs(found - slope) <= tolerance * (scale + 1e-3), (name, found, slope)
 
 
 def assert_case_gradients(case, unknown_axes=0, **options):

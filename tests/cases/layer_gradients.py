@@ -57,7 +57,7 @@ RESIZES = {
 }
 PER_CHANNEL = floats(4, seed=1), floats(4, seed=2)
 CUBE = floats(2, 2, 2, 2, 3)
-POOLED, PAIRS = IMAGES.reshape(2, 7, 3, 2, 4).max(3), {"padding": "VALID"}
+POOLED, PAIRS = IMAGES.reshape(2, 7, 3, 2, 4).max(3), [1, 1, 2, 1]
 
 CASES = [
     *(
@@ -93,25 +93,28 @@ CASES = [
         for with_batch in (False, True)
     ),
     op("MaxPoolGradGrad", "plain", IMAGES, POOLED, IMAGES**2, **window("VALID", 1, 2, size=(1, 2))),
-    op("MaxPoolGradGradV2", "plain", IMAGES, POOLED, IMAGES**2, [1, 1, 2, 1], [1, 1, 2, 1], **PAIRS),
+    op("MaxPoolGradGradV2", "plain", IMAGES, POOLED, IMAGES**2, PAIRS, PAIRS, padding="VALID"),
     op("MaxPool3DGradGrad", "plain", IMAGES[None], POOLED[None], IMAGES[None] ** 2,
        **window("VALID", 1, 1, 2, size=(1, 1, 2))),
     backward("Dilation2D", raw("Dilation2D", rates=[1, 1, 2, 1], **window("SAME", 2, 1)),
              IMAGES, floats(3, 2, 4)),
     *(
-        backward(f"FusedBatchNorm{version}", batch_norm(version, is_training=True), IMAGES, *PER_CHANNEL)
+        backward(f"FusedBatchNorm{version}", batch_norm(version, is_training=True),
+                 IMAGES, *PER_CHANNEL)
         for version in ("", "V2", "V3")
     ),
     backward("FusedBatchNormV3-frozen", batch_norm("V3", is_training=False), IMAGES, *PER_CHANNEL),
     backward("FusedBatchNormV3-first", batch_norm("V3", is_training=True, data_format="NCHW"),
              floats(2, 4, 3, 5), *PER_CHANNEL),
-    backward("LRN", raw("LRN", depth_radius=1, bias=2.0, alpha=0.3, beta=0.75), IMAGES, dynamic=True),
+    backward("LRN", raw("LRN", depth_radius=1, bias=2.0, alpha=0.3, beta=0.75),
+             IMAGES, dynamic=True),
     *(
         backward(f"{resize}-{name}", raw(resize, [4, 11], **attrs), IMAGES, dynamic=True)
         for resize in ("ResizeBicubic", "ResizeBilinear", "ResizeNearestNeighbor")
         for name, attrs in RESIZES.items()
     ),
-    backward("ScaleAndTranslate", raw("ScaleAndTranslate", [4, 9], [0.6, 1.4], [0.3, -0.2]), IMAGES),
+    backward("ScaleAndTranslate", raw("ScaleAndTranslate", [4, 9], [0.6, 1.4], [0.3, -0.2]),
+             IMAGES),
     *(
         backward(f"MirrorPad-{mode}", raw("MirrorPad", [[0, 0], [2, 3], [0, 1], [0, 0]], mode=mode),
                  IMAGES, dynamic=True)
@@ -119,6 +122,11 @@ CASES = [
     ),
     backward("slice", lambda tf, x: x[:, -2, None, -4:9, ..., :3], IMAGES, dynamic=True),
     backward("empty_slice", lambda tf, x: x[:, 9:, 3:1], IMAGES),
+    *(
+        op(f"SparseSegment{kind}Grad", "plain", IMAGES, [3, 0, 3, 1], [0, 0, 0, 1], 5)
+        for kind in ("Sum", "Mean", "SqrtN")
+    ),
     op("InvGrad", "plain", IMAGES, IMAGES**2),
-    op("FakeQuantWithMinMaxVarsGradient", "empty_range", IMAGES**2, IMAGES, np.float32(0), np.float32(0)),
+    op("FakeQuantWithMinMaxVarsGradient", "empty_range", IMAGES**2, IMAGES,
+       np.float32(0), np.float32(0)),
 ]  # fmt: skip

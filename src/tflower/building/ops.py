@@ -7653,6 +7653,25 @@ def sparse_segment_mean(
     return result
 
 
+def sparse_segment_mean_grad(
+    grad: _w.TensorLike,
+    indices: _w.TensorLike,
+    segment_ids: _w.TensorLike,
+    output_dim0: _w.TensorLike,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "SparseSegmentMeanGrad",
+        [grad, indices, segment_ids, output_dim0],
+        {},
+        name,
+        device,
+    )
+    return result
+
+
 def sparse_segment_mean_with_num_segments(
     data: _w.TensorLike,
     indices: _w.TensorLike,
@@ -7692,6 +7711,25 @@ def sparse_segment_sqrt_n(
     return result
 
 
+def sparse_segment_sqrt_n_grad(
+    grad: _w.TensorLike,
+    indices: _w.TensorLike,
+    segment_ids: _w.TensorLike,
+    output_dim0: _w.TensorLike,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "SparseSegmentSqrtNGrad",
+        [grad, indices, segment_ids, output_dim0],
+        {},
+        name,
+        device,
+    )
+    return result
+
+
 def sparse_segment_sqrt_n_with_num_segments(
     data: _w.TensorLike,
     indices: _w.TensorLike,
@@ -7725,6 +7763,25 @@ def sparse_segment_sum(
         "SparseSegmentSum",
         [data, indices, segment_ids],
         {"sparse_gradient": sparse_gradient},
+        name,
+        device,
+    )
+    return result
+
+
+def sparse_segment_sum_grad(
+    grad: _w.TensorLike,
+    indices: _w.TensorLike,
+    segment_ids: _w.TensorLike,
+    output_dim0: _w.TensorLike,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "SparseSegmentSumGrad",
+        [grad, indices, segment_ids, output_dim0],
+        {},
         name,
         device,
     )

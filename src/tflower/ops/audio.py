@@ -109,7 +109,9 @@ def spectrogram_by_fft(tf: TfBuilder, op: Op) -> Outcome:
     window_size, stride = attribute(op, "window_size"), attribute(op, "stride")
     length = _fft_length(window_size, stride)
     frames = _frames(tf, tf.Transpose(audio, [1, 0]), window_size, stride)
-    spectra = tf.RFFT(tf.Mul(frames, _hann_window(window_size)), [length], Tcomplex=types.complex64)
+    frames = tf.Mul(frames, _hann_window(window_size))
+    frames = tf.Pad(frames, [[0, 0], [0, 0], [0, length - window_size]])
+    spectra = tf.RFFT(frames, [length], Tcomplex=types.complex64)
     magnitudes = tf.ComplexAbs(spectra, Tout=types.f32)
     return tf.Square(magnitudes) if attribute(op, "magnitude_squared") else magnitudes
 

@@ -387,11 +387,13 @@ def atan2_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
 
 @gradient("tf.Xdivy", "tf.Xlogy", "tf.Xlog1py")
 def guarded_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
-    """Where the first operand is zero, both get zero."""
+    """Where the first operand is zero, the second gets zero; for Xdivy, both do."""
     a, b = op.operands
 
     def by_first() -> Value:
-        return tf.rebuild(op, tf.cast(tf.NotEqual(a, 0), a.dtype), b)[0]
+        if op.name == "tf.Xdivy":
+            return tf.Xdivy(tf.cast(tf.NotEqual(a, 0), a.dtype), b)
+        return tf.Log(b) if op.name == "tf.Xlogy" else tf.Log1p(b)
 
     def by_second() -> Value:
         if op.name == "tf.Xdivy":

@@ -12,7 +12,15 @@ from tflower.ir.dims import Shape
 from tflower.ir.types import Array, ScalarType
 from tflower.ops.binary import broadcast_shape
 from tflower.ops.builder import Outcome, Skip, TfBuilder
-from tflower.ops.registry import decomposition, evaluation, shape_rule, simplification
+from tflower.ops.cotangents import broadcasting, zeros_like
+from tflower.ops.registry import (
+    decomposition,
+    evaluation,
+    gradient,
+    no_gradient,
+    shape_rule,
+    simplification,
+)
 from tflower.ops.shapes import merged, same_shape
 
 
@@ -152,3 +160,9 @@ def next_after_by_counting(tf: TfBuilder, op: Op) -> Outcome:
     stepped = tf.Bitcast(tf.SelectV2(tf.Equal(x, 0), least, stepped), type=types.f32)
     unmoved = tf.SelectV2(tf.Equal(x, toward), toward, np.nan)
     return tf.SelectV2(tf.LogicalOr(tf.Less(x, toward), tf.Greater(x, toward)), stepped, unmoved)
+
+
+no_gradient("tf.Bitcast")
+gradient("tf.NextAfter")(
+    lambda tf, op, dy: broadcasting(tf, op, lambda: dy, lambda: zeros_like(tf, dy))
+)

@@ -73,9 +73,11 @@ def conv_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
 @differentiable_form(*_CONVOLUTIONS)
 def dilation_as_blocks(tf: TfBuilder, op: Op) -> Outcome:
     x, weights = op.operands
-    window = Window.of(op, [weights.size_of(axis) for axis in range(weights.rank - 2)])
+    window = Window.of(op, weights.shape[:-2])
     if max(window.dilations) == 1:
         return Skip("")
+    if window.padding == "SAME" and not all(isinstance(size, int) for size in window.sizes):
+        return Skip("the size of its dilated filter is not fixed")
     x, paddings, crops = build_channels_last(tf, x, op), [], []
     for axis, (before, after) in enumerate(build_margins(tf, x, window), 1):
         padded = tf.AddV2(tf.size(x, axis), tf.AddV2(before, after))

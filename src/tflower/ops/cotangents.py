@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from tflower.ir import types
 from tflower.ir.core import Op, Value
-from tflower.ops.builder import Size, TfBuilder
-from tflower.ops.registry import Gradients
+from tflower.ir.diagnostics import error
+from tflower.ir.types import TensorType
+from tflower.ops.builder import Outcome, Size, TfBuilder
+from tflower.ops.registry import Gradients, gradient
 
 
 def shape_of(tf: TfBuilder, x: Value) -> Value:
@@ -91,11 +93,21 @@ def part_of(tf: TfBuilder, x: Value, axis: int, start: Size, length: Size) -> Va
     return tf.Slice(x, begin, sizes)
 
 
-def placed_in(tf: TfBuilder, dy: Value, whole: Value, begin: Value | list[Size]) -> Value:
-    """Undoes a slice: `dy` at `begin`, among zeros of the sizes `whole`."""
-    begin = tf.cast(begin, types.i32) if isinstance(begin, Value) else begin
-    after = tf.Sub(tf.Sub(whole, tf.Shape(dy)), begin)
-    return tf.Pad(dy, tf.Pack([begin, after], axis=1))
+def placed_in(tf: TfBuilder, dy: Value, whole: Value, starts: Sequence[Size]) -> Value:
+    """Undoes a slice: `dy` at `starts`, among zeros of the sizes `whole`.
+
+    A start that is found at run time is an index and not a padding, or XLA would lack the sizes.
+    """
+    before = []
+    for axis, start in enumerate(starts):
+        if isinstance(start, Value) and start.constant is None:
+            places = tf.AddV2(tf.Range(0, tf.size(dy, axis), 1), start)
+            dy = ungathered(tf, dy, places, axis, tf.GatherV2(whole, axis, 0))
+            before.append(0)
+        else:
+            before.append(start if isinstance(start, int) else start.item())
+    after = tf.Sub(tf.Sub(whole, tf.Shape(dy)), before)
+    return tf.Pad(dy, tf.Pack([before, after], axis=1))
 
 
 def ungathered(
@@ -126,3 +138,35 @@ def spread_over_taps(
     weights = tf.Reshape(tf.cast(weights, dy.dtype), tf.sizes(taps) + [1] * (dy.rank - 1 - axis))
     taps = tf.Maximum(tf.Minimum(tf.cast(taps, types.i32), tf.Sub(length, 1)), 0)
     return ungathered(tf, tf.Mul(tf.ExpandDims(dy, axis + 1), weights), taps, axis, length)
+
+
+def refuse_gradient(*names: str) -> None:
+    """For ops whose results do vary with their inputs, but that TensorFlow has no rule for either.
+
+    A decomposition is then not tried.
+    """
+
+    @gradient(*names, zeros=False)
+    def refuse(tf: TfBuilder, op: Op, *cotangents: Value | None) -> Gradients:
+        hint = "move this step out of the model, or put it behind tf.stop_gradient"
+        raise error("no-gradient", f"{op.name} has no gradient", op.location, op=op.name, hint=hint)
+
+
+def values_by_number(tf: TfBuilder, op: Op) -> Outcome:
+    """For an op that only moves floats: it moves their numbers, by which they are gathered."""
+    operands, pool, start = list(op.operands), [], tf.const(0)
+    for index, x in enumerate(op.operands):
+        if x.dtype.is_float or x.dtype.is_complex:
+            pool.append(tf.Reshape(x, [-1]))
+            end = tf.AddV2(start, tf.Size(x))
+            operands[index], start = tf.Reshape(tf.Range(start, end, 1), tf.Shape(x)), end
+    values = tf.ConcatV2(pool, 0) if len(pool) > 1 else pool[0]
+    numbered = [
+        TensorType(y.tensor_type.shape, types.i32) if y.dtype is values.dtype else y.type
+        for y in op.results
+    ]
+    moved = tf.create(op.name, operands, numbered, dict(op.attrs)).results
+    return [
+        tf.GatherV2(values, numbers, 0) if y.dtype is values.dtype else numbers
+        for y, numbers in zip(op.results, moved, strict=True)
+    ]

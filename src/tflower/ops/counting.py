@@ -7,6 +7,7 @@ import numpy as np
 from tflower.ir.core import Unknown, Value
 from tflower.ir.dims import ANY, Dim, Shape
 from tflower.ir.types import Array
+from tflower.ops.cotangents import refuse_gradient
 from tflower.ops.registry import evaluation, shape_rule
 from tflower.ops.rows import lengths_of, rows_and_columns
 from tflower.ops.shapes import sizes_in, with_rank
@@ -148,3 +149,9 @@ def ragged_count(
     rows, _ = rows_and_columns(lengths_of(splits, len(values)))
     lengths = (minlength, maxlength)
     return _sparse_counts(rows, len(splits) - 1, values, weights, lengths, binary_output)
+
+
+refuse_gradient(
+    "tf.DenseCountSparseOutput", "tf.RaggedBincount", "tf.RaggedCountSparseOutput",
+    "tf.SparseBincount", "tf.SparseCountSparseOutput",
+)  # fmt: skip

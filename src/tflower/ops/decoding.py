@@ -14,7 +14,7 @@ from tflower.ir.dims import ANY, Shape
 from tflower.ir.text.literals import to_bytes
 from tflower.ir.types import Array
 from tflower.ops.formatting import parse_number
-from tflower.ops.registry import evaluation, shape_rule
+from tflower.ops.registry import evaluation, no_gradient, shape_rule
 from tflower.ops.shapes import same_shape, sizes_in
 from tflower.ops.strings import each, object_array, quoted
 
@@ -133,3 +133,6 @@ def _selected(fields: Iterator[bytes], columns: Sequence[int]) -> list[bytes]:
         return list(fields)
     numbered = zip(range(max(columns) + 1), fields, strict=False)
     return [field for column, field in numbered if column in columns]
+
+
+no_gradient("tf.DecodeCSV")

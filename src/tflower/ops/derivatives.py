@@ -136,6 +136,15 @@ def slice_gradient(shape: Array, *rest: Array, op: Op) -> Array:
     return update_slice(np.zeros(shape.tolist(), rest[-1].dtype), *rest, op=op)
 
 
+def _start_within(tf: TfBuilder, start: Value, whole: Value, length: Size) -> Value:
+    """A start beyond the end counts as the end, so it needs no clipping if the slice has items."""
+    if start.constant is not None and start.item() >= 0:
+        has_items = isinstance(length, int) and length > 0
+        return start if has_items or not start.item() else tf.Minimum(start, whole)
+    start = tf.SelectV2(tf.Less(start, 0), tf.AddV2(start, whole), start)
+    return tf.Maximum(tf.Minimum(start, whole), 0)
+
+
 @decomposition("tf.StridedSliceGrad")
 def slice_gradient_as_padding(tf: TfBuilder, op: Op) -> Outcome:
     shape, begin, _, strides, dy = op.operands
@@ -151,8 +160,7 @@ def slice_gradient_as_padding(tf: TfBuilder, op: Op) -> Outcome:
         start: Size = 0
         if selector.kind == "index" or not selector.from_start:
             whole, start = tf.GatherV2(shape, len(starts), 0), tf.GatherV2(begin, selector.entry, 0)
-            start = tf.SelectV2(tf.Less(start, 0), tf.AddV2(start, whole), start)
-            start = tf.Maximum(tf.Minimum(start, whole), 0)
+            start = _start_within(tf, start, whole, length)
         starts.append(start)
         sizes.append(length)
     return placed_in(tf, tf.Reshape(dy, sizes), shape, starts)

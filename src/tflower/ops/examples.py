@@ -22,7 +22,7 @@ from tflower.ir.dims import ANY, Shape, Symbol
 from tflower.ir.text.literals import to_text
 from tflower.ir.types import Array
 from tflower.ops.arguments import definition_of, inputs_by_name, outputs_by_name
-from tflower.ops.registry import evaluation, shape_rule
+from tflower.ops.registry import evaluation, no_gradient, shape_rule
 from tflower.ops.rows import as_sparse, filled, flattened, rows_and_columns, splits_of
 from tflower.ops.strings import LOST_ZEROS
 
@@ -243,3 +243,9 @@ def _optional_lists(request: _Request) -> list[str]:
     [flags] = request.inputs[_MAY_BE_MISSING]
     keys = request.strings("feature_list_dense_keys")
     return [key for key, is_optional in zip(keys, flags.flat, strict=True) if is_optional]
+
+
+no_gradient(
+    "tf.ParseExample", "tf.ParseExampleV2", "tf.ParseSequenceExample", "tf.ParseSequenceExampleV2",
+    "tf.ParseSingleExample", "tf.ParseSingleSequenceExample",
+)  # fmt: skip

@@ -13,7 +13,7 @@ from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY, Shape, total
 from tflower.ir.types import Array
-from tflower.ops.builder import Outcome, Skip, TfBuilder
+from tflower.ops.builder import Outcome, Size, Skip, TfBuilder
 from tflower.ops.cotangents import part_of, reshape_like
 from tflower.ops.registry import Gradients, evaluation, gradient, shape_rule, simplification
 from tflower.ops.shapes import (

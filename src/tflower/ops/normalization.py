@@ -37,7 +37,7 @@ shape_rule("tf.Softmax", "tf.LogSoftmax", "tf.LRN", "tf.BatchNormWithGlobalNorma
 
 @shape_rule(*_FUSED_BATCH_NORMS)
 def batch_norm_shape(x: Value, scale: Value, *others: Value) -> list[Shape | None]:
-    return [x.tensor_type.shape, scale.tensor_type.shape, scale.tensor_type.shape]
+    return [x.tensor_type.shape, *[scale.tensor_type.shape] * 4]
 
 
 @evaluation(*_FUSED_BATCH_NORMS)

@@ -23,7 +23,7 @@ from tflower.ops.quantized_codes import (
     value_of,
     widening,
 )
-from tflower.ops.registry import Computed, evaluation, shape_rule
+from tflower.ops.registry import Computed, evaluation, no_gradient, shape_rule
 from tflower.ops.reshaping import reshape, reshape_shape
 from tflower.ops.resizing import resize_shape, source_positions
 from tflower.ops.rounding import round_away
@@ -283,3 +283,11 @@ def resize_bilinear(
     left, rise, weights = neighbours(x.astype(np.int64), 2)
     top, rise, weights = neighbours(left * one + rise * weights, 1)
     return [scaled_down(top + scaled_down(rise) * weights + one // 2), low, high]
+
+
+# Their only floats are the ends of ranges.
+no_gradient(
+    *PRODUCTS, *POOLS, *RECTIFIERS, *HEADROOM, "tf.Dequantize", "tf.QuantizeDownAndShrinkRange",
+    "tf.QuantizeV2", "tf.QuantizedConcat", "tf.QuantizedReshape", "tf.QuantizedResizeBilinear",
+    "tf.RequantizationRange", "tf.Requantize",
+)  # fmt: skip

@@ -13,7 +13,14 @@ from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY, Dim, Shape, Symbol, product
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, Size, Skip, TfBuilder
-from tflower.ops.registry import decomposition, evaluation, shape_rule
+from tflower.ops.cotangents import values_by_number
+from tflower.ops.registry import (
+    decomposition,
+    differentiable_form,
+    evaluation,
+    no_gradient,
+    shape_rule,
+)
 from tflower.ops.rows import filled, lengths_of, require_within, rows_and_columns, splits_of
 from tflower.ops.shapes import broadcast, sizes_in, with_rank
 from tflower.ops.sparse import fill_empty_rows, sparse_shapes
@@ -213,3 +220,12 @@ def fill_empty_rows_shapes(rows: Value, values: Value, count: Value, default: Va
 def fill_empty_ragged_rows(rows: Array, values: Array, count: Array, default: Array) -> list[Array]:
     indices, *others = fill_empty_rows(rows[:, None], values, count.reshape(1), default)
     return [indices[:, 0], *others]
+
+
+no_gradient("tf.RaggedRange")
+differentiable_form(
+    "tf.RaggedFillEmptyRows",
+    "tf.RaggedGather",
+    "tf.RaggedTensorToSparse",
+    "tf.RaggedTensorToTensor",
+)(values_by_number)

@@ -9,7 +9,14 @@ from tflower.ir.core import Op, Value
 from tflower.ir.dims import Shape
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, Skip, TfBuilder
-from tflower.ops.registry import Computed, decomposition, evaluation, shape_rule, simplification
+from tflower.ops.registry import (
+    Computed,
+    decomposition,
+    evaluation,
+    no_gradient,
+    shape_rule,
+    simplification,
+)
 from tflower.ops.shapes import same_shape, sizes_in, with_rank
 
 RANDOM_OPS = (
@@ -136,3 +143,7 @@ def drop_full_mask(tf: TfBuilder, op: Op) -> Outcome:
     """With unknown sizes, such a mask does not fold to a constant."""
     mask, x = op.operands[:2] if op.name == "tf.SelectV2" else op.operands[::-1]
     return x if _is_all_ones(mask) and x.shape == op.result.shape else Skip("")
+
+
+# Its decomposition would draw another order than the forward op did.
+no_gradient("tf.RandomShuffle")

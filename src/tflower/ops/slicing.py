@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tflower.dialects.op_defs import attribute
+from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY, Dim, Shape
 from tflower.ir.types import Array
@@ -155,4 +156,5 @@ def strided_slice_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
 
 @gradient("tf.Slice")
 def slice_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
-    return placed_in(tf, dy, tf.Shape(op.operands[0]), op.operands[1])
+    x, begin = op.operands[0], tf.cast(op.operands[1], types.i32)
+    return placed_in(tf, dy, tf.Shape(x), [tf.GatherV2(begin, axis, 0) for axis in range(x.rank)])

@@ -11,7 +11,8 @@ from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY, Dim, Shape, Symbol
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, TfBuilder
-from tflower.ops.registry import decomposition, evaluation, shape_rule
+from tflower.ops.cotangents import values_by_number
+from tflower.ops.registry import decomposition, differentiable_form, evaluation, shape_rule
 from tflower.ops.rows import filled, require_within
 from tflower.ops.shapes import axis_in, merged, sizes_in, with_rank
 
@@ -188,3 +189,12 @@ def split(
         parts.append(sparse_slice(indices, values, shape, start, size))
         start[along] += size[along]
     return [part[kind] for kind in range(3) for part in parts]
+
+
+differentiable_form(
+    "tf.SparseConcat",
+    "tf.SparseFillEmptyRows",
+    "tf.SparseReorder",
+    "tf.SparseSlice",
+    "tf.SparseSplit",
+)(values_by_number)

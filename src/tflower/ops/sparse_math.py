@@ -13,8 +13,17 @@ from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY, Shape
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, Skip, TfBuilder
+from tflower.ops.cotangents import conjugate, part_of, refuse_gradient, ungathered
 from tflower.ops.reduction import lowest, reduced_axes
-from tflower.ops.registry import Computed, decomposition, evaluation, shape_rule
+from tflower.ops.registry import (
+    Computed,
+    Gradients,
+    decomposition,
+    differentiable_form,
+    evaluation,
+    gradient,
+    shape_rule,
+)
 from tflower.ops.rows import require_within
 from tflower.ops.shapes import sizes_in, with_rank
 from tflower.ops.sparse import column, require_sparse, row_major_order, sparse_rank, sparse_shapes
@@ -236,3 +245,88 @@ def sum_by_scattering(tf: TfBuilder, op: Op) -> Outcome:
     sums = tf.ScatterNd(places, values, tf.SelectV2(is_kept, tf.cast(shape, types.i32), 1))
     is_whole = attribute(op, "keep_dims") or not reduced
     return sums if is_whole else tf.Squeeze(sums, squeeze_dims=reduced)
+
+
+refuse_gradient("tf.SparseReduceMax", "tf.SparseReduceMaxSparse", "tf.SparseReduceSumSparse")
+
+
+def _flat_places(tf: TfBuilder, indices: Value, shape: Value) -> Value:
+    return tf.Sum(tf.Mul(indices, tf.Cumprod(shape, 0, exclusive=True, reverse=True)), 1)
+
+
+@differentiable_form(*_WITH_DENSE)
+def with_dense_by_gathering(tf: TfBuilder, op: Op) -> Outcome:
+    indices, values, _, dense = op.operands
+    if dense.rank:
+        own = part_of(tf, indices, 1, tf.Sub(tf.size(indices, 1), dense.rank), dense.rank)
+        last = tf.Sub(tf.Shape(dense, out_type=own.dtype), 1)
+        dense = tf.GatherNd(dense, tf.Minimum(own, last))
+    return tf.call(op.name[-3:], values, dense)
+
+
+@differentiable_form("tf.SparseSoftmax")
+def softmax_by_segments(tf: TfBuilder, op: Op) -> Outcome:
+    shape = op.operands[2]
+    indices, values = tf.call("SparseReorder", *op.operands)
+    width = tf.GatherV2(shape, tf.Sub(tf.Size(shape), 1), 0)
+    rows, groups = tf.call("Unique", tf.FloorDiv(_flat_places(tf, indices, shape), width))
+    peaks = tf.StopGradient(tf.UnsortedSegmentMax(values, groups, tf.Size(rows)))
+    powers = tf.Exp(tf.Sub(values, tf.GatherV2(peaks, groups, 0)))
+    totals = tf.UnsortedSegmentSum(powers, groups, tf.Size(rows))
+    return tf.RealDiv(powers, tf.GatherV2(totals, groups, 0))
+
+
+@gradient("tf.SparseAdd")
+def add_gradient(tf: TfBuilder, op: Op, _: None, dy: Value, __: None) -> Gradients:
+    """Each value gets the cotangent at its index, unless its sum was dropped."""
+    shape, count = op.operands[2], tf.size(dy, 0)
+
+    def at(indices: Value) -> Value:
+        places = _flat_places(tf, tf.ConcatV2([op.results[0], indices], 0), shape)
+        found = part_of(tf, tf.call("Unique", places)[1], 0, count, -1)
+        return tf.GatherV2(tf.Pad(dy, [[0, 1]]), tf.Minimum(found, count), 0)
+
+    return None, lambda: at(op.operands[0]), None, None, lambda: at(op.operands[3])
+
+
+@gradient("tf.SparseTensorDenseMatMul")
+def matmul_gradient(
+    tf: TfBuilder, op: Op, dy: Value, *, adjoint_a: bool, adjoint_b: bool
+) -> Gradients:
+    indices, values, _, b = op.operands
+    b = tf.ConjugateTranspose(b, [1, 0]) if adjoint_b else b
+    rows = tf.GatherV2(dy, column(tf, indices, int(adjoint_a)), 0)
+    inner = column(tf, indices, int(not adjoint_a))
+    dvalues = tf.Sum(tf.Mul(rows, conjugate(tf, tf.GatherV2(b, inner, 0))), 1)
+    factors = tf.ExpandDims(values if adjoint_a else conjugate(tf, values), 1)
+    db = ungathered(tf, tf.Mul(rows, factors), inner, 0, tf.size(b, 0))
+    return (
+        None,
+        conjugate(tf, dvalues) if adjoint_a else dvalues,
+        None,
+        tf.ConjugateTranspose(db, [1, 0]) if adjoint_b else db,
+    )
+
+
+_SEGMENT_GRADIENTS = [f"tf.SparseSegment{kind}Grad" for kind in ("Sum", "Mean", "SqrtN")]
+shape_rule(*_SEGMENT_GRADIENTS)(lambda dy, rows, segments, count: (*sizes_in(count), *dy.shape[1:]))
+
+
+@evaluation(*_SEGMENT_GRADIENTS)
+def segment_sums_back(dy: Array, rows: Array, segments: Array, count: Array, *, op: Op) -> Array:
+    require_within(rows, count)
+    require_within(segments, len(dy), "a segment id")
+    counts = np.bincount(segments)[segments].reshape(-1, *[1] * (dy.ndim - 1))
+    divisors = 1 if "Sum" in op.name else counts if "Mean" in op.name else np.sqrt(counts)
+    return _sums(dy[segments] / divisors, rows, (count.item(), *dy.shape[1:]))
+
+
+@decomposition(*_SEGMENT_GRADIENTS)
+def gather_then_sum_back(tf: TfBuilder, op: Op) -> Outcome:
+    dy, rows, segments, count = op.operands
+    if "Sum" not in op.name:
+        ones = tf.Fill(tf.Shape(rows), tf.const(1, dy.dtype))
+        counts = tf.Maximum(tf.UnsortedSegmentSum(ones, segments, tf.size(dy, 0)), 1)
+        counts = tf.Reshape(counts, [-1] + [1] * (dy.rank - 1))
+        dy = tf.RealDiv(dy, counts if "Mean" in op.name else tf.Sqrt(counts))
+    return tf.UnsortedSegmentSum(tf.GatherV2(dy, segments, 0), rows, count)

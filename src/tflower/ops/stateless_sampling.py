@@ -9,6 +9,7 @@ from tflower.ir.core import Op, Value
 from tflower.ir.types import Array
 from tflower.ops import philox
 from tflower.ops.builder import Outcome, TfBuilder
+from tflower.ops.cotangents import refuse_gradient
 from tflower.ops.philox import Stream, StreamBuilder
 from tflower.ops.random import multinomial_shape
 from tflower.ops.registry import Computed, decomposition, evaluation, shape_rule
@@ -235,3 +236,6 @@ def first_accepted_attempt(tf: TfBuilder, op: Op) -> Outcome:
     exponential = tf.Neg(tf.Log(tf.GatherV2(rests, tf.AddV2(starts, 1), 0)))
     result = tf.SelectV2(tf.Equal(alpha, 1), exponential, result)
     return tf.cast(tf.Reshape(result, sizes), op.result.dtype)
+
+
+refuse_gradient(*_GAMMA)

@@ -13,6 +13,7 @@ from tflower.ir.dims import ANY, Dim, Shape, Symbol
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, TfBuilder
 from tflower.ops.control_flow import build_while
+from tflower.ops.cotangents import refuse_gradient
 from tflower.ops.registry import Computed, decomposition, evaluation, shape_rule
 from tflower.ops.shapes import merged, sizes_in, with_rank
 
@@ -268,3 +269,6 @@ def combined_as_suppression_and_top_k(tf: TfBuilder, op: Op) -> Outcome:
         tf.cast(tf.FloorMod(places, classes), scores.dtype),
         tf.Sum(tf.cast(is_found, places.dtype), 1),
     ]
+
+
+refuse_gradient("tf.CombinedNonMaxSuppression", "tf.NonMaxSuppressionV5")

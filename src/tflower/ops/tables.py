@@ -10,7 +10,7 @@ import numpy as np
 from tflower.ir.core import Value
 from tflower.ir.dims import Shape
 from tflower.ir.types import Array
-from tflower.ops.registry import Computed, evaluation, shape_rule
+from tflower.ops.registry import Computed, evaluation, no_gradient, shape_rule
 
 _LINE_NUMBER, _WHOLE_LINE = -1, -2
 
@@ -109,3 +109,6 @@ def size_shape(table: Value) -> Shape:
 def find_shape(table: Value, keys: Value, default: Value) -> Shape | None:
     """With any other default, the values may have axes of their own."""
     return keys.shape if default.rank == 0 else None
+
+
+no_gradient("tf.LookupTableFindV2")
