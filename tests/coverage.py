@@ -17,6 +17,7 @@ _BY_PASSES = (
     "Case", "CheckNumerics", "EmptyTensorList", "If", "InitializeTable", "LookupTableFind",
     "LookupTableImport", "LookupTableSize", "Rank", "Stack", "TensorArray", "TensorList", "While",
 )  # fmt: skip
+_MLIR_ONLY = {"MlirLocalVarOp"}
 _REFUSED = {"TensorArraySplitV3", "TensorListSplit"}
 _HEAD = """# Ops
 
@@ -52,7 +53,16 @@ def ops_of_saved_models(folder):
 
 def interpreted():
     names = {name for name in (*EVALUATIONS, *NESTED_KERNELS) if name.startswith("tf.")}
-    return {name.removeprefix("tf.") for name in names if not name.endswith("Region")}
+    return {name.removeprefix("tf.") for name in names if not name.endswith("Region")} - _MLIR_ONLY
+
+
+def unrecordable():
+    """TensorFlow runs these only inside its XLA and TPU runtimes. The passes that make them are
+    tested by running a graph before and after.
+    """
+    files = ("tflower.ops.launches", "tflower.ops.replicas")
+    kernels = (EVALUATIONS | NESTED_KERNELS).items()
+    return {name[3:] for name, run in kernels if getattr(run, "__module__", "") in files}
 
 
 def convertible():

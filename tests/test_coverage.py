@@ -13,4 +13,5 @@ def test_every_op_is_in_a_graph_that_tensorflow_ran(models):
     """Random ops have no one result to record, so test_random.py checks their distributions."""
     recorded = coverage.ops_of_cases() | coverage.ops_of_saved_models(models)
     recorded |= {name.removeprefix("Stateless") for name in recorded}
+    recorded |= coverage.unrecordable()
     assert coverage.interpreted() - recorded - {name[3:] for name in RANDOM_OPS} == set()

@@ -20,7 +20,7 @@ from tflower.ops.shapes import lesser
 if TYPE_CHECKING:
     from tflower.stablehlo.builder import HloBuilder
 
-SIZED_BY_DATA = "a size is computed from the data, and XLA needs every size before it runs"
+_NOT_FOLDED = "a size is computed from the data or in floats, and XLA needs it before it runs"
 
 
 class Scalar:
@@ -75,7 +75,7 @@ def dim_of(extent: Extent) -> Dim:
     if not isinstance(extent, Scalar):
         return extent
     if extent.value.partial is None:
-        raise Unknown(SIZED_BY_DATA)
+        raise Unknown(_NOT_FOLDED)
     dim: Dim = extent.value.partial.item()
     return dim
 

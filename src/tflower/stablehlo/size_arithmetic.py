@@ -48,7 +48,7 @@ _SYMBOLIC = [
 ]
 
 
-def is_size_like(x: Value) -> bool:
+def _is_size_like(x: Value) -> bool:
     is_integer = x.is_static and x.dtype in (types.i1, types.i32, types.i64)
     return is_integer and math.prod(x.static_shape) <= LONGEST_SIZES
 
@@ -69,7 +69,7 @@ def compute_by_scalars(tf: HloBuilder, op: Op) -> Outcome:
     """The op's own evaluation runs on arrays of extents."""
     if not all(x.constant or x.producer(PACK) for x in op.operands):
         return Skip("")
-    if not all(map(is_size_like, (*op.operands, *op.results))):
+    if not all(map(_is_size_like, (*op.operands, *op.results))):
         return Skip("")
     operands = [
         np.array(tf.entries(x), np.int64 if x.constant else object).reshape(x.static_shape)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from tflower.dialects.tf import IF, WHILE
@@ -19,9 +20,9 @@ from tflower.ops.registry import EVALUATIONS
 from tflower.ops.semantics import refusal
 from tflower.passes.clusters import inputs_of
 from tflower.passes.simplify import signature_label
-from tflower.stablehlo.builder import PACK, is_numeric
+from tflower.stablehlo.builder import PACK, SIZE_OPERANDS, is_numeric
 from tflower.stablehlo.lower.control_flow import varying_sizes
-from tflower.stablehlo.size_arithmetic import is_size_like
+from tflower.stablehlo.size_arithmetic import LONGEST_SIZES
 
 # The length of these ops' first result is data, unless constants decide it.
 SIZED_BY_DATA = {
@@ -32,6 +33,7 @@ SIZED_BY_DATA = {
     SparseFillEmptyRows SparseSegmentMean SparseSegmentSqrtN SparseSegmentSum Unique UniqueV2
     UniqueWithCounts UniqueWithCountsV2 Where""".split()
 }
+_READ_SIZE = "stablehlo.get_dimension_size"
 _ON_THE_HOST = "`tflower run --backend xla` runs such steps on the interpreter"
 
 
@@ -115,7 +117,7 @@ def _diagnostic(function: Op, op: Op, reason: str) -> Diagnostic:
     elif _is_sized_by_data(op):
         reason = "the size of its result depends on the data"
     elif reason:
-        hint = _pin_hint(function, op) or _constant_hint(function, op) or hint
+        hint = _remedy(function, op) or hint
     # A decomposition may have left another op in the place of the user's.
     name = next((f"tf.{node.op_type}" for node in nodes(op.location) if node.op_type), op.name)
     name = op.name.removesuffix("Region") if op.regions or not reason else name
@@ -136,26 +138,35 @@ def _suspects(op: Op) -> set[Dim]:
     return {size for size in sizes if not isinstance(size, int)}
 
 
-def _sources(op: Op) -> set[Value]:
-    """Every value that leads to the op."""
-    found, pending = set[Value](), list(inputs_of(op))
+def _sources(values: Iterable[Value], through_sizes: bool = True) -> set[Value]:
+    """Every value that leads to these."""
+    found, pending = set[Value](), list(values)
     while pending:
-        if (value := pending.pop()) not in found:
-            found.add(value)
-            owner = value.op or (value.block.parent if value.block else None)
-            pending += inputs_of(owner) if owner and not owner.info.isolated else ()
+        if (value := pending.pop()) in found:
+            continue
+        found.add(value)
+        owner = value.op or (value.block.parent if value.block else None)
+        if owner and not owner.info.isolated and (through_sizes or owner.name != _READ_SIZE):
+            pending += inputs_of(owner)
     return found
 
 
-def _constant_hint(function: Op, op: Op) -> str:
-    sources = _sources(op)
-    names = [name for name, x in named_inputs(function).items() if x in sources and is_size_like(x)]
-    flags = " ".join(f"--constant {name}=VALUE" for name in names[:3])
-    return flags and f"fix the inputs that decide it with {flags}; or {_ON_THE_HOST}"
+def _remedy(function: Op, op: Op) -> str:
+    """Pinning shapes does not help if a size is computed from an input's elements."""
+    sources = _sources((op.operands[i] for i in SIZE_OPERANDS.get(op.name, ())), False)
+    deciding = {name: x for name, x in named_inputs(function).items() if x in sources}
+    if not deciding:
+        return _pin_hint(function, op)
+    if not all(
+        x.is_static and math.prod(x.static_shape) <= LONGEST_SIZES for x in deciding.values()
+    ):
+        return ""
+    flags = " ".join(f"--constant {name}=VALUE" for name in deciding)
+    return f"fix the inputs that decide it with {flags}; or {_ON_THE_HOST}"
 
 
 def _pin_hint(function: Op, op: Op) -> str:
-    sources, suspects = _sources(op), _suspects(op)
+    sources, suspects = _sources(inputs_of(op)), _suspects(op)
     inputs = {name: x for name, x in named_inputs(function).items() if x in sources}
     unknown = {
         (name, axis): size
