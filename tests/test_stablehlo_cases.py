@@ -19,7 +19,7 @@ from tflower.stablehlo.builder import LOWERINGS, PREPARATIONS
 
 EDGES = re.compile(
     "detection-CropAndResize-edges|audio-AudioSpectrogram-overlapping|linalg-MatrixInverse-large"
-    "|tables-int_to_int|convolution-Conv2DBackpropInput|slicing-"
+    "|tables-int_to_int|convolution-Conv2D(BackpropInput|-grouped)|slicing-"
 )
 # The only reasons for which a case that converts to TFLite may be refused.
 BEYOND_XLA = re.compile(
@@ -45,12 +45,17 @@ CASES = [case for family in FAMILIES for case in cases_of(family) if is_numeric(
 CASES = CASES if os.environ.get("TFLOWER_ALL_CASES") else list(sample(CASES))
 
 
+def unknown(shape):
+    """All but the channels of images, which a convolution needs."""
+    return [size if axis == len(shape) - 1 >= 3 else None for axis, size in enumerate(shape)]
+
+
 @pytest.fixture
 def load(tmp_path):
     def load(case, is_dynamic=False):
         (tmp_path / "graph.pb").write_bytes(case.graph)
         shapes = {
-            name: [None] * x.ndim if is_dynamic else x.shape for name, x in case.feeds.items()
+            name: unknown(x.shape) if is_dynamic else x.shape for name, x in case.feeds.items()
         }
         return tflower.load(tmp_path / "graph.pb", inputs=shapes, outputs=list(case.expected))
 

@@ -45,9 +45,10 @@ def _convolve(
     )
 
 
-def _groups(channels: Extent, per_group: int) -> int:
-    """An unknown number of channels is taken to be the filter's. Refinement checks that."""
-    return max(channels // max(per_group, 1), 1) if isinstance(channels, int) else 1
+def _groups(images: Value, weights: Value, op: Op) -> int:
+    """Only the number of channels implies them, so it must be known."""
+    channels = images.size_of(1 if is_channels_first(op) else -1)
+    return max(channels // max(weights.size_of(-2), 1), 1)
 
 
 def _zeros(tf: HloBuilder, result: Value) -> Value:
@@ -64,7 +65,7 @@ def lower_conv(tf: HloBuilder, op: Op) -> Outcome:
         groups = weights.size_of(-2)
         weights = tf.Reshape(weights, [*window.sizes, 1, -1])
     else:
-        groups = _groups(tf.extent(x, 1 if is_channels_first(op) else -1), weights.size_of(-2))
+        groups = _groups(x, weights, op)
     margins = margins_of(window, spatial_extents(tf, x, op))
     x, margins = with_fixed_margins(tf, x, margins, tf.const(0, x.dtype), op)
     return _convolve(
@@ -91,8 +92,8 @@ def lower_transposed_conv(tf: HloBuilder, op: Op) -> Outcome:
     wanted = tf.entries(given)
     wanted = wanted if len(wanted) == x.rank - 2 else list(channels_last(wanted, first)[1:-1])
     wanted = [a if isinstance(a, int) else b for a, b in zip(stated[1:-1], wanted, strict=True)]
-    channels = stated[-1] if isinstance(stated[-1], int) else weights.size_of(-2)
-    groups = _groups(channels, weights.size_of(-2))
+    groups = _groups(op.result, weights, op)
+    channels = groups * weights.size_of(-2)
 
     # On each axis: the padding, and where in the convolution's result the wanted part starts.
     margins: Margins = []
