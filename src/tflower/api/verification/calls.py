@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from tflower.api.inputs import as_feeds
 from tflower.api.session import Session, State
 from tflower.api.verification.budget import Budget
 from tflower.api.verification.compare import is_exact_kind, relative_error
+from tflower.api.verification.demands import demanded_shapes
 from tflower.api.verification.feeds import FLOAT_RANGES, Usages, candidate_shapes, generate
 from tflower.api.verification.runtime import Runtime
 from tflower.dialects.tf_saved_model import named_inputs
@@ -107,7 +109,9 @@ class Script:
         inputs, found = self._inputs[key], 0
         rejection, fallback = "", None
         budget = Budget(self.source.module, self.functions[key])
-        for shapes in candidate_shapes(inputs):
+        probe = partial(self._feed, inputs, usages=usages, floats=FLOAT_RANGES[0])
+        for candidate in candidate_shapes(inputs):
+            shapes = demanded_shapes(self.source, key, candidate, probe, budget)
             for floats in FLOAT_RANGES:
                 budget.start()
                 try:

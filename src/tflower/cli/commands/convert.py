@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -59,7 +60,9 @@ def convert(
         raise click.UsageError("--reproducer contradicts --no-verify")
     selection = {name: value for name, value in given.items() if name not in _SETTINGS}
     settings = _own_settings(to, given)
-    with output.reporting_failure(as_json):
+    # A target may add settings that only present, such as a progress bar.
+    presentation = getattr(TARGETS[to], "presentation", contextlib.nullcontext)
+    with output.reporting_failure(as_json), presentation(settings) as settings:
         result = tflower.convert(
             options.load(**selection),
             to,
