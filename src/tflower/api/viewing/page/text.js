@@ -1,0 +1,37 @@
+// Elements and numbers as text. A model's names only ever become text nodes, never markup.
+
+const byId = (id) => document.getElementById(id);
+
+function filled(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  element.append(...children.flat().filter(Boolean));
+  return element;
+}
+
+function html(tag, attributes, ...children) {
+  return filled(document.createElement(tag), attributes, children);
+}
+
+function svg(tag, attributes, ...children) {
+  return filled(document.createElementNS(byId("canvas").namespaceURI, tag), attributes, children);
+}
+
+function scaled(number, step, units) {
+  let power = 0;
+  while (number >= step ** (power + 1) && power < units.length - 1) power++;
+  return Number((number / step ** power).toPrecision(3)) + units[power];
+}
+
+const bytesText = (bytes) => scaled(bytes, 1024, [" B", " KiB", " MiB", " GiB"]);
+const flopsText = (flops) =>
+  scaled(flops, 1000, ["", " k", " M", " G", " T"]) + (flops < 1000 ? " FLOPs" : "FLOPs");
+const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+const shapeText = (tensor) => tensor.shape.replaceAll("x", "×");
+const errorText = (error) =>
+  (error ?? Infinity) === Infinity ? "without bound" : String(Number(error.toPrecision(2)));
+
+// Both ends of a name tell it from its neighbours.
+function shortened(text, most) {
+  const half = Math.floor(most / 2);
+  return text.length <= most ? text : `${text.slice(0, most - half - 1)}…${text.slice(-half)}`;
+}
