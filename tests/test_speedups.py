@@ -17,15 +17,20 @@ LAYERS = ("tfl.conv_2d", "tfl.depthwise_conv_2d", "tfl.fully_connected", "tfl.ba
 
 
 @pytest.fixture
-def layer_shapes(tmp_path):
-    def shapes(name, **settings):
+def lowered(tmp_path):
+    def ops(name, **settings):
         case, path = CASES[name], tmp_path / "graph.pb"
         path.write_bytes(case.graph)
         module = tflower.load(path, outputs=list(case.expected))._import()
-        PassManager().run(module, [*pipeline.PASSES, *tflite_pipeline.passes(**settings)])
-        return [op.result.shape for op in module.walk() if op.name in LAYERS]
+        passes = [*pipeline.PASSES, *tflite_pipeline.passes(**settings)]
+        PassManager(verify_each=True).run(module, passes)
+        return module.walk()
 
-    return shapes
+    return ops
+
+
+def layer_shapes(ops):
+    return [op.result.shape for op in ops if op.name in LAYERS]
 
 
 @pytest.mark.parametrize(
@@ -38,16 +43,27 @@ def layer_shapes(tmp_path):
         ("pool_after_clamp", [(2, 6, 5, 9)]),
         ("pool_after_window", [(2, 6, 5, 9)]),
         ("pool_of_largest", [(2, 6, 5, 9)]),
+        ("steps_at_once", [(5, 2, 3), (2, 3)]),
+        ("steps_skipped", [(2, 3), (2, 3)]),
+        ("steps_change", [(2, 3), (2, 3)]),
     ],
 )
-def test_layers_compute_only_what_is_needed(layer_shapes, name, shapes):
-    assert layer_shapes(name) == shapes
+def test_layers_compute_only_what_is_needed(lowered, name, shapes):
+    assert layer_shapes(lowered(name)) == shapes
 
 
 @pytest.mark.parametrize("settings", [{"for_integers": True}, {"speedups": False}], ids=str)
-def test_speedups_can_be_left_out(layer_shapes, settings):
-    assert layer_shapes("window_7", **settings) == [(2, 6, 5, 8)]
-    assert layer_shapes("past_norm", **settings) == [(2, 5, 4)]
+def test_speedups_can_be_left_out(lowered, settings):
+    assert layer_shapes(lowered("window_7", **settings)) == [(2, 6, 5, 8)]
+    assert layer_shapes(lowered("past_norm", **settings)) == [(2, 5, 4)]
+
+
+@pytest.mark.parametrize(
+    ("name", "size"), [("rows_repeat", 64), ("last_row_differs", 4160), ("rows_widen", 4160)]
+)
+def test_a_repeated_row_is_stored_once(lowered, name, size):
+    [add] = (op for op in lowered(name) if op.name == "tfl.add")
+    assert add.operands[1].constant.size == size
 
 
 def narrow_slice(g, tf, x):

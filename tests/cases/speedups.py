@@ -144,3 +144,39 @@ becomes("ADD SOFTMAX", "shift_clamped", lambda tf, x: tf.nn.softmax(tf.nn.relu(x
 becomes(
     "ADD SOFTMAX", "shift_widens", lambda tf, x: tf.nn.softmax(x + np.ones((2, 1, 1), "f")), ROWS
 )
+
+
+# Repeated rows
+LONG, TABLE = np.zeros((1, 65, 64), "f"), np.tile(floats(64), (65, 1))
+
+
+def sampled(combine):
+    return lambda tf, x: tf.reduce_sum(combine(x), 1)
+
+
+becomes("ADD SUM", "rows_repeat", sampled(lambda x: x + TABLE), LONG)
+becomes("ADD SUM", "last_row_differs", sampled(lambda x: x + (TABLE + np.eye(65, 64, -64))), LONG)
+becomes("ADD SUM", "rows_widen", sampled(lambda x: x + TABLE), LONG[:, :1])
+
+
+# Loops
+def recurrent(stride=1, sequence=lambda tf, x, state: x):
+    def build(tf, x):
+        def body(time, state):
+            inputs = tf.gather(sequence(tf, x, state), time) @ floats(4, 3)
+            return time + stride, tf.tanh(inputs + state @ floats(3, 3))
+
+        start = [0, tf.zeros([tf.shape(x)[1], 3])]
+        return tf.while_loop(lambda time, _: time < tf.shape(x)[0], body, start)[1]
+
+    return build
+
+
+def changing(tf, x, state):
+    return x + tf.reduce_mean(state)
+
+
+STEPS = floats(5, 2, 4)
+becomes(None, "steps_at_once", recurrent(), STEPS, dynamic=True)
+becomes(None, "steps_skipped", recurrent(stride=2), STEPS)
+becomes(None, "steps_change", recurrent(sequence=changing), STEPS)

@@ -27,6 +27,7 @@ from tflower.tflite.precision import compute_in_float32
 from tflower.tflite.quantize import quantize_marked_ops
 from tflower.tflite.regions import isolate_regions, make_conditions_boolean
 from tflower.tflite.speedups.forms import FASTER_FORMS
+from tflower.tflite.speedups.loops import HOISTING
 from tflower.tflite.speedups.unread import narrow_to_what_is_read
 from tflower.tflite.state import lower_state
 from tflower.tflite.unsupported import unlowered, unsupported
@@ -89,7 +90,7 @@ def skip_unread_work(module: Op) -> None:
 @optional
 def choose_faster_forms(module: Op) -> None:
     for function in _float_functions(module):
-        _rewrite(function, FASTER_FORMS)
+        _rewrite(function, RuleSet(FASTER_FORMS, HOISTING))
 
 
 def _float_functions(module: Op) -> list[Op]:

@@ -11,6 +11,8 @@ from dataclasses import replace
 import numpy as np
 
 from tflower.dialects.tfl import ACTIVATION
+from tflower.ir import types
+from tflower.ir.constants import SMALL
 from tflower.ir.core import Op, Value
 from tflower.ir.rewrite import Outcome, RuleSet, Skip
 from tflower.tflite.builder import TflBuilder
@@ -113,3 +115,18 @@ def drop_shift_before_softmax(tf: TflBuilder, softmax: Op) -> Outcome:
     if shift is None or not abs(shift) <= 1 or scores.shape != add.result.shape:
         return Skip("the addend is not one small number")
     return tf.revised(softmax, {0: scores}, softmax.result)
+
+
+@FASTER_FORMS.on("tfl.add", "tfl.sub", "tfl.mul", "tfl.div")
+def broadcast_repeated_rows(tf: TflBuilder, op: Op) -> Outcome:
+    """A constant that repeats one row, as a folded lookup of one token does, is stored once."""
+    x, constant = op.operands
+    stored = constant.constant
+    if stored is None or stored.size <= SMALL or x.dtype is not types.f32:
+        return Skip("it has no large float constant")
+    if stored.size == stored.shape[-1] or x.shape != op.result.shape:
+        return Skip("the constant is one row, or the result takes its shape from it")
+    rows = stored.array().reshape(-1, stored.shape[-1])
+    if any(row.tobytes() != rows[0].tobytes() for row in rows):
+        return Skip("its rows differ")
+    return tf.revised(op, {1: tf.const(rows[0].copy())}, op.result)
