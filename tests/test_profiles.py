@@ -171,12 +171,34 @@ def test_every_node_that_does_not_fit_is_named_at_once(models):
     assert {"tfl.segment_sum", "tfl.topk_v2", "tfl.if"} <= {x.op for x in refusal.value.diagnostics}
 
 
+@pytest.mark.parametrize("code", ["ADD_N", "L2_NORMALIZATION", "STRIDED_SLICE"])
+def test_an_op_that_lacks_operands_does_not_fit(models, tmp_path, code):
+    model = unpack(data := (models / "assorted.tflite").read_bytes())
+    operator = model.subgraphs[0].operators[op_codes(data).index(code)]
+    operator.inputs = []
+    (tmp_path / "damaged.tflite").write_bytes(pack(model))
+    with pytest.raises(tflower.Error) as refusal:
+        tflower.convert(tmp_path / "damaged.tflite", **GPU)
+    assert {item.code for item in refusal.value.diagnostics} == {"does-not-fit"}
+
+
 def test_a_microcontroller_needs_its_sizes(convert):
     result, _ = convert(_op("Tanh", "", *["tensor<?x4xf32>"] * 2), **MICRO)
     assert result.report["signatures"]["main"]["inputs"]["input_0"]["shape"] == [1, 4]
     assert [note.code for note in result.diagnostics] == ["fixed-batch"]
     with pytest.raises(tflower.Error, match="--input input_0=SHAPE"):
         convert(_op("Tanh", "", *["tensor<?x?xf32>"] * 2), **MICRO)
+
+
+def test_an_old_runtime_gets_no_dense_layer_with_a_scale_for_each_channel(models):
+    with pytest.raises(tflower.Error, match=r"a scale for each channel, needs runtime 2\.17"):
+        tflower.convert(models / "int8.tflite", oldest_runtime="2.12")
+    path = models / "float.tflite"
+    feeds = [random_feed(path.read_bytes())]
+    settings = {"quantize": "int8", "calibration": feeds, "verify": False}
+    result = tflower.convert(path, oldest_runtime="2.12", **settings)
+    assert "FULLY_CONNECTED" not in result.report["ops"]
+    assert_matches(run(bytes(result), *feeds)[0], run(path.read_bytes(), *feeds)[0], 0.1)
 
 
 def test_integer_only_leaves_no_float(convert):

@@ -18,6 +18,7 @@ from tflower.tflite.builtins import Builtin, builtin_named
 from tflower.tflite.fallbacks import FALLBACKS
 from tflower.tflite.profiles.formulas import FORMULAS
 from tflower.tflite.profiles.meanings import by_meaning, unrolled
+from tflower.tflite.raising.rules import MALFORMED
 from tflower.tflite.rewrites import REWRITES, Rule, only_unquantized
 
 Objection: TypeAlias = Callable[[Op, Builtin], str | None]
@@ -49,6 +50,8 @@ def objection_of(objection: Objection, op: Op) -> str | None:
         return objection(op, builtin)
     except Unknown as unknown:
         return f"{builtin.code} cannot be checked: {unknown}"
+    except MALFORMED:
+        return f"the operands or options of {builtin.code} make no sense"
 
 
 def require_fit(module: Op, profiles: Sequence[Profile]) -> None:
@@ -116,8 +119,8 @@ class _Fitter:
         tf = TflBuilder(block, None, op.location)
         try:
             outcome = rule(tf, op)
-        except Unknown as unknown:
-            outcome = Skip(str(unknown))
+        except (Unknown, Error, *MALFORMED) as obstacle:
+            outcome = Skip(str(obstacle))
         if isinstance(outcome, Skip):
             for created in reversed(tf.created):
                 created.erase()

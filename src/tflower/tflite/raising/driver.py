@@ -26,7 +26,7 @@ from tflower.ops.registry import bind
 from tflower.tflite.flex import delegated
 from tflower.tflite.raising.quantized import stored_type, to_real, to_stored
 from tflower.tflite.raising.recurrent import STATES
-from tflower.tflite.raising.rules import RAISINGS, activated
+from tflower.tflite.raising.rules import MALFORMED, RAISINGS, activated
 from tflower.tflite.raising.sparse import densified
 from tflower.tflite.raising.state import Globals
 from tflower.tflite.state import INITIALIZES
@@ -35,8 +35,6 @@ _ON_STORED_VALUES = {"tfl.bitcast", "tfl.cast", "tfl.rank", "tfl.shape"}
 _MOST_INLINED_PER_OP = 200
 _LOOPS = ("tfl.while", WHILE)
 _STATEFUL = {"is_stateless": False}
-_MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError)
-"""What a rule raises when its op has the wrong operands or options."""
 
 
 class Raised(NamedTuple):
@@ -94,7 +92,7 @@ class _Raiser:
                 self.values.update(zip(op.results, self._op(tf, op), strict=True))
             except Unknown:
                 self.values.update(zip(op.results, self._copy(tf, op), strict=True))
-            except _MALFORMED as fault:
+            except MALFORMED as fault:
                 message = f"the operands or options of {op.name} make no sense: {fault}"
                 raise error("bad-graph", message, op.location, op=op.name) from None
         return [self._stored(outer, value) for value in block.terminator.operands]

@@ -17,6 +17,8 @@ from tflower.ops.builder import TfBuilder
 Rule: TypeAlias = Callable[..., Value | Sequence[Value]]
 R = TypeVar("R", bound=Rule)
 
+MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError)
+"""What a rule raises when its op has the wrong operands or options."""
 RAISINGS: dict[str, Rule] = {}
 _CLAMPS = {"RELU_N1_TO_1": (-1, 1), "RELU_0_TO_1": (0, 1)}
 _ACTIVATIONS = {"RELU": "Relu", "RELU6": "Relu6", "TANH": "Tanh"}
