@@ -13,6 +13,7 @@ from tflower.ir.constants import Constant
 from tflower.ir.core import Block, Op, Value
 from tflower.ir.symbols import entry_functions, new_function, remove_arguments, symbol_table
 from tflower.ir.types import TensorType
+from tflower.passes.search_tables import find_by_search
 from tflower.tflite.builder import TflBuilder
 
 RESETS_STATE, INITIALIZES = "tflower.resets_state", "tflower.initializes"
@@ -143,13 +144,8 @@ def _find(tf: TflBuilder, table: Value | None, source: Op, wanted: Value, defaul
             tf.const(-1, types.i64),
             like=TensorType(wanted.shape, types.i64),
         )
-        is_found, rows = tf.GreaterEqual(rows, 0), tf.Maximum(rows, 0)
-    else:
-        order = np.argsort(keys)
-        keys, values = keys[order], values[order]
-        after = tf.LowerBound(keys[None], tf.Reshape(wanted, [1, -1]))
-        rows = tf.Reshape(tf.Minimum(after, len(keys) - 1), tf.Shape(wanted))
-        is_found = tf.Equal(tf.GatherV2(keys, rows, 0), wanted)
-    for _ in range(values.ndim - 1):
-        is_found = tf.ExpandDims(is_found, -1)
-    return tf.SelectV2(is_found, tf.GatherV2(values, rows, 0), default)
+        is_found = tf.GreaterEqual(rows, 0)
+        for _ in range(values.ndim - 1):
+            is_found = tf.ExpandDims(is_found, -1)
+        return tf.SelectV2(is_found, tf.GatherV2(values, tf.Maximum(rows, 0), 0), default)
+    return find_by_search(tf, keys, values, wanted, default)

@@ -4,26 +4,41 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from tflower.cli import options, output
+from tflower.cli import options, output, quantization
+
+if TYPE_CHECKING:
+    from tflower import Model
 
 _EXAMPLES = """\b
-Example:
+Examples:
   tflower inspect saved_model/
+  tflower inspect saved_model/ --html model.html --quantize int8 --calibration samples/
 """
+_QUANTIZING = ("quantize", "calibration", "weight_bits", "include", "exclude", "max_error")
 
 
 @click.command(epilog=_EXAMPLES)
 @options.model_options
-def inspect(as_json: bool, **selection: Any) -> None:
+@click.option(
+    "--html",
+    metavar="FILE",
+    help="Also draws the graph, as one page that works offline. "
+    "With --quantize, the page has each layer's error.",
+)
+def inspect(as_json: bool, html: str | None, **selection: Any) -> None:
     """Show what MODEL holds, and whether it will convert."""
     from tflower.api import render
 
+    settings = {name: x for name in _QUANTIZING if (x := selection.pop(name)) not in (None, ())}
+    if settings and html is None:
+        raise click.UsageError(f"--{next(iter(settings)).replace('_', '-')} needs --html")
     with output.reporting_failure(as_json):
-        description = options.load(**selection).inspect()
+        model = options.load(**selection)
+        description = model.inspect() if html is None else _drawn(model, html, settings)
     diagnostics = description.pop("diagnostics")
     if as_json:
         output.show_json(description, diagnostics)
@@ -31,6 +46,18 @@ def inspect(as_json: bool, **selection: Any) -> None:
     output.show("\n".join(_lines(description)))
     if diagnostics:
         output.show(textwrap.indent(render(diagnostics), "  "))
+    if html is not None:
+        output.show(f"wrote {html}")
+
+
+inspect.params += (option for option in quantization.OPTIONS if option.name in _QUANTIZING)
+
+
+def _drawn(model: Model, html: str, settings: Mapping[str, Any]) -> dict[str, Any]:
+    from tflower.api.viewing.document import write_page
+
+    with quantization.with_progress_bar(settings) as settings:
+        return write_page(model, html, **settings)
 
 
 def _lines(description: Mapping[str, Any]) -> Iterator[str]:
