@@ -197,7 +197,8 @@ def test_lstm_is_fused_only_where_it_computes_in_float(tmp_path):
 
 
 def test_unfused_ops_give_the_same_results(net):
-    unfused = tflower.convert(net, pass_states={"fuse": "disabled"})
+    optional = ["fuse", "skip-unread-work", "choose-faster-forms"]
+    unfused = tflower.convert(net, pass_states=dict.fromkeys(optional, "disabled"))
     assert unfused.report["verification"]["status"] == "verified"
     assert "RELU" in unfused.report["ops"]
 
