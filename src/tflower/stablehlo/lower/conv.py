@@ -92,14 +92,13 @@ def lower_transposed_conv(tf: HloBuilder, op: Op) -> Outcome:
     wanted = tf.entries(given)
     wanted = wanted if len(wanted) == x.rank - 2 else list(channels_last(wanted, first)[1:-1])
     wanted = [a if isinstance(a, int) else b for a, b in zip(stated[1:-1], wanted, strict=True)]
-    groups = _groups(op.result, weights, op)
+    forward, groups = margins_of(window, wanted), _groups(op.result, weights, op)
     channels = groups * weights.size_of(-2)
 
     # On each axis: the padding, and where in the convolution's result the wanted part starts.
     margins: Margins = []
     starts, lengths = list[Extent](), list[Extent]()
     spans: Any = window.spans
-    forward = margins_of(window, wanted)
     axes = zip(spatial_extents(tf, x, op), wanted, forward, spans, window.strides, strict=True)
     for size, length, (before, _), span, stride in axes:
         spread = (size - 1) * stride + 1
