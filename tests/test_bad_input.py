@@ -54,8 +54,8 @@ def not_converted(refused):
         ("m.keras", b"PK\x03\x04", "export a SavedModel"),
         ("m.h5", b"\x89HDF", "export a SavedModel"),
         ("m.onnx", b"\x08\x07", "ONNX"),
-        ("m.zip", b"PK\x03\x04", "unpack"),
-        ("m.tar.gz", gzip.compress(bytes(512), mtime=0), "unpack"),
+        ("m.zip", b"PK\x03\x04", "not a whole archive"),
+        ("m.tar.gz", gzip.compress(bytes(512), mtime=0), "holds no model"),
         ("m.ckpt.index", b"", "checkpoint"),
         ("m.ckpt.data-00000-of-00001", b"", "checkpoint"),
     ],
@@ -69,8 +69,8 @@ def test_a_path_that_is_no_model(not_converted, copy_of, tmp_path):
     not_converted("No such file", "missing.pb")
     (tmp_path / "served").mkdir()
     not_converted("no saved_model.pb", "served")
-    copy_of("tf2", "served/17")
-    not_converted("served/17", "served")
+    copy_of("tf2", "served/model")
+    not_converted("served/model", "served")
 
 
 def test_one_format_under_the_name_of_another(not_converted, models):
@@ -220,7 +220,8 @@ def test_a_bad_feed(refused, not_converted, models, feeds, cause):
 def test_a_damaged_feed(cli, refused, tmp_path):
     model, stream = chain(tmp_path / "g.pb", "Neg", shape=[2]), io.BytesIO()
     np.save("in.npy", [1, 2])
-    refused("numpy.savez", "run", model, "--feed", "in.npy")
+    (tmp_path / "in.npy").rename(tmp_path / "renamed.npz")
+    refused("numpy.savez", "run", model, "--feed", "renamed.npz")
     np.savez_compressed(stream, x=[1, 2])
     for offset in range(len(stream.getvalue())):
         data = bytearray(stream.getvalue())

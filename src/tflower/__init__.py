@@ -6,6 +6,7 @@ if TYPE_CHECKING:
     from tflower.api import Diagnostic as Diagnostic
     from tflower.api import Error as Error
     from tflower.api.clustering import auto_cluster as auto_cluster
+    from tflower.api.comparison.driver import compare as compare
     from tflower.api.conversion import Conversion as Conversion
     from tflower.api.conversion import convert as convert
     from tflower.api.derived import DerivedModel as DerivedModel
@@ -27,6 +28,7 @@ _HOMES = {
     "Model": "api.model",
     "VerificationError": "api.verification.error",
     "auto_cluster": "api.clustering",
+    "compare": "api.comparison.driver",
     "convert": "api.conversion",
     "generate_ops": "api.wrappers.generation",
     "grad": "api.gradients",

@@ -18,6 +18,8 @@ from tflower.ir.diagnostics import error, listed
 from tflower.ir.types import Array
 
 PathLike: TypeAlias = str | os.PathLike[str]
+UNNAMED = ""
+"""The name of an .npy file's array. It feeds a model's only input."""
 _USER_DEFINED = 2
 _MANIFEST = ".tflower-files"
 # zipfile raises RuntimeError for encryption and unknown methods; NumPy tokenizes a bad header.
@@ -47,10 +49,16 @@ def require_apart(output: Path, model: Path) -> None:
     parts = ("saved_model.pb*", "variables/*", "assets/*")
     with os_errors("write", output):
         own = [path for part in parts for path in root.glob(part)] if root.is_dir() else [root]
+        if root.suffix == ".meta":
+            own += (x for x in root.parent.iterdir() if x.stem == root.stem and _is_weights(x))
         if output.exists() and any(p.exists() and output.samefile(p) for p in [root, *own]):
             raise error("cannot-write", f"cannot write {output}: it is part of the model")
         if output.is_dir() and real_path(model).is_relative_to(real_path(output)):
             raise error("cannot-write", f"cannot write {output}: the model is inside it")
+
+
+def _is_weights(file: Path) -> bool:
+    return file.suffix.startswith((".index", ".data-"))
 
 
 @contextmanager
@@ -115,12 +123,16 @@ def read_arrays(path: PathLike) -> dict[str, Array]:
     path = Path(path)
     with os_errors("read", path), path.open("rb") as file:
         try:
+            if path.suffix.lower() == ".npy":
+                return {UNNAMED: np.lib.format.read_array(file, allow_pickle=False)}
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
                 return {name: np.asarray(archive[name]) for name in archive.files}
         except _DAMAGED_ARCHIVE as fault:
             hint = "write it with numpy.savez(path, name=array), with strings as bytes arrays"
             raise error(
-                "bad-file", f"{path} is not a usable .npz file: {fault}", hint=hint
+                "bad-file",
+                f"{path} is not a usable {path.suffix or '.npz'} file: {fault}",
+                hint=hint,
             ) from None
 
 

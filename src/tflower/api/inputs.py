@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from tflower.api.files import UNNAMED
 from tflower.ir import types
 from tflower.ir.core import Value
 from tflower.ir.diagnostics import error, listed, suggestion
@@ -109,6 +110,11 @@ def _converted(name: str, given: Any, dtype: ScalarType) -> Array:
 
 
 def as_feeds(given: Mapping[str, Any], inputs: Mapping[str, Value]) -> dict[str, Array]:
+    if UNNAMED in given and UNNAMED not in inputs:
+        if len(inputs) != 1:
+            message = f"an .npy file holds one array, but the inputs are {listed(inputs)}"
+            raise error("bad-input", message, hint="use numpy.savez(path, name=array, ...)")
+        given = dict.fromkeys(inputs, given[UNNAMED])
     for name in (name for name in given if name not in inputs):
         raise error(
             "unknown-name", f"there is no input '{name}'", hint=suggestion(name, inputs, "inputs")

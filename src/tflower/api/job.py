@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tflower.api.files import os_errors, replacing, replacing_folder, require_apart
+from tflower.api.files import os_errors, replacing, replacing_folder
 from tflower.api.model import Model
 from tflower.api.verification.feeds import Usages, input_usages
 from tflower.api.verification.runtime import Runtime
@@ -59,11 +59,11 @@ class Job:
         """Where to write the output, or the file beside it that has this suffix."""
         path = self.output if suffix is None else self.output.with_suffix(suffix)
         self.companions += [] if suffix is None else [suffix]
-        require_apart(path, self.model._path)
+        self.model._require_apart(path)
         return self.pending.enter_context(replacing(path))
 
     def new_folder(self) -> Path:
-        require_apart(self.output, self.model._path)
+        self.model._require_apart(self.output)
         return self.pending.enter_context(replacing_folder(self.output))
 
     def verify(self, runtime: Runtime) -> None:

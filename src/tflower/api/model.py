@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tflower.api.collector import collector_paused
-from tflower.api.files import PathLike, os_errors
+from tflower.api.files import UNNAMED, PathLike, os_errors, require_apart
 from tflower.api.inputs import ShapeLike, as_constant, as_feeds, parse_shape, shape_text
+from tflower.api.locating import Located
 from tflower.api.session import Session, State
 from tflower.api.sources import Source, open_source
 from tflower.dialects.tf_saved_model import named_inputs, named_outputs, signature_key
@@ -81,9 +82,11 @@ class Model:
         self._shapes = {
             name: None if s is None else parse_shape(name, s, symbols) for name, s in shapes.items()
         }
-        self._path, self._constants, self._outputs = path, constants, outputs
+        self._constants, self._outputs = constants, outputs
         with os_errors("read", path), PassManager().stage("read"):
-            self._source = source or open_source(path, tags)
+            self._located = None if source else Located(path)
+            self._path = self._located.path if self._located else path
+            self._source = source or open_source(self._path, tags)
         offered = self._source.signatures
         for key in (key for key in signatures if key not in offered):
             raise error(
@@ -117,7 +120,7 @@ class Model:
             hint = suggestion(backend, BACKENDS, "backends")
             raise error("bad-usage", f"'{backend}' is not a backend", hint=hint)
         key = self._choose(signature)
-        cuts = sorted(feeds) if isinstance(self._source, FrozenGraph) else []
+        cuts = sorted(set(feeds) - {UNNAMED}) if isinstance(self._source, FrozenGraph) else []
         with collector_paused(), PassManager().stage("run"):
             session = self._xla_session(cuts) if backend == "xla" else self._session(key, cuts)
             results = session.run(key, as_feeds(feeds, named_inputs(session.functions[key])))
@@ -155,6 +158,10 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<tflower.Model: {self._source.format} {self._path}>"
+
+    def _require_apart(self, output: Path) -> None:
+        for path in (self._path, *([self._located.given] if self._located else [])):
+            require_apart(output, path)
 
     def _choose(self, signature: str | None) -> str:
         keys = self._signatures

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from fnmatch import fnmatchcase
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -14,31 +13,20 @@ from tflower.dialects.tf_saved_model import (
     set_outputs,
     signature_key,
 )
+from tflower.formats import require_fetched
 from tflower.formats.protos import decode_text
+from tflower.graphdef.checkpointed import CheckpointedGraph
 from tflower.graphdef.frozen import FrozenGraph
 from tflower.graphdef.saved_model import FILE_NAMES, SavedModel
 from tflower.graphdef.values import decode_opaque_tensors, file_errors
 from tflower.ir.attributes import symbols_in
 from tflower.ir.core import Op
-from tflower.ir.diagnostics import error, listed, suggestion
+from tflower.ir.diagnostics import error, suggestion
 from tflower.ir.symbols import entry_functions, symbol_table
 from tflower.ir.verifier import verify
 from tflower.passes.pin_inputs import name_explicitly
 
-_EXPORT_FROM_KERAS = "export a SavedModel first: keras.models.load_model(path).export(folder)"
-_EXPORT_FROM_CHECKPOINT = "restore it in TensorFlow, then export a SavedModel or a frozen graph"
-_OTHER_FORMATS = {
-    "*.data-*-of-*": ("part of a checkpoint, not a model", _EXPORT_FROM_CHECKPOINT),
-    "*.index": ("part of a checkpoint, not a model", _EXPORT_FROM_CHECKPOINT),
-    "*.meta": ("the MetaGraph of a checkpoint", _EXPORT_FROM_CHECKPOINT),
-    **dict.fromkeys(["*.zip", "*.tar", "*.tar.*", "*.tgz"], ("an archive", "unpack it first")),
-    "*.keras": ("a Keras archive", _EXPORT_FROM_KERAS),
-    "*.h5": ("a Keras HDF5 file", _EXPORT_FROM_KERAS),
-    "*.onnx": ("an ONNX model", ""),
-    "*.pt": ("a PyTorch file", ""),
-}
 _IDLE = ("tf.NoOp", "tf.Const", "func.return")
-_READABLE = "tflower reads SavedModel folders, GraphDefs (.pb, .pbtxt), .tflite and .mlir files"
 
 
 class Source(Protocol):
@@ -55,24 +43,20 @@ class Source(Protocol):
 
 
 def open_source(path: Path, tags: Sequence[str]) -> Source:
+    """`path` is a SavedModel's folder, or a file."""
     if path.is_dir():
-        for name in FILE_NAMES:
-            if (path / name).is_file():
-                return SavedModel(path / name, tags)
-        inside = sorted([*path.glob("*.pb"), *(f.parent for f in path.glob("*/saved_model.pb"))])
-        hint = f"did you mean {listed(map(str, inside), 3)}?" if inside else _READABLE
-        raise error("bad-file", f"{path} is not a SavedModel: it has no saved_model.pb", hint=hint)
-    path.stat()
+        path = next(path / name for name in FILE_NAMES if (path / name).is_file())
     if path.name in FILE_NAMES:
         return SavedModel(path, tags)
-    for pattern, (what, hint) in _OTHER_FORMATS.items():
-        if fnmatchcase(path.name.lower(), pattern):
-            raise error("bad-file", f"{path} is {what}", hint=hint or _READABLE)
     if tags:
         raise error("bad-input", f"only a SavedModel has tags, and {path} is not one")
+    if path.is_file():
+        with path.open("rb") as file, file_errors():
+            require_fetched(file.read(64), path)
     if _is_tflite(path):
         return TfliteFile(path)
-    return MlirFile(path) if path.suffix.lower() == ".mlir" else FrozenGraph(path)
+    kinds: dict[str, Callable[[Path], Source]] = {".mlir": MlirFile, ".meta": CheckpointedGraph}
+    return kinds.get(path.suffix.lower(), FrozenGraph)(path)
 
 
 def _is_tflite(path: Path) -> bool:

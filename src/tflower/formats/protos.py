@@ -15,7 +15,7 @@ from typing import Any, TypeAlias
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError, EncodeError
 
-from tflower.formats import FormatError
+from tflower.formats import FormatError, most_unpacked, require_fetched, too_large
 
 Message: TypeAlias = Any
 """The classes are made at run time, so a type checker cannot see their fields."""
@@ -26,7 +26,6 @@ _LONG_CONTENT = re.compile(
     r"""tensor_content: "(?=.{1024})((?:[^"\\\n]|\\[0-3][0-7][0-7]|\\[nrt"'\\])*+)"$""",
     re.MULTILINE,
 )
-_LFS_POINTER = b"version https://git-lfs"
 
 
 @functools.cache
@@ -51,11 +50,9 @@ def from_bytes(name: str, data: bytes, source: Path | str) -> Message:
     try:
         message.ParseFromString(data)
     except DecodeError:
-        if data.startswith(_LFS_POINTER):
-            cause, hint = "it is only a Git LFS pointer", "fetch the file with `git lfs pull`"
-        else:
-            cause, hint = "it is truncated, damaged or in another format", ""
-        raise FormatError("bad-file", f"{source} is not a {name}: {cause}", hint) from None
+        require_fetched(data, source)
+        cause = "it is truncated, damaged or in another format"
+        raise FormatError("bad-file", f"{source} is not a {name}: {cause}") from None
     return message
 
 
@@ -141,7 +138,9 @@ def read(name: str, path: Path) -> Message:
     data, suffixes = path.read_bytes(), [suffix.lower() for suffix in path.suffixes]
     if suffixes[-1:] == [".gz"]:
         try:
-            data, suffixes = gzip.decompress(data), suffixes[:-1]
+            room, suffixes = most_unpacked(len(data)), suffixes[:-1]
+            if len(data := gzip.GzipFile(fileobj=io.BytesIO(data)).read(room + 1)) > room:
+                raise too_large(path)
         except (gzip.BadGzipFile, EOFError, zlib.error) as fault:
             raise FormatError("bad-file", f"{path} is not a whole gzip file: {fault}") from None
     if suffixes and suffixes[-1] in _TEXT_SUFFIXES:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tflower.formats import FormatError, protos
+from tflower.formats import FormatError, protos, require_fetched
 from tflower.formats.protos import Message
 from tflower.formats.sstable import masked_crc, read_table, read_varints
 
@@ -23,8 +23,9 @@ _WORTH_RELEASING = 1 << 16
 class Checkpoint:
     def __init__(self, prefix: Path) -> None:
         self.prefix, self._index = prefix, prefix.with_name(f"{prefix.name}.index")
+        require_fetched(data := self._index.read_bytes(), self._index)
         try:
-            self._table = read_table(self._index.read_bytes())
+            self._table = read_table(data)
         except ValueError as fault:
             raise _damaged(self._index, str(fault)) from None
         header = protos.from_bytes("BundleHeaderProto", self._table.pop(b"", b""), self._index)
@@ -72,6 +73,7 @@ class Checkpoint:
     ) -> NDArray[Any]:
         entry = self._entry(key)
         path, shard = self._shard_path(entry.shard_id), self._shard(entry.shard_id)
+        require_fetched(shard[:64], path)
         if min(entry.offset, entry.size) < 0 or entry.offset + entry.size > len(shard):
             raise _damaged(path, f"it is truncated, and '{name}' lies past its end")
         data = np.frombuffer(shard, np.uint8, entry.size, entry.offset)

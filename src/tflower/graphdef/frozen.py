@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from tflower.dialects.op_defs import op_def
 from tflower.formats import FormatError, protos
+from tflower.formats.protos import Message
 from tflower.graphdef import values
 from tflower.graphdef.graph import Edge
-from tflower.graphdef.importer import Entry, import_entries
+from tflower.graphdef.importer import Contents, Entry, import_entries
 from tflower.graphdef.nodes import output_type
 from tflower.graphdef.program import PLACEHOLDERS, Program
 from tflower.graphdef.resources import TABLE_FILLERS, Resources
@@ -36,13 +37,22 @@ class FrozenGraph:
             graph_def = protos.read("GraphDef", path)
         except FormatError as fault:
             raise error(fault.code, str(fault), hint=fault.hint or _NAMING) from None
+        self._open(graph_def, path, lambda node: None)
+
+    def _open(
+        self, graph_def: Message, path: Path, restored: Callable[[Message], Contents | None]
+    ) -> None:
         if not graph_def.node or not all(node.op for node in graph_def.node):
-            why = "is empty" if not path.stat().st_size else "is not a GraphDef: it holds no graph"
+            why = (
+                "is empty"
+                if not path.stat().st_size
+                else f"is not a {self.format}: it holds no graph"
+            )
             raise error("bad-file", f"{path} {why}")
         self.graph_def, self.program = graph_def, Program(graph_def)
         # A frozen graph keeps the ops that fill its tables, though nothing says to run them.
         fillers = (node.name for node in graph_def.node if node.op.startswith(TABLE_FILLERS))
-        self._resources = Resources(self.program, fillers)
+        self._resources = Resources(self.program, fillers, restored)
 
     def import_module(
         self,

@@ -8,6 +8,7 @@ from pathlib import Path
 from tflower.formats import FormatError, protos
 from tflower.formats.protos import Message
 from tflower.graphdef import values
+from tflower.graphdef.callables import add_function_signatures
 from tflower.graphdef.graph import Edge
 from tflower.graphdef.program import Program
 from tflower.graphdef.variables import SavedVariables
@@ -20,9 +21,12 @@ _INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op")
 
 
 class MetaGraph:
-    def __init__(self, file: Path, tags: Sequence[str] = ()) -> None:
+    def __init__(self, file: Path, tags: Sequence[str] = (), callables: bool = False) -> None:
+        """With `callables`, a model that has no signatures offers its functions instead."""
         with values.file_errors():
             self.proto = _choose(protos.read("SavedModel", file).meta_graphs, tags, file)
+        if callables and set(self.proto.signature_def) <= {_INIT_SIGNATURE, _TRAIN_SIGNATURE}:
+            add_function_signatures(self.proto)
         self.folder = file.parent
         self.program = Program(self.proto.graph_def, _debug_info(self.folder))
         self.signatures = sorted(

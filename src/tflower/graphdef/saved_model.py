@@ -21,7 +21,7 @@ class SavedModel:
     format = "SavedModel"
 
     def __init__(self, file: Path, tags: Sequence[str] = ()) -> None:
-        self._saved = saved = MetaGraph(file, tags)
+        self._saved = saved = MetaGraph(file, tags, callables=True)
         self._meta_graph, self.program, self.signatures = (
             saved.proto,
             saved.program,
@@ -29,7 +29,7 @@ class SavedModel:
         )
         if not self.signatures:
             hint = "save it again with tf.saved_model.save(model, path, signatures=...)"
-            raise error("no-signatures", f"{file.parent} has no signatures", hint=hint)
+            raise error("no-signatures", f"{file.parent} has no signatures or functions", hint=hint)
         assets = {edge: asset(saved.folder, name) for edge, name in saved.assets().items()}
         init_ops = filter(None, [saved.init_op()])
         self._resources = Resources(self.program, init_ops, saved.variables.restored, assets)

@@ -67,9 +67,9 @@ class SavedVariables:
 
     @functools.cached_property
     def _checkpoint(self) -> Checkpoint:
-        if not self._prefix.with_suffix(".index").is_file():
+        if not Path(f"{self._prefix}.index").is_file():
             message = f"the model has variables, but {self._prefix}.index is missing"
-            raise error("bad-checkpoint", message, hint="copy the whole SavedModel folder")
+            raise error("bad-checkpoint", message, hint="copy all of the model's files")
         return Checkpoint(self._prefix)
 
     def _constant(self, node: Message, saved: _Saved) -> Constant:

@@ -1,0 +1,185 @@
+"""Models and feeds as users have them, and as someone hostile might make them."""
+
+import errno
+import gzip
+import io
+import os
+import shutil
+import tarfile
+import zipfile
+
+import numpy as np
+import pytest
+
+import tflower
+from tests.graphs import GraphBuilder, chain, recorded
+from tests.support import assert_matches
+from tflower import formats
+from tflower.formats import archives
+from tflower.graphdef.saving import saved_model
+from tflower.tflite import writer
+
+LFS = b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n"
+STRING = 7
+
+
+def assert_same_as(path, model, signature="serving_default", **selection):
+    feeds, expected = recorded(model, signature)
+    assert_matches(tflower.load(path, **selection).run(feeds, signature=signature), expected)
+
+
+def packed(base, format, folder):
+    for path in [folder, *folder.rglob("*")]:
+        os.utime(path)  # The fixtures are dated before the first day that a .zip can hold.
+    return shutil.make_archive(base, format, folder)
+
+
+def test_the_newest_of_servings_versions(models, tmp_path):
+    for version, name in [("9", "keras2"), ("10", "tf2"), ("11.tmp", "keras3")]:
+        shutil.copytree(models / name, tmp_path / "served" / version)
+    assert_same_as(tmp_path / "served", models / "tf2")
+    assert_same_as(packed(tmp_path / "served", "zip", tmp_path / "served"), models / "tf2")
+
+
+@pytest.mark.parametrize("format", ["zip", "gztar", "tar"])
+@pytest.mark.parametrize("inside", [".", "mi modelo/ñ"])
+def test_an_archive(models, tmp_path, format, inside):
+    shutil.copytree(models / "tf2", folder := tmp_path / "in" / inside)
+    shutil.copy(models / "frozen.pb", tmp_path / "in")
+    (folder / "._saved_model.pb").write_bytes(b"\0\5\26\7")
+    assert_same_as(packed(tmp_path / "m", format, tmp_path / "in"), models / "tf2")
+
+
+def test_an_archive_is_never_overwritten(cli, copy_of, tmp_path):
+    archive = packed(tmp_path / "m", "zip", copy_of("tf2"))
+    assert "part of the model" in cli("convert", archive, "-o", archive, "--to", "tflite").stderr
+
+
+@pytest.mark.parametrize(
+    "part", ["", "checkpoint", "model.ckpt-10", "model.ckpt-10.meta", "model.ckpt-10.index"]
+)
+def test_a_checkpoint_with_its_meta_file(models, part):
+    assert_same_as(models / "checkpointed" / part, models / "checkpointed", outputs=["y"])
+
+
+def test_a_checkpoint_converts_and_is_not_overwritten(cli, copy_of):
+    folder = copy_of("checkpointed")
+    assert "verified" in cli("convert", folder, "--output", "y", "-o", "m.tflite").stdout
+    out = folder / "model.ckpt-10.index"
+    assert "part of the model" in cli("convert", folder, "-o", out, "--to", "tflite").stderr
+
+
+def test_a_checkpoint_with_no_graph(cli, copy_of):
+    for file in (folder := copy_of("checkpointed")).glob("*.meta"):
+        file.unlink()
+    for path in (folder, folder / "model.ckpt-9", copy_of("tf2") / "variables/variables.index"):
+        assert "it has weights, but no graph" in cli("inspect", path).stderr
+
+
+@pytest.mark.parametrize("signature", ["serving_default", "look_up"])
+def test_functions_stand_in_for_signatures(models, signature):
+    assert_same_as(models / "callable_functions", models / "callable_functions", signature)
+
+
+@pytest.mark.parametrize(
+    "part", ["saved_model.pb", "variables/variables.index", "variables/variables.data-*"]
+)
+def test_a_git_lfs_pointer(cli, copy_of, part):
+    next((folder := copy_of("tf2")).glob(part)).write_bytes(LFS)
+    assert "git lfs pull" in cli("convert", folder, "-o", "m.tflite").stderr
+
+
+@pytest.mark.parametrize("name", ["m.tflite", "m.mlir", "m.pbtxt", "m.meta"])
+def test_a_git_lfs_pointer_under_any_name(cli, tmp_path, name):
+    (tmp_path / name).write_bytes(LFS)
+    assert "git lfs pull" in cli("inspect", name).stderr
+
+
+@pytest.mark.parametrize("shape", ["2,3", "None,3", "-1,3", "(None, 3)", "[2, 3]", "?x3"])
+def test_an_npy_feed_of_doubles(cli, tmp_path, shape):
+    chain(tmp_path / "m.pb", "Neg")
+    np.save(tmp_path / "image.npy", np.ones((2, 3)))
+    cli("run", "m.pb", f"--input=x={shape}", "--feed", "image.npy", "--save", "out.npz")
+    assert np.load(tmp_path / "out.npz")["neg"].tolist() == [[-1] * 3] * 2
+
+
+def test_an_npy_feed_verifies_one_input_and_not_two(cli, tmp_path):
+    np.save(tmp_path / "image.npy", np.ones((2, 3)))
+    flags = ["-o", "m.tflite", "--verify-inputs", "image.npy"]
+    assert "in 1 run" in cli("convert", chain(tmp_path / "m.pb", "Neg"), *flags).stdout
+    graph = GraphBuilder()
+    graph.node("y", "Mul", graph.input("a", [2, 3]), graph.input("b", [2, 3]))
+    assert "holds one array" in cli("convert", graph.save(tmp_path / "m.pb"), *flags).stderr
+
+
+@pytest.mark.parametrize("name", ["../m.pb", "a/../../m.pb", "..\\m.pb", "C:/m.pb", "{}/m.pb"])
+def test_an_archives_paths_stay_in_its_folder(cli, tmp_path, monkeypatch, name):
+    (tmp_path / "scratch").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "scratch"))
+    with zipfile.ZipFile(tmp_path / "m.zip", "w") as archive:
+        archive.writestr(name.format(tmp_path), b"x")
+    assert "outside its folder" in cli("inspect", "m.zip").stderr
+    assert not list(tmp_path.rglob("m.pb"))
+
+
+def test_an_archives_links_are_refused(cli, tmp_path):
+    link = tarfile.TarInfo("saved_model.pb")
+    link.type, link.linkname = tarfile.SYMTYPE, str(chain(tmp_path / "m.pb", "Neg"))
+    with tarfile.open(tmp_path / "m.tar", "w") as archive:
+        archive.addfile(link)
+    assert "is a link" in cli("inspect", "m.tar").stderr
+
+
+def test_a_bomb_is_refused_before_it_is_unpacked(cli, tmp_path, monkeypatch):
+    member = tarfile.TarInfo("saved_model.pb")
+    member.size = 1 << 40
+    (tmp_path / "m.tgz").write_bytes(gzip.compress(member.tobuf(tarfile.GNU_FORMAT) + bytes(1024)))
+    assert "too-large" in cli("inspect", "m.tgz").stderr
+    (tmp_path / "m.pb.gz").write_bytes(gzip.compress(bytes(1 << 20)) * 257)
+    assert "too-large" in cli("inspect", "m.pb.gz").stderr
+    monkeypatch.setattr(archives, "_MOST_FILES", 2)
+    with zipfile.ZipFile(tmp_path / "m.zip", "w") as archive:
+        for name in "abc":
+            archive.writestr(name, b"")
+    assert "over 2 files" in cli("inspect", "m.zip").stderr
+    assert formats.most_unpacked(1 << 30) > 1 << 32
+
+
+def text(graph, name, value):
+    tensor = {"dtype": STRING, "string_val": [str(value).encode()]}
+    return graph.node(name, "Const", T=None, dtype=STRING, value={"tensor": tensor})
+
+
+@pytest.mark.parametrize("out", ["m.tflite", "m.pb", "m.stablehlo.mlir"])
+def test_ops_that_touch_files_or_run_code_are_never_run(cli, tmp_path, out):
+    (tmp_path / "secret").write_text("hidden words")
+    graph = GraphBuilder()
+    read = graph.node("read", "ReadFile", text(graph, "source", tmp_path / "secret"), T=None)
+    graph.node("write", "WriteFile", text(graph, "target", tmp_path / "made"), read, T=None)
+    types = {"Tin": {"list": {"type": [STRING]}}, "Tout": {"list": {"type": [1]}}}
+    graph.node("y", "PyFuncStateless", read, "^write", T=None, token={"s": b"print"}, **types)
+    outcome = cli("convert", graph.save(tmp_path / "in.pb"), "--output", "y", "-o", out)
+    assert "verified" not in outcome.stdout and not (tmp_path / "made").exists()
+    assert outcome.status or b"hidden words" not in (tmp_path / out).read_bytes()
+
+
+@pytest.mark.parametrize("fault", [OSError(errno.ENOSPC, "No space left"), KeyboardInterrupt()])
+@pytest.mark.parametrize("out", ["m.tflite", "m/"])
+def test_a_full_disk_or_an_interrupt_spares_the_old_output(
+    cli, models, tmp_path, monkeypatch, fault, out
+):
+    def files():
+        return {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
+
+    def fail(target, *rest):
+        stream = rest[0] if isinstance(rest[0], io.IOBase) else None
+        stream.write(b"half") if stream else target.write_bytes(b"half")
+        raise fault
+
+    cli("convert", models / "keras3", "-o", out, "--no-verify")
+    before = files()
+    monkeypatch.setattr(writer, "write", fail)
+    monkeypatch.setattr(saved_model, "write_checkpoint", fail)
+    outcome = cli("convert", models / "stateful_lstm", "-o", out)
+    assert outcome.status == 1 and ("No space" in outcome.stderr or "Aborted" in outcome.stderr)
+    assert before and files() == before
