@@ -91,6 +91,26 @@ def test_a_difference_that_cancels_is_not_blamed(tmp_path):
     assert blamed(compare(model("a.pb", 2, "Sin"), model("b.pb", 4, "Cos")))[0] == "y"
 
 
+def test_a_masks_huge_values_do_not_overflow(tmp_path):
+    def model(name, last):
+        graph = GraphBuilder()
+        huge = graph.node("huge", "Mul", graph.input("x", [99]), graph.const("by", 3e38))
+        graph.node("y", last, graph.node("sign", "Sign", huge))
+        return graph.save(tmp_path / name)
+
+    assert blamed(compare(model("a.pb", "Sin"), model("b.pb", "Cos")))[0] == "y"
+
+
+def test_a_fixed_input_of_a_tflite_file(cli, tmp_path):
+    graph = GraphBuilder()
+    graph.node("y", "Mul", graph.input("x", [4]), graph.input("sign", []))
+    b = as_tflite(graph.save(tmp_path / "b.pb"))
+    a = chain(tmp_path / "a.pb", "Neg", shape=[4])
+    assert "only B has the input 'sign'" in cli("compare", a, b).stderr
+    assert cli("compare", a, b, "--constant", "sign=-1").status == 0
+    assert cli("compare", a, b, "--constant", "sign=2").status == 3
+
+
 def test_inputs_in_another_order_are_told_by_shape(tmp_path):
     def model(name, first, second):
         graph = GraphBuilder()

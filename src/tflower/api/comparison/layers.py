@@ -97,14 +97,20 @@ class Trace:
 
 def _sample(array: Array) -> Array:
     if array.dtype.kind in "OSU":
-        return np.zeros(min(array.size, _SAMPLE), np.float32)
+        return np.zeros(min(array.size, _SAMPLE))
     places = np.random.default_rng(0).integers(0, max(array.size, 1), min(array.size, _SAMPLE))
     with np.errstate(all="ignore"):
-        return np.nan_to_num(array.flat[places].real.astype(np.float32), posinf=0, neginf=0)
+        narrow = np.nan_to_num(array.flat[places].real.astype(np.float32), posinf=0, neginf=0)
+    return narrow.astype(np.float64)  # So that sums of a mask's huge values do not overflow.
 
 
 def _error(found: _Layer, expected: _Layer) -> float:
     return relative_error(*alike(found.array.ravel(), expected.array.ravel()))
+
+
+def _fits(a: _Layer, b: _Layer) -> bool:
+    kinds = {(is_exact_kind(x.array), np.iscomplexobj(x.array)) for x in (a, b)}
+    return a.array.shape == b.array.shape and len(kinds) == 1
 
 
 def _is_distinctive(layer: _Layer) -> bool:
@@ -133,7 +139,7 @@ def _first_pair(own: Sequence[_Layer], other: Trace, suspects: Sequence[_Layer])
     is_suspect = set(suspects).__contains__
 
     def closest(layer: _Layer, candidates: Iterable[_Layer]) -> _Layer | None:
-        fitting = (x for x in candidates if is_suspect(x) and x.array.shape == layer.array.shape)
+        fitting = (x for x in candidates if is_suspect(x) and _fits(layer, x))
         return min(fitting, key=lambda x: _error(layer, x), default=None)
 
     for layer in own:
@@ -146,8 +152,8 @@ def _first_pair(own: Sequence[_Layer], other: Trace, suspects: Sequence[_Layer])
             continue
         if (near := closest(layer, other.nearest(layer))) and _error(layer, near) < _SIMILAR:
             return _Pair(layer, near, BY_VALUE)
-        if alike_in_shape := [x for x in suspects if x.array.shape == layer.array.shape]:
-            return _Pair(layer, alike_in_shape[0], BY_SHAPE)
+        if guess := next((x for x in suspects if _fits(layer, x)), None):
+            return _Pair(layer, guess, BY_SHAPE)
     return None
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import contextlib
 import hashlib
 import json
 import string
@@ -14,22 +13,16 @@ from typing import TYPE_CHECKING, Any
 
 from tflower.api.collector import collector_paused
 from tflower.api.files import PathLike, replacing, require_apart
-from tflower.api.flattening import flattened
 from tflower.api.inspection import describe
 from tflower.api.sources import TfliteFile
 from tflower.api.tflite_files import tfl_module
 from tflower.api.viewing import marks
 from tflower.api.viewing.graph import Graph
 from tflower.api.viewing.scopes import assign_scopes
+from tflower.api.viewing.shapes import with_shapes
 from tflower.dialects.tf_saved_model import signature_key
-from tflower.ir.core import Op
-from tflower.ir.diagnostics import Error
 from tflower.ir.pass_manager import PassManager
-from tflower.ir.rewrite import RuleSet
 from tflower.ir.symbols import entry_functions
-from tflower.ops.builder import TfBuilder
-from tflower.passes.prune import remove_dead_ops
-from tflower.passes.simplify import simplify_with
 
 if TYPE_CHECKING:
     from tflower.api.model import Model
@@ -52,7 +45,7 @@ def _data(
     model: Model, description: Mapping[str, Any], quantization: Mapping[str, Any]
 ) -> dict[str, Any]:
     is_file = isinstance(model._source, TfliteFile)
-    functions = entry_functions(tfl_module(model) if is_file else _with_shapes(model))
+    functions = entry_functions(tfl_module(model) if is_file else with_shapes(model))
     keyed = {signature_key(function): function for function in functions}
     graphs = {key: Graph(keyed[key]) for key in model.signatures if key in keyed}
     marks.mark_problems(graphs.values(), description["diagnostics"])
@@ -78,21 +71,6 @@ def _data(
 def _title(path: Path) -> str:
     """No more of the path than tells the model, since the page may be passed on."""
     return f"{path.parent.name}/{path.name}" if path.stem in _COMMON_NAMES else path.name
-
-
-def _with_shapes(model: Model) -> Op:
-    """A faulty model is the one most worth seeing, so a step that fails is left out."""
-    with contextlib.suppress(Error):
-        PassManager().run(module := flattened(model), [infer_and_fold, remove_dead_ops])
-        return module
-    with contextlib.suppress(Error):
-        return flattened(model)
-    return model._import()
-
-
-def infer_and_fold(module: Op) -> None:
-    """With no rules, the nodes stay the user's."""
-    simplify_with(module, RuleSet(), TfBuilder)
 
 
 def _document(data: Mapping[str, Any]) -> str:

@@ -56,7 +56,8 @@ def mark_clusters(model: Model, key: str, graph: Graph) -> str:
 
 
 def _bare(name: str) -> str:
-    *scopes, last = name.split("/")
+    """Without what clustering adds to a name."""
+    *scopes, last = name.removesuffix("/declustered").split("/")
     return "/".join([*(x for x in scopes if not _ADDED_SCOPES.fullmatch(x)), last])
 
 

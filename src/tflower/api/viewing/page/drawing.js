@@ -86,10 +86,12 @@ function amountsText(scope) {
 }
 
 function scopeFace(scope, view) {
+  // Of scopes that were merged, the outermost says most.
+  const label = scope.name && scope.label.length > 20 ? scope.label.split("/")[0] : scope.label;
   const [result] = scope.nodes.at(-1).results;
   const shape = result && scope.name ? shortened(shapeText(result), 14) : "";
   return [
-    ...line(18, `▸ ${scope.label}`, shape, false),
+    ...line(18, `▸ ${label}`, shape, false),
     ...line(33, counted(scope.nodes.length, "node"), amountsText(scope), true),
     ...shares(scope, view.colouring),
   ];

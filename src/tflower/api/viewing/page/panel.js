@@ -15,7 +15,11 @@ function section(title, ...rows) {
 
 function links(nodes, go, detail = (node) => node.op) {
   const rows = nodes.slice(0, MOST_LISTED).map((node) => {
-    const link = html("button", { class: "row" }, cells(node.name, detail(node)));
+    const link = html(
+      "button",
+      { class: "row", title: node.name },
+      cells(shortened(node.name, 56), detail(node)),
+    );
     link.addEventListener("click", () => go(node));
     return link;
   });
