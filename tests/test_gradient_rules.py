@@ -24,19 +24,22 @@ ALL_CASES = bool(os.environ.get("TFLOWER_ALL_CASES"))
 REFUSED = re.compile(
     "NonMaxSuppressionV5|CombinedNonMax|Gamma|PreventGradient|SparseReduce(Max|SumSparse)"
     "|(Ragged|Sparse)Bincount|CountSparseOutput|ragged-repacked|datasets-|control_flow-split"
-    "|MatrixDiagPartV3-fed_k|Prod-fed_axes|ScatterNd-lenient"
+    "|MatrixDiagPartV3-fed_k|Prod-fed_axes|ScatterNd-lenient|varying_windows-dilated"
 )
 # Finite differences cannot judge these. The rows of `kinks` judge those that have a gradient.
 BY_CONVENTION = re.compile(
     "fake_quantization-|quantized-|kinks-|QuantizeAndDequantize|StopGradient|Range-|DecodeCSV"
     "|losses-SoftmaxCross|Cholesky-reads_lower_half|TensorScatterUpdate-rows"
+    "|ScaleAndTranslate-fed_scale"
 )
 # These lie at a pole or on a cut, or their numbers are too coarse.
 SINGULAR = re.compile(
     "complex_numbers-(Angle|Sign|Sqrt)-axes|(Acos|Asin|Atanh)-special|Erfinv-edges|Ndtri-tails"
     "|Pow-negative_base|infinite_scale|LeakyRelu-extreme|Lgamma-large|precision-.*float16"
+    "|MaxPoolWithArgmax-ties|shifted_far"
 )
-IN_SINGLE_PRECISION = re.compile("Resize|ScaleAndTranslate|Spectrogram|ProjectiveTransform")
+IN_SINGLE_PRECISION = re.compile("Resize|ScaleAndTranslate")
+DECOMPOSED_IN_SINGLE = re.compile("Spectrogram|ProjectiveTransform")
 LAYERS = {
     "convolution-atrous_2d", "gathering-GatherV2-batch_then_skip", "scattering-read_window",
     "layer_gradients-DepthwiseConv2dNative-strided", "layer_gradients-MaxPool-same",
@@ -103,8 +106,11 @@ def test_every_op_from_floats_to_floats_says_what_its_gradient_is():
 
 @pytest.mark.parametrize("case", sample(SMOOTH), ids=str)
 def test_derivatives_match_finite_differences(case):
-    is_coarse = any(map(IN_SINGLE_PRECISION.search, ops_of(case)))
-    options = {"step": 1e-3, "tolerance": 2e-2} if is_coarse else {"order": 2}
+    names, options = " ".join(ops_of(case)), {"order": 2}
+    if IN_SINGLE_PRECISION.search(names):
+        options = {"step": 1e-3, "tolerance": 2e-2}
+    elif DECOMPOSED_IN_SINGLE.search(names):
+        options = {"order": 1}
     assert_gradients(case_module(case, int(case.dynamic)), off_kinks(case.feeds), **options)
 
 

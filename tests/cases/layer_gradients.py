@@ -126,6 +126,15 @@ CASES = [
         op(f"SparseSegment{kind}Grad", "plain", IMAGES, [3, 0, 3, 1], [0, 0, 0, 1], 5)
         for kind in ("Sum", "Mean", "SqrtN")
     ),
+    *(
+        backward(name, function, IMAGES, floats(*shape, low=0.5), dynamic=True)
+        for name, function, shape in [
+            ("affine", lambda tf, x, w: x * w + w, (6, 1)),
+            ("squared_error", lambda tf, x, w: tf.reduce_mean((w - x) ** 2 / w, [1, 2]), (4,)),
+            ("centered", lambda tf, x, w: (x - tf.reduce_max(x, 0)) / tf.reduce_sum(x * w), ()),
+            ("joined", lambda tf, x, w: tf.concat([x, tf.tile(x * w, [1, 2, 1, 1])], 1), (4,)),
+        ]
+    ),
     op("InvGrad", "plain", IMAGES, IMAGES**2),
     op("FakeQuantWithMinMaxVarsGradient", "empty_range", IMAGES**2, IMAGES,
        np.float32(0), np.float32(0)),

@@ -63,7 +63,8 @@ def batch_to_space(x: Array, block: Array, crops: Array) -> Array:
 
 def _on_every_axis(tf: TfBuilder, margins: Value, rank: int) -> Value:
     unblocked = rank - 1 - margins.size_of(0)
-    return tf.Pad(tf.cast(margins, types.i32), [[1, unblocked], [0, 0]])
+    before, after = (np.zeros((count, 2), np.int32) for count in (1, unblocked))
+    return tf.ConcatV2([before, tf.cast(margins, types.i32), after], 0)
 
 
 @decomposition("tf.SpaceToBatchND")

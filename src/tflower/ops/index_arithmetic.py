@@ -12,9 +12,10 @@ from tflower.dialects.op_defs import attribute
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY, Shape
 from tflower.ir.types import Array
-from tflower.ops.builder import Outcome, TfBuilder
+from tflower.ops.builder import Outcome, Skip, TfBuilder
+from tflower.ops.cotangents import sum_like
 from tflower.ops.registry import Computed, decomposition, evaluation, shape_rule, simplification
-from tflower.ops.shapes import broadcast, same_shape
+from tflower.ops.shapes import broadcast, same_shape, sizes_in
 
 
 @shape_rule("tf.ConcatOffset")
@@ -110,3 +111,23 @@ def layout_change_is_gather(tf: TfBuilder, op: Op) -> Outcome:
         return tf.GatherV2(x, _vector_order(x.size_of(0), source, target), 0)
     places = tf.const(_places_in(target, source), x.dtype)
     return tf.GatherV2(places, tf.FloorMod(x, len(source)), 0)
+
+
+@simplification("tf.Reshape")
+def sum_over_broadcast_axes(tf: TfBuilder, op: Op) -> Outcome:
+    """Fixes the axes of the sum by which a training graph undoes broadcasting.
+
+    Before: reshape(sum(dy, broadcast_gradient_args(shape(x), shape(other))), shape(x))
+    """
+    negation = op.operands[0].producer("tf.Neg")
+    total = (negation or op).operands[0].producer("tf.Sum")
+    if total is None or (axes := total.operands[1].producer("tf.BroadcastGradientArgs")) is None:
+        return Skip("")
+    dy, sizes = total.operands[0], axes.operands[total.operands[1].index]
+    shape = sizes.producer("tf.Shape")
+    x = shape.operands[0] if shape else tf.Fill(sizes, tf.const(0, dy.dtype))
+    whole = broadcast(*map(sizes_in, axes.operands))
+    if dy.rank != len(whole) or not x.has_rank:
+        return Skip("")
+    summed = sum_like(tf, dy, x)
+    return tf.Reshape(tf.Neg(summed) if negation else summed, op.operands[1])

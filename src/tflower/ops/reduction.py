@@ -27,6 +27,7 @@ from tflower.ops.registry import (
 from tflower.ops.shapes import axis_in, replaced, same_shape, sizes_in
 
 REDUCTIONS = ("tf.Sum", "tf.Mean", "tf.Prod", "tf.Max", "tf.Min", "tf.All", "tf.Any")
+_MOST_SUMMED_AXES = 6
 
 
 def lowest(dtype: np.dtype[Any]) -> Any:
@@ -287,3 +288,17 @@ def running_log_sum_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
 def top_k_gradient(tf: TfBuilder, op: Op, dy: Value, _: None) -> Gradients:
     last = dy.rank - 1
     return ungathered(tf, dy, op.results[1], last, tf.size(op.operands[0], last), last)
+
+
+@decomposition("tf.Sum")
+def sum_axis_by_axis(tf: TfBuilder, op: Op) -> Outcome:
+    """For the many axes that TensorFlow's gradient of Tile sums over."""
+    x, axes = op.operands
+    if x.rank <= _MOST_SUMMED_AXES:
+        return Skip("")
+    sizes, reduced = tf.sizes(x), reduced_axes(axes.array(), x.rank)
+    for axis in reduced:
+        outer, inner = tf.product(sizes[:axis]), tf.product(sizes[axis + 1 :])
+        x, sizes[axis] = tf.Sum(tf.Reshape(x, [outer, sizes[axis], inner]), 1), 1
+    keeps = attribute(op, "keep_dims")
+    return tf.Reshape(x, [size for axis, size in enumerate(sizes) if keeps or axis not in reduced])
