@@ -35,6 +35,15 @@ def programs(module):
     w = module.w = tf.Variable(floats(3, 3), name="w")
     table = module.table = tf.Variable(floats(5, 3), name="table")
 
+    state = module.state = tf.Variable(floats(3), name="state")
+
+    def rewritten(x):
+        for _ in tf.range(3):
+            x = x * state
+            state.assign(tf.reduce_mean(x, 0) + 1)
+        state.assign_add(x[0])
+        return x * tf.gather(state, [2, 0, 2])
+
     def branches(x):
         return tf.cond(tf.reduce_sum(x) > 0, lambda: tf.sin(x @ w), lambda: x * x)
 
@@ -77,7 +86,18 @@ def programs(module):
     def custom(x):
         return rounded(x @ w, tf.reduce_max(tf.stop_gradient(x)) * 4) * x
 
-    return [branches, switch, nested, until_large, growing, scan, array, embedding, custom]
+    return [
+        branches,
+        switch,
+        nested,
+        until_large,
+        growing,
+        scan,
+        array,
+        embedding,
+        custom,
+        rewritten,
+    ]
 
 
 def networks(module):
@@ -137,7 +157,7 @@ def differentiable(folder):
     bare = tf.Module()
     bare.w = module.w
     tf.saved_model.save(bare, str(folder / "without_gradients"), signatures["custom"], options)
-    variables = [module.w, module.table, *module.weights]
+    variables = [module.w, module.table, module.state, *module.weights]
     calls = {
         key: taped(signatures[key], floats(*shape), variables)
         for key, (_, _, shape) in models.items()

@@ -10,9 +10,10 @@ from tests.support import assert_matches, run_litert
 from tflower.autodiff.prepare import prepare
 from tflower.building import Graph, cond, ops, while_loop
 
-STEADY = ["branches", "switch", "scan", "embedding", "custom", "cnn", "lstm", "masked_gru"]
-UNSTEADY = ["nested", "until_large", "growing", "array"]
-"""Their loops need tensors whose sizes follow from the data."""
+PROGRAMS = [
+    "branches", "switch", "nested", "until_large", "growing", "scan", "array", "embedding",
+    "custom", "rewritten", "cnn", "lstm", "masked_gru",
+]  # fmt: skip
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +45,7 @@ def assert_verified(model, to, **options):
     return converted
 
 
-@pytest.mark.parametrize("key", STEADY + UNSTEADY)
+@pytest.mark.parametrize("key", PROGRAMS)
 def test_gradients_match_the_tape_on_numpy_and_litert(recorded, key):
     model, feeds, expected = recorded(key)
     assert not model.diagnostics
@@ -112,21 +113,14 @@ def test_sizes_that_may_broadcast_are_told_apart_when_it_runs():
     assert_matches(model.run({"a": a, "b": 2 * a}), {"grad_a": 2 * a, "grad_b": a})
 
 
-def test_a_gradient_follows_writes_to_a_variable():
+def test_a_gradient_model_goes_on_writing_its_variables():
     with Graph() as graph:
         x, v = graph.input("x", []), graph.variable("v", np.float32(2))
-
-        def step(i):
-            ops.assign_variable_op(v, v * x)
-            return [i + 1]
-
-        while_loop(lambda i: ops.less(i, 3), step, [0])
         ops.assign_add_variable_op(v, x)
-        y = v * 1
+        y = v * x
     model = tflower.grad(graph.model({"y": y}), wrt=["x", "v"])
-    # y is v * x**3 + x, which the next call finds in v.
-    for v in (2, 57):
-        expected = {"grad_x": np.float32(27 * v + 1), "grad_v": np.float32(27)}
+    for v in (5, 8):
+        expected = {"grad_x": np.float32(v), "grad_v": np.float32(3)}
         assert_matches(model.run({"x": np.float32(3)}), expected)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 
 from tflower.analysis.handle_flow import HandleFlow
 from tflower.autodiff import custom
-from tflower.autodiff.variables import lift_variables
+from tflower.autodiff.variables import route_reads
 from tflower.ir.core import Block, Op
 from tflower.ir.diagnostics import Diagnostic
 from tflower.ir.pass_manager import PassManager
@@ -28,10 +28,7 @@ _FLATTENING = pipeline.PASSES[: pipeline.PASSES.index(freeze_variables)]
 def prepare(
     module: Op, variables: Collection[str] = (), functions: Sequence[Op] = ()
 ) -> list[Diagnostic]:
-    """`variables` are not frozen. `functions`, by default all, are those to be differentiated.
-
-    In those, each variable that is left is read once at the start, and written only at the end.
-    """
+    """`functions`, by default all, will be differentiated with respect to `variables`."""
     functions = functions or entry_functions(module)
     PassManager().run(module, [custom.protect_gradients, *_FLATTENING])
     warnings = [item for function in functions for item in custom.missing_gradients(function)]
@@ -40,7 +37,7 @@ def prepare(
     track_list_lengths(module)
     for function in functions:
         with in_signature(function):
-            lift_variables(module, function)
+            route_reads(module, function, variables)
             simplify_block(function.body)
         update_type(function)
     return warnings

@@ -10,7 +10,7 @@ import numpy as np
 
 from tflower.autodiff import custom
 from tflower.autodiff.sizes import Sizes
-from tflower.dialects.gradient_marks import SHAPES_INPUT
+from tflower.dialects.gradient_marks import REREAD, SHAPES_INPUT
 from tflower.dialects.tf_saved_model import BOUND_INPUT, INDEX_PATH, global_tensor, named_inputs
 from tflower.ir import types
 from tflower.ir.attributes import Attributes, SymbolRef
@@ -60,6 +60,8 @@ def add_input(function: Op, name: str, like: Value) -> Value:
 
 def tidy(module: Op) -> None:
     custom.forget_gradients(module)
+    for op in (op for op in module.walk() if op.name == REREAD):
+        op.replace_with(op.operands[:1])
     remove_dead_ops(module)
     remove_dead_functions(module)
     for function in entry_functions(module):

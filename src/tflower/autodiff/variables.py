@@ -1,22 +1,22 @@
-"""Turns what flows through a variable during a call into ordinary values."""
+"""Gives a variable one value, at which the cotangents of all its reads meet."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from tflower.autodiff.signatures import add_variable
+from tflower.dialects.gradient_marks import REREAD
 from tflower.dialects.tf import CONST
 from tflower.dialects.tf_saved_model import GLOBAL_TENSOR, bound_inputs
 from tflower.ir.core import Op, Value
 from tflower.ir.diagnostics import error
 from tflower.ir.locations import nodes
-from tflower.ir.rewrite import Rewriter
 from tflower.ir.symbols import symbol_table
 from tflower.ir.types import ScalarType
 from tflower.ops.builder import TfBuilder
-from tflower.ops.registry import DECOMPOSITIONS
-from tflower.passes.resources.accesses import ASSIGN, READ
-from tflower.passes.resources.lifting import lift_out_of_control_flow
+from tflower.ops.registry import Gradients, gradient
+from tflower.ops.variables import READERS, read_from
+from tflower.passes.resources.accesses import READ
 
 
 def float_variables(module: Op) -> dict[str, Op]:
@@ -50,34 +50,39 @@ def thaw_constants(module: Op, function: Op, is_wanted: Callable[[str], bool]) -
             )
 
 
-def lift_variables(module: Op, function: Op) -> None:
-    """Leaves each float variable with one read, at the start, and at most one write, after it."""
-    variables = float_variables(module)
-    handles = {x: name for x, name in bound_inputs(function).items() if name in variables}
-    if not handles:
-        return
-    users = {op.name for handle in handles for op in handle.users}
-    rules = DECOMPOSITIONS.without(DECOMPOSITIONS.roots - users)
-    rules.on("tf.VarIsInitializedOp")(lambda tf, op: tf.const(True))
-    Rewriter(rules, TfBuilder).run(function.body)
-    lift_out_of_control_flow(module, function)
-    for handle, name in handles.items():
-        for op in handle.users:
-            if op.name not in (READ, ASSIGN) or op.block is not function.body:
-                message = f"the gradient cannot follow the variable '{name}' through {op.name}"
-                raise error("no-gradient", message, op.location, op=op.name)
-        tf = TfBuilder(function.body, function.body.first, variables[name].location)
-        reads = [op for op in handle.users if op.name == READ]
-        first = tf.ReadVariableOp(handle, dtype=_dtype(variables[name]))
-        for op in reads:
-            op.replace_with([first])
+def route_reads(module: Op, function: Op, names: Collection[str]) -> None:
+    """Makes every read of these variables send its cotangent to one new read, at the start."""
+    symbols = symbol_table(module)
+    for handle, name in bound_inputs(function).items():
+        if name not in names:
+            continue
+        readers = [op for op in handle.users if op.name in READERS]
+        writers = [op for op in handle.users if op.name not in READERS]
+        for op in (op for op in writers if op.results or op.info.terminator):
+            message = f"the gradient cannot follow the variable '{name}' through {op.name}"
+            raise error("no-gradient", message, op.location, op=op.name)
+        dtype = _dtype(symbols[name])
+        start = TfBuilder(function.body, function.body.first, symbols[name].location)
+        first = value = start.ReadVariableOp(handle, dtype=dtype)
+        if writers and not first.is_static:
+            message = f"the variable '{name}' may change shape, so it has no gradient"
+            raise error("no-gradient", message, writers[0].location)
+        for op in readers:
+            tf = TfBuilder.preceding(op)
+            if writers:
+                now = tf.ReadVariableOp(handle, dtype=dtype)
+                value = tf.create(REREAD, [now, first], [now.type]).result
+            op.replace_with([read_from(tf, op, value)])
+
+
+@gradient(REREAD)
+def reread_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    """As in TensorFlow, it is the variable's, and nothing reaches the value that was written."""
+    return [None, dy]
 
 
 def initial_values(function: Op) -> dict[str, Value]:
-    """What each variable that is read holds as the call begins, once they have been lifted."""
-    return {
-        name: op.result
-        for handle, name in bound_inputs(function).items()
-        for op in handle.users
-        if op.name == READ
-    }
+    """The first read of each variable."""
+    names = bound_inputs(function)
+    reads = [op for op in function.body if op.name == READ and op.operands[0] in names]
+    return {names[op.operands[0]]: op.result for op in reversed(reads)}

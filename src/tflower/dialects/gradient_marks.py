@@ -14,7 +14,9 @@ CAPTURES = "_gradient_captures"
 """How many operands, at the end, are values that the function captured."""
 CARRIER = "autodiff.custom_gradient"
 """Stands for such an IdentityN while a model is being differentiated."""
+REREAD = "autodiff.reread"
+"""Gives its first operand, a read of a variable that is written. The second is the first read."""
 SHAPES_INPUT = "_shapes_input"
 """On an Assert: the input that must have the shape in its last operand."""
 
-register(Dialect("autodiff", {"custom_gradient": OpInfo(pure=True)}.get))
+register(Dialect("autodiff", dict.fromkeys(["custom_gradient", "reread"], OpInfo(pure=True)).get))
