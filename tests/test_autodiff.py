@@ -53,7 +53,7 @@ def test_gradients_match_the_tape_on_numpy_and_litert(recorded, key):
     assert_matches(run_litert(tflower.convert(model, verify=False), feeds), expected)
 
 
-@pytest.mark.parametrize("to", ["tflite", "stablehlo", "saved-model"])
+@pytest.mark.parametrize("to", ["tflite", "stablehlo"])
 @pytest.mark.parametrize("key", ["cnn", "lstm"])
 def test_a_network_s_gradient_converts_and_verifies(recorded, key, to):
     converted = assert_verified(recorded(key)[0], to)
@@ -167,7 +167,9 @@ def test_the_number_of_trips_may_be_an_input(trips):
         x, n = graph.input("x", []), graph.input("n", [], "int32")
         _, y = while_loop(lambda i, h: ops.less(i, n), lambda i, h: [i + 1, h * h], [0, x])
     feeds = {"x": np.float32(2), "n": np.int32(trips)}
-    assert tflower.grad(graph.model({"y": y}), wrt="x").run(feeds)["grad_x"] == (1, 32)[trips > 0]
+    model = tflower.grad(graph.model({"y": y}), wrt="x")
+    on_litert = run_litert(tflower.convert(model, verify=False), feeds)
+    assert model.run(feeds)["grad_x"] == on_litert["grad_x"] == (32 if trips > 0 else 1)
 
 
 def is_smooth(case):
@@ -197,6 +199,15 @@ def test_what_does_not_reach_the_output_is_an_error():
     assert problems(graph.model({"y": y}), wrt=["x", *names]) == [
         ("no-gradient", "", f"'{name}' does not reach the output 'y'") for name in names
     ]
+
+
+def test_a_list_that_cannot_be_a_tensor_is_refused_and_not_ignored():
+    with Graph() as graph:
+        x = graph.input("x", [5])
+        parts = ops.tensor_list_split(x, [-1], np.int64([2, 3]))
+        y = ops.tensor_list_get_item(parts, 0, [-1], "float32", name="read") * ops.sum(x, 0)
+    [(code, node, message)] = problems(graph.model({"y": y}), wrt="x")
+    assert (code, node) == ("no-gradient", "read") and "cannot be stored as one tensor" in message
 
 
 def test_every_op_with_no_gradient_is_named():

@@ -141,7 +141,8 @@ def assert_learns(model):
 def test_the_command_trains_an_lstm_s_chosen_weights(cli, models, out):
     outcome = cli(
         "train-step", models / "differentiable", "--signature", "lstm", "--loss", "squared-error",
-        "--optimizer", "momentum", "--train", "lstm/*kernel", "-o", out, "--json",
+        "--optimizer", "momentum", "--train", "lstm/*kernel", "--input", "x=2x3x3",
+        "-o", out, "--json",
     )  # fmt: skip
     assert outcome.json["verification"]["status"] == "verified", outcome.stdout
     others = () if "stablehlo" in out else ("lstm", "read_weights", "restore_weights")

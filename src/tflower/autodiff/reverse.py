@@ -88,7 +88,9 @@ class Sweep:
                 try:
                     parts = self._pull(op, cotangents)
                 except Unknown as unknown:
-                    parts = self._refuse(op, str(unknown))
+                    parts = self._go_past(op, [_no_gradient(op, str(unknown))])
+                except Error as refusal:
+                    parts = self._go_past(op, refusal.diagnostics)
                 for value, cotangent in parts:
                     self.add(value, cotangent)
 
@@ -159,14 +161,18 @@ class Sweep:
             self.add(value, cotangent)
         self.run(ops)
 
-    def _refuse(self, op: Op, reason: str) -> _Parts:
-        """Goes on with zeros, to find the other ops that have no gradient."""
-        if op.name.startswith(("tf.TensorList", "tf.TensorArray")):
-            reason = "its list cannot be stored as one tensor"
-        message = f"{op.name} has no gradient" + (f" here: {reason}" if reason else "")
-        hint = "move this step out of the model, or put it behind tf.stop_gradient"
-        self.problems.append(problem("no-gradient", message, op.location, op=op.name, hint=hint))
+    def _go_past(self, op: Op, problems: list[Diagnostic]) -> _Parts:
+        """With zeros, to find the other ops that have no gradient."""
+        self.problems += problems
         return [(x, zeros_like(self.tf, x)) for x in op.operands if is_differentiable(x)]
+
+
+def _no_gradient(op: Op, reason: str) -> Diagnostic:
+    if op.name.startswith(("tf.TensorList", "tf.TensorArray")):
+        reason = "its list cannot be stored as one tensor"
+    message = f"{op.name} has no gradient" + (f" here: {reason}" if reason else "")
+    hint = "move this step out of the model, or put it behind tf.stop_gradient"
+    return problem("no-gradient", message, op.location, op=op.name, hint=hint)
 
 
 def _gradient_location(op: Op) -> Location:

@@ -59,7 +59,7 @@ class Tapes:
 
     def _record(self, value: Value) -> Value:
         tf, capacity = self._inside, self.capacity
-        blank = self._sizes.blank(self._outside, value, capacity or 0)
+        blank = self._sizes.blank(self._outside, value, capacity or 1)
         is_steady = [capacity is not None, *map(self._sizes.has, value.shape)]
         shape = [
             size if steady else ANY for size, steady in zip(blank.shape, is_steady, strict=True)

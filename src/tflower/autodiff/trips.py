@@ -47,7 +47,8 @@ def most_trips(tf: TfBuilder, loop: Op) -> Value | None:
     if not usable:
         return None
     least = functools.reduce(tf.Minimum, [tf.cast(bound, types.i32) for bound in usable])
-    return tf.Maximum(least, 0)
+    # A runtime checks that a row fits a tape even if the loop never runs.
+    return tf.Maximum(least, 1)
 
 
 def _follows_from_sizes(value: Value) -> bool:
