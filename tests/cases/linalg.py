@@ -40,6 +40,8 @@ CASES = [
     op("MatrixDeterminant", "singular", np.stack([SINGULAR, NEEDS_EXCHANGE])),
     op("LogMatrixDeterminant", "batch", SQUARES),
     op("Qr", "tall", floats(2, 4, 3), converts=False),
+    op("Qr", "wide", floats(2, 3, 5), converts=False),
+    Case("svd_wide", svd, [floats(2, 3, 5)], converts=False),
     Case("svd", svd, [floats(2, 4, 3)], converts=False),
     Case(
         "singular_values", lambda tf, x: tf.linalg.svd(x, compute_uv=False), [RHS], converts=False
