@@ -193,6 +193,12 @@ def test_a_microcontroller_needs_its_sizes(convert):
 def test_an_old_runtime_gets_no_dense_layer_with_a_scale_for_each_channel(models):
     with pytest.raises(tflower.Error, match=r"a scale for each channel, needs runtime 2\.17"):
         tflower.convert(models / "int8.tflite", oldest_runtime="2.12")
+    path = models / "float.tflite"
+    feeds = [random_feed(path.read_bytes())]
+    settings = {"quantize": "int8", "calibration": feeds, "verify": False}
+    result = tflower.convert(path, oldest_runtime="2.12", **settings)
+    assert "FULLY_CONNECTED" not in result.report["ops"]
+    assert_matches(run(bytes(result), *feeds)[0], run(path.read_bytes(), *feeds)[0], 0.1)
 
 
 def test_integer_only_leaves_no_float(convert):

@@ -212,3 +212,10 @@ def test_a_setting_of_another_target_is_wrong_usage(cli, models):
 def test_the_same_model_gives_the_same_bytes(models):
     first, second = (bytes(tflower.convert(models / "keras3", "graphdef")) for _ in range(2))
     assert first == second and protos.new("GraphDef").FromString(first).node
+
+
+@pytest.mark.parametrize("out", ["out.pb", "out.stablehlo.mlir"])
+def test_a_format_of_one_signature_does_not_drop_another(cli, models, out):
+    flags = ["--signature", "serve", "--signature", "serving_default"]
+    outcome = cli("convert", models / "keras3", "-o", out, *flags)
+    assert outcome.status == 2 and "holds one signature" in outcome.stderr

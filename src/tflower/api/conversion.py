@@ -7,7 +7,7 @@ import pkgutil
 import shutil
 import tempfile
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,7 +22,7 @@ from tflower.api.model import Model, load
 from tflower.api.verification.compare import require_tolerance
 from tflower.api.verification.feeds import GivenInputs, read_given
 from tflower.api.verification.verify import Verifier
-from tflower.ir.diagnostics import Diagnostic, error, suggestion
+from tflower.ir.diagnostics import Diagnostic, Error, error, suggestion
 from tflower.ir.pass_manager import OPTIONAL_PASSES, Pass, PassManager, pass_name
 
 
@@ -94,11 +94,35 @@ def convert(
     )
     manager.set_states(pass_states or {}, {*OPTIONAL_PASSES, *map(pass_name, passes)})
     verifier = Verifier(model, read_given(verify_inputs), tolerance) if verify else None
-    with os_errors("write", Path(output or tempfile.gettempdir())):
+
+    def work(job: Job) -> dict[str, Any]:
+        job.user_passes = passes
+        return {"target": to, **target.convert(job, **settings)}
+
+    def failure(job: Job, report: dict[str, Any]) -> Error:
+        from tflower.api.reproducing import Request, verification_error
+
+        request = Request(convert, to, passes, pass_states or {}, settings)
+        return verification_error(job, report, request, reproducer)
+
+    return run_job(model, work, failure, manager, verifier, output, target.FILE_NAME)
+
+
+def run_job(
+    model: Model,
+    work: Callable[[Job], dict[str, Any]],
+    failure: Callable[[Job, dict[str, Any]], Error],
+    manager: PassManager,
+    verifier: Verifier | None,
+    output: PathLike | None,
+    default_name: str,
+) -> Conversion:
+    """`work` writes the files and gives the report. They are kept only if it passes."""
+    with os_errors("write", Path(tempfile.gettempdir())):
         path = (
-            Path(output)
-            if output is not None
-            else Path(tempfile.mkdtemp(prefix="tflower-"), target.FILE_NAME)
+            Path(tempfile.mkdtemp(prefix="tflower-"), default_name)
+            if output is None
+            else Path(output)
         )
     conversion = Conversion({}, manager.notes, path.absolute(), [])
     if output is None:
@@ -106,18 +130,14 @@ def convert(
 
     def attempt() -> None:
         with ExitStack() as pending:
-            job = Job(model, path, manager, verifier, pending, passes)
-            conversion.report = {"target": to, **target.convert(job, **settings)}
-            conversion.report["verification"] = job.verdict.to_json()
+            job = Job(model, path, manager, verifier, pending)
+            conversion.report = work(job) | {"verification": job.verdict.to_json()}
             conversion.report["timings"] = [
                 {"pass": name, "seconds": round(seconds, 4)} for name, seconds in manager.timings
             ]
             conversion._companions = job.companions
             if job.verdict.fault:
-                from tflower.api.reproducing import Request, verification_error
-
-                request = Request(convert, to, passes, pass_states or {}, settings)
-                raise verification_error(job, conversion.report, request, reproducer)
+                raise failure(job, conversion.report)
 
     with collector_paused():
         manager.with_fallback(attempt)

@@ -97,6 +97,7 @@ class Model:
         self._signatures = list(signatures) or sorted(
             offered, key=lambda key: key != DEFAULT_SIGNATURE
         )
+        self._are_all_wanted = len(signatures) > 1
         self._sessions: dict[tuple[str, ...], Session] = {}
         self._state: State = {}
         self.last_run: dict[str, Any] = {}
@@ -149,15 +150,33 @@ class Model:
         with collector_paused(), PassManager().stage("import"):
             return JaxFunction(self._import([self._choose(signature)]))
 
-    def inspect(self) -> dict[str, Any]:
-        """Signatures, op counts, weight size and whether it converts, as `inspect --json` gives."""
+    def inspect(self, *, html: PathLike | None = None, **quantization: Any) -> dict[str, Any]:
+        """Signatures, op counts, weight size and whether it converts, as `inspect --json` gives.
+
+        `html` also draws the graph there. With `quantize` and the settings that go with it in
+        `convert`, that page has each layer's error.
+        """
         from tflower.api.inspection import describe
 
+        if html is not None:
+            from tflower.api.viewing.document import write_page
+
+            return write_page(self, html, **quantization)
+        for name in quantization:
+            raise error("bad-usage", f"'{name}' needs html")
         with collector_paused():
             return describe(self)
 
     def __repr__(self) -> str:
         return f"<tflower.Model: {self._source.format} {self._path}>"
+
+    def _only_signature(self) -> str:
+        """For a target that holds one."""
+        if self._are_all_wanted:
+            raise error(
+                "bad-usage", f"this format holds one signature, not {listed(self._signatures)}"
+            )
+        return self._choose(None)
 
     def _require_apart(self, output: Path) -> None:
         for path in (self._path, *([self._located.given] if self._located else [])):

@@ -2,32 +2,28 @@
 
 from __future__ import annotations
 
+import functools
 import json
-import math
-import shutil
-import tempfile
 import tomllib
-import weakref
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from tflower.api.collector import collector_paused
-from tflower.api.conversion import Conversion
+from tflower.api.conversion import Conversion, run_job
 from tflower.api.files import PathLike, os_errors
 from tflower.api.inspection import builtin_counts, describe_signatures
 from tflower.api.job import Job
 from tflower.api.model import Model, load
 from tflower.api.sources import TfliteFile
 from tflower.api.tflite_files import imported_as_tfl, verify_on
+from tflower.api.verification.compare import require_tolerance
 from tflower.api.verification.error import VerificationError
 from tflower.api.verification.feeds import GivenInputs, read_given
 from tflower.api.verification.litert import LiteRT
 from tflower.api.verification.verify import Verifier
 from tflower.formats import flatbuffer
-from tflower.ir.diagnostics import error
+from tflower.ir.diagnostics import Error, error
 from tflower.ir.pass_manager import PassManager
 from tflower.tflite.partition.devices import Device, built_in, chosen, described
 from tflower.tflite.partition.filters import SKIP_OPS, Filter, name_of
@@ -70,8 +66,7 @@ def partition(
         [Filter(SKIP_OPS, pattern) for pattern in patterns],
         is_exact=not approximate,
     )
-    if tolerance is not None and not 0 <= tolerance < math.inf:
-        raise error("bad-usage", f"the tolerance must be a number of at least 0, not {tolerance}")
+    require_tolerance(tolerance)
     tolerance = _APPROXIMATE_TOLERANCE if approximate and tolerance is None else tolerance
     model = model if isinstance(model, Model) else load(model)
     if not isinstance(model._source, TfliteFile):
@@ -80,20 +75,16 @@ def partition(
             "bad-file", message, hint="convert it first: tflower convert MODEL -o model.tflite"
         )
     verifier = Verifier(model, read_given(verify_inputs), tolerance) if verify else None
-    with os_errors("write", Path(tempfile.gettempdir())):
-        path = Path(output or Path(tempfile.mkdtemp(prefix="tflower-"), "model.tflite"))
-    if path.suffix == _METADATA:
-        raise error("bad-usage", f"{path} would be both model and metadata", hint="name it .tflite")
-    manager = PassManager()
-    result = Conversion({}, manager.notes, path.absolute(), [_METADATA])
-    if not output:
-        weakref.finalize(result, shutil.rmtree, path.parent, ignore_errors=True)
-    with collector_paused(), ExitStack() as pending:
-        job = Job(model, path, manager, verifier, pending)
-        result.report = _run(job, partitioner) | {"verification": job.verdict.to_json()}
-        if job.verdict.fault:
-            raise VerificationError(result.report, job.verdict.fault)
-    return result
+    if output is not None and Path(output).suffix == _METADATA:
+        raise error(
+            "bad-usage", f"{output} would be both model and metadata", hint="name it .tflite"
+        )
+
+    def failure(job: Job, report: dict[str, Any]) -> Error:
+        return VerificationError(report, *filter(None, [job.verdict.fault]))
+
+    work = functools.partial(_run, partitioner=partitioner)
+    return run_job(model, work, failure, PassManager(), verifier, output, "model.tflite")
 
 
 def _described(given: PathLike | Mapping[str, Any] | None) -> dict[str, Device]:

@@ -9,8 +9,7 @@ import click
 
 import tflower
 from tflower.cli import options, output
-from tflower.cli.commands.convert import _target_for, _verification_line
-from tflower.cli.targets import TARGETS
+from tflower.cli.targets import TARGETS, target_for
 
 if TYPE_CHECKING:
     from tflower import Model
@@ -48,7 +47,7 @@ def write(
     if no_verify and verify_inputs:
         raise click.UsageError("--verify-inputs contradicts --no-verify")
     endings = tuple(ending for target in TARGETS.values() for ending in target.ENDINGS)
-    to = to or (_target_for(out) if out.lower().endswith(endings) else "saved-model")
+    to = to or (target_for(out) if out.lower().endswith(endings) else "saved-model")
     with output.reporting_failure(as_json):
         model = derive(options.load(**selection))
         model = model.only(main) if to == "stablehlo" else model
@@ -62,4 +61,4 @@ def write(
         output.show_json({"output": out, **report}, [*model.diagnostics, *result.diagnostics])
         return
     output.show(f"wrote {out}: {output.size_text(report['size'])}, {', '.join(model.signatures)}")
-    output.show(_verification_line(report["verification"]))
+    output.show(output.verification_line(report["verification"]))

@@ -79,3 +79,13 @@ def shape_text(shape: Sequence[int | None] | None) -> str:
     if shape is None:
         return "unknown shape"
     return "x".join("?" if size is None else str(size) for size in shape) or "scalar"
+
+
+def verification_line(verification: Mapping[str, Any]) -> str:
+    if verification["status"] == "skipped":
+        return f"not checked against the source: {verification['reason']}"
+    line = (
+        f"verified on {verification['runtime']}: largest error {verification['error']:.2g} in"
+        f" {counted(verification['calls'], 'run')} (tolerance {verification['tolerance']:g})"
+    )
+    return f"{line}; {verification['reason']}" if verification["reason"] else line

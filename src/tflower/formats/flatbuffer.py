@@ -15,6 +15,8 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from numpy.typing import NDArray
 
+from tflower.formats.flatbuffer_builder import Builder
+
 _SCHEMA_VERSION = 3
 _ALIGNMENT = 16
 _LARGEST_FLATBUFFER = 2**31 - 2**27  # Leaves room for the graph.
@@ -193,7 +195,8 @@ def _are_equal(a: NDArray[np.uint8], b: NDArray[np.uint8]) -> bool:
 
 class _Encoder:
     def __init__(self) -> None:
-        self.builder = flatbuffers.Builder(1 << 16)
+        self.builder = Builder()
+        self._table, self._tables = self.builder.table, self.builder.offsets
         self.buffers: list[Buffer] = []
         self.placeholders: list[int] = []
         """For each buffer, how far from the end lies the field that must point to its bytes."""
@@ -246,23 +249,20 @@ class _Encoder:
             for name, tables in lists.items()
         }
 
-    def _table(self, table: str, **fields: Any) -> int:
-        getattr(schema, f"{table}Start")(self.builder)
-        for name, value in fields.items():
-            getattr(schema, f"{table}Add{name}")(self.builder, value)
-        return int(self.builder.EndObject())
-
-    def _tables(self, offsets: Sequence[int]) -> int:
-        return vector_of_tables(self.builder, offsets)
-
     def _numbers(self, numbers: Sequence[float], dtype: str = "<i4") -> int:
         """Equal vectors, such as most shapes, are stored once."""
         if (key := (dtype, *numbers)) not in self._shared:
-            self._shared[key] = self.builder.CreateNumpyVector(np.array(numbers, dtype))
+            self._shared[key] = (
+                self.builder.integers(numbers)
+                if dtype == "<i4"
+                else self.builder.CreateNumpyVector(np.array(numbers, dtype))
+            )
         return self._shared[key]
 
     def _string(self, text: str) -> int:
-        return int(self.builder.CreateSharedString(text, errors="replace"))
+        if text not in self._shared:
+            self._shared[text] = self.builder.string(text.encode(errors="replace"))
+        return self._shared[text]
 
     def _buffer_number(self, buffer: Buffer | None) -> int:
         if buffer is None:
@@ -273,12 +273,13 @@ class _Encoder:
         return self._buffer_numbers[id(buffer)]
 
     def _buffer(self, buffer: Buffer) -> int:
-        schema.BufferStart(self.builder)
         if self.is_inline:
-            schema.BufferAddData(self.builder, self.builder.Offset())
-        else:
-            schema.BufferAddSize(self.builder, buffer.size)
-            schema.BufferAddOffset(self.builder, 1)
+            table = self._table("Buffer", Data=1)
+            self.placeholders.append(table - 4)
+            return table
+        schema.BufferStart(self.builder)
+        schema.BufferAddSize(self.builder, buffer.size)
+        schema.BufferAddOffset(self.builder, 1)
         self.placeholders.append(self.builder.Offset())
         return int(self.builder.EndObject())
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from tflower.ir.locations import UNKNOWN, CallSiteLoc, FusedLoc, Location, Node, nodes
+from tflower.ir.locations import UNKNOWN, CallSiteLoc, FusedLoc, Location, Node, node_name, nodes
 
 # Our codes that have a counterpart among TensorFlow's converter errors.
 _CONVERTER_CODES = {
@@ -40,7 +40,7 @@ class Diagnostic:
     @property
     def node(self) -> str:
         """The name of the user's node, or an empty string."""
-        return next((node.name for node in nodes(self._location)), "")
+        return node_name(self._location)
 
     @property
     def call_stack(self) -> list[str]:

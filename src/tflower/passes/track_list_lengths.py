@@ -30,7 +30,7 @@ def track_list_lengths(module: Op) -> None:
             ):
                 for op in _one_for_each_use(shared):
                     names = {user.name for user in users(op.result)}
-                    if _CONCAT in names and names <= _FOLLOWED and _has_one_source(op.result):
+                    if _CONCAT in names and names <= _FOLLOWED and has_one_source(op.result):
                         _track(function, op)
 
 
@@ -43,7 +43,7 @@ def _one_for_each_use(maker: Op) -> list[Op]:
     return copies
 
 
-def _has_one_source(start: Value) -> bool:
+def has_one_source(start: Value) -> bool:
     """No branch or loop swaps another list in."""
     states = set(versions(start))
     for value in (value for value in states if value.op and value.op.regions):

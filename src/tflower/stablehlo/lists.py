@@ -8,7 +8,7 @@ from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.symbols import entry_functions
 from tflower.ops.builder import TfBuilder
-from tflower.passes.track_list_lengths import _has_one_source
+from tflower.passes.track_list_lengths import has_one_source
 
 _CONCAT = "tf.TensorListConcatV2"
 _WRITERS = ("tf.TensorListSetItem", "tf.TensorListPushBack")
@@ -26,7 +26,7 @@ def concatenate_even_lists(module: Op) -> None:
 def _concatenate_if_even(listed: Value) -> None:
     ops = users(listed)
     items = {op.operands[-1].tensor_type for op in ops if op.name in _WRITERS}
-    if len(items) != 1 or not {op.name for op in ops} <= _FOLLOWED or not _has_one_source(listed):
+    if len(items) != 1 or not {op.name for op in ops} <= _FOLLOWED or not has_one_source(listed):
         return
     [item] = items
     if not item.shape or not item.is_static:

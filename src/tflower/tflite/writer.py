@@ -14,7 +14,7 @@ from tflower.ir.attributes import Attributes
 from tflower.ir.constants import Constant
 from tflower.ir.core import Block, Op, Value
 from tflower.ir.diagnostics import error
-from tflower.ir.locations import nodes
+from tflower.ir.locations import node_name
 from tflower.ir.symbols import entry_functions, functions, is_public
 from tflower.ir.text.literals import to_bytes
 from tflower.ir.types import QuantizedType, TensorType, Type
@@ -190,7 +190,7 @@ class _SubgraphWriter:
         """That of the user's node, with a number after `;` for the other tensors that it became."""
         assert value.op is not None
         location, port = value.origin or (value.op.location, 0)
-        name = next((node.name for node in nodes(location) if node.name), value.op.name)
+        name = node_name(location) or value.op.name
         name += f":{port}" if port else ""
         if value.origin is None or name in self._taken:
             return f"{name};{len(self.subgraph.tensors)}"
@@ -220,7 +220,7 @@ class _SubgraphWriter:
     def _regions(self, op: Op) -> dict[str, int]:
         if not op.regions:
             return {}
-        name = next((node.name for node in nodes(op.location)), op.name)
+        name = node_name(op.location) or op.name
         return {
             field: self.shared.add_region(f"{name}/{field[:4]}", region.blocks[0], record)
             for field, region, record in zip(

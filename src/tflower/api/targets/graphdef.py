@@ -19,7 +19,7 @@ FILE_NAME = "model.pb"
 
 
 def convert(job: Job) -> dict[str, Any]:
-    file, key = job.new_file(), job.model._choose(None)
+    file, key = job.new_file(), job.model._only_signature()
     module = job.simplify(job.imported([key]))
     job.run(module, pipeline.OPTIMIZATIONS)
     signatures = describe_signatures(module)

@@ -30,7 +30,7 @@ def convert(
         hint = suggestion(tune_for, TUNINGS, "choices")
         raise error("bad-usage", f"there is no tuning for '{tune_for}'", hint=hint)
     version, file = _artifact_version(job.output, stablehlo_version), job.new_file()
-    module = job.simplify(job.imported([job.model._choose(None)]))
+    module = job.simplify(job.imported([job.model._only_signature()]))
     [function] = entry_functions(module)
     order_interface(function, list(job.model._shapes), job.model._outputs)
     job.run(module, pipeline.passes(tune_for))

@@ -60,7 +60,8 @@ def convert(
         layer_errors=layer_errors or None,
         integer_only=integer_only or None,
     )
-    fitting, file, report = Fitting(job, profile, oldest_runtime), job.new_file(), {}
+    fitting = Fitting(job, profile, oldest_runtime, quantize not in (None, "float16"))
+    file, report = job.new_file(), {}
     for_integers = settings is not None and settings.is_integer
     module = fitting.lowered(pipeline.passes(allow_flex=allow_flex, for_integers=for_integers))
     if settings:

@@ -16,7 +16,7 @@ import numpy as np
 
 from tflower.analysis.input_ranges import Usage
 from tflower.api.inputs import as_constant, as_feeds
-from tflower.api.verification.calls import REAL_INPUTS
+from tflower.api.verification.calls import REAL_INPUTS, is_telling
 from tflower.api.verification.compare import describe_difference, relative_error
 from tflower.api.verification.feeds import FLOAT_RANGES, candidate_shapes, generate, input_usages
 from tflower.api.verification.litert import LiteRT
@@ -30,6 +30,7 @@ from tflower.ir.symbols import entry_functions
 from tflower.ir.types import Array, QuantizedType
 from tflower.passes import pipeline
 from tflower.tflite import runtime
+from tflower.tflite.quantize.post_training.modules import as_real
 
 if TYPE_CHECKING:
     from tflower.api.model import Model
@@ -68,13 +69,6 @@ def compare_files(
     return verdict
 
 
-def _real(array: Array, value: Value) -> Array:
-    scheme = value.tensor_type.element
-    if not isinstance(scheme, QuantizedType) or scheme.axis is not None:
-        return array
-    return (array.astype(np.float32) - scheme.zero_points[0]) * np.float32(scheme.scales[0])
-
-
 def _compare(expected: Results, new: LiteRT, calls: Calls, tolerance: float) -> Verdict:
     def failed(code: str, message: str, error: float, key: str) -> Verdict:
         hint = "--no-verify writes the file regardless"
@@ -88,7 +82,7 @@ def _compare(expected: Results, new: LiteRT, calls: Calls, tolerance: float) -> 
     largest = 0.0
     for (key, _), old, found in zip(calls, expected, results, strict=True):
         for name, value in named_outputs(new.functions[key]).items():
-            pair = _real(found[name], value), _real(old[name], value)
+            pair = as_real(found[name], value), as_real(old[name], value)
             if (error := relative_error(*pair)) > tolerance:
                 return failed(
                     "mismatch", f"output '{name}' {describe_difference(*pair)}", error, key
@@ -145,7 +139,7 @@ class _Source:
                 if "unresolved custom op" in (obstacle := str(failure)):
                     raise
                 continue
-            if all(map(_is_telling, results.values())):
+            if all(map(is_telling, results.values())):
                 found[sizes] = feed
             if len(found) == _SIZES_WANTED:
                 break
@@ -172,7 +166,3 @@ class _Source:
             limits = np.iinfo(x.dtype.numpy)
             return self._random.integers(limits.min, limits.max, shape).astype(x.dtype.numpy)
         return generate(x.dtype, shape, usage, floats, self._random)
-
-
-def _is_telling(result: Array) -> bool:
-    return bool(result.size) and not (result.dtype.kind in "fc" and np.isnan(result).any())

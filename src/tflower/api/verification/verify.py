@@ -21,7 +21,7 @@ from tflower.api.verification.runtime import Failure, Runtime
 from tflower.interpreter.program import Observer
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import Diagnostic, listed
-from tflower.ir.locations import UNKNOWN, Location, nodes
+from tflower.ir.locations import UNKNOWN, Location, node_name, nodes
 from tflower.ir.types import Array
 from tflower.passes.simplify import signature_label
 
@@ -145,7 +145,7 @@ class Verifier:
             relative_error(found[name], latest[name]) <= self._tolerance for name in expected
         )
         if alone is None and first and first.is_step and follows:
-            node = next((node.name for node in nodes(first.location)), "")
+            node = node_name(first.location)
             return Verdict("verified", reason=f"a near-tie at '{node}' fell the other way")
         if (culprit := alone or first) is None:
             return self._failed("mismatch", message, errors[worst], function)

@@ -11,7 +11,7 @@ from click.core import ParameterSource
 
 import tflower
 from tflower.cli import options, output
-from tflower.cli.targets import TARGETS
+from tflower.cli.targets import TARGETS, target_for
 
 _EXAMPLES = """\b
 Examples:
@@ -53,7 +53,7 @@ def convert(
     as_json: bool, **given: Any,
 ) -> None:  # fmt: skip
     """Convert MODEL, and check that the result matches."""
-    to = to or _target_for(out)
+    to = to or target_for(out)
     if no_verify and verify_inputs:
         raise click.UsageError("--verify-inputs contradicts --no-verify")
     if no_verify and reproducer:
@@ -84,20 +84,11 @@ def convert(
         return
     first, *rest = TARGETS[to].summary(report)
     output.show(f"wrote {out}: {output.size_text(report['size'])}, {first}")
-    for line in (_verification_line(report["verification"]), *rest):
+    for line in (output.verification_line(report["verification"]), *rest):
         output.show(line)
 
 
 convert.params += _SETTINGS.values()
-
-
-def _target_for(out: str) -> str:
-    """By the longest ending, so that `.stablehlo.mlir` wins over `.mlir`."""
-    targets = {ending: name for name, target in TARGETS.items() for ending in target.ENDINGS}
-    if not (endings := [ending for ending in targets if out.lower().endswith(ending)]):
-        choices = "|".join(TARGETS)
-        raise click.UsageError(f"the name '{out}' does not tell the format, so say --to {choices}")
-    return targets[max(endings, key=len)]
 
 
 def _own_settings(to: str, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -107,13 +98,3 @@ def _own_settings(to: str, given: Mapping[str, Any]) -> dict[str, Any]:
         if all(name != option.name for option in TARGETS[to].OPTIONS):
             raise click.UsageError(f"{_SETTINGS[name].opts[0]} does not apply to --to {to}")
     return {name: given[name] for name in stated}
-
-
-def _verification_line(verification: Mapping[str, Any]) -> str:
-    if verification["status"] == "skipped":
-        return f"not checked against the source: {verification['reason']}"
-    line = (
-        f"verified on {verification['runtime']}: largest error {verification['error']:.2g} in"
-        f" {output.counted(verification['calls'], 'run')} (tolerance {verification['tolerance']:g})"
-    )
-    return f"{line}; {verification['reason']}" if verification["reason"] else line

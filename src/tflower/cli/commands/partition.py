@@ -10,7 +10,6 @@ from typing import Any
 import click
 
 from tflower.cli import options, output
-from tflower.cli.commands.convert import _verification_line
 
 _EXAMPLES = """\b
 Examples:
@@ -80,7 +79,7 @@ def _lines(out: str, report: Mapping[str, Any]) -> Iterator[str]:
         f" on the CPU alone {cost['on_cpu']:,.0f}"
     )
     yield f"wrote {out}: {output.size_text(report['size'])}, and {report['metadata']} beside it"
-    yield _verification_line(report["verification"])
+    yield output.verification_line(report["verification"])
 
 
 def _part_lines(number: int, part: Mapping[str, Any]) -> Iterator[str]:

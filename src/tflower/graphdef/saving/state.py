@@ -20,7 +20,7 @@ from tflower.ir import types
 from tflower.ir.attributes import ShapeAttr, SymbolRef
 from tflower.ir.constants import SMALL, Constant
 from tflower.ir.core import Op, Value
-from tflower.ir.locations import nodes
+from tflower.ir.locations import node_name
 from tflower.ir.rewrite import Builder
 from tflower.ir.symbols import argument_attrs, entry_functions, symbol_table, update_type
 from tflower.ir.types import TensorType, handle_type
@@ -59,7 +59,7 @@ def move_constants_to_variables(module: Op, weights_too: bool) -> None:
             if not (asset_in(value) or (weights_too and _is_weight(value))):
                 continue
             if value.key not in symbols:
-                name = next((node.name for node in nodes(op.location)), "") or "weights"
+                name = node_name(op.location) or "weights"
                 symbols[value.key] = name = names.claim(name, "_")
                 module.body.insert(global_tensor(name, value, None, op.location))
             if value.key not in handles:

@@ -10,7 +10,7 @@ from tflower.dialects.tf import WHILE
 from tflower.dialects.tf_executor import CONTROL, inputs_of, wrap_in_island
 from tflower.ir.attributes import UNIT
 from tflower.ir.core import Block, Op, Region, Value
-from tflower.ir.locations import Location, NameLoc, nodes
+from tflower.ir.locations import Location, NameLoc, node_name
 from tflower.ir.symbols import functions, update_type
 from tflower.passes.control_flow.to_functional import regions_to_functional
 from tflower.passes.executor.break_up_islands import break_up_islands
@@ -114,5 +114,5 @@ def _graph_of(function: Op) -> Op:
 
 
 def _helper_location(op: Op) -> Location:
-    name = next((node.name for node in nodes(op.location)), "")
+    name = node_name(op.location)
     return NameLoc(f"{name}/{op.name.removeprefix('tf.').removesuffix('Region')}")

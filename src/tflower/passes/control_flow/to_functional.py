@@ -10,7 +10,7 @@ from tflower.dialects.tf import IF, WHILE
 from tflower.ir.attributes import Attributes, SymbolRef
 from tflower.ir.constants import SMALL
 from tflower.ir.core import Block, Op, Region, Value
-from tflower.ir.locations import nodes
+from tflower.ir.locations import node_name
 from tflower.ir.named_passes import named_pass
 from tflower.ir.op_errors import refuse_ops
 from tflower.ir.rewrite import Builder
@@ -123,7 +123,7 @@ class _Converter:
 
     def _stem(self, op: Op) -> str:
         """The user's name for the op if it has one, numbered from its second use."""
-        name = next((node.name for node in nodes(op.location)), "") or op.name
+        name = node_name(op.location) or op.name
         name = re.sub(r"[^A-Za-z0-9_.]", "_", name)
         self._stems[name] += 1
         return f"{name}{self._stems[name] - 1 or ''}"

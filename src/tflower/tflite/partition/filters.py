@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from tflower.ir.attributes import UNIT
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import Diagnostic, error
-from tflower.ir.locations import nodes
+from tflower.ir.locations import node_name
 from tflower.ir.symbols import functions
 from tflower.tflite.partition import marks
 
@@ -35,7 +35,7 @@ class Filter:
 
 
 def name_of(op: Op) -> str:
-    return next((node.name for node in nodes(op.location)), "")
+    return node_name(op.location)
 
 
 def apply_filter(module: Op, filter: Filter) -> dict[Op, list[Op]]:
