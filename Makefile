@@ -11,7 +11,7 @@ demo: $(INSTALLED)
 	$(BIN)/python examples/classify.py build/digits.tflite
 
 test: $(INSTALLED)
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n auto
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

@@ -26,6 +26,8 @@ _UPDATES = {
         for kind in ("Update", "Add", "Sub", "NdUpdate", "NdAdd", "NdSub")
     },
 }
+# An optimizer's op takes several references, and returns the first.
+_OPTIMIZERS = ("Apply", "SparseApply")
 _FORWARDING = {"RefIdentity", "RefSwitch", "RefEnter", "RefExit", "RefMerge", "RefNextIteration"}
 _TABLE_OPS = {
     "LookupTableFind",
@@ -45,6 +47,8 @@ def is_reference(op: str) -> bool:
 
 
 def takes_reference(op: str, position: int) -> bool:
+    if op.startswith(_OPTIMIZERS) and (definition := op_def(op)) is not None:
+        return position < len(definition.inputs) and definition.inputs[position].is_ref
     return op in _TAKING_REFERENCES and (position == 0 or op == "RefMerge")
 
 
@@ -62,6 +66,8 @@ def on_resource(
     """The counterpart of an op whose first operand has become a handle. An update has no result."""
     if op in _UPDATES:
         return Op(f"tf.{_UPDATES[op]}", operands, (), None, (), location)
+    if op.startswith(_OPTIMIZERS):
+        return Op(f"tf.Resource{op}", operands, (), attrs, (), location)
     if op in _FORWARDING:
         handle = operands[0].type.erased
         result_types = [handle if is_reference_type(type) else type for type in result_types]

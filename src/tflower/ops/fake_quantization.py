@@ -42,13 +42,13 @@ def fixed_grid(op: Op) -> Grid:
     """The values that the op rounds to. Raises Unknown if they are found only at run time."""
     if op.name in ROUND_TRIPS and not attribute(op, "range_given"):
         raise Unknown("its range is that of its input")
-    low, high, *bits = [x.array() for x in op.operands[1:]] or _range_attributes(op)
+    low, high, *bits = [x.array() for x in op.operands[1:]] or range_attributes(op)
     if op.name in FAKE_QUANTS:
         return _nudged_grid(op, low, high)
     return _symmetric_grid(op, low, high, *bits)[0]
 
 
-def _range_attributes(op: Op) -> list[Array]:
+def range_attributes(op: Op) -> list[Array]:
     prefix = "input_" if op.name in ROUND_TRIPS else ""
     return [np.array(attribute(op, prefix + end), np.float32) for end in ("min", "max")]
 
@@ -70,7 +70,7 @@ def _nudged_grid(op: Op, low: Array, high: Array) -> Grid:
 
 @evaluation(*FAKE_QUANTS)
 def fake_quant(x: Array, *ends: Array, op: Op) -> Array:
-    low, high = ends or _range_attributes(op)
+    low, high = ends or range_attributes(op)
     step, lowest, highest = _nudged_grid(op, low, high)
     offset = np.clip(x, lowest * step, highest * step) - lowest * step
     # Which way a tie falls depends on whether TensorFlow's kernel divides or multiplies.
@@ -81,7 +81,7 @@ def fake_quant(x: Array, *ends: Array, op: Op) -> Array:
 
 def _build_nudged_grid(tf: TfBuilder, op: Op, ends: list[Value]) -> tuple[Value, ...]:
     """The step, the step as a divisor, and the lowest and highest multiples of it."""
-    low, high = ends or map(tf.const, _range_attributes(op))
+    low, high = ends or map(tf.const, range_attributes(op))
     first, last = _stored_range(op)
     step = tf.RealDiv(tf.Sub(high, low), last - first)
     # An empty range gives zeros, for which any divisor will do.
@@ -142,7 +142,7 @@ def _other_axes(op: Op, rank: int) -> tuple[int, ...]:
 
 @evaluation(*ROUND_TRIPS)
 def round_trip(x: Array, *given: Array, op: Op, range_given: bool) -> Array:
-    low, high, *bits = given or _range_attributes(op)
+    low, high, *bits = given or range_attributes(op)
     if not x.size:
         return x
     if not range_given:
@@ -158,7 +158,7 @@ def round_trip(x: Array, *given: Array, op: Op, range_given: bool) -> Array:
 @decomposition(*ROUND_TRIPS)
 def round_trip_as_arithmetic(tf: TfBuilder, op: Op) -> Outcome:
     x, *given = op.operands
-    low, high, *bits = given or [tf.const(end, x.dtype) for end in _range_attributes(op)]
+    low, high, *bits = given or [tf.const(end, x.dtype) for end in range_attributes(op)]
     first, last = _signed_range(op, bits[0].array() if bits else None)
     if not (range_given := attribute(op, "range_given")):
         low, high = tf.Min(x, _other_axes(op, x.rank)), tf.Max(x, _other_axes(op, x.rank))
@@ -202,7 +202,7 @@ def shapes_of_inputs(dy: Value, *inputs: Value) -> list[Shape | None]:
 
 @evaluation(*_FAKE_QUANT_GRADIENTS)
 def straight_through(dy: Array, x: Array, *ends: Array, op: Op) -> list[Array]:
-    low, high = ends or _range_attributes(op)
+    low, high = ends or range_attributes(op)
     step, lowest, highest = _nudged_grid(op, low, high)
     is_low, is_high = x < lowest * step, x > highest * step
     axes = tuple(range(x.ndim - low.ndim))

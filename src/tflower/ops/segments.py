@@ -34,7 +34,7 @@ _COUNTED = {f"tf.Segment{kind}V2": kind for kind in _COMBINERS}
 _SORTED = {f"tf.Segment{kind}": kind for kind in (*_COMBINERS, "Mean")}
 
 
-def _of_empty_segment(kind: str, dtype: np.dtype[Any]) -> Any:
+def of_empty_segment(kind: str, dtype: np.dtype[Any]) -> Any:
     if kind in ("Sum", "Prod"):
         return int(kind == "Prod")
     limits = np.iinfo(dtype) if dtype.kind in "iu" else np.finfo(dtype)
@@ -45,7 +45,7 @@ def _reduce(kind: str, x: Array, ids: Array, count: int) -> Array:
     """Rows with a negative number are dropped."""
     if x.shape[: ids.ndim] != ids.shape:
         raise ValueError("the segment ids do not match the data's first axes")
-    result = np.full((count, *x.shape[ids.ndim :]), _of_empty_segment(kind, x.dtype), x.dtype)
+    result = np.full((count, *x.shape[ids.ndim :]), of_empty_segment(kind, x.dtype), x.dtype)
     _COMBINERS[kind].at(result, ids[ids >= 0], x[ids >= 0])
     return result
 
@@ -80,7 +80,7 @@ def segments_by_mask(tf: TfBuilder, op: Op) -> Outcome:
         return tf.Slice(totals, [1] + [0] * len(inner), [count, *inner])
     belongs = tf.Equal(tf.ExpandDims(tf.Range(0, count, 1), 1), ids)
     belongs = tf.Reshape(belongs, tf.sizes(belongs) + [1] * len(inner))
-    neutral = tf.const(_of_empty_segment(kind, x.dtype.numpy), x.dtype)
+    neutral = tf.const(of_empty_segment(kind, x.dtype.numpy), x.dtype)
     return tf.call(kind, tf.SelectV2(belongs, x, neutral), 1)
 
 

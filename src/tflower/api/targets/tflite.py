@@ -63,7 +63,8 @@ def convert(
     fitting = Fitting(job, profile, oldest_runtime, quantize not in (None, "float16"))
     file, report = job.new_file(), {}
     for_integers = settings is not None and settings.is_integer
-    module = fitting.lowered(pipeline.passes(allow_flex=allow_flex, for_integers=for_integers))
+    passes = pipeline.passes(allow_flex=allow_flex, for_integers=for_integers, speedups=not profile)
+    module = fitting.lowered(passes)
     if settings:
         from tflower.api.quantization.driver import quantized
 

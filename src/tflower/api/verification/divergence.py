@@ -18,14 +18,10 @@ from tflower.ir.locations import Location
 from tflower.ir.types import Array
 
 _STEP_FUNCTIONS = {
-    "tf.Ceil",
-    "tf.Floor",
-    "tf.FloorDiv",
-    "tf.FloorMod",
-    "tf.Rint",
-    "tf.Round",
-    "tf.Sign",
-}
+    "tf.Ceil", "tf.Floor", "tf.FloorDiv", "tf.FloorMod", "tf.Rint", "tf.Round", "tf.Sign",
+    "tf.ReluGrad", "tf.Relu6Grad", "tf.LeakyReluGrad", "tf.SeluGrad", "tf.MaxPoolGrad",
+    "tf.MaxPool3DGrad", "tf.FakeQuantWithMinMaxArgsGradient", "tf.FakeQuantWithMinMaxVarsGradient",
+}  # fmt: skip
 
 
 @dataclass

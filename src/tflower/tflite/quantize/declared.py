@@ -12,7 +12,7 @@ from tflower.dialects.op_defs import attribute
 from tflower.ir import types
 from tflower.ir.core import Op, Unknown
 from tflower.ir.types import QuantizedType
-from tflower.ops.fake_quantization import _range_attributes
+from tflower.ops.fake_quantization import range_attributes
 from tflower.ops.rounding import round_away
 
 _NARROWEST_RANGE = 1e-6
@@ -20,7 +20,7 @@ _NARROWEST_RANGE = 1e-6
 
 def declared_type(op: Op, *, exact_width: bool) -> QuantizedType:
     """With `exact_width`, fewer than 8 bits use only that part of their storage."""
-    ends = [x.array() for x in op.operands[1:]] or _range_attributes(op)
+    ends = [x.array() for x in op.operands[1:]] or range_attributes(op)
     low, high = (end.astype(np.float64).reshape(-1) for end in ends)
     axis = op.result.rank - 1 if op.name.endswith("PerChannel") else None
     width, first = int(attribute(op, "num_bits")), int(attribute(op, "narrow_range"))
