@@ -41,7 +41,7 @@ def test_the_newest_of_servings_versions(models, tmp_path):
     assert_same_as(packed(tmp_path / "served", "zip", tmp_path / "served"), models / "tf2")
 
 
-@pytest.mark.parametrize("format", ["zip", "gztar", "tar"])
+@pytest.mark.parametrize("format", ["zip", "gztar", "bztar", "xztar", "tar"])
 @pytest.mark.parametrize("inside", [".", "mi modelo/ñ"])
 def test_an_archive(models, tmp_path, format, inside):
     shutil.copytree(models / "tf2", folder := tmp_path / "in" / inside)
@@ -110,6 +110,52 @@ def test_an_npy_feed_verifies_one_input_and_not_two(cli, tmp_path):
     graph = GraphBuilder()
     graph.node("y", "Mul", graph.input("a", [2, 3]), graph.input("b", [2, 3]))
     assert "holds one array" in cli("convert", graph.save(tmp_path / "m.pb"), *flags).stderr
+
+
+def test_a_folder_of_feeds_of_both_kinds(cli, tmp_path):
+    (folder := tmp_path / "feeds").mkdir()
+    np.save(folder / "1.npy", np.ones((2, 3)))
+    np.savez(folder / "2.npz", x=np.ones((2, 3)))
+    (folder / "._1.npy").write_bytes(b"\0\5\26\7")
+    flags = ["-o", "m.tflite", "--verify-inputs", folder]
+    assert "in 2 runs" in cli("convert", chain(tmp_path / "m.pb", "Neg"), *flags).stdout
+
+
+def test_a_model_beside_the_unpacked_archive_is_not_taken(models, copy_of, tmp_path, monkeypatch):
+    shutil.copytree(models / "keras2", tmp_path / "scratch" / "1")
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "scratch"))
+    assert_same_as(packed(tmp_path / "m", "zip", copy_of("tf2")), models / "tf2")
+
+
+def test_a_checkpoint_file_with_an_endless_path(cli, tmp_path):
+    (tmp_path / "checkpoint").write_bytes(b'model_checkpoint_path: "' + b"/" * (1 << 20))
+    assert cli("inspect", "checkpoint").status == 1
+
+
+@pytest.mark.parametrize("kind", [tarfile.XHDTYPE, tarfile.GNUTYPE_LONGNAME])
+def test_a_tars_header_is_not_read_at_any_size(cli, tmp_path, kind):
+    header = tarfile.TarInfo("header")
+    header.type, header.size = kind, 1 << 22
+    (tmp_path / "m.tgz").write_bytes(gzip.compress(header.tobuf() + bytes(header.size)))
+    assert "oversized headers" in cli("inspect", "m.tgz").stderr
+
+
+@pytest.mark.parametrize(
+    ("names", "method", "message"),
+    [
+        (["m.pb"], zipfile.ZIP_BZIP2, "neither stored nor deflated"),
+        (["a/" * 900 + "m.pb"], zipfile.ZIP_STORED, "nests over"),
+        (["a/b/c", "d/e/f"], zipfile.ZIP_STORED, "over 5 files"),
+    ],
+)
+def test_a_zip_that_costs_more_than_its_sizes_say(
+    cli, tmp_path, monkeypatch, names, method, message
+):
+    monkeypatch.setattr(archives, "_MOST_FILES", 5)
+    with zipfile.ZipFile(tmp_path / "m.zip", "w", method) as archive:
+        for name in names:
+            archive.writestr(name, b"")
+    assert message in cli("inspect", "m.zip").stderr
 
 
 @pytest.mark.parametrize("name", ["../m.pb", "a/../../m.pb", "..\\m.pb", "C:/m.pb", "{}/m.pb"])

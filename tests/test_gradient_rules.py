@@ -8,17 +8,19 @@ import re
 
 import numpy as np
 import pytest
+from ai_edge_litert.interpreter import Interpreter
 
 import tflower
 from tests.case import FAMILIES, cases_of
 from tests.coverage import ops_in
 from tests.gradients import assert_gradients, case_model, case_module, differentiate, run
-from tests.support import assert_matches, run_litert
+from tests.support import assert_matches
 from tests.xla import run_xla
 from tflower.api.derived import DerivedModel
 from tflower.autodiff.activity import is_differentiable
 from tflower.formats import protos
 from tflower.ops import registry
+from tflower.tflite import litert_child
 
 ALL_CASES = bool(os.environ.get("TFLOWER_ALL_CASES"))
 REFUSED = re.compile(
@@ -36,13 +38,15 @@ BY_CONVENTION = re.compile(
 SINGULAR = re.compile(
     "complex_numbers-(Angle|Sign|Sqrt)-axes|(Acos|Asin|Atanh)-special|Erfinv-edges|Ndtri-tails"
     "|Pow-negative_base|infinite_scale|LeakyRelu-extreme|Lgamma-large|precision-.*float16"
-    "|MaxPoolWithArgmax-ties|shifted_far"
 )
+# Two near-ties in a window are less than the usual step apart. Doubles near 1e9 are 1e-7 apart.
+STEPS = {"pooling-MaxPoolWithArgmax-ties": 1e-8, "speedups-shifted_far": 3e-3}
 IN_SINGLE_PRECISION = re.compile("Resize|ScaleAndTranslate")
 DECOMPOSED_IN_SINGLE = re.compile("Spectrogram|ProjectiveTransform")
 LAYERS = {
     "convolution-atrous_2d", "gathering-GatherV2-batch_then_skip", "scattering-read_window",
     "layer_gradients-DepthwiseConv2dNative-strided", "layer_gradients-MaxPool-same",
+    "gathering-GatherV2-of_empty",
 }  # fmt: skip
 FOR_THE_ENGINE = re.compile(r"Region$|^tf\.(Stack|TensorArray|TensorList|Optional)|Dataset|Variant")
 
@@ -111,6 +115,8 @@ def test_derivatives_match_finite_differences(case):
         options = {"step": 1e-3, "tolerance": 2e-2}
     elif DECOMPOSED_IN_SINGLE.search(names):
         options = {"order": 1}
+    elif str(case) in STEPS:
+        options["step"] = STEPS[str(case)]
     assert_gradients(case_module(case, int(case.dynamic)), off_kinks(case.feeds), **options)
 
 
@@ -133,6 +139,11 @@ def gradient_model(case):
     feeds = {name: np.asarray(x, case.feeds[name].dtype) for name, x in feeds.items()}
     differentiate(module, feeds)
     return DerivedModel(case_model(case), module.clone({}), []), feeds, run(module, feeds)
+
+
+def run_litert(converted, feeds):
+    """As the product calls it: a signature runner alone cannot read an empty gradient."""
+    return litert_child._call(Interpreter(model_content=bytes(converted)), "serving_default", feeds)
 
 
 def converted(model, target):

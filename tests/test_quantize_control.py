@@ -90,8 +90,16 @@ def test_bad_data(net, data, message):
         quantize(net, calibration=data)
 
 
+def test_npy_files_calibrate_as_npz_files_do(net, folder, tmp_path):
+    (arrays := tmp_path / "arrays").mkdir()
+    for file in folder.iterdir():
+        with np.load(file) as feed:
+            np.save(arrays / f"{file.stem}.npy", feed["x"])
+    assert bytes(quantize(net, calibration=arrays)) == bytes(quantize(net, calibration=folder))
+
+
 def test_empty_folder(net, tmp_path):
-    with pytest.raises(tflower.Error, match=r"holds no \.npz files"):
+    with pytest.raises(tflower.Error, match=r"holds no \.npz or \.npy files"):
         quantize(net, calibration=tmp_path)
 
 

@@ -119,6 +119,13 @@ def _files_in(folder: Path) -> list[str]:
     return sorted(path.relative_to(folder).as_posix() for path in files)
 
 
+def array_files(folder: Path) -> list[Path]:
+    """Sorted by name. A Mac leaves a shadow, `._name`, of each file that it copies."""
+    with os_errors("read", folder):
+        files = (path for path in folder.iterdir() if not path.name.startswith("._"))
+        return sorted(path for path in files if path.suffix.lower() in (".npz", ".npy"))
+
+
 def read_arrays(path: PathLike) -> dict[str, Array]:
     path = Path(path)
     with os_errors("read", path), path.open("rb") as file:

@@ -16,7 +16,7 @@ from tflower.ir.diagnostics import Error, error, listed
 READABLE = "tflower reads SavedModels, GraphDefs (.pb, .pbtxt), .meta, .tflite and .mlir files"
 _ARCHIVES = ("*.zip", "*.tar", "*.tar.*", "*.tgz")
 _CHECKPOINT_PART = re.compile(r"\.(index|data-\d+-of-\d+)$")
-_LATEST = re.compile(rb'^model_checkpoint_path: *"(?:.*[/\\])?(.+)"', re.MULTILINE)
+_LATEST = re.compile(rb'^model_checkpoint_path: *"(.+)"', re.MULTILINE)
 _PREFERRED = ("saved_model.pb*", "*.pb", "*.tflite", "*.meta", "*.pbtxt", "*.mlir")
 _EXPORT_FROM_KERAS = "export a SavedModel first: keras.models.load_model(path).export(folder)"
 _OTHER_FORMATS = {
@@ -50,10 +50,9 @@ class Located:
         for pattern in _PREFERRED:
             # An archive from a Mac has a shadow, `._name`, of each file.
             found = sorted(path for path in folder.rglob(pattern) if not path.name.startswith("._"))
-            if len({path.parent.parent for path in found}) == 1 and _versions(
-                found[0].parent.parent
-            ):
-                return found[0].parent.parent
+            above = {path.parent.parent for path in found}
+            if len(above) == 1 and (root := above.pop()).is_relative_to(folder) and _versions(root):
+                return root
             if len(found) == 1:
                 return found[0].parent if found[0].name in FILE_NAMES else found[0]
             if found:
@@ -92,7 +91,7 @@ def _as_file(path: Path) -> Path:
     """Any part of a checkpoint, or its prefix, stands for the .meta file beside it."""
     prefix = _CHECKPOINT_PART.sub("", path.name)
     if path.name == "checkpoint" and (latest := _LATEST.search(path.read_bytes())):
-        prefix = latest[1].decode(errors="replace")
+        prefix = re.split(r"[/\\]", latest[1].decode(errors="replace"))[-1]
     meta, index = (path.parent / f"{prefix}{suffix}" for suffix in (".meta", ".index"))
     if prefix != path.name or not path.exists():
         if meta.is_file():

@@ -23,14 +23,13 @@ def main(timeout: str) -> None:
     loaded: dict[str, Any] = {}
     while requests.peek(1):
         file, signature, feed = pickle.load(requests)
-        if signature is None:
-            loaded.pop(file, None)
-            continue
         faulthandler.dump_traceback_later(float(timeout), exit=True)
         try:
-            if file not in loaded:
+            if signature is None:
+                loaded.pop(file, None)
+            elif file not in loaded:
                 loaded[file] = Interpreter(file)
-            reply = call(loaded[file], signature, feed)
+            reply = {} if signature is None else call(loaded[file], signature, feed)
         except (RuntimeError, ValueError) as refusal:
             reply = " ".join(str(refusal).split())
         faulthandler.cancel_dump_traceback_later()

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tflower.api.files import os_errors, read_arrays
+from tflower.api.files import UNNAMED, array_files, os_errors, read_arrays
 from tflower.api.inputs import as_feeds
 from tflower.api.quantization.settings import Progress
 from tflower.dialects.tf_saved_model import named_inputs
@@ -48,7 +48,7 @@ class Feeds:
                     self._count += 1
                 progress("reading feeds", self._count, None)
         if not self._count:
-            where = f"{given} holds no .npz files" if _is_path(given) else "it is empty"
+            where = f"{given} holds no .npz or .npy files" if _is_path(given) else "it is empty"
             hint = "write each feed with numpy.savez(path, name=array)" if _is_path(given) else ""
             raise error("bad-input", f"there is no calibration data: {where}", hint=hint)
         self.unfed = [key for key in inputs if key not in fed]
@@ -105,7 +105,7 @@ def _files(root: Path, keys: Iterable[str]) -> list[tuple[Path, str | None]]:
             (root, None),
             *((sub, sub.name) for sub in sorted(root.iterdir()) if sub.name in keys),
         ]
-        return [(path, key) for folder, key in folders for path in sorted(folder.glob("*.npz"))]
+        return [(path, key) for folder, key in folders for path in array_files(folder)]
 
 
 def _checked(item: _Item, inputs: Mapping[str, Mapping[str, Value]]) -> list[Call]:
@@ -133,6 +133,8 @@ def _candidates(item: _Item, inputs: Mapping[str, Mapping[str, Value]]) -> list[
 
 
 def _as_feed(given: Any, inputs: Mapping[str, Value]) -> dict[str, Array]:
+    if isinstance(given, Mapping) and list(given) == [UNNAMED] and len(inputs) == 1:
+        given = [given[UNNAMED]]
     if not isinstance(given, Mapping):
         arrays = given if isinstance(given, list | tuple) else [given]
         if len(arrays) != len(inputs):

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from tflower.analysis.input_ranges import Usage, usage_of
-from tflower.api.files import PathLike, read_arrays
+from tflower.api.files import PathLike, array_files, read_arrays
 from tflower.dialects.tf_saved_model import named_inputs, signature_key
 from tflower.ir import types
 from tflower.ir.core import Op, Value
@@ -41,7 +41,7 @@ def read_given(given: GivenInputs | None) -> list[Mapping[str, Any]]:
     if given is None:
         return []
     if isinstance(given, str | os.PathLike):
-        files = sorted(Path(given).glob("*.npz")) if Path(given).is_dir() else [Path(given)]
+        files = array_files(Path(given)) if Path(given).is_dir() else [Path(given)]
         feeds: list[Mapping[str, Any]] = [read_arrays(file) for file in files]
     else:
         feeds = [given] if isinstance(given, Mapping) else list(given)
@@ -49,7 +49,7 @@ def read_given(given: GivenInputs | None) -> list[Mapping[str, Any]]:
         raise error(
             "bad-input",
             f"there are no inputs to verify on in {given}",
-            hint="it must hold .npz files",
+            hint="it must hold .npz or .npy files",
         )
     return feeds
 

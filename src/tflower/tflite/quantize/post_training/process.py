@@ -49,22 +49,25 @@ class Process:
             writer.write(module, stream)
         try:
             yield lambda signature, feed: self._call(file, signature, feed)
+        except KeyboardInterrupt:
+            self._child.kill()  # It may be in the middle of a long call.
+            raise
         finally:
-            with suppress(BrokenPipeError):
-                self._send(str(file), None, None)
+            # Windows removes no file that is mapped, so this waits until the child has let go.
+            with suppress(RunFailure):
+                self._call(file, None, {})
             file.unlink()
 
-    def _send(self, *request: object) -> None:
-        assert self._child.stdin is not None
-        pickle.dump(request, self._child.stdin, pickle.HIGHEST_PROTOCOL)
-        self._child.stdin.flush()
-
-    def _call(self, file: Path, signature: str, feed: Mapping[str, Array]) -> dict[str, Array]:
-        assert self._child.stdout is not None
+    def _call(
+        self, file: Path, signature: str | None, feed: Mapping[str, Array]
+    ) -> dict[str, Array]:
+        assert self._child.stdin is not None and self._child.stdout is not None
         try:
-            self._send(str(file), signature, dict(feed))
+            request = str(file), signature, dict(feed)
+            pickle.dump(request, self._child.stdin, pickle.HIGHEST_PROTOCOL)
+            self._child.stdin.flush()
             reply: dict[str, Array] | str = pickle.load(self._child.stdout)
-        except (BrokenPipeError, EOFError, pickle.UnpicklingError):
+        except (OSError, EOFError, pickle.UnpicklingError):
             status = self._child.wait()
             raise RunFailure(
                 f"LiteRT crashed ({signal.strsignal(-status)})"
