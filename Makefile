@@ -2,7 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test lint clean
+PEER := .venv-tensorflow
+
+.PHONY: demo test lint bench clean
 
 demo: $(INSTALLED)
 	mkdir -p build
@@ -19,8 +21,20 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+bench: $(INSTALLED) build/models
+	$(BIN)/python benchmarks/conversion.py build/models/* --tensorflow-python $(PEER)/bin/python \
+		--chart build/speed.svg
+
 clean:
-	rm -rf build .venv
+	rm -rf build .venv $(PEER)
+
+build/models: $(PEER)/installed
+	$(PEER)/bin/python benchmarks/build_keras_models.py $@
+
+$(PEER)/installed:
+	$(PYTHON) -m venv $(PEER)
+	$(PEER)/bin/pip install --quiet --disable-pip-version-check 'tensorflow-cpu==2.22.*'
+	touch $@
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv

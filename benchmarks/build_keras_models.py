@@ -8,7 +8,7 @@ from pathlib import Path
 
 import keras
 
-DEFAULT_MODELS = ["MobileNetV2", "EfficientNetB0", "ResNet50", "VGG16"]
+DEFAULT_MODELS = ["MobileNetV2", "EfficientNetB0", "ResNet50", "ConvNeXtTiny"]
 
 
 def build(name):

@@ -1,4 +1,4 @@
-"""Times the conversion of SavedModels, beside TensorFlow's converter. Runs on Linux and macOS.
+"""Measures tflower beside TensorFlow, on SavedModels. Runs on Linux and macOS.
 
 python benchmarks/conversion.py examples/digits --tensorflow-python PYTHON_WITH_TENSORFLOW
 
@@ -16,12 +16,24 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
+from ai_edge_litert.interpreter import Interpreter
+from chart import bar_chart
+
 CONVERT_WITH_TENSORFLOW = """
 import pathlib, sys
 import tensorflow as tf
 converter = tf.lite.TFLiteConverter.from_saved_model(sys.argv[1])
 pathlib.Path(sys.argv[2]).write_bytes(converter.convert())
 """
+RUN_WITH_TENSORFLOW = """
+import sys
+import numpy as np, tensorflow as tf
+feed = {name: tf.constant(value) for name, value in np.load(sys.argv[2]).items()}
+model = tf.saved_model.load(sys.argv[1])
+model.signatures["serving_default"](**feed)
+"""
+LATENCY_SECONDS = 4
 BYTES_PER_RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 MIB = 1 << 20
 
@@ -40,47 +52,100 @@ def measure(command):
     return seconds, usage.ru_maxrss * BYTES_PER_RSS_UNIT
 
 
-def commands(model, out, tensorflow_python):
-    tflower = [sys.executable, "-m", "tflower", "convert", model, "-o", out]
-    yield "tflower --no-verify", [*tflower, "--no-verify"]
-    yield "tflower", tflower
-    if tensorflow_python:
-        yield "TensorFlow", [tensorflow_python, "-c", CONVERT_WITH_TENSORFLOW, model, out]
+def median_of(runs, *command):
+    """Seconds, and peak MiB."""
+    seconds, peaks = zip(*(measure(command) for _ in range(runs)), strict=True)
+    return statistics.median(seconds), max(peaks) / MIB
 
 
-def figures(command, out, runs):
-    try:
-        seconds, peaks = zip(*(measure(command) for _ in range(runs)), strict=True)
-    except subprocess.CalledProcessError as failure:
-        print(failure.output.decode(errors="replace")[-1000:], file=sys.stderr)
-        return [f"failed with status {failure.returncode}", "", ""]
-    return [
-        f"{statistics.median(seconds):.2f} ({min(seconds):.2f} to {max(seconds):.2f})",
-        f"{max(peaks) / MIB:.0f}",
-        f"{out.stat().st_size / MIB:.2f}",
-    ]
+def runner(file):
+    return Interpreter(str(file), num_threads=1).get_signature_runner("serving_default")
+
+
+def random_feed(file):
+    inputs, random = runner(file).get_input_details(), np.random.default_rng(0)
+    return {name: random.random(x["shape"]).astype(x["dtype"]) for name, x in inputs.items()}
+
+
+def latencies(files, feed):
+    """Milliseconds for each file. The calls alternate, so that noise falls on all alike."""
+    times, deadline = {runner(file): [] for file in files}, time.perf_counter() + LATENCY_SECONDS
+    while time.perf_counter() < deadline or min(map(len, times.values())) < 9:
+        for run, seconds in times.items():
+            start = time.perf_counter()
+            run(**feed)
+            seconds.append(time.perf_counter() - start)
+    return [1000 * statistics.median(seconds) for seconds in times.values()]
+
+
+def figures(model, folder, python, runs):
+    """Each is tflower's and then TensorFlow's."""
+    files = ours, theirs = folder / "ours.tflite", folder / "theirs.tflite"
+    tflower, feed_file = [sys.executable, "-m", "tflower"], folder / "feed.npz"
+    checked, _ = median_of(runs, *tflower, "convert", model, "-o", ours)
+    seconds, memory = median_of(runs, *tflower, "convert", model, "-o", ours, "--no-verify")
+    peer_seconds, peer_memory = median_of(
+        runs, python, "-c", CONVERT_WITH_TENSORFLOW, model, theirs
+    )
+    np.savez(feed_file, **(feed := random_feed(ours)))
+    return {
+        "Convert, s": (seconds, peer_seconds),
+        "With verification, s": (checked, peer_seconds),
+        "Peak memory, MiB": (memory, peer_memory),
+        "File, MiB": [file.stat().st_size / MIB for file in files],
+        "Inference, ms": latencies(files, feed),
+        "First result, s": (
+            median_of(runs, *tflower, "run", model, "--feed", feed_file)[0],
+            median_of(runs, python, "-c", RUN_WITH_TENSORFLOW, model, feed_file)[0],
+        ),
+    }
 
 
 def print_row(*cells):
-    print(f"| {' | '.join(cells)} |", flush=True)
+    print(f"| {' | '.join(cells)} |")
+
+
+def print_table(results):
+    columns = list(next(iter(results.values())))
+    print_row("tflower / TensorFlow", *columns)
+    print_row("---", *["--:"] * len(columns))
+    for name, row in results.items():
+        print_row(
+            name, *(" / ".join(f"{x:.{1 if x < 100 else 0}f}" for x in row[c]) for c in columns)
+        )
+    ratios = ([row[c][1] / row[c][0] for row in results.values()] for c in columns)
+    print_row(
+        "Geometric mean of the gain", *(f"{statistics.geometric_mean(r):.2f}x" for r in ratios)
+    )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("models", nargs="+", type=Path, metavar="SAVED_MODEL")
-    parser.add_argument("--tensorflow-python", help="without it, only tflower is timed")
+    parser.add_argument("--tensorflow-python", required=True)
     parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--chart", type=Path, help="an .svg file for the conversion times")
     arguments = parser.parse_args()
-    if arguments.runs < 1:
+    if (runs := arguments.runs) < 1:
         parser.error("--runs must be at least 1")
-    print(f"{platform.platform()}, {os.cpu_count()} CPUs, median of {arguments.runs}\n")
-    print_row("Model", "Converter", "Seconds (range)", "Peak memory, MiB", "File, MiB")
-    print_row("---", "---", "--:", "--:", "--:")
-    with tempfile.TemporaryDirectory() as folder:
-        out = Path(folder, "model.tflite")
-        for model in arguments.models:
-            for name, command in commands(model, out, arguments.tensorflow_python):
-                print_row(model.name, name, *figures(command, out, arguments.runs))
+    python = arguments.tensorflow_python
+    print(f"{platform.platform()}, {os.cpu_count()} CPUs, median of {runs}\n")
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            results = {x.name: figures(x, Path(folder), python, runs) for x in arguments.models}
+        importing, _ = median_of(runs, python, "-c", "import tensorflow as tf; tf.lite")
+    except subprocess.CalledProcessError as failure:
+        sys.exit(f"{failure}\n{failure.output.decode(errors='replace')[-1000:]}")
+    print_table(results)
+    shares = sorted(importing / row["Convert, s"][1] for row in results.values())
+    print(f"\nTensorFlow's import takes {importing:.1f} s: {shares[0]:.0%} to {shares[-1]:.0%}.")
+    if arguments.chart:
+        groups = {
+            name: [*row["Convert, s"][:1], *row["With verification, s"]]
+            for name, row in results.items()
+        }
+        legend = ["tflower --no-verify", "tflower", "TensorFlow"]
+        arguments.chart.write_text(bar_chart("Seconds to convert to TFLite", legend, groups))
 
 
 if __name__ == "__main__":

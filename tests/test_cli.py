@@ -6,9 +6,11 @@ import sys
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 from tests.graphs import BFLOAT16, GraphBuilder, recorded
 from tests.support import assert_matches, run_litert
+from tflower.cli.main import main
 
 
 @pytest.fixture
@@ -205,3 +207,27 @@ def test_an_unknown_rank_is_reported_without_the_ops_that_it_blinds(cli, tmp_pat
     graph.node("y", "Softmax", graph.node("flat", "Squeeze", graph.input("x", None)))
     outcome = cli("convert", graph.save(tmp_path / "rank.pb"), "-o", "m.tflite", "--json")
     assert [record["code"] for record in outcome.json["diagnostics"]] == ["unknown-shape"]
+
+
+def test_quiet_prints_only_problems(cli, models):
+    for words in (["-q", "convert"], ["convert", "--quiet"]):
+        outcome = cli(*words, models / "tf1_vocabulary", "-o", "m.pb")
+        assert (outcome.status, outcome.stdout, outcome.stderr) == (0, "", "")
+    assert "error[cannot-read]" in cli("convert", "-q", "missing.pb", "-o", "m.pb").stderr
+
+
+@pytest.mark.skipif(not hasattr(os, "openpty"), reason="it needs a terminal")
+@pytest.mark.parametrize("no_color", ["", "1"])
+def test_a_terminal_gets_steps_and_colour(tmp_path, no_color):
+    screen, terminal = os.openpty()
+    command = [sys.executable, "-m", "tflower", "inspect", tmp_path / "missing.pb"]
+    subprocess.run(command, stderr=terminal, env=os.environ | {"NO_COLOR": no_color})
+    shown = os.read(screen, 4096)
+    for descriptor in (screen, terminal):
+        os.close(descriptor)
+    assert b"\rread..." in shown and (b"\x1b[31m" in shown) != bool(no_color)
+
+
+def test_completion():
+    words = {"_TFLOWER_COMPLETE": "bash_complete", "COMP_WORDS": "tflower conv", "COMP_CWORD": "1"}
+    assert CliRunner().invoke(main, env=words, prog_name="tflower").stdout == "plain,convert\n"

@@ -4,6 +4,6 @@ This file imports little, so that each command pays only for what it uses.
 """
 
 from tflower.ir.diagnostics import Diagnostic, Error, printable, render
-from tflower.ir.pass_manager import Pass
+from tflower.ir.pass_manager import STAGE_LISTENER, Pass
 
-__all__ = ["Diagnostic", "Error", "Pass", "printable", "render"]
+__all__ = ["STAGE_LISTENER", "Diagnostic", "Error", "Pass", "printable", "render"]

@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 import tflower
-from tflower.cli import commands
+from tflower.cli import commands, terminal
 from tflower.cli.output import show_json
 
 
@@ -51,9 +51,15 @@ class _Commands(click.Group):
     cls=_Commands,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+@terminal.quiet_option
 @click.version_option(package_name="tflower", prog_name="tflower")
 def main() -> None:
-    """Convert, run and inspect TensorFlow models, with no TensorFlow installed."""
+    """Convert, run and inspect TensorFlow models, with no TensorFlow installed.
+
+    \b
+    For completion in bash (zsh and fish likewise):
+      eval "$(_TFLOWER_COMPLETE=bash_source tflower)"
+    """
     # One command is one short process, in which collecting cycles would only cost time.
     gc.disable()
     atexit.register(gc.freeze)

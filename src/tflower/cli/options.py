@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 import tflower
+from tflower.cli import terminal
 
 if TYPE_CHECKING:
     from tflower import Model
@@ -65,6 +66,7 @@ _OPTIONS = [
         multiple=True,
         help="A GraphDef's node, or one of a signature's outputs. May be repeated.",
     ),
+    terminal.quiet_option,
     click.option(
         "--json",
         "as_json",

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from tflower.cli import terminal
+
 if TYPE_CHECKING:
     from tflower import Diagnostic
 
@@ -20,7 +22,8 @@ def reporting_failure(as_json: bool) -> Iterator[None]:
     from tflower import Error, VerificationError
 
     try:
-        yield
+        with terminal.showing_steps():
+            yield
     except Error as failure:
         show_diagnostics(failure.diagnostics)
         if as_json:
@@ -43,14 +46,15 @@ def reporting_failure(as_json: bool) -> Iterator[None]:
 def show(text: str) -> None:
     from tflower.api import printable
 
-    click.echo(printable(text))
+    if not terminal.is_quiet():
+        click.echo(printable(text))
 
 
 def show_diagnostics(diagnostics: Sequence[Diagnostic]) -> None:
     from tflower.api import render
 
-    if diagnostics:
-        click.echo(render(diagnostics), err=True)
+    if shown := [x for x in diagnostics if x.severity != "note" or not terminal.is_quiet()]:
+        terminal.show_problems(render(shown))
 
 
 def show_json(

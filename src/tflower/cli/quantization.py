@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import click
 
-from tflower.cli import output
+from tflower.cli import output, terminal
 
 _END_TYPES = click.Choice(["float32", "int8", "uint8", "int16"])
 _MOST_KEPT_SHOWN = 12
@@ -49,13 +48,14 @@ OPTIONS = [
 @contextmanager
 def with_progress_bar(settings: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
     """Adds the callback that draws one, if there is a terminal and there may be a wait."""
-    if not sys.stderr.isatty() or settings.keys().isdisjoint(["calibration", "max_error"]):
+    if not terminal.shows_progress() or settings.keys().isdisjoint(["calibration", "max_error"]):
         yield settings
         return
     from rich.console import Console
     from rich.progress import Progress
 
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+    bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+    with terminal.showing_steps(False), bar:
         task = bar.add_task("converting", total=None)
 
         def progress(description: str, done: int, total: int | None) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple, NoReturn, TypeAlias, TypeVar
@@ -22,6 +23,10 @@ P = TypeVar("P", bound=Pass)
 
 STATES = ("enabled", "disabled", "fallback")
 OPTIONAL_PASSES: set[str] = set()
+STAGE_LISTENER: ContextVar[Callable[[str], None]] = ContextVar(
+    "listener", default=lambda name: None
+)
+"""Hears the name of each step as it starts."""
 
 
 def optional(run: P) -> P:
@@ -121,6 +126,7 @@ class PassManager:
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
         """Times a step, and puts its name on whatever goes wrong inside."""
+        STAGE_LISTENER.get()(name)
         start = time.perf_counter()
         try:
             yield

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-import importlib.util
+import importlib
 import pkgutil
 import re
 from collections.abc import Iterator, Mapping
@@ -24,11 +24,10 @@ _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 def _load_packages() -> Iterator[None]:
     """One at a time, so that a search can stop at the first that has the pass."""
     for name in _PACKAGES:
-        if importlib.util.find_spec(f"tflower.{name}"):
-            package = importlib.import_module(f"tflower.{name}")
-            for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
-                importlib.import_module(module.name)
-            yield
+        package = importlib.import_module(f"tflower.{name}")
+        for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+            importlib.import_module(module.name)
+        yield
 
 
 def all_passes() -> dict[str, PassWithOptions]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from tflower.cli import llvm_flags, options, output
+from tflower.cli import llvm_flags, options, output, terminal
 from tflower.cli.llvm_flags import switch
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ def opt(
     from tflower.api.opt.driver import Driver
     from tflower.api.opt.messages import render_in_source
 
-    with output.reporting_failure(as_json=False):
+    with output.reporting_failure(as_json=False), terminal.showing_steps(out != "-"):
         file, passes = _file_and_passes(arguments)
         names = [run.__name__ for run in passes]
         driver = Driver(
@@ -79,7 +79,7 @@ def opt(
         chunks = streams.split_chunks(text) if split_input_file else [text]
         results = [driver.attempt(chunk, name, verify_diagnostics) for chunk in chunks]
         if diagnostics := [item for result, _ in results for item in result.diagnostics]:
-            click.echo(render_in_source(diagnostics, text, name), err=True)
+            terminal.show_problems(render_in_source(diagnostics, text, name))
         if timing:
             _show_timings(driver.timings)
         succeeded = all(succeeded for _, succeeded in results)

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from tflower.cli import llvm_flags, output
+from tflower.cli import llvm_flags, output, terminal
 from tflower.cli.llvm_flags import F, switch
 
 _TRANSLATIONS = {
@@ -99,7 +99,7 @@ def translate(file: str, out: str, split_input_file: bool, **flags: Any) -> None
     from tflower.api import Error, streams
     from tflower.api.translation import Input, Settings, run
 
-    with output.reporting_failure(as_json=False):
+    with output.reporting_failure(as_json=False), terminal.showing_steps(out != "-"):
         name, settings = streams.display_name(file), Settings(**flags)
         if split_input_file:
             chunks = streams.split_chunks(streams.read_text(file))
