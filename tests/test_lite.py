@@ -123,6 +123,7 @@ def test_labels_and_normalization(cli, tmp_path):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
+        ({"labels": np.array(["a", "b"])}, "2 labels"),
         ({"labels": ["a", "b"]}, "2 labels.*\n.*'probabilities' has 10"),
         ({"input_mean": [1, 2, 3]}, "has 3 numbers"),
         ({"input_std": 0}, "not zero"),

@@ -134,6 +134,34 @@ SUMMING = """
   }"""
 
 
+def test_a_loop_that_does_nothing_forever_is_not_unrolled(tmp_path):
+    endless = f"""func.func @main(%x: {F}) -> {F} {{
+      %go = "tfl.pseudo_const"() {{value = dense<true> : tensor<i1>}} : () -> tensor<i1>
+      %r:2 = "tfl.while"(%go, %x) ({{
+        ^bb0(%c: tensor<i1>, %y: {F}): "tfl.yield"(%c) : (tensor<i1>) -> ()
+      }}, {{
+        ^bb0(%c: tensor<i1>, %y: {F}): "tfl.yield"(%c, %y) : (tensor<i1>, {F}) -> ()
+      }}) : (tensor<i1>, {F}) -> (tensor<i1>, {F})
+      return %r#1 : {F} }}"""
+    (tmp_path / "loop.tflite").write_bytes(from_text(endless))
+    with pytest.raises(tflower.Error, match="has no WHILE"):
+        tflower.convert(tmp_path / "loop.tflite", verify=False, **GPU)
+
+
+def test_a_huge_broadcast_is_not_spelled_out_as_ones(convert):
+    sizes = ([1 << 20, 1 << 10, 2, 4], "4xi32")
+    with pytest.raises(tflower.Error, match="does-not-fit"):
+        convert(_op("BroadcastTo", "", "tensor<1048576x1024x2x4xf32>", to=sizes), **GPU)
+
+
+def test_two_files_that_give_only_nan_are_not_called_verified(convert, tmp_path):
+    (path := tmp_path / "root.tflite").write_bytes(bytes(convert(_op("Sqrt"))[0]))
+    [name] = random_feed(path.read_bytes())
+    for number, status in [(-1.0, "skipped"), (1.0, "verified")]:
+        converted = tflower.convert(path, verify_inputs={name: np.full((2, 4), number)})
+        assert converted.report["verification"]["status"] == status
+
+
 def test_a_fixed_batch_reaches_into_a_files_loop_unless_that_grows(tmp_path):
     def convert(step, **settings):
         (tmp_path / "loop.tflite").write_bytes(from_text(SUMMING.replace("STEP", step)))

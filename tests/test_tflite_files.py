@@ -207,6 +207,13 @@ def test_buffers_outside_the_flatbuffer_and_appended_files(recorded):
     assert zipfile.ZipFile(io.BytesIO(again)).read("labels.txt") == b"cat\ndog\xff"
 
 
+def test_an_appended_file_that_cannot_be_unpacked_within_bounds(recorded):
+    with zipfile.ZipFile(stream := io.BytesIO(recorded("float")), "a") as archive:
+        archive.writestr("labels.txt", b"cat", zipfile.ZIP_BZIP2)
+    with pytest.raises(flatbuffer_reader.Damaged, match="neither stored nor deflated"):
+        flatbuffer_reader.read(io.BytesIO(stream.getvalue()))
+
+
 def _looping(model):
     options = _with_options(schema.WhileOptionsT(0, 0))
     model.operatorCodes[0].builtinCode = model.operatorCodes[0].deprecatedBuiltinCode = 119

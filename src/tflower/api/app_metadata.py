@@ -28,10 +28,11 @@ def add_metadata(
     if mean is not None or std is not None:
         normalization = Normalization(_numbers(mean, 0), _numbers(std, 1))
     names = _read_labels(Path(labels)) if isinstance(labels, str | os.PathLike) else labels
-    if names is not None and (not len(names) or any("\n" in name for name in names)):
+    names = None if names is None else list(names)
+    if names is not None and (not names or any("\n" in name for name in names)):
         raise error("bad-input", "the labels must be at least one name, each of one line")
     with job.manager.stage("add-metadata"):
-        attach_metadata(module, job.output.stem, names and list(names), normalization)
+        attach_metadata(module, job.output.stem, names, normalization)
 
 
 def _read_labels(file: Path) -> list[str]:

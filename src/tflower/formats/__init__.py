@@ -1,5 +1,8 @@
 """File formats as bytes and messages, with no knowledge of the IR."""
 
+BOUNDED_ZIP_METHODS = (0, 8)
+"""Stored and deflated. With any other, zipfile expands all it has read, whatever the size."""
+
 
 class FormatError(Exception):
     """A file is not what it should be. The message names the file and the cause."""

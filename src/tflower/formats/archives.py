@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path, PureWindowsPath
 from typing import IO, Any, cast
 
-from tflower.formats import FormatError, most_unpacked, too_large
+from tflower.formats import BOUNDED_ZIP_METHODS, FormatError, most_unpacked, too_large
 
 _MOST_FILES = 20_000
 """Folders count too."""
@@ -59,8 +59,7 @@ def _zip_members(path: Path) -> Iterator[tuple[str, int, IO[bytes] | None]]:
     """The reader stops at a member's stated size, so that size can be trusted."""
     with zipfile.ZipFile(path) as archive:
         for member in archive.infolist():
-            # With bzip2 or LZMA, it expands all that it has read before it looks at the size.
-            if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            if member.compress_type not in BOUNDED_ZIP_METHODS:
                 message = f"'{member.filename}' in {path} is neither stored nor deflated"
                 raise FormatError("bad-file", message, _UNPACK_FIRST)
             with archive.open(member) as stream:

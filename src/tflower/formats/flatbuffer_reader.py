@@ -14,6 +14,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from numpy.typing import NDArray
 
+from tflower.formats import BOUNDED_ZIP_METHODS
 from tflower.formats.flatbuffer import (
     Buffer,
     Model,
@@ -232,6 +233,14 @@ class _Decoder:
         return Signature(self._text(table.SignatureKey()), number, inputs, outputs)
 
 
+def _member(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
+    if entry.compress_type not in BOUNDED_ZIP_METHODS:
+        raise Damaged(f"the appended file '{entry.filename}' is neither stored nor deflated")
+    with archive.open(entry) as stream:
+        # Without a size, zipfile inflates up to a gigabyte before it cuts to the stated one.
+        return stream.read(entry.file_size)
+
+
 def _appended_files(file: BinaryIO, size: int) -> dict[str, bytes]:
     if not zipfile.is_zipfile(file):
         return {}
@@ -239,6 +248,6 @@ def _appended_files(file: BinaryIO, size: int) -> dict[str, bytes]:
         with zipfile.ZipFile(file) as archive:
             if sum(entry.file_size for entry in archive.infolist()) > _MOST_INFLATION * size:
                 raise Damaged("the files appended to it would unpack to an absurd size")
-            return {entry.filename: archive.read(entry) for entry in archive.infolist()}
+            return {entry.filename: _member(archive, entry) for entry in archive.infolist()}
     except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, OSError) as fault:
         raise Damaged(f"the files appended to it cannot be read: {fault}") from None

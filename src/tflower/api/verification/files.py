@@ -16,7 +16,7 @@ import numpy as np
 
 from tflower.analysis.input_ranges import Usage
 from tflower.api.inputs import as_constant, as_feeds
-from tflower.api.verification.calls import REAL_INPUTS, is_telling
+from tflower.api.verification.calls import REAL_INPUTS, is_informative, is_telling
 from tflower.api.verification.compare import describe_difference, relative_error
 from tflower.api.verification.feeds import FLOAT_RANGES, candidate_shapes, generate, input_usages
 from tflower.api.verification.litert import LiteRT
@@ -24,7 +24,7 @@ from tflower.api.verification.runtime import Calls, Failure, Results
 from tflower.api.verification.verify import Verdict
 from tflower.dialects.tf_saved_model import named_inputs, named_outputs, signature_key
 from tflower.ir.core import Op, Value
-from tflower.ir.diagnostics import Diagnostic, Error
+from tflower.ir.diagnostics import Diagnostic, Error, listed
 from tflower.ir.pass_manager import PassManager
 from tflower.ir.symbols import entry_functions
 from tflower.ir.types import Array, QuantizedType
@@ -60,13 +60,24 @@ def compare_files(
         source = _Source(model, new.functions)
         # A second round shows state that moves on differently.
         calls = source.calls(given) * 2
-        verdict = _compare(source.run(calls), new, calls, tolerance)
+        verdict = _compare(expected := source.run(calls), new, calls, tolerance)
+        if not verdict.fault:
+            _require_informative(new, calls, expected)
         if verdict.fault and any(op.name in _RANDOM for op in new.module.walk()):
             raise _Obstacle("random ops may decide its results")
     except _Obstacle as why:
         return Verdict("skipped", reason=str(why), runtime=new.name)
     verdict.tolerance, verdict.calls, verdict.runtime = tolerance, len(calls), new.name
     return verdict
+
+
+def _require_informative(new: LiteRT, calls: Calls, expected: Results) -> None:
+    for key, function in new.functions.items():
+        results = [x for (called, _), x in zip(calls, expected, strict=True) if called == key]
+        names = named_outputs(function)
+        if blind := [name for name in names if not any(is_informative(x[name]) for x in results)]:
+            message = f"the source gives only NaN or nothing for {listed(blind)}"
+            raise _Obstacle(f"{message}; {REAL_INPUTS}")
 
 
 def _compare(expected: Results, new: LiteRT, calls: Calls, tolerance: float) -> Verdict:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -15,6 +16,7 @@ from tflower.tflite.raising.rules import activated
 from tflower.tflite.rewrites import Rewrite, require_float
 
 _MOST_COPIES = 64
+_MOST_NEW_ELEMENTS = 1 << 24
 _NO_ACTIVATION = {ACTIVATION: "NONE"}
 
 FORMULAS: list[Rewrite] = []
@@ -38,6 +40,11 @@ def _product(tf: TflBuilder, a: Value, b: Value, like: Value) -> Value:
     return tf.tfl("mul", a, b, like=like, **_NO_ACTIVATION)
 
 
+def _require_modest(elements: int) -> None:
+    if elements > _MOST_NEW_ELEMENTS:
+        raise Unknown("it would need a huge constant")
+
+
 def _negated(tf: TflBuilder, x: Value) -> Value:
     return _product(tf, x, tf.const(-1.0), x)
 
@@ -55,8 +62,8 @@ def _sign(tf: TflBuilder, op: Op, x: Value) -> Value:
 
 @_formula("div")
 def _by_constant(tf: TflBuilder, op: Op, x: Value, divisor: Value) -> Value:
-    if not divisor.array().all():
-        raise Unknown("it divides by zero")
+    if (np.abs(divisor.array()) < np.finfo(np.float32).tiny).any():
+        raise Unknown("the divisor has no finite reciprocal")
     return activated(tf, _product(tf, x, tf.RealDiv(1, divisor), op.result), op.attrs[ACTIVATION])
 
 
@@ -88,6 +95,7 @@ def _broadcast(tf: TflBuilder, op: Op, x: Value, sizes: Value) -> Value:
     wanted = op.result.static_shape
     x = tf.reshape(x, (*[1] * (len(wanted) - x.rank), *x.static_shape))
     grown = [1 if old == new else new for old, new in zip(x.shape, wanted, strict=True)]
+    _require_modest(math.prod(grown))
     return _product(tf, x, tf.const(np.ones(grown, np.float32)), op.result)
 
 
@@ -103,6 +111,7 @@ def _tile(tf: TflBuilder, op: Op, x: Value, multiples: Value) -> Value:
 @_formula("one_hot")
 def _one_hot(tf: TflBuilder, op: Op, indices: Value, depth: Value, on: Value, off: Value) -> Value:
     axis, rank = op.attrs["axis"] % op.result.rank, op.result.rank
+    _require_modest(depth.item())
     classes = np.arange(depth.item()).reshape(-1, *[1] * (rank - axis - 1))
     return tf.SelectV2(tf.Equal(tf.ExpandDims(indices, int(axis)), classes), on, off)
 

@@ -37,7 +37,10 @@ def unrolled(tf: TflBuilder, loop: Op) -> Outcome:
     (condition, body), state = (region.blocks[0] for region in loop.regions), loop.operands
     if not all(op.info.pure and not op.regions for op in loop.walk()[1:]):
         return Skip("it has state or control flow inside")
-    while len(tf.created) < _MOST_UNROLLED_OPS:
+    # The turns are counted too, since one may create no op.
+    for _ in range(_MOST_UNROLLED_OPS):
+        if len(tf.created) >= _MOST_UNROLLED_OPS:
+            break
         if not _copy_of(tf, condition, state)[0].item():
             return state
         state = _copy_of(tf, body, state)
