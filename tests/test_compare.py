@@ -163,6 +163,14 @@ def test_a_quantized_interface_is_compared_as_real_numbers(tmp_path):
         assert result.matches and 0 < only(result)["outputs"][0]["error"] < 0.02
 
 
+def test_integers_in_an_npy_file_are_stored_values_too(tmp_path):
+    a = chain(tmp_path / "a.pb", "Neg", shape=[64])
+    feeds = [{"x": np.linspace(-2, 2, 64, dtype=np.float32)}]
+    b = as_tflite(a, quantize="int8", calibration=feeds, input_type="uint8")
+    np.save(tmp_path / "x.npy", np.arange(0, 256, 4, np.uint8))
+    assert compare(a, b, feeds=tmp_path / "x.npy").matches
+
+
 def test_files_of_tensorflows_converter(models, tmp_path):
     tflower.convert(models / "float.tflite", "graphdef", output=tmp_path / "g.pb", verify=False)
     assert compare(tmp_path / "g.pb", models / "float.tflite").matches

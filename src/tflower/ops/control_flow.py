@@ -16,6 +16,8 @@ from tflower.ops.builder import Outcome, Skip, TfBuilder
 from tflower.ops.registry import Scope, evaluation, nested_kernel, shape_rule, simplification
 
 FUNCTIONAL = ("tf.If", "tf.While", "tf.Case")
+_LONGEST_CHAIN = 16
+"""A Case with more branches is halved, since each link of a chain nests one region deeper."""
 MOST_ITERATIONS = 10_000_000
 """Past this, a loop is taken never to end."""
 
@@ -101,6 +103,14 @@ def build_if(tf: TfBuilder, condition: Value, then: RegionBody, otherwise: Regio
 
 def build_case(tf: TfBuilder, index: Value, branches: Sequence[RegionBody], first: int = 0) -> Op:
     """As a chain of conditionals. An index out of range chooses the last branch."""
+    if len(branches) > _LONGEST_CHAIN:
+        half = len(branches) // 2
+        return build_if(
+            tf,
+            tf.LogicalAnd(tf.GreaterEqual(index, first), tf.Less(index, first + half)),
+            lambda inner: build_case(inner, index, branches[:half], first).results,
+            lambda inner: build_case(inner, index, branches[half:], first + half).results,
+        )
 
     def rest(inner: TfBuilder) -> Sequence[Value]:
         if len(branches) > 2:

@@ -10,6 +10,7 @@ import numpy as np
 from tflower.analysis.input_ranges import Usage
 from tflower.api.comparison.matching import Match, matched
 from tflower.api.comparison.sides import Side
+from tflower.api.files import UNNAMED
 from tflower.api.inputs import as_feed, as_feeds, shape_text
 from tflower.api.verification.calls import SIZES_TRIED, is_telling
 from tflower.api.verification.feeds import FLOAT_RANGES, candidate_shapes, generate
@@ -82,6 +83,8 @@ class Feeder:
     def _renamed(self, given: Mapping[str, Any]) -> dict[str, Any]:
         fixed = {*self._a.model._constants, *self._b.model._constants} - set(self._common)
         feed = {name: array for name, array in given.items() if name not in fixed}
+        if list(feed) == [UNNAMED] and len(self._common) == 1:
+            return dict.fromkeys(self._common, feed[UNNAMED])
         if feed.keys() != self._common.keys() and feed.keys() == self._b.inputs.keys():
             return {m.a: feed[m.b] for m in self.matches}
         return feed
