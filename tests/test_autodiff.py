@@ -161,6 +161,22 @@ def test_a_tape_has_room_for_every_trip(start, stride, goes_on, trips):
     assert found["grad_x"] == (trips + 1) * 2**trips
 
 
+@pytest.mark.parametrize(
+    ("dtype", "start", "limit"),
+    [("int64", 0, 2**63 - 1), ("int64", 0, 2**32), ("int32", -2, 2**31 - 1), ("int8", -100, 100)],
+)
+def test_a_bound_on_the_trips_does_not_overflow(dtype, start, limit):
+    with Graph() as graph:
+        x, n = graph.input("x", []), graph.input("n", [], "int32")
+        *_, y = while_loop(
+            lambda i, j, h: ops.logical_and(ops.less(i, limit), ops.less(j, n)),
+            lambda i, j, h: [i + 1, j + 1, h * h],
+            [np.array(start, dtype), 0, x],
+        )
+    model = tflower.grad(graph.model({"y": y}), wrt="x")
+    assert model.run({"x": np.float32(2), "n": np.int32(3)})["grad_x"] == 8 * 2**7
+
+
 @pytest.mark.parametrize("trips", [-1, 0, 2])
 def test_the_number_of_trips_may_be_an_input(trips):
     with Graph() as graph:

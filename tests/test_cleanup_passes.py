@@ -60,7 +60,6 @@ def test_call_graph_orders_callees_first_and_finds_recursion():
     assert sorted(names(graph.recursive())) == ["b", "c", "e"]
     assert names(graph.reachable([graph.symbols["c"]])) == "cbd"
     assert names(graph.callers(graph.symbols["d"])) == "ac"
-    assert names(graph.entry_points()) == "a"
 
 
 def test_device_names():

@@ -59,6 +59,27 @@ def test_errors_show_the_python_lines_and_calls(models):
     assert int(line) < int(problem.call_stack[1].split(":")[1])
 
 
+def constant_from(tmp_path, dtype, count, **fields):
+    graph = GraphBuilder()
+    tensor = {"dtype": protos.data_type_number(dtype), "tensor_shape": {"dim": [{"size": count}]}}
+    graph.node("y", "Const", T=None, dtype=tensor["dtype"], value={"tensor": tensor | fields})
+    return tflower.load(graph.save(tmp_path / "g.pb"), outputs=["y"]).run({})["y"].tolist()
+
+
+def test_a_constant_s_strings_may_be_packed(tmp_path):
+    """In `tensor_content`: all the lengths, then all the bytes."""
+    packed = b"\x02\x00\xc8\x01" + b"a\0" + b"z" * 200
+    found = constant_from(tmp_path, "DT_STRING", 3, tensor_content=packed)
+    assert found == [b"a\0", b"", b"z" * 200]
+    with pytest.raises(tflower.Error, match="has 205 bytes"):
+        constant_from(tmp_path, "DT_STRING", 3, tensor_content=packed[:-1])
+
+
+def test_listed_integers_keep_all_64_bits(tmp_path):
+    listed = [2**53 + 1, 2**64 - 3]
+    assert constant_from(tmp_path, "DT_UINT64", 2, uint64_val=listed) == listed
+
+
 @pytest.mark.parametrize(
     ("listed", "expected"), [([], [0, 0, 0]), ([5], [5, 5, 5]), ([1, 2], [1, 2, 2])]
 )

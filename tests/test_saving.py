@@ -10,6 +10,7 @@ from tests.case import cases_of, floats
 from tests.graphs import GraphBuilder, chain, recorded
 from tests.support import assert_matches
 from tests.test_state import STATEFUL, VOCABULARIES, recorded_calls
+from tflower.building import Graph, ops
 from tflower.formats import protos
 from tflower.formats.checkpoint_writer import write_checkpoint
 from tflower.formats.tensor_bundle import Checkpoint
@@ -64,6 +65,16 @@ def dense_then(tmp_path, *steps, shared=False):
     converted = tflower.convert(graph.save(tmp_path / "in.pb"), "graphdef")
     assert converted.report["verification"]["status"] == "verified"
     return Counter(converted.report["ops"])
+
+
+@pytest.mark.parametrize("per_group", [1, 2])
+def test_a_scale_stays_after_a_grouped_transposed_convolution(per_group):
+    with Graph() as graph:
+        x, shape = graph.input("x", [1, 3, 3, 4]), [1, 3, 3, 2 * per_group]
+        y = ops.conv2d_backprop_input(shape, floats(2, 2, per_group, 4), x, [1] * 4, "SAME")
+        y = y * floats(2 * per_group)
+    converted = tflower.convert(graph.model({"y": y}), "graphdef")
+    assert converted.report["verification"]["status"] == "verified"
 
 
 def test_scales_and_shifts_merge_into_the_layer(tmp_path):

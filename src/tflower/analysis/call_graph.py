@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from tflower.ir.attributes import symbols_in
 from tflower.ir.core import Op
-from tflower.ir.symbols import FUNCTION, is_public, symbol_table
+from tflower.ir.symbols import FUNCTION, symbol_table
 
 
 class CallGraph:
@@ -50,10 +50,6 @@ class CallGraph:
             seen.update(dict.fromkeys(new))
             found += new
         return found
-
-    def entry_points(self) -> list[Op]:
-        """The functions that are public, or that nothing uses."""
-        return [f for f in self.functions if is_public(f) or not self._users[f]]
 
     def components(self) -> list[list[Op]]:
         """Groups of functions that all lead to each other, each after those that it uses."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
-from tflower.analysis.handle_flow import HandleFlow
 from tflower.autodiff import custom
 from tflower.autodiff.variables import route_reads
 from tflower.ir.core import Block, Op
@@ -15,7 +14,7 @@ from tflower.ir.symbols import entry_functions, update_type
 from tflower.ops.builder import TfBuilder
 from tflower.ops.registry import SIMPLIFICATIONS
 from tflower.passes import pipeline
-from tflower.passes.freeze_variables import freeze, freeze_variables, global_tensors
+from tflower.passes.freeze_variables import freeze_variables
 from tflower.passes.lower_lists import LIST_RULES
 from tflower.passes.simplify import in_signature, simplifier, simplify_with
 from tflower.passes.track_list_lengths import track_list_lengths
@@ -32,7 +31,7 @@ def prepare(
     functions = functions or entry_functions(module)
     PassManager().run(module, [custom.protect_gradients, *_FLATTENING])
     warnings = [item for function in functions for item in custom.missing_gradients(function)]
-    _freeze_all_but(module, variables)
+    freeze_variables(module, kept=variables)
     simplify_with(module, _SIMPLIFICATIONS, TfBuilder)
     track_list_lengths(module)
     for function in functions:
@@ -46,15 +45,3 @@ def prepare(
 def simplify_block(block: Block) -> None:
     """Also stores each list as a tensor, so that lists need no gradient rules of their own."""
     simplifier(RuleSet(_SIMPLIFICATIONS, LIST_RULES), TfBuilder).run(block)
-
-
-def _freeze_all_but(module: Op, kept: Collection[str]) -> None:
-    flow = HandleFlow(module)
-    tensors = {
-        symbol: op
-        for symbol, op in global_tensors(module).items()
-        if op.attrs["sym_name"] not in kept and symbol in flow.variables and "value" in op.attrs
-        if not flow.trace(symbol).writers
-    }
-    for symbol in freeze(flow, {symbol: op.attrs["value"] for symbol, op in tensors.items()}):
-        tensors[symbol].erase()

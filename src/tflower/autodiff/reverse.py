@@ -12,7 +12,7 @@ from tflower.dialects.gradient_marks import CARRIER
 from tflower.dialects.tf import WHILE, YIELD
 from tflower.ir.core import Block, Op, Unknown, Value
 from tflower.ir.diagnostics import Diagnostic, Error, problem
-from tflower.ir.locations import CallSiteLoc, Location, NameLoc, nodes
+from tflower.ir.locations import CallSiteLoc, Location, NameLoc, node_name
 from tflower.ir.rewrite import Skip
 from tflower.ops.builder import TfBuilder
 from tflower.ops.cotangents import zeros_like
@@ -176,5 +176,5 @@ def _no_gradient(op: Op, reason: str) -> Diagnostic:
 
 
 def _gradient_location(op: Op) -> Location:
-    name = next((node.name for node in nodes(op.location)), "") or op.name.removeprefix("tf.")
+    name = node_name(op.location) or op.name.removeprefix("tf.")
     return CallSiteLoc(NameLoc(f"gradients/{name}"), op.location)

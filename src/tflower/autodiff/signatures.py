@@ -16,7 +16,7 @@ from tflower.ir import types
 from tflower.ir.attributes import Attributes, SymbolRef
 from tflower.ir.constants import Constant
 from tflower.ir.core import Op, Value
-from tflower.ir.locations import CallSiteLoc, Location, NameLoc, nodes
+from tflower.ir.locations import CallSiteLoc, Location, NameLoc, node_name
 from tflower.ir.symbols import argument_attrs, entry_functions, update_type
 from tflower.ir.types import Type, handle_type
 from tflower.ops.builder import TfBuilder
@@ -74,5 +74,5 @@ def _tell_nodes_apart(function: Op) -> None:
     for op in (op for op in function.body if not op.info.constant):
         counts[location := op.location] += 1
         if counts[location] > 1:
-            name = next((node.name for node in nodes(location)), "") or "node"
+            name = node_name(location) or "node"
             op.location = CallSiteLoc(NameLoc(f"{name}_{counts[location]}"), location)

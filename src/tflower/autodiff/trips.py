@@ -12,6 +12,8 @@ from tflower.ops.loops import blocks
 
 _MODEST = 4096
 """A larger limit on a loop that may stop early is taken to mean that there is no limit."""
+_HUGE = 2**30
+"""From here on, the distance between two numbers may not fit an int32."""
 # Whether the lesser operand comes second, and whether the two may be equal.
 _COMPARISONS = {
     "tf.Less": (False, False),
@@ -46,9 +48,13 @@ def most_trips(tf: TfBuilder, loop: Op) -> Value | None:
         usable = bounds
     if not usable:
         return None
-    least = functools.reduce(tf.Minimum, [tf.cast(bound, types.i32) for bound in usable])
+    least = functools.reduce(tf.Minimum, [_as_int32(tf, bound) for bound in usable])
     # A runtime checks that a row fits a tape even if the loop never runs.
     return tf.Maximum(least, 1)
+
+
+def _as_int32(tf: TfBuilder, bound: Value) -> Value:
+    return bound if bound.dtype is types.i32 else tf.cast(tf.Minimum(bound, _HUGE), types.i32)
 
 
 def _follows_from_sizes(value: Value) -> bool:
@@ -83,6 +89,13 @@ def _bound(tf: TfBuilder, loop: Op, test: Value) -> Value | None:
                 tf.const(limit.constant) if limit.constant else limit,
                 loop.operands[counter.index],
             )
+            if any(map(_may_overflow, ends)):
+                return None
             gap = tf.AddV2(tf.Sub(*ends[::sign]), is_inclusive + step - 1)
             return gap if step == 1 else tf.FloorDiv(gap, step)
     return None
+
+
+def _may_overflow(end: Value) -> bool:
+    is_huge = end.constant is not None and abs(end.item()) >= _HUGE
+    return is_huge or end.dtype not in (types.i32, types.i64)

@@ -10,7 +10,7 @@ from tflower.dialects.tf import CONST
 from tflower.dialects.tf_saved_model import GLOBAL_TENSOR, bound_inputs
 from tflower.ir.core import Op, Value
 from tflower.ir.diagnostics import error
-from tflower.ir.locations import nodes
+from tflower.ir.locations import node_name
 from tflower.ir.symbols import symbol_table
 from tflower.ir.types import ScalarType
 from tflower.ops.builder import TfBuilder
@@ -41,7 +41,7 @@ def thaw_constants(module: Op, function: Op, is_wanted: Callable[[str], bool]) -
     for op in function.body.walk():
         if op.name != CONST or (value := op.result.constant) is None:
             continue
-        name = next((node.name for node in nodes(op.location)), "")
+        name = node_name(op.location)
         if value.type.dtype.is_float and name and name not in taken and is_wanted(name):
             taken.add(name)
             handle = add_variable(module, function, name, value)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import re
 from collections.abc import Callable, Iterator
@@ -13,6 +14,7 @@ import numpy as np
 from tflower.dialects.tf_types import DATA_TYPES
 from tflower.formats import FormatError, protos
 from tflower.formats.protos import Message
+from tflower.formats.sstable import read_varints
 from tflower.ir import types
 from tflower.ir.attributes import UNIT, FuncAttr, OpaqueAttr, ShapeAttr, SymbolRef
 from tflower.ir.constants import SMALL, Constant
@@ -156,6 +158,8 @@ def tensor(proto: Message, location: Location) -> Constant | OpaqueAttr:
 
 def _elements(proto: Message, dtype: ScalarType, sizes: tuple[int, ...]) -> Array:
     count, content = math.prod(sizes), proto.tensor_content
+    if dtype is types.string and content:
+        return _packed_strings(content, count).reshape(sizes)
     if dtype is types.string:
         listed = np.array(list(proto.string_val) or [b""], object)
     elif content:
@@ -177,3 +181,12 @@ def _elements(proto: Message, dtype: ScalarType, sizes: tuple[int, ...]) -> Arra
             listed.reshape(()) if len(listed) else np.zeros((), dtype.numpy), sizes
         )
     return np.pad(listed[:count], (0, max(count - len(listed), 0)), mode="edge").reshape(sizes)
+
+
+def _packed_strings(content: bytes, count: int) -> Array:
+    """All the lengths come first, as varints."""
+    lengths, start = read_varints(content, 0, count)
+    bounds = list(itertools.accumulate(lengths, initial=start))
+    if bounds[-1] != len(content):
+        raise ValueError(f"a string constant has {len(content)} bytes, but states {bounds[-1]}")
+    return np.array([content[begin:end] for begin, end in itertools.pairwise(bounds)], object)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tflower.analysis.list_flow import versions
 from tflower.dialects.op_defs import attribute
-from tflower.dialects.tf import IF, WHILE
+from tflower.dialects.tf import WHILE
 from tflower.ir import types
 from tflower.ir.core import Block, Op, Value, captured_values
 from tflower.ir.dims import ANY, Shape
@@ -100,7 +100,6 @@ def _thread_stack(handle: Value, block: Block, current: Value) -> Value:
 
 
 def _thread_through(op: Op, handle: Value, current: Value) -> Value:
-    assert op.name in (IF, WHILE)
     blocks = [region.blocks[0] for region in op.regions]
     starts = [block.add_argument(_LIST) if op.name == WHILE else current for block in blocks]
     # A loop's condition yields only a boolean, so a stack that it changes is left, and refused.

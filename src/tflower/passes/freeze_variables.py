@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 
 from tflower.analysis.callees import callee_names, retarget
 from tflower.analysis.handle_flow import HandleFlow, Trace, function_of_argument
@@ -17,12 +17,13 @@ from tflower.passes.outline import Outliner
 from tflower.passes.signatures import drop_arguments, drop_operands, drop_results, replace_loosely
 
 
-def freeze_variables(module: Op) -> None:
+def freeze_variables(module: Op, *, kept: Collection[str] = ()) -> None:
     flow = HandleFlow(module)
     tensors = {
         symbol: op
         for symbol, op in global_tensors(module).items()
-        if symbol in flow.variables and "value" in op.attrs and not flow.trace(symbol).writers
+        if op.attrs["sym_name"] not in kept and symbol in flow.variables and "value" in op.attrs
+        if not flow.trace(symbol).writers
     }
     for symbol in freeze(flow, {symbol: op.attrs["value"] for symbol, op in tensors.items()}):
         tensors[symbol].erase()

@@ -126,6 +126,8 @@ class _Emitter:
         )
         if len(conditions) != 1:
             raise unstructured(nodes[0], f"its loop has {len(conditions)} conditions")
+        if not merges:
+            raise unstructured(conditions[0], "its loop has no variables")
         for enter in (op for op in own if op.name == executor.ENTER):
             mapping[enter.results[0]] = mapping.get(enter.operands[0], enter.operands[0])
         initial, sinks = zip(*(_edges_into(merge, mapping) for merge in merges), strict=True)

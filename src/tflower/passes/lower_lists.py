@@ -206,7 +206,8 @@ def length(tf: TfBuilder, op: Op) -> Outcome:
 
 @LIST_RULES.on("tf.TensorListElementShape")
 def element_shape(tf: TfBuilder, op: Op) -> Outcome:
-    return tf.Shape(tf.Sum(_as_tensor(tf, op.operands[0]), 0), out_type=op.result.dtype)
+    shape = tf.Shape(_as_tensor(tf, op.operands[0]), out_type=op.result.dtype)
+    return tf.Slice(shape, [1], [-1])
 
 
 def _stack_before(tf: TfBuilder, end: Op, index: int, dtype: types.ScalarType) -> None:

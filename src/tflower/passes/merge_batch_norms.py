@@ -79,6 +79,8 @@ def _scaled_weights(tf: TfBuilder, layer: Op, scale: Array) -> Value:
     if layer.name == "tf.DepthwiseConv2dNative":
         return tf.Mul(weights, scale.reshape(weights.static_shape[2:]))
     is_flipped = "Backprop" in layer.name or any(layer.pick("transpose_b", "adj_y").values())
+    if is_flipped and weights.size_of(-2) != len(scale):
+        raise Unknown("the weights of a grouped transposed convolution have no axis of outputs")
     return tf.Mul(weights, scale[:, None] if is_flipped else scale)
 
 

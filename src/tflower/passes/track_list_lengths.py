@@ -7,7 +7,7 @@ concatenation is the padded elements less their padding.
 from __future__ import annotations
 
 from tflower.analysis.list_flow import users, versions
-from tflower.dialects.tf import IF, WHILE, YIELD
+from tflower.dialects.tf import WHILE, YIELD
 from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.symbols import entry_functions
@@ -99,7 +99,7 @@ def _pass_along(value: Value, lengths: dict[Value, Value]) -> None:
     op = value.op
     assert op is not None
     ends = [region.blocks[0].terminator for region in op.regions]
-    for user in ends if op.name == IF else [op, ends[1]]:
+    for user in [op, ends[1]] if op.name == WHILE else ends:
         user.set_operands([*user.operands, lengths[user.operands[value.index]]])
 
 

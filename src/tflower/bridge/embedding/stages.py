@@ -6,13 +6,12 @@ import enum
 from collections.abc import Callable, Iterable, Mapping
 
 from tflower.analysis.callees import defined_callees
+from tflower.analysis.resource_aliases import is_resource
 from tflower.bridge.embedding.step import Step
 from tflower.bridge.markers import REPLICATION_INFO, op_error
 from tflower.dialects.tf_executor import node_holding
-from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.rewrite import Builder
-from tflower.ir.types import TensorType
 from tflower.passes.outline import outer_values
 
 REPLICATED_INPUT, REPLICATED_OUTPUT = "tf.TPUReplicatedInput", "tf.TPUReplicatedOutput"
@@ -38,10 +37,6 @@ def divide(step: Step, symbols: Mapping[str, Op]) -> dict[Stage, list[Op]]:
     division.check_order()
     stage_of = division.stage_of
     return {stage: [x for x in step.function.body if stage_of.get(x) is stage] for stage in Stage}
-
-
-def is_resource(value: Value) -> bool:
-    return isinstance(value.type, TensorType) and value.dtype is types.resource
 
 
 def _is_on_tpu(op: Op) -> bool:

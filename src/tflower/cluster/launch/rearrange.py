@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 from tflower.analysis.call_graph import CallGraph
 from tflower.analysis.callees import defined_callees, passed_operands
+from tflower.analysis.resource_aliases import is_resource
 from tflower.cluster.editing import rebuild, results_of, set_signature
 from tflower.cluster.expand_calls import expand
 from tflower.cluster.graph import graph_in
 from tflower.cluster.launch.callees import copy_callees
 from tflower.cluster.nodes import source_of, wrapped
-from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.diagnostics import error
 from tflower.ir.named_passes import named_pass
@@ -33,26 +33,22 @@ def rearrange_function_arguments(module: Op) -> None:
                 _rearrange(node, outliner)
 
 
-def _is_resource(value: Value) -> bool:
-    return value.dtype is types.resource
-
-
 def _resources_last(values: Sequence[Value]) -> list[int]:
-    return sorted(range(len(values)), key=lambda index: _is_resource(values[index]))
+    return sorted(range(len(values)), key=lambda index: is_resource(values[index]))
 
 
 def _rearrange(node: Op, outliner: Outliner) -> None:
     op = wrapped(node)
     passed, is_loop = passed_operands(op), op.name == "tf.While"
     order, functions = _resources_last(passed), defined_callees(op, outliner.symbols) or []
-    handles = [result for result in node.results[:-1] if _is_resource(result)]
+    handles = [result for result in node.results[:-1] if is_resource(result)]
     if order == sorted(order) and (is_loop or not handles):
         return
     for result in handles:
         returning = functions[1:] if is_loop else functions
         result.replace_uses(passed[_returned_argument(op, returning, result.index)])
     # A loop must give back all that it takes, so it keeps its resources as unused results.
-    kept = order if is_loop else [x.index for x in op.results if not _is_resource(x)]
+    kept = order if is_loop else [x.index for x in op.results if not is_resource(x)]
     for index, function in enumerate(copy_callees(op, outliner, "rearrange")):
         arguments, results = function.body.arguments, results_of(function)
         is_condition = is_loop and index == 0

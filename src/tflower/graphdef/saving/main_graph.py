@@ -10,6 +10,7 @@ from tflower.dialects.tf import CONST
 from tflower.dialects.tf_executor import FETCH, GRAPH, data, inputs_of, wrap_in_island
 from tflower.formats.protos import Message
 from tflower.graphdef.export import export_graph
+from tflower.graphdef.export.naming import wrapped
 from tflower.graphdef.names import Names
 from tflower.ir.attributes import ShapeAttr
 from tflower.ir.constants import SMALL, Constant
@@ -66,7 +67,7 @@ class MainGraph:
             argument.replace_uses(value)
         assert function.body.first is not None
         *islands, fetch = function.body.first.body
-        effects = [island.results[-1] for island in islands if _matters(_wrapped(island))]
+        effects = [island.results[-1] for island in islands if _matters(wrapped(island))]
         needed = _ancestors([*data(fetch.operands), *effects])
         for island in (island for island in islands if island in needed):
             self._adopt(island)
@@ -75,7 +76,7 @@ class MainGraph:
         return results, effects
 
     def _adopt(self, island: Op) -> None:
-        op = _wrapped(island)
+        op = wrapped(island)
         if op.name == CONST and (value := op.result.constant) and value.size > SMALL:
             twin = self._weights.setdefault(value.key, island)
             if twin is not island:
@@ -92,11 +93,6 @@ class MainGraph:
         entry = Names(symbol_table(module)).claim("main")
         module.body.insert(new_function(entry, body, []))
         return export_graph(module, entry=entry, annotated=False, node_names=self._node_names)
-
-
-def _wrapped(island: Op) -> Op:
-    assert island.body.first is not None
-    return island.body.first
 
 
 def _matters(op: Op) -> bool:

@@ -15,6 +15,7 @@ from tflower.ir.named_passes import named_pass
 from tflower.ir.op_errors import refuse_ops
 from tflower.ir.rewrite import Builder
 from tflower.ir.symbols import functions
+from tflower.passes.clusters import innermost_first
 from tflower.passes.control_flow.forms import (
     BRANCH_NAME_ATTRS,
     GENERATOR_PARTS,
@@ -33,18 +34,13 @@ def regions_to_functional(module: Op) -> None:
     ops = [
         op
         for function in reversed(functions(module))
-        for op in _innermost_first(function)
+        for op in innermost_first(function)
         if op.name in converter.by_name
     ]
     prefix = "failed to convert to functional form"
     refuse_ops((op, f"{prefix}: {why}") for op in ops if (why := _obstacle(op)))
     for op in ops:
         converter.by_name[op.name](op)
-
-
-def _innermost_first(op: Op) -> list[Op]:
-    inner = (x for region in op.regions for block in region.blocks for x in block if x.regions)
-    return [*(nested for x in inner for nested in _innermost_first(x)), op]
 
 
 def _obstacle(op: Op) -> str:

@@ -1,0 +1,60 @@
+"""Unusual control flow and lists, on the way to the flat form that every back end starts from."""
+
+import numpy as np
+import pytest
+
+import tflower
+from tests.graphs import BOOL, GraphBuilder
+from tests.support import run_litert
+
+
+def model_from(tmp_path, text):
+    (file := tmp_path / "model.mlir").write_text(text)
+    return tflower.load(file)
+
+
+def codes(model):
+    with pytest.raises(tflower.Error) as failure:
+        tflower.convert(model)
+    return {item.code for item in failure.value.diagnostics}
+
+
+def test_a_loop_without_variables_is_refused(tmp_path):
+    graph, frame = GraphBuilder(), {"frame_name": {"s": b"loop"}}
+    x = graph.node("enter_x", "Enter", graph.input("x", []), **frame)
+    goes_on = graph.node("enter_p", "Enter", graph.input("p", [], BOOL), T=BOOL, **frame)
+    switch = graph.node("switch", "Switch", x, graph.node("test", "LoopCond", goes_on, T=None))
+    graph.node("y", "Exit", switch)
+    model = tflower.load(graph.save(tmp_path / "g.pb"), outputs=["y"])
+    assert codes(model) == {"unsupported-control-flow"}
+
+
+def test_a_stack_in_a_case_region_is_no_internal_error(tmp_path):
+    branch = """{
+      %pushed = "tf.StackPushV2"(%stack, %x)
+        : (tensor<!tf_type.resource>, tensor<f32>) -> tensor<f32>
+      "tf.Yield"(%pushed) : (tensor<f32>) -> ()
+    }"""
+    text = f"""func.func @main(%i: tensor<i32>, %x: tensor<f32>) -> tensor<f32> {{
+      %most = "tf.Const"() {{value = dense<4> : tensor<i32>}} : () -> tensor<i32>
+      %stack = "tf.StackV2"(%most) {{elem_type = f32}} : (tensor<i32>) -> tensor<!tf_type.resource>
+      %0 = "tf.CaseRegion"(%i) ({branch}, {branch}) {{is_stateless = false}}
+        : (tensor<i32>) -> tensor<f32>
+      %y = "tf.StackPopV2"(%stack) : (tensor<!tf_type.resource>) -> tensor<f32>
+      return %y : tensor<f32>
+    }}"""
+    assert codes(model_from(tmp_path, text)) == {"unsupported-op"}
+
+
+@pytest.mark.parametrize("dtype", ["i1", "!tf_type.string"])
+def test_the_element_shape_of_a_list_of_any_type(tmp_path, dtype):
+    text = f"""func.func @main(%x: tensor<2x?x{dtype}>) -> tensor<1xi32> {{
+      %any = "tf.Const"() {{value = dense<-1> : tensor<1xi32>}} : () -> tensor<1xi32>
+      %list = "tf.TensorListFromTensor"(%x, %any)
+        : (tensor<2x?x{dtype}>, tensor<1xi32>) -> tensor<!tf_type.variant>
+      %y = "tf.TensorListElementShape"(%list) : (tensor<!tf_type.variant>) -> tensor<1xi32>
+      return %y : tensor<1xi32>
+    }}"""
+    converted = tflower.convert(model_from(tmp_path, text), verify=False)
+    x = np.full((2, 3), True if dtype == "i1" else b"a")
+    assert [y.tolist() for y in run_litert(converted, {"input_0": x}, "main").values()] == [[3]]
