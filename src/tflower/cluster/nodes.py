@@ -13,6 +13,7 @@ from tflower.dialects.tf_types import is_reference
 from tflower.ir import locations, types
 from tflower.ir.attributes import Attributes
 from tflower.ir.core import Block, Op, Value
+from tflower.ir.locations import FusedLoc, NameLoc
 from tflower.ir.symbols import FUNCTION
 
 CLUSTER = "_XlaCluster"
@@ -39,6 +40,10 @@ def definition_of(op: Op) -> OpDef | None:
 
 
 def node_name(op: Op) -> str:
+    match op.location:
+        # As imported. This is asked of every node for every pass, so it takes the short way.
+        case FusedLoc((NameLoc(op_type), NameLoc(name))) if op_type.endswith(":") and name:
+            return name.partition("@")[0]
     return locations.node_name(op.location) or node_type(op)
 
 
