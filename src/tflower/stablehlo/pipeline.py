@@ -21,6 +21,7 @@ from tflower.passes.track_list_lengths import track_list_lengths
 from tflower.stablehlo import call_module as _call_module  # noqa: F401
 from tflower.stablehlo import lower as _lowerings  # noqa: F401
 from tflower.stablehlo import precision as _precision  # noqa: F401
+from tflower.stablehlo.attention import loop_over_attention_heads
 from tflower.stablehlo.builder import LOWERINGS, PREPARATIONS, HloBuilder
 from tflower.stablehlo.lists import concatenate_even_lists
 from tflower.stablehlo.size_arithmetic import PACK_EXPANSION, SIZE_RULES
@@ -95,11 +96,15 @@ PREPARATION: list[Pass] = [
     merge_batch_norms,
     prepare,
 ]
+_TUNING_PASSES: dict[str | None, list[Pass]] = {
+    "cpu": [loop_over_attention_heads],
+    "iree": [unroll_dynamic_loops],
+}
 
 
 def lowering(tuning: str | None) -> list[Pass]:
     """`tuning` is a compiler or a platform. One that has no rules gets the canonical forms."""
-    return [*[unroll_dynamic_loops] * (tuning == "iree"), _lowering_pass(tuning), lower_constants]
+    return [*_TUNING_PASSES.get(tuning, ()), _lowering_pass(tuning), lower_constants]
 
 
 def passes(tuning: str | None = None) -> list[Pass]:
