@@ -197,7 +197,7 @@ def test_without_jax_only_text_is_written(cli, tmp_path, without_jax):
     assert "stablehlo.tanh" in (tmp_path / "m.stablehlo.mlir").read_text()
     for command in (("convert", "-o", "m.mlirbc"), ("run", "--backend", "xla", "--feed", "in.npz")):
         outcome = cli(*command, model)
-        assert (outcome.status, "tflower[xla]" in outcome.stderr) == (1, True)
+        assert (outcome.status, "pip install jax" in outcome.stderr) == (1, True)
 
 
 def test_verification_names_a_wrongly_lowered_node(tmp_path, monkeypatch):
@@ -317,7 +317,7 @@ DOUBLING = b"""func.func @main(%x: tensor<4x3xf32>) -> tensor<4x3xf32> {
 def test_a_module_in_text_is_inlined_without_jax(mlir, without_jax):
     model = mlir(calling(DOUBLING, 4))
     assert_in_order(bytes(tflower.convert(model, "stablehlo")).decode(), "add", "negate")
-    with pytest.raises(tflower.Error, match=r"tflower\[xla\]"):
+    with pytest.raises(tflower.Error, match="pip install jax"):
         run(calling(DOUBLING, 4), floats(4, 3))
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from tflower.ir.diagnostics import error
 from tflower.ir.types import Array, ScalarType, TensorType
 
-INSTALL = "pip install 'tflower[xla]'"
+INSTALL = "pip install jax"
 _LONGEST_MESSAGE = 400
 
 
