@@ -4,6 +4,7 @@ import errno
 import gzip
 import io
 import os
+import re
 import shutil
 import tarfile
 import zipfile
@@ -15,6 +16,7 @@ import tflower
 from tests.graphs import GraphBuilder, chain, recorded
 from tests.support import assert_matches
 from tflower import formats
+from tflower.api.verification import budget
 from tflower.formats import archives
 from tflower.graphdef.saving import saved_model
 from tflower.tflite import writer
@@ -229,3 +231,44 @@ def test_a_full_disk_or_an_interrupt_spares_the_old_output(
     outcome = cli("convert", models / "stateful_lstm", "-o", out)
     assert outcome.status == 1 and ("No space" in outcome.stderr or "Aborted" in outcome.stderr)
     assert before and files() == before
+
+
+def main_of(tmp_path, body, result="tensor<2xf32>", rest=""):
+    text = f"func.func @main(%x: T) -> {result} {{\n{body}\nreturn %y : {result}\n}}\n{rest}"
+    (tmp_path / "m.mlir").write_text(re.sub(r"\bT\b", "tensor<2xf32>", text))
+    np.save(tmp_path / "x.npy", np.ones(2))
+    return "m.mlir"
+
+
+def test_calls_that_double_are_counted_and_not_expanded(cli, tmp_path):
+    twice = "%a = func.call @f{0}(%x) : (T) -> T\n%y = func.call @f{0}(%a) : (T) -> T"
+    bodies = [*map(twice.format, range(1, 51)), '%y = "tf.Tanh"(%x) : (T) -> T']
+    rest = "".join(
+        f"func.func private @f{index}(%x: T) -> T {{\n{body}\nreturn %y : T\n}}\n"
+        for index, body in enumerate(bodies)
+    )
+    model = main_of(tmp_path, twice.format(0), rest=rest)
+    assert "too-large" in cli("convert", model, "-o", "m.tflite").stderr
+    assert "too-large" in cli("run", model, "--feed", "x.npy").stderr
+
+
+def test_an_endless_loop_on_given_inputs_is_not_verified(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(budget, "_STEPS_ON_GIVEN_INPUTS", 100)
+    loop = """%y = "tf.WhileRegion"(%x) ({ ^bb0(%a: T):
+      %true = "tf.Const"() {value = dense<true> : tensor<i1>} : () -> tensor<i1>
+      "tf.Yield"(%true) : (tensor<i1>) -> ()
+    }, { ^bb0(%a: T):
+      %b = "tf.Tanh"(%a) : (T) -> T
+      "tf.Yield"(%b) : (T) -> ()
+    }) {is_stateless = true} : (T) -> T"""
+    outcome = cli("convert", main_of(tmp_path, loop), "-o", "m.tflite", "--verify-inputs", "x.npy")
+    assert outcome.stdout.endswith("on the given inputs, the source runs for too long\n")
+
+
+def test_a_huge_splat_is_never_expanded(cli, tmp_path):
+    huge = "tensor<100000x100000x2xf32>"
+    body = f"""%c = "tf.Const"() {{value = dense<2.0> : {huge}}} : () -> {huge}
+    %y = "tf.Mul"(%x, %c) : (T, {huge}) -> {huge}"""
+    model = main_of(tmp_path, body, huge)
+    assert "too-large" in cli("convert", model, "-o", "m.tflite").stderr
+    assert "a tensor would have" in cli("convert", model, "-o", "m.pb").stdout

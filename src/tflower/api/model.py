@@ -26,6 +26,7 @@ from tflower.ir.pass_manager import PassManager
 from tflower.ir.symbols import entry_functions
 from tflower.ir.types import Array, TensorType
 from tflower.passes import pipeline
+from tflower.passes.inline import require_bounded_expansion
 from tflower.passes.pin_inputs import pin_type, pin_value
 
 if TYPE_CHECKING:
@@ -218,6 +219,7 @@ class Model:
                 module = self._source.import_module(*choice, islands=True)
             else:
                 module = self._source.import_module(*choice)
+        require_bounded_expansion(module)
         inputs = {function: named_inputs(function) for function in entry_functions(module)}
         offered = list(dict.fromkeys(name for own in inputs.values() for name in own))
         # One signature of several may rightly lack an input that another has.

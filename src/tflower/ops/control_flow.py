@@ -18,7 +18,7 @@ from tflower.ops.registry import Scope, evaluation, nested_kernel, shape_rule, s
 FUNCTIONAL = ("tf.If", "tf.While", "tf.Case")
 _LONGEST_CHAIN = 16
 """A Case with more branches is halved, since each link of a chain nests one region deeper."""
-MOST_ITERATIONS = 10_000_000
+MOST_ITERATIONS = 1_000_000
 """Past this, a loop is taken never to end."""
 
 Runner = Callable[[Sequence[Any]], list[Any]]

@@ -4,11 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from tflower.analysis.callees import callee_names
 from tflower.ir.core import Block, Op
 from tflower.ir.diagnostics import error
 from tflower.ir.locations import CallSiteLoc
 from tflower.ir.rewrite import Builder
-from tflower.ir.symbols import RETURN, callee_of, entry_functions, symbol_table, update_type
+from tflower.ir.symbols import (
+    DEEPEST_CALL,
+    RETURN,
+    callee_of,
+    entry_functions,
+    functions,
+    symbol_table,
+    update_type,
+)
 from tflower.ops.control_flow import FUNCTIONAL, to_regions
 
 _MOST_OPS = 5_000_000
@@ -34,6 +43,22 @@ def inline_calls(module: Op) -> None:
 def limit_growth(copied: int, call: Op) -> None:
     if copied > _MOST_OPS:
         raise error("too-large", f"the calls expand to more than {_MOST_OPS:,} ops", call.location)
+
+
+def require_bounded_expansion(module: Op) -> None:
+    """Counts what inlining would make, without making it. Recursion is refused where it is met."""
+    symbols = symbol_table(module)
+    sizes: dict[str, int] = {}
+
+    def size(name: str, depth: int) -> int:
+        if name not in sizes and name in symbols and depth <= DEEPEST_CALL:
+            sizes[name], ops = 0, symbols[name].walk()
+            callees = (callee for op in _calls(ops) for callee in callee_names(op))
+            sizes[name] = len(ops) + sum(size(callee, depth + 1) for callee in callees)
+        return sizes.get(name, 0)
+
+    for function in entry_functions(module) if len(functions(module)) > 1 else ():
+        limit_growth(size(function.attrs["sym_name"], 0), function)
 
 
 def _calls(ops: Iterable[Op]) -> list[Op]:

@@ -11,12 +11,13 @@ import numpy as np
 from tflower.analysis.input_ranges import Usage
 from tflower.api.inputs import as_feeds
 from tflower.api.session import Session, State
-from tflower.api.verification.budget import Budget
+from tflower.api.verification.budget import Budget, StepLimit
 from tflower.api.verification.compare import is_exact_kind, relative_error
 from tflower.api.verification.demands import demanded_shapes
 from tflower.api.verification.feeds import FLOAT_RANGES, Usages, candidate_shapes, generate
 from tflower.api.verification.runtime import Runtime
 from tflower.dialects.tf_saved_model import named_inputs
+from tflower.interpreter.program import Guard
 from tflower.ir.core import Value
 from tflower.ir.diagnostics import Error, listed
 from tflower.ir.types import Array
@@ -59,7 +60,7 @@ class Script:
         for feed in given:
             keys = [key for key, inputs in self._inputs.items() if set(inputs) == set(feed)]
             for key in keys or list(self._inputs)[:1]:
-                self._add(self._call(key, as_feeds(feed, self._inputs[key])))
+                self._add_given(key, as_feeds(feed, self._inputs[key]))
         fed = {call.signature for call in self.calls} | set(self.obstacles)
         for key in (key for key in self._inputs if key not in fed):
             self._generate(key, usages[key])
@@ -69,6 +70,15 @@ class Script:
             self.calls *= 2
         for key in self._inputs:
             self._note_blind_spots(key)
+
+    def _add_given(self, key: str, feed: Mapping[str, Array]) -> None:
+        limit = StepLimit(self.source.module)
+        try:
+            self._add(self._call(key, feed, limit))
+        except Error:
+            if limit.steps_left >= 0:
+                raise
+            self.obstacles[key] = "on the given inputs, the source runs for too long"
 
     def _add(self, call: Call | None) -> None:
         self.calls += [call] if call else []
@@ -84,7 +94,7 @@ class Script:
                 self._add(self._call(call.signature, call.feed))
 
     def _call(
-        self, key: str, feed: Mapping[str, Array], budget: Budget | None = None
+        self, key: str, feed: Mapping[str, Array], budget: Guard | None = None
     ) -> Call | None:
         """None, with an obstacle noted, if the interpreter lacks an op."""
         before = self.source.snapshot()
@@ -119,10 +129,8 @@ class Script:
                 except Error as failure:
                     if (first := failure.diagnostics[0]).code != "run-failed":
                         raise
-                    rejection = (
-                        rejection
-                        or f"node '{first.node}' rejects generated inputs ({first.message})"
-                    )
+                    who = f"node '{first.node}'" if first.node else "the model"
+                    rejection = rejection or f"{who} rejects generated inputs ({first.message})"
                     continue
                 if call is None or all(map(is_telling, call.expected.values())):
                     self._add(call)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tfl
-from tflower.formats import flatbuffer
+from tflower.formats import flatbuffer, most_unpacked
 from tflower.ir.constants import Constant
 from tflower.ir.core import Unknown, Value
 from tflower.ir.text.literals import to_bytes
@@ -25,7 +25,8 @@ def densified(tensor: Value) -> Constant:
     if not layout or "data" not in record:
         raise Unknown("the file does not hold its elements")
     data = record["data"].array()
-    if np.prod(tensor.static_shape, dtype=float) > _MOST_GROWTH * data.size:
+    most = min(_MOST_GROWTH * data.size, most_unpacked(data.size))
+    if np.prod(tensor.static_shape, dtype=float) > most:
         raise ValueError("it is absurdly large for its data")
     places = _places(layout, tensor.rank, 8 * data.size)
     dense = np.zeros(tensor.static_shape, type.dtype.numpy)
