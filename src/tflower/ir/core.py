@@ -138,7 +138,7 @@ class Op:
     """Change `operands` only through `set_operand` and `set_operands`, which keep the uses."""
 
     __slots__ = (
-        "attrs", "block", "info", "location", "name", "next", "operands", "previous", "regions",
+        "attrs", "block", "info", "is_settled", "location", "name", "next", "operands", "previous", "regions",
         "results", "successors",
     )  # fmt: skip
 
@@ -161,6 +161,8 @@ class Op:
         for region in regions:
             region.op = self
         self.successors: Sequence[Block] = ()
+        self.is_settled = False
+        """Its shape rule has accepted operands of fixed shapes, and has nothing more to say."""
         self.block: Block | None = None
         self.previous: Op | None = None
         self.next: Op | None = None
@@ -183,6 +185,7 @@ class Op:
 
     def set_operand(self, index: int, value: Value) -> None:
         del self.operands[index].uses[self, index]
+        self.is_settled = self.is_settled and value._type is self.operands[index]._type
         self.operands[index] = value
         value.uses[self, index] = None
 
@@ -190,7 +193,7 @@ class Op:
         values = list(values)
         for index, operand in enumerate(self.operands):
             del operand.uses[self, index]
-        self.operands = values
+        self.operands, self.is_settled = values, False
         for index, operand in enumerate(values):
             operand.uses[self, index] = None
 

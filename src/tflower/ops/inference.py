@@ -30,7 +30,7 @@ MALFORMED = (Error, TypeError, KeyError, AttributeError, *_FAULTS)
 
 def infer(op: Op) -> None:
     """Sharpens the op's result types, and its results' partial values. Raises if shapes clash."""
-    if rule := SHAPE_RULES.get(op.name):
+    if (rule := SHAPE_RULES.get(op.name)) and not (op.is_settled and _are_static(op.results)):
         try:
             inferred = bind(rule, op)(*op.operands)
             for result, found in zip(
@@ -42,6 +42,7 @@ def infer(op: Op) -> None:
                     if isinstance(found, TensorType)
                     else result.tensor_type.with_shape(found),
                 )
+            op.is_settled = _are_static(op.operands) and not op.regions
         except Unknown:
             pass
         except _FAULTS as clash:
@@ -54,6 +55,13 @@ def infer(op: Op) -> None:
             raise error("shape-mismatch", message, op.location, hint=hint, op=op.name) from None
     if op.name in PARTIAL_EVALUATIONS and all(map(_is_size_like, op.results)):
         _evaluate_partially(op)
+
+
+def _are_static(values: Sequence[Value]) -> bool:
+    for value in values:  # noqa: SIM110  A generator would cost as much as it saves.
+        if not value.is_static:
+            return False
+    return True
 
 
 def result_sizes(op: Op, operands: Sequence[Any]) -> list[int]:
@@ -123,6 +131,8 @@ def _evaluate_partially(op: Op) -> None:
 def fold(op: Op) -> list[Constant] | None:
     """The op's results, if they are the same on every run and worth storing."""
     if not op.info.pure or not op.results or op.regions:
+        return None
+    if op.results[0].partial is None and op.operands and op.operands[0].constant is None:
         return None
     if all(_is_fully_known(result.partial) for result in op.results):
         return [

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tflower.dialects.tfl import ACTIVATION
+from tflower.ir.constants import SMALL, Constant
 from tflower.ir.core import Op, Value
 from tflower.ir.rewrite import Outcome, Skip
 from tflower.ops.matmul import flips, swap_last_axes
@@ -39,9 +40,16 @@ def lower_matmul(tf: TflBuilder, op: Op) -> Outcome:
         return tf.tfl("batch_matmul", x, weights, like=op.result, adj_x=flip_x, adj_y=flip_weights)
     x = swap_last_axes(tf, x) if flip_x else x
     # TFLite keeps weights as [outputs, inputs].
-    weights = weights if flip_weights else tf.Transpose(weights, [1, 0])
+    weights = weights if flip_weights else _transposed(tf, weights)
     attrs = {ACTIVATION: "NONE", "keep_num_dims": x.rank > 2, "weights_format": "DEFAULT"}
     return tf.tfl("fully_connected", x, weights, None, like=op.result, **attrs)
+
+
+def _transposed(tf: TflBuilder, weights: Value) -> Value:
+    """Large weights are left to fold lazily."""
+    if (constant := weights.constant) is not None and constant.size <= SMALL:
+        return tf.const(Constant.of(constant.array().T.copy(), constant.type.element))
+    return tf.Transpose(weights, [1, 0])
 
 
 def _with_one_batch_axis(tf: TflBuilder, op: Op) -> Value:
