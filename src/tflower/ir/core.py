@@ -138,8 +138,8 @@ class Op:
     """Change `operands` only through `set_operand` and `set_operands`, which keep the uses."""
 
     __slots__ = (
-        "attrs", "block", "info", "is_settled", "location", "name", "next", "operands", "previous", "regions",
-        "results", "successors",
+        "attrs", "block", "info", "is_settled", "location", "name", "next", "operands", "previous",
+        "regions", "results", "successors",
     )  # fmt: skip
 
     def __init__(

@@ -58,8 +58,9 @@ def infer(op: Op) -> None:
 
 
 def _are_static(values: Sequence[Value]) -> bool:
-    for value in values:  # noqa: SIM110  A generator would cost as much as it saves.
-        if not value.is_static:
+    """A handle is not: more may yet be learnt of what it holds."""
+    for value in values:  # A generator would cost as much as it saves.
+        if not value.is_static or value.dtype in semantics.HANDLES:
             return False
     return True
 
