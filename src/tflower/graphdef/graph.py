@@ -26,6 +26,8 @@ class Edge(NamedTuple):
         """`node`, `node:port` or `^node`"""
         if text.startswith("^"):
             return Edge(text[1:], CONTROL_PORT)
+        if ":" not in text:
+            return Edge(text, 0)
         name, _, port = text.rpartition(":")
         return Edge(name, int(port)) if name and port.isdecimal() else Edge(text, 0)
 

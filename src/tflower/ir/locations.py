@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
@@ -51,8 +52,13 @@ def node_location(
 ) -> Location:
     """TensorFlow's convention: `fused["Conv2D:", "name@function"]`."""
     return FusedLoc(
-        (NameLoc(f"{op_type}:"), NameLoc(f"{name}@{function}" if function else name, trace))
+        (_type_location(op_type), NameLoc(f"{name}@{function}" if function else name, trace))
     )
+
+
+@functools.cache
+def _type_location(op_type: str) -> NameLoc:
+    return NameLoc(f"{op_type}:")
 
 
 def _op_type(location: Location) -> str | None:

@@ -45,7 +45,7 @@ class Builder:
         return self.block.insert(op, self.before)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Skip:
     """A rule's answer when it does not apply. Errors quote the reason."""
 
@@ -129,7 +129,8 @@ class Rewriter(Generic[B]):
     def run(self, block: Block) -> None:
         outer = self._block, self._stack, self._seen, self._rewrites
         self._block, self._stack, self._seen, self._rewrites = block, [], {}, 0
-        self._push(list(block))
+        self._stack = list(block)[::-1]
+        self._queued.update(self._stack)
         budget = _REWRITES_PER_OP * (len(self._stack) + 100)
         while self._stack:
             op = self._stack.pop()

@@ -59,8 +59,9 @@ def infer(op: Op) -> None:
 
 def _are_static(values: Sequence[Value]) -> bool:
     """A handle is not: more may yet be learnt of what it holds."""
-    for value in values:  # A generator would cost as much as it saves.
-        if not value.is_static or value.dtype in semantics.HANDLES:
+    for value in values:
+        type = value.type
+        if not (isinstance(type, TensorType) and type.is_static) or type.dtype in semantics.HANDLES:
             return False
     return True
 

@@ -63,6 +63,8 @@ def merged_shapes(values: Sequence[Value]) -> Shape:
 
 
 def broadcast(*shapes: Shape) -> Shape:
+    if shapes and shapes.count(shapes[0]) == len(shapes):
+        return shapes[0]
     columns = itertools.zip_longest(*(shape[::-1] for shape in shapes), fillvalue=1)
     return tuple(functools.reduce(_broadcast_size, sizes) for sizes in columns)[::-1]
 

@@ -49,6 +49,7 @@ def attribute_name(field: str) -> str:
     return re.sub("[A-Z]", lambda letter: f"_{letter[0].lower()}", field)
 
 
+@functools.cache
 def is_option(attribute: str) -> bool:
     """One with a dot is a note about the op, and TensorFlow's `qtype` repeats a result's type."""
     return "." not in attribute and attribute != "qtype"
