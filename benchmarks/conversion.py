@@ -14,10 +14,10 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
-from ai_edge_litert.interpreter import Interpreter
 from chart import bar_chart
 
 CONVERT_WITH_TENSORFLOW = """
@@ -58,7 +58,15 @@ def median_of(runs, *command):
     return statistics.median(seconds), max(peaks) / MIB
 
 
+def apart(function, *arguments):
+    """A child's peak memory starts from its parent's, so this process must stay small."""
+    with ProcessPoolExecutor(1) as pool:
+        return pool.submit(function, *arguments).result()
+
+
 def runner(file):
+    from ai_edge_litert.interpreter import Interpreter
+
     return Interpreter(str(file), num_threads=1).get_signature_runner("serving_default")
 
 
@@ -87,13 +95,13 @@ def figures(model, folder, python, runs):
     peer_seconds, peer_memory = median_of(
         runs, python, "-c", CONVERT_WITH_TENSORFLOW, model, theirs
     )
-    np.savez(feed_file, **(feed := random_feed(ours)))
+    np.savez(feed_file, **(feed := apart(random_feed, ours)))
     return {
         "Convert, s": (seconds, peer_seconds),
         "With verification, s": (checked, peer_seconds),
         "Peak memory, MiB": (memory, peer_memory),
         "File, MiB": [file.stat().st_size / MIB for file in files],
-        "Inference, ms": latencies(files, feed),
+        "Inference, ms": apart(latencies, files, feed),
         "First result, s": (
             median_of(runs, *tflower, "run", model, "--feed", feed_file)[0],
             median_of(runs, python, "-c", RUN_WITH_TENSORFLOW, model, feed_file)[0],
