@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import click
 import numpy as np
 import pytest
 
@@ -136,7 +137,10 @@ def test_generator_is_read_once_and_may_reuse_its_buffer(net, folder):
 def test_progress_bar_needs_a_terminal(monkeypatch):
     for is_terminal in (False, True):
         monkeypatch.setattr(sys.stderr, "isatty", lambda answer=is_terminal: answer)
-        with quantization.with_progress_bar({"calibration": "feeds"}) as settings:
+        with (
+            click.Context(click.Command("convert")),
+            quantization.with_progress_bar({"calibration": "feeds"}) as settings,
+        ):
             assert ("progress" in settings) == is_terminal
 
 
