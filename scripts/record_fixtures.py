@@ -6,6 +6,7 @@ The Keras 2 model also needs the package tf_keras. Beside each model NAME goes N
 are `SIGNATURE/in/INPUT` and `SIGNATURE/out/OUTPUT`.
 """
 
+import contextlib
 import gzip
 import tarfile
 import tempfile
@@ -18,7 +19,7 @@ import tf_keras
 from tensorflow.core.framework import graph_debug_info_pb2
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
-ARCHIVE = Path(__file__).resolve().parent.parent / "tests/fixtures/models.tar.xz"
+ROOT = Path(__file__).resolve().parent.parent
 v1 = tf.compat.v1
 random = np.random.RandomState(0)
 
@@ -230,9 +231,18 @@ def anonymous(member):
     return member
 
 
+@contextlib.contextmanager
+def packed_as(name):
+    """Works in a new folder, whose contents then become tests/fixtures/NAME.tar.xz."""
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        yield Path()
+        with tarfile.open(ROOT / f"tests/fixtures/{name}.tar.xz", "w:xz") as archive:
+            for path in sorted(Path().iterdir()):
+                archive.add(path, filter=anonymous)
+
+
 def main():
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
+    with packed_as("models") as folder:
         for build in (frozen, library, iterator, training, tf2, typed_variables, keras_models):
             build(folder)
         traced(folder)
@@ -242,9 +252,6 @@ def main():
         for kind, use_resource in [("reference", False), ("resource", True)]:
             path = folder / f"tf1_partitioned_{kind}"
             tf1(path, use_resource=use_resource, partitioner=v1.fixed_size_partitioner(3))
-        with tarfile.open(ARCHIVE, "w:xz") as archive:
-            for path in sorted(folder.iterdir()):
-                archive.add(path, path.name, filter=anonymous)
 
 
 if __name__ == "__main__":

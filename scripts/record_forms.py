@@ -3,13 +3,10 @@
 python scripts/record_forms.py
 """
 
-import contextlib
-import tarfile
-import tempfile
 from pathlib import Path
 
 import tensorflow as tf
-from record_fixtures import ARCHIVE, anonymous, floats, record
+from record_fixtures import floats, packed_as, record
 
 v1 = tf.compat.v1
 
@@ -56,12 +53,9 @@ def callable_functions(path):
 
 
 def main():
-    with tempfile.TemporaryDirectory() as name, contextlib.chdir(name):
+    with packed_as("forms"):
         for build in (checkpointed, callable_functions):
             build(Path(build.__name__))
-        with tarfile.open(ARCHIVE.with_name("forms.tar.xz"), "w:xz") as archive:
-            for path in sorted(Path().iterdir()):
-                archive.add(path, path.name, filter=anonymous)
 
 
 if __name__ == "__main__":

@@ -6,16 +6,11 @@ The SavedModel `differentiable` has a signature for each program, whose output i
 `differentiable.npz` are `SIGNATURE/in/INPUT` and `SIGNATURE/out/grad_NAME`.
 """
 
-import tarfile
-import tempfile
-from pathlib import Path
-
 import keras
 import numpy as np
 import tensorflow as tf
-from record_fixtures import anonymous, floats, record
+from record_fixtures import ROOT, floats, packed_as, record
 
-ROOT = Path(__file__).resolve().parent.parent
 STEPS = 12
 
 
@@ -189,13 +184,9 @@ def fine_tuning(folder):
 
 
 def main():
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
+    with packed_as("gradients") as folder:
         differentiable(folder)
         fine_tuning(folder)
-        with tarfile.open(ROOT / "tests/fixtures/gradients.tar.xz", "w:xz") as archive:
-            for path in sorted(folder.iterdir()):
-                archive.add(path, path.name, filter=anonymous)
 
 
 if __name__ == "__main__":

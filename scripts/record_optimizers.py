@@ -5,14 +5,11 @@ python scripts/record_optimizers.py
 The calls are recorded as in record_stateful.py.
 """
 
-import contextlib
-import tarfile
-import tempfile
 from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
-from record_fixtures import ARCHIVE, anonymous
+from record_fixtures import packed_as
 from record_stateful import save_tf2, signature
 from tensorflow.python.framework import op_def_registry
 
@@ -102,11 +99,8 @@ def build(path):
 
 
 def main():
-    with tempfile.TemporaryDirectory() as name, contextlib.chdir(name):
+    with packed_as("optimizers"):
         build(Path("optimizers"))
-        with tarfile.open(ARCHIVE.with_name("optimizers.tar.xz"), "w:xz") as archive:
-            for path in sorted(Path().iterdir()):
-                archive.add(path, path.name, filter=anonymous)
 
 
 if __name__ == "__main__":

@@ -5,14 +5,11 @@ python scripts/record_random.py
 Their successive calls are recorded as in record_stateful.py.
 """
 
-import contextlib
-import tarfile
-import tempfile
 from pathlib import Path
 
 import keras
 import tensorflow as tf
-from record_fixtures import ARCHIVE, anonymous, floats
+from record_fixtures import floats, packed_as
 from record_stateful import record_calls, save_tf2, signature
 
 
@@ -46,12 +43,9 @@ def augmentation(path):
 
 
 def main():
-    with tempfile.TemporaryDirectory() as name, contextlib.chdir(name):
+    with packed_as("random"):
         for build in (generator, augmentation):
             build(Path(build.__name__))
-        with tarfile.open(ARCHIVE.with_name("random.tar.xz"), "w:xz") as archive:
-            for path in sorted(Path().iterdir()):
-                archive.add(path, path.name, filter=anonymous)
 
 
 if __name__ == "__main__":

@@ -6,15 +6,12 @@ Beside each model NAME goes NAME.npz, with successive calls: its keys are
 `NUMBER/SIGNATURE/in/INPUT` and `NUMBER/SIGNATURE/out/OUTPUT`.
 """
 
-import contextlib
-import tarfile
-import tempfile
 from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
 import tf_keras
-from record_fixtures import ARCHIVE, anonymous, floats, record
+from record_fixtures import floats, packed_as, record
 
 v1 = tf.compat.v1
 WORDS = np.array([b"pear", b"?", b"apple"], object)
@@ -174,13 +171,10 @@ def main():
         tf2_vocabulary,
         mutable_table,
     ]
-    with tempfile.TemporaryDirectory() as name, contextlib.chdir(name):
+    with packed_as("stateful"):
         for build in builds:
             build(Path(build.__name__))
         Path("words.txt").unlink()
-        with tarfile.open(ARCHIVE.with_name("stateful.tar.xz"), "w:xz") as archive:
-            for path in sorted(Path().iterdir()):
-                archive.add(path, path.name, filter=anonymous)
 
 
 if __name__ == "__main__":

@@ -5,14 +5,11 @@ python scripts/record_training.py
 Each call takes a step and returns the loss. They are recorded as in record_stateful.py.
 """
 
-import contextlib
-import tarfile
-import tempfile
 from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
-from record_fixtures import ARCHIVE, anonymous
+from record_fixtures import packed_as
 from record_stateful import save_tf1
 
 v1 = tf.compat.v1
@@ -60,12 +57,9 @@ def embedding(path):
 
 
 def main():
-    with tempfile.TemporaryDirectory() as name, contextlib.chdir(name):
+    with packed_as("training_graphs"):
         for build in (convnet, embedding):
             build(Path(f"tf1_training_{build.__name__}"))
-        with tarfile.open(ARCHIVE.with_name("training_graphs.tar.xz"), "w:xz") as archive:
-            for path in sorted(Path().iterdir()):
-                archive.add(path, path.name, filter=anonymous)
 
 
 if __name__ == "__main__":
