@@ -100,17 +100,42 @@ def test_nodes_may_come_in_any_order(models, tmp_path):
     assert_matches(tflower.load(tmp_path / "g.pb").run(feeds), expected)
 
 
-def test_an_index_with_snappy_blocks():
-    def block(key, value):
-        plain = bytes([0, len(key), len(value)]) + key + value + struct.pack("<II", 0, 1)
-        packed = bytes(cramjam.snappy.compress_raw(plain)) + b"\x01"
-        return packed + struct.pack("<I", sstable.masked_crc(packed))
+def varints(*numbers):
+    return b"".join(map(sstable.varint, numbers))
 
-    data = block(b"key", b"ab" * 50)
-    index = block(b"l", bytes([0, len(data) - 5]))
-    footer = bytes([0, 0, len(data), len(index) - 5]).ljust(40, b"\0")
-    table = data + index + footer + struct.pack("<Q", 0xDB4775248B80FB57)
-    assert sstable.read_table(table) == {b"key": b"ab" * 50}
+
+def snappy_block(*entries):
+    """An entry is the length that its key shares with the last, the rest of it, and its value."""
+    body = (varints(shared, len(key), len(value)) + key + value for shared, key, value in entries)
+    return bytes(cramjam.snappy.compress_raw(b"".join(body) + struct.pack("<II", 0, 1)))
+
+
+def snappy_table(block, times=1):
+    def checked(block):
+        return block + b"\x01" + struct.pack("<I", sstable.masked_crc(block + b"\x01"))
+
+    index = snappy_block(*[(0, b"l", varints(0, len(block)))] * times)
+    footer = varints(0, 0, len(block) + 5, len(index)).ljust(40, b"\0")
+    return checked(block) + checked(index) + footer + struct.pack("<Q", 0xDB4775248B80FB57)
+
+
+def test_an_index_with_snappy_blocks():
+    block = snappy_block((0, b"key", b"ab" * 50), (2, b"n", b"c"))
+    assert sstable.read_table(snappy_table(block)) == {b"key": b"ab" * 50, b"ken": b"c"}
+
+
+@pytest.mark.parametrize(
+    ("block", "times", "cause"),
+    [
+        (snappy_block((0, b"key", b"")), 2, "overlap"),
+        (snappy_block((0, b"k" * 9000, b""), *[(9000, b"", b"")] * 9000), 1, "keys are far larger"),
+        (varints(2**32 - 1) + bytes(8), 1, "impossible size"),
+    ],
+    ids=["repeated", "prefixes", "length"],
+)
+def test_a_small_index_cannot_cost_much(block, times, cause):
+    with pytest.raises(ValueError, match=cause):
+        sstable.read_table(snappy_table(block, times))
 
 
 def test_the_example_reads_its_held_out_digits():

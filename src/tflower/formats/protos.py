@@ -133,28 +133,30 @@ def data_type_number(name: str) -> int:
     return int(known[name].number)
 
 
+def _form_of(path: Path) -> tuple[bool, bool]:
+    """Whether it is gzipped, and whether it is text."""
+    name = path.name.lower()
+    return name.endswith(".gz"), name.removesuffix(".gz").endswith(_TEXT_SUFFIXES)
+
+
 def read(name: str, path: Path) -> Message:
     """Binary or text, and gzipped or not, as the file's name says."""
-    data, suffixes = path.read_bytes(), [suffix.lower() for suffix in path.suffixes]
-    if suffixes[-1:] == [".gz"]:
+    data, (is_gzipped, is_text) = path.read_bytes(), _form_of(path)
+    if is_gzipped:
+        room = most_unpacked(len(data))
         try:
-            room, suffixes = most_unpacked(len(data)), suffixes[:-1]
             if len(data := gzip.GzipFile(fileobj=io.BytesIO(data)).read(room + 1)) > room:
                 raise too_large(path)
         except (gzip.BadGzipFile, EOFError, zlib.error) as fault:
             raise FormatError("bad-file", f"{path} is not a whole gzip file: {fault}") from None
-    if suffixes and suffixes[-1] in _TEXT_SUFFIXES:
+    if is_text:
         return from_text(name, decode_text(data, path), path)
     return from_bytes(name, data, path)
 
 
-def write(message: Message, path: Path, like: Path | None = None) -> None:
-    """In the form that `read` expects of the file's name, or of the name `like`."""
-    suffixes = [suffix.lower() for suffix in (like or path).suffixes]
-    is_gzipped = suffixes[-1:] == [".gz"]
-    is_text = any(
-        suffix in _TEXT_SUFFIXES for suffix in suffixes[: -1 if is_gzipped else None][-1:]
-    )
+def write(message: Message, path: Path) -> None:
+    """In the form that `read` expects of the file's name."""
+    is_gzipped, is_text = _form_of(path)
     data = to_text(message).encode() if is_text else to_bytes(message)
     path.write_bytes(gzip.compress(data, mtime=0) if is_gzipped else data)
 

@@ -11,6 +11,8 @@ import google_crc32c
 _MAGIC = struct.pack("<Q", 0xDB4775248B80FB57)
 _FOOTER_SIZE = 48
 _PLAIN, _SNAPPY = 0, 1
+_MOST_EXPANSION = 400
+"""Snappy expands at most 22 times, and TensorFlow writes every 16th key in full."""
 
 
 def masked_crc(*chunks: Any) -> int:
@@ -43,12 +45,18 @@ def read_table(data: bytes) -> dict[bytes, bytes]:
         raise ValueError("it is truncated, or not a checkpoint index")
     (_, _, offset, size), _ = read_varints(data, len(data) - _FOOTER_SIZE, 4)
     table: dict[bytes, bytes] = {}
+    end = 0
     for _, handle in _entries(data, offset, size):
-        table.update(_entries(data, *read_varints(handle, 0, 2)[0]))
+        (start, length), _ = read_varints(handle, 0, 2)
+        if start < end:
+            raise ValueError("its blocks overlap")
+        table.update(_entries(data, start, length))
+        end = start + length
     return table
 
 
 def _entries(data: bytes, offset: int, size: int) -> Iterator[tuple[bytes, bytes]]:
+    room = _MOST_EXPANSION * size
     block, trailer = data[offset : offset + size], data[offset + size : offset + size + 5]
     if size < 4 or len(trailer) < 5:
         raise ValueError("a block lies outside the file")
@@ -60,6 +68,8 @@ def _entries(data: bytes, offset: int, size: int) -> Iterator[tuple[bytes, bytes
     while position < end:
         (shared, unshared, length), position = read_varints(block, position, 3)
         key = key[:shared] + block[position : position + unshared]
+        if (room := room - len(key)) < 0:
+            raise ValueError("a block's keys are far larger than the block")
         position += unshared + length
         yield key, block[position - length : position]
 
@@ -71,6 +81,8 @@ def _decompressed(block: bytes, method: int) -> bytes:
         raise ValueError("a block is compressed by an unknown method")
     import cramjam
 
+    if read_varints(block, 0, 1)[0][0] > _MOST_EXPANSION * len(block):
+        raise ValueError("a compressed block claims an impossible size")
     try:
         return bytes(cramjam.snappy.decompress_raw(block))
     except cramjam.DecompressionError:

@@ -137,9 +137,8 @@ def _strings(data: bytes, count: int) -> tuple[NDArray[Any], list[bytes]]:
 
 def _slice_key(name: str, extents: list[tuple[int, int]]) -> bytes:
     """The order-preserving encoding of (0, name, rank, each start and length)."""
-    escaped = name.encode().replace(
-        b"\x00", b"\x00\xff"
-    )  # UTF-8 never holds the other escape, 0xff.
+    # UTF-8 never holds the other escape, 0xff.
+    escaped = name.encode().replace(b"\x00", b"\x00\xff")
     numbers = (_ordered_signed(number) for extent in extents for number in extent)
     rank = len(extents).to_bytes((len(extents).bit_length() + 7) // 8, "big")
     return b"".join([b"\x00", escaped, b"\x00\x01", bytes([len(rank)]), rank, *numbers])
