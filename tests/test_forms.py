@@ -1,6 +1,7 @@
 """Models and feeds as users have them, and as someone hostile might make them."""
 
 import errno
+import gc
 import gzip
 import io
 import os
@@ -8,6 +9,7 @@ import re
 import shutil
 import tarfile
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -52,9 +54,33 @@ def test_an_archive(models, tmp_path, format, inside):
     assert_same_as(packed(tmp_path / "m", format, tmp_path / "in"), models / "tf2")
 
 
-def test_an_archive_is_never_overwritten(cli, copy_of, tmp_path):
-    archive = packed(tmp_path / "m", "zip", copy_of("tf2"))
-    assert "part of the model" in cli("convert", archive, "-o", archive, "--to", "tflite").stderr
+@pytest.mark.parametrize(
+    "command", ["convert --to tflite -o", "cluster -o", "inspect --html", "run --feed x.npz --save"]
+)
+def test_an_archive_is_never_overwritten(cli, copy_of, tmp_path, command):
+    archive, (name, *flags) = packed(tmp_path / "m", "zip", copy_of("keras3")), command.split()
+    outcome = cli(name, archive, *flags, archive)
+    assert outcome.status and zipfile.is_zipfile(archive)
+    assert "part of the model" in outcome.stderr or "would overwrite" in outcome.stderr
+
+
+def test_an_archive_stays_unpacked_while_its_weights_are_needed(cli, tmp_path):
+    digits = Path(__file__).parent.parent / "examples/digits"
+    archive = shutil.make_archive(tmp_path / "m", "gztar", digits)
+    assert cli("compare", archive, digits, "--json").json["a"]["path"] == archive
+    function, clustering = tflower.load(archive).to_jax(), tflower.auto_cluster(archive)
+    gc.collect()
+    feeds = {"image": np.load(digits.with_name("digits_inputs.npz"))["image"]}
+    found, expected = function(feeds), tflower.load(digits).run(feeds)
+    np.testing.assert_allclose(found["probabilities"], expected["probabilities"], atol=1e-5)
+    clustering.save(tmp_path / "clustered.mlir")
+
+
+def test_the_inputs_to_verify_on_are_never_overwritten(cli, models, tmp_path):
+    np.savez(tmp_path / "m.npz", **recorded(models / "stateful_lstm")[0])
+    before = (tmp_path / "m.npz").read_bytes()
+    outcome = cli("convert", models / "stateful_lstm", "-o", "m.mlirbc", "--verify-inputs", "m.npz")
+    assert "inputs to verify on" in outcome.stderr and (tmp_path / "m.npz").read_bytes() == before
 
 
 @pytest.mark.parametrize(

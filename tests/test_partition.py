@@ -278,12 +278,15 @@ def _read_metadata(data):
 
 def test_the_command_says_where_and_why(cli, tmp_path):
     (tmp_path / "in.tflite").write_bytes(from_text(chain("tanh", "round", "exp", "sin")))
-    (tmp_path / "npu.toml").write_text("""
+    (tmp_path / "npu.toml").write_text(
+        """\ufeff
         [npu]
         ops = ["TANH", "SIN", "EXP"]
         arithmetic_cost = 0.25
         transfer_cost = 0
-        transfer_cost_per_byte = 0""")
+        transfer_cost_per_byte = 0""",
+        "utf-8",
+    )
     common = ["partition", "in.tflite", "--describe", "npu.toml", "--devices", "npu"]
     done = cli(*common, "--keep-on-cpu", "output", "-o", "out.tflite")
     assert_in_order(done.stdout, "NPU has no ROUND", "a filter keeps it", "cost", "verified")

@@ -1,12 +1,16 @@
 """Verification must catch planted faults, blame the right node, and never claim too much."""
 
+import threading
+
 import numpy as np
 import pytest
 
 import tflower
 from tests.graphs import FLOAT, INT32, GraphBuilder, chain
+from tflower.api.verification import verify
 from tflower.api.verification.compare import relative_error
 from tflower.ops.registry import EVALUATIONS
+from tflower.stablehlo import xla
 from tflower.tflite import runtime
 from tflower.tflite.builder import FUSIONS, LOWERINGS
 
@@ -218,3 +222,15 @@ def test_a_generated_input_cannot_loop_for_ever(tmp_path, monkeypatch):
     verification = tflower.convert(tmp_path / "loop.mlir").report["verification"]
     assert verification["status"] == "skipped"
     assert "runs for too long" in verification["reason"]
+
+
+@pytest.mark.parametrize("to", ["graphdef", "stablehlo"])
+def test_a_runtime_that_is_out_of_time_is_a_failure(monkeypatch, tmp_path, to):
+    released = threading.Event()
+    monkeypatch.setattr(verify, "_RUNTIME_SECONDS", -1e9)
+    monkeypatch.setattr(xla.Device, "run", lambda *arguments: released.wait())
+    try:
+        with pytest.raises(tflower.VerificationError, match="no result"):
+            tflower.convert(chain(tmp_path / "g.pb", "Cos"), to)
+    finally:
+        released.set()

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from tflower.api.collector import collector_paused
-from tflower.api.files import PathLike, replacing, require_apart
+from tflower.api.files import PathLike, replacing
 from tflower.api.model import Model, load
 from tflower.cluster import pipeline
 from tflower.cluster.editing import drop_stale_colocations
@@ -81,7 +80,7 @@ def auto_cluster(
             manager.run(module, [expand_calls, remove_dead_symbols])
         with manager.stage("cluster"):
             return Clustering(
-                module, pipeline.auto_cluster(module, settings, default, positions), model._path
+                module, pipeline.auto_cluster(module, settings, default, positions), model
             )
 
 
@@ -109,8 +108,8 @@ def _import(model: Model) -> tuple[Op, Mapping[str, int] | None]:
 class Clustering:
     """What `tflower.auto_cluster` returns."""
 
-    def __init__(self, module: Op, outcome: Outcome, source: Path) -> None:
-        self._module, self._source, self._explainer = module, source, Explainer(outcome)
+    def __init__(self, module: Op, outcome: Outcome, model: Model) -> None:
+        self._module, self._model, self._explainer = module, model, Explainer(outcome)
         self._unclustered = [node for node in outcome.graph.nodes if not node.cluster]
         found: dict[str, list[Node]] = {}
         for node in outcome.graph.nodes:
@@ -167,7 +166,7 @@ class Clustering:
         With `launch`, each cluster becomes a function that an XlaLaunch node runs.
         """
         path, module = Path(path), self._module.clone({})
-        require_apart(path, self._source)
+        self._model._require_apart(path)
         with collector_paused(), PassManager().stage("write"), replacing(path) as file:
             if launch:
                 encapsulate_clusters(module)
@@ -180,11 +179,7 @@ class Clustering:
                     message = "a GraphDef cannot hold this function's shared variable or table"
                     raise error("not-exportable", message, op.location, hint="write a .mlir file")
                 entry = entry_functions(module)[0].attrs["sym_name"]
-                graph_def = export_graph(module, entry=entry, annotated=False)
-                # The writer chooses its form by the file's name.
-                with TemporaryDirectory(dir=file.parent) as folder:
-                    write(graph_def, named := Path(folder, path.name))
-                    named.replace(file)
+                write(export_graph(module, entry=entry, annotated=False), file)
 
 
 def _counts(nodes: Iterable[Node]) -> dict[str, int]:

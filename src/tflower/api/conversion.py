@@ -20,7 +20,7 @@ from tflower.api.files import PathLike, os_errors, replacing, replacing_folder
 from tflower.api.job import Job
 from tflower.api.model import Model, load
 from tflower.api.verification.compare import require_tolerance
-from tflower.api.verification.feeds import GivenInputs, read_given
+from tflower.api.verification.feeds import GivenInputs, given_files, read_given
 from tflower.api.verification.verify import Verifier
 from tflower.ir.diagnostics import Diagnostic, Error, error, suggestion
 from tflower.ir.pass_manager import OPTIONAL_PASSES, Pass, PassManager, pass_name
@@ -73,7 +73,7 @@ def convert(
         model: From `tflower.load`, or a path to give to it.
         output: Where to write the result, which saves the copy that `Conversion.save` makes.
         verify_inputs: In place of generated ones: a dict of arrays, a sequence of such dicts, an
-            .npz file or a folder of them.
+            .npz or .npy file, or a folder of them.
         tolerance: The largest difference allowed, over an output's largest magnitude.
         passes: Your own, which run on the simplified tf ops, before the target's.
         pass_states: For an optional pass, or one of yours, by its name: "enabled", "disabled", or
@@ -96,7 +96,7 @@ def convert(
     verifier = Verifier(model, read_given(verify_inputs), tolerance) if verify else None
 
     def work(job: Job) -> dict[str, Any]:
-        job.user_passes = passes
+        job.user_passes, job.feed_files = passes, given_files(verify_inputs)
         return {"target": to, **target.convert(job, **settings)}
 
     def failure(job: Job, report: dict[str, Any]) -> Error:

@@ -23,8 +23,8 @@ class DerivedModel(Model):
 
     def __init__(self, source: Model, module: Op, diagnostics: Sequence[Diagnostic]) -> None:
         # With its source's path, no conversion can overwrite the files that hold its weights.
-        super().__init__(source._path, (), (), {}, {}, (), ModuleSource(module, "the result"))
-        self._located = source._located
+        result = ModuleSource(module, "the result")
+        super().__init__(source._path, (), (), {}, {}, (), result, source._located)
         inputs = {name for function in entry_functions(module) for name in named_inputs(function)}
         # The new ops rely on the sizes that the user named as equal.
         self._shapes = {name: shape for name, shape in source._shapes.items() if name in inputs}

@@ -91,12 +91,12 @@ def _tensors(values: Mapping[str, Value]) -> dict[str, Any]:
             if value.has_rank
             else None,
         }
-        | _scale(value)
+        | describe_scale(value)
         for name, value in values.items()
     }
 
 
-def _scale(value: Value) -> dict[str, Any]:
+def describe_scale(value: Value) -> dict[str, Any]:
     if (
         not isinstance(scheme := value.tensor_type.element, QuantizedType)
         or scheme.axis is not None

@@ -11,6 +11,7 @@ import numpy as np
 
 from tflower.api.collector import collector_paused
 from tflower.api.inputs import as_feeds
+from tflower.api.model import Model
 from tflower.dialects.tf_saved_model import named_inputs, named_outputs
 from tflower.ir.core import Op, Value
 from tflower.ir.diagnostics import Error, error
@@ -33,9 +34,10 @@ class JaxFunction:
     `f(inputs, state)` and returns the outputs and the new state; start from `f.initial_state`.
     """
 
-    def __init__(self, module: Op) -> None:
-        with collector_paused():
-            PassManager().run(module, [*tf_pipeline.PASSES, *pipeline.STATE])
+    def __init__(self, model: Model, signature: str) -> None:
+        self._model = model  # Weights are read late, and an unpacked archive goes with its model.
+        module = model._import([signature])
+        PassManager().run(module, [*tf_pipeline.PASSES, *pipeline.STATE])
         [self._function], symbols = entry_functions(module), symbol_table(module)
         if faults := interface_faults(self._function):
             raise Error(*faults)

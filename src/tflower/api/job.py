@@ -7,12 +7,13 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tflower.api.files import os_errors, replacing, replacing_folder
+from tflower.api.files import os_errors, real_path, replacing, replacing_folder
 from tflower.api.model import Model
 from tflower.api.verification.feeds import Usages, input_usages
 from tflower.api.verification.runtime import Runtime
 from tflower.api.verification.verify import Verdict, Verifier
 from tflower.ir.core import Op
+from tflower.ir.diagnostics import error
 from tflower.ir.pass_manager import Pass, PassManager
 from tflower.passes import pipeline
 from tflower.passes.simplify import simplify
@@ -27,6 +28,7 @@ class Job:
     pending: ExitStack
     """Puts the new files in place if the conversion succeeds, and else removes them."""
     user_passes: Sequence[Pass] = ()
+    feed_files: Sequence[Path] = ()
     verdict: Verdict = field(
         default_factory=lambda: Verdict("skipped", reason="verification was turned off")
     )
@@ -60,6 +62,9 @@ class Job:
         path = self.output if suffix is None else self.output.with_suffix(suffix)
         self.companions += [] if suffix is None else [suffix]
         self.model._require_apart(path)
+        if real_path(path) in map(real_path, self.feed_files):
+            message = f"cannot write {path}: it holds the inputs to verify on"
+            raise error("cannot-write", message, hint="give the output another name")
         return self.pending.enter_context(replacing(path))
 
     def new_folder(self) -> Path:

@@ -44,7 +44,7 @@ def load(
     constants: Mapping[str, Any] | None = None,
     outputs: Sequence[str] = (),
 ) -> Model:
-    """Opens a SavedModel folder, a GraphDef or an MLIR file.
+    """Opens a SavedModel, a GraphDef, a .meta, .mlir or .tflite file, or an archive of one.
 
     Args:
         signatures: The signatures to keep. By default, all that serve.
@@ -77,15 +77,16 @@ class Model:
         constants: Mapping[str, Any],
         outputs: Sequence[str],
         source: Source | None = None,
+        located: Located | None = None,
     ) -> None:
-        """`source` is for a model that was made in memory, whose `path` is only a label."""
+        """With a `source`, nothing is opened. It is in memory, or in the files of `located`."""
         symbols: dict[str, Symbol] = {}
         self._shapes = {
             name: None if s is None else parse_shape(name, s, symbols) for name, s in shapes.items()
         }
         self._constants, self._outputs = constants, outputs
         with os_errors("read", path), PassManager().stage("read"):
-            self._located = None if source else Located(path)
+            self._located = located if source else Located(path)
             self._path = self._located.path if self._located else path
             self._source = source or open_source(self._path, tags)
         offered = self._source.signatures
@@ -149,7 +150,7 @@ class Model:
         from tflower.api.jax_function import JaxFunction
 
         with collector_paused(), PassManager().stage("import"):
-            return JaxFunction(self._import([self._choose(signature)]))
+            return JaxFunction(self, self._choose(signature))
 
     def inspect(self, *, html: PathLike | None = None, **quantization: Any) -> dict[str, Any]:
         """Signatures, op counts, weight size and whether it converts, as `inspect --json` gives.
@@ -169,7 +170,12 @@ class Model:
             return describe(self)
 
     def __repr__(self) -> str:
-        return f"<tflower.Model: {self._source.format} {self._path}>"
+        return f"<tflower.Model: {self._source.format} {self._given_path}>"
+
+    @property
+    def _given_path(self) -> Path:
+        """An archive's own, and not that of the folder which it was unpacked to."""
+        return self._located.given if self._located else self._path
 
     def _only_signature(self) -> str:
         """For a target that holds one."""
@@ -180,7 +186,7 @@ class Model:
         return self._choose(None)
 
     def _require_apart(self, output: Path) -> None:
-        for path in (self._path, *([self._located.given] if self._located else [])):
+        for path in (self._path, self._given_path):
             require_apart(output, path)
 
     def _choose(self, signature: str | None) -> str:

@@ -23,6 +23,8 @@ from tflower.api.verification.feeds import GivenInputs, read_given
 from tflower.api.verification.litert import LiteRT
 from tflower.api.verification.verify import Verifier
 from tflower.formats import flatbuffer
+from tflower.formats.protos import decode_text
+from tflower.graphdef.values import file_errors
 from tflower.ir.diagnostics import Error, error
 from tflower.ir.pass_manager import PassManager
 from tflower.tflite.partition.devices import Device, built_in, chosen, described
@@ -90,10 +92,10 @@ def partition(
 def _described(given: PathLike | Mapping[str, Any] | None) -> dict[str, Device]:
     if given is None or isinstance(given, Mapping):
         return described(given or {})
-    with os_errors("read", path := Path(given)):
-        data = path.read_bytes()
+    with os_errors("read", path := Path(given)), file_errors():
+        text = decode_text(path.read_bytes(), path)
     try:
-        tables = json.loads(data) if path.suffix == ".json" else tomllib.loads(data.decode())
+        tables = json.loads(text) if path.suffix.lower() == ".json" else tomllib.loads(text)
         return described(dict(tables))
     except (ValueError, TypeError, RecursionError) as fault:
         raise error("bad-file", f"{path} does not describe devices: {fault}") from None

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from tflower.api.files import PathLike, os_errors, require_apart
+from tflower.api.files import PathLike, os_errors
 from tflower.api.job import Job
 from tflower.api.verification.error import VerificationError
 from tflower.api.verification.reproducer import COMMAND, INPUTS, MODEL, write_reproducer
@@ -58,7 +58,7 @@ def verification_error(
 def _reproduce(job: Job, fault: Diagnostic, request: Request, folder: Path) -> dict[str, Any]:
     if (call := job.verdict.call) is None:
         raise error("no-reproducer", "this failure is not tied to a node of the source")
-    require_apart(folder, job.model._path)
+    job.model._require_apart(folder)
     settings = {name: x for name, x in request.settings.items() if name in _SHAPING and x}
     settings["tolerance"] = job.verdict.tolerance
     output = f"out{job.output.suffix}"

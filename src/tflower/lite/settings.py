@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tflower.ir.diagnostics import Error, error, suggestion
+from tflower.ir.diagnostics import error, suggestion
 
 
 class Optimize(enum.Enum):
@@ -63,20 +63,16 @@ def quantization(
     """The mode, chosen as TensorFlow's converter chooses it."""
     wants_integers = bool(ops & {OpsSet.TFLITE_BUILTINS_INT8, INT16_OPS}) or types == {"int8"}
     for name in sorted(types - {"float32", "float16", "int8"}):
-        raise _unsupported(f"supported_types cannot have {name}")
+        raise error("bad-usage", f"supported_types cannot have {name}")
     if wants_integers and "float16" in types:
-        raise _unsupported("supported_types has float16, but supported_ops asks for integers")
+        raise error("bad-usage", "supported_types has float16, but supported_ops asks for integers")
     if not (optimizations - {Optimize.EXPERIMENTAL_SPARSITY} or wants_integers):
         return {}
     if "float16" in types:
         return {"quantize": "float16"}
     if dataset is None:
         if wants_integers:
-            raise _unsupported("integer ops need a representative_dataset")
+            raise error("bad-usage", "integer ops need a representative_dataset")
         return {"quantize": "dynamic"}
     calibration = getattr(dataset, "input_gen", dataset)
     return {"quantize": "int16" if INT16_OPS in ops else "int8", "calibration": calibration}
-
-
-def _unsupported(message: str) -> Error:
-    return error("bad-usage", message)

@@ -52,7 +52,7 @@ def compare(
         a: The reference: from `tflower.load`, or a path to give to it.
         b: In any format. A .tflite file runs on LiteRT, and the others on the interpreter.
         feeds: In place of generated inputs: a dict of arrays, a sequence of such dicts, which are
-            successive calls, an .npz file or a folder of them. They may use either model's names.
+            successive calls, an .npz or .npy file, or a folder of them, under either model's names.
         tolerance: The largest difference allowed, over the largest magnitude of A's output.
 
     Raises:
@@ -71,7 +71,7 @@ def compare(
     differs = any(signature["status"] == "differs" for signature in signatures)
     report: dict[str, Any] = {"status": "differs" if differs else "matches"}
     for label, model, side in zip("ab", models, (pairs[0].a, pairs[0].b), strict=True):
-        path, format = str(model._path), model._source.format
+        path, format = str(model._given_path), model._source.format
         report[label] = {"path": path, "format": format, "runtime": side.runtime}
     return Comparison(report | {"signatures": signatures}, notes)
 

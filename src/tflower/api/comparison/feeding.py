@@ -13,7 +13,7 @@ from tflower.api.comparison.sides import Side
 from tflower.api.files import UNNAMED
 from tflower.api.inputs import as_feed, as_feeds, shape_text
 from tflower.api.verification.calls import SIZES_TRIED, is_telling
-from tflower.api.verification.feeds import FLOAT_RANGES, candidate_shapes, generate
+from tflower.api.verification.feeds import ANY_USE, FLOAT_RANGES, candidate_shapes, generate
 from tflower.api.verification.runtime import Failure
 from tflower.ir import types
 from tflower.ir.core import Value
@@ -24,7 +24,6 @@ from tflower.tflite.quantize.post_training.modules import as_real, as_stored
 Feed = dict[str, Array]
 _REAL_INPUTS = "give real inputs with --feed"
 _NO_NUMBERS = "it gives only NaN or nothing"
-_ANY_USE = Usage(None, False, False)
 
 
 def is_quantized(x: Value) -> bool:
@@ -99,7 +98,7 @@ class Feeder:
         for shapes in candidate_shapes(self._common):
             for floats in FLOAT_RANGES:
                 feed = {
-                    name: self._array(name, shape, usages.get(name, _ANY_USE), floats, random)
+                    name: self._array(name, shape, usages.get(name, ANY_USE), floats, random)
                     for name, shape in shapes.items()
                 }
                 try:

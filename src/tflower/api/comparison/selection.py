@@ -39,6 +39,7 @@ def load_both(
             {name: constants[name] for name in kept(constants, _Names.has_input)},
             kept(dict.fromkeys(outputs), _Names.has_output),
             own.model._source,
+            own.model._located,
         )
 
     return list(map(chosen, both))

@@ -8,12 +8,12 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from tflower.api.inspection import describe_scale
 from tflower.api.quantization.measuring import Distances, largest_error
 from tflower.api.quantization.settings import Settings, node_names
 from tflower.dialects.tf_saved_model import named_inputs, named_outputs
 from tflower.ir.core import Op, Value
 from tflower.ir.diagnostics import Diagnostic, listed
-from tflower.ir.types import QuantizedType
 from tflower.tflite.builtins import BUILTINS
 from tflower.tflite.quantize.post_training.modules import signatures
 from tflower.tflite.quantize.post_training.plan import Precision
@@ -40,11 +40,7 @@ def described(build: Build, settings: Settings, feeds: int) -> dict[str, Any]:
 
 
 def _scales(values: Mapping[str, Value]) -> dict[str, Any]:
-    return {
-        name: {"scale": scheme.scales[0], "zero_point": scheme.zero_points[0]}
-        for name, x in values.items()
-        if isinstance(scheme := x.tensor_type.element, QuantizedType)
-    }
+    return {name: scale for name, x in values.items() if (scale := describe_scale(x))}
 
 
 def errors(distances: Distances, changes: Mapping[Op, Precision]) -> dict[str, Any]:

@@ -9,12 +9,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tflower.analysis.input_ranges import Usage
-from tflower.api.inputs import as_feeds
 from tflower.api.session import Session, State
 from tflower.api.verification.budget import Budget, StepLimit
 from tflower.api.verification.compare import is_exact_kind, relative_error
 from tflower.api.verification.demands import demanded_shapes
-from tflower.api.verification.feeds import FLOAT_RANGES, Usages, candidate_shapes, generate
+from tflower.api.verification.feeds import (
+    FLOAT_RANGES,
+    Usages,
+    candidate_shapes,
+    generate,
+    given_calls,
+)
 from tflower.api.verification.runtime import Runtime
 from tflower.dialects.tf_saved_model import named_inputs
 from tflower.interpreter.program import Guard
@@ -56,11 +61,8 @@ class Script:
         self._random = np.random.default_rng(0)
 
     def write(self, given: Sequence[Mapping[str, Any]], usages: Usages) -> None:
-        """Each given feed goes to every signature that has exactly its inputs."""
-        for feed in given:
-            keys = [key for key, inputs in self._inputs.items() if set(inputs) == set(feed)]
-            for key in keys or list(self._inputs)[:1]:
-                self._add_given(key, as_feeds(feed, self._inputs[key]))
+        for key, feed in given_calls(given, self._inputs):
+            self._add_given(key, feed)
         fed = {call.signature for call in self.calls} | set(self.obstacles)
         for key in (key for key in self._inputs if key not in fed):
             self._generate(key, usages[key])

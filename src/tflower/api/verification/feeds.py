@@ -12,6 +12,7 @@ import numpy as np
 
 from tflower.analysis.input_ranges import Usage, usage_of
 from tflower.api.files import PathLike, array_files, read_arrays
+from tflower.api.inputs import as_feeds
 from tflower.dialects.tf_saved_model import named_inputs, signature_key
 from tflower.ir import types
 from tflower.ir.core import Op, Value
@@ -33,16 +34,22 @@ _SIZES = [
 ]  # fmt: skip
 _SAMPLE_RATE = 16000
 _MOST_ELEMENTS = 1 << 24
+ANY_USE = Usage(None, False, False)
 FLOAT_RANGES = [(-1.0, 1.0), (0.05, 0.95), (1.5, 4.0)]
 """Tried in turn, for a model that takes roots or logarithms of its inputs, or asserts a range."""
+
+
+def given_files(given: GivenInputs | None) -> list[Path]:
+    if not isinstance(given, str | os.PathLike):
+        return []
+    return array_files(Path(given)) if Path(given).is_dir() else [Path(given)]
 
 
 def read_given(given: GivenInputs | None) -> list[Mapping[str, Any]]:
     if given is None:
         return []
     if isinstance(given, str | os.PathLike):
-        files = array_files(Path(given)) if Path(given).is_dir() else [Path(given)]
-        feeds: list[Mapping[str, Any]] = [read_arrays(file) for file in files]
+        feeds: list[Mapping[str, Any]] = list(map(read_arrays, given_files(given)))
     else:
         feeds = [given] if isinstance(given, Mapping) else list(given)
     if not feeds:
@@ -52,6 +59,16 @@ def read_given(given: GivenInputs | None) -> list[Mapping[str, Any]]:
             hint="it must hold .npz or .npy files",
         )
     return feeds
+
+
+def given_calls(
+    given: Sequence[Mapping[str, Any]], inputs: Mapping[str, Mapping[str, Value]]
+) -> Iterator[tuple[str, dict[str, Array]]]:
+    """Each feed goes to every signature that has exactly its inputs, and else to the first."""
+    for feed in given:
+        keys = [key for key, own in inputs.items() if set(own) == set(feed)]
+        for key in keys or list(inputs)[:1]:
+            yield key, as_feeds(feed, inputs[key])
 
 
 def input_usages(module: Op) -> Usages:

@@ -15,10 +15,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tflower.analysis.input_ranges import Usage
-from tflower.api.inputs import as_constant, as_feeds
+from tflower.api.inputs import as_constant
 from tflower.api.verification.calls import REAL_INPUTS, is_informative, is_telling
 from tflower.api.verification.compare import describe_difference, relative_error
-from tflower.api.verification.feeds import FLOAT_RANGES, candidate_shapes, generate, input_usages
+from tflower.api.verification.feeds import (
+    ANY_USE,
+    FLOAT_RANGES,
+    candidate_shapes,
+    generate,
+    given_calls,
+    input_usages,
+)
 from tflower.api.verification.litert import LiteRT
 from tflower.api.verification.runtime import Calls, Failure, Results
 from tflower.api.verification.verify import Verdict
@@ -38,7 +45,6 @@ if TYPE_CHECKING:
 _TOLERANCE = 1e-3
 _SECONDS = 300
 _SIZES_WANTED, _MOST_SIZES = 2, 8
-_ANY_USE = Usage(None, False, False)
 _RANDOM = ("tfl.random_uniform", "tfl.random_standard_normal", "tfl.multinomial")
 
 
@@ -128,12 +134,7 @@ class _Source:
             raise _Obstacle(f"the source itself fails: {failure}") from None
 
     def calls(self, given: Sequence[Mapping[str, Any]]) -> list[tuple[str, Mapping[str, Array]]]:
-        """Each given feed goes to every signature that has exactly its inputs."""
-        calls: list[tuple[str, Mapping[str, Array]]] = []
-        for feed in given:
-            keys = [key for key, inputs in self._inputs.items() if set(inputs) == set(feed)]
-            for key in keys or list(self._inputs)[:1]:
-                calls.append((key, as_feeds(feed, self._inputs[key])))
+        calls: list[tuple[str, Mapping[str, Array]]] = list(given_calls(given, self._inputs))
         fed = {key for key, _ in calls}
         return calls + [(k, feed) for k in self._inputs if k not in fed for feed in self._feeds(k)]
 
@@ -166,7 +167,7 @@ class _Source:
         for floats, shapes in itertools.product(FLOAT_RANGES, sizes):
             if repr(shapes) not in found:
                 yield repr(shapes), {
-                    name: self._generated(x, shapes[name], usages.get(name, _ANY_USE), floats)
+                    name: self._generated(x, shapes[name], usages.get(name, ANY_USE), floats)
                     for name, x in inputs.items()
                 }  # fmt: skip
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable
 
 from tflower.api.session import Session
@@ -24,10 +25,10 @@ class ReadBack(Runtime):
             self.reset = max(self.functions, key=len) + "/reset"
 
     def run(self, calls: Calls, timeout: float) -> Results:
-        return self._interpret(self._read, calls)
+        return self._interpret(self._read, calls, timeout)
 
     def run_module(self, calls: Calls, timeout: float) -> Results:
-        return self._interpret(lambda: self.module, calls)
+        return self._interpret(lambda: self.module, calls, timeout)
 
     def observable(self, function: Op) -> list[Value]:
         return [
@@ -38,14 +39,20 @@ class ReadBack(Runtime):
             and value.dtype not in (types.resource, types.variant)
         ]
 
-    def _interpret(self, module: Callable[[], Op], calls: Calls) -> Results:
+    def _interpret(self, module: Callable[[], Op], calls: Calls, timeout: float) -> Results:
         results: Results = []
+        deadline = time.monotonic() + timeout
+
+        def keep_time(op: Op, operands: object) -> None:
+            if time.monotonic() > deadline:
+                raise ValueError(f"there is no result after {timeout:.0f} s")
+
         try:
             session = Session(module())
             for key, feed in calls:
                 if key == self.reset:
                     session.state = {}
-                results.append({} if key == self.reset else session.run(key, feed))
+                results.append({} if key == self.reset else session.run(key, feed, guard=keep_time))
         except Error as failure:
             first = failure.diagnostics[0]
             message = f"the written model does not run: {first.message}"

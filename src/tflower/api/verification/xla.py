@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
 
@@ -29,15 +31,15 @@ class Xla(Runtime):
         return "" if xla.is_installed() else f"JAX is not installed ({xla.INSTALL})"
 
     def run(self, calls: Calls, timeout: float) -> Results:
-        return self._run(self._file.read_bytes(), calls)
+        return self._run(self._file.read_bytes(), calls, timeout)
 
     def run_module(self, calls: Calls, timeout: float) -> Results:
-        return self._run(writer.text_of(self._function).encode(), calls)
+        return self._run(writer.text_of(self._function).encode(), calls, timeout)
 
     def observable(self, function: Op) -> list[Value]:
         return [value for op in function.body for value in op.results]
 
-    def _run(self, code: bytes, calls: Calls) -> Results:
+    def _run(self, code: bytes, calls: Calls, timeout: float) -> Results:
         device, is_dynamic = xla.Device("cpu"), writer.is_dynamic(self._function)
 
         @functools.cache
@@ -51,9 +53,26 @@ class Xla(Runtime):
                 continue
             arguments = [*(feed[name] for name in named_inputs(self._function)), *state]
             try:
-                arrays = device.run(compiled(*map(xla.type_of, arguments)), arguments)
+                executable = compiled(*map(xla.type_of, arguments))
+                arrays = _within(timeout, functools.partial(device.run, executable, arguments))
+            except TimeoutError:
+                raise Failure(f"XLA gave no result in {timeout:.0f} s", len(results)) from None
             except xla.XlaError as fault:
                 raise Failure(f"XLA cannot run the module: {fault}", len(results)) from None
             results.append(dict(zip(named_outputs(self._function), arrays, strict=True)))
             state = [results[-1][name] for name in self._new_state]
         return results
+
+
+def _within(seconds: float, work: Callable[[], list[Array]]) -> list[Array]:
+    """XLA cannot be interrupted, so a loop that never ends is left behind on its thread."""
+    outcome: Future[list[Array]] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except Exception as fault:
+            outcome.set_exception(fault)
+
+    threading.Thread(target=run, daemon=True).start()
+    return outcome.result(seconds)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tflower.api.collector import collector_paused
-from tflower.api.files import PathLike, replacing, require_apart
+from tflower.api.files import PathLike, replacing
 from tflower.api.inspection import describe
 from tflower.api.sources import TfliteFile
 from tflower.api.tflite_files import tfl_module
@@ -33,7 +33,7 @@ _SCRIPTS = ("text", "tree", "layout", "colours", "drawing", "camera", "panel", "
 
 def write_page(model: Model, path: PathLike, **quantization: Any) -> dict[str, Any]:
     """Returns what `Model.inspect` does. `quantization` is as the settings of `convert`."""
-    require_apart(Path(path), model._path)
+    model._require_apart(Path(path))
     with collector_paused(), replacing(Path(path)) as file:
         description = describe(model)
         with PassManager().stage("draw"):
@@ -52,7 +52,7 @@ def _data(
     errors = marks.mark_quantization(model, graphs.values(), quantization) if quantization else None
     problems = (x.message for x in description["diagnostics"] if x.severity == "error")
     return {
-        "title": _title(model._path.absolute()),
+        "title": _title(model._given_path.absolute()),
         "format": description["format"],
         "problems": None if is_file else list(dict.fromkeys(problems)),
         "quantization": errors,

@@ -54,9 +54,9 @@ def run(
         raise click.UsageError("a --save would overwrite a --feed or another --save")
     calls = []
     with output.reporting_failure(as_json), ExitStack() as pending:
-        for save in saves:
-            files.require_apart(Path(save), Path(selection["path"]))
         model = options.load(**selection)
+        for save in saves:
+            model._require_apart(Path(save))
         for index, feed in enumerate(feeds):
             results = model.run(files.read_arrays(feed), backend=backend)
             if saves:
