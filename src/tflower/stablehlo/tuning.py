@@ -7,6 +7,7 @@ import math
 
 import numpy as np
 
+from tflower.dialects.stablehlo_syntax import numbers
 from tflower.dialects.tf import WHILE
 from tflower.ir import types
 from tflower.ir.core import Op, Value
@@ -14,7 +15,7 @@ from tflower.ir.diagnostics import Diagnostic
 from tflower.ir.rewrite import Outcome, RuleSet, Skip
 from tflower.ir.types import TensorType
 from tflower.ops.registry import SIMPLIFICATIONS
-from tflower.ops.windows import Window, is_channels_first
+from tflower.ops.windows import Window, is_channels_first, spatial
 from tflower.passes.simplify import simplify_with
 from tflower.stablehlo.builder import HloBuilder
 from tflower.stablehlo.extents import Extent
@@ -28,6 +29,9 @@ TUNINGS = {"cpu": _FOR_CPU, "iree": _FOR_IREE}
 _DEPTHWISE = ("tf.DepthwiseConv2dNative", "tf.Conv2D")
 _MOST_TAPS = 81
 """Each position in a window adds three ops, and so time to compile."""
+_MOST_GROWTH = 3
+_LEAST_OUTPUTS = 16
+_OVER_CHANNELS = numbers("dot", lhs_contracting_dimensions=[3], rhs_contracting_dimensions=[0])
 
 
 @_FOR_CPU.on(*_DEPTHWISE)
@@ -50,6 +54,60 @@ def depthwise_as_shifted_products(tf: HloBuilder, op: Op) -> Outcome:
         seen = tf.StridedSlice(x, begin, end, [1, *window.strides], end_mask=1)
         products.append(tf.Mul(seen, tf.GatherNd(weights, tap)))
     return functools.reduce(tf.AddV2, products)
+
+
+def _plain_filter(conv: Op) -> tuple[int, ...] | None:
+    """Its shape, for a float32 convolution with its channels last and in one group."""
+    x, weights = conv.operands
+    is_plain = x.dtype is types.f32 and not is_channels_first(conv) and 0 not in conv.result.shape
+    return weights.static_shape if is_plain and x.size_of(-1) == weights.size_of(-2) else None
+
+
+@_FOR_CPU.on("tf.Conv2D")
+def pointwise_as_matrix_product(tf: HloBuilder, op: Op) -> Outcome:
+    """XLA shares a matrix product among threads better than a convolution."""
+    (x, weights), shape = op.operands, _plain_filter(op)
+    if shape is None or shape[:2] != (1, 1) or op.attrs["padding"] == "EXPLICIT":
+        return Skip("")
+    steps = [1, *Window.of(op, shape[:2]).strides]
+    x = tf.StridedSlice(x, [0] * 3, [0] * 3, steps, end_mask=0b111) if max(steps) > 1 else x
+    return tf.BatchMatMulV2(x, tf.Reshape(weights, shape[2:]))
+
+
+@_FOR_CPU.on("tf.Conv2D")
+def narrowing_as_matrix_product(tf: HloBuilder, op: Op) -> Outcome:
+    """One product has every tap's part in every place, and its shifted slices are summed.
+
+    It pays only where there are so few outputs that the product is not much larger than the input.
+    """
+    x, weights = op.operands
+    if (shape := _plain_filter(op)) is None:
+        return Skip("")
+    *taps, inputs, outputs = shape
+    window, sizes = Window.of(op, taps), [x.size_of(1), x.size_of(2)]
+    is_narrow = outputs >= _LEAST_OUTPUTS and math.prod(taps) * outputs <= _MOST_GROWTH * inputs
+    if not is_narrow or window.strides != (1, 1) or not 1 < math.prod(taps) <= _MOST_TAPS:
+        return Skip("")
+    parts = tf.BatchMatMulV2(x, tf.Reshape(tf.Transpose(weights, [2, 0, 1, 3]), [inputs, -1]))
+    parts, terms = tf.Pad(parts, [(0, 0), *(window.paddings(sizes) or ()), (0, 0)]), []
+    for number, (_, (_, rows, columns)) in enumerate(window.taps(sizes)):
+        begin = [0, rows.start, columns.start, number * outputs]
+        end = [0, rows.stop, columns.stop, (number + 1) * outputs]
+        terms.append(tf.StridedSlice(parts, begin, end, [1] * 4, end_mask=1))
+    return functools.reduce(tf.AddV2, terms)
+
+
+@_FOR_CPU.on("tf.AvgPool")
+def pool_before_product(tf: HloBuilder, op: Op) -> Outcome:
+    """An average commutes with a product over the channels, which then has fewer places to do."""
+    product = op.operands[0].sole_producer("stablehlo.dot_general")
+    if product is None or is_channels_first(op):
+        return Skip("")
+    x, weights = product.operands
+    is_pointwise = product.attrs["dot_dimension_numbers"] == _OVER_CHANNELS and weights.rank == 2
+    if not is_pointwise or x.dtype is not op.result.dtype or max(spatial(op, "strides")) == 1:
+        return Skip("")
+    return tf.BatchMatMulV2(tf.AvgPool(x, **op.pick("ksize", "strides", "padding")), weights)
 
 
 @_FOR_IREE.on(*_DEPTHWISE)
