@@ -9,8 +9,8 @@ from tflower.autodiff import custom
 from tflower.dialects.gradient_marks import CARRIER
 from tflower.dialects.tf import IF, WHILE
 from tflower.ir import types
-from tflower.ir.core import Value, captured_values
-from tflower.ops.control_flow import yielded
+from tflower.ir.core import Value
+from tflower.ops.control_flow import all_inputs, yielded
 from tflower.ops.registry import WITHOUT_GRADIENT
 
 BRANCHES = (IF, "tf.CaseRegion")
@@ -57,4 +57,4 @@ def _depends_on(value: Value) -> Sequence[Value]:
         return [values[value.index] for values in yielded(op)]
     if op.name == CARRIER:
         return custom.receivers(op)
-    return [*op.operands, *captured_values(op)] if op.regions else op.operands
+    return all_inputs(op)

@@ -19,8 +19,11 @@ from tflower.passes.lower_lists import LIST_RULES
 from tflower.passes.simplify import in_signature, simplifier, simplify_with
 from tflower.passes.track_list_lengths import track_list_lengths
 
-# These only pass their inputs on, but they change the gradient.
-_SIMPLIFICATIONS = SIMPLIFICATIONS.without(["tf.StopGradient", "tf.PreventGradient"])
+# The first two only pass their inputs on, but they change the gradient. The others would have their
+# operands swapped, which changes the winner of a tie.
+_SIMPLIFICATIONS = SIMPLIFICATIONS.without(
+    ["tf.StopGradient", "tf.PreventGradient", "tf.Maximum", "tf.Minimum"]
+)
 _FLATTENING = pipeline.PASSES[: pipeline.PASSES.index(freeze_variables)]
 
 

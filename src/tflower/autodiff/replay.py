@@ -5,12 +5,13 @@ What is pure is computed again. The rest is saved: a loop's state, random number
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TypeAlias
 
 from tflower.autodiff.sizes import Sizes
-from tflower.ir.core import Block, Op, Value, captured_values, is_dead
+from tflower.ir.core import Block, Op, Value, is_dead
 from tflower.ops.builder import TfBuilder
+from tflower.ops.control_flow import all_inputs
 from tflower.ops.identity import CHECKS
 
 Saver: TypeAlias = Callable[[TfBuilder, Value], Value]
@@ -38,7 +39,7 @@ def replay(
             mapping[value] = save(tf, value)
         else:
             repeated.add(op)
-            pending += _inputs(op)
+            pending += all_inputs(op)
     for op in (op for op in forward if op in repeated):
         tf.insert(op.clone(mapping))
     for op in backward.walk():
@@ -47,10 +48,6 @@ def replay(
 
 def _is_inner(shape: Op) -> bool:
     return shape.operands[0].parent_block is shape.block and shape.result.has_rank
-
-
-def _inputs(op: Op) -> Sequence[Value]:
-    return [*op.operands, *captured_values(op)] if op.regions else op.operands
 
 
 def _is_repeatable(op: Op) -> bool:

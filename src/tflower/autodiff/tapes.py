@@ -6,14 +6,14 @@ from collections.abc import Callable
 from functools import cached_property
 
 from tflower.autodiff.sizes import Sizes
-from tflower.autodiff.trips import most_trips, stride
+from tflower.autodiff.trips import most_trips
 from tflower.ir import types
 from tflower.ir.attributes import UNIT
 from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.dims import ANY
 from tflower.ir.types import TensorType
 from tflower.ops.builder import Size, TfBuilder
-from tflower.ops.loops import blocks
+from tflower.ops.loops import blocks, stride
 from tflower.passes.signatures import add_result, add_yielded
 
 

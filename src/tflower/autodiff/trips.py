@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
 
 from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ops.builder import TfBuilder
-from tflower.ops.loops import blocks
+from tflower.ops.loops import blocks, conjuncts, stride
 
 _MODEST = 4096
 """A larger limit on a loop that may stop early is taken to mean that there is no limit."""
 _HUGE = 2**30
-"""From here on, the distance between two numbers may not fit an int32."""
+"""No tape is longer, and sizes and constants below this have distances that fit an int32."""
+_FARTHEST = 2**61
+"""Numbers within this have distances that fit an int64."""
 # Whether the lesser operand comes second, and whether the two may be equal.
 _COMPARISONS = {
     "tf.Less": (False, False),
@@ -23,21 +24,9 @@ _COMPARISONS = {
 }
 
 
-def stride(loop: Op, index: int) -> int:
-    """What each iteration adds to a carried integer scalar, or 0 if it is no such counter."""
-    body = blocks(loop)[1]
-    counter, step = body.arguments[index], body.terminator.operands[index]
-    op = step.producer("tf.AddV2", "tf.Sub")
-    if not (op and counter.dtype.is_integer and counter.has_rank and not counter.rank):
-        return 0
-    if op.operands[0] is not counter or op.operands[1].constant is None:
-        return 0
-    return int(op.operands[1].item()) * (-1 if op.name == "tf.Sub" else 1)
-
-
 def most_trips(tf: TfBuilder, loop: Op) -> Value | None:
     """An int32, built before the loop. One that follows from sizes is best: XLA needs that."""
-    tests = list(_conjuncts(blocks(loop)[0].terminator.operands[0]))
+    tests = list(conjuncts(blocks(loop)[0].terminator.operands[0]))
     bounds = [bound for test in tests if (bound := _bound(tf, loop, test))]
     usable = [
         bound
@@ -54,7 +43,9 @@ def most_trips(tf: TfBuilder, loop: Op) -> Value | None:
 
 
 def _as_int32(tf: TfBuilder, bound: Value) -> Value:
-    return bound if bound.dtype is types.i32 else tf.cast(tf.Minimum(bound, _HUGE), types.i32)
+    if bound.dtype is types.i32:
+        return bound
+    return tf.cast(tf.Maximum(tf.Minimum(bound, _HUGE), 0), types.i32)
 
 
 def _follows_from_sizes(value: Value) -> bool:
@@ -68,15 +59,6 @@ def _follows_from_sizes(value: Value) -> bool:
     return True
 
 
-def _conjuncts(condition: Value) -> Iterator[Value]:
-    pending = [condition]
-    while pending:
-        if both := (value := pending.pop()).producer("tf.LogicalAnd"):
-            pending += both.operands
-        else:
-            yield value
-
-
 def _bound(tf: TfBuilder, loop: Op, test: Value) -> Value | None:
     if (op := test.producer(*_COMPARISONS)) is None or not test.has_rank or test.rank:
         return None
@@ -85,12 +67,12 @@ def _bound(tf: TfBuilder, loop: Op, test: Value) -> Value | None:
     for counter, limit, sign in ((low, high, 1), (high, low, -1)):
         step = sign * stride(loop, counter.index) if counter in condition.arguments else 0
         if step > 0 and (limit.constant or limit.parent_block is not condition):
-            ends = (
-                tf.const(limit.constant) if limit.constant else limit,
-                loop.operands[counter.index],
-            )
+            limit = tf.const(limit.constant) if limit.constant else limit
+            ends = [limit, loop.operands[counter.index]]
             if any(map(_may_overflow, ends)):
                 return None
+            if not all(map(_follows_from_sizes, ends)):
+                ends = [_widened(tf, end) for end in ends]
             gap = tf.AddV2(tf.Sub(*ends[::sign]), is_inclusive + step - 1)
             return gap if step == 1 else tf.FloorDiv(gap, step)
     return None
@@ -99,3 +81,10 @@ def _bound(tf: TfBuilder, loop: Op, test: Value) -> Value | None:
 def _may_overflow(end: Value) -> bool:
     is_huge = end.constant is not None and abs(end.item()) >= _HUGE
     return is_huge or end.dtype not in (types.i32, types.i64)
+
+
+def _widened(tf: TfBuilder, end: Value) -> Value:
+    """A caller may well feed the largest integer, to mean that there is no limit."""
+    if end.dtype is types.i32:
+        return tf.cast(end, types.i64)
+    return tf.Maximum(tf.Minimum(end, _FARTHEST), -_FARTHEST)

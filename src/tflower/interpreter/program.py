@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeAlias
 
@@ -121,12 +121,14 @@ class Program:
 
     def _expand(self, block: Block, slots: dict[Value, int], scope: Scope) -> list[int]:
         """Adds the block's steps, and returns the slots of what it yields."""
-        for op in block:
+        for op in _along_jumps(block):
             inputs = [slots[value] for value in op.operands if isinstance(value.type, TensorType)]
             results = [value for value in op.results if isinstance(value.type, TensorType)]
-            if op.info.terminator:
+            if op.successors:
+                results, outputs = op.successors[0].arguments, inputs
+            elif op.info.terminator:
                 return inputs
-            if op.regions and self._machine.semantics.runs_in_place(op):
+            elif op.regions and self._machine.semantics.runs_in_place(op):
                 outputs = self._expand(op.body, slots, scope)
             elif op.info.callee:
                 body = callee_of(op, self._machine.symbols, scope._calls).body
@@ -177,6 +179,19 @@ class Program:
             for slot in step.last_uses:
                 del values[slot]
         return [_loaded(values[slot]) for slot in self._results]
+
+
+def _along_jumps(block: Block) -> Iterator[Op]:
+    """A block's ops, then those of the block that it jumps to, and so on."""
+    seen = {block}
+    while True:
+        yield from block
+        if (jump := block.last) is None or not jump.successors:
+            return
+        if len(jump.successors) > 1 or (block := jump.successors[0]) in seen:
+            message = f"{jump.name} chooses between blocks or loops over them, which cannot run"
+            raise error("unsupported-op", message, jump.location, op=jump.name)
+        seen.add(block)
 
 
 def _loaded(value: Any) -> Any:

@@ -16,12 +16,17 @@ from tflower.ops.unary import log1p
 
 SELU_SCALE, SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
 
+
+def sigmoid(x: Array) -> Array:
+    return np.asarray(1 / (1 + np.exp(-x)))
+
+
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "tf.Elu": lambda x: np.where(x < 0, np.expm1(x), x),
     "tf.Relu": lambda x: np.maximum(x, 0),
     "tf.Relu6": lambda x: np.clip(x, 0, 6),
     "tf.Selu": lambda x: SELU_SCALE * np.where(x < 0, SELU_ALPHA * np.expm1(x), x),
-    "tf.Sigmoid": lambda x: 1 / (1 + np.exp(-x)),
+    "tf.Sigmoid": sigmoid,
     "tf.Softplus": lambda x: np.logaddexp(x, 0),
     "tf.Softsign": lambda x: x / (1 + np.abs(x)),
     "tf.Tanh": np.tanh,

@@ -16,6 +16,7 @@ from tflower.ir.dims import ANY, Shape
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, Size, TfBuilder
 from tflower.ops.registry import Computed, decomposition, evaluation, shape_rule
+from tflower.ops.rounding import round_away
 from tflower.ops.shapes import with_rank
 from tflower.ops.strings import LOST_ZEROS
 
@@ -67,8 +68,7 @@ def encode_wav_shape(audio: Value, rate: Value) -> Shape:
 def encode_wav(audio: Array, rate: Array) -> bytes:
     if audio.ndim != 2 or not audio.shape[1] or rate <= 0:
         raise ValueError("a WAV file needs a matrix with at least one channel, and a positive rate")
-    scaled = audio.astype(np.float64) * _FULL_SCALE
-    rounded = np.trunc(scaled + np.copysign(0.5, scaled))
+    rounded = round_away(audio * _FULL_SCALE)
     stream = io.BytesIO()
     with wave.open(stream, "wb") as file:
         file.setparams((audio.shape[1], _SAMPLE.itemsize, rate.item(), len(audio), "NONE", ""))

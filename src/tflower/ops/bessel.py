@@ -13,6 +13,7 @@ import numpy as np
 from tflower.ir.core import Op, Value
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, TfBuilder
+from tflower.ops.polynomials import power_series
 from tflower.ops.registry import (
     Computed,
     Gradients,
@@ -22,7 +23,6 @@ from tflower.ops.registry import (
     shape_rule,
 )
 from tflower.ops.shapes import same_shape
-from tflower.ops.special import power_series
 
 _ORDERS = {"tf.BesselI0": 0, "tf.BesselI0e": 0, "tf.BesselI1": 1, "tf.BesselI1e": 1}
 _DOUBLE, _SINGLE = (48, 12, 100.0), (16, 4, 25.0)

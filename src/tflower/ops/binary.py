@@ -26,8 +26,18 @@ from tflower.ops.registry import (
     shape_rule,
     simplification,
 )
-from tflower.ops.shapes import broadcast, lesser, merged_shapes, replaced, same_shape, sizes_in
-from tflower.ops.windows import is_channels_first
+from tflower.ops.rounding import build_truncated
+from tflower.ops.shapes import (
+    broadcast,
+    broadcast_shape,
+    common_shape,
+    lesser,
+    merged_shapes,
+    replaced,
+    same_shape,
+    sizes_in,
+)
+from tflower.ops.windows import channel_axis, is_channels_first
 
 
 def _nonzero(divisor: Array) -> Array:
@@ -36,7 +46,7 @@ def _nonzero(divisor: Array) -> Array:
     return divisor
 
 
-def _divide(a: Array, b: Array) -> Computed:
+def divide(a: Array, b: Array) -> Computed:
     """Integers round toward zero."""
     return (a - np.fmod(a, _nonzero(b))) // b if a.dtype.kind in "iu" else a / b
 
@@ -57,7 +67,7 @@ _SYMBOLIC: dict[str, Callable[..., Any]] = {
 _NUMERIC: dict[str, Callable[..., Any]] = {
     "tf.Atan2": np.arctan2,
     "tf.ClipByValue": lambda x, low, high: np.maximum(np.minimum(x, high), low),
-    "tf.Div": _divide,
+    "tf.Div": divide,
     "tf.DivNoNan": lambda a, b: np.where(b == 0, 0, a / b),
     "tf.Greater": np.greater,
     "tf.GreaterEqual": np.greater_equal,
@@ -70,12 +80,12 @@ _NUMERIC: dict[str, Callable[..., Any]] = {
     "tf.Mod": lambda a, b: np.fmod(a, _nonzero(b)),
     "tf.MulNoNan": lambda a, b: np.where(b == 0, 0, a * b),
     "tf.Pow": np.power,
-    "tf.RealDiv": _divide,
+    "tf.RealDiv": divide,
     "tf.SelectV2": np.where,
     "tf.SquaredDifference": lambda a, b: (
         (a - b) * np.conj(a - b) if a.dtype.kind == "c" else np.square(a - b)
     ),
-    "tf.TruncateDiv": lambda a, b: np.trunc(a / b) if a.dtype.kind == "f" else _divide(a, b),
+    "tf.TruncateDiv": lambda a, b: np.trunc(a / b) if a.dtype.kind == "f" else divide(a, b),
     "tf.TruncateMod": lambda a, b: np.fmod(a, _nonzero(b)),
     "tf.Xdivy": lambda a, b: np.where(a == 0, 0, a / b),
     "tf.Xlog1py": lambda a, b: np.where(a == 0, 0, a * np.log1p(b)),
@@ -86,9 +96,7 @@ for _name, _function in (_SYMBOLIC | _NUMERIC).items():
 shape_rule("tf.BiasAdd", "tf.BiasAddV1")(same_shape)
 
 
-@shape_rule(*_SYMBOLIC, *_NUMERIC)
-def broadcast_shape(*operands: Value) -> Shape:
-    return broadcast(*(x.shape for x in operands))
+shape_rule(*_SYMBOLIC, *_NUMERIC)(broadcast_shape)
 
 
 @shape_rule("tf.Equal", "tf.NotEqual")
@@ -119,9 +127,7 @@ def misfits_are_unequal(tf: TfBuilder, op: Op) -> Outcome:
     return tf.const(op.name == "tf.NotEqual") if is_misfit else Skip("")
 
 
-@shape_rule("tf.AddN", "tf.AccumulateNV2")
-def add_n_shape(*operands: Value) -> Shape:
-    return merged_shapes(operands)
+shape_rule("tf.AddN", "tf.AccumulateNV2")(common_shape)
 
 
 @evaluation("tf.AddN", "tf.AccumulateNV2")
@@ -136,7 +142,7 @@ def add_n_as_adds(tf: TfBuilder, op: Op) -> Outcome:
 
 @evaluation("tf.BiasAdd", "tf.BiasAddV1")
 def bias_add(x: Array, bias: Array, *, op: Op) -> Array:
-    axis = 1 if is_channels_first(op) else x.ndim - 1
+    axis = channel_axis(op, x.ndim)
     if bias.shape != x.shape[axis : axis + 1]:
         raise ValueError("the bias does not match the channels")
     return x + bias.reshape(-1, *[1] * (x.ndim - 1 - axis))
@@ -225,10 +231,7 @@ def _zero_where_zero(tf: TfBuilder, guard: Value, value: Value) -> Value:
 
 
 def _truncate_divide(tf: TfBuilder, a: Value, b: Value) -> Value:
-    if a.dtype.is_integer:
-        return tf.Div(a, b)
-    quotient = tf.RealDiv(a, b)
-    return tf.Mul(tf.Sign(quotient), tf.Floor(tf.Abs(quotient)))
+    return tf.Div(a, b) if a.dtype.is_integer else build_truncated(tf, tf.RealDiv(a, b))
 
 
 def _truncate_mod(tf: TfBuilder, a: Value, b: Value) -> Value:
@@ -255,9 +258,7 @@ def by_formula(tf: TfBuilder, op: Op) -> Outcome:
     return _FORMULAS[op.name](tf, *op.operands)
 
 
-@shape_rule("tf.ApproximateEqual")
-def approximate_shape(a: Value, b: Value) -> Shape:
-    return merged_shapes([a, b])
+shape_rule("tf.ApproximateEqual")(common_shape)
 
 
 @evaluation("tf.ApproximateEqual")
@@ -296,7 +297,8 @@ def compare_sizes(tf: TfBuilder, op: Op) -> Outcome:
     return tf.rebuild(op, tf.const(gaps.astype(np.int64)), tf.const(0, types.i64))
 
 
-@simplification(*_SYMBOLIC, *_NUMERIC, "tf.Equal", "tf.NotEqual")
+# TensorFlow's ClipByValue broadcasts only its bounds, and only scalars.
+@simplification(*_SYMBOLIC, *(_NUMERIC.keys() - {"tf.ClipByValue"}), "tf.Equal", "tf.NotEqual")
 def leave_broadcasting_to_the_op(tf: TfBuilder, op: Op) -> Outcome:
     """An operand need not be filled out to a shape that the others give the result anyway."""
     for index, x in enumerate(op.operands):
@@ -346,8 +348,8 @@ def quotient_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
 
 @gradient("tf.FloorMod", "tf.Mod", "tf.TruncateMod")
 def remainder_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
-    divide = tf.FloorDiv if op.name == "tf.FloorMod" else tf.TruncateDiv
-    return broadcasting(tf, op, lambda: dy, lambda: tf.Neg(tf.Mul(dy, divide(*op.operands))))
+    over = tf.FloorDiv if op.name == "tf.FloorMod" else tf.TruncateDiv
+    return broadcasting(tf, op, lambda: dy, lambda: tf.Neg(tf.Mul(dy, over(*op.operands))))
 
 
 @gradient("tf.SquaredDifference")

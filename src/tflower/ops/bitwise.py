@@ -10,7 +10,6 @@ from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import Shape
 from tflower.ir.types import Array, ScalarType
-from tflower.ops.binary import broadcast_shape
 from tflower.ops.builder import Outcome, Skip, TfBuilder
 from tflower.ops.cotangents import broadcasting, zeros_like
 from tflower.ops.registry import (
@@ -21,7 +20,7 @@ from tflower.ops.registry import (
     shape_rule,
     simplification,
 )
-from tflower.ops.shapes import merged, same_shape
+from tflower.ops.shapes import broadcast_shape, merged, same_shape
 
 
 def _clamped(amounts: Array) -> Array:

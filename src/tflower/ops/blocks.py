@@ -150,9 +150,10 @@ def dilated_conv(tf: TfBuilder, op: Op) -> Outcome:
     amounts = [a - b for a, b in zip(sizes_in(start.operands[2]), sizes_in(crops), strict=True)]
     if not all(isinstance(amount, int) and amount >= 0 for amount in amounts):
         return Skip("")
-    x = x if added is None else tf.ExpandDims(x, added)
-    paddings = [[0, 0], *np.reshape(amounts, (-1, 2)).tolist(), [0, 0]]  # type: ignore[arg-type]
-    paddings[added or 0 : added or 0] = [] if added is None else [[0, 0]]
+    paddings = [(0, 0), *zip(amounts[::2], amounts[1::2], strict=True), (0, 0)]
+    if added is not None:
+        x = tf.ExpandDims(x, added)
+        paddings.insert(added, (0, 0))
     [result] = tf.rebuild(conv, tf.Pad(x, paddings), weights, dilations=tuple(dilations))
     return result if added is None else tf.Squeeze(result, squeeze_dims=[added])
 

@@ -118,19 +118,14 @@ class TfBuilder(Builder):
         return self._finish(self.create(f"tf.{name}", operands, result_types, kept))
 
     def _operand(self, given: Any, arg: Arg, attrs: Attributes) -> Value:
-        dtype = (
-            DATA_TYPES[arg.type]
-            if arg.type
-            else attrs.get(arg.type_attr)
-            if arg.type_attr
-            else None
-        )
         if isinstance(given, Value):
             return given
         if _values_in(given):
             value = self.Pack([self._operand(item, arg, attrs) for item in given])
+        elif arg.type:
+            value = self.const(given, DATA_TYPES[arg.type])
         else:
-            value = self.const(given, dtype)
+            value = self.const(given, attrs.get(arg.type_attr) if arg.type_attr else None)
         attrs.setdefault(arg.type_attr, value.dtype)
         return value
 

@@ -11,6 +11,7 @@ from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import Shape
 from tflower.ir.types import Array
+from tflower.ops.activations import sigmoid
 from tflower.ops.builder import Outcome, TfBuilder
 from tflower.ops.control_flow import build_while
 from tflower.ops.registry import decomposition, evaluation, shape_rule
@@ -59,11 +60,6 @@ def gru_cell_shapes(x: Value, state: Value, gate_weights: Value, *rest: Value) -
     return [_state_shape(with_rank(x, 2), [state], gate_weights, 2)] * 4
 
 
-def _sigmoid(x: Array) -> Array:
-    result: Array = np.exp(-np.logaddexp(0, -x))
-    return result
-
-
 @evaluation("tf.LSTMBlockCell")
 def lstm_cell(x: Array, cell: Array, output: Array, *weights: Array, op: Op) -> list[Array]:
     w, *peepholes, bias = weights
@@ -72,12 +68,12 @@ def lstm_cell(x: Array, cell: Array, output: Array, *weights: Array, op: Op) -> 
     has_peepholes, clip = attribute(op, "use_peephole"), attribute(op, "cell_clip")
     if has_peepholes:
         admit, forget = admit + cell * peepholes[0], forget + cell * peepholes[1]
-    admit, forget = _sigmoid(admit), _sigmoid(forget + _forget_bias(op))
+    admit, forget = sigmoid(admit), sigmoid(forget + _forget_bias(op))
     candidate = np.tanh(candidate)
     cell = admit * candidate + forget * cell
     if clip > 0:
         cell = np.clip(cell, -clip, clip)
-    emit, squashed = _sigmoid(emit + cell * peepholes[2] if has_peepholes else emit), np.tanh(cell)
+    emit, squashed = sigmoid(emit + cell * peepholes[2] if has_peepholes else emit), np.tanh(cell)
     return [admit, cell, forget, emit, candidate, squashed, emit * squashed]
 
 
@@ -99,7 +95,7 @@ def lstm(
 def gru_cell(
     x: Array, state: Array, gate_weights: Array, w: Array, gate_bias: Array, bias: Array
 ) -> list[Array]:
-    gates = _sigmoid(np.concatenate([x, state], 1) @ gate_weights + gate_bias)
+    gates = sigmoid(np.concatenate([x, state], 1) @ gate_weights + gate_bias)
     reset, update = np.split(gates, 2, 1)
     candidate = np.tanh(np.concatenate([x, state * reset], 1) @ w + bias)
     return [reset, update, candidate, update * (state - candidate) + candidate]

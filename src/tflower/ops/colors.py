@@ -76,7 +76,8 @@ def _build_extremes(tf: TfBuilder, rgb: Value) -> tuple[Value, Value]:
 
 
 def _over_positive(tf: TfBuilder, x: Value, divisor: Value) -> Value:
-    return tf.SelectV2(tf.Greater(divisor, 0), tf.RealDiv(x, divisor), 0)
+    """Zero elsewhere, and so is its gradient."""
+    return tf.DivNoNan(x, tf.Relu(divisor))
 
 
 def _build_hue(tf: TfBuilder, rgb: Value, top: Value, spread: Value) -> Value:

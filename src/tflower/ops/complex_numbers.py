@@ -5,13 +5,12 @@ from __future__ import annotations
 import numpy as np
 
 from tflower.ir.core import Op, Value
-from tflower.ir.dims import Shape
 from tflower.ir.types import Array, ScalarType
 from tflower.ops.builder import Outcome, Skip, TfBuilder
 from tflower.ops.cotangents import broadcasting, conjugate, zeros_like
 from tflower.ops.registry import Gradients, evaluation, gradient, shape_rule, simplification
 from tflower.ops.reshaping import transpose_shape
-from tflower.ops.shapes import broadcast, same_shape
+from tflower.ops.shapes import broadcast_shape, same_shape
 
 shape_rule("tf.Real", "tf.Imag", "tf.Conj", "tf.Angle", "tf.ComplexAbs")(same_shape)
 shape_rule("tf.ConjugateTranspose")(transpose_shape)
@@ -22,9 +21,7 @@ evaluation("tf.Angle")(np.angle)
 evaluation("tf.ComplexAbs")(np.abs)
 
 
-@shape_rule("tf.Complex")
-def complex_shape(real: Value, imag: Value) -> Shape:
-    return broadcast(real.shape, imag.shape)
+shape_rule("tf.Complex")(broadcast_shape)
 
 
 @evaluation("tf.Complex")

@@ -6,14 +6,17 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from tflower.dialects.tf import IF, WHILE, YIELD
 from tflower.ir import types
 from tflower.ir.attributes import UNIT, FuncAttr, SymbolRef
 from tflower.ir.core import Block, Op, Region, Value, captured_values
-from tflower.ir.dims import ANY, Shape
+from tflower.ir.dims import ANY
 from tflower.ir.types import Array, TensorType, Type
 from tflower.ops.builder import Outcome, Skip, TfBuilder
 from tflower.ops.registry import Scope, evaluation, nested_kernel, shape_rule, simplification
+from tflower.ops.shapes import scalar_shape
 
 FUNCTIONAL = ("tf.If", "tf.While", "tf.Case")
 _LONGEST_CHAIN = 16
@@ -37,7 +40,7 @@ def _symbol(function: SymbolRef | FuncAttr) -> SymbolRef:
 
 def functions_of(op: Op) -> list[SymbolRef]:
     """The branches of an If or a Case, or a While's condition and body."""
-    names = ("cond", "body") if op.name == "tf.While" else ("then_branch", "else_branch")
+    names = ("cond", "body") if "cond" in op.attrs else ("then_branch", "else_branch")
     return list(map(_symbol, op.attrs.get("branches") or [op.attrs[name] for name in names]))
 
 
@@ -54,12 +57,15 @@ def chosen_function(op: Op, selector: Array) -> SymbolRef:
 
 
 def _runners(op: Op, scope: Scope) -> list[Runner]:
-    if op.name in FUNCTIONAL:
+    if not op.regions:
         return [scope.function_runner(op, function.name) for function in functions_of(op)]
     return [scope.runner(region.blocks[0], captured_values(op)) for region in op.regions]
 
 
-@nested_kernel("tf.If", IF, "tf.Case", "tf.CaseRegion")
+@nested_kernel(
+    IF, "tf.If", "tf.StatelessIf", "tf._If", "tf.XlaIf", "tf.CaseRegion", "tf.Case",
+    "tf.StatelessCase",
+)  # fmt: skip
 def choose_branch(op: Op, scope: Scope) -> Callable[..., list[Any]]:
     branches = _runners(op, scope)
 
@@ -69,7 +75,7 @@ def choose_branch(op: Op, scope: Scope) -> Callable[..., list[Any]]:
     return run
 
 
-@nested_kernel("tf.While", WHILE)
+@nested_kernel(WHILE, "tf.While", "tf.StatelessWhile", "tf._While", "tf.XlaWhile")
 def iterate(op: Op, scope: Scope) -> Callable[..., list[Any]]:
     (condition, body), count = _runners(op, scope), len(op.operands)
 
@@ -80,6 +86,19 @@ def iterate(op: Op, scope: Scope) -> Callable[..., list[Any]]:
                 return state
             state = body([*state, *captured])
         raise ValueError(f"the loop did not end in {MOST_ITERATIONS:,} iterations")
+
+    return run
+
+
+@nested_kernel("tf.For")
+def count_through(op: Op, scope: Scope) -> Callable[..., list[Any]]:
+    body = scope.function_runner(op, _symbol(op.attrs["body"]).name)
+
+    def run(start: Array, limit: Array, delta: Array, *initial: Any) -> list[Any]:
+        state = list(initial)
+        for index in range(start.item(), limit.item(), delta.item()):
+            state = body([np.array(index, np.int32), *state])
+        return state
 
     return run
 
@@ -161,6 +180,11 @@ def common_type(a: TensorType, b: TensorType) -> TensorType:
     return a.with_shape(x if x == y else ANY for x, y in zip(a.shape, b.shape, strict=True))
 
 
+def all_inputs(op: Op) -> Sequence[Value]:
+    """The operands, and what the op's regions use from outside."""
+    return [*op.operands, *captured_values(op)] if op.regions else op.operands
+
+
 def yielded(op: Op) -> list[list[Value]]:
     """By region."""
     return [inner.blocks[0].terminator.operands for inner in op.regions]
@@ -209,9 +233,7 @@ def with_results(tf: TfBuilder, op: Op, kept: Sequence[int]) -> Outcome:
     ]
 
 
-@shape_rule("tf.ToBool")
-def to_bool_shape(x: Value) -> Shape:
-    return ()
+shape_rule("tf.ToBool")(scalar_shape)
 
 
 evaluation("tf.ToBool")(_is_true)

@@ -10,7 +10,7 @@ from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY, Shape
 from tflower.ir.types import Array
 from tflower.ops.registry import evaluation, shape_rule
-from tflower.ops.shapes import merged, sizes_in, with_rank
+from tflower.ops.shapes import merged, requested_shape, sizes_in, with_rank
 from tflower.ops.windows import (
     Window,
     channels_last,
@@ -125,9 +125,7 @@ def transposed_conv(sizes: Array, weights: Array, x: Array, *, op: Op) -> Array:
     return to_layout(padded[(slice(None), *inner)], op)
 
 
-@shape_rule("tf.DepthwiseConv2dNativeBackpropInput")
-def transposed_depthwise_shape(sizes: Value, weights: Value, x: Value) -> Shape:
-    return sizes_in(sizes)
+shape_rule("tf.DepthwiseConv2dNativeBackpropInput")(requested_shape)
 
 
 @evaluation("tf.DepthwiseConv2dNativeBackpropInput")

@@ -26,16 +26,17 @@ from tflower.ops.registry import (
 )
 from tflower.ops.shapes import replaced, same_shape, sizes_in
 from tflower.ops.windows import (
+    WINDOW_ATTRIBUTES,
     Window,
     build_channels_last,
     build_layout,
+    channel_axis,
     channels_last,
     is_channels_first,
     spatial,
     to_channels_last,
 )
 
-_WINDOW = ("strides", "padding", "explicit_paddings", "data_format", "dilations")
 _DEPTHWISE = "DepthwiseConv2dNative"
 # A convolution, then the ops for its images and for its filter.
 _TRIPLES = (
@@ -65,8 +66,8 @@ def conv_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
     if max(attribute(op, "dilations")) > 1 or (x.has_rank and _groups(op) > 1):
         return Skip("")
     return (
-        lambda: tf.call(for_images, tf.Shape(x), weights, dy, **op.pick(*_WINDOW))[0],
-        lambda: tf.call(for_filter, x, tf.Shape(weights), dy, **op.pick(*_WINDOW))[0],
+        lambda: tf.call(for_images, tf.Shape(x), weights, dy, **op.pick(*WINDOW_ATTRIBUTES))[0],
+        lambda: tf.call(for_filter, x, tf.Shape(weights), dy, **op.pick(*WINDOW_ATTRIBUTES))[0],
     )
 
 
@@ -101,8 +102,8 @@ def groups_apart(tf: TfBuilder, op: Op) -> Outcome:
         return Skip("")
     if x.rank == 4 and weights.shape[2] == 1 and len(set(spatial(op, "strides"))) == 1:
         weights = tf.Reshape(weights, [*tf.sizes(weights)[:2], groups, -1])
-        return tf.DepthwiseConv2dNative(x, weights, **op.pick(*_WINDOW))
-    axis = 1 if is_channels_first(op) else x.rank - 1
+        return tf.DepthwiseConv2dNative(x, weights, **op.pick(*WINDOW_ATTRIBUTES))
+    axis = channel_axis(op, x.rank)
     images = tf.call("Split", axis, x, num_split=groups)
     filters = tf.call("Split", x.rank - 1, weights, num_split=groups)
     return tf.ConcatV2(
@@ -115,8 +116,8 @@ def transposed_conv_gradient(tf: TfBuilder, op: Op, dx: Value) -> Gradients:
     (_, weights, y), (forward, _, for_filter) = op.operands, _TRIPLE_OF[op.name]
     return (
         None,
-        lambda: tf.call(for_filter, dx, tf.Shape(weights), y, **op.pick(*_WINDOW))[0],
-        lambda: tf.call(forward, dx, weights, **op.pick(*_WINDOW))[0],
+        lambda: tf.call(for_filter, dx, tf.Shape(weights), y, **op.pick(*WINDOW_ATTRIBUTES))[0],
+        lambda: tf.call(forward, dx, weights, **op.pick(*WINDOW_ATTRIBUTES))[0],
     )
 
 
@@ -124,9 +125,9 @@ def transposed_conv_gradient(tf: TfBuilder, op: Op, dx: Value) -> Gradients:
 def filter_gradient_gradient(tf: TfBuilder, op: Op, dweights: Value) -> Gradients:
     (x, _, y), (forward, for_images, _) = op.operands, _TRIPLE_OF[op.name]
     return (
-        lambda: tf.call(for_images, tf.Shape(x), dweights, y, **op.pick(*_WINDOW))[0],
+        lambda: tf.call(for_images, tf.Shape(x), dweights, y, **op.pick(*WINDOW_ATTRIBUTES))[0],
         None,
-        lambda: tf.call(forward, x, dweights, **op.pick(*_WINDOW))[0],
+        lambda: tf.call(forward, x, dweights, **op.pick(*WINDOW_ATTRIBUTES))[0],
     )
 
 
@@ -171,7 +172,7 @@ def filter_gradient_from_patches(tf: TfBuilder, op: Op) -> Outcome:
     return tf.Reshape(tf.Transpose(products, [1, 0, 2]), op.result.static_shape)
 
 
-def _spaced_out(tf: TfBuilder, images: Value, strides: Sequence[int]) -> Value:
+def spaced_out(tf: TfBuilder, images: Value, strides: Sequence[int]) -> Value:
     """With zeros after each pixel, so that pixels lie a stride apart."""
     for axis, stride in enumerate(strides, 1):
         if stride > 1:
@@ -188,7 +189,7 @@ def transposed_depthwise_as_depthwise(tf: TfBuilder, op: Op) -> Outcome:
     sizes, weights, y = op.operands
     *lengths, channels, multiplier = weights.static_shape
     window = Window.of(op, lengths)
-    y = _spaced_out(tf, build_channels_last(tf, y, op), window.strides)
+    y = spaced_out(tf, build_channels_last(tf, y, op), window.strides)
     y = tf.Pad(y, [[0, 0], *([span - 1] * 2 for span in window.spans), [0, 0]])
     flipped = tf.Reshape(tf.ReverseV2(weights, [0, 1]), [*lengths, channels * multiplier, 1])
     dilations = [1, *window.dilations, 1]

@@ -12,17 +12,8 @@ from tflower.ops.builder import Outcome, Size, TfBuilder
 from tflower.ops.registry import Gradients, gradient
 
 
-def shape_of(tf: TfBuilder, x: Value) -> Value:
-    """As an int32 vector, which is a constant if the shape is fixed."""
-    return tf.Shape(x)
-
-
-def full_like(tf: TfBuilder, x: Value, number: float) -> Value:
-    return tf.Fill(tf.Shape(x), tf.const(number, x.dtype))
-
-
 def zeros_like(tf: TfBuilder, x: Value) -> Value:
-    return full_like(tf, x, 0)
+    return tf.Fill(tf.Shape(x), tf.const(0, x.dtype))
 
 
 def conjugate(tf: TfBuilder, x: Value) -> Value:

@@ -23,14 +23,12 @@ from tflower.ops.registry import (
     shape_rule,
     simplification,
 )
-from tflower.ops.shapes import axis_in, inserted, same_shape, sizes_in
+from tflower.ops.shapes import axis_in, inserted, requested_shape, same_shape, sizes_in
 
 shape_rule("tf.ZerosLike", "tf.OnesLike", "tf.MatrixBandPart")(same_shape)
 
 
-@shape_rule("tf.Fill", "tf.Empty")
-def fill_shape(sizes: Value, *value: Value) -> Shape:
-    return sizes_in(sizes)
+shape_rule("tf.Fill", "tf.Empty")(requested_shape)
 
 
 @evaluation("tf.Fill", symbolic=True)

@@ -12,8 +12,8 @@ from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY, Shape
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, Size, TfBuilder
-from tflower.ops.gathering import require_in_range
 from tflower.ops.registry import Computed, decomposition, evaluation, shape_rule
+from tflower.ops.rows import require_within
 from tflower.ops.shapes import merged, sizes_in, with_rank
 
 
@@ -36,7 +36,7 @@ def crop_and_resize(
     images: Array, boxes: Array, owners: Array, size: Array,
     *, method: str, extrapolation_value: float,
 ) -> Computed:  # fmt: skip
-    require_in_range(owners, len(images))
+    require_within(owners, len(images))
     if min(*size, *images.shape[1:3]) < 1 or not np.isfinite(boxes).all():
         raise ValueError("an image or a crop is empty, or a box is not finite")
     boxes, bottom, right = boxes.reshape(-1, 4), images.shape[1] - 1, images.shape[2] - 1

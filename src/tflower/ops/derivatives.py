@@ -24,20 +24,21 @@ from tflower.ops.registry import (
     gradient,
     shape_rule,
 )
-from tflower.ops.scattering import update_slice
-from tflower.ops.shapes import merged_shapes, replaced, sizes_in
+from tflower.ops.shapes import common_shape, replaced, requested_shape
+from tflower.ops.slice_updates import update_slice
 from tflower.ops.slicing import MASKS, selectors
-from tflower.ops.windows import is_channels_first
+from tflower.ops.windows import channel_axis
 
 # Each op's evaluation, then its decomposition. `y` is the function's result and `x` its input.
+# Where a root or a reciprocal has an infinite slope, a cotangent of zero still gives zero.
 _ELEMENT_WISE: dict[str, tuple[Callable[..., Any], Callable[..., Value]]] = {
     "tf.EluGrad": (
         lambda dy, y: np.where(y < 0, dy * (y + 1), dy),
         lambda tf, dy, y: tf.Mul(dy, tf.AddV2(tf.Minimum(y, 0), 1)),
     ),
     "tf.ReciprocalGrad": (
-        lambda y, dy: -dy * np.conj(y) ** 2,
-        lambda tf, y, dy: tf.Neg(tf.Mul(dy, tf.Square(y))),
+        lambda y, dy: np.where(dy == 0, 0, -dy * np.conj(y) ** 2),
+        lambda tf, y, dy: tf.MulNoNan(tf.Neg(tf.Square(y)), dy),
     ),
     "tf.Relu6Grad": (
         lambda dy, x: dy * ((x > 0) & (x < 6)),
@@ -48,8 +49,8 @@ _ELEMENT_WISE: dict[str, tuple[Callable[..., Any], Callable[..., Value]]] = {
         lambda tf, dy, x: tf.SelectV2(tf.Greater(x, 0), dy, 0),
     ),
     "tf.RsqrtGrad": (
-        lambda y, dy: -0.5 * dy * np.conj(y) ** 3,
-        lambda tf, y, dy: tf.Mul(tf.Mul(tf.Mul(dy, y), tf.Square(y)), -0.5),
+        lambda y, dy: np.where(dy == 0, 0, -0.5 * dy * np.conj(y) * np.conj(y) ** 2),
+        lambda tf, y, dy: tf.MulNoNan(tf.Mul(tf.Square(y), -0.5), tf.MulNoNan(y, dy)),
     ),
     "tf.SeluGrad": (
         lambda dy, y: dy * np.where(y < 0, y + SELU_SCALE * SELU_ALPHA, SELU_SCALE),
@@ -70,8 +71,8 @@ _ELEMENT_WISE: dict[str, tuple[Callable[..., Any], Callable[..., Value]]] = {
         lambda tf, dy, x: tf.RealDiv(dy, tf.Square(tf.AddV2(tf.Abs(x), 1))),
     ),
     "tf.SqrtGrad": (
-        lambda y, dy: 0.5 * dy / np.conj(y),
-        lambda tf, y, dy: tf.RealDiv(tf.Mul(dy, 0.5), y),
+        lambda y, dy: np.where(dy == 0, 0, 0.5 * dy / np.conj(y)),
+        lambda tf, y, dy: tf.Xdivy(tf.Mul(dy, 0.5), y),
     ),
     "tf.TanhGrad": (
         lambda y, dy: dy * np.conj(1 - y * y),
@@ -83,9 +84,7 @@ for _name, (_function, _) in _ELEMENT_WISE.items():
     evaluation(_name)(_function)
 
 
-@shape_rule(*_ELEMENT_WISE, "tf.LeakyReluGrad")
-def common_shape(*operands: Value) -> Shape:
-    return merged_shapes(operands)
+shape_rule(*_ELEMENT_WISE, "tf.LeakyReluGrad")(common_shape)
 
 
 @decomposition(*_ELEMENT_WISE)
@@ -106,29 +105,23 @@ def leaky_relu_gradient_as_select(tf: TfBuilder, op: Op) -> Outcome:
     return tf.SelectV2(tf.Greater(x, 0), dy, tf.Mul(dy, attribute(op, "alpha")))
 
 
-def _channel_axis(op: Op, rank: int) -> int:
-    return 1 if is_channels_first(op) else rank - 1
-
-
 @shape_rule("tf.BiasAddGrad")
 def bias_gradient_shape(dy: Value, *, op: Op) -> Shape:
-    return (dy.shape[_channel_axis(op, dy.rank)],)
+    return (dy.shape[channel_axis(op, dy.rank)],)
 
 
 @evaluation("tf.BiasAddGrad")
 def bias_gradient(dy: Array, *, op: Op) -> Computed:
-    return dy.sum(replaced(range(dy.ndim), _channel_axis(op, dy.ndim)))
+    return dy.sum(replaced(range(dy.ndim), channel_axis(op, dy.ndim)))
 
 
 @decomposition("tf.BiasAddGrad")
 def bias_gradient_as_sum(tf: TfBuilder, op: Op) -> Outcome:
     [dy] = op.operands
-    return tf.Sum(dy, replaced(range(dy.rank), _channel_axis(op, dy.rank)))
+    return tf.Sum(dy, replaced(range(dy.rank), channel_axis(op, dy.rank)))
 
 
-@shape_rule("tf.StridedSliceGrad")
-def slice_gradient_shape(shape: Value, *rest: Value) -> Shape:
-    return sizes_in(shape)
+shape_rule("tf.StridedSliceGrad")(requested_shape)
 
 
 @evaluation("tf.StridedSliceGrad")

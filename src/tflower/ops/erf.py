@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable
 
 import numpy as np
 
 from tflower.ir.core import Op, Value
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, TfBuilder
+from tflower.ops.polynomials import fit, polynomial, polynomial_ops
 from tflower.ops.registry import (
     Computed,
     Gradients,
@@ -27,15 +27,6 @@ _LEAST_T = 2 / (2 + _UNDERFLOW)
 _NEAR_ZERO = 0.5
 
 shape_rule("tf.Erf", "tf.Erfc")(same_shape)
-
-
-def fit(function: Callable[[float], float], degree: int, low: float, high: float) -> list[float]:
-    """Coefficients, highest first, in a variable that runs from -1 at `low` to 1 at `high`."""
-    chebyshev = np.polynomial.chebyshev
-    series = chebyshev.chebinterpolate(
-        np.vectorize(lambda u: function(low + (u + 1) * (high - low) / 2)), degree
-    )
-    return [float(coefficient) for coefficient in chebyshev.cheb2poly(series)[::-1]]
 
 
 @functools.cache
@@ -57,15 +48,6 @@ def _centre(is_double: bool) -> list[float]:
     )
 
 
-def polynomial(coefficients: list[float], x: Array, low: float, high: float) -> Computed:
-    u = x * (2 / (high - low)) - (high + low) / (high - low)
-    result = u * coefficients[0]
-    for coefficient in coefficients[1:-1]:
-        result += coefficient
-        result *= u
-    return result + coefficients[-1]
-
-
 def _erfc_of_magnitude(x: Array) -> Computed:
     t = 2 / (2 + np.minimum(np.abs(x), _UNDERFLOW))
     return t * np.exp(polynomial(_tail(x.dtype == np.float64), t, _LEAST_T, 1) - x * x)
@@ -81,16 +63,6 @@ def erfc(x: Array) -> Computed:
 def erf(x: Array) -> Computed:
     centre = x * polynomial(_centre(x.dtype == np.float64), x * x, 0, _NEAR_ZERO**2)
     return np.where(np.abs(x) < _NEAR_ZERO, centre, np.copysign(1 - _erfc_of_magnitude(x), x))
-
-
-def polynomial_ops(
-    tf: TfBuilder, coefficients: list[float], x: Value, low: float, high: float
-) -> Value:
-    u = tf.Sub(tf.Mul(x, 2 / (high - low)), (high + low) / (high - low))
-    result = tf.const(coefficients[0], x.dtype)
-    for coefficient in coefficients[1:]:
-        result = tf.AddV2(tf.Mul(u, result), coefficient)
-    return result
 
 
 @decomposition("tf.Erf", "tf.Erfc")

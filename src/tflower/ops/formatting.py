@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from tflower.ir.core import Op, Value
-from tflower.ir.dims import Shape
+from tflower.ir.core import Op
 from tflower.ir.text.literals import to_bytes
 from tflower.ir.types import Array
 from tflower.ops.registry import evaluation, shape_rule
-from tflower.ops.shapes import same_shape
+from tflower.ops.shapes import same_shape, scalar_shape
 from tflower.ops.strings import each, quoted
 
 _ESCAPED = re.compile(rb"""[\x00-\x1f\x7f"'\\]""")
@@ -72,9 +71,7 @@ def parse_number(text: bytes, dtype: np.dtype[Any]) -> int | float:
     return number
 
 
-@shape_rule("tf.StringFormat")
-def format_shape(*operands: Value) -> Shape:
-    return ()
+shape_rule("tf.StringFormat")(scalar_shape)
 
 
 @evaluation("tf.StringFormat")

@@ -10,17 +10,12 @@ from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY, Shape
 from tflower.ir.types import Array
-from tflower.ops.builder import Outcome, TfBuilder
+from tflower.ops.builder import Outcome, Skip, TfBuilder
 from tflower.ops.cotangents import sum_like, ungathered
 from tflower.ops.registry import Gradients, evaluation, gradient, shape_rule, simplification
+from tflower.ops.rows import require_within
+from tflower.ops.scattering import ignores_bad_indices
 from tflower.ops.shapes import axis_in
-
-
-def require_in_range(indices: Array, size: int | Array) -> None:
-    """NumPy would wrap a negative index around; TensorFlow refuses it."""
-    if (bad := (indices < 0) | (indices >= size)).any():
-        raise IndexError(f"index {indices[bad].flat[0]} is not in [0, {size})")
-
 
 shape_rule("tf.Gather")(lambda x, indices: (*indices.shape, *x.shape[1:]))
 
@@ -34,7 +29,7 @@ def gather_shape(x: Value, indices: Value, axis_value: Value, *, batch_dims: int
 @evaluation("tf.GatherV2", symbolic=True)
 def gather(x: Array, indices: Array, axis_value: Array, *, batch_dims: int) -> Array:
     axis, batch = axis_in(axis_value.item(), x.ndim), indices.shape[:batch_dims]
-    require_in_range(indices, x.shape[axis])
+    require_within(indices, x.shape[axis])
     if not batch:
         return np.asarray(np.take(x, indices, axis), x.dtype)
     picked = indices.shape[len(batch) :]
@@ -62,12 +57,31 @@ def gather_nd_shape(x: Value, indices: Value) -> Shape:
 
 
 @evaluation("tf.GatherNd")
-def gather_nd(x: Array, indices: Array) -> Array:
+def gather_nd(x: Array, indices: Array, *, op: Op) -> Array:
     depth = indices.shape[-1]
-    require_in_range(indices, np.array(x.shape[:depth]))
-    return np.broadcast_to(
-        x[(*np.moveaxis(indices, -1, 0), ...)], (*indices.shape[:-1], *x.shape[depth:])
-    )
+    shape, bounds = (*indices.shape[:-1], *x.shape[depth:]), np.array(x.shape[:depth])
+    if not ignores_bad_indices(op):
+        require_within(indices, bounds)
+        return np.broadcast_to(x[(*np.moveaxis(indices, -1, 0), ...)], shape)
+    is_inside = ((indices >= 0) & (indices < bounds)).all(-1)
+    result = np.full(shape, b"" if x.dtype.hasobject else 0, x.dtype)
+    result[is_inside] = x[tuple(indices[is_inside].T)]
+    return result
+
+
+@simplification("tf.GatherNd")
+def mask_bad_indices(tf: TfBuilder, op: Op) -> Outcome:
+    """TFLite would fail on an index that is out of range, and XLA would clamp it."""
+    if not ignores_bad_indices(op):
+        return Skip("")
+    x, indices = op.operands
+    depth = indices.size_of(-1)
+    bounds = tf.Slice(tf.Shape(x, out_type=indices.dtype), [0], [depth])
+    is_valid = tf.LogicalAnd(tf.GreaterEqual(indices, 0), tf.Less(indices, bounds))
+    picked, is_inside = tf.GatherNd(x, tf.SelectV2(is_valid, indices, 0)), tf.All(is_valid, -1)
+    for _ in range(depth, x.rank):
+        is_inside = tf.ExpandDims(is_inside, -1)
+    return tf.SelectV2(is_inside, picked, tf.const(b"" if x.dtype is types.string else 0, x.dtype))
 
 
 @shape_rule("tf.Where")

@@ -13,6 +13,7 @@ from tflower.ir.dims import Shape
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, Skip, TfBuilder
 from tflower.ops.conv import conv
+from tflower.ops.conv_gradients import spaced_out
 from tflower.ops.registry import decomposition, evaluation, shape_rule
 from tflower.ops.shapes import inverse_permutation
 from tflower.ops.windows import Window, channels_last
@@ -190,15 +191,7 @@ def xla_conv_as_plain(tf: TfBuilder, op: Op) -> Outcome:
         tf.Transpose(tf.cast(y, op.result.dtype), axes)
         for y, axes in zip(op.operands, layout[:2], strict=False)
     )
-    padding = padding.copy()
-    for axis, step in enumerate(spacing.tolist(), 1):
-        if step > 1:
-            # Zeros after every element; those after the last count as padding.
-            sizes, column = tf.sizes(x), tf.ExpandDims(x, axis + 1)
-            column = tf.Pad(column, [[0, (step - 1) * (i == axis + 1)] for i in range(column.rank)])
-            x = tf.Reshape(
-                column, [*sizes[:axis], tf.product([sizes[axis], step]), *sizes[axis + 1 :]]
-            )
-            padding[axis - 1, 1] -= step - 1
+    # The zeros after the last pixel count as padding.
+    x, padding = spaced_out(tf, x, spacing.tolist()), padding - np.outer(spacing - 1, [0, 1])
     result = _build(tf, x, weights, _xla_window(weights.shape[:-2], strides, padding, dilations))
     return tf.Transpose(result, inverse_permutation(layout.result))

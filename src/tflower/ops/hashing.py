@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from tflower.ir.core import Op, Value
+from tflower.ir.core import Value
 from tflower.ir.dims import ANY, Shape
 from tflower.ir.types import Array
 from tflower.ops.registry import evaluation, shape_rule
@@ -99,7 +99,7 @@ def fingerprint_shape(x: Value, method: Value) -> Shape:
 
 
 @evaluation("tf.Fingerprint")
-def fingerprint(x: Array, method: Array, *, op: Op) -> Array:
+def fingerprint(x: Array, method: Array) -> Array:
     """One for each row. Several strings in a row count as the bytes of their own hashes."""
     if method.item() != b"farmhash64":
         raise ValueError("the only method is farmhash64")
@@ -108,6 +108,5 @@ def fingerprint(x: Array, method: Array, *, op: Op) -> Array:
         if x.size != len(x):
             hashes = farm_hashes(row.tobytes() for row in hashes.reshape(x.shape))
     else:
-        # Half precision arrives widened.
-        hashes = farm_hashes(row.tobytes() for row in x.astype(op.operands[0].dtype.numpy))
+        hashes = farm_hashes(row.tobytes() for row in x)
     return hashes.view(np.uint8).reshape(-1, 8)

@@ -1,12 +1,13 @@
-"""Simplifications that leave a loop carrying only what it must."""
+"""What a loop carries, and the simplifications that leave it carrying only what it must."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 from tflower.dialects.tf import WHILE
-from tflower.ir.core import Block, Op, Value, captured_values
+from tflower.ir.core import Block, Op, Value
 from tflower.ops.builder import Outcome, Skip, TfBuilder
+from tflower.ops.control_flow import all_inputs
 from tflower.ops.registry import simplification
 from tflower.ops.semantics import has_effect
 
@@ -31,6 +32,27 @@ def invariants(loop: Op) -> dict[int, Value]:
         for initial, argument, following in steps
         if through_identities(following) in (argument, initial)
     }
+
+
+def stride(loop: Op, index: int) -> int:
+    """What each iteration adds to a carried integer scalar, or 0 if it is no such counter."""
+    body = blocks(loop)[1]
+    counter, step = body.arguments[index], body.terminator.operands[index]
+    op = step.producer("tf.AddV2", "tf.Sub")
+    if not (op and counter.dtype.is_integer and counter.has_rank and not counter.rank):
+        return 0
+    if op.operands[0] is not counter or op.operands[1].constant is None:
+        return 0
+    return int(op.operands[1].item()) * (-1 if op.name == "tf.Sub" else 1)
+
+
+def conjuncts(condition: Value) -> Iterator[Value]:
+    pending = [condition]
+    while pending:
+        if both := (value := pending.pop()).producer("tf.LogicalAnd"):
+            pending += both.operands
+        else:
+            yield value
 
 
 def without_carried(tf: TfBuilder, loop: Op, removed: Mapping[int, Value | int]) -> list[Value]:
@@ -68,7 +90,7 @@ def drop_unneeded(tf: TfBuilder, loop: Op) -> Outcome:
     pending = [body.arguments[result.index] for result in loop.results if result.uses]
     for op in (op for block in (condition, body) for op in block):
         if op is condition.terminator or (not op.info.terminator and has_effect(op)):
-            pending += _inputs(op)
+            pending += all_inputs(op)
     seen: set[Value] = set()
     needed = set()
     while pending:
@@ -77,7 +99,7 @@ def drop_unneeded(tf: TfBuilder, loop: Op) -> Outcome:
         seen.add(value)
         if value.op is None:
             needed.add(value.index)
-        pending += _inputs(value.op) if value.op else [body.terminator.operands[value.index]]
+        pending += all_inputs(value.op) if value.op else [body.terminator.operands[value.index]]
     removed = {index: x for index, x in enumerate(loop.operands) if index not in needed}
     if not removed:
         return Skip("")
@@ -86,10 +108,6 @@ def drop_unneeded(tf: TfBuilder, loop: Op) -> Outcome:
         if not op.info.terminator and not has_effect(op) and not any(x.uses for x in op.results):
             op.erase()
     return results
-
-
-def _inputs(op: Op) -> Sequence[Value]:
-    return [*op.operands, *captured_values(op)] if op.regions else op.operands
 
 
 @simplification(WHILE)

@@ -11,7 +11,6 @@ from tflower.ir.dims import Shape
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, TfBuilder
 from tflower.ops.cotangents import broadcast_like, sum_like
-from tflower.ops.gathering import require_in_range
 from tflower.ops.registry import (
     Computed,
     Gradients,
@@ -20,14 +19,13 @@ from tflower.ops.registry import (
     gradient,
     shape_rule,
 )
-from tflower.ops.shapes import broadcast, with_rank
+from tflower.ops.rows import require_within
+from tflower.ops.shapes import broadcast, scalar_shape, with_rank
 
 _DENSE, _SPARSE = "tf.SoftmaxCrossEntropyWithLogits", "tf.SparseSoftmaxCrossEntropyWithLogits"
 
 
-@shape_rule("tf.L2Loss")
-def l2_loss_shape(x: Value) -> Shape:
-    return ()
+shape_rule("tf.L2Loss")(scalar_shape)
 
 
 @evaluation("tf.L2Loss")
@@ -56,7 +54,7 @@ def cross_entropy(logits: Array, labels: Array, *, op: Op) -> list[Array]:
     surprise = np.log(np.exp(shifted).sum(1, keepdims=True)) - shifted
     if op.name == _DENSE:
         return [(labels * surprise).sum(1), np.exp(-surprise) - labels]
-    require_in_range(labels, logits.shape[1])
+    require_within(labels, logits.shape[1])
     is_label = labels[:, None] == np.arange(logits.shape[1])
     return [surprise[is_label], np.exp(-surprise) - is_label]
 

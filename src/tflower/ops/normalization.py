@@ -1,4 +1,4 @@
-"""Batch normalization, local response normalization and softmax."""
+"""Batch normalization and local response normalization."""
 
 from __future__ import annotations
 
@@ -30,9 +30,7 @@ from tflower.ops.windows import (
 
 _FUSED_BATCH_NORMS = ("tf.FusedBatchNorm", "tf.FusedBatchNormV2", "tf.FusedBatchNormV3")
 
-shape_rule("tf.Softmax", "tf.LogSoftmax", "tf.LRN", "tf.BatchNormWithGlobalNormalization")(
-    same_shape
-)
+shape_rule("tf.LRN", "tf.BatchNormWithGlobalNormalization")(same_shape)
 
 
 @shape_rule(*_FUSED_BATCH_NORMS)
@@ -115,34 +113,6 @@ def local_response_norm(
 def _neighbourhood_sums(x: Array, radius: int) -> Computed:
     padded = np.pad(x, [(0, 0)] * (x.ndim - 1) + [(radius, radius)])
     return np.lib.stride_tricks.sliding_window_view(padded, 2 * radius + 1, -1).sum(-1)
-
-
-def _shifted(x: Array) -> Computed:
-    return x - x.max(-1, keepdims=True, initial=-np.inf)
-
-
-@evaluation("tf.Softmax")
-def softmax(x: Array) -> Computed:
-    result = _shifted(x)
-    np.exp(result, out=result)
-    result /= result.sum(-1, keepdims=True)
-    return result
-
-
-@evaluation("tf.LogSoftmax")
-def log_softmax(x: Array) -> Computed:
-    x = _shifted(x)
-    return x - np.log(np.exp(x).sum(-1, keepdims=True))
-
-
-@gradient("tf.Softmax")
-def softmax_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
-    return tf.Mul(tf.Sub(dy, tf.Sum(tf.Mul(dy, op.result), -1, keep_dims=True)), op.result)
-
-
-@gradient("tf.LogSoftmax")
-def log_softmax_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
-    return tf.Sub(dy, tf.Mul(tf.Sum(dy, -1, keep_dims=True), tf.Exp(op.result)))
 
 
 _BATCH_NORM_GRADIENTS = tuple(f"tf.FusedBatchNormGrad{version}" for version in ("", "V2", "V3"))

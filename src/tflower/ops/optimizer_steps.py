@@ -12,11 +12,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from tflower.dialects.op_defs import attribute, op_def
+from tflower.dialects.op_defs import attribute
 from tflower.ir.core import Op
 from tflower.ir.types import Array
-from tflower.ops.gathering import require_in_range
+from tflower.ops.arguments import definition_of
 from tflower.ops.registry import evaluation
+from tflower.ops.rows import require_within
 from tflower.ops.variables import Variable
 
 Formula = TypeVar("Formula", bound=Callable[..., Sequence[Array]])
@@ -34,8 +35,7 @@ def _has_sparse_form(name: str) -> bool:
 
 def by_name(op: Op, operands: Sequence[Any]) -> dict[str, Any]:
     """The operands, and the attributes that change the result."""
-    definition = op_def(op.name.removeprefix("tf."))
-    assert definition is not None
+    definition = definition_of(op)
     names = ["grad" if arg.name == "delta" else arg.name for arg in definition.inputs]
     options = {name: attribute(op, name) for name in definition.defaults if name != "use_locking"}
     return dict(zip(names, operands, strict=True)) | options
@@ -52,7 +52,7 @@ def _step(formula: Callable[..., Sequence[Array]], op: Op, operands: Sequence[An
         raise ValueError(f"the gradient does not fit a variable of shape {list(shape)}")
     parts: Any = [(..., grad)]
     if indices is not None:
-        require_in_range(indices[:, None], np.array(shape[:1]))
+        require_within(indices[:, None], np.array(shape[:1]))
         parts = zip(indices, grad, strict=True)
     for where, part in parts:
         old = {name: value[where].astype(grad.dtype) for name, value in values.items()}

@@ -23,7 +23,7 @@ _ROUNDS = 10
 _MULTIPLIERS = (0xD2511F53, 0xCD9E8D57)
 _KEY_STEPS = np.outer(range(_ROUNDS), (0x9E3779B9, 0xBB67AE85)).astype(np.uint32)
 _SEEDING_KEY = np.array([0x02461E29_3EC8F720], np.uint64)
-_MANTISSA_BITS = {types.bf16: 7, types.f16: 10, types.f32: 23, types.f64: 52}
+MANTISSA_BITS = {types.bf16: 7, types.f16: 10, types.f32: 23, types.f64: 52}
 _LEAST_FRACTION = 1e-7
 """Keeps the Box-Muller transform from the logarithm of zero."""
 
@@ -76,7 +76,7 @@ class Stream:
 
 def fractions(blocks: Array, dtype: ScalarType) -> Array:
     """Uniform in [0, 1): the low bits of a word, or of a pair whose first word is the higher."""
-    steps = 1 << _MANTISSA_BITS[dtype]
+    steps = 1 << MANTISSA_BITS[dtype]
     if dtype is types.f64:
         blocks = blocks[..., ::2].astype(np.uint64) << 32 | blocks[..., 1::2]
     exact: Array = (blocks % steps) / steps
@@ -157,7 +157,7 @@ def build_fractions(
     tf: TfBuilder, blocks: Value, dtype: ScalarType, *, from_one: bool = False
 ) -> Value:
     """A vector. `from_one` gives 1 less each, which is precise only if taken before rounding."""
-    steps = 1 << _MANTISSA_BITS[dtype]
+    steps = 1 << MANTISSA_BITS[dtype]
     if dtype is types.f64:
         blocks = tf.Bitcast(tf.ReverseV2(blocks, [2]), type=types.i64)
     mantissas = tf.FloorMod(tf.Reshape(blocks, [-1]), steps)

@@ -19,8 +19,9 @@ from tflower.ops.cotangents import reshape_like, spread_over_taps, zeros_like
 from tflower.ops.patches import margins_for, places_of_taps, winners, winning_taps
 from tflower.ops.pooling import pool_window
 from tflower.ops.registry import Gradients, decomposition, evaluation, gradient, shape_rule
-from tflower.ops.shapes import same_shape, sizes_in
+from tflower.ops.shapes import requested_shape, same_shape
 from tflower.ops.windows import (
+    WINDOW_ATTRIBUTES,
     Window,
     build_channels_last,
     build_layout,
@@ -30,26 +31,27 @@ from tflower.ops.windows import (
     to_layout,
 )
 
-_WINDOW = ("ksize", "strides", "padding", "explicit_paddings", "data_format")
 _AVERAGE_GRADIENTS = ("tf.AvgPoolGrad", "tf.AvgPool3DGrad")
 # From the windows to their winners, and back.
 _TO_WINNERS = ("tf.MaxPoolGrad", "tf.MaxPoolGradV2", "tf.MaxPool3DGrad")
 _FROM_WINNERS = ("tf.MaxPoolGradGrad", "tf.MaxPoolGradGradV2", "tf.MaxPool3DGradGrad")
 _DILATION_GRADIENTS = ("tf.Dilation2DBackpropInput", "tf.Dilation2DBackpropFilter")
 
-shape_rule(*_AVERAGE_GRADIENTS)(lambda sizes, dy: sizes_in(sizes))
+shape_rule(*_AVERAGE_GRADIENTS)(requested_shape)
 shape_rule(*_TO_WINNERS, "tf.MaxPoolGradWithArgmax", _DILATION_GRADIENTS[0])(same_shape)
 shape_rule(*_FROM_WINNERS, _DILATION_GRADIENTS[1])(lambda x, second, *rest: second.shape)
 
 
 @gradient("tf.AvgPool", "tf.AvgPool3D")
 def average_pool_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
-    return tf.call(f"{op.name[3:]}Grad", tf.Shape(op.operands[0]), dy, **op.pick(*_WINDOW))
+    return tf.call(
+        f"{op.name[3:]}Grad", tf.Shape(op.operands[0]), dy, **op.pick(*WINDOW_ATTRIBUTES)
+    )
 
 
 @gradient(*_AVERAGE_GRADIENTS)
 def shares_gradient(tf: TfBuilder, op: Op, dx: Value) -> Gradients:
-    return None, *tf.call(op.name[3:].removesuffix("Grad"), dx, **op.pick(*_WINDOW))
+    return None, *tf.call(op.name[3:].removesuffix("Grad"), dx, **op.pick(*WINDOW_ATTRIBUTES))
 
 
 @evaluation(*_AVERAGE_GRADIENTS)
@@ -86,7 +88,7 @@ def share_out_axis_by_axis(tf: TfBuilder, op: Op) -> Outcome:
 def max_pool_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
     x, *window = op.operands
     name = "MaxPoolGradV2" if window else f"{op.name[3:]}Grad"
-    return tf.call(name, x, op.result, dy, *window, **op.pick(*_WINDOW))
+    return tf.call(name, x, op.result, dy, *window, **op.pick(*WINDOW_ATTRIBUTES))
 
 
 def _window(op: Op, given: Sequence[Array]) -> Window:
@@ -134,7 +136,7 @@ def route_gradient(tf: TfBuilder, op: Op, cotangent: Value) -> Gradients:
 
 @gradient("tf.MaxPoolWithArgmax")
 def argmax_pool_gradient(tf: TfBuilder, op: Op, dy: Value, _: None) -> Gradients:
-    attrs = op.pick(*_WINDOW, "include_batch_in_index")
+    attrs = op.pick(*WINDOW_ATTRIBUTES, "include_batch_in_index")
     return tf.MaxPoolGradWithArgmax(op.operands[0], dy, op.results[1], **attrs)
 
 
@@ -156,8 +158,12 @@ def route_to_places_as_segments(tf: TfBuilder, op: Op) -> Outcome:
 @gradient("tf.Dilation2D")
 def dilation_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
     return (
-        lambda: tf.Dilation2DBackpropInput(*op.operands, dy, **op.pick("rates", *_WINDOW)),
-        lambda: tf.Dilation2DBackpropFilter(*op.operands, dy, **op.pick("rates", *_WINDOW)),
+        lambda: tf.Dilation2DBackpropInput(
+            *op.operands, dy, **op.pick("rates", *WINDOW_ATTRIBUTES)
+        ),
+        lambda: tf.Dilation2DBackpropFilter(
+            *op.operands, dy, **op.pick("rates", *WINDOW_ATTRIBUTES)
+        ),
     )
 
 

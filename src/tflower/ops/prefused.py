@@ -23,9 +23,8 @@ from tflower.ops.registry import (
     simplification,
 )
 from tflower.ops.resizing import resize_bilinear
-from tflower.ops.windows import is_channels_first
+from tflower.ops.windows import WINDOW_ATTRIBUTES, is_channels_first
 
-_WINDOW = ("strides", "padding", "explicit_paddings", "data_format", "dilations")
 _LAYERS = {
     "tf._FusedConv2D": "Conv2D",
     "tf._FusedDepthwiseConv2dNative": "DepthwiseConv2dNative",
@@ -68,7 +67,9 @@ def fused_layer(
 @simplification(*_LAYERS)
 def unfuse_layer(tf: TfBuilder, op: Op) -> Outcome:
     x, weights, *remaining = op.operands
-    [y] = tf.call(_LAYERS[op.name], x, weights, **op.pick(*_WINDOW, "transpose_a", "transpose_b"))
+    [y] = tf.call(
+        _LAYERS[op.name], x, weights, **op.pick(*WINDOW_ATTRIBUTES, "transpose_a", "transpose_b")
+    )
     for step in attribute(op, "fused_ops"):
         if step == "BiasAdd":
             y = tf.BiasAdd(y, remaining.pop(0), **op.pick("data_format"))
@@ -102,4 +103,6 @@ def unfuse_padded_conv(tf: TfBuilder, op: Op) -> Outcome:
     if size:
         resized = tf.ResizeBilinear(x, *size, align_corners=attribute(op, "resize_align_corners"))
         x = tf.cast(resized, x.dtype)
-    return tf.Conv2D(tf.MirrorPad(x, paddings, **op.pick("mode")), weights, **op.pick(*_WINDOW))
+    return tf.Conv2D(
+        tf.MirrorPad(x, paddings, **op.pick("mode")), weights, **op.pick(*WINDOW_ATTRIBUTES)
+    )

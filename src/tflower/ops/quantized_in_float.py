@@ -26,7 +26,7 @@ from tflower.ops.quantized import (
 )
 from tflower.ops.quantized_codes import LARGEST_FLOAT_IN_INT32, Codes, code_of
 from tflower.ops.registry import decomposition
-from tflower.ops.rounding import build_round_away
+from tflower.ops.rounding import build_round_away, build_truncated
 
 
 class _Range(NamedTuple):
@@ -232,10 +232,6 @@ def reshape(tf: TfBuilder, op: Op) -> Outcome:
     return _results(tf, op, tf.Reshape(x, target), span)
 
 
-def _truncated(tf: TfBuilder, x: Value) -> Value:
-    return tf.Mul(tf.Sign(x), tf.Floor(tf.Abs(x)))
-
-
 @decomposition(*POOLS)
 def pool(tf: TfBuilder, op: Op) -> Outcome:
     (x, span), window = _read(tf, *op.operands), op.pick("ksize", "strides", "padding")
@@ -292,7 +288,7 @@ def resize_bilinear(tf: TfBuilder, op: Op) -> Outcome:
         return before, tf.Sub(after, before), tf.Reshape(weights, [-1] + [1] * (3 - axis))
 
     def scaled_down(fixed: Value) -> Value:
-        return _truncated(tf, tf.Mul(fixed, 1 / one))
+        return build_truncated(tf, tf.Mul(fixed, 1 / one))
 
     left, rise, weights = neighbours(x, 2)
     top, rise, weights = neighbours(tf.AddV2(tf.Mul(left, one), tf.Mul(rise, weights)), 1)

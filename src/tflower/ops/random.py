@@ -8,37 +8,35 @@ from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import Shape
 from tflower.ir.types import Array
-from tflower.ops.builder import Outcome, Skip, TfBuilder
+from tflower.ops.builder import Outcome, TfBuilder
+from tflower.ops.philox import MANTISSA_BITS
 from tflower.ops.registry import (
     Computed,
     decomposition,
     evaluation,
     no_gradient,
     shape_rule,
-    simplification,
 )
-from tflower.ops.shapes import same_shape, sizes_in, with_rank
+from tflower.ops.shapes import requested_shape, same_shape, sizes_in, with_rank
 
 RANDOM_OPS = (
     "tf.RandomUniform", "tf.RandomUniformInt", "tf.RandomStandardNormal", "tf.TruncatedNormal",
     "tf.Multinomial", "tf.RandomShuffle",
 )  # fmt: skip
-_TRUNCATION = 2
+TRUNCATION = 2
 _REDRAWS = 5
 """A normal number lies past the truncation five times running in one case of five million."""
 
 shape_rule("tf.RandomShuffle")(same_shape)
 
 
-@shape_rule(*RANDOM_OPS[:4])
-def random_shape(sizes: Value, *bounds: Value) -> Shape:
-    return sizes_in(sizes)
+shape_rule(*RANDOM_OPS[:4], "tf.ParameterizedTruncatedNormal")(requested_shape)
 
 
 @evaluation("tf.RandomUniform")
 def uniform(sizes: Array, *, op: Op) -> Computed:
     """Multiples of the type's epsilon, so that 1 plus any of them is still below 2."""
-    steps = 2 ** {"bf16": 7, "f16": 10, "f32": 23}.get(op.result.dtype.name, 52)
+    steps = 2 ** MANTISSA_BITS[op.result.dtype]
     return np.random.default_rng().integers(0, steps, sizes.tolist()) / steps
 
 
@@ -51,12 +49,11 @@ def uniform_integers(sizes: Array, low: Array, high: Array) -> Computed:
 def normal(sizes: Array, *, op: Op) -> Computed:
     random = np.random.default_rng()
     result = np.asarray(random.standard_normal(sizes.tolist()))
-    while op.name == "tf.TruncatedNormal" and (outside := np.abs(result) > _TRUNCATION).any():
+    while op.name == "tf.TruncatedNormal" and (outside := np.abs(result) > TRUNCATION).any():
         result[outside] = random.standard_normal(np.count_nonzero(outside))
     return result
 
 
-shape_rule("tf.ParameterizedTruncatedNormal")(random_shape)
 shape_rule("tf.RandomGamma", "tf.RandomPoisson", "tf.RandomPoissonV2")(
     lambda sizes, parameters: (*sizes_in(sizes), *parameters.shape)
 )
@@ -80,11 +77,15 @@ def shuffle(x: Array) -> Computed:
 
 @decomposition("tf.RandomUniformInt")
 def integers_from_floats(tf: TfBuilder, op: Op) -> Outcome:
+    """A seed is often drawn from the whole type, so the range's width is taken as unsigned."""
     sizes, low, high = op.operands
-    count, dtype = tf.Sub(high, low), low.dtype
-    fraction = tf.RandomUniform(sizes, dtype=types.f32, **op.pick("seed", "seed2"))
-    drawn = tf.cast(tf.Mul(fraction, tf.cast(count, types.f32)), dtype)
-    return tf.AddV2(tf.Minimum(drawn, tf.Sub(count, 1)), low)
+    period = 2.0 ** (8 * low.dtype.numpy.itemsize)
+    count = tf.cast(tf.Sub(high, low), types.f32)
+    count = tf.SelectV2(tf.Less(count, 0), tf.AddV2(count, period), count)
+    # A fraction is at most 1 - 2^-23, so no rounding takes the product up to the count.
+    offset = tf.Mul(tf.RandomUniform(sizes, dtype=types.f32, **op.pick("seed", "seed2")), count)
+    offset = tf.SelectV2(tf.Less(offset, period / 2), offset, tf.Sub(offset, period))
+    return tf.AddV2(tf.cast(offset, low.dtype), low)
 
 
 @decomposition("tf.TruncatedNormal")
@@ -95,7 +96,7 @@ def redraw_outliers(tf: TfBuilder, op: Op) -> Outcome:
     )
     result = tf.const(0, op.result.dtype)
     for draw in tf.call("Unpack", draws, num=_REDRAWS):
-        result = tf.SelectV2(tf.LessEqual(tf.Abs(draw), _TRUNCATION), draw, result)
+        result = tf.SelectV2(tf.LessEqual(tf.Abs(draw), TRUNCATION), draw, result)
     return result
 
 
@@ -105,44 +106,6 @@ def sort_by_random_keys(tf: TfBuilder, op: Op) -> Outcome:
     count = tf.size(x, 0)
     keys = tf.RandomUniform([count], dtype=types.f32, **op.pick("seed", "seed2"))
     return tf.GatherV2(x, tf.call("TopKV2", keys, count)[1], 0)
-
-
-def _filled(tf: TfBuilder, op: Op, noise: Value, value: object) -> Outcome:
-    random = noise.producer("tf.RandomUniform")
-    if random is None or noise.tensor_type.shape != op.result.tensor_type.shape:
-        return Skip("")
-    return tf.Fill(random.operands[0], tf.const(value, op.result.dtype))  # type: ignore[arg-type]
-
-
-@simplification("tf.Floor")
-def keep_everything(tf: TfBuilder, op: Op) -> Outcome:
-    """Dropout's mask in TensorFlow 1, floor(keep_prob + uniform), at a keep_prob of 1."""
-    add = op.operands[0].producer("tf.AddV2")
-    return (
-        _filled(tf, op, add.operands[0], 1)
-        if add and add.operands[1].filled_with() == 1
-        else Skip("")
-    )
-
-
-@simplification("tf.GreaterEqual")
-def drop_nothing(tf: TfBuilder, op: Op) -> Outcome:
-    """Its mask in TensorFlow 2, uniform >= rate, at a rate of 0."""
-    noise, rate = op.operands
-    return _filled(tf, op, noise, True) if rate.filled_with() == 0 else Skip("")
-
-
-def _is_all_ones(mask: Value) -> bool:
-    cast = mask.producer("tf.Cast")
-    fill = (cast.operands[0] if cast else mask).producer("tf.Fill")
-    return fill is not None and fill.operands[1].filled_with() == 1
-
-
-@simplification("tf.Mul", "tf.SelectV2")
-def drop_full_mask(tf: TfBuilder, op: Op) -> Outcome:
-    """With unknown sizes, such a mask does not fold to a constant."""
-    mask, x = op.operands[:2] if op.name == "tf.SelectV2" else op.operands[::-1]
-    return x if _is_all_ones(mask) and x.shape == op.result.shape else Skip("")
 
 
 # Its decomposition would draw another order than the forward op did.

@@ -10,7 +10,6 @@ from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY, Shape
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, TfBuilder
-from tflower.ops.gathering import require_in_range
 from tflower.ops.registry import (
     Gradients,
     decomposition,
@@ -19,6 +18,7 @@ from tflower.ops.registry import (
     shape_rule,
     simplification,
 )
+from tflower.ops.rows import require_within
 from tflower.ops.shapes import same_shape
 
 _STITCHES = ("tf.DynamicStitch", "tf.ParallelDynamicStitch")
@@ -38,7 +38,7 @@ def reverse_is_v2(tf: TfBuilder, op: Op) -> Outcome:
 
 @evaluation("tf.ReverseSequence")
 def reverse_sequences(x: Array, lengths: Array, *, seq_dim: int, batch_dim: int) -> Array:
-    require_in_range(lengths, x.shape[seq_dim] + 1)
+    require_within(lengths, x.shape[seq_dim] + 1)
     steps, ends = np.arange(x.shape[seq_dim]), lengths[:, None]
     sources = np.where(steps < ends, ends - 1 - steps, steps)
     moved = np.moveaxis(x, (batch_dim, seq_dim), (0, 1))[np.arange(len(ends))[:, None], sources]
@@ -71,7 +71,7 @@ def partition_shape(x: Value, parts: Value, *, num_partitions: int) -> list[Shap
 
 @evaluation("tf.DynamicPartition")
 def partition(x: Array, parts: Array, *, num_partitions: int) -> list[Array]:
-    require_in_range(parts, num_partitions)
+    require_within(parts, num_partitions)
     return [x[parts == part] for part in range(num_partitions)]
 
 
@@ -104,7 +104,7 @@ def stitch(*operands: Array) -> Array:
     filler = b"" if parts[0].dtype.hasobject else 0
     result = np.full((count, *parts[0].shape[places[0].ndim :]), filler, parts[0].dtype)
     for where, part in zip(places, parts, strict=True):
-        require_in_range(where, count)
+        require_within(where, count)
         result[where, ...] = part
     return result
 

@@ -16,6 +16,7 @@ from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, Size, TfBuilder
+from tflower.ops.polynomials import power_series
 from tflower.ops.registry import Computed, decomposition, evaluation, shape_rule
 from tflower.ops.resizing import (
     build_positions,
@@ -51,11 +52,8 @@ def _piecewise(*pieces: Sequence[float]) -> _Filter:
 
     def build(tf: TfBuilder, x: Value) -> Value:
         weight = tf.const(0.0)
-        for start, (highest, *rest) in reversed(list(enumerate(pieces))):
-            piece = tf.const(float(highest))
-            for coefficient in rest:
-                piece = tf.AddV2(tf.Mul(x, piece), coefficient)
-            weight = tf.SelectV2(tf.Less(x, start + 1), piece, weight)
+        for end, piece in reversed(list(enumerate(pieces, 1))):
+            weight = tf.SelectV2(tf.Less(x, end), power_series(tf, piece[::-1], x), weight)
         return weight
 
     return _Filter(len(pieces), evaluate, build)

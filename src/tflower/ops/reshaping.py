@@ -21,7 +21,15 @@ from tflower.ops.registry import (
     shape_rule,
     simplification,
 )
-from tflower.ops.shapes import axis_in, broadcast, inserted, merged, sizes_in
+from tflower.ops.shapes import (
+    axis_in,
+    broadcast,
+    inserted,
+    merged,
+    same_shape,
+    scalar_shape,
+    sizes_in,
+)
 
 RESHAPES = ("tf.Reshape", "tf.Squeeze", "tf.ExpandDims")
 
@@ -46,9 +54,7 @@ def shapes_one_by_one(tf: TfBuilder, op: Op) -> Outcome:
     return [tf.Shape(x, out_type=op.results[0].dtype) for x in op.operands]
 
 
-@shape_rule("tf.Size", "tf.Rank")
-def scalar_shape(x: Value) -> Shape:
-    return ()
+shape_rule("tf.Size", "tf.Rank")(scalar_shape)
 
 
 @evaluation("tf.Size", "tf.Rank")
@@ -203,9 +209,7 @@ def broadcast_args(a: Array, b: Array) -> Shape:
     return broadcast(tuple(a.tolist()), tuple(b.tolist()))
 
 
-@shape_rule("tf.InvertPermutation")
-def invert_permutation_shape(x: Value) -> Shape:
-    return x.shape
+shape_rule("tf.InvertPermutation")(same_shape)
 
 
 @evaluation("tf.InvertPermutation")

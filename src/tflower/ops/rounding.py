@@ -1,4 +1,4 @@
-"""Rounding halves away from zero, as C does and neither NumPy nor tf.Round does."""
+"""C's roundings, which TensorFlow has no ops for: halves away from zero, and toward zero."""
 
 from __future__ import annotations
 
@@ -20,3 +20,7 @@ def round_away(x: Computed) -> Array:
 
 def build_round_away(tf: TfBuilder, x: Value) -> Value:
     return tf.Mul(tf.Sign(x), tf.Floor(tf.AddV2(tf.Abs(x), _ALMOST_HALF)))
+
+
+def build_truncated(tf: TfBuilder, x: Value) -> Value:
+    return tf.Mul(tf.Sign(x), tf.Floor(tf.Abs(x)))

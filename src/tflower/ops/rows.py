@@ -53,7 +53,8 @@ def as_sparse(values: Array, lengths: Array) -> list[Array]:
 def require_within(indices: Array, limits: ArrayLike, what: str = "an index") -> None:
     """NumPy would count a negative index from the end, where TensorFlow refuses it."""
     if (outside := (indices < 0) | (indices >= limits)).any():
-        raise IndexError(f"{what} is {indices[outside][0]}, which is out of range")
+        index, limit = (x[outside][0] for x in np.broadcast_arrays(indices, np.asarray(limits)))
+        raise IndexError(f"{what} is {index}, which is out of range: it must be in [0, {limit})")
 
 
 def filled(shape: Iterable[int], value: Array) -> Array:

@@ -8,25 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from tflower.dialects.op_defs import attribute
 from tflower.ir import types
 from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.dims import Shape
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, Size, Skip, TfBuilder
 from tflower.ops.cotangents import reshape_like, sum_like, zeros_like
-from tflower.ops.gathering import require_in_range
 from tflower.ops.registry import (
-    Computed,
     Gradients,
     decomposition,
     evaluation,
     gradient,
     shape_rule,
-    simplification,
 )
+from tflower.ops.rows import require_within
 from tflower.ops.shapes import same_shape, sizes_in
-from tflower.ops.slicing import MASKS, python_index, selectors
 
 _COMBINERS: dict[str, Any] = {
     "tf.TensorScatterAdd": np.add,
@@ -41,16 +37,14 @@ _ON_ROWS = {
     "tf.InplaceUpdate": "tf.TensorScatterUpdate",
 }
 
-shape_rule(*_COMBINERS, *_ON_ROWS, "tf.TensorStridedSliceUpdate", "tf.XlaDynamicUpdateSlice")(
-    same_shape
-)
+shape_rule(*_COMBINERS, *_ON_ROWS)(same_shape)
 
 
 def ignores_bad_indices(op: Op) -> bool:
     return op.attrs.get("bad_indices_policy") == "IGNORE"
 
 
-def _scatter(x: Array, indices: Array, updates: Array, combine: Any, lenient: bool) -> Array:
+def scattered(x: Array, indices: Array, updates: Array, combine: Any, lenient: bool) -> Array:
     """Without `combine`, the last update of an element wins."""
     indices = indices[:, None] if indices.ndim == 1 and updates.ndim == x.ndim else indices
     depth, count = indices.shape[-1], math.prod(indices.shape[:-1])
@@ -59,7 +53,7 @@ def _scatter(x: Array, indices: Array, updates: Array, combine: Any, lenient: bo
     if lenient:
         is_inside = ((indices >= 0) & (indices < bounds)).all(1)
         indices, updates = indices[is_inside], updates[is_inside]
-    require_in_range(indices, bounds)
+    require_within(indices, bounds)
     result = x.copy()
     if combine is None:
         result[tuple(indices.T)] = updates
@@ -76,12 +70,12 @@ def scatter_shape(indices: Value, updates: Value, shape: Value) -> Shape:
 @evaluation("tf.ScatterNd")
 def scatter(indices: Array, updates: Array, shape: Array, *, op: Op) -> Array:
     zeros = np.zeros(shape.tolist(), updates.dtype)
-    return _scatter(zeros, indices, updates, np.add, ignores_bad_indices(op))
+    return scattered(zeros, indices, updates, np.add, ignores_bad_indices(op))
 
 
 @evaluation(*_COMBINERS)
 def scatter_into(x: Array, indices: Array, updates: Array, *, op: Op) -> Array:
-    return _scatter(x, indices, updates, _COMBINERS[op.name], ignores_bad_indices(op))
+    return scattered(x, indices, updates, _COMBINERS[op.name], ignores_bad_indices(op))
 
 
 def index_rows(tf: TfBuilder, indices: Value, updates: Value, rank: int) -> Value:
@@ -125,11 +119,11 @@ def scatter_into_by_rows(tf: TfBuilder, op: Op) -> Outcome:
 
 @evaluation(*_ON_ROWS)
 def update_rows(x: Array, rows: Array, updates: Array, *, op: Op) -> Array:
-    return _scatter(x, rows[:, None] % len(x), updates, _COMBINERS[_ON_ROWS[op.name]], False)
+    return scattered(x, rows[:, None] % len(x), updates, _COMBINERS[_ON_ROWS[op.name]], False)
 
 
 @decomposition(*_ON_ROWS)
-def update_rows_as_scatter(tf: TfBuilder, op: Op) -> Outcome:
+def update_rows_asscattered(tf: TfBuilder, op: Op) -> Outcome:
     x, rows, updates = op.operands
     indices = tf.ExpandDims(tf.FloorMod(rows, tf.size(x, 0)), 1)
     return tf.call(_ON_ROWS[op.name][3:], x, indices, updates)
@@ -143,7 +137,7 @@ def dense_shape(indices: Value, shape: Value, values: Value, default: Value) -> 
 @evaluation("tf.SparseToDense")
 def sparse_to_dense(indices: Array, shape: Array, values: Array, default: Array) -> Array:
     indices = indices.reshape(-1, 1) if indices.ndim < 2 else indices
-    require_in_range(indices, shape)
+    require_within(indices, shape)
     dense = np.full(shape.tolist(), default, values.dtype)
     dense[tuple(indices.T)] = values
     return dense
@@ -155,56 +149,6 @@ def sparse_to_dense_as_update(tf: TfBuilder, op: Op) -> Outcome:
     indices = tf.Reshape(indices, [-1, 1]) if indices.rank < 2 else indices
     values = values if values.rank else tf.Fill([tf.size(indices, 0)], values)
     return tf.TensorScatterUpdate(tf.Fill(shape, default), indices, values)
-
-
-@evaluation("tf.TensorStridedSliceUpdate")
-def update_slice(x: Array, *rest: Array, op: Op) -> Array:
-    begin, end, strides = (bound.tolist() for bound in rest[:3])
-    result = x.copy()
-    parts = (python_index(s, begin, end, strides) for s in selectors(op, x.ndim, len(begin)))
-    result[(*parts, ...)] = rest[3]
-    return result
-
-
-@decomposition("tf.TensorStridedSliceUpdate")
-def update_slice_by_position(tf: TfBuilder, op: Op) -> Outcome:
-    x, *bounds, value = op.operands
-    positions = tf.Reshape(tf.Range(0, tf.Size(x), 1), tf.Shape(x))
-    chosen = tf.StridedSlice(positions, *bounds, **{name: attribute(op, name) for name in MASKS})
-    flat = (tf.Reshape(y, [-1]) for y in (x, chosen, tf.BroadcastTo(value, tf.Shape(chosen))))
-    return tf.Reshape(overwrite_rows(tf, *flat), tf.Shape(x))
-
-
-def _window(whole: Sequence[int], start: Array, sizes: Sequence[int]) -> tuple[Any, ...]:
-    """XLA moves a window that sticks out until it fits."""
-    if any(size > limit for size, limit in zip(sizes, whole, strict=True)):
-        raise ValueError("the window is larger than the tensor")
-    begin = np.clip(start, 0, np.subtract(whole, sizes))
-    return (*(slice(first, first + size) for first, size in zip(begin, sizes, strict=True)), ...)
-
-
-@evaluation("tf.XlaDynamicUpdateSlice")
-def update_window(x: Array, update: Array, start: Array) -> Array:
-    result = x.copy()
-    result[_window(x.shape, start, update.shape)] = update
-    return result
-
-
-@shape_rule("tf.XlaDynamicSlice")
-def window_shape(x: Value, start: Value, sizes: Value) -> Shape:
-    return sizes_in(sizes)
-
-
-@evaluation("tf.XlaDynamicSlice")
-def read_window(x: Array, start: Array, sizes: Array) -> Computed:
-    return x[_window(x.shape, start, sizes.tolist())]
-
-
-@simplification("tf.XlaDynamicSlice")
-def window_as_slice(tf: TfBuilder, op: Op) -> Outcome:
-    x, start, sizes = op.operands
-    room = tf.Sub(tf.Shape(x, out_type=start.dtype), sizes)
-    return tf.Slice(x, tf.Maximum(tf.Minimum(start, room), 0), sizes)
 
 
 def _read_back(tf: TfBuilder, op: Op, dy: Value, indices: Value, updates: Value) -> Value:
@@ -253,27 +197,3 @@ def sparse_to_dense_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
         lambda: sum_like(tf, picked, values),
         lambda: tf.Sub(sum_like(tf, dy, default), tf.Sum(picked, 0)),
     )
-
-
-@gradient("tf.TensorStridedSliceUpdate")
-def update_slice_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
-    _, *bounds, value = op.operands
-    return (
-        lambda: tf.rebuild(op, dy, *bounds, zeros_like(tf, value))[0],
-        *[None] * len(bounds),
-        lambda: sum_like(tf, tf.StridedSlice(dy, *bounds, **op.pick(*MASKS)), value),
-    )
-
-
-@gradient("tf.XlaDynamicUpdateSlice")
-def update_window_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
-    _, update, start = op.operands
-    return (
-        lambda: tf.XlaDynamicUpdateSlice(dy, zeros_like(tf, update), start),
-        lambda: tf.XlaDynamicSlice(dy, start, tf.Shape(update, out_type=start.dtype)),
-    )
-
-
-@gradient("tf.XlaDynamicSlice")
-def window_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
-    return tf.XlaDynamicUpdateSlice(zeros_like(tf, op.operands[0]), dy, op.operands[1])

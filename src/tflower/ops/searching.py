@@ -22,7 +22,7 @@ from tflower.ops.registry import (
     gradient,
     shape_rule,
 )
-from tflower.ops.shapes import axis_in, replaced, same_shape, with_rank
+from tflower.ops.shapes import axis_in, replaced, same_shape, sizes_in, with_rank
 
 _UNIQUES = ("tf.Unique", "tf.UniqueV2", "tf.UniqueWithCounts", "tf.UniqueWithCountsV2")
 _LONGEST_LINEAR_SEARCH = 128
@@ -135,6 +135,22 @@ def bucketize(x: Array, *, boundaries: Sequence[float]) -> Computed:
     return np.searchsorted(np.array(boundaries, np.float32), compared, "right")
 
 
+@shape_rule("tf.TopKV2")
+def top_k_shape(x: Value, k: Value) -> list[Shape]:
+    return [(*x.shape[:-1], *sizes_in(k))] * 2
+
+
+@evaluation("tf.TopKV2")
+def top_k(x: Array, k: Array) -> list[Array]:
+    """Of equal elements, the first comes first."""
+    if not 0 <= k <= x.shape[-1]:
+        raise ValueError(f"k is {k}")
+    indices = (
+        x.shape[-1] - 1 - np.argsort(x[..., ::-1], -1, kind="stable")[..., ::-1][..., : int(k)]
+    )
+    return [np.take_along_axis(x, indices, -1), indices]
+
+
 @shape_rule("tf.InTopK", "tf.InTopKV2")
 def in_top_k_shape(scores: Value, targets: Value, *k: Value) -> Shape:
     return with_rank(targets, 1)
@@ -200,6 +216,12 @@ def approximate_as_exact(tf: TfBuilder, op: Op) -> Outcome:
     swap[axis], swap[-1] = swap[-1], swap[axis]
     values, places = tf.call("TopKV2", tf.Transpose(tf.Mul(x, sign), swap), attribute(op, "k"))
     return [tf.Mul(tf.Transpose(values, swap), sign), tf.Transpose(places, swap)]
+
+
+@gradient("tf.TopKV2")
+def top_k_gradient(tf: TfBuilder, op: Op, dy: Value, _: None) -> Gradients:
+    last = dy.rank - 1
+    return ungathered(tf, dy, op.results[1], last, tf.size(op.operands[0], last), last)
 
 
 @gradient("tf.NthElement")

@@ -17,7 +17,7 @@ from tflower.ops.registry import EVALUATIONS, NESTED_KERNELS, Scope, bind
 
 HANDLES = (types.resource, types.variant)
 _HALVES = (types.f16, types.bf16)
-_NEEDS_EXACT_OPERANDS = {"tf.Bitcast"}
+_NEEDS_EXACT_OPERANDS = {"tf.AssignVariableOp", "tf.Bitcast", "tf.Fingerprint"}
 _ONLY_PRINT = {"tf.PrintV2"}
 
 

@@ -19,6 +19,24 @@ def same_shape(x: Value, *others: Value) -> Shape:
     return x.shape
 
 
+def scalar_shape(*operands: Value) -> Shape:
+    return ()
+
+
+def broadcast_shape(*operands: Value) -> Shape:
+    return broadcast(*(x.shape for x in operands))
+
+
+def common_shape(*operands: Value) -> Shape:
+    """The shape rule of an op whose operands and result are all of one shape."""
+    return merged_shapes(operands)
+
+
+def requested_shape(sizes: Value, *others: Value) -> Shape:
+    """The shape rule of an op whose first operand is its result's shape."""
+    return sizes_in(sizes)
+
+
 def with_rank(x: Value, rank: int) -> Shape:
     if not x.has_rank:
         return (ANY,) * rank

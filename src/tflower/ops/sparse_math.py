@@ -12,6 +12,7 @@ from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY, Shape
 from tflower.ir.types import Array
+from tflower.ops.binary import divide
 from tflower.ops.builder import Outcome, Skip, TfBuilder
 from tflower.ops.cotangents import conjugate, part_of, refuse_gradient, ungathered
 from tflower.ops.reduction import lowest, reduced_axes
@@ -33,9 +34,9 @@ _SEGMENT_OPS = [
     for kind in ("Sum", "Mean", "SqrtN")
     for variant in ("", "WithNumSegments")
 ]
-_WITH_DENSE: dict[str, np.ufunc] = {
+_WITH_DENSE: dict[str, Any] = {
     "tf.SparseDenseCwiseAdd": np.add,
-    "tf.SparseDenseCwiseDiv": np.divide,
+    "tf.SparseDenseCwiseDiv": divide,
     "tf.SparseDenseCwiseMul": np.multiply,
 }
 
@@ -142,13 +143,7 @@ def values_shape(indices: Value, values: Value, *others: Value) -> Shape:
 @evaluation(*_WITH_DENSE)
 def with_dense(indices: Array, values: Array, shape: Array, dense: Array, *, op: Op) -> Computed:
     require_sparse(indices, values, shape)
-    others = np.broadcast_to(dense, shape.tolist())[tuple(indices.T)]
-    combine = _WITH_DENSE[op.name]
-    if combine is np.divide and values.dtype.kind in "iu":
-        if not others.all():
-            raise ZeroDivisionError("integer division by zero")
-        return (values - np.fmod(values, others)) // others
-    return combine(values, others)
+    return _WITH_DENSE[op.name](values, np.broadcast_to(dense, shape.tolist())[tuple(indices.T)])
 
 
 def _groups(indices: Array) -> tuple[Array, Array]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import math
 import statistics
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,8 @@ import numpy as np
 from tflower.ir.core import Op, Value
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, TfBuilder
-from tflower.ops.erf import erf, erfc, fit, polynomial, polynomial_ops
+from tflower.ops.erf import erf, erfc
+from tflower.ops.polynomials import fit, polynomial, polynomial_ops, power_series
 from tflower.ops.registry import (
     Computed,
     Gradients,
@@ -22,12 +22,10 @@ from tflower.ops.registry import (
     gradient,
     shape_rule,
 )
-from tflower.ops.shapes import broadcast, same_shape
+from tflower.ops.shapes import broadcast_shape, same_shape
 
 shape_rule("tf.Lgamma", "tf.Digamma", "tf.Erfinv", "tf.Ndtri")(same_shape)
-shape_rule("tf.Igamma", "tf.IgammaGradA", "tf.Igammac", "tf.Polygamma", "tf.Zeta")(
-    lambda a, x: broadcast(a.shape, x.shape)
-)
+shape_rule("tf.Igamma", "tf.IgammaGradA", "tf.Igammac", "tf.Polygamma", "tf.Zeta")(broadcast_shape)
 
 _BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6)
 """B2, B4, ...: the asymptotic series of both gamma functions are made of these."""
@@ -64,14 +62,6 @@ def digamma(x: Array) -> Computed:
     value -= sum(1 / (positive + step) for step in range(_DOUBLE_SHIFT))
     is_pole = (_offset(x) == 0) & (x < 0)
     return np.select([x > 0, is_pole], [value, np.nan], value - np.pi / np.tan(_offset(x)))
-
-
-def power_series(tf: TfBuilder, coefficients: Sequence[float], x: Value) -> Value:
-    """Lowest power first."""
-    result = tf.const(coefficients[-1], x.dtype)
-    for coefficient in coefficients[-2::-1]:
-        result = tf.AddV2(tf.Mul(x, result), coefficient)
-    return result
 
 
 @decomposition("tf.Lgamma", "tf.Digamma")

@@ -14,8 +14,9 @@ from tflower.ir.types import Array
 from tflower.ops import philox
 from tflower.ops.builder import Outcome, Size, TfBuilder
 from tflower.ops.philox import PHILOX, Stream, StreamBuilder
+from tflower.ops.random import TRUNCATION
 from tflower.ops.registry import Computed, decomposition, evaluation, shape_rule, simplification
-from tflower.ops.shapes import sizes_in
+from tflower.ops.shapes import requested_shape, sizes_in
 
 # In each pair the first op takes a seed, and the second a key, a counter and an algorithm.
 _UNIFORM = ("tf.StatelessRandomUniform", "tf.StatelessRandomUniformV2")
@@ -25,7 +26,6 @@ _NORMAL = ("tf.StatelessRandomNormal", "tf.StatelessRandomNormalV2")
 _TRUNCATED = ("tf.StatelessTruncatedNormal", "tf.StatelessTruncatedNormalV2")
 _SEEDING = ("tf.StatelessRandomGetKeyCounter", "tf.StatelessRandomGetKeyCounterAlg")
 
-_TRUNCATION = 2
 _BLOCKS_PER_TRUNCATED = 64
 """Each block's worth of truncated numbers starts afresh, with this many blocks kept for each."""
 _CANDIDATES = 16
@@ -107,9 +107,7 @@ def known_algorithm(tf: TfBuilder, op: Op) -> Outcome:
     return tf.const(PHILOX)
 
 
-@shape_rule(*_UNIFORM, *_BOUNDED, *_BITS, *_NORMAL, *_TRUNCATED)
-def requested_shape(sizes: Value, *others: Value) -> Shape:
-    return sizes_in(sizes)
+shape_rule(*_UNIFORM, *_BOUNDED, *_BITS, *_NORMAL, *_TRUNCATED)(requested_shape)
 
 
 @evaluation(*_UNIFORM, *_NORMAL)
@@ -182,7 +180,7 @@ def draw_truncated(sizes: Array, *source: Array, op: Op) -> Computed:
     while groups.size:
         blocks = stream.blocks(groups * wanted * _BLOCKS_PER_TRUNCATED + found.shape[1] // wanted)
         found = np.hstack([found, philox.normals(blocks, dtype)])
-        is_kept = np.abs(found) < _TRUNCATION
+        is_kept = np.abs(found) < TRUNCATION
         is_kept &= is_kept.cumsum(1) <= wanted
         is_full = is_kept.sum(1) == wanted
         result[groups[is_full]] = found[is_kept & is_full[:, None]].reshape(-1, wanted)
@@ -198,7 +196,7 @@ def first_within_truncation(tf: TfBuilder, op: Op) -> Outcome:
     spacing = wanted * _BLOCKS_PER_TRUNCATED
     blocks = builder_of(tf, source).runs(groups, _CANDIDATES // wanted, spacing)
     found = tf.Reshape(philox.build_normals(tf, blocks, dtype), [-1, 1, _CANDIDATES])
-    is_kept = tf.cast(tf.Less(tf.Abs(found), _TRUNCATION), types.i32)
+    is_kept = tf.cast(tf.Less(tf.Abs(found), TRUNCATION), types.i32)
     ranks = tf.Mul(tf.Cumsum(is_kept, 2), is_kept)
     is_chosen = tf.Equal(ranks, [[rank + 1] for rank in range(wanted)])
     return _build_result(tf, op, tf.Sum(tf.Mul(found, tf.cast(is_chosen, types.f32)), 2))

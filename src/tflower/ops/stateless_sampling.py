@@ -13,13 +13,12 @@ from tflower.ops.cotangents import refuse_gradient
 from tflower.ops.philox import Stream, StreamBuilder
 from tflower.ops.random import multinomial_shape
 from tflower.ops.registry import Computed, decomposition, evaluation, shape_rule
-from tflower.ops.shapes import same_shape
+from tflower.ops.shapes import requested_shape, same_shape
 from tflower.ops.stateless_random import (
     build_count,
     build_first,
     builder_of,
     count_of,
-    requested_shape,
     stream_of,
 )
 

@@ -16,7 +16,7 @@ from tflower.ir.types import Array
 from tflower.ops.reduction import reduction_shape
 from tflower.ops.registry import evaluation, shape_rule
 from tflower.ops.rows import require_within
-from tflower.ops.shapes import axis_in, broadcast, same_shape, sizes_in
+from tflower.ops.shapes import axis_in, broadcast_shape, same_shape, sizes_in
 
 LOST_ZEROS = "note that NumPy's bytes arrays, as in an .npz, drop a string's trailing zero bytes"
 """The likely reason why binary data in a string ends early."""
@@ -65,9 +65,7 @@ def strip(x: Array) -> Array:
     return each(bytes.strip, x)
 
 
-@shape_rule("tf.StringJoin", "tf.Substr")
-def broadcast_shape(*operands: Value) -> Shape:
-    return broadcast(*(x.shape for x in operands))
+shape_rule("tf.StringJoin", "tf.Substr")(broadcast_shape)
 
 
 @evaluation("tf.Substr")

@@ -11,6 +11,7 @@ from tflower.ir.core import Value
 from tflower.ir.dims import Shape
 from tflower.ir.types import Array
 from tflower.ops.registry import Computed, evaluation, no_gradient, shape_rule
+from tflower.ops.shapes import scalar_shape
 
 _LINE_NUMBER, _WHOLE_LINE = -1, -2
 
@@ -100,9 +101,7 @@ def table_size(table: Table) -> Computed:
     return len(table.contents()[0])
 
 
-@shape_rule("tf.LookupTableSizeV2")
-def size_shape(table: Value) -> Shape:
-    return ()
+shape_rule("tf.LookupTableSizeV2")(scalar_shape)
 
 
 @shape_rule("tf.LookupTableFindV2")

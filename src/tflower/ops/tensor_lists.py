@@ -12,8 +12,9 @@ from tflower.ir.attributes import ShapeAttr
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY, Shape, from_sizes
 from tflower.ir.types import Array, ScalarType, TensorType
-from tflower.ops.gathering import require_in_range
 from tflower.ops.registry import evaluation, shape_rule
+from tflower.ops.rows import require_within
+from tflower.ops.shapes import scalar_shape
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class TensorList:
         items = list(self.items)
         for index, value in zip(indices, values, strict=True):
             items += [None] * (index + 1 - len(items) if grows else 0)
-            require_in_range(np.array(index), len(items))
+            require_within(np.array(index), len(items))
             self.narrowed(np.shape(value))
             items[index] = np.asarray(value, self.element.dtype.numpy)
         return replace(self, items=tuple(items))
@@ -46,7 +47,7 @@ class TensorList:
         return np.full(shape, b"" if dtype.hasobject else 0, dtype)
 
     def read(self, index: int) -> Array:
-        require_in_range(np.array(index), len(self.items))
+        require_within(np.array(index), len(self.items))
         return self.blank() if (item := self.items[index]) is None else item
 
     def stacked(self, indices: Sequence[int] | None = None) -> Array:
@@ -176,13 +177,11 @@ def stated_shape(listed: TensorList) -> Any:
     return -1 if shape is None else tuple(size if isinstance(size, int) else -1 for size in shape)
 
 
-@shape_rule(
+shape_rule(
     "tf.TensorListReserve", "tf.EmptyTensorList", "tf.TensorListFromTensor", "tf.TensorListSetItem",
     "tf.TensorListPushBack", "tf.TensorListResize", "tf.TensorListScatter", "tf.TensorListSplit",
     "tf.TensorListScatterV2", "tf.TensorListScatterIntoExistingList", "tf.TensorListLength",
-)  # fmt: skip
-def scalar_shape(*operands: Value) -> Shape:
-    return ()
+)(scalar_shape)  # fmt: skip
 
 
 @shape_rule("tf.TensorListGetItem", "tf.TensorListPopBack")

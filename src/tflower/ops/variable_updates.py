@@ -4,27 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from tflower.dialects.op_defs import attribute
 from tflower.ir import types
 from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.types import Array, ScalarType, TensorType, held_type
 from tflower.ops.builder import Outcome, TfBuilder
-from tflower.ops.gathering import require_in_range
 from tflower.ops.registry import decomposition, evaluation
-from tflower.ops.scattering import update_slice
+from tflower.ops.slice_updates import update_slice
 from tflower.ops.slicing import MASKS
 from tflower.ops.variables import SCATTERS, Variable, read_from
-
-_EXTREMES = [f"tf.ResourceScatter{nd}{kind}" for nd in ("", "Nd") for kind in ("Max", "Min")]
-_SCALINGS = ("tf.ResourceScatterMul", "tf.ResourceScatterDiv")
-_UFUNCS: dict[str, np.ufunc] = {
-    "Max": np.maximum,
-    "Min": np.minimum,
-    "Mul": np.multiply,
-    "Div": np.divide,
-}
 
 
 @dataclass(frozen=True)
@@ -83,25 +71,15 @@ def change_whole(tf: TfBuilder, op: Op) -> Outcome:
     return []
 
 
-@evaluation(*_EXTREMES, *_SCALINGS)
-def combine_into(variable: Variable, indices: Array, updates: Array, *, op: Op) -> None:
-    old, places = variable.read(), indices if "Nd" in op.name else indices[..., None]
-    require_in_range(places, np.array(old.shape[: places.shape[-1]]))
-    # Integers are divided toward zero, as casting back does.
-    new = old.astype(np.result_type(old, 1.0) if op.name.endswith("Div") else old.dtype)
-    _UFUNCS[op.name[-3:]].at(new, tuple(np.moveaxis(places, -1, 0)), updates)
-    variable.value = new.astype(old.dtype)
-
-
-@decomposition(*SCATTERS, *_EXTREMES, *_SCALINGS)
+@decomposition(*SCATTERS)
 def scatter_into_whole(tf: TfBuilder, op: Op) -> Outcome:
     handle, indices, updates = op.operands
     variable, by_rows = Slot(tf, handle, updates.dtype), "Nd" not in op.name
-    old, kind = variable.read(), SCATTERS.get(op.name, op.name[-3:])
+    old, kind = variable.read(), SCATTERS[op.name]
     if by_rows and updates.has_rank and not updates.rank:
         row_shape = tf.Slice(tf.Shape(old), [1], [-1])
         updates = tf.Fill(tf.ConcatV2([tf.Shape(indices), row_shape], 0), updates)
-    if op.name in _SCALINGS:
+    if kind in ("Mul", "Div"):
         factors = tf.UnsortedSegmentProd(updates, indices, tf.GatherV2(tf.Shape(old), 0, 0))
         [new] = tf.call(kind, old, factors)
     else:

@@ -13,8 +13,10 @@ from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.dims import Shape
 from tflower.ir.types import Array, TensorType, held_type
 from tflower.ops.builder import TfBuilder
-from tflower.ops.gathering import gather, gather_nd, require_in_range
+from tflower.ops.gathering import gather, gather_nd
 from tflower.ops.registry import Scope, evaluation, nested_kernel, partial_evaluation, shape_rule
+from tflower.ops.scattering import ignores_bad_indices, scattered
+from tflower.ops.shapes import scalar_shape
 from tflower.ops.tables import Table
 
 READERS = (
@@ -26,8 +28,17 @@ READERS = (
 )
 
 
+_COMBINERS = {
+    "Update": None,
+    "Add": np.add,
+    "Sub": np.subtract,
+    "Max": np.maximum,
+    "Min": np.minimum,
+}
+_SCALINGS = {"Mul": np.multiply, "Div": np.divide}
 SCATTERS = {
-    f"tf.ResourceScatter{nd}{kind}": kind for nd in ("", "Nd") for kind in ("Update", "Add", "Sub")
+    **{f"tf.ResourceScatter{kind}": kind for kind in (*_COMBINERS, *_SCALINGS)},
+    **{f"tf.ResourceScatterNd{kind}": kind for kind in _COMBINERS},
 }
 WRITERS = ("tf.AssignVariableOp", "tf.AssignAddVariableOp", "tf.AssignSubVariableOp", *SCATTERS)
 
@@ -84,14 +95,16 @@ def update(variable: Variable, change: Array, *, op: Op) -> None:
 
 @evaluation(*SCATTERS)
 def scatter(variable: Variable, indices: Array, updates: Array, *, op: Op) -> None:
-    value, places = variable.read().copy(), indices if "Nd" in op.name else indices[..., None]
-    require_in_range(places, np.array(value.shape[: places.shape[-1]]))
-    where = tuple(np.moveaxis(places, -1, 0))
-    if SCATTERS[op.name] == "Update":
-        value[where] = updates
-    else:
-        (np.add if SCATTERS[op.name] == "Add" else np.subtract).at(value, where, updates)
-    variable.value = value
+    old, kind = variable.read(), SCATTERS[op.name]
+    if "Nd" not in op.name:
+        updates = np.broadcast_to(updates, (*indices.shape, *old.shape[1:]))
+        indices = indices[..., None]
+    # Integers are divided toward zero, as casting back does.
+    start = old.astype(np.result_type(old, 1.0)) if kind == "Div" else old
+    new = scattered(
+        start, indices, updates, (_COMBINERS | _SCALINGS)[kind], ignores_bad_indices(op)
+    )
+    variable.value = new.astype(old.dtype, copy=False)
 
 
 def _held_shape(handle: Value) -> Shape:
@@ -117,8 +130,8 @@ def resource_gather(variable: Variable, indices: Array, *, batch_dims: int) -> A
 
 
 @evaluation("tf.ResourceGatherNd")
-def resource_gather_nd(variable: Variable, indices: Array) -> Array:
-    return gather_nd(variable.read(), indices)
+def resource_gather_nd(variable: Variable, indices: Array, *, op: Op) -> Array:
+    return gather_nd(variable.read(), indices, op=op)
 
 
 shape_rule("tf.VariableShape")(lambda handle: (len(_held_shape(handle)),))
@@ -130,9 +143,7 @@ def variable_shape(variable: Variable) -> tuple[int, ...]:
     return variable.value.shape
 
 
-@shape_rule("tf.VarIsInitializedOp")
-def is_initialized_shape(handle: Value) -> Shape:
-    return ()
+shape_rule("tf.VarIsInitializedOp")(scalar_shape)
 
 
 @evaluation("tf.VarIsInitializedOp")

@@ -12,6 +12,7 @@ from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, TfBuilder
 from tflower.ops.registry import Computed, decomposition, evaluation, shape_rule
 from tflower.ops.resizing import resize_shape
+from tflower.ops.rounding import build_round_away, round_away
 
 _WARPS = ("tf.ImageProjectiveTransformV2", "tf.ImageProjectiveTransformV3")
 
@@ -60,7 +61,7 @@ def warp(
         return (np.floor(at) + 1 - at)[..., None] * low + (at - np.floor(at))[..., None] * high
 
     if interpolation == "NEAREST":
-        result = pixels(*(np.trunc(at + np.copysign(0.5, at, dtype=float)) for at in (y, x)))
+        result = pixels(round_away(y), round_away(x))
     else:
         top, left = np.floor(y), np.floor(x)
         lines = (blend(x, pixels(row, left), pixels(row, left + 1)) for row in (top, top + 1))
@@ -121,9 +122,7 @@ def warp_as_gathers(tf: TfBuilder, op: Op) -> Outcome:
         return tf.AddV2(*(tf.Mul(tf.cast(p, types.f32), tf.ExpandDims(w, 3)) for p, w in pairs))
 
     if op.attrs["interpolation"] == "NEAREST":
-        result = pixels(
-            *(tf.Mul(tf.Sign(at), tf.Floor(tf.AddV2(tf.Abs(at), 0.5))) for at in (y, x))
-        )
+        result = pixels(build_round_away(tf, y), build_round_away(tf, x))
     else:
         top, left = tf.Floor(y), tf.Floor(x)
         lines = (

@@ -16,6 +16,7 @@ from tflower.ir.types import Array
 from tflower.ops.builder import TfBuilder
 
 T = TypeVar("T")
+WINDOW_ATTRIBUTES = ("ksize", "strides", "padding", "explicit_paddings", "data_format", "dilations")
 
 
 def is_channels_first(op: Op) -> bool:
@@ -23,6 +24,10 @@ def is_channels_first(op: Op) -> bool:
     if "VECT" in data_format:
         raise ValueError(f"the data format {data_format} is not supported")
     return bool(data_format.startswith("NC"))
+
+
+def channel_axis(op: Op, rank: int) -> int:
+    return 1 if is_channels_first(op) else rank - 1
 
 
 def channels_last(items: Sequence[T], channels_first: bool) -> tuple[T, ...]:
