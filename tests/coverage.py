@@ -16,6 +16,7 @@ from tflower.tflite.builtins import BUILTINS
 _BY_PASSES = (
     "Case", "CheckNumerics", "EmptyTensorList", "If", "InitializeTable", "LookupTableFind",
     "LookupTableImport", "LookupTableSize", "Rank", "Stack", "TensorArray", "TensorList", "While",
+    "StatelessCase", "StatelessIf", "StatelessWhile", "XlaIf", "XlaWhile", "_If", "_While",
 )  # fmt: skip
 _MLIR_ONLY = {"MlirLocalVarOp"}
 _REFUSED = {"TensorArraySplitV3", "TensorListSplit"}
@@ -62,7 +63,8 @@ def unrecordable():
     """
     files = ("tflower.ops.launches", "tflower.ops.replicas")
     kernels = (EVALUATIONS | NESTED_KERNELS).items()
-    return {name[3:] for name, run in kernels if getattr(run, "__module__", "") in files}
+    found = {name[3:] for name, run in kernels if getattr(run, "__module__", "") in files}
+    return found | {"XlaIf", "XlaWhile", "_If", "_While"}
 
 
 def convertible():

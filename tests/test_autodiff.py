@@ -177,6 +177,21 @@ def test_a_bound_on_the_trips_does_not_overflow(dtype, start, limit):
     assert model.run({"x": np.float32(2), "n": np.int32(3)})["grad_x"] == 8 * 2**7
 
 
+@pytest.mark.parametrize("dtype", ["int32", "int64"])
+def test_a_fed_limit_may_be_the_largest_integer(dtype):
+    with Graph() as graph:
+        x, n, limit = (graph.input(*fed) for fed in [("x", []), ("n", [], dtype), ("m", [], dtype)])
+        _, y = while_loop(
+            lambda i, h: ops.logical_and(ops.less_equal(i, limit), ops.less(i, n)),
+            lambda i, h: [i + 1, h * h],
+            [np.array(-2, dtype), x],
+        )
+    feeds = {"x": np.float32(2), "n": np.array(1, dtype), "m": np.array(np.iinfo(dtype).max, dtype)}
+    model = tflower.grad(graph.model({"y": y}), wrt="x")
+    on_litert = run_litert(tflower.convert(model, verify=False), feeds)
+    assert model.run(feeds)["grad_x"] == on_litert["grad_x"] == 8 * 2**7
+
+
 @pytest.mark.parametrize("trips", [-1, 0, 2])
 def test_the_number_of_trips_may_be_an_input(trips):
     with Graph() as graph:

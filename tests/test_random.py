@@ -18,8 +18,8 @@ def sized(op, **attrs):
     )
 
 
-def integers(g):
-    bounds = g.const("low", -2, np.int32), g.const("high", 3, np.int32)
+def integers(g, low=-2, high=3):
+    bounds = g.const("low", low, np.int32), g.const("high", high, np.int32)
     return g.node(
         "y", "RandomUniformInt", g.const("size", [COUNT], np.int32), *bounds, T=INT32, Tout=INT32
     )
@@ -42,6 +42,7 @@ def shuffled(g):
         (sized("RandomStandardNormal"), 0, 1, -np.inf, np.inf),
         (sized("TruncatedNormal"), 0, 0.880, -2, 2),
         (integers, 0, 1.414, -2, 2),
+        (lambda g: integers(g, -(2**31), 2**31 - 1), 0, 1.24e9, -(2**31), 2**31 - 2),
         (multinomial, 0.75, 0.433, 0, 1),
         (shuffled, 0.5, 0.289, 0, 1),
     ],

@@ -1,3 +1,5 @@
+import numpy as np
+
 from tests.case import Case, floats, op
 
 NAMES = "Elu Reciprocal Relu6 Relu Rsqrt Selu Sigmoid Softplus Softsign Sqrt Tanh LeakyRelu".split()
@@ -13,6 +15,10 @@ CASES = [
     *(
         op(f"{name}Grad", "plain", X, floats(3, 4, 2, high=8, seed=1), dynamic=True)
         for name in NAMES
+    ),
+    *(
+        op(f"{name}Grad", "pole", np.float32([pole, 2]), np.float32([0, 3]))
+        for name, pole in (("Sqrt", 0), ("Rsqrt", np.inf), ("Reciprocal", np.inf))
     ),
     op("BiasAddGrad", "last", X, dynamic=True),
     op("BiasAddGrad", "first", X, data_format="NCHW", dynamic=True),

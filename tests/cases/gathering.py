@@ -22,6 +22,7 @@ CASES = [
     op("GatherNd", "rows", X, PLACES, builtins="GATHER_ND"),
     op("GatherNd", "cells", ints(3, 3, dtype=np.int64), PLACES.astype(np.int64)),
     op("GatherNd", "one", X, np.int32([1, 2, 3])),
+    op("GatherNd", "lenient", X, np.int32([[1, 0], [-1, 1], [0, 9]]), bad_indices_policy="IGNORE"),
     op("GatherNd", "nothing", X, ints(0, 2)),
     op("GatherNd", "no_depth", floats(2), ints(3, 0)),
     op("GatherNd", "strings", WORDS, np.int32([[2, 1], [0, 1]])),

@@ -28,6 +28,10 @@ def symmetric(x):
     return x @ x.T + np.eye(len(x))
 
 
+def masked_poles(tf, x):
+    return tf.where(x > 0, tf.sqrt(x) + tf.math.rsqrt(x) + tf.math.reciprocal(x), 0.0)
+
+
 EDGES = [-7, -1, 0, 0.5, 1, 6, 7]
 TIED = [[1, 3, 3, 0], [2, 2, 2, 2], [0, 3, 0, 1]]
 COARSE = np.round(floats(1, 5, 4, 2))
@@ -38,6 +42,8 @@ CASES = [
     *(of_op(name, EDGES) for name in "Abs Elu LeakyRelu Relu Relu6 Selu Sign Softsign".split()),
     *(of_op(name, [-1, 0, 2]) for name in ("BesselI0e", "BesselI1", "BesselI1e")),
     of_op("Sqrt", [0, 4]),
+    row("masked_poles", masked_poles, [0, 4]),
+    row("constant_first", lambda tf, x: tf.maximum(0.0, x) + 2 * tf.minimum(1.0, x), EDGES),
     of_op("Pow", [0, 0, -2, 2], [2, 1, 3, 0]),
     *(of_op(name, TIED, [1, 2, 3, 0]) for name in ("Maximum", "Minimum")),
     *(of_op(name, [0, 0, 1, 2], [0, 2, 0, 3]) for name in ("DivNoNan", "MulNoNan")),
