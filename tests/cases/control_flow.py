@@ -191,9 +191,9 @@ def integer_condition(tf, x, count):
 
 
 def counted_down(tf, x, start):
-    @tf.function(input_signature=[tf.TensorSpec([], tf.int32), tf.TensorSpec(x.shape)])
+    @tf.function(input_signature=[tf.TensorSpec([], tf.int32), tf.TensorSpec([3], tf.int32)])
     def step(i, total):
-        return total * 0.5 + tf.cast(i, tf.float32)
+        return total * 2 + i
 
     return tf.raw_ops.For(
         start=start, limit=-2, delta=-2, input=[x], body=step.get_concrete_function()
@@ -244,7 +244,7 @@ _CASES = [
     in_both_forms("split", split_and_joined, [floats(4, 2)], converts=False),
     in_both_forms("stack", reversed_by_stack, [X], forms=["v1"]),
     [Case("list_ops", list_ops, [X]), Case("list_scatters", list_scatters, [X])],
-    [Case("for", counted_down, [X, THREE], converts=False)],
+    [Case("for", counted_down, [ints(3), THREE], converts=False)],
     [Case("integer_condition", integer_condition, [X, THREE])],
 ]
 CASES = [case for group in _CASES for case in group]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -132,7 +133,7 @@ shape_rule("tf.AddN", "tf.AccumulateNV2")(common_shape)
 
 @evaluation("tf.AddN", "tf.AccumulateNV2")
 def add_n(*operands: Array) -> Array:
-    return functools.reduce(np.add, operands)
+    return functools.reduce(operator.add, operands)
 
 
 @decomposition("tf.AddN", "tf.AccumulateNV2")

@@ -24,6 +24,7 @@ from tflower.ops.registry import (
     simplification,
 )
 from tflower.ops.shapes import axis_in, inserted, requested_shape, same_shape, sizes_in
+from tflower.ops.tensor_lists import TensorList
 
 shape_rule("tf.ZerosLike", "tf.OnesLike", "tf.MatrixBandPart")(same_shape)
 
@@ -41,7 +42,9 @@ def _filler(op: Op) -> Any:
 
 
 @evaluation("tf.ZerosLike", "tf.OnesLike")
-def filled_like(x: Array, *, op: Op) -> Computed:
+def filled_like(x: Array | TensorList, *, op: Op) -> Computed:
+    if isinstance(x, TensorList):
+        return x.zeroed()
     return np.broadcast_to(np.array(_filler(op), x.dtype), x.shape)
 
 

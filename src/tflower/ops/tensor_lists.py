@@ -56,6 +56,15 @@ class TensorList:
             np.stack([self.read(index) for index in chosen]) if chosen else self.blank()[None][:0]
         )
 
+    def zeroed(self) -> TensorList:
+        return replace(self, items=tuple(x if x is None else np.zeros_like(x) for x in self.items))
+
+    def __add__(self, other: TensorList) -> TensorList:
+        """A loop's gradient sums lists."""
+        pairs = zip(self.items, other.items, strict=True)
+        items = (a if b is None else b if a is None else np.asarray(a + b) for a, b in pairs)
+        return replace(self.narrowed(other.element.shape), items=tuple(items))
+
     def joined(self) -> list[Array]:
         """All the elements end to end, and the length of each."""
         parts = [self.read(index) for index in range(len(self.items))]
