@@ -843,6 +843,25 @@ def bucketize(
     return result
 
 
+def ctc_greedy_decoder(
+    inputs: _w.TensorLike,
+    sequence_length: _w.TensorLike,
+    *,
+    merge_repeated: bool = False,
+    blank_index: int = -1,
+    name: str | None = None,
+    device: str | None = None,
+) -> tuple[_w.Tensor, _w.Tensor, _w.Tensor, _w.Tensor]:
+    result: tuple[_w.Tensor, _w.Tensor, _w.Tensor, _w.Tensor] = _w.apply(
+        "CTCGreedyDecoder",
+        [inputs, sequence_length],
+        {"merge_repeated": merge_repeated, "blank_index": blank_index},
+        name,
+        device,
+    )
+    return result
+
+
 def cast(
     x: _w.TensorLike,
     DstT: _w.DTypeLike,
