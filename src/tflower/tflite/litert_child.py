@@ -1,11 +1,12 @@
-"""Runs a .tflite file on LiteRT. `runtime.py` starts it as a process of its own.
+"""Runs one call after another on LiteRT. `runtime.py` starts it as a process of its own.
 
 It imports nothing from tflower, so that it starts quickly, wherever the package is.
 """
 
+import faulthandler
+import os
 import pickle
 import sys
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,15 @@ def _call_first_subgraph(interpreter: Any, feed: dict[str, Any]) -> Any:
     return {name: interpreter.get_tensor(tensor["index"]) for name, tensor in outputs.items()}
 
 
+def _readable(array: Any) -> Any:
+    """LiteRT takes a scalar's own bytes for its string, and those of an object are an address."""
+    if array.ndim or not array.dtype.hasobject:
+        return array
+    return np.ndarray((), f"S{len(array.item())}", array.item())
+
+
 def _call(interpreter: Any, signature: str, feed: dict[str, Any]) -> Any:
+    feed = {name: _readable(np.asarray(array)) for name, array in feed.items()}
     if signature not in interpreter.get_signature_list():
         return _call_first_subgraph(interpreter, feed)
     runner = interpreter.get_signature_runner(signature)
@@ -49,19 +58,34 @@ def _call(interpreter: Any, signature: str, feed: dict[str, Any]) -> Any:
     }
 
 
-def main(model: str, request: str, reply: str) -> None:
+def _answer(loaded: dict[str, Any], file: str, signature: str | None, feed: dict[str, Any]) -> Any:
     from ai_edge_litert.interpreter import Interpreter
 
-    interpreter = Interpreter(model)
-    results: list[object] = []
-    for signature, feed in pickle.loads(Path(request).read_bytes()):
-        print(f"running {len(results)}", file=sys.stderr, flush=True)
-        results.append(_call(interpreter, signature, feed))
-    Path(reply).write_bytes(pickle.dumps(results))
+    if signature is None:
+        loaded.pop(file, None)
+        return {}
+    if file not in loaded:
+        loaded[file] = Interpreter(file)
+    return _call(loaded[file], signature, feed)
+
+
+def main() -> None:
+    """A reply is the outputs, or why there are none. A call that is too slow ends the process."""
+    requests = os.fdopen(sys.stdin.fileno(), "rb")
+    replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    loaded: dict[str, Any] = {}
+    while requests.peek(1):
+        *request, seconds = pickle.load(requests)
+        faulthandler.dump_traceback_later(seconds, exit=True)
+        try:
+            reply = _answer(loaded, *request)
+        except Exception as refusal:
+            reply = " ".join(str(refusal).split()) or type(refusal).__name__
+        faulthandler.cancel_dump_traceback_later()
+        pickle.dump(reply, replies, pickle.HIGHEST_PROTOCOL)
+        replies.flush()
 
 
 if __name__ == "__main__":
-    try:
-        main(*sys.argv[1:])
-    except (RuntimeError, ValueError) as refusal:
-        sys.exit(" ".join(str(refusal).split()))
+    main()

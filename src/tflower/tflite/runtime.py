@@ -1,26 +1,37 @@
-"""Runs a .tflite file on LiteRT in a child process, so that a crash there is only an error here."""
+"""Runs .tflite files on LiteRT in a child process, so that a crash there is only an error here."""
 
 from __future__ import annotations
 
 import importlib.util
+import itertools
 import pickle
 import re
 import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import TypeAlias
 
+from tflower.ir.core import Op
 from tflower.ir.types import Array
+from tflower.tflite import writer
+
+Run: TypeAlias = Callable[[str, Mapping[str, Array]], dict[str, Array]]
+"""From a signature and its feed to its outputs. Successive calls share the model's state."""
 
 CHILD = Path(__file__).with_name("litert_child.py")
+_SECONDS_PER_CALL = 600
+_LEAST_SECONDS = 1e-3
 
 
 class RuntimeFailure(Exception):
-    """LiteRT rejected the file, crashed or hung, during the call with the index `call`."""
+    """LiteRT rejected the file or the feed, crashed or hung, in the call with the index `call`."""
 
-    def __init__(self, message: str, call: int) -> None:
+    def __init__(self, message: str, call: int = 0) -> None:
         super().__init__(message)
         self.call = call
         number = re.search(r"Node number (\d+)", message)
@@ -35,31 +46,78 @@ def run(
     model: Path, calls: Sequence[tuple[str, Mapping[str, Array]]], timeout: float
 ) -> list[dict[str, Array]]:
     """Each call is a signature and its feed. They run in order, and share the model's state."""
-    with tempfile.TemporaryDirectory(prefix="tflower-") as folder:
-        request, reply = Path(folder, "request"), Path(folder, "reply")
-        request.write_bytes(pickle.dumps(calls))
-        # -P keeps this package's own folder, with its builtins.py, off the child's module path.
-        command = [sys.executable, "-P", str(CHILD), str(model), str(request), str(reply)]
+    results: list[dict[str, Array]] = []
+    deadline = time.monotonic() + timeout
+    with closing(Process(model.parent)) as process:
         try:
-            done = subprocess.run(
-                command, capture_output=True, timeout=timeout, stdin=subprocess.DEVNULL
-            )
-        except subprocess.TimeoutExpired as late:
-            raise RuntimeFailure(
-                f"LiteRT gave no result in {timeout:.0f} s", _last_call(late.stderr)
-            ) from None
-        if done.returncode:
-            raise RuntimeFailure(_describe(done.returncode, done.stderr), _last_call(done.stderr))
-        results: list[dict[str, Array]] = pickle.loads(reply.read_bytes())
-        return results
+            for signature, feed in calls:
+                left = max(deadline - time.monotonic(), _LEAST_SECONDS)
+                results.append(process.call(model, signature, feed, left))
+        except RuntimeFailure as failure:
+            failure.call = len(results)
+            raise
+    return results
 
 
-def _last_call(log: bytes | None) -> int:
-    return max(map(int, re.findall(rb"^running (\d+)", log or b"", re.MULTILINE)), default=0)
+class Process:
+    """It keeps each file loaded, so that calls can be streamed to it."""
 
+    def __init__(self, folder: Path) -> None:
+        """`loaded` keeps its files in `folder`."""
+        self._files = (folder / f"{number}.tflite" for number in itertools.count())
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        # -P keeps this package's own folder, with its builtins.py, off the child's module path.
+        self._child = subprocess.Popen(
+            [sys.executable, "-P", str(CHILD)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+        )
 
-def _describe(status: int, log: bytes) -> str:
-    if status < 0:
-        return f"LiteRT crashed ({signal.strsignal(-status)})"
-    lines = log.decode(errors="replace").strip().splitlines() or [f"exit status {status}"]
-    return f"LiteRT could not run the file: {lines[-1][:400]}"
+    def close(self) -> None:
+        self._child.kill()
+        self._child.communicate()
+        self._log.close()
+
+    @contextmanager
+    def loaded(self, module: Op) -> Iterator[Run]:
+        with (file := next(self._files)).open("wb") as stream:
+            writer.write(module, stream)
+        try:
+            yield lambda signature, feed: self.call(file, signature, feed)
+        except KeyboardInterrupt:
+            self._child.kill()  # It may be in the middle of a long call.
+            raise
+        finally:
+            # Windows removes no file that is mapped, so this waits until the child has let go.
+            with suppress(RuntimeFailure):
+                self.call(file, None, {})
+            file.unlink()
+
+    def call(
+        self,
+        file: Path,
+        signature: str | None,
+        feed: Mapping[str, Array],
+        seconds: float = _SECONDS_PER_CALL,
+    ) -> dict[str, Array]:
+        """With no signature, it unloads the file."""
+        assert self._child.stdin is not None and self._child.stdout is not None
+        deadline = time.monotonic() + seconds
+        try:
+            request = str(file), signature, dict(feed), seconds
+            pickle.dump(request, self._child.stdin, pickle.HIGHEST_PROTOCOL)
+            self._child.stdin.flush()
+            reply: dict[str, Array] | str = pickle.load(self._child.stdout)
+        except (OSError, EOFError, pickle.UnpicklingError):
+            status = self._child.wait()
+            if status < 0:
+                raise RuntimeFailure(f"LiteRT crashed ({signal.strsignal(-status)})") from None
+            if time.monotonic() >= deadline:
+                raise RuntimeFailure(f"LiteRT gave no result in {seconds:.0f} s") from None
+            self._log.seek(0)
+            lines = self._log.read().decode(errors="replace").strip().splitlines()
+            reply = lines[-1] if lines else f"exit status {status}"
+        if isinstance(reply, str):
+            raise RuntimeFailure(f"LiteRT could not run the file: {reply[:400]}")
+        return reply

@@ -16,7 +16,7 @@ from tflower.ir.symbols import entry_functions, new_function, symbol_table
 from tflower.ir.types import Array
 from tflower.tflite.builtins import TENSOR_TYPES
 from tflower.tflite.quantize.post_training.modules import IF, WHILE, as_stored, copied, signatures
-from tflower.tflite.quantize.post_training.process import Process, Run
+from tflower.tflite.runtime import Process, Run
 
 Seen: TypeAlias = dict[Value, list[Array]]
 """What each tensor held during one call: in a loop, once for each step."""
