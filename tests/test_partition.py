@@ -234,6 +234,42 @@ def test_quantized_ops_become_float_only_if_asked(on_npu, models):
         on_npu(data, only_float, approximate=True, verify=True, tolerance=1e-4)
 
 
+def _quantized_dense(x, bias, y):
+    """With no activation, though `y` may hold no negative number."""
+    x, y = (f"tensor<1x2x!quant.uniform<{scheme}>>" for scheme in (x, y))
+    w, b = "tensor<2x2x!quant.uniform<i8:f32, 0.5>>", f"tensor<2x!quant.uniform<{bias}:f32, 0.25>>"
+    return from_text(f"""func.func @main(%x: tensor<1x2xf32>) -> tensor<1x2xf32> {{
+      %q = "tfl.quantize"(%x) : (tensor<1x2xf32>) -> {x}
+      %w = "tfl.pseudo_qconst"() {{value = dense<[[8, 8], [-8, -8]]> : tensor<2x2xi8>}} : () -> {w}
+      %b = "tfl.pseudo_qconst"() {{value = dense<4> : tensor<2x{bias}>}} : () -> {b}
+      %y = "tfl.fully_connected"(%q, %w, %b) {{{NONE}}} : ({x}, {w}, {b}) -> {y}
+      %r = "tfl.dequantize"(%y) : ({y}) -> tensor<1x2xf32>
+      return %r : tensor<1x2xf32> }}""")
+
+
+@pytest.mark.parametrize(
+    ("schemes", "expected"),
+    [
+        (("i8:f32, 0.5", "i32", "i8:f32, 0.5"), [9, -7]),
+        (("i8:f32, 0.5", "i32", "i8:f32, 0.5:-128"), [9, 0]),
+        (("i8:f32, 0.5", "i32", "i8:f32, 0.02352941:-128"), [6, 0]),
+        (("i16:f32, 0.5", "i64", "i16:f32, 0.5"), [9, -7]),
+    ],
+)
+def test_in_float_a_layer_keeps_its_bias_and_the_relu_in_its_range(on_npu, schemes, expected):
+    result = on_npu(_quantized_dense(*schemes), {"types": ["FLOAT"]}, approximate=True)
+    assert {part["device"] for part in result.report["parts"]} == {"NPU"}
+    [y] = run(bytes(result), {"input_0": np.ones((1, 2), np.float32)})[0].values()
+    np.testing.assert_allclose(y, [expected], atol=1e-5)
+
+
+def test_sparse_weights_are_not_reshaped(on_npu, models):
+    data = (models / "sparse.tflite").read_bytes()
+    result = on_npu(data, {"rewrites": ["dense-to-conv"]})
+    assert_matches(run(bytes(result), random_feed(data))[0], run(data, random_feed(data))[0])
+    assert meaning(bytes(result))["subgraphs"] == meaning(data)["subgraphs"]
+
+
 @pytest.mark.parametrize("name", ["float16", "lstm", "gru", "assorted", "counter", "sparse"])
 def test_partitioned_files_give_the_same_results(models, name):
     data = (path := models / f"{name}.tflite").read_bytes()

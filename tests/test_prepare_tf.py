@@ -46,6 +46,16 @@ def test_no_mark_without_a_fixed_range_or_with_two_users():
         assert "tfl.quantize" not in opt(function(body), WRAP, "tfl-prepare-tf")
 
 
+def test_a_convolution_with_a_stride_on_its_batch_is_left():
+    images = "tensor<1x1x1x1xf32>"
+    text = f"""func.func @main(%x: {images}) -> {images} {{
+      %y = "tf.Conv2D"(%x, %x) {{strides = [2, 1, 1, 1], padding = "SAME"}}
+        : ({images}, {images}) -> {images}
+      return %y : {images}
+    }}"""
+    assert_unchanged(text, "tfl-prepare-tf")
+
+
 def test_mean_takes_the_range_of_its_input():
     body = rounding("%r") + (
         "%axis = arith.constant dense<0> : tensor<i32>\n"

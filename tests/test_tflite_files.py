@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -25,10 +26,12 @@ from tflower.api.session import Session
 from tflower.api.tflite_files import flatbuffer_to_module, module_to_flatbuffer
 from tflower.dialects import tfl
 from tflower.formats import flatbuffer, flatbuffer_reader
+from tflower.tflite import runtime
 from tflower.tflite.builtins import BUILTINS
 from tflower.tflite.raising import raised
 from tflower.tflite.raising.rules import RAISINGS
 
+DIGITS = Path(__file__).parents[1] / "examples/digits"
 # The interpreter computes in float what a quantized kernel computes in integers.
 TOLERANCES = {
     **dict.fromkeys(["float", "float16", "lstm", "gru", "sparse", "assorted", "counter"], 1e-5),
@@ -300,6 +303,75 @@ def test_text_in_tensorflows_style_is_written():
     assert run(data, {"in": np.float32([1, 2])})[0]["out"].tolist() == [1, 1, 2, 2]
 
 
+def test_what_tensorflow_prints_beyond_the_options_is_dropped():
+    data = from_text("""
+      func.func @main(%x: tensor<*xf32>) -> tensor<*xf32> {
+        %0 = tfl.squared_difference %x, %x {fused_activation_function = "NONE"} : tensor<*xf32>
+        %1 = tfl.sub %0, %x {fused_activation_function = "NONE", volatile} : tensor<*xf32>
+        %2 = "tfl.custom"(%1) ({}) {custom_code = "C", custom_option = #tfl<const_bytes : "ab">}
+          : (tensor<*xf32>) -> tensor<*xf32>
+        return %2 : tensor<*xf32>
+      }""")
+    assert op_codes(data) == ["SQUARED_DIFFERENCE", "SUB", "CUSTOM"]
+    assert bytes(unpack(data).subgraphs[0].operators[2].customOptions) == b"ab"
+
+
+@pytest.mark.parametrize("text", [b"word", b""])
+def test_a_scalar_string_reaches_litert(tmp_path, text):
+    (path := tmp_path / "model.tflite").write_bytes(
+        from_text("""
+          func.func @main(%x: tensor<!tf_type.string>) -> tensor<1x!tf_type.string> {
+            %sizes = arith.constant dense<1> : tensor<1xi32>
+            %y = "tfl.reshape"(%x, %sizes)
+              : (tensor<!tf_type.string>, tensor<1xi32>) -> tensor<1x!tf_type.string>
+            return %y : tensor<1x!tf_type.string>
+          }""")
+    )
+    [found] = runtime.run(path, [("main", {"input_0": np.array(text, object)})], 60)
+    assert found["output_0"].tolist() == [text]
+
+
+def test_tensors_of_unknown_rank_stay_in_float(load):
+    data = from_text("""
+      func.func @main(%x: tensor<2xf32>) -> tensor<*xf32> {
+        %y = "tfl.tanh"(%x) : (tensor<2xf32>) -> tensor<*xf32>
+        return %y : tensor<*xf32>
+      }""")
+    feeds = [{"input_0": np.float32([1, 2])}]
+    result = tflower.convert(load(data), quantize="int8", calibration=feeds, verify=False)
+    assert op_codes(bytes(result)) == ["TANH"]
+
+
+def test_blockwise_scales_are_never_dropped():
+    model = unpack(
+        from_text("""
+          func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {
+            %y = "tfl.tanh"(%x) : (tensor<2xf32>) -> tensor<2xf32>
+            return %y : tensor<2xf32>
+          }""")
+    )
+    tensors, scheme = model.subgraphs[0].tensors, schema.QuantizationParametersT()
+    scheme.detailsType = schema.QuantizationDetails.BlockwiseQuantization
+    scheme.details = schema.BlockwiseQuantizationT(len(tensors), -1, 2)
+    tensors[0].quantization = scheme
+    tensors.append(_tensor("scales", [1]))
+    module = flatbuffer_to_module(pack(model), "test")
+    assert len(unpack(module_to_flatbuffer(module)).subgraphs[0].tensors) == len(tensors)
+    next(op for op in module.walk() if op.name == tfl.TENSOR).erase()
+    with pytest.raises(tflower.Error, match="blockwise scales"):
+        module_to_flatbuffer(module)
+
+
+def test_app_metadata_lasts_while_the_interface_does(load):
+    data = bytes(tflower.convert(DIGITS, verify=False, labels=list("0123456789")))
+
+    def has_metadata(model, **settings):
+        return "metadata" in meaning(bytes(tflower.convert(model, verify=False, **settings)))
+
+    assert has_metadata(load(through_text(data)), quantize="dynamic")
+    assert not has_metadata(load(data, outputs=["probabilities"]))
+
+
 def test_text_that_cannot_be_stored_is_refused_all_at_once():
     with pytest.raises(tflower.Error) as refusal:
         from_text("""
@@ -394,6 +466,7 @@ RECURRENT = {
         (18, 19),
         schema.UnidirectionalSequenceLSTMOptionsT(4, 0.8),
     ),
+    "SVDF": ([[2, 3], [6, 3], [6, 4], [3], [2, 24]], (4,), schema.SVDFOptionsT(2, 1)),
     "RNN": ([[2, 3], [4, 3], [4, 4], [4], [2, 4]], (4,), schema.RNNOptionsT(1)),
     "UNIDIRECTIONAL_SEQUENCE_RNN": (
         [[6, 2, 3], [4, 3], [4, 4], [4], [2, 4]],

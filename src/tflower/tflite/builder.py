@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
-from tflower.dialects.tfl import NO_VALUE
+from tflower.dialects.tfl import ACTIVATION, NO_VALUE
 from tflower.ir import types
 from tflower.ir.attributes import UNIT, TypedInt
 from tflower.ir.core import Op, Unknown, Value
-from tflower.ir.rewrite import RuleSet
+from tflower.ir.rewrite import Outcome, RuleSet
 from tflower.ir.types import TensorType
 from tflower.ops.builder import TfBuilder
 from tflower.tflite.builtins import BUILTINS
+
+NO_ACTIVATION = {ACTIVATION: "NONE"}
 
 
 class TflBuilder(TfBuilder):
@@ -54,6 +56,8 @@ class TflBuilder(TfBuilder):
         """For the sizes and axes that TensorFlow takes in 64 bits too, and TFLite does not."""
         return self.cast(x, types.i32)
 
+
+Rule: TypeAlias = Callable[[TflBuilder, Op], Outcome]
 
 PREPARATIONS: RuleSet[TflBuilder] = RuleSet()
 """Rewrites among tf ops, into the forms that TFLite has. They run with the simplifications."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from tflower.formats.flatbuffer import enum_names, option_defaults
-from tflower.ir.core import Op, Value
+from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.types import QuantizedType, ScalarType, TensorType, resource, string, variant
 from tflower.ops.quantized_codes import PLAIN_INTEGERS
 
@@ -40,11 +40,24 @@ STORED_TYPES = TENSOR_TYPES | {
 """Also what a file can hold, though most kernels take none of it."""
 
 
+def quantization_of(x: Value) -> QuantizedType | None:
+    element = x.type.element if isinstance(x.type, TensorType) else None
+    return element if isinstance(element, QuantizedType) else None
+
+
 def _plain(dtype: ScalarType) -> ScalarType:
     return PLAIN_INTEGERS.get(dtype, dtype)
 
 
 Feature: TypeAlias = Callable[[Op], bool]
+
+
+def _uses(op: Op, feature: Feature) -> bool:
+    """A tensor of unknown rank shows no need for a later version."""
+    try:
+        return feature(op)
+    except Unknown:
+        return False
 
 
 @dataclass(frozen=True)
@@ -81,7 +94,7 @@ class Builtin:
         """The lowest that can run the op. A lower version runs on older runtimes."""
         by_type = 1 if self.data is None else self._version_for(op.operands[self.data].tensor_type)
         features = [*self.features.items(), *_LATER_FEATURES.get(self.code, ())]
-        return max([by_type, *(version for version, is_used in features if is_used(op))])
+        return max([by_type, *(version for version, feature in features if _uses(op, feature))])
 
     def _version_for(self, data: TensorType) -> int:
         """For uint8 it is that of int8, which is never too low."""

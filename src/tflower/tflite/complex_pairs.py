@@ -72,10 +72,6 @@ def conjugate(tf: TfBuilder, z: Pair) -> Pair:
     return Pair(z.real, tf.Neg(z.imag))
 
 
-def add(tf: TfBuilder, a: Pair, b: Pair) -> Pair:
-    return Pair(tf.AddV2(a.real, b.real), tf.AddV2(a.imag, b.imag))
-
-
 def multiply(
     tf: TfBuilder, a: Pair, b: Pair, times: Callable[[Value, Value], Value] | None = None
 ) -> Pair:

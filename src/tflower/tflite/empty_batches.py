@@ -6,7 +6,7 @@ the data decide the number of images, one more goes through the layers and is dr
 
 from __future__ import annotations
 
-from tflower.ir.core import Op, Value
+from tflower.ir.core import Block, Op, Value
 from tflower.ir.dims import Dim, Symbol
 from tflower.ir.rewrite import Outcome, Rewriter, RuleSet, Skip
 from tflower.ir.symbols import entry_functions
@@ -21,10 +21,15 @@ def guard_empty_batches(module: Op) -> None:
         Rewriter(_SpareImages(function).rules, TflBuilder).run(function.body)
 
 
+def input_sizes(block: Block) -> set[Symbol]:
+    """The unknown sizes that the caller gives, as against those that the data decide."""
+    sizes = (size for x in block.arguments if x.has_rank for size in x.shape)
+    return {size for size in sizes if isinstance(size, Symbol)}
+
+
 class _SpareImages:
     def __init__(self, function: Op) -> None:
-        sizes = (size for x in function.body.arguments if x.has_rank for size in x.shape)
-        self._given = {size for size in sizes if isinstance(size, Symbol)}
+        self._given = input_sizes(function.body)
         self._longer: set[Value] = set()
         """The tensors that have the spare image."""
         self.rules: RuleSet[TflBuilder] = RuleSet()

@@ -21,8 +21,9 @@ from tflower.ir.diagnostics import error, listed
 from tflower.ir.symbols import entry_functions
 from tflower.ir.text.literals import to_text
 from tflower.ir.types import QuantizedType
+from tflower.tflite.numbering import APP_METADATA
 
-_NAME, _IDENTIFIER, _LABELS_FILE = "TFLITE_METADATA", b"M001", "labels.txt"
+_IDENTIFIER, _LABELS_FILE = b"M001", "labels.txt"
 _FEATURE, _IMAGE, _NORMALIZATION, _AXIS_LABELS = 1, 2, 1, 2
 _COLOR_SPACES = {3: 1, 1: 2}  # By the number of channels: RGB and grayscale.
 
@@ -55,7 +56,7 @@ def attach_metadata(
     builder.Finish(_table(builder, {0: name, 3: [subgraph], 7: "1.0.0"}), _IDENTIFIER)
     data = Constant.of(np.frombuffer(builder.Output(), np.uint8))
     recorded = dict(module.attrs.get(tfl.FILE, {}))
-    _replace(recorded, "metadata", _NAME, data)
+    _replace(recorded, "metadata", APP_METADATA, data)
     if labels:
         text = "".join(f"{label}\n" for label in labels)
         _replace(recorded, "files", _LABELS_FILE, to_text(text.encode()))

@@ -9,7 +9,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TypeVar
 
+from tflower.dialects.tf_saved_model import named_inputs, named_outputs
 from tflower.formats.flatbuffer import Model, Subgraph
+from tflower.ir.core import Op
+from tflower.ir.symbols import entry_functions
 from tflower.tflite.options import each, names_subgraphs
 
 T = TypeVar("T")
@@ -17,6 +20,14 @@ T = TypeVar("T")
 # The metadata that may be wrong once ops have been moved, and once some have been replaced.
 OUTDATED_BY_MOVING = ("OfflineMemoryAllocation", "model_control_dependencies")
 OUTDATED_BY_CHANGE = (*OUTDATED_BY_MOVING, "min_runtime_version")
+APP_METADATA = "TFLITE_METADATA"
+"""It describes the first subgraph's inputs and outputs by position."""
+
+
+def interface_of(module: Op) -> tuple[tuple[str, ...], ...]:
+    """What `APP_METADATA` holds good for."""
+    function = entry_functions(module)[0]
+    return tuple(named_inputs(function)), tuple(named_outputs(function))
 
 
 def _is_complete(numbers: Sequence[int]) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from tflower.dialects import tfl
 from tflower.dialects.tf import WHILE
 from tflower.ir.core import Op
-from tflower.ir.diagnostics import Diagnostic, Error
+from tflower.ir.diagnostics import Diagnostic
 from tflower.ir.pass_manager import Before, Pass, check_order, optional
 from tflower.ir.rewrite import Rewriter, RuleSet
 from tflower.ir.symbols import entry_functions
@@ -30,7 +30,7 @@ from tflower.tflite.speedups.forms import FASTER_FORMS
 from tflower.tflite.speedups.loops import HOISTING
 from tflower.tflite.speedups.unread import narrow_to_what_is_read
 from tflower.tflite.state import lower_state
-from tflower.tflite.unsupported import unlowered, unsupported
+from tflower.tflite.unsupported import require_lowered, unlowered
 
 _PARTS_OF_FORMULAS = {"tf.Erf", "tf.Erfc"}
 
@@ -55,24 +55,25 @@ def _lowering_rules() -> RuleSet[TflBuilder]:
 
 
 def lower_to_tfl(module: Op) -> None:
-    rewriter = simplifier(_lowering_rules(), TflBuilder)
-    rewrite_signatures(module, rewriter)
-    if faults := unsupported(module, rewriter.reasons):
-        raise Error(*faults)
+    require_lowered(module, _lower(module))
 
 
 def lower_to_tfl_or_flex(module: Op) -> list[Diagnostic]:
-    rewriter = simplifier(_lowering_rules(), TflBuilder)
-    rewrite_signatures(module, rewriter)
-    reasons = rewriter.reasons
+    reasons = _lower(module)
     for op in (op for function in entry_functions(module) for op in unlowered(function)):
         if objection := flex.objection(op):
             reasons[op] = f"{reasons[op]}, and {objection}" if op in reasons else objection
         else:
             flex.delegate(op)
-    if faults := unsupported(module, reasons):
-        raise Error(*faults)
+    require_lowered(module, reasons)
     return flex.flex_warnings(module)
+
+
+def _lower(module: Op) -> dict[Op, str]:
+    """Returns why each op that remains could not be lowered."""
+    rewriter = simplifier(_lowering_rules(), TflBuilder)
+    rewrite_signatures(module, rewriter)
+    return rewriter.reasons
 
 
 @optional
@@ -140,7 +141,10 @@ PASSES: list[Pass] = [
 def passes(
     *, allow_flex: bool = False, for_integers: bool = False, speedups: bool = True
 ) -> list[Pass]:
-    """The speed-ups suit float kernels. On integers, each op that they add would round again."""
+    """A variant takes the place of its pass in `PASSES`, so the order that was checked holds.
+
+    The speed-ups suit float kernels. On integers, each op that they add would round again.
+    """
     left_out = _SPEEDUPS if for_integers or not speedups else []
     variants: dict[Pass, Pass] = {lower_to_tfl: lower_to_tfl_or_flex} if allow_flex else {}
     variants |= {prepare: prepare_keeping_loops} if for_integers else {}

@@ -24,6 +24,7 @@ from tflower.tflite import pipeline as _declarations  # noqa: F401
 from tflower.tflite.buffers import to_constant
 from tflower.tflite.builtins import PACKED_BITS, builtin_named
 from tflower.tflite.flex import CUSTOM
+from tflower.tflite.numbering import APP_METADATA, interface_of
 from tflower.tflite.options import ELEMENT_TYPES, REGION_FIELDS, options_when_absent, to_attributes
 from tflower.tflite.state import INITIALIZES
 from tflower.tflite.writer import version_checksum
@@ -82,6 +83,9 @@ class _ModelReader:
                 {INITIALIZES: UNIT} if is_initializer else {"sym_visibility": "private"}
             )
             module.body.insert(function)
+        for entry in module.attrs[tfl.FILE].get("metadata", ()):
+            if entry.get("name") == APP_METADATA:
+                entry["interface"] = interface_of(module)
         return module
 
     def _other_subgraphs(self) -> Iterator[int]:
@@ -167,6 +171,11 @@ def _stated_names(tensors: Sequence[int], stated: Mapping[str, int]) -> Sequence
     return [names[tensor].pop() for tensor in tensors]
 
 
+def _scale_tensors(details: object) -> tuple[int, int]:
+    """The numbers of the tensors that hold blockwise scales and zero points, or -1."""
+    return getattr(details, "scales", -1), getattr(details, "zeroPoints", -1)
+
+
 def _element(tensor: flatbuffer.Tensor) -> Type:
     dtype, scheme = ELEMENT_TYPES[tensor.type], tensor.quantization
     if scheme is None:
@@ -211,7 +220,7 @@ class _SubgraphReader:
             data=_bytes(tensor.buffer),
             first_shape=tuple(tensor.first_shape or ()),
             is_variable=UNIT if tensor.is_variable else None,
-            is_blockwise=UNIT if scheme and scheme.details else None,
+            scale_tensors=_scale_tensors(scheme.details) if scheme and scheme.details else None,
             rest=to_text(tensor.rest),
         )
 
@@ -246,7 +255,7 @@ class _SubgraphReader:
         self, tensor: flatbuffer.Tensor, type: TensorType, record: Attributes
     ) -> Constant | None:
         is_sparse = tensor.rest and flatbuffer.unpacked("Tensor", tensor.rest).sparsity
-        if is_sparse or tensor.is_variable or "is_blockwise" in record or not type.is_static:
+        if is_sparse or tensor.is_variable or "scale_tensors" in record or not type.is_static:
             return None
         if tensor.buffer is None:
             return Constant.splat(0, type) if 0 in (type.shape or ()) else None

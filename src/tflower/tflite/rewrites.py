@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,12 +21,9 @@ from tflower.ir.dims import Dim, product
 from tflower.ir.rewrite import Outcome, Skip
 from tflower.ir.types import QuantizedType, ScalarType, TensorType
 from tflower.ops.shapes import replaced
-from tflower.tflite.builder import TflBuilder
+from tflower.tflite.builder import NO_ACTIVATION, Rule, TflBuilder
 
 _IMAGE_AXES = 4
-_NO_ACTIVATION = {ACTIVATION: "NONE"}
-
-Rule: TypeAlias = Callable[[TflBuilder, Op], Outcome]
 
 
 class Rewrite(NamedTuple):
@@ -47,6 +44,11 @@ def rewrite(*roots: str, rounds_otherwise: bool = False) -> Callable[[Rule], Rul
         return rule
 
     return add
+
+
+def reads_special_tensor(op: Op) -> bool:
+    """Only the op's own kernel knows how to read a sparse or blockwise tensor, or change state."""
+    return any(x.producer(tfl.TENSOR) for x in op.operands)
 
 
 def only_unquantized(rule: Rule) -> Rule:
@@ -98,7 +100,7 @@ def pack_to_concatenation(tf: TflBuilder, op: Op) -> Outcome:
         shape = (*shape, 1)
         parts = [reshaped(tf, part, shape) for part in parts]
     like = _shaped(op.result, replaced(shape, axis, shape[axis] * len(parts)))
-    joined = tf.tfl("concatenation", *parts, like=like, axis=int(axis), **_NO_ACTIVATION)
+    joined = tf.tfl("concatenation", *parts, like=like, axis=int(axis), **NO_ACTIVATION)
     return reshaped(tf, joined, packed)
 
 
@@ -164,7 +166,7 @@ def sub_to_add(tf: TflBuilder, op: Op) -> Outcome:
     a, b = op.operands
     if b.constant is None:
         minus_one = constant(tf, -1, types.f32, "arith.constant")
-        negated = tf.tfl("mul", b, minus_one, like=b, **_NO_ACTIVATION)
+        negated = tf.tfl("mul", b, minus_one, like=b, **NO_ACTIVATION)
     else:
         negated = tf.Neg(b)
     return tf.tfl("add", a, negated, like=op.result, **op.pick(ACTIVATION))
@@ -191,7 +193,7 @@ def conv_with_bias(tf: TflBuilder, op: Op) -> Outcome:
 
 def _dense_parts(op: Op) -> tuple[Value, Value, Value | None]:
     x, weights, *bias = op.operands
-    if op.attrs.get("weights_format", "DEFAULT") != "DEFAULT" or weights.producer(tfl.TENSOR):
+    if op.attrs.get("weights_format", "DEFAULT") != "DEFAULT" or reads_special_tensor(op):
         raise Unknown("its weights are not stored plainly")
     return x, weights, bias[0] if bias else None
 
@@ -265,7 +267,7 @@ def mean_to_pool(tf: TflBuilder, op: Op) -> Outcome:
         stride_h=1,
         stride_w=1,
         padding="VALID",
-        **_NO_ACTIVATION,
+        **NO_ACTIVATION,
     )
     return pooled if op.attrs["keep_dims"] else reshaped(tf, pooled, x.shape[::3])
 

@@ -9,7 +9,7 @@ from tflower.dialects.tf import IF, WHILE
 from tflower.dialects.tf_saved_model import named_inputs, named_outputs, signature_key
 from tflower.dialects.tfl import NO_VALUE
 from tflower.ir.core import Op, Value
-from tflower.ir.diagnostics import Diagnostic, problem
+from tflower.ir.diagnostics import Diagnostic, Error, problem
 from tflower.ir.locations import nodes
 from tflower.ir.symbols import entry_functions
 from tflower.ir.types import TensorType
@@ -35,14 +35,15 @@ def unlowered(function: Op) -> list[Op]:
     ]
 
 
-def unsupported(module: Op, reasons: Mapping[Op, str]) -> list[Diagnostic]:
+def require_lowered(module: Op, reasons: Mapping[Op, str]) -> None:
     found = []
     for function in entry_functions(module):
         faults = [*_interface_faults(function), *_op_faults(function, reasons)]
         found += [
             replace(fault, signature=signature_label(function)) for fault in dict.fromkeys(faults)
         ]
-    return found
+    if found:
+        raise Error(*found)
 
 
 def _interface_faults(function: Op) -> Iterator[Diagnostic]:

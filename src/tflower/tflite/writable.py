@@ -22,8 +22,8 @@ from tflower.tflite.options import REGION_FIELDS, attribute_name, is_option, to_
 from tflower.tflite.writer import version_of
 
 _NOT_STORED = (tfl.NO_VALUE, tfl.TENSOR, "tfl.yield", "func.return")
-_IGNORED = ("is_stateless",)
-_BYTES = re.compile(r'const_bytes\s*:\s*"0x((?:[0-9A-Fa-f]{2})*)"')
+_HINTS = ("is_stateless", "volatile")
+_BYTES = re.compile(r'const_bytes\s*:\s*"(?:0x((?:[0-9A-Fa-f]{2})*)|([^"\\]*))"')
 _ENUM = re.compile(r"_attr\s+(\w+)>")
 
 
@@ -34,7 +34,10 @@ def make_writable(module: Op) -> None:
     symbols, faults = symbol_table(module), []
     for function in functions(module):
         for op in function.walk()[1:]:
-            op.attrs = {name: _plain(x) for name, x in op.attrs.items() if name not in _IGNORED}
+            op.attrs = {
+                name: _plain(x) for name, x in op.attrs.items() if not _is_idle(op, name, x)
+            }
+            op.regions = tuple(region for region in op.regions if region.blocks)
             for name in (name for name in symbols_in(op.attrs) if name in symbols):
                 if not is_public(symbols[name]):
                     symbols[name].attrs.setdefault(tfl.SUBGRAPHS, ({},))
@@ -46,10 +49,19 @@ def make_writable(module: Op) -> None:
         raise Error(*faults)
 
 
+def _is_idle(op: Op, name: str, value: Any) -> bool:
+    """Whether it is one of TensorFlow's attributes that say nothing about how the op runs."""
+    if name == tfl.ACTIVATION and value == "NONE":
+        return op.name == "tfl.squared_difference"
+    if name.endswith("_intermediate") and isinstance(value, TensorType):
+        return value.dtype.is_float
+    return name in _HINTS
+
+
 def _plain(value: Any) -> Any:
     """TensorFlow prints a few options as attributes of its own."""
     if isinstance(value, OpaqueAttr) and (found := _BYTES.search(value.text)):
-        return to_text(bytes.fromhex(found[1]))
+        return found[2] if found[1] is None else to_text(bytes.fromhex(found[1]))
     if isinstance(value, OpaqueAttr) and (found := _ENUM.search(value.text)):
         return found[1]
     return value

@@ -22,7 +22,12 @@ from tflower.tflite.buffers import to_buffer
 from tflower.tflite.builtins import STORED_TYPES, Builtin, builtin_named
 from tflower.tflite.flex import CUSTOM
 from tflower.tflite.lstm import LSTM, STATE_OPERANDS
-from tflower.tflite.numbering import OUTDATED_BY_CHANGE, renumber_subgraphs, renumber_tensors
+from tflower.tflite.numbering import (
+    OUTDATED_BY_CHANGE,
+    interface_of,
+    renumber_subgraphs,
+    renumber_tensors,
+)
 from tflower.tflite.options import REGION_FIELDS, is_option, to_options
 from tflower.tflite.state import INITIALIZES
 
@@ -83,7 +88,7 @@ class ModelWriter:
         for number, function in enumerate(stored):
             self._add_function(number, function)
         self.keeps_numbers &= renumber_subgraphs(self.model, self._old_numbers)
-        self._add_metadata(recorded)
+        self._add_metadata(recorded, interface_of(module))
 
     def _reserve(self, name: str, record: Attributes) -> int:
         subgraph = flatbuffer.Subgraph(record.get("name", name))
@@ -116,13 +121,14 @@ class ModelWriter:
             self._buffers[constant.key] = to_buffer(constant)
         return self._buffers[constant.key]
 
-    def _add_metadata(self, recorded: Attributes) -> None:
+    def _add_metadata(self, recorded: Attributes, interface: object) -> None:
         self.model.rest = to_bytes(recorded.get("rest", ""))
         self.model.files = {x["name"]: to_bytes(x["data"]) for x in recorded.get("files", ())}
         self.model.metadata = [
             (entry.get("name"), self.buffer(entry.get("data")))
             for entry in recorded.get("metadata", ())
             if self.keeps_numbers or entry.get("name") not in OUTDATED_BY_CHANGE
+            if entry.get("interface", interface) == interface
         ]
 
 
@@ -135,7 +141,8 @@ class _SubgraphWriter:
         self._taken = set(names.values())
         self._input_records: Mapping[Value, Attributes] = {}
         self._old_numbers: list[int] = []
-        self._needs_old_numbers = False
+        self._scale_tensors: list[int] = []
+        """Those that other tensors refer to by their old numbers."""
 
     def fill(self, block: Block, record: Attributes) -> None:
         self.shared.blocks[id(self.subgraph)] = block
@@ -148,11 +155,11 @@ class _SubgraphWriter:
             elif op.name == tfl.TENSOR:
                 self.tensor(op.result)
         self.subgraph.outputs = list(map(self.tensor, block.terminator.operands))
-        if not renumber_tensors(self.subgraph, self._old_numbers):
-            self.shared.keeps_numbers = False
-            if self._needs_old_numbers:
-                message = "its blockwise scales are found by number, so its ops cannot be changed"
-                raise error("unsupported-op", f"subgraph '{self.subgraph.name}': {message}")
+        keeps_numbers = renumber_tensors(self.subgraph, self._old_numbers)
+        self.shared.keeps_numbers &= keeps_numbers
+        if any(x >= len(self._old_numbers) or not keeps_numbers for x in self._scale_tensors):
+            message = "its blockwise scales are found by number, so its ops cannot be changed"
+            raise error("unsupported-op", f"subgraph '{self.subgraph.name}': {message}")
 
     def tensor(self, value: Value) -> int:
         if value.type is types.none:
@@ -183,7 +190,7 @@ class _SubgraphWriter:
             tensor.rest = to_bytes(record.get("rest", ""))
             if value.tensor_type.admits(first := record.get("first_shape")):
                 tensor.first_shape = first
-            self._needs_old_numbers |= "is_blockwise" in record
+            self._scale_tensors += record.get("scale_tensors", ())
         return tensor
 
     def _name(self, value: Value) -> str:

@@ -13,6 +13,14 @@ from tflower.ir.types import Array
 from tflower.tflite.builder import FUSIONS, TflBuilder
 from tflower.tflite.fuse.layers import LAYERS, WEIGHTS, open_layer, per_channel
 
+_LARGEST = 2.0**22
+"""A larger addend is there to round or to mask, and a larger factor might overflow the weights."""
+
+
+def _require_modest(numbers: Array) -> None:
+    if not (np.abs(numbers) < _LARGEST).all():
+        raise Unknown("the constant is too large for the order of operations to change")
+
 
 def _bias(layer: Op) -> Array:
     bias = layer.operands[LAYERS[layer.name].bias]
@@ -25,8 +33,7 @@ def _scaled_weights(tf: TflBuilder, layer: Op, scale: Array, axis: int) -> Value
     weights = layer.operands[WEIGHTS]
     if weights.constant is None or (len(weights.uses) > 1 and weights.constant.size > SMALL):
         raise Unknown("the weights are computed, or a scaled copy would store them twice")
-    if not np.isfinite(scale).all():
-        raise Unknown("an infinite scale would turn zero weights into NaN")
+    _require_modest(scale)
     return tf.Mul(weights, scale.reshape(-1, *[1] * (weights.rank - 1 - axis)))
 
 
@@ -39,6 +46,8 @@ def fold_into_layer(tf: TflBuilder, op: Op, y: Value, constant: Value) -> Outcom
         return Skip("no layer without an activation feeds this op alone")
     if (vector := per_channel(constant, y)) is None:
         return Skip("the other operand is not one float constant for each channel")
+    if op.name in ("tfl.add", "tfl.sub"):
+        _require_modest(vector)
     positions, is_reversed, scale = LAYERS[layer.name], y is op.operands[1], None
     with np.errstate(all="ignore"):
         if op.name == "tfl.add":

@@ -9,7 +9,7 @@ from tflower.tflite.builder import FUSIONS, TflBuilder
 from tflower.tflite.fuse.layers import LAYERS
 
 CLAMPS = {"tfl.relu": "RELU", "tfl.relu6": "RELU6", "tfl.relu_n1_to_1": "RELU_N1_TO_1"}
-_HOSTS = (
+HOSTS = (
     *LAYERS,
     "tfl.add",
     "tfl.sub",
@@ -22,7 +22,7 @@ _HOSTS = (
 
 @FUSIONS.on(*CLAMPS)
 def fuse_activation(tf: TflBuilder, op: Op) -> Outcome:
-    host = op.operands[0].sole_producer(*_HOSTS)
+    host = op.operands[0].sole_producer(*HOSTS)
     if host is None or host.attrs[ACTIVATION] != "NONE":
         return Skip("no op that lacks an activation feeds this one alone")
     return tf.revised(host, {}, op.result, fused_activation_function=CLAMPS[op.name])

@@ -149,10 +149,6 @@ def named_clamp(tf: TflBuilder, op: Op) -> Outcome:
     x, low, high = _clamp(op.result)
     if (low, high) == (-1, 1):
         return tf.tfl("relu_n1_to_1", x, like=x)
-    return (
-        tf.Relu(x)
-        if (low, high) == (0, math.inf)
-        else tf.Relu6(x)
-        if (low, high) == (0, 6)
-        else Skip("")
-    )
+    if (low, high) == (0, 6):
+        return tf.Relu6(x)
+    return tf.Relu(x) if (low, high) == (0, math.inf) else Skip("")

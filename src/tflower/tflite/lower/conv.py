@@ -8,6 +8,7 @@ from tflower.dialects.tfl import ACTIVATION
 from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.rewrite import Outcome, Skip
+from tflower.ops.builder import Size
 from tflower.ops.windows import Window, is_channels_first
 from tflower.tflite.builder import LOWERINGS, TflBuilder
 from tflower.tflite.builtins import declare
@@ -45,18 +46,17 @@ def _zero_bias(tf: TflBuilder, outputs: int) -> Value:
 
 
 def _depthwise(tf: TflBuilder, op: Op, multiplier: int) -> Outcome:
+    """The window may be sized at run time, as that of a blur of random width is."""
     x, weights = op.operands
-    *window, inputs, outputs = weights.static_shape
-    attrs = window_attrs(op, Window.of(op, window), dilated=True)
-    filters = tf.Reshape(weights, [1, *window, inputs * outputs])
+    outputs = weights.size_of(2) * weights.size_of(3)
     return tf.tfl(
         "depthwise_conv_2d",
         x,
-        filters,
-        _zero_bias(tf, inputs * outputs),
+        tf.Reshape(weights, [1, tf.size(weights, 0), tf.size(weights, 1), outputs]),
+        _zero_bias(tf, outputs),
         like=op.result,
         depth_multiplier=multiplier,
-        **attrs,
+        **window_attrs(op, Window.of(op, weights.shape[:2]), dilated=True),
     )
 
 
@@ -79,7 +79,7 @@ def lower_conv(tf: TflBuilder, op: Op) -> Outcome:
 
 @LOWERINGS.on("tf.DepthwiseConv2dNative")
 def lower_depthwise_conv(tf: TflBuilder, op: Op) -> Outcome:
-    return _depthwise(tf, op, op.operands[1].static_shape[-1])
+    return _depthwise(tf, op, op.operands[1].size_of(3))
 
 
 @LOWERINGS.on("tf.Conv3D")
@@ -89,6 +89,8 @@ def lower_conv_3d(tf: TflBuilder, op: Op) -> Outcome:
     if isinstance(channels := x.shape[4], int) and channels != inputs:
         groups = (tf.call("Split", 4, whole, num_split=channels // inputs) for whole in op.operands)
         return tf.ConcatV2([tf.rebuild(op, *group)[0] for group in zip(*groups, strict=True)], 4)
+    if not isinstance(channels, int):
+        weights = _block_diagonal(tf, weights, tf.size(x, 4))
     return tf.tfl(
         "conv_3d",
         x,
@@ -118,6 +120,8 @@ def lower_transposed_conv(tf: TflBuilder, op: Op) -> Outcome:
     sizes = tf.const(op.result.static_shape) if op.result.is_static else sizes
     for axis, step in enumerate(window.dilations):
         weights = weights if step == 1 else _dilated(tf, weights, axis, step)
+    if not isinstance(channels, int):
+        weights = _block_diagonal(tf, weights, tf.GatherV2(sizes, x.rank - 1, 0))
     if x.rank == 5:
         attrs = window_attrs(op, window) | {f"dilation_{axis}_factor": 1 for axis in "dhw"}
         return tf.tfl("conv_3d_transpose", sizes, weights, x, None, like=op.result, **attrs)
@@ -134,6 +138,16 @@ def _group_by_group(tf: TflBuilder, op: Op, sizes: Value, groups: int) -> Value:
     filters, parts = (tf.call("Split", last, x, num_split=groups) for x in op.operands[1:])
     pairs = zip(filters, parts, strict=True)
     return tf.ConcatV2([tf.rebuild(op, sizes, *pair)[0] for pair in pairs], last)
+
+
+def _block_diagonal(tf: TflBuilder, weights: Value, channels: Size) -> Value:
+    """An ungrouped filter that does the same, where the number of groups is found at run time."""
+    *_, in_group, others = weights.static_shape
+    rows = tf.Range(0, channels, 1)
+    column_groups = tf.FloorDiv(tf.Mul(np.arange(others), tf.FloorDiv(channels, in_group)), others)
+    is_joined = tf.Equal(tf.ExpandDims(tf.FloorDiv(rows, in_group), 1), column_groups)
+    repeated = tf.GatherV2(weights, tf.FloorMod(rows, in_group), weights.rank - 2)
+    return tf.SelectV2(is_joined, repeated, 0)
 
 
 def _dilated(tf: TflBuilder, weights: Value, axis: int, step: int) -> Value:

@@ -8,6 +8,7 @@ from tflower.ir.core import Op, Value
 from tflower.ir.rewrite import Outcome
 from tflower.tflite.builder import LOWERINGS, TflBuilder
 from tflower.tflite.builtins import declare
+from tflower.tflite.empty_batches import input_sizes
 from tflower.tflite.fallbacks.ranks import MOST_DELEGATED_AXES
 
 declare("concatenation", "f32 i32 i64 i1", options="Concatenation", most_axes=MOST_DELEGATED_AXES)
@@ -40,7 +41,7 @@ def lower_pack(tf: TflBuilder, op: Op) -> Outcome:
 def _may_be_empty(x: Value, user: Op) -> bool:
     """A size that no input has may count what a filter kept, and UNPACK fails on no elements."""
     assert user.block is not None
-    given = {size for value in user.block.arguments if value.has_rank for size in value.shape}
+    given = input_sizes(user.block)
     return any(size == 0 or not (isinstance(size, int) or size in given) for size in x.shape)
 
 

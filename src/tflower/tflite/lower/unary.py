@@ -42,24 +42,8 @@ declare("sin", "f32", most_axes=MOST_DELEGATED_AXES)
 declare("sqrt", "f32", most_axes=MOST_DELEGATED_AXES)
 declare("square", "f32", most_axes=MOST_DELEGATED_AXES)
 
-_BUILTINS = {
-    f"tf.{name}": name.lower()
-    for name in (
-        "Abs",
-        "Ceil",
-        "Cos",
-        "Exp",
-        "Floor",
-        "Log",
-        "Neg",
-        "Round",
-        "Rsqrt",
-        "Sign",
-        "Sin",
-        "Sqrt",
-        "Square",
-    )
-} | {"tf.LogicalNot": "logical_not"}
+_SAME_NAMES = "Abs Ceil Cos Exp Floor Log Neg Round Rsqrt Sign Sin Sqrt Square".split()
+_BUILTINS = {f"tf.{name}": name.lower() for name in _SAME_NAMES} | {"tf.LogicalNot": "logical_not"}
 
 
 @LOWERINGS.on(*_BUILTINS)
@@ -82,17 +66,6 @@ def lower_cast(tf: TflBuilder, op: Op) -> Outcome:
     if op.result.dtype not in BUILTINS["tfl.cast"].dtypes:
         return Skip(f"LiteRT's CAST does not make {op.result.dtype.user_name}")
     return tf.tfl("cast", *op.operands, like=op.result)
-
-
-@PREPARATIONS.on("tf.Cast")
-def cast_complex128_by_parts(tf: TflBuilder, op: Op) -> Outcome:
-    """CAST has no complex128, but BITCAST gives the two parts."""
-    [x] = op.operands
-    parts = {types.complex64: types.f32, types.complex128: types.f64}
-    if {x.dtype, op.result.dtype} != set(parts):
-        return Skip("")
-    pairs = tf.cast(tf.Bitcast(x, type=parts[x.dtype]), parts[op.result.dtype])
-    return tf.Bitcast(pairs, type=op.result.dtype)
 
 
 @PREPARATIONS.on("tf.Rsqrt")

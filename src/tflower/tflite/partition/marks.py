@@ -7,8 +7,9 @@ from typing import NamedTuple
 from tflower.dialects import tfl
 from tflower.ir import types
 from tflower.ir.attributes import Attributes
-from tflower.ir.core import Op, Value
-from tflower.ir.types import QuantizedType, TensorType
+from tflower.ir.core import Op
+from tflower.ir.types import TensorType
+from tflower.tflite.builtins import quantization_of
 
 DEVICE, INFERENCE_TYPE, COST = "tac.device", "tac.inference_type", "tac.cost"
 INTERFACE = "tac.interface_name"
@@ -55,14 +56,9 @@ def placed_ops(function: Op) -> list[Op]:
     return [op for op in function.walk()[1:] if is_placed(op)]
 
 
-def scheme_of(value: Value) -> QuantizedType | None:
-    element = value.type.element if isinstance(value.type, TensorType) else None
-    return element if isinstance(element, QuantizedType) else None
-
-
 def inference_type(op: Op) -> str:
     """From its operands. A 32-bit or 64-bit bias says nothing."""
-    schemes = [scheme for scheme in map(scheme_of, op.operands) if scheme]
+    schemes = [scheme for scheme in map(quantization_of, op.operands) if scheme]
     signs = {scheme.signed for scheme in schemes if scheme.bits <= 8}
     has_floats = any(isinstance(x.type, TensorType) and x.dtype is types.f32 for x in op.operands)
     if any(scheme.bits == 16 for scheme in schemes):

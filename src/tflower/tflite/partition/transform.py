@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import math
+
 from tflower.dialects import tfl
 from tflower.ir import types
+from tflower.ir.attributes import Attributes
 from tflower.ir.constants import Constant
 from tflower.ir.core import Op, Value
 from tflower.ir.named_passes import named_pass
@@ -11,15 +14,17 @@ from tflower.ir.rewrite import Outcome, Rewriter, RuleSet, Skip
 from tflower.ir.symbols import functions
 from tflower.ir.types import TensorType
 from tflower.tflite.builder import LOWERINGS, TflBuilder
-from tflower.tflite.partition import marks
+from tflower.tflite.builtins import quantization_of
+from tflower.tflite.fuse.clamps import HOSTS
 from tflower.tflite.partition.constants import gather_constants
 from tflower.tflite.partition.devices import Device, tensorflows
 from tflower.tflite.profiles.named import PROFILES
 from tflower.tflite.profiles.profile import fit_function
+from tflower.tflite.quantize.schemes import bounds
 from tflower.tflite.raising.quantized import stored_type, to_real
 from tflower.tflite.raising.recurrent import STATES
 from tflower.tflite.raising.rules import RAISINGS
-from tflower.tflite.rewrites import REWRITES, only_unquantized
+from tflower.tflite.rewrites import REWRITES, only_unquantized, reads_special_tensor
 
 _AS_STORED = ("tfl.bitcast", "tfl.cast", *STATES)
 _TO_FLOAT: RuleSet[TflBuilder] = RuleSet()
@@ -39,30 +44,41 @@ def transform(function: Op, device: Device, *, is_exact: bool, lowers: bool) -> 
 
 
 def _is_8_bit(value: Value) -> bool:
-    return (scheme := marks.scheme_of(value)) is not None and scheme.bits == 8
+    return (scheme := quantization_of(value)) is not None and scheme.bits == 8
 
 
 def _real_type(value: Value) -> TensorType:
     return TensorType(value.tensor_type.shape, types.f32)
 
 
+def _implied_activation(op: Op) -> Attributes:
+    """Converters drop a ReLU that the range of the result enforces, and a float has no range."""
+    if op.name not in HOSTS or op.attrs[tfl.ACTIVATION] != "NONE":
+        return {}
+    scheme = quantization_of(op.results[0])
+    low, high = bounds(scheme) if scheme and scheme.axis is None else (-math.inf, math.inf)
+    is_6 = math.isclose(high, 6, rel_tol=1e-2)
+    return {tfl.ACTIVATION: "RELU6" if is_6 else "RELU"} if low == 0 else {}
+
+
 def _in_float(tf: TflBuilder, op: Op) -> Outcome:
     """Before: op(%q)
     After:  tfl.quantize(op(tfl.dequantize(%q)))
     """
-    if not any(map(_is_8_bit, op.operands)):
+    if not any(map(_is_8_bit, op.operands)) or reads_special_tensor(op):
         return Skip("")
     operands = [
-        tf.create("tfl.dequantize", [x], [_real_type(x)]).result if marks.scheme_of(x) else x
+        tf.create("tfl.dequantize", [x], [_real_type(x)]).result if quantization_of(x) else x
         for x in op.operands
     ]
-    result_types = [_real_type(x) if marks.scheme_of(x) else x.type for x in op.results]
+    result_types = [_real_type(x) if quantization_of(x) else x.type for x in op.results]
     real = operands
     if op.name != "tfl.quantize":
-        real = tf.create(op.name, operands, result_types, tfl.without_records(op.attrs)).results
+        attrs = tfl.without_records(op.attrs) | _implied_activation(op)
+        real = tf.create(op.name, operands, result_types, attrs).results
     return [
         tf.create("tfl.quantize", [x], [old.type], {"qtype": old.type.erased}).result
-        if marks.scheme_of(old)
+        if quantization_of(old)
         else x
         for x, old in zip(real, op.results, strict=True)
     ]
@@ -73,11 +89,11 @@ _TO_FLOAT.on(*(RAISINGS.keys() - {"tfl.dequantize", "tfl.densify", *_AS_STORED})
 
 @_TO_FLOAT.on("tfl.dequantize")
 def _skip_rounding(tf: TflBuilder, op: Op) -> Outcome:
-    """No kernel dequantizes 32 bits, so a bias becomes a float constant."""
+    """No kernel dequantizes 32 or 64 bits, so a bias becomes a float constant."""
     [x] = op.operands
     if (rounding := x.producer("tfl.quantize")) and rounding.operands[0].dtype is types.f32:
         return rounding.operands[0]
-    if x.dtype is not types.i32:
+    if x.dtype not in (types.i32, types.i64):
         return Skip("")
     stored = tf.const(Constant.of(x.array(), stored_type(x.tensor_type).dtype))
     real = Constant.of(to_real(tf, stored, x.tensor_type).array())

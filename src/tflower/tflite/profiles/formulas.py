@@ -11,13 +11,12 @@ from tflower.dialects.tfl import ACTIVATION
 from tflower.ir import types
 from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.rewrite import Outcome
-from tflower.tflite.builder import TflBuilder
+from tflower.tflite.builder import NO_ACTIVATION, TflBuilder
 from tflower.tflite.raising.rules import activated
 from tflower.tflite.rewrites import Rewrite, require_float
 
 _MOST_COPIES = 64
 _MOST_NEW_ELEMENTS = 1 << 24
-_NO_ACTIVATION = {ACTIVATION: "NONE"}
 
 FORMULAS: list[Rewrite] = []
 
@@ -37,7 +36,7 @@ def _formula(name: str) -> Callable[[Callable[..., Value]], None]:
 
 def _product(tf: TflBuilder, a: Value, b: Value, like: Value) -> Value:
     """A builtin at once, since a tf.Mul would be simplified back to the op in question."""
-    return tf.tfl("mul", a, b, like=like, **_NO_ACTIVATION)
+    return tf.tfl("mul", a, b, like=like, **NO_ACTIVATION)
 
 
 def _require_modest(elements: int) -> None:

@@ -8,9 +8,9 @@ from tflower.dialects import tfl
 from tflower.ir import types
 from tflower.ir.core import Block, Op, Value
 from tflower.ir.rewrite import Outcome, Skip
-from tflower.ir.types import QuantizedType
 from tflower.ops.registry import bind
 from tflower.tflite.builder import TflBuilder
+from tflower.tflite.builtins import quantization_of
 from tflower.tflite.raising.recurrent import STATES
 from tflower.tflite.raising.rules import RAISINGS, activated
 
@@ -19,10 +19,9 @@ _MOST_UNROLLED_OPS = 4000
 
 def by_meaning(tf: TflBuilder, op: Op) -> list[Value] | Skip:
     """The tf ops that it is raised to. Lowering them afresh may give simpler builtins."""
-    tensors = [x for x in (*op.operands, *op.results) if x.type is not types.none]
     if op.name not in RAISINGS or op.name in STATES or not op.info.pure:
         return Skip("")
-    if any(isinstance(x.tensor_type.element, QuantizedType) for x in tensors):
+    if any(map(quantization_of, (*op.operands, *op.results))):
         return Skip("")
     operands = [None if x.type is types.none else x for x in tfl.true_operands(op)]
     outcome = bind(RAISINGS[op.name], op)(tf, *operands)

@@ -13,13 +13,13 @@ from tflower.ir.diagnostics import Error, problem
 from tflower.ir.rewrite import Rewriter, RuleSet, Skip
 from tflower.ops.builder import infer_and_fold
 from tflower.ops.registry import DECOMPOSITIONS, SIMPLIFICATIONS
-from tflower.tflite.builder import LOWERINGS, PREPARATIONS, TflBuilder
+from tflower.tflite.builder import LOWERINGS, PREPARATIONS, Rule, TflBuilder
 from tflower.tflite.builtins import Builtin, builtin_named
 from tflower.tflite.fallbacks import FALLBACKS
 from tflower.tflite.profiles.formulas import FORMULAS
 from tflower.tflite.profiles.meanings import by_meaning, unrolled
 from tflower.tflite.raising.rules import MALFORMED
-from tflower.tflite.rewrites import REWRITES, Rule, only_unquantized
+from tflower.tflite.rewrites import REWRITES, only_unquantized, reads_special_tensor
 
 Objection: TypeAlias = Callable[[Op, Builtin], str | None]
 """Why the runtime cannot take an op, if it cannot."""
@@ -97,6 +97,8 @@ class _Fitter:
     def replace(self, op: Op, used: tuple[tuple[str, Rule], ...] = ()) -> bool:
         """Each way is tried in a block of its own. `used` are the ways that led to this op."""
         assert op.block is not None
+        if reads_special_tensor(op):
+            return False
         for rule in (*self._rules.get(op.name, ()), by_meaning):
             if (op.name, rule) in used or len(used) >= _DEEPEST_REWRITE:
                 continue

@@ -6,8 +6,7 @@ import re
 
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import error
-from tflower.ir.types import QuantizedType, TensorType
-from tflower.tflite.builtins import Builtin, builtin_named
+from tflower.tflite.builtins import Builtin, builtin_named, quantization_of
 from tflower.tflite.profiles.profile import Profile
 from tflower.tflite.profiles.tables import runtime_ops
 from tflower.tflite.writer import version_of
@@ -25,9 +24,8 @@ def _numbers(release: str) -> tuple[int, ...]:
 
 
 def _is_dense_per_channel(op: Op) -> bool:
-    weights = op.operands[1].type if op.name == _DENSE and op.operands[1:] else None
-    scheme = weights.element if isinstance(weights, TensorType) else None
-    return isinstance(scheme, QuantizedType) and scheme.axis is not None
+    scheme = quantization_of(op.operands[1]) if op.name == _DENSE and op.operands[1:] else None
+    return scheme is not None and scheme.axis is not None
 
 
 def _release_of(code: str, version: int) -> str | None:

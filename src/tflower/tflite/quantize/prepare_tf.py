@@ -6,6 +6,7 @@ in float behind theirs.
 
 from __future__ import annotations
 
+import functools
 import math
 from contextlib import suppress
 from dataclasses import replace
@@ -20,13 +21,13 @@ from tflower.ops.builder import infer_and_fold
 from tflower.ops.fake_quantization import FAKE_QUANTS
 from tflower.passes.hoist_constants import hoist_constants
 from tflower.tflite import lower as _lowerings  # noqa: F401
-from tflower.tflite.builder import LOWERINGS, PREPARATIONS, TflBuilder
+from tflower.tflite.builder import LOWERINGS, PREPARATIONS, Rule, TflBuilder
 from tflower.tflite.custom_wrappers import unwrap_custom_ops
 from tflower.tflite.quantize import schemes
 from tflower.tflite.quantize.declared import declared_type
 
 _PER_TENSOR = "tf.FakeQuantWithMinMaxVars"
-_CONVOLUTIONS = {"tf.Conv2D", "tf.DepthwiseConv2dNative"}
+_CONVOLUTIONS = ("tf.Conv2D", "tf.DepthwiseConv2dNative")
 
 _TIDYING: RuleSet[TflBuilder] = RuleSet()
 
@@ -34,10 +35,10 @@ _TIDYING: RuleSet[TflBuilder] = RuleSet()
 @named_pass("tfl-prepare-tf")
 def prepare_tf(module: Op, *, use_fake_quant_num_bits: bool = False) -> None:
     """Follow each FakeQuant op with tfl.quantize and tfl.dequantize, and lower convolutions."""
-    convolutions = (
-        rules.without(rules.roots - _CONVOLUTIONS) for rules in (PREPARATIONS, LOWERINGS)
-    )
-    lowering: RuleSet[TflBuilder] = RuleSet(_TIDYING, *convolutions)
+    lowering: RuleSet[TflBuilder] = RuleSet(_TIDYING)
+    for name in _CONVOLUTIONS:
+        for rule in (*PREPARATIONS.rules_for(name), *LOWERINGS.rules_for(name)):
+            lowering.on(name)(functools.partial(_if_well_formed, rule))
     for function in functions(module):
         _rewrite(function, _TIDYING)
         unwrap_custom_ops(function)
@@ -53,6 +54,14 @@ def prepare_tf(module: Op, *, use_fake_quant_num_bits: bool = False) -> None:
                     "arith.constant", (), [op.attrs["value"].type], op.pick("value")
                 )
                 op.replace_with(new.results)
+
+
+def _if_well_formed(rule: Rule, tf: TflBuilder, op: Op) -> Outcome:
+    """No shape rule has seen the op, so it may have a stride on its batch, for one."""
+    try:
+        return rule(tf, op)
+    except ValueError as fault:
+        return Skip(str(fault))
 
 
 def _rewrite(function: Op, rules: RuleSet[TflBuilder]) -> None:

@@ -3,27 +3,21 @@
 from __future__ import annotations
 
 from tflower.ir import types
-from tflower.ir.core import Op, Value
-from tflower.ir.types import QuantizedType
-from tflower.tflite.builtins import Feature, declare_version
+from tflower.ir.core import Op
+from tflower.tflite.builtins import Feature, declare_version, quantization_of
 from tflower.tflite.fuse.layers import WEIGHTS
-
-
-def _scheme(x: Value) -> QuantizedType | None:
-    element = x.tensor_type.element
-    return element if isinstance(element, QuantizedType) else None
 
 
 def _has(operand: int, bits: int, *, per_channel: bool = False) -> Feature:
     def is_used(op: Op) -> bool:
-        scheme = _scheme(op.operands[operand])
+        scheme = quantization_of(op.operands[operand])
         return bool(scheme and scheme.bits == bits and (scheme.axis is not None or not per_channel))
 
     return is_used
 
 
 def _with_result(dtype: types.ScalarType, feature: Feature) -> Feature:
-    return lambda op: op.result.dtype is dtype and feature(op)
+    return lambda op: op.results[0].dtype is dtype and feature(op)
 
 
 def _is_asymmetric(op: Op) -> bool:
@@ -31,7 +25,7 @@ def _is_asymmetric(op: Op) -> bool:
 
 
 def _enlarges(op: Op) -> bool:
-    scales = [scheme.scales[0] for x in (*op.operands, op.result) if (scheme := _scheme(x))]
+    scales = [scheme.scales[0] for x in (*op.operands, op.result) if (scheme := quantization_of(x))]
     return len(scales) == 3 and scales[0] * scales[1] >= scales[2]
 
 

@@ -13,6 +13,7 @@ STATES = {
     "tfl.lstm": (18, 19),
     "tfl.unidirectional_sequence_lstm": (18, 19),
     "tfl.rnn": (4,),
+    "tfl.svdf": (4,),
     "tfl.unidirectional_sequence_rnn": (4,),
 }
 """The operands that each op changes in place. Its fused activation is inside its cell."""
@@ -119,3 +120,23 @@ def rnn(
         return [activated(inner, inner.AddV2(total, bias), op.attrs["fused_activation_function"])]
 
     return _over_time(tf, op, cell, x, [_rows(tf, state, recurrent, 1)])
+
+
+@raising("svdf")
+def svdf(
+    tf: TfBuilder,
+    x: Value,
+    weights: Value,
+    taps: Value,
+    bias: Value | None,
+    state: Value,
+    *,
+    rank: int,
+    op: Op,
+) -> list[Value]:
+    """Each filter weighs its latest features, and each unit sums `rank` filters."""
+    filters, memory = taps.static_shape
+    older = tf.Slice(tf.Reshape(state, [-1, filters, memory]), [0, 0, 1], [-1, -1, -1])
+    features = tf.ConcatV2([older, tf.ExpandDims(_product(tf, x, weights), 2)], 2)
+    total = tf.Sum(tf.Reshape(tf.Mul(features, taps), [-1, filters // rank, rank * memory]), 2)
+    return [activated(tf, biased(tf, total, bias), op.attrs["fused_activation_function"]), features]

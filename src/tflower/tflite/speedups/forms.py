@@ -15,13 +15,12 @@ from tflower.ir import types
 from tflower.ir.constants import SMALL
 from tflower.ir.core import Op, Value
 from tflower.ir.rewrite import Outcome, RuleSet, Skip
-from tflower.tflite.builder import TflBuilder
+from tflower.tflite.builder import NO_ACTIVATION, TflBuilder
 from tflower.tflite.fuse.layers import open_layer, per_channel, window_of
 from tflower.tflite.speedups.convolutions import channel_wise, first_window, framed, is_pointwise
 
 FASTER_FORMS: RuleSet[TflBuilder] = RuleSet()
 
-_PLAIN = {ACTIVATION: "NONE"}
 _MOST_DEPTHWISE_TAPS = 25
 """Above this, XNNPACK runs a general convolution for each channel, in one lane of its vectors."""
 _FEWEST_CHANNELS = 8
@@ -58,11 +57,11 @@ def split_large_window(tf: TflBuilder, conv: Op) -> Outcome:
             continue  # It would read nothing but padding.
         taps = tf.Slice(weights, [0, *corner, 0], [1, *size, channels])
         operands = {0: framed(tf, x, starts, stops), 1: taps, 2: bias}
-        pieces.append(tf.revised(conv, operands, conv.result, padding="VALID", **_PLAIN))
+        pieces.append(tf.revised(conv, operands, conv.result, padding="VALID", **NO_ACTIVATION))
         bias = tf.const(np.zeros(channels, np.float32))
     if not pieces:
         return Skip("it reads nothing but padding")
-    total = functools.reduce(lambda a, b: tf.tfl("add", a, b, like=a, **_PLAIN), pieces)
+    total = functools.reduce(lambda a, b: tf.tfl("add", a, b, like=a, **NO_ACTIVATION), pieces)
     assert total.op is not None
     total.op.attrs |= conv.pick(ACTIVATION)
     return total
@@ -101,7 +100,7 @@ def pool_first(tf: TflBuilder, pool: Op) -> Outcome:
         return Skip("pooling the input could cost more than the convolution does")
     x = conv.operands[0]
     like = x.tensor_type.with_shape((*pool.result.shape[:3], x.shape[3]))
-    pooled = tf.revised(pool, {0: x}, like, **_PLAIN)
+    pooled = tf.revised(pool, {0: x}, like, **NO_ACTIVATION)
     return tf.revised(conv, {0: pooled}, pool.result, **pool.pick(ACTIVATION))
 
 

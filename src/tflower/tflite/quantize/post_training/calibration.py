@@ -103,6 +103,8 @@ class Calibration:
         """Raises Unknown, with the reason, if the tensor must stay in float."""
         if x in self._delicate:
             raise Unknown(self._delicate[x])
+        if not x.has_rank:
+            raise Unknown("the file does not state the rank of its tensors")
         if x not in self._group_of:
             raise Unknown("it reads a sparse or a variable tensor")
         if (key := (self._group_of[x], bits)) not in self._schemes:

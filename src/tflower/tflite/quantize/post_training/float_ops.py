@@ -9,14 +9,13 @@ from tflower.tflite.fuse.layers import LAYERS, WEIGHTS
 from tflower.tflite.lstm import LSTM
 from tflower.tflite.quantize import schemes
 from tflower.tflite.quantize.layers import bias_of, has_bias
-from tflower.tflite.quantize.post_training.modules import is_float, retype
+from tflower.tflite.quantize.post_training.modules import TABLES, is_float, retype
 from tflower.tflite.quantize.post_training.statistics import channel_count
 from tflower.tflite.quantize.post_training.weights import FEWEST_WEIGHTS, Weights
 
 _FEWEST_FLOAT16 = 128
 """The DEQUANTIZE takes more bytes than a smaller constant would save."""
-_TABLES = ("tfl.gather", "tfl.gather_nd")
-_CHANNEL_AXES = {"tfl.batch_matmul": None, LSTM: 0} | dict.fromkeys(_TABLES)
+_CHANNEL_AXES = {"tfl.batch_matmul": None, LSTM: 0} | dict.fromkeys(TABLES)
 
 
 def narrowable(op: Op, bits: int) -> list[int]:
@@ -45,7 +44,7 @@ class Narrower:
                 op.set_operand(index, self._as_float(tf, self._weights.in_float16(x)))
             elif op.name in LAYERS and index == WEIGHTS:
                 self._narrow_layer(tf, op, bits)
-            elif op.name in _TABLES:
+            elif op.name in TABLES:
                 op.set_operand(index, tf.const(self._weights.in_8_bits(x, None)))
                 retype(op.result, schemes.scheme_of(op.operands[index]))
             elif op.name in _CHANNEL_AXES:

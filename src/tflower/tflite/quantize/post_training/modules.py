@@ -11,11 +11,13 @@ from tflower.ir.core import Op, Value, is_dead
 from tflower.ir.symbols import entry_functions
 from tflower.ir.types import Array, QuantizedType, TensorType
 from tflower.tflite.builder import TflBuilder
+from tflower.tflite.builtins import quantization_of
 from tflower.tflite.quantize import schemes
 from tflower.tflite.state import INITIALIZES, RESETS_STATE
 
 Use: TypeAlias = tuple[Op, int]
 IF, WHILE = "tfl.if", "tfl.while"
+TABLES = ("tfl.gather", "tfl.gather_nd")
 
 
 def signatures(module: Op) -> dict[str, Op]:
@@ -33,6 +35,18 @@ def is_float(x: Value) -> bool:
 
 def is_computed_float(x: Value) -> bool:
     return is_float(x) and x.constant is None and not x.producer("tfl.pseudo_tensor")
+
+
+def activation_bits(x: Value) -> int:
+    """32 for floats, and for integers with a scale for each channel."""
+    scheme = quantization_of(x)
+    return scheme.bits if scheme and scheme.axis is None else 32
+
+
+def integers_behind(x: Value) -> Value | None:
+    """What `x` is dequantized from, if that has one scale."""
+    widening = x.producer("tfl.dequantize")
+    return widening.operands[0] if widening and activation_bits(widening.operands[0]) < 32 else None
 
 
 def definitions(op: Op) -> list[Value]:

@@ -11,7 +11,12 @@ from tflower.ir.symbols import RETURN
 from tflower.ir.types import QuantizedType
 from tflower.tflite.quantize.post_training.calibration import Calibration
 from tflower.tflite.quantize.post_training.groups import Link, Route, only_moves
-from tflower.tflite.quantize.post_training.modules import Use, is_computed_float, is_float
+from tflower.tflite.quantize.post_training.modules import (
+    Use,
+    activation_bits,
+    is_computed_float,
+    is_float,
+)
 from tflower.tflite.quantize.rules import KERNELS, READERS, RULES
 
 
@@ -84,19 +89,12 @@ class Plan:
         if x in self._boundary:
             return self._boundary[x].bits
         if widening := x.producer("tfl.dequantize"):
-            return _width_of(widening.operands[0])
+            return activation_bits(widening.operands[0])
         return self.widths.get(x.op, 32) if x.op else 32
 
     def _width_read(self, reader: Op, index: int) -> int:
         if reader.name == RETURN and (reader, index) in self._boundary:
             return self._boundary[reader, index].bits
-        return (
-            _width_of(reader.result)
-            if reader.name == "tfl.quantize"
-            else self.widths.get(reader, 32)
-        )
-
-
-def _width_of(x: Value) -> int:
-    element = x.tensor_type.element
-    return element.bits if isinstance(element, QuantizedType) and element.axis is None else 32
+        if reader.name == "tfl.quantize":
+            return activation_bits(reader.result)
+        return self.widths.get(reader, 32)

@@ -12,6 +12,7 @@ from tflower.ir.symbols import RETURN
 from tflower.ir.types import Array, QuantizedType
 from tflower.tflite.quantize import schemes
 from tflower.tflite.quantize.post_training.groups import Group
+from tflower.tflite.quantize.post_training.modules import TABLES, activation_bits, integers_behind
 from tflower.tflite.quantize.post_training.statistics import Channels, Histogram
 from tflower.tflite.quantize.rules import RULES
 
@@ -20,7 +21,6 @@ _CANDIDATES = np.geomspace(0.25, 1.5, 64)
 _HEADROOM_OF_16_BITS = 1.5
 """With so many steps, a wider range costs little, and clamps fewer of the values yet unseen."""
 _FINEST_MEAN = 32
-_TABLES = ("tfl.gather", "tfl.gather_nd")
 
 
 def _limits(reader: Op, seen: Channels, bits: int) -> tuple[float, float]:
@@ -72,15 +72,13 @@ def whole_range(group: Group, seen: Mapping[Value, Channels], bits: int) -> Arra
 def _tables(group: Group) -> Iterator[Array]:
     """Any row of an embedding may be read, not just those that calibration read."""
     for link in group.links:
-        if link.op and link.op.name in _TABLES and link.op.operands[0].constant is not None:
+        if link.op and link.op.name in TABLES and link.op.operands[0].constant is not None:
             yield link.op.operands[0].array()
 
 
 def _given_scheme(x: Value, bits: int) -> QuantizedType | None:
-    if widening := x.producer("tfl.dequantize"):
-        element = widening.operands[0].tensor_type.element
-        if isinstance(element, QuantizedType) and (element.bits, element.axis) == (bits, None):
-            return schemes.with_sign(element, True)
+    if (stored := integers_behind(x)) and activation_bits(stored) == bits:
+        return schemes.with_sign(schemes.scheme_of(stored), True)
     return RULES[x.op.name].fixed.get(bits) if x.op and x.op.name in RULES else None
 
 

@@ -14,7 +14,7 @@ from tflower.tflite.builder import TflBuilder
 from tflower.tflite.fuse.layers import LAYERS, WEIGHTS
 from tflower.tflite.quantize import schemes
 from tflower.tflite.quantize.layers import bias_of, finest_steps, has_bias, stored_bias
-from tflower.tflite.quantize.post_training.modules import definitions, retype
+from tflower.tflite.quantize.post_training.modules import definitions, integers_behind, retype
 from tflower.tflite.quantize.post_training.plan import Plan
 from tflower.tflite.quantize.post_training.weights import Weights
 from tflower.tflite.quantize.rules import KERNELS, READERS, RULES
@@ -42,7 +42,7 @@ class IntegerRewriter:
         for old, new in zip(definitions(source), definitions(op), strict=True):
             if scheme := types.get(old):
                 retype(new, scheme)
-        if op.name in (*READERS, "tfl.quantize") and (stored := _integers_behind(op.operands[0])):
+        if op.name in (*READERS, "tfl.quantize") and (stored := integers_behind(op.operands[0])):
             if op.name == "tfl.quantize":
                 op.replace_with(
                     [self._as_integers(tf, op.operands[0], schemes.scheme_of(op.result))]
@@ -106,19 +106,12 @@ class IntegerRewriter:
         if x.constant is not None:
             return tf.const(self._weights.as_activation(x, scheme))
         if (x, scheme) not in self._converted:
-            if (stored := _integers_behind(x)) and not scheme.signed and stored.dtype is i16:
+            if (stored := integers_behind(x)) and not scheme.signed and stored.dtype is i16:
                 stored = schemes.quantized(tf, stored, schemes.with_sign(scheme, True))
             is_direct = stored is not None and _can_rescale(schemes.scheme_of(stored), scheme)
             source = stored if stored and is_direct else x
             self._converted[x, scheme] = schemes.quantized(tf, source, scheme)
         return self._converted[x, scheme]
-
-
-def _integers_behind(x: Value) -> Value | None:
-    widening = x.producer("tfl.dequantize")
-    element = widening.operands[0].tensor_type.element if widening else None
-    is_activation = isinstance(element, QuantizedType) and element.axis is None
-    return widening.operands[0] if widening and is_activation else None
 
 
 def _can_rescale(old: QuantizedType, new: QuantizedType) -> bool:
