@@ -6,9 +6,7 @@ import functools
 import gzip
 import io
 import re
-import uuid
 import zlib
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -22,10 +20,6 @@ Message: TypeAlias = Any
 
 _TEXT_SUFFIXES = (".pbtxt", ".pbtext", ".txt", ".textproto")
 _CONTROL_CHARACTER = re.compile(rb"[\x00-\x08\x0e-\x1f]")
-_LONG_CONTENT = re.compile(
-    r"""tensor_content: "(?=.{1024})((?:[^"\\\n]|\\[0-3][0-7][0-7]|\\[nrt"'\\])*+)"$""",
-    re.MULTILINE,
-)
 
 
 @functools.cache
@@ -57,38 +51,15 @@ def from_bytes(name: str, data: bytes, source: Path | str) -> Message:
 
 
 def from_text(name: str, text: str, source: Path | str) -> Message:
-    from google.protobuf import text_format
+    from tflower.formats.text_proto import to_binary
 
-    # Protobuf's tokenizer takes some 150 bytes of memory for each character of escaped data.
-    contents: dict[bytes, bytes] = {}
-
-    def set_aside(match: re.Match[str]) -> str:
-        token = uuid.uuid4().hex
-        contents[token.encode()] = match[1].encode().decode("unicode_escape").encode("latin-1")
-        return f'tensor_content: "{token}"'
-
+    message = new(name)
     try:
-        short = _LONG_CONTENT.sub(set_aside, text)
-        message = text_format.Parse(short, new(name), descriptor_pool=_pool())
-        _put_back(message, contents)
-        # One that is left was in a comment, or is out of reach inside an Any.
-        return text_format.Parse(text, new(name), descriptor_pool=_pool()) if contents else message
-    except (text_format.ParseError, RecursionError, UnicodeError) as fault:
-        raise FormatError(
-            "bad-file", f"{source} is not a text {name}: {str(fault)[:200]}"
-        ) from None
-
-
-def _put_back(root: Message, contents: dict[bytes, bytes]) -> None:
-    pending = [root]
-    while pending and contents:
-        for field, value in (message := pending.pop()).ListFields():
-            if field.name == "tensor_content":
-                message.tensor_content = contents.pop(value, value)
-            elif field.message_type is not None:
-                items = value.values() if isinstance(value, Mapping) else value
-                items = [value] if hasattr(value, "ListFields") else items
-                pending += (item for item in items if hasattr(item, "ListFields"))
+        message.ParseFromString(to_binary(message.DESCRIPTOR, text))
+    except (ValueError, RecursionError, DecodeError) as fault:
+        why = str(fault)[:200]
+        raise FormatError("bad-file", f"{source} is not a text {name}: {why}") from None
+    return message
 
 
 def from_either(name: str, data: bytes, source: str) -> Message:
