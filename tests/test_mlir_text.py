@@ -93,6 +93,9 @@ def test_a_syntax_error_points_at_its_place():
         ('"t.a"() {a = dense<[[1], 2]> : tensor<2xi8>} : () -> ()', "ranks are not consistent"),
         ('"t.a"() {a = dense<1> : tensor<?xi8>} : () -> ()', "static shape"),
         ('"t.a"() : () -> !tf_type.thing', "unknown tf_type type"),
+        ('"t.a"() : () -> tensor<!tf.string>', "is now !tf_type.string"),
+        ('"t.a"() {a = #tf.shape<2>} : () -> ()', "is now #tf_type.shape"),
+        ('"t.a"() {a = dense<[1.0, true]> : tensor<2xf32>} : () -> ()', "do not match"),
         ("tf.thing %a", "custom op 'tf.thing' is unknown"),
         pytest.param('"t.a"() {a = ' + "[" * 5000, "nested too deeply", id="deep"),
     ],
@@ -100,6 +103,77 @@ def test_a_syntax_error_points_at_its_place():
 def test_malformed_text(text, message):
     with pytest.raises(Error, match=message):
         parse(text)
+
+
+def test_ops_that_repeat_their_attributes_do_not_share_them():
+    first, second = parse('"t.a"() {a = "}", b} : () -> ()\n' * 2).body
+    third, fourth = parse('"t.a"() {a = 1} : () -> ()\n' * 2).body
+    third.attrs["a"] = 2
+    assert first.attrs == second.attrs and len(first.attrs) == 2 and fourth.attrs == {"a": 1}
+
+
+def test_a_resource_is_read_from_the_end_of_the_file_unless_it_was_left_out():
+    [op] = parse("""
+        "t.a"() {a = dense_resource<w> : tensor<2xi16>,
+                 b = dense_resource<__elided__> : tensor<9xf32>} : () -> ()
+        {-# dialect_resources: { builtin: { w: "0x020000000700FFFF" } } #-}""").body
+    assert op.attrs["a"].array().tolist() == [7, -1]
+    assert "b = dense_resource<__elided__> : tensor<9xf32>" in to_text(op)
+
+
+def function(body, arguments="%x: tensor<f32>, %p: tensor<i1>"):
+    return f"func.func @f({arguments}) {{\n{body}\nreturn\n}}"
+
+
+QUANTIZED = "tensor<!quant.uniform<i8:f32, 5.000000e-01>>"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        '"t.a"() {a = dense<[1, 2]> : vector<2xi32>} : () -> tuple<tensor<f32>, memref<2xi1>>',
+        'tfl.control_node controls "tfl.abs"(%arg0) : (tensor<f32>) -> tensor<f32>',
+        f"stablehlo.constant() <{{value = dense<3> : tensor<i8>}}> : () -> {QUANTIZED}",
+        f"stablehlo.uniform_quantize %arg0 : (tensor<f32>) -> {QUANTIZED}",
+    ],
+)
+def test_forms_that_print_as_they_were_written(line):
+    verify(module := parse(function(line, "%arg0: tensor<f32>")))
+    assert line in to_text(module)
+
+
+@pytest.mark.parametrize(
+    ("line", "printed"),
+    [
+        ("stablehlo.optimization_barrier %x : tensor<f32>", "(tensor<f32>) -> tensor<f32>"),
+        ("stablehlo.dot %x, %x : (tensor<f32>, tensor<f32>) -> tensor<f32>", "%arg0) : ("),
+        ('stablehlo.composite "a.b" %x {decomposition = @f} : (tensor<f32>) -> ()', 'name = "a.b"'),
+        ('"t.a"() : () -> !quant.uniform<ui16:f32, 2.0:7>', "<u16:f32, 2.000000e+00:7>"),
+    ],
+)
+def test_forms_that_print_in_another_way(line, printed):
+    assert printed in to_text(parse(function(line)))
+
+
+YIELD = '{ "tf.Yield"() : () -> () }'
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ('"tf.LegacyCall"() {f = @g} : () -> ()', "undefined function: @g"),
+        ("func.call @f(%x) : (tensor<f32>) -> ()", r"inputs \(size = 2\) should have"),
+        ('"tf.If"(%p) {is_stateless = true} : (tensor<i1>) -> ()', "attribute 'then_branch'"),
+        (f'"tf.IfRegion"(%p) ({YIELD}) : (tensor<i1>) -> ()', "expected 2 regions"),
+        (f'"tf.IfRegion"(%p) ({YIELD}, {YIELD}) : (tensor<i1>) -> tensor<i1>', "branch #0 results"),
+        (f'"tf.WhileRegion"() ({YIELD}, {YIELD}) : () -> ()', "condition should yield"),
+        ('"tfl.if"(%p) ({ "tf.NoOp"() : () -> () }) : (tensor<i1>) -> ()', "no terminator"),
+        ('"tf.Cast"(%x) {Truncate = "false"} : (tensor<f32>) -> tensor<f16>', "bool attribute"),
+    ],
+)
+def test_the_verifier_refuses_what_no_pass_could_read(line, message):
+    with pytest.raises(Error, match=message):
+        verify(parse(function(line)))
 
 
 TEXTS = st.binary(max_size=6).map(as_text) | st.text(max_size=6)

@@ -43,10 +43,10 @@ def switch(*names: str, help: str = "", default: bool = False) -> Callable[[F], 
     return click.option(*names, type=bool, default=default, metavar="", help=help, hidden=not help)
 
 
-def file_options(command: F) -> F:
-    """Gives the command `file` and `out`, each "-" for a standard stream."""
+def out_option(command: F) -> F:
+    """Gives the command `out`, which is "-" for standard output."""
     out = click.option("-o", "out", metavar="OUT", default="-", help="By default, standard output.")
-    return click.argument("file", default="-")(out(command))
+    return out(command)
 
 
 def printing_options(command: F) -> F:

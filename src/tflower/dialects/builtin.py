@@ -5,12 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from tflower.dialects.syntax import RETURN_LIKE, parse_same_types, print_same_types
+from tflower.dialects.syntax import (
+    RETURN_LIKE,
+    parse_call,
+    parse_same_types,
+    print_call,
+    print_same_types,
+    typed_operands,
+)
 from tflower.ir import types
 from tflower.ir.attributes import Attributes, SymbolRef
 from tflower.ir.constants import Constant
 from tflower.ir.core import Block, Op, Region, Value
 from tflower.ir.definitions import Dialect, OpInfo, register
+from tflower.ir.op_errors import required
 from tflower.ir.symbols import FUNCTION, argument_attrs, is_public, result_attrs
 from tflower.ir.text.attribute_printer import format_attribute, format_dictionary, format_location
 from tflower.ir.text.parser import OpState, Parser, Use
@@ -122,9 +130,6 @@ def _verify_function(op: Op) -> Iterator[str]:
         yield "symbol declaration cannot have public visibility"
     if blocks and _erased(op.body.arguments) != type.inputs:
         yield "entry block arguments must match the function signature"
-    for block in blocks:
-        if block.last is None or (block.last.info.is_registered and not block.last.info.terminator):
-            yield "has a block with no terminator"
 
 
 def _verify_return(op: Op) -> Iterator[str]:
@@ -137,24 +142,6 @@ def _verify_return(op: Op) -> Iterator[str]:
         if found != wanted:
             subject = f"type of return operand {index} ('{found}')"
             yield f"{subject} doesn't match function result type ('{wanted}')"
-
-
-def _parse_call(parser: Parser, state: OpState) -> None:
-    callee = parser.symbol()
-    uses = parser.delimited("(", parser.use, ")")
-    state.attrs = {"callee": callee} | parser.optional_dictionary()
-    parser.expect(":")
-    parser.functional_type(state, uses)
-
-
-def _print_call(printer: Printer, op: Op) -> None:
-    printer.write(f" {format_attribute(op.attrs['callee'])}({printer.values(op.operands)})")
-    printer.write(f"{printer.attributes(op, ['callee'])} : {printer.function_type(op)}")
-
-
-def _verify_call(op: Op) -> Iterator[str]:
-    if not isinstance(op.attrs.get("callee"), SymbolRef):
-        yield "requires attribute 'callee'"
 
 
 def _parse_constant(parser: Parser, state: OpState) -> None:
@@ -199,8 +186,8 @@ def _parse_cast(parser: Parser, state: OpState) -> None:
 
 
 def _print_cast(printer: Printer, op: Op) -> None:
-    source = f" {printer.values(op.operands)} : {printer.types(op.operands)}" if op.operands else ""
-    printer.write(f"{source} to {printer.types(op.results)}{printer.attributes(op)}")
+    results = printer.types(op.results)
+    printer.write(f"{typed_operands(printer, op)} to {results}{printer.attributes(op)}")
 
 
 def _parse_branch(parser: Parser, state: OpState) -> None:
@@ -211,9 +198,7 @@ def _parse_branch(parser: Parser, state: OpState) -> None:
 
 
 def _print_branch(printer: Printer, op: Op) -> None:
-    passed = (
-        f"({printer.values(op.operands)} : {printer.types(op.operands)})" if op.operands else ""
-    )
+    passed = f"({typed_operands(printer, op).lstrip()})" if op.operands else ""
     printer.write(f" {printer.block_name(op.successors[0])}{passed}")
 
 
@@ -244,9 +229,9 @@ _OPS = {
         "call": OpInfo(
             callee="callee",
             inherent=["callee"],
-            parse=_parse_call,
-            print=_print_call,
-            verify=_verify_call,
+            parse=parse_call,
+            print=print_call,
+            verify=lambda op: required(op, callee=SymbolRef),
         ),
     },
     "arith": {

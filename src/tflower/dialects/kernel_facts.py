@@ -6,7 +6,8 @@ import functools
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
+
+from tflower.dialects.op_defs import table
 
 XLA = "XLA"
 """Stands for a device. XLA's back ends for CPU and GPU have the same kernels."""
@@ -25,11 +26,5 @@ class Facts:
 
 
 @functools.cache
-def _rows() -> dict[str, str]:
-    lines = (Path(__file__).parent / "data/kernels.tsv").read_text(encoding="ascii").splitlines()
-    return {name: row for name, _, row in (line.partition("\t") for line in lines)}
-
-
-@functools.cache
 def facts(op_type: str) -> Facts:
-    return Facts(**json.loads(_rows().get(op_type, "{}")))
+    return Facts(**json.loads(table("kernels").get(op_type, "{}")))

@@ -149,7 +149,7 @@ def derived_attrs(op: Op, definition: OpDef) -> Attributes:
         for args, values in ((definition.inputs, op.operands), (definition.outputs, op.results)):
             implied = implied_attrs(args, values, stated | found)
             found |= {name: implied[name] for name in definition.derived & implied.keys()}
-    return found | _shown_by_results(op)
+    return found | shown_by_results(op)
 
 
 def segment_sizes(definition: OpDef, attrs: Attributes) -> Attributes:
@@ -175,7 +175,8 @@ def _segment_lengths(op: Op, definition: OpDef) -> Attributes:
     return found
 
 
-def _shown_by_results(op: Op) -> Attributes:
+def shown_by_results(op: Op) -> Attributes:
+    """The attributes that only repeat the shapes of the results, or what their handles hold."""
     if op.name in SHAPE_LISTS:
         shapes = (ShapeAttr(result.tensor_type.erased.shape) for result in op.results)
         return {SHAPE_LISTS[op.name]: tuple(shapes)}
@@ -199,26 +200,27 @@ def _default(kind: str, value: Any) -> Any:
 
 
 @functools.cache
-def _rows() -> dict[str, str]:
-    lines = (Path(__file__).parent / "data/tf_ops.tsv").read_text(encoding="ascii").splitlines()
-    return {name: row for name, _, row in (line.partition("\t") for line in lines)}
+def table(name: str) -> dict[str, str]:
+    """Each op's row in a generated table, as JSON that is not yet parsed."""
+    lines = (Path(__file__).parent / f"data/{name}.tsv").read_text(encoding="ascii").splitlines()
+    return {op: row for op, _, row in (line.partition("\t") for line in lines)}
 
 
 @functools.cache
 def op_def(name: str) -> OpDef | None:
-    row = _rows().get(name)
+    row = table("tf_ops").get(name)
     return OpDef(json.loads(row)) if row else None
 
 
 def op_names() -> list[str]:
-    return list(_rows())
+    return list(table("tf_ops"))
 
 
 def define(name: str, row: Mapping[str, Any]) -> None:
     """Adds a user's own op to the registry of this process, unless the name is taken."""
-    if name in _rows():
+    if name in table("tf_ops"):
         return
-    _rows()[name] = json.dumps(row)
+    table("tf_ops")[name] = json.dumps(row)
     op_def.cache_clear()
     # Registering a dialect again forgets what was looked up, such as that this op was unknown.
     if dialect := find_dialect("tf"):

@@ -12,6 +12,8 @@ from tflower.ir.attributes import DenseArray, OpaqueAttr
 from tflower.ir.constants import Constant
 from tflower.ir.core import Op
 from tflower.ir.definitions import Dialect, OpInfo, register
+from tflower.ir.op_errors import required
+from tflower.ir.types import QuantizedType, TensorType
 
 CONSTANT, RETURN = "stablehlo.constant", "stablehlo.return"
 
@@ -20,7 +22,7 @@ ELEMENTWISE = """abs add and atan2 cbrt ceil clamp convert cosine count_leading_
     negate not or popcnt power remainder round_nearest_afz round_nearest_even rsqrt shift_left
     shift_right_arithmetic shift_right_logical sign sine sqrt subtract tan tanh xor""".split()
 _OPERANDS_ONLY = """bitcast_convert complex dynamic_pad dynamic_reshape dynamic_update_slice imag
-    is_finite real real_dynamic_slice reshape select""".split()
+    is_finite real real_dynamic_slice reshape select uniform_dequantize uniform_quantize""".split()
 # By op: the attribute behind each keyword that follows its operands.
 _KEYWORDS = {
     "broadcast_in_dim": {"dims": "broadcast_dimensions"},
@@ -41,29 +43,29 @@ _PURE = OpInfo(pure=True, inherent=is_plain_name)
 _READ_ONLY = OpInfo(read_only=True, inherent=is_plain_name)
 
 
-def _verify(required: Mapping[str, type], op: Op) -> Iterator[str]:
+def _verify(kinds: Mapping[str, type], op: Op) -> Iterator[str]:
     if len(op.results) != 1:
         yield "requires one result"
-    for name, kind in required.items():
-        if not isinstance(op.attrs.get(name), kind):
-            yield f"requires attribute '{name}'"
+    yield from required(op, **kinds)
 
 
 def _verify_constant(op: Op) -> Iterator[str]:
     yield from _verify({"value": Constant}, op)
-    if op.attrs["value"].type != op.result.type:
+    value, type = op.attrs["value"], op.result.type
+    is_quantized = isinstance(type, TensorType) and isinstance(type.element, QuantizedType)
+    if value.type != type and not (is_quantized and value.shape == op.result.tensor_type.shape):
         yield "failed to verify that all of {value, output} have same type"
 
 
 def _plain(name: str) -> OpInfo:
     keywords = _KEYWORDS.get(name, {})
-    required = {attr: int if word == "dim" else DenseArray for word, attr in keywords.items()}
+    kinds = {attr: int if word == "dim" else DenseArray for word, attr in keywords.items()}
     has_one_type = name in (*ELEMENTWISE, "iota", "reverse")
     return replace(
         _PURE,
         parse=partial(syntax.parse_plain, keywords),
         print=partial(syntax.print_plain, keywords, has_one_type),
-        verify=partial(_verify, required),
+        verify=partial(_verify, kinds),
     )
 
 
@@ -77,7 +79,9 @@ _OPS = {
     **dict.fromkeys(_EFFECTS, OpInfo(inherent=is_plain_name)),
     **dict.fromkeys(["case", "if", "rng"], _READ_ONLY),
     "compare": replace(_PURE, parse=syntax.parse_compare),
-    "composite": OpInfo(callee="decomposition", inherent=is_plain_name),
+    "composite": OpInfo(
+        callee="decomposition", inherent=is_plain_name, parse=syntax.parse_composite
+    ),
     "constant": replace(
         _PURE,
         constant=True,
@@ -93,7 +97,9 @@ _OPS = {
         verify=partial(_verify, {"dimension_numbers": OpaqueAttr}),
     ),
     "custom_call": OpInfo(inherent=is_plain_name, parse=syntax.parse_custom_call),
+    "dot": replace(_PURE, parse=syntax.parse_dot),
     "dot_general": replace(_PURE, parse=syntax.parse_dot),
+    "optimization_barrier": replace(_PURE, parse=syntax.parse_barrier),
     "reduce": replace(_PURE, parse=syntax.parse_reduce),
     "return": RETURN_LIKE,
     "slice": replace(_PURE, parse=syntax.parse_slice),

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from tflower.dialects.syntax import parse_return
 from tflower.ir import types
 from tflower.ir.attributes import DenseArray, OpaqueAttr
 from tflower.ir.constants import Constant
@@ -124,6 +125,9 @@ def print_plain(keywords: Mapping[str, str], has_one_type: bool, printer: Printe
 
 
 def parse_constant(parser: Parser, state: OpState) -> None:
+    if parser.peek("("):
+        parser.generic_form(state)
+        return
     state.attrs = parser.optional_dictionary()
     if not isinstance(value := parser.attribute(), Constant):
         raise parser.custom_error(state, "expects a tensor")
@@ -131,7 +135,11 @@ def parse_constant(parser: Parser, state: OpState) -> None:
 
 
 def print_constant(printer: Printer, op: Op) -> None:
-    printer.write(f"{printer.attributes(op, ['value'])} {format_attribute(op.attrs['value'])}")
+    """A quantized constant's value has only the type in which it is stored."""
+    if op.attrs["value"].type != op.result.type:
+        printer.generic_op(op, with_name=False)
+    else:
+        printer.write(f"{printer.attributes(op, ['value'])} {format_attribute(op.attrs['value'])}")
 
 
 def parse_compare(parser: Parser, state: OpState) -> None:
@@ -168,7 +176,8 @@ def parse_dot(parser: Parser, state: OpState) -> None:
             parser.expect("x")
             fields[f"rhs_{kind}_dimensions"] = _list(parser)
             parser.accept(",")
-    state.attrs["dot_dimension_numbers"] = numbers("dot", **fields)
+    if state.name == "stablehlo.dot_general":
+        state.attrs["dot_dimension_numbers"] = numbers("dot", **fields)
     if parser.keyword("precision"):
         parser.expect("=")
         names = parser.delimited("[", parser.name, "]")
@@ -226,6 +235,16 @@ def parse_custom_call(parser: Parser, state: OpState) -> None:
     _finish(parser, state, parser.delimited("(", parser.use, ")"))
 
 
+def parse_composite(parser: Parser, state: OpState) -> None:
+    state.attrs["name"] = parser.string()
+    _finish(parser, state, _operands(parser))
+
+
+def parse_barrier(parser: Parser, state: OpState) -> None:
+    parse_return(parser, state)
+    state.types = [value.type.erased for value in state.operands]
+
+
 def parse_reduce(parser: Parser, state: OpState) -> None:
     """`(%x init: %zero) applies stablehlo.add across dimensions = [1] : type`, or with a region."""
 
@@ -237,11 +256,6 @@ def parse_reduce(parser: Parser, state: OpState) -> None:
         start = parser.use()
         parser.expect(")")
         return use, start
-
-    def argument() -> tuple[Use, types.Type]:
-        found = parser.argument()
-        parser.optional_location()
-        return found
 
     inputs, starts = zip(*parser.separated(input_and_start), strict=True)
     applied = parser.name() if parser.keyword("applies") else None
@@ -256,7 +270,7 @@ def parse_reduce(parser: Parser, state: OpState) -> None:
         state.regions = [Region(block)]
     else:
         parser.expect_keyword("reducer")
-        groups = [parser.delimited("(", argument, ")") for _ in inputs]
+        groups = [parser.delimited("(", parser.block_argument, ")") for _ in inputs]
         arguments = [item for side in (0, 1) for group in groups for item in group[side : side + 1]]
         state.regions = [parser.region(state, arguments)]
 

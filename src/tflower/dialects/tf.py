@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from functools import partial
 
+from tflower.dialects import tf_checks as checks
 from tflower.dialects.op_defs import OpDef, op_def, split
 from tflower.dialects.tf_types import DATA_TYPES
 from tflower.ir.core import Op
 from tflower.ir.definitions import Dialect, OpInfo, register
-from tflower.ir.types import TensorType
 
 CONST, YIELD = "tf.Const", "tf.Yield"
 IF, WHILE = "tf.IfRegion", "tf.WhileRegion"
@@ -30,12 +29,10 @@ _WITH_EFFECTS = {
     *_CALLS, "BatchFunction", "TPUPartitionedCall", "XlaLaunchV2", "TPUReplicateMetadata",
     "TPUCompilationResult",
 }  # fmt: skip
-# The registry has these for TensorFlow's own tests. MLIR uses the names for any unknown op.
-_STAND_INS = {"A", "B"}
 
 
 def _lookup(name: str) -> OpInfo | None:
-    if name in _STAND_INS or (definition := op_def(name)) is None:
+    if (definition := op_def(name)) is None:
         return None
     read_only = name in _READ_ONLY
     has_state = definition.stateful or any(arg.is_ref for arg in definition.inputs)
@@ -47,7 +44,7 @@ def _lookup(name: str) -> OpInfo | None:
         callee="f" if name in _CALLS else None,
         inherent=definition.inherent,
         result_names=partial(_result_names, definition) if definition.named_results else None,
-        verify=partial(_verify, definition),
+        verify=partial(checks.verify, definition),
     )
 
 
@@ -63,25 +60,7 @@ def _result_names(definition: OpDef, op: Op) -> list[tuple[str, int]]:
     return [(arg.name, size) for arg, size in zip(definition.outputs, sizes, strict=True)]
 
 
-def _verify(definition: OpDef, op: Op) -> Iterator[str]:
-    if not (definition.has_signature and definition.in_mlir):
-        return
-    for noun, args, values in (
-        ("operand", definition.inputs, op.operands),
-        ("result", definition.outputs, op.results),
-    ):
-        for index, value in enumerate(values):
-            if not isinstance(value.type, TensorType):
-                yield f"{noun} #{index} must be a tensor, but got '{value.type}'"
-        if not any(arg.length_attr for arg in args) and len(values) != len(args):
-            yield f"expected {len(args)} {noun}s, but found {len(values)}"
-    for name in definition.inherent & definition.attr_kinds.keys():
-        is_optional = name in definition.defaults or definition.attr_kinds[name] == "func"
-        if name not in op.attrs and not is_optional:
-            yield f"requires attribute '{name}'"
-
-
-register(Dialect("tf", _lookup))
+register(Dialect("tf", _lookup, verify_module=checks.function_uses))
 register(
     Dialect(
         "tf_type",

@@ -3,10 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 from tflower.dialects import tf_executor_checks as checks
-from tflower.dialects.syntax import ensure_terminator, named, typed_operands
+from tflower.dialects.syntax import (
+    ensure_terminator,
+    named,
+    parse_holder,
+    print_holder,
+    print_region,
+    typed_operands,
+    wrapped_op,
+)
 from tflower.dialects.tf_executor_checks import (
     CONTROL,
     FETCH,
@@ -26,7 +35,7 @@ from tflower.ir.text.parser import OpState, Parser, Use
 from tflower.ir.text.printer import Printer
 from tflower.ir.types import TensorType, Type
 
-__all__ = ["CONTROL", "FETCH", "GRAPH", "ISLAND", "SINK", "SOURCE", "TOKEN", "YIELD"]
+__all__ = ["CONTROL", "FETCH", "GRAPH", "ISLAND", "SINK", "SOURCE", "TOKEN", "YIELD", "wrapped_op"]
 
 ENTER, EXIT, LOOP_COND = "tf_executor.Enter", "tf_executor.Exit", "tf_executor.LoopCond"
 SWITCH, SWITCH_N, MERGE = "tf_executor.Switch", "tf_executor._SwitchN", "tf_executor.Merge"
@@ -59,12 +68,6 @@ def wrap_in_island(op: Op, controls: Sequence[Value] = ()) -> Op:
     return Op(ISLAND, controls, result_types, None, [Region(body)], op.location)
 
 
-def wrapped_op(island: Op) -> Op | None:
-    """The island's one op, if it has only one and yields exactly its results."""
-    first, last = island.body.first, island.body.terminator
-    return first if first and first.next is last and first.results == last.operands else None
-
-
 def sole_graph(function: Op) -> Op | None:
     """The graph that is a function's whole body, the handles of global tensors aside."""
     first = next(op for op in function.body if op.name != HANDLE_OF)
@@ -89,37 +92,6 @@ def _parse_graph(parser: Parser, state: OpState) -> None:
         raise parser.custom_error(state, f"expects a {FETCH} terminator")
     state.types = [value.type.erased for value in data(fetch.operands)]
     state.attrs = parser.optional_dictionary()
-
-
-def _print_region(printer: Printer, op: Op) -> None:
-    printer.write(" ")
-    printer.region(op.regions[0])
-    printer.write(printer.attributes(op))
-
-
-def _parse_island(parser: Parser, state: OpState) -> None:
-    uses = parser.delimited("(", parser.use, ")") if parser.peek("(") else []
-    state.operands = parser.resolve(uses, [CONTROL] * len(uses))
-    if parser.keyword("wraps"):
-        wrapped = parser.generic_op()
-        region, state.location = Region(Block()), wrapped.location
-        region.blocks[0].insert(wrapped)
-        region.blocks[0].insert(Op(YIELD, wrapped.results, location=wrapped.location))
-    else:
-        region = parser.region(state)
-    yielded = ensure_terminator(parser, state, region, YIELD).operands
-    state.regions, state.types = [region], [*(value.type.erased for value in yielded), CONTROL]
-    state.attrs = parser.optional_dictionary()
-
-
-def _print_island(printer: Printer, op: Op) -> None:
-    printer.write(f"({printer.values(op.operands)})" if op.operands else "")
-    first, last = wrapped_op(op), op.body.terminator
-    if first and not op.attrs and first.location == op.location == last.location:
-        printer.write(" wraps ")
-        printer.generic_op(first)
-    else:
-        _print_region(printer, op)
 
 
 def _parse_terminator(parser: Parser, state: OpState) -> None:
@@ -157,6 +129,9 @@ def _types_text(printer: Printer, op: Op, short: _ShortForm, elided: Sequence[st
     actual = tuple(
         [value.type.erased for value in data(side)] for side in (op.operands, op.results)
     )
+    if op.name == MERGE and not op.results[1].uses:
+        # TensorFlow leaves out the index's type even where that loses something.
+        actual[1][1] = _INDEX
     text = shown if actual == short(shown) else printer.function_type(op)
     return f" : {text}{printer.attributes(op, elided)}"
 
@@ -259,7 +234,7 @@ def _print_trigger(printer: Printer, op: Op) -> None:
 _ENTER_ATTRS = ("frame_name", "is_constant", "parallel_iterations")
 _OUTPUT = named("output", "control")
 _OPS = {
-    "graph": OpInfo(transparent=True, parse=_parse_graph, print=_print_region, verify=checks.graph),
+    "graph": OpInfo(transparent=True, parse=_parse_graph, print=print_region, verify=checks.graph),
     "fetch": OpInfo(
         terminator=True, parent=GRAPH, parse=_parse_terminator, print=_print_terminator
     ),
@@ -267,8 +242,8 @@ _OPS = {
         transparent=True,
         parent=GRAPH,
         result_names=named("outputs", "control"),
-        parse=_parse_island,
-        print=_print_island,
+        parse=partial(parse_holder, "wraps", YIELD, CONTROL),
+        print=partial(print_holder, "wraps"),
         verify=checks.island,
     ),
     "yield": OpInfo(

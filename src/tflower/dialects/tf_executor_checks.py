@@ -8,6 +8,7 @@ from typing import TypeAlias
 from tflower.dialects.tf_types import are_broadcastable, is_reference
 from tflower.ir import types
 from tflower.ir.core import Op, Value
+from tflower.ir.op_errors import required
 from tflower.ir.types import ScalarType, TensorType
 
 CONTROL, TOKEN = ScalarType("!tf_executor.control"), ScalarType("!tf_executor.token")
@@ -166,8 +167,7 @@ def trigger(op: Op) -> Faults:
 
 
 def enter(op: Op) -> Faults:
-    if not isinstance(op.attrs.get("frame_name"), str):
-        yield "requires attribute 'frame_name'"
+    yield from required(op, frame_name=str)
     yield from forwards(op)
 
 

@@ -9,6 +9,7 @@ from tflower.ir import types
 from tflower.ir.attributes import SymbolRef, symbols_in
 from tflower.ir.constants import Constant
 from tflower.ir.core import Op
+from tflower.ir.op_errors import required
 from tflower.ir.symbols import (
     FUNCTION,
     MODULE,
@@ -30,7 +31,7 @@ Faults: TypeAlias = Iterator[tuple[Op, str]]
 
 
 def global_tensor(op: Op) -> Iterator[str]:
-    yield from _required(op, sym_name=str, type=TensorType)
+    yield from required(op, sym_name=str, type=TensorType)
     type, value, keys = op.attrs["type"], op.attrs.get("value"), op.attrs.get("keys")
     if value is not None and not (isinstance(value, Constant) and type.admits(value.shape)):
         yield "'type' and 'value' attributes should have compatible tensor types"
@@ -41,17 +42,17 @@ def global_tensor(op: Op) -> Iterator[str]:
 
 
 def asset(op: Op) -> Iterator[str]:
-    yield from _required(op, sym_name=str, filename=str)
+    yield from required(op, sym_name=str, filename=str)
 
 
 def handle_of(op: Op) -> Iterator[str]:
-    yield from _required(op, **{"global": SymbolRef})
+    yield from required(op, **{"global": SymbolRef})
     if op.operands or len(op.results) != 1:
         yield "expects no operands and one result"
 
 
 def session_initializer(op: Op) -> Iterator[str]:
-    yield from _required(op, initializers=tuple)
+    yield from required(op, initializers=tuple)
     assert op.parent is not None
     symbols = symbol_table(op.parent)
     for reference in op.attrs["initializers"]:
@@ -64,12 +65,6 @@ def session_initializer(op: Op) -> Iterator[str]:
             yield "the initializer function should be exported"
         elif _is_names(names := function.attrs[EXPORTED_NAMES]) and len(names) > 1:
             yield "the initializer function should have only one exported names"
-
-
-def _required(op: Op, **kinds: type) -> Iterator[str]:
-    for name, kind in kinds.items():
-        if not isinstance(op.attrs.get(name), kind):
-            yield f"requires attribute '{name}'"
 
 
 def attributes(module: Op) -> Faults:

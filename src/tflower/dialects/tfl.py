@@ -2,10 +2,21 @@
 
 from __future__ import annotations
 
-from tflower.dialects.syntax import is_plain_name, parse_same_types, print_same_types
+from collections.abc import Iterator
+from functools import partial
+
+from tflower.dialects.syntax import (
+    is_plain_name,
+    named,
+    parse_holder,
+    parse_same_types,
+    print_holder,
+    print_same_types,
+)
 from tflower.ir.attributes import Attributes
 from tflower.ir.core import Op, Value
 from tflower.ir.definitions import Dialect, OpInfo, register
+from tflower.ir.types import ScalarType
 
 CONST, NO_VALUE = "tfl.pseudo_const", "tfl.no_value"
 ACTIVATION = "fused_activation_function"
@@ -60,7 +71,22 @@ def true_operands(op: Op) -> list[Value]:
     return op.operands[: len(op.operands) - op.attrs.get(INTERMEDIATES, 0)]
 
 
+def _verify_control_node(op: Op) -> Iterator[str]:
+    if len(op.regions) != 1 or not op.regions[0].blocks or not op.results:
+        yield "requires one region and a control result"
+
+
+_CONTROL_NODE = OpInfo(
+    result_names=named("outputs", "control"),
+    parse=partial(parse_holder, "controls", "tfl.yield", ScalarType("!tfl.control")),
+    print=partial(print_holder, "controls"),
+    verify=_verify_control_node,
+)
+
+
 def _lookup(name: str) -> OpInfo:
+    if name == "control_node":
+        return _CONTROL_NODE
     is_short = name in _SHORT_FORM
     name = name.partition(".")[0]
     return OpInfo(

@@ -95,7 +95,7 @@ def is_uniform(array: Array) -> bool:
     if array.dtype == object:
         return len(set(array.flat)) == 1
     rows = np.ascontiguousarray(array).reshape(-1, 1).view(np.uint8)
-    return bool((rows == rows[:1]).all())
+    return rows[:1].tobytes() == rows[-1:].tobytes() and bool((rows == rows[:1]).all())
 
 
 def _content(array: Array) -> Hashable:

@@ -30,7 +30,7 @@ class Value:
     __slots__ = ("_type", "block", "index", "op", "origin", "partial", "uses")
 
     def __init__(self, type: Type, op: Op | None, index: int, block: Block | None = None) -> None:
-        self.type = type
+        self._type = cast(TensorType, type).with_identities() if type.is_anonymous else type
         self.op, self.index, self.block = op, index, block
         self.uses: dict[tuple[Op, int], None] = {}
         self.partial: Array | None = None
@@ -44,8 +44,7 @@ class Value:
 
     @type.setter
     def type(self, type: Type) -> None:
-        is_anonymous = isinstance(type, TensorType) and type.is_anonymous
-        self._type = cast(TensorType, type).with_identities() if is_anonymous else type
+        self._type = cast(TensorType, type).with_identities() if type.is_anonymous else type
 
     @property
     def tensor_type(self) -> TensorType:

@@ -44,6 +44,8 @@ _ML_DTYPES_NAMES = {
 
 class Type:
     __slots__ = ()
+    is_anonymous = False
+    """Whether it has an unknown size with no identity."""
 
     @property
     def erased(self) -> Type:
@@ -177,7 +179,6 @@ class TensorType(Type):
     dtype: ScalarType
     """The element type, less a handle's subtypes or a quantized type's parameters."""
     is_static: bool
-    is_anonymous: bool
     _text: str | None
 
     def __new__(cls, shape: Iterable[Dim] | None, element: Type) -> TensorType:

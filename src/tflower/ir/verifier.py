@@ -65,6 +65,11 @@ def _region_faults(region: Region, visible: set[Value]) -> Iterator[_Fault]:
             visible.update(op.results)
             defined += op.results
         visible.difference_update(defined)
+        if (owner := region.op) and owner.info.is_registered and owner.name != MODULE:
+            # An op of an unknown dialect may be a terminator.
+            last = block.last
+            if last is None or (last.info.is_registered and not last.info.terminator):
+                yield owner, "has a block with no terminator"
 
 
 def _definitions(block: Block) -> list[Value]:

@@ -32,7 +32,7 @@ class _Command(llvm_flags.LlvmCommand):
 
 @click.command(cls=_Command, context_settings={"ignore_unknown_options": True})
 @click.argument("arguments", metavar="[FILE] [-PASS[=OPTIONS]]...", nargs=-1)
-@click.option("-o", "out", metavar="OUT", default="-", help="By default, standard output.")
+@llvm_flags.out_option
 @switch("--split-input-file", help="Takes each part between '// -----' lines alone.")
 @switch("--verify-diagnostics", help="Requires exactly what the expected-error comments say.")
 @switch("--verify-each", default=True, help="Checks the IR after each pass. On by default.")

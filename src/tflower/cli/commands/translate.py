@@ -45,7 +45,8 @@ def _unused(name: str) -> Callable[[F], F]:
 
 
 @click.command(cls=llvm_flags.LlvmCommand)
-@llvm_flags.file_options
+@click.argument("file", default="-")
+@llvm_flags.out_option
 @_translation_flags
 @_text("input-arrays", "A,B", "The tensors that become arguments.")
 @_text("input-data-types", "DT_FLOAT,", "Their types. An empty one is taken from the graph.")

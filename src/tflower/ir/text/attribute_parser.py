@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import math
+import functools
 import re
 from typing import Any, cast
-
-import numpy as np
 
 from tflower.ir import types
 from tflower.ir.attributes import (
@@ -24,6 +22,7 @@ from tflower.ir.constants import Constant
 from tflower.ir.definitions import find_dialect
 from tflower.ir.dims import ANY, Shape
 from tflower.ir.locations import UNKNOWN, CallSiteLoc, FileLoc, FusedLoc, Location, NameLoc
+from tflower.ir.text.elements import NUMBER, Leaf, read_constant, read_numbers
 from tflower.ir.text.literals import to_bytes
 from tflower.ir.text.scanner import NAME, Scanner
 from tflower.ir.types import (
@@ -36,41 +35,43 @@ from tflower.ir.types import (
     Type,
 )
 
+RESOURCES = "{-#"
+"""Opens the section of a file that holds the bytes of its `dense_resource`s."""
 _BUILTIN_SCALAR = re.compile(r"(?:[su]?i\d{1,4}|bf16|f(?:16|32|64)|f\dE\w+|index|none)\b", re.ASCII)
 _DIMENSIONS = re.compile(r"(?:(?:\d{1,18}|\?|\*)\s*x\s*)*", re.ASCII)
 _SHAPE = re.compile(r"<\s*(\*|(?:\d{1,18}|\?)(?:\s*x\s*(?:\d{1,18}|\?))*|)\s*>", re.ASCII)
 _PLAIN_TENSOR = re.compile(r"tensor<[^<>\s]*>")
-_NUMBER = re.compile(
-    r"-?(?:0x[0-9A-Fa-f]+|\d{1,400}(?:\.\d*(?:[eE][-+]?\d+)?)?)|true|false", re.ASCII
-)
-_STORAGE = re.compile(r"([iu])(\d{1,2})", re.ASCII)
+_PLAIN_FUNCTION = re.compile(rf"\([^()\n]*\) -> (?:\([^()\n]*\)|{_PLAIN_TENSOR.pattern})")
+_FLAT_DICTIONARY = re.compile(r"\{[^{}\n]{0,300}+\}")
+_OTHER_CONTAINER = re.compile(r"(?:tuple|vector|memref)(?=<)")
+_NUMBERS = re.compile(rf"\[((?:{NUMBER.pattern})(?:,\s*(?:{NUMBER.pattern}))*+)\]", re.ASCII)
+_OF_VECTOR = re.compile(r":\s*vector<")
+_BLOB = re.compile(r'([\w.$-]+)\s*:\s*"0x[0-9A-Fa-f]{8}([0-9A-Fa-f]*)"', re.ASCII)
+_STORAGE = re.compile(r"(s?i|ui?)(\d{1,2})", re.ASCII)
 
 
 class AttributeParser(Scanner):
     def __init__(self, text: str, filename: str) -> None:
         super().__init__(text, filename)
         self.aliases: dict[str, Any] = {}
-        self._tensor_types: dict[str, Type] = {}
 
     def type(self) -> Type:
-        # Most of a module is the same few tensor types.
-        if plain := _PLAIN_TENSOR.match(self.text, self.position):
-            if plain[0] in self._tensor_types:
-                self.advance(plain.end())
-            else:
-                self._tensor_types[plain[0]] = self._tensor_type()
-            return self._tensor_types[plain[0]]
         if self.peek("tensor"):
-            return self._tensor_type()
+            return self.remembering(_PLAIN_TENSOR, self._tensor_type)
         if self.peek("("):
             return self.function_type()
         if self.peek("!"):
             return self._dialect_type()
         if self.keyword("complex"):
             return ScalarType(f"complex{self.angle_bracketed()}".replace(" ", ""))
+        if container := self.match(_OTHER_CONTAINER):
+            return ScalarType(container[0] + self.angle_bracketed())
         return ScalarType(self.require(_BUILTIN_SCALAR, "a type")[0])
 
     def function_type(self) -> FunctionType:
+        return self.remembering(_PLAIN_FUNCTION, self._function_type)
+
+    def _function_type(self) -> FunctionType:
         inputs = self.delimited("(", self.type, ")")
         self.expect("->")
         results = self.delimited("(", self.type, ")") if self.peek("(") else [self.type()]
@@ -105,6 +106,7 @@ class AttributeParser(Scanner):
             return HandleType(ScalarType(name), tuple(self.delimited("<", self._tensor_type, ">")))
         if name == "!quant.uniform":
             return self._quantized_type()
+        self._refuse_old_name(name, start)
         prefix, dot, short = name[1:].partition(".")
         dialect = find_dialect(prefix)
         if dialect and dialect.types is not None and short not in dialect.types:
@@ -113,10 +115,15 @@ class AttributeParser(Scanner):
             raise self.error(f"undefined symbol alias id '{prefix}'", start)
         return ScalarType(name + (self.angle_bracketed() if self.peek("<") else ""))
 
+    def _refuse_old_name(self, name: str, start: int) -> None:
+        if name[1:].startswith("tf."):
+            renamed = name.replace("tf.", "tf_type.", 1)
+            raise self.error(f"{name} is from an old TensorFlow, and is now {renamed}", start)
+
     def _quantized_type(self) -> QuantizedType:
         self.expect("<")
         storage = self.require(_STORAGE, "a storage type")
-        signed, bits, narrowed = storage[1] == "i", int(storage[2]), None
+        signed, bits, narrowed = storage[1][0] != "u", int(storage[2]), None
         if self.accept("<"):
             low = self.integer()
             self.expect(":")
@@ -130,7 +137,8 @@ class AttributeParser(Scanner):
         self.expect(",")
 
         def pair() -> tuple[float, int]:
-            scale = float(self._convert(self.require(_NUMBER, "a scale"), types.f64))
+            start = self.position
+            [scale] = self._numbers([self._number_text()], types.f64, start).tolist()
             return scale, self.integer() if self.accept(":") else 0
 
         pairs = [pair()] if axis is None else self.delimited("{", pair, "}")
@@ -141,7 +149,7 @@ class AttributeParser(Scanner):
     def attribute(self) -> Any:
         if self.peek('"'):
             return self.string()
-        if number := self.match(_NUMBER):
+        if number := self.match(NUMBER):
             return self._number(number)
         if self.peek("["):
             return tuple(self.delimited("[", self.attribute, "]"))
@@ -153,11 +161,16 @@ class AttributeParser(Scanner):
             return self._dialect_attribute()
         if self.keyword("dense"):
             return self._dense()
+        if self.keyword("dense_resource"):
+            return self._dense_resource()
         if self.keyword("array"):
             return self._dense_array()
         return UNIT if self.keyword("unit") else self.type()
 
     def dictionary(self) -> Attributes:
+        return dict(self.remembering(_FLAT_DICTIONARY, self._dictionary))
+
+    def _dictionary(self) -> Attributes:
         attrs: Attributes = {}
 
         def entry() -> None:
@@ -184,80 +197,77 @@ class AttributeParser(Scanner):
             return token[0] == "true"
         implied = types.f64 if "." in token[0] else types.i64
         type = self._scalar_type() if self.accept(":") else implied
-        value = self._convert(token, type)
+        [value] = self._numbers([token[0]], type, token.start()).tolist()
         if type.is_float:
-            return float(value) if type is types.f32 else TypedFloat(float(value), type)
+            return value if type is types.f32 else TypedFloat(value, type)
         return value if type in (types.i64, types.i1) else TypedInt(value, type)
 
-    def _convert(self, token: re.Match[str], type: ScalarType) -> Any:
-        text = {"true": "1", "false": "0"}.get(token[0], token[0])
-        if type.numpy.hasobject or type.is_complex or ("." in text and not type.is_float):
-            raise self.error(f"{token[0]} is not a valid {type}", token.start())
-        if type.is_float and "x" not in text:
-            with np.errstate(over="ignore"):
-                return type.numpy.type(float(text))
-        number, bits = int(text, 16 if "x" in text else 10), 8 * type.numpy.itemsize
-        if not -(2 ** (bits - 1)) <= number < 2**bits:
-            raise self.error(f"integer constant out of range for {type}", token.start())
-        if type is types.i1:
-            return bool(number)
-        # Hex floats are bits, and signless integers may be written unsigned.
-        value = np.frombuffer((number % 2**bits).to_bytes(bits // 8, "little"), type.numpy)[0]
-        return value if type.is_float else int(value)
+    def _number_text(self) -> str:
+        return self.require(NUMBER, "a number")[0]
+
+    def _numbers(self, texts: list[str], type: ScalarType, start: int) -> Array:
+        try:
+            return read_numbers(texts, type)
+        except ValueError as fault:
+            raise self.error(str(fault), start) from None
 
     def _dense_array(self) -> DenseArray:
         self.expect("<")
-        type = self._scalar_type()
-        tokens = (
-            self.separated(lambda: self.require(_NUMBER, "a number")) if self.accept(":") else []
-        )
+        type, start = self._scalar_type(), self.position
+        texts = self.separated(self._number_text) if self.accept(":") else []
         self.expect(">")
-        return DenseArray(type, tuple(self._convert(token, type) for token in tokens))
+        return DenseArray(type, tuple(self._numbers(texts, type, start).tolist()))
 
-    def _dense(self) -> Constant:
+    def _dense(self) -> Constant | OpaqueAttr:
         start = self.position
         self.expect("<")
-        leaves: list[Any] = []
+        leaves: list[Leaf] = []
         shape = None if self.peek(">") else self._literal(leaves)
         self.expect(">")
-        self.expect(":")
-        type = self.type()
-        if not isinstance(type, TensorType) or not type.is_static:
-            raise self.error("elements literal type must have static shape", start)
-        wanted, dtype = cast(tuple[int, ...], type.shape), type.dtype
-        try:
-            if shape == () and isinstance(leaves[0], str) and not dtype.numpy.hasobject:
-                array = _from_hex(leaves[0], dtype, wanted)
-            else:
-                array = np.array([self._leaf(leaf, dtype) for leaf in leaves], dtype.numpy)
-                if shape and shape != wanted:
-                    raise ValueError(f"the literal has shape {list(shape)}")
-                array = array.reshape(() if shape == () else wanted)
-            return Constant.of(np.broadcast_to(array, wanted), type.element)
-        except ValueError as mismatch:
-            raise self.error(f"the elements do not match {type}: {mismatch}", start) from None
+        if _OF_VECTOR.match(self.text, end := self.position):
+            self.expect(":")
+            return OpaqueAttr(f"dense{self.text[start:end].rstrip()}", self.type())
+        return self._constant(leaves, shape, start)
 
-    def _literal(self, leaves: list[Any]) -> tuple[int, ...]:
+    def _literal(self, leaves: list[Leaf]) -> tuple[int, ...]:
         """Collects the elements, whose type comes later, and returns the shape."""
+        if row := self.match(_NUMBERS):
+            leaves += (texts := row[1].replace(",", " ").split())
+            return (len(texts),)
         if self.peek("["):
             start, shapes = self.position, self.delimited("[", lambda: self._literal(leaves), "]")
             if len(set(shapes)) > 1:
                 raise self.error("tensor literal is invalid; ranks are not consistent", start)
             return (len(shapes), *(shapes[0] if shapes else ()))
         if self.peek("("):
-            leaves.append(self.delimited("(", lambda: self.require(_NUMBER, "a number"), ")"))
+            leaves.append(self.delimited("(", self._number_text, ")"))
         else:
-            leaves.append(self.string() if self.peek('"') else self.require(_NUMBER, "an element"))
+            leaves.append(to_bytes(self.string()) if self.peek('"') else self._number_text())
         return ()
 
-    def _leaf(self, leaf: Any, type: ScalarType) -> Any:
-        if isinstance(leaf, re.Match):
-            return self._convert(leaf, type)
-        if isinstance(leaf, str) and type.numpy.hasobject:
-            return to_bytes(leaf)
-        if isinstance(leaf, list) and len(leaf) == 2 and type.is_complex:
-            return complex(*(self._convert(part, ScalarType(type.name[8:-1])) for part in leaf))
-        raise ValueError("an element is of another kind")
+    def _constant(self, leaves: list[Leaf], shape: tuple[int, ...] | None, start: int) -> Constant:
+        self.expect(":")
+        type = self.type()
+        if not isinstance(type, TensorType) or not type.is_static:
+            raise self.error("elements literal type must have static shape", start)
+        try:
+            return read_constant(leaves, shape, type)
+        except ValueError as mismatch:
+            raise self.error(f"the elements do not match {type}: {mismatch}", start) from None
+
+    def _dense_resource(self) -> Constant | OpaqueAttr:
+        """Its bytes are at the end of the file, unless they were left out of a dump."""
+        start = self.position
+        name = self.angle_bracketed()
+        if (digits := self._blobs.get(name[1:-1].strip())) is not None:
+            return self._constant([f"0x{digits}".encode()], (), start)
+        self.expect(":")
+        return OpaqueAttr(f"dense_resource{name}", self.type())
+
+    @functools.cached_property
+    def _blobs(self) -> dict[str, str]:
+        """Hex digits by name, less the four bytes that state an alignment."""
+        return dict(_BLOB.findall(self.text.partition(RESOURCES)[2]))
 
     def _dialect_attribute(self) -> Any:
         start = self.position
@@ -274,6 +284,7 @@ class AttributeParser(Scanner):
             attrs = self.dictionary()
             self.expect(">")
             return FuncAttr(symbol, attrs)
+        self._refuse_old_name(name, start)
         if "." not in name and not self.peek("<"):
             raise self.error(f"undefined symbol alias id '{name[1:]}'", start)
         text = name + (self.angle_bracketed() if self.peek("<") else "")
@@ -296,9 +307,10 @@ class AttributeParser(Scanner):
             self.expect(")")
             return CallSiteLoc(callee, caller)
         if self.keyword("fused"):
-            [metadata] = (
-                self.delimited("<", self.attribute, ">")[:1] or [None] if self.peek("<") else [None]
-            )
+            metadata = None
+            if self.accept("<"):
+                metadata = self.attribute()
+                self.expect(">")
             return FusedLoc(tuple(self.delimited("[", self.location, "]")), metadata)
         name = self.string()
         if self.accept(":"):
@@ -316,14 +328,3 @@ class AttributeParser(Scanner):
 def _shape(text: str) -> Shape | None:
     sizes = [size.strip() for size in text.split("x")] if text else []
     return None if "*" in sizes else tuple(ANY if size == "?" else int(size) for size in sizes)
-
-
-def _from_hex(text: str, dtype: ScalarType, shape: tuple[int, ...]) -> Array:
-    if not text.startswith("0x"):
-        raise ValueError("expected hex digits starting with 0x")
-    data, size = bytes.fromhex(text[2:]), math.prod(shape)
-    if dtype is types.i1 and len(data) == (size + 7) // 8:
-        bits = np.unpackbits(np.frombuffer(data, np.uint8), count=size, bitorder="little")
-        return bits.astype(bool).reshape(shape)
-    array = np.frombuffer(data, dtype.numpy)
-    return array.reshape(() if array.size == 1 else shape)

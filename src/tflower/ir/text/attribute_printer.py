@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ from tflower.ir.attributes import (
 from tflower.ir.constants import Constant, is_uniform
 from tflower.ir.locations import CallSiteLoc, FileLoc, FusedLoc, Location, NameLoc
 from tflower.ir.text.literals import format_float, format_name, quote
-from tflower.ir.types import Array, ScalarType, Type
+from tflower.ir.types import ScalarType, Type
 
 _MOST_SPELLED_OUT = 100
 
@@ -102,9 +102,13 @@ def _dense(constant: Constant) -> str:
     if constant.size > _MOST_SPELLED_OUT and array.dtype != object:
         data = np.packbits(array, bitorder="little") if type is types.i1 else array
         return f'"0x{data.tobytes().hex().upper()}"'
-    return _nested(array, type)
+    texts = (
+        map(format_float, array.flat) if type.is_float else (_element(x, type) for x in array.flat)
+    )
+    return _nested(list(texts), array.shape)
 
 
-def _nested(array: Array, type: ScalarType) -> str:
-    items = (_nested(row, type) if array.ndim > 1 else _element(row, type) for row in array)
-    return f"[{', '.join(items)}]"
+def _nested(items: list[str], shape: Sequence[int]) -> str:
+    for size in reversed(shape):
+        items = [f"[{', '.join(items[i : i + size])}]" for i in range(0, len(items), size)]
+    return items[0]

@@ -2,15 +2,16 @@
 
 import math
 import re
-from typing import Any
 
 import numpy as np
 
 _BARE_NAME = re.compile(r"[A-Za-z_][\w.$]*\Z", re.ASCII)
+_PLAIN_TEXT = re.compile(r"[ !#-\[\]-~]*")
 _NEEDS_ESCAPE = re.compile(rb'[^ -~]|["\\]')
 _ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|.)")
 _SHORT_ESCAPES = {b"n": b"\n", b"t": b"\t", b"\\": b"\\", b'"': b'"'}
 _MOST_PADDING_ZEROS = 3
+_PRECISIONS: dict[type, int] = {np.float64: 17, np.float32: 9, np.float16: 5}
 
 
 def to_bytes(text: str) -> bytes:
@@ -23,6 +24,8 @@ def to_text(data: bytes) -> str:
 
 
 def quote(text: str | bytes) -> str:
+    if isinstance(text, str) and _PLAIN_TEXT.fullmatch(text):
+        return f'"{text}"'
     data = to_bytes(text) if isinstance(text, str) else text
     escaped = _NEEDS_ESCAPE.sub(lambda m: b"\\\\" if m[0] == b"\\" else b"\\%02X" % m[0][0], data)
     return f'"{escaped.decode()}"'
@@ -45,23 +48,20 @@ def format_name(name: str) -> str:
 
 def format_float(value: np.generic) -> str:
     """Six digits if they read back exactly, else every digit the type has, else its bits."""
-    number = float(value)
+    number, kind = float(value), type(value)
     sign = "-" if math.copysign(1, number) < 0 else ""
     if number == 0:
         return f"{sign}0.000000e+00"
     if math.isfinite(number):
-        digits, exponent = _decimal(abs(number), 6)
-        short = f"{sign}{digits[0]}.{digits[1:]:0<6}e{exponent + len(digits) - 1:+03d}"
-        with np.errstate(over="ignore"):
-            if value.dtype.type(float(short)) == value:
+        # MLIR's six digits cost more to find, and cannot read back unless the nearest six do.
+        if kind(float(f"{number:.5e}")) == value:
+            digits, exponent = _decimal(abs(number), 6)
+            short = f"{sign}{digits[0]}.{digits[1:]:0<6}e{exponent + len(digits) - 1:+03d}"
+            if kind(float(short)) == value:
                 return short
-        if "." in (full := _full_form(abs(number), _precision(value.dtype))):
+        if "." in (full := _full_form(abs(number), _PRECISIONS.get(kind, 4))):
             return sign + full
     return f"0x{int.from_bytes(value.tobytes(), 'little'):X}"
-
-
-def _precision(dtype: np.dtype[Any]) -> int:
-    return {"float64": 17, "float32": 9, "float16": 5}.get(dtype.name, 4)
 
 
 def _full_form(number: float, precision: int) -> str:

@@ -13,7 +13,7 @@ from tflower.ir.definitions import op_info
 from tflower.ir.diagnostics import Error
 from tflower.ir.locations import Location
 from tflower.ir.symbols import MODULE, new_module
-from tflower.ir.text.attribute_parser import AttributeParser
+from tflower.ir.text.attribute_parser import RESOURCES, AttributeParser
 from tflower.ir.text.scanner import NAME
 from tflower.ir.types import Type
 
@@ -72,7 +72,7 @@ class Parser(AttributeParser):
     def module(self) -> Op:
         self._read_location_aliases()
         module = new_module()
-        while not self.at_end:
+        while not (self.at_end or self.peek(RESOURCES)):
             if alias := self.match(_ALIAS):
                 is_location = self.keyword("loc")
                 self.aliases[alias[1]] = (
@@ -248,7 +248,7 @@ class Parser(AttributeParser):
             position, block = self.position, self.successor()
             if block.region is not None:
                 raise self.error("redefinition of block", position)
-            declared = self.delimited("(", self._block_argument, ")") if self.peek("(") else []
+            declared = self.delimited("(", self.block_argument, ")") if self.peek("(") else []
             self.expect(":")
             self._block_body(region.append(block), declared)
         for block, position in self._scope.blocks.values():
@@ -261,7 +261,7 @@ class Parser(AttributeParser):
         self._scope, self._values, self._early_uses, self._default_dialect = outer
         return region
 
-    def _block_argument(self) -> tuple[Use, Type]:
+    def block_argument(self) -> tuple[Use, Type]:
         argument = self.argument()
         self.optional_location()
         return argument

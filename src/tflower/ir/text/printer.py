@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from tflower.ir.core import Block, Op, Region, Value
 from tflower.ir.text.attribute_printer import format_dictionary, format_location
@@ -40,7 +40,7 @@ class _Names:
 
     def _name_region(self, region: Region, counters: _Counters) -> None:
         # The generic form never reuses a number.
-        counters = counters if self.generic else replace(counters)
+        counters = counters if self.generic else _Counters(**vars(counters))
         claimed: list[str] = []
         nested: list[Region] = []
         for number, block in enumerate(region.blocks):

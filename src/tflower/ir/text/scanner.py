@@ -5,7 +5,7 @@ from __future__ import annotations
 import bisect
 import re
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
 from tflower.ir.diagnostics import Diagnostic, Error
 from tflower.ir.locations import FileLoc
@@ -15,7 +15,7 @@ T = TypeVar("T")
 NAME = re.compile(r"[A-Za-z_][\w.$]*", re.ASCII)
 INTEGER = re.compile(r"-?(?:0x[0-9A-Fa-f]+|\d{1,40})", re.ASCII)
 STRING = re.compile(r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"')
-_SPACE = re.compile(r"(?:\s+|//[^\n]*)*")
+_SPACE = re.compile(r"\s*(?://[^\n]*\s*)*")
 _BRACKETS = re.compile(rf"{STRING.pattern}|->|[<>]")
 _EXCERPT_WIDTH = 60
 
@@ -26,6 +26,7 @@ class Scanner:
     def __init__(self, text: str, filename: str) -> None:
         self.text, self.filename = text, filename
         self._line_starts = [0, *(match.end() for match in re.finditer("\n", text))]
+        self._remembered: dict[str, Any] = {}
         self.position = 0
         self.advance(0)
 
@@ -59,6 +60,18 @@ class Scanner:
         if (found := self.match(pattern)) is None:
             raise self.error(f"expected {what}")
         return found
+
+    def remembering(self, extent: re.Pattern[str], parse: Callable[[], T]) -> T:
+        """Parses each text that `extent` matches only once. Modules repeat themselves."""
+        if (found := extent.match(self.text, self.position)) is None:
+            return parse()
+        if (known := self._remembered.get(found[0])) is not None:
+            self.advance(found.end())
+            return cast(T, known)
+        parsed, end = parse(), self.position
+        if end >= found.end() and not self.text[found.end() : end].strip():
+            self._remembered[found[0]] = parsed
+        return parsed
 
     def keyword(self, word: str) -> bool:
         found = NAME.match(self.text, self.position)
