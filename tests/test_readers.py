@@ -10,7 +10,12 @@ import pytest
 import tflower
 from tests.graphs import FLOAT, GraphBuilder, recorded
 from tests.support import assert_matches, run_litert
+from tflower.api.session import Session
 from tflower.formats import protos, sstable
+from tflower.graphdef.graph import Edge
+from tflower.graphdef.importer import Contents, Entry, import_entries
+from tflower.graphdef.program import Program
+from tflower.ir.constants import Constant
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 MODELS = """
@@ -90,6 +95,46 @@ def test_a_constant_may_list_fewer_elements_than_it_has(tmp_path, listed, expect
     assert (
         tflower.load(graph.save(tmp_path / "g.pb"), outputs=["y"]).run({})["y"].tolist() == expected
     )
+
+
+@pytest.mark.parametrize(("kind", "expected"), [("Mul", 12), ("Div", 0.75), ("Max", 4), ("Min", 3)])
+def test_a_reference_variable_takes_any_scatter(kind, expected):
+    graph = GraphBuilder()
+    shape = {"shape": {"dim": [{"size": 1}]}}
+    graph.node("v", "VariableV2", T=None, dtype=1, shape=shape)
+    at, by = graph.const("at", [0], np.int32), graph.const("by", [4])
+    graph.node("y", f"Scatter{kind}", "v", at, by, Tindices=3)
+    entry = Entry("main", {}, {"y": Edge("y", 0)})
+    three = Contents(Constant.of(np.float32([3])))
+    module = import_entries(Program(graph.proto), [entry], lambda node: three)
+    assert Session(module).run("main", {})["y"] == [expected]
+
+
+HUGE = {"dim": [{"size": 2**31 - 1}]}
+
+
+@pytest.mark.parametrize(
+    "add",
+    [
+        lambda graph: graph.node("y", "Unpack", "x", num={"i": 2**31 - 1}),
+        lambda graph: graph.node("y", "Neg", graph.node("odd", "Unheard", "x") + ":2000000000"),
+        *(
+            lambda graph, tensor=tensor: graph.node(
+                "y", "Const", T=None, dtype=tensor["dtype"], value={"tensor": tensor}
+            )
+            for tensor in (
+                {"dtype": 1, "tensor_shape": HUGE, "float_val": [1, 2]},
+                {"dtype": 7, "tensor_shape": HUGE, "string_val": [b"a"]},
+            )
+        ),
+    ],
+)
+def test_a_small_node_that_asks_for_gigabytes_is_refused(tmp_path, add):
+    graph = GraphBuilder()
+    graph.input("x", None)
+    add(graph)
+    with pytest.raises(tflower.Error, match="too-large"):
+        tflower.translate("graphdef-to-mlir", graph.save(tmp_path / "graph.pb"))
 
 
 def test_nodes_may_come_in_any_order(models, tmp_path):

@@ -46,12 +46,25 @@ def test_a_written_graph_matches_tensorflow(case, tmp_path):
         ("convolution", "Conv3D-grouped", "PartitionedCall"),
         ("convolution", "Conv2DBackpropInput-dilated", "PartitionedCall"),
         ("segments", "SegmentSumV2", "PartitionedCall"),
+        ("ranks", "alternating", "PartitionedCall"),
         ("scattering", "InplaceUpdate", "DeepCopy"),
     ],
 )
 def test_ops_take_forms_that_tensorflow_runs(family, name, wanted, tmp_path):
     [case] = [case for case in cases_of(family) if case.name == name]
     assert wanted in graph_of(case, tmp_path).report["ops"]
+
+
+@pytest.mark.parametrize("name", ["MatrixDiagV2-band", "MatrixSetDiagV3-LEFT_RIGHT"])
+def test_a_band_is_gathered_only_if_its_size_is_unknown(name, tmp_path):
+    [case] = [case for case in cases_of("diagonals") if case.name == name]
+    assert "GatherV2" not in graph_of(case, tmp_path).report["ops"]
+    unknown = {key: [None] * value.ndim for key, value in case.feeds.items()}
+    model = tflower.load(tmp_path / "source.pb", inputs=unknown, outputs=list(case.expected))
+    converted = tflower.convert(model, "graphdef", output=tmp_path / "out.pb", verify=False)
+    assert name.partition("-")[0] not in converted.report["ops"]
+    written = tflower.load(tmp_path / "out.pb", outputs=list(case.expected))
+    assert_matches(written.run(case.feeds), case.expected, case.tolerance)
 
 
 def dense_then(tmp_path, *steps, shared=False):

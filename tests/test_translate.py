@@ -189,6 +189,24 @@ def test_a_list_output_named_whole_and_an_empty_list_of_one_type():
     assert nodes["none"].attr["T"].type == FLOAT
 
 
+def test_a_list_whose_length_is_left_at_its_default_takes_no_ports():
+    graph, body = GraphBuilder(), GraphBuilder()
+    nothing = {"tensor": {"dtype": 7, "tensor_shape": {"dim": [{"size": 0}]}}}
+    body.node("none", "Const", T=None, dtype=7, value=nothing)
+    body.node(
+        "parse", "ParseSequenceExampleV2", "x", *["none:output:0"] * 7, body.const("ok", [], bool),
+        T=None, Nfeature_list_dense={"i": 1}, feature_list_dense_types={"list": {"type": [FLOAT]}},
+    )  # fmt: skip
+    ends = {"input_arg": [{"name": "x", "type": 7}], "output_arg": [{"name": "y", "type": FLOAT}]}
+    returned = {"y": "parse:feature_list_dense_values:0"}
+    graph.proto.library.function.add(
+        signature={"name": "f", **ends}, node_def=body.proto.node, ret=returned
+    )
+    graph.node("call", "f", graph.input("x", [], 7), T=None)
+    [function] = exported(imported(graph, locations=True)).library.function
+    assert list(function.ret.values()) == list(returned.values())
+
+
 def test_upgrading_keeps_control_edges_and_fetches_nothing_new():
     graph = GraphBuilder()
     x, test = graph.input("x", []), graph.input("test", [], BOOL)

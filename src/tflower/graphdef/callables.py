@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 
 from tflower.formats.protos import Message
+from tflower.graphdef import object_graph
 from tflower.graphdef.frozen import DEFAULT_SIGNATURE
 from tflower.graphdef.names import Names
 
@@ -32,29 +33,17 @@ def add_function_signatures(meta_graph: Message) -> None:
 
 def _is_inference(concrete: Message) -> bool:
     """A function is traced once for each value of a flag, and `training` is the usual one."""
-    leaves = _leaves(concrete.canonicalized_input_signature, "")
+    leaves = object_graph.leaves(concrete.canonicalized_input_signature)
     return not any(leaf.bool_value for _, leaf in leaves)
 
 
-def _leaves(value: Message, key: str) -> Iterator[tuple[str, Message]]:
-    """In the order in which TensorFlow flattens them, each with its innermost key."""
-    match kind := value.WhichOneof("kind"):
-        case "dict_value":
-            for name, item in sorted(value.dict_value.fields.items()):
-                yield from _leaves(item, name)
-        case "tuple_value" | "list_value":
-            for item in getattr(value, kind).values:
-                yield from _leaves(item, key)
-        case "named_tuple_value":
-            for pair in value.named_tuple_value.values:
-                yield from _leaves(pair.value, pair.key)
-        case _:
-            yield key, value
-
-
 def _tensors(structure: Message) -> list[tuple[str, Message]]:
-    leaves = _leaves(structure, "")
-    return [(key, x.tensor_spec_value) for key, x in leaves if x.HasField("tensor_spec_value")]
+    """Each with its innermost key, if it has one."""
+    return [
+        (next((key for key in path[::-1] if isinstance(key, str)), ""), leaf.tensor_spec_value)
+        for path, leaf in object_graph.leaves(structure)
+        if leaf.HasField("tensor_spec_value")
+    ]
 
 
 class _Adder:
@@ -69,12 +58,8 @@ class _Adder:
         for number, saved in enumerate(self._objects.nodes):
             if saved.HasField("constant"):
                 yield number, saved.constant.operation
-        for node in self._nodes:
-            name = node.attr["f"].func.name if "f" in node.attr else ""
-            if name in self._objects.concrete_functions:
-                inputs = [text for text in node.input if not text.startswith("^")]
-                bound = self._objects.concrete_functions[name].bound_inputs
-                yield from zip(bound[::-1], inputs[::-1], strict=False)
+        for edge, number in object_graph.captures(self._meta_graph):
+            yield number, str(edge)
 
     def add(self, key: str, function: Message, concrete: Message) -> None:
         """Leaves out a function that takes sparse tensors, or captures what cannot be found."""
@@ -82,10 +67,9 @@ class _Adder:
             _tensors, (concrete.canonicalized_input_signature, concrete.output_signature)
         )
         captured = list(map(self._capture, concrete.bound_inputs))
-        counts = len(inputs) + len(captured), len(outputs)
-        if not (outputs and all(captured)) or counts != (
-            len(function.input_arg),
-            len(function.output_arg),
+        takes_all = len(inputs) + len(captured) == len(function.input_arg)
+        if not (
+            outputs and all(captured) and takes_all and len(outputs) == len(function.output_arg)
         ):
             return
         signature, fed, names = self._meta_graph.signature_def[key], [], Names(first=1)
@@ -99,10 +83,8 @@ class _Adder:
             "Tin": {"list": {"type": [arg.type for arg in function.input_arg]}},
             "Tout": {"list": {"type": [arg.type for arg in function.output_arg]}},
         }
-        call, names = (
-            self._node(key, "StatefulPartitionedCall", [*fed, *captured], attrs),
-            Names(first=1),
-        )
+        call = self._node(key, "StatefulPartitionedCall", [*fed, *captured], attrs)
+        names = Names(first=1)
         for port, (name, _) in enumerate(outputs):
             signature.outputs[names.claim(name or f"output_{port}", "_")].name = f"{call}:{port}"
 
@@ -112,10 +94,8 @@ class _Adder:
             if not nodes[number].HasField("variable"):
                 return ""
             variable = nodes[number].variable
-            attrs = {"dtype": {"type": variable.dtype}, "shape": {"shape": variable.shape}}
-            self._captured[number] = self._node(
-                variable.name or "Variable", "VarHandleOp", (), attrs
-            )
+            name, attrs = variable.name or "Variable", object_graph.handle_attrs(variable)
+            self._captured[number] = self._node(name, "VarHandleOp", (), attrs)
         return self._captured.get(number, "")
 
     def _node(self, name: str, op: str, inputs: Sequence[str], attrs: Mapping[str, object]) -> str:

@@ -11,6 +11,7 @@ from tflower.formats.protos import Message
 from tflower.graphdef import values
 from tflower.graphdef.graph import Edge
 from tflower.graphdef.importer import Contents, Entry, import_entries
+from tflower.graphdef.names import ENTRY_FUNCTION
 from tflower.graphdef.nodes import output_type
 from tflower.graphdef.program import PLACEHOLDERS, Program
 from tflower.graphdef.resources import TABLE_FILLERS, Resources
@@ -77,7 +78,7 @@ class FrozenGraph:
             DEFAULT_SIGNATURE,
             typed,
             fetched,
-            {"tf.entry_function": names},
+            {ENTRY_FUNCTION: names},
             finished=self._resources.table_fillers,
         )
         return import_entries(self.program, [entry], self._resources.contents, islands)

@@ -12,7 +12,7 @@ from tflower.ir.locations import Location, node_location
 
 CONTROL_PORT = -1
 BACK_EDGE_OPS = ("NextIteration", "RefNextIteration")
-_LONGEST_LIST = 1 << 20
+_LONGEST_LIST = 4096
 
 
 class Edge(NamedTuple):
@@ -108,8 +108,12 @@ class Graph:
             yield from ((arg.name, 1) for arg in self.library[node.op].signature.output_arg)
         elif definition := op_def(node.op):
             for arg in definition.outputs:
-                length = node.attr.get(arg.length_attr) if arg.length_attr else None
-                yield arg.name, 1 if length is None else length.i + len(length.list.type)
+                if stated := node.attr.get(arg.length_attr):
+                    yield arg.name, stated.i + len(stated.list.type)
+                else:
+                    # A SavedModel leaves out the attributes that have their default values.
+                    has_default = arg.length_attr in definition.defaults
+                    yield arg.name, arg.length(definition.defaults) if has_default else 1
         else:
             # Nothing says how an unregistered op orders its outputs, and nothing depends on it.
             seen = self._unknown_ports.setdefault(node.name, [])

@@ -11,6 +11,7 @@ from tflower.formats.protos import Message
 from tflower.graphdef import values
 from tflower.graphdef.body import BodyImporter
 from tflower.graphdef.graph import CONTROL_PORT, Edge
+from tflower.graphdef.names import Names
 from tflower.graphdef.program import TABLES, VARIABLES, Program
 from tflower.ir import types
 from tflower.ir.attributes import Attributes, SymbolRef
@@ -65,7 +66,7 @@ class _ModuleImporter:
     ) -> None:
         self.program, self.contents, self._islands = program, contents, islands
         self.module = program.new_module()
-        self._names = set(program.library)
+        self._names = Names(program.library, first=1)
         self._wanted: dict[str, None] = {}
         self._pending: list[str] = []
         self._globals: dict[Contents, SymbolRef] = {}
@@ -80,12 +81,6 @@ class _ModuleImporter:
         while self._pending:
             self._add_function(self._pending.pop())
         return self.module
-
-    def _unique(self, name: str) -> str:
-        while name in self._names:
-            name += "_"
-        self._names.add(name)
-        return name
 
     def add_entry(self, entry: Entry) -> None:
         graph = self.program.main
@@ -109,11 +104,12 @@ class _ModuleImporter:
             saved.EXPORTED_NAMES: (entry.key,),
         }
         results = body.run(nodes, fetches, self._islands)
-        self.module.body.insert(new_function(self._unique(entry.key), body.block, results, attrs))
+        symbol = self._names.claim(entry.key, "_")
+        self.module.body.insert(new_function(symbol, body.block, results, attrs))
 
     def _global(self, node: Message, value: Contents) -> SymbolRef:
         if value not in self._globals:
-            name = self._unique(node.name)
+            name = self._names.claim(node.name, "_")
             self.module.body.insert(
                 saved.global_tensor(name, *value, self.program.main.location(node))
             )
@@ -121,11 +117,8 @@ class _ModuleImporter:
         return self._globals[value]
 
     def _add_function(self, name: str) -> None:
-        definition, graph, location = (
-            self.program.library[name],
-            self.program.body(name),
-            NameLoc(name),
-        )
+        definition, graph = self.program.library[name], self.program.body(name)
+        location = NameLoc(name)
         body, signature = BodyImporter(self.program, graph, self.function), definition.signature
         try:
             for arg in signature.input_arg:

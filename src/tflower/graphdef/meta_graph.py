@@ -15,7 +15,7 @@ from tflower.graphdef.variables import SavedVariables
 from tflower.ir.diagnostics import error, listed
 
 CHECKPOINT = "variables/variables"
-_INIT_SIGNATURE, _TRAIN_SIGNATURE = "__saved_model_init_op", "__saved_model_train_op"
+INIT_SIGNATURE, _TRAIN_SIGNATURE = "__saved_model_init_op", "__saved_model_train_op"
 _ASSET_COLLECTION = "saved_model_assets"
 _INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op")
 
@@ -25,13 +25,11 @@ class MetaGraph:
         """With `callables`, a model that has no signatures offers its functions instead."""
         with values.file_errors():
             self.proto = _choose(protos.read("SavedModel", file).meta_graphs, tags, file)
-        if callables and set(self.proto.signature_def) <= {_INIT_SIGNATURE, _TRAIN_SIGNATURE}:
+        if callables and set(self.proto.signature_def) <= {INIT_SIGNATURE, _TRAIN_SIGNATURE}:
             add_function_signatures(self.proto)
         self.folder = file.parent
         self.program = Program(self.proto.graph_def, _debug_info(self.folder))
-        self.signatures = sorted(
-            set(self.proto.signature_def) - {_INIT_SIGNATURE, _TRAIN_SIGNATURE}
-        )
+        self.signatures = sorted(set(self.proto.signature_def) - {INIT_SIGNATURE, _TRAIN_SIGNATURE})
         self.variables = SavedVariables(self.program, self.proto, self.folder / CHECKPOINT)
 
     def edge(self, key: str, name: str, tensors: Mapping[str, Message]) -> Edge:
@@ -59,9 +57,9 @@ class MetaGraph:
 
     def init_op(self) -> str | None:
         meta_graph = self.proto
-        if _INIT_SIGNATURE in meta_graph.signature_def:
+        if INIT_SIGNATURE in meta_graph.signature_def:
             return Edge.parse(
-                meta_graph.signature_def[_INIT_SIGNATURE].outputs[_INIT_SIGNATURE].name
+                meta_graph.signature_def[INIT_SIGNATURE].outputs[INIT_SIGNATURE].name
             ).node
         for name in _INIT_COLLECTIONS:
             if name in meta_graph.collection_def:

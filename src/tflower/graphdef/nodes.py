@@ -48,7 +48,7 @@ def attributes(
 
 
 def require_operands(definition: OpDef, attrs: Attributes, operands: Sequence[Value]) -> None:
-    count = sum(arg.length(attrs) for arg in definition.inputs)
+    count = sum(max(arg.length(attrs), 0) for arg in definition.inputs)
     if len(operands) != count:
         raise ValueError(f"it has {len(operands)} inputs, but takes {count}")
     for index, (operand, dtype) in enumerate(
@@ -67,11 +67,15 @@ def result_types(
         outputs = program.library[node.op].signature.output_arg
         return [TensorType(None, values.data_type(arg.type)) for arg in outputs]
     if (definition := op_def(node.op)) is None:
-        return [TensorType(None, dtype) for dtype in _types_from_consumers(graph, node, fetches)]
+        dtypes = _types_from_consumers(program, graph, node, fetches)
+        return [TensorType(None, dtype) for dtype in dtypes]
     if node.op == "Const":
         return [attrs["value"].type]
     if node.op == "VarHandleOp":
         return [handle_type(types.resource, TensorType(attrs["shape"].shape, attrs["dtype"]))]
+    if definition.lists:
+        count = sum(max(arg.length(attrs), 0) for arg in definition.outputs)
+        program.allow_outputs(graph, node, count)
     dtypes = definition.output_dtypes(attrs)
     declared: Sequence[ShapeAttr] = ()
     if node.op in (*PLACEHOLDERS, *VARIABLES, "PlaceholderWithDefault"):
@@ -89,22 +93,29 @@ def result_types(
     return list(map(TensorType, shapes, dtypes))
 
 
-def _types_from_consumers(graph: Graph, node: Message, fetches: Sequence[Edge]) -> list[ScalarType]:
+def _types_from_consumers(
+    program: Program, graph: Graph, node: Message, fetches: Sequence[Edge]
+) -> list[ScalarType]:
     """The outputs of an unregistered op, as far as the rest of the graph shows them."""
     known: dict[int, ScalarType | None] = {
         edge.port: None for edge in fetches if edge.node == node.name
     }
     for consumer, index, port in graph.consumers(node.name):
-        definition = op_def(consumer.op)
-        dtypes = (
-            definition.input_dtypes(attributes(consumer, graph.location(consumer)))
-            if definition
-            else []
-        )
+        dtypes = _input_dtypes(graph, consumer)
         known[port] = dtypes[index] if index < len(dtypes) else known.get(port)
     stated = [node.attr[name].type for name in ("T", "dtype") if name in node.attr]
     default = values.data_type(stated[0]) if stated else types.f32
-    return [known.get(port) or default for port in range(max(known, default=-1) + 1)]
+    program.allow_outputs(graph, node, count := max(known, default=-1) + 1)
+    return [known.get(port) or default for port in range(count)]
+
+
+def _input_dtypes(graph: Graph, node: Message) -> list[ScalarType]:
+    """None are known of a node that is unregistered, or lacks inputs."""
+    if (definition := op_def(node.op)) is None:
+        return []
+    attrs, given = attributes(node, graph.location(node)), len(graph.inputs(node.name))
+    is_whole = all(arg.length(attrs) <= given for arg in definition.inputs)
+    return definition.input_dtypes(attrs) if is_whole else []
 
 
 def output_types(program: Program, graph: Graph, edge: Edge) -> list[TensorType]:

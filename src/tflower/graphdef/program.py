@@ -10,6 +10,7 @@ from tflower.graphdef.traces import trace_of
 from tflower.ir import types
 from tflower.ir.attributes import TypedInt
 from tflower.ir.core import Op
+from tflower.ir.diagnostics import error
 from tflower.ir.symbols import new_module
 
 PLACEHOLDERS = ("Placeholder", "PlaceholderV2")
@@ -21,6 +22,7 @@ TABLES = (
     "MutableHashTableV2",
     "MutableHashTableOfTensorsV2",
 )
+_FEW_OUTPUTS, _MOST_OUTPUTS = 256, 1_000_000
 
 
 class Program:
@@ -37,6 +39,15 @@ class Program:
         info = debug_info or graph_def.debug_info
         self._trace = partial(trace_of, info) if info.files else lambda node, function: None
         self.main = Graph(graph_def.node, self.library, "", self._trace)
+        self._long_lists: dict[tuple[str, str], int] = {}
+
+    def allow_outputs(self, graph: Graph, node: Message, count: int) -> None:
+        """A few bytes of a file can ask for any number, so all the large counts share one limit."""
+        if count > _FEW_OUTPUTS:
+            self._long_lists[graph.function, node.name] = count
+            if sum(self._long_lists.values()) > _MOST_OUTPUTS:
+                message = f"it has {count} outputs, and a model may have {_MOST_OUTPUTS} in all"
+                raise error("too-large", message, graph.location(node), op=f"tf.{node.op}")
 
     def body(self, name: str) -> Graph:
         return Graph(self.library[name].node_def, self.library, name, self._trace)

@@ -22,9 +22,12 @@ _UPDATES = {
     "AssignAdd": "AssignAddVariableOp",
     "AssignSub": "AssignSubVariableOp",
     **{
-        f"Scatter{kind}": f"ResourceScatter{kind}"
-        for kind in ("Update", "Add", "Sub", "NdUpdate", "NdAdd", "NdSub")
+        f"Scatter{nd}{kind}": f"ResourceScatter{nd}{kind}"
+        for nd in ("", "Nd")
+        for kind in ("Update", "Add", "Sub", "Max", "Min")
     },
+    "ScatterMul": "ResourceScatterMul",
+    "ScatterDiv": "ResourceScatterDiv",
 }
 # An optimizer's op takes several references, and returns the first.
 _OPTIMIZERS = ("Apply", "SparseApply")

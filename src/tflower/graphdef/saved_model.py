@@ -22,7 +22,7 @@ class SavedModel:
 
     def __init__(self, file: Path, tags: Sequence[str] = ()) -> None:
         self._saved = saved = MetaGraph(file, tags, callables=True)
-        self._meta_graph, self.program, self.signatures = (
+        self.meta_graph, self.program, self.signatures = (
             saved.proto,
             saved.program,
             saved.signatures,
@@ -44,7 +44,7 @@ class SavedModel:
         """`inputs` come first among a signature's inputs; `outputs`, if any, are all it keeps."""
         entries = [self._entry(key, inputs, outputs) for key in signatures]
         offered = [
-            name for key in signatures for name in self._meta_graph.signature_def[key].outputs
+            name for key in signatures for name in self.meta_graph.signature_def[key].outputs
         ]
         for name in (name for name in outputs if name not in offered):
             hint = suggestion(name, sorted(set(offered)), "outputs")
@@ -54,7 +54,7 @@ class SavedModel:
         )
 
     def _entry(self, key: str, first: Sequence[str], outputs: Sequence[str]) -> Entry:
-        signature = self._meta_graph.signature_def[key]
+        signature = self.meta_graph.signature_def[key]
         inputs = {}
         for name in dict.fromkeys(
             [*(n for n in first if n in signature.inputs), *sorted(signature.inputs)]

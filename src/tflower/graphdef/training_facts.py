@@ -7,8 +7,8 @@ import copy
 from tflower.dialects import gradient_marks as custom
 from tflower.formats import protos
 from tflower.formats.protos import Message
-from tflower.graphdef import values
-from tflower.graphdef.graph import CONTROL_PORT, Edge
+from tflower.graphdef import object_graph, values
+from tflower.graphdef.graph import Edge
 from tflower.graphdef.saved_model import SavedModel
 
 _HANDLES = [protos.data_type_number(name) for name in ("DT_RESOURCE", "DT_VARIANT")]
@@ -16,7 +16,7 @@ _HANDLES = [protos.data_type_number(name) for name in ("DT_RESOURCE", "DT_VARIAN
 
 def trainable_variables(model: SavedModel) -> set[str] | None:
     """The names of their nodes, or None if the model does not say."""
-    meta_graph, graph = model._meta_graph, model.program.main
+    meta_graph = model.meta_graph
     objects = meta_graph.object_graph_def
     if not objects.nodes:
         if (listing := meta_graph.collection_def.get("trainable_variables")) is None:
@@ -28,19 +28,12 @@ def trainable_variables(model: SavedModel) -> set[str] | None:
             ]
         return {Edge.parse(definition.variable_name).node for definition in definitions}
     numbers = {number for number, node in enumerate(objects.nodes) if node.variable.trainable}
-    found: set[str] = set()
-    for call in (node for node in graph.nodes.values() if "f" in node.attr):
-        if function := objects.concrete_functions.get(call.attr["f"].func.name):
-            # A call's last inputs are the objects that its function captured.
-            inputs = [edge for edge in graph.inputs(call.name) if edge.port != CONTROL_PORT]
-            captured = zip(inputs[::-1], function.bound_inputs[::-1], strict=False)
-            found.update(edge.node for edge, number in captured if number in numbers)
-    return found
+    return {edge.node for edge, number in object_graph.captures(meta_graph) if number in numbers}
 
 
 def with_custom_gradients(model: SavedModel) -> SavedModel:
     """A copy in which an IdentityN names its gradient function, and takes what that captured."""
-    registered = model._meta_graph.graph_def.library.registered_gradients
+    registered = model.meta_graph.graph_def.library.registered_gradients
     functions = {pair.registered_op_type.encode(): pair.gradient_func for pair in registered}
     if not functions:
         return model
@@ -51,7 +44,7 @@ def with_custom_gradients(model: SavedModel) -> SavedModel:
         for node in owner.node_def:
             is_marked = node.op == "IdentityN" and custom.MARK in node.attr
             if is_marked and (name := functions.get(node.attr[custom.MARK].s)) in library:
-                _attach(model._meta_graph.object_graph_def, owner, node, library[name])
+                _attach(model.meta_graph.object_graph_def, owner, node, library[name])
     return changed
 
 

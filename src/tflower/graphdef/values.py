@@ -25,6 +25,8 @@ from tflower.ir.locations import Location
 from tflower.ir.text.literals import quote, to_text
 from tflower.ir.types import Array, ScalarType, TensorType
 
+_LARGEST_SPLAT = 512
+_MOST_PADDED_BYTES = 1 << 30
 _TENSOR_PREFIX = "tftensor$"
 _OPAQUE_TENSOR = re.compile(r'#tf_type<\s*tensor_proto\s*:\s*"0x(\w*)"\s*>')
 # Where a TensorProto lists its elements, and as what. Other integers are in `int_val`.
@@ -144,7 +146,15 @@ def tensor(proto: Message, location: Location) -> Constant | OpaqueAttr:
     if not type.is_static:
         raise ValueError("a constant has an unknown size")
     sizes = cast(tuple[int, ...], type.shape)
-    if math.prod(sizes) <= SMALL or proto.ByteSize() <= SMALL // 8:
+    if (count := math.prod(sizes)) <= SMALL:
+        return Constant.of(_elements(proto, type.dtype, sizes), type.element)
+    stored = proto.ByteSize()
+    is_splat = stored <= _LARGEST_SPLAT and len(_listed(proto, type.dtype)) <= 1
+    is_expanded = count > stored and (type.dtype is types.string or not is_splat)
+    if is_expanded and count * type.dtype.numpy.itemsize > _MOST_PADDED_BYTES:
+        message = f"a constant of shape {list(sizes)} repeats its last element for over 1 GiB"
+        raise error("too-large", message, location)
+    if is_splat:
         return Constant.of(_elements(proto, type.dtype, sizes), type.element)
 
     def read() -> Array:
@@ -160,27 +170,30 @@ def _elements(proto: Message, dtype: ScalarType, sizes: tuple[int, ...]) -> Arra
     count, content = math.prod(sizes), proto.tensor_content
     if dtype is types.string and content:
         return _packed_strings(content, count).reshape(sizes)
-    if dtype is types.string:
-        listed = np.array(list(proto.string_val) or [b""], object)
-    elif content:
+    if content:
         if len(content) != count * dtype.numpy.itemsize:
             raise ValueError(
                 f"a {dtype.user_name} constant of shape {list(sizes)} has {len(content)} bytes"
             )
         return np.frombuffer(content, dtype.numpy).reshape(sizes)
-    elif dtype.name.startswith(("f8", "f4")):
-        listed = np.frombuffer(proto.float8_val, dtype.numpy)
-    elif dtype.name in ELEMENT_FIELDS:
-        field, stored = ELEMENT_FIELDS[dtype.name]
-        listed = np.array(getattr(proto, field)).astype(stored).view(dtype.numpy)
-    else:
-        listed = np.array(proto.int_val).astype(dtype.numpy)
+    listed = _listed(proto, dtype)
     # The last element listed stands for all that follow; none listed means zeros.
     if len(listed) <= 1:
         return np.broadcast_to(
             listed.reshape(()) if len(listed) else np.zeros((), dtype.numpy), sizes
         )
     return np.pad(listed[:count], (0, max(count - len(listed), 0)), mode="edge").reshape(sizes)
+
+
+def _listed(proto: Message, dtype: ScalarType) -> Array:
+    if dtype is types.string:
+        return np.array(list(proto.string_val) or [b""], object)
+    if dtype.name.startswith(("f8", "f4")):
+        return np.frombuffer(proto.float8_val, dtype.numpy)
+    if dtype.name in ELEMENT_FIELDS:
+        field, stored = ELEMENT_FIELDS[dtype.name]
+        return np.array(getattr(proto, field)).astype(stored).view(dtype.numpy)
+    return np.array(proto.int_val).astype(dtype.numpy)
 
 
 def _packed_strings(content: bytes, count: int) -> Array:

@@ -14,7 +14,7 @@ import numpy as np
 from tflower.formats import protos
 from tflower.formats.protos import Message
 from tflower.formats.tensor_bundle import Checkpoint
-from tflower.graphdef import values
+from tflower.graphdef import object_graph, values
 from tflower.graphdef.graph import CONTROL_PORT, Edge, Graph
 from tflower.graphdef.importer import Contents
 from tflower.graphdef.program import TABLES, Program
@@ -57,7 +57,7 @@ class SavedVariables:
     def of_object(self, number: int) -> Constant:
         """The value of a variable in TensorFlow 2's graph of objects."""
         variable = self._meta_graph.object_graph_def.nodes[number].variable
-        attr = {"dtype": {"type": variable.dtype}, "shape": {"shape": variable.shape}}
+        attr = object_graph.handle_attrs(variable)
         node = protos.new("NodeDef", name=variable.name, op="VarHandleOp", attr=attr)
         with values.file_errors():
             if number not in self._object_keys:
@@ -124,27 +124,8 @@ class SavedVariables:
 
     @functools.cached_property
     def _by_object_graph(self) -> dict[str, tuple[_Saved, ...]]:
-        """TensorFlow 2: a call's trailing inputs are the objects that its function captured."""
-        objects, keys = self._meta_graph.object_graph_def, self._object_keys
-        if not keys:
-            return {}
-        found: dict[str, tuple[_Saved, ...]] = {}
-        graph = self._program.main
-        for node in graph.nodes.values():
-            if (
-                node.op in _CALLS
-                and (name := node.attr["f"].func.name) in objects.concrete_functions
-            ):
-                inputs = [edge for edge in graph.inputs(node.name) if edge.port != CONTROL_PORT]
-                captured = zip(
-                    inputs[::-1], objects.concrete_functions[name].bound_inputs[::-1], strict=False
-                )
-                found |= {
-                    edge.node: (_Saved(keys[number]),)
-                    for edge, number in captured
-                    if number in keys
-                }
-        return found
+        keys, captures = self._object_keys, object_graph.captures(self._meta_graph)
+        return {edge.node: (_Saved(keys[number]),) for edge, number in captures if number in keys}
 
     @functools.cached_property
     def _by_restore_op(self) -> dict[str, tuple[_Saved, ...]]:

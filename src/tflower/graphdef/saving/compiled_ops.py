@@ -5,6 +5,8 @@ Keras, for one, wraps a grouped convolution in such a function, and inlining has
 
 from __future__ import annotations
 
+import itertools
+
 from tflower.ir.core import Op, Value
 from tflower.ir.symbols import functions
 from tflower.ops.windows import channels_last, is_channels_first
@@ -15,6 +17,11 @@ _WITHOUT_KERNEL = (
     "tf.SegmentMinV2",
 )  # fmt: skip
 _TRANSPOSED = ("tf.Conv2DBackpropInput", "tf.Conv3DBackpropInputV2")
+_BROADCASTING = """Add AddV2 Atan2 BitwiseAnd BitwiseOr BitwiseXor Div DivNoNan Equal FloorDiv
+    FloorMod Greater GreaterEqual LeftShift Less LessEqual LogicalAnd LogicalOr Maximum Minimum Mod
+    Mul MulNoNan NotEqual Pow RealDiv RightShift SquaredDifference Sub TruncateDiv TruncateMod
+    Xdivy Xlog1py Xlogy""".split()
+_MOST_BROADCAST_AXES = 5
 _MUST_COMPILE = "_XlaMustCompile"
 
 
@@ -32,7 +39,18 @@ def _needs_xla(op: Op) -> bool:
         return _is_grouped(op, op.operands[0])
     if op.name in _TRANSPOSED:
         return max(op.attrs.get("dilations", [1])) > 1 or _is_grouped(op, op.result)
+    if op.name.removeprefix("tf.") in _BROADCASTING:
+        return _broadcast_axes(*op.operands) > _MOST_BROADCAST_AXES
     return op.name.startswith(_WITHOUT_KERNEL)
+
+
+def _broadcast_axes(x: Value, y: Value) -> int:
+    """How many axes the kernel sees: it merges neighbours along which the same side repeats."""
+    if not (x.has_rank and y.has_rank):
+        return 0
+    pairs = itertools.zip_longest(x.shape[::-1], y.shape[::-1], fillvalue=1)
+    repeats = [(a == 1, b == 1) for a, b in pairs if (a, b) != (1, 1)]
+    return len(list(itertools.groupby(repeats)))
 
 
 def _is_grouped(op: Op, image: Value) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 
 from tflower.ir.core import Op
 from tflower.ir.rewrite import Outcome, Rewriter, RuleSet, Skip
+from tflower.ops import diagonals
 from tflower.ops.builder import Size, TfBuilder
 from tflower.ops.windows import Window, is_channels_first
 from tflower.passes.simplify import rewrite_signatures
@@ -53,6 +54,15 @@ def dilate_by_blocks(tf: TfBuilder, op: Op) -> Outcome:
     blocks = np.array(window.dilations, np.int32)
     [y] = tf.rebuild(op, tf.SpaceToBatchND(x, blocks, paddings), weights, **plain)
     return tf.BatchToSpaceND(y, blocks, crops)
+
+
+@_RULES.on(*diagonals.BUILDERS[1:], *diagonals.SETTERS[1:])
+def gather_diagonals_of_unknown_size(tf: TfBuilder, op: Op) -> Outcome:
+    """TensorFlow's shape functions reject these, or do arithmetic on -1."""
+    k = op.operands[2 if op.name in diagonals.SETTERS else 1]
+    if op.operands[0].is_static or not k.array().any():
+        return Skip("it is the main diagonal, or the sizes are fixed")
+    return diagonals.write_by_gathering(tf, op)
 
 
 @_RULES.on("tf.InplaceAdd", "tf.InplaceSub", "tf.InplaceUpdate")

@@ -13,6 +13,7 @@ from tflower.formats import protos
 from tflower.formats.checkpoint_writer import write_checkpoint
 from tflower.formats.protos import Message
 from tflower.graphdef.export.values import type_number, write_shape
+from tflower.graphdef.meta_graph import CHECKPOINT, INIT_SIGNATURE
 from tflower.graphdef.saving import pipeline, state
 from tflower.graphdef.saving.main_graph import MainGraph, Node
 from tflower.ir.attributes import ShapeAttr
@@ -23,7 +24,6 @@ from tflower.ir.pass_manager import PassManager
 from tflower.ir.symbols import entry_functions
 from tflower.ir.types import held_type
 
-_INIT_SIGNATURE = "__saved_model_init_op"
 _PREDICT = "tensorflow/serving/predict"
 _CHECKPOINT_V2 = 2
 _SHARE_FOR_WEIGHTS = 0.9
@@ -57,7 +57,7 @@ def save(module: Op, folder: Path, manager: PassManager) -> Message:
                 (handle.name, type_number(value.type), value.array())
                 for handle, value in resources.variables
             )
-            write_checkpoint(folder / "variables/variables", tensors)
+            write_checkpoint(folder / CHECKPOINT, tensors)
     return meta_graph.graph_def
 
 
@@ -94,7 +94,7 @@ def _describe(info: Message, node: Node) -> Value:
 
 def _add_init_op(graph: MainGraph, resources: state.State, meta_graph: Message) -> None:
     node = graph.add("init", "NoOp", after=resources.initializers)
-    meta_graph.signature_def[_INIT_SIGNATURE].outputs[_INIT_SIGNATURE].name = node.name
+    meta_graph.signature_def[INIT_SIGNATURE].outputs[INIT_SIGNATURE].name = node.name
     for path, asset in resources.assets:
         name = bytes(asset).removeprefix(b"assets/").decode()
         _describe(meta_graph.asset_file_def.add(filename=name).tensor_info, path)

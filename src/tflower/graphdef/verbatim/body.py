@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import zip_longest
 
 from tflower.dialects.device_names import DeviceName
-from tflower.dialects.op_defs import NEW_LISTS, SHAPE_LISTS, derived_attrs, op_def
+from tflower.dialects.op_defs import NEW_LISTS, SHAPE_LISTS, derived_attrs, op_def, shown_by_results
 from tflower.dialects.tf_types import is_reference
 from tflower.formats.protos import Message
 from tflower.graphdef import nodes, values
@@ -57,7 +57,7 @@ class VerbatimBody(BodyImporter):
                 attrs[name] = value = value.symbol
                 for key, inner in node.attr[name].func.attr.items():
                     attrs[f"{name}.{key}"] = unresolved_attribute(inner, location)
-            if value is None or value == SymbolRef(""):
+            if value is None or (isinstance(value, SymbolRef) and not value.name):
                 del attrs[name]
         if self._options.upgrade_legacy and attrs.get("shared_name") == "":
             attrs["shared_name"] = self._default_shared_name(node, attrs)
@@ -94,7 +94,9 @@ class VerbatimBody(BodyImporter):
         elif op.name == "tf.Const" and op.result.dtype.name.startswith("!tf_type.q"):
             attrs["value"] = values.opaque_tensor(node.attr["value"].tensor)
         if definition and definition.in_mlir and definition.has_signature:
-            for name in derived_attrs(op, definition).keys() - definition.inherent:
+            # The other attributes that types imply are gone already.
+            implied = derived_attrs(op, definition) if definition.lists else shown_by_results(op)
+            for name in implied.keys() - definition.inherent:
                 attrs.pop(name, None)
         return op
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Collection, Mapping, Sequence
 
-from tflower.dialects.tf_saved_model import EXPORTED_NAMES, GLOBAL_TENSOR
+from tflower.dialects import tf_saved_model as saved
 from tflower.formats.protos import Message
 from tflower.graphdef import values
 from tflower.graphdef.graph import Edge, Graph
@@ -26,9 +26,7 @@ from tflower.ir.locations import Location, NameLoc
 from tflower.ir.symbols import FUNCTION, new_function
 from tflower.ir.types import TensorType
 
-_SAVED_MODEL_ORDER = (
-    "tf_saved_model.session_initializer", "tf_saved_model.asset", GLOBAL_TENSOR, FUNCTION,
-)  # fmt: skip
+_SAVED_MODEL_ORDER = (saved.SESSION_INITIALIZER, saved.ASSET, saved.GLOBAL_TENSOR, FUNCTION)
 _IN_THE_TYPE = ("_output_shapes", "_handle_dtypes", "_handle_shapes")
 
 
@@ -118,13 +116,13 @@ def as_saved_model(module: Op) -> Op:
     """Marks the module, and sorts its ops by kind, then by the names that users see."""
 
     def place(op: Op) -> tuple[int, bool, str]:
-        exported = op.attrs.get(EXPORTED_NAMES)
+        exported = op.attrs.get(saved.EXPORTED_NAMES)
         name = exported[0] if exported else op.attrs.get("sym_name", "")
         return _SAVED_MODEL_ORDER.index(op.name), not exported, name
 
     for op in sorted(module.body, key=place):
         module.body.insert(op.detach())
-    module.attrs["tf_saved_model.semantics"] = UNIT
+    module.attrs[saved.SEMANTICS] = UNIT
     return module
 
 

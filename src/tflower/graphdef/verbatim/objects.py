@@ -9,6 +9,7 @@ from tflower.dialects import tf_saved_model as saved
 from tflower.formats.protos import Message
 from tflower.graphdef import values
 from tflower.graphdef.meta_graph import MetaGraph
+from tflower.graphdef.object_graph import IndexPath, leaves
 from tflower.graphdef.verbatim.finishing import finish
 from tflower.graphdef.verbatim.module import ModuleBuilder, as_saved_model
 from tflower.graphdef.verbatim.options import GraphOptions
@@ -31,7 +32,6 @@ _NAMED_KINDS = ("constant", "function", "variable")
 # Objects that share children have exponentially many paths.
 _MOST_PATHS = 32
 _HINT = "give it @tf.function(input_signature=[...]), or leave it out of the exported names"
-IndexPath = tuple[int | str, ...]
 
 
 def import_objects(model: MetaGraph, exported: Collection[str] = ()) -> Op:
@@ -139,8 +139,8 @@ def _export(
         raise error("unsupported-signature", f"cannot export '{names[0]}': {why}", hint=hint)
     bound = [tensors[number] for number in concrete.bound_inputs]
     positional = concrete.canonicalized_input_signature.tuple_value.values[:1]
-    inputs = [path for value in positional for path in _leaves(value, (), names[0])]
-    outputs = list(_leaves(concrete.output_signature, (), names[0]))
+    inputs = [path for value in positional for path in _tensor_paths(value, names[0])]
+    outputs = list(_tensor_paths(concrete.output_signature, names[0]))
     type = function.attrs["function_type"]
     if (len(inputs) + len(bound), len(outputs)) != (len(type.inputs), len(type.results)):
         raise _unexportable(names[0], "its signature does not account for all its tensors")
@@ -169,23 +169,11 @@ def _bind(function: Op, tensors: Sequence[Op]) -> None:
     update_type(function)
 
 
-def _leaves(value: Message, path: IndexPath, function: str) -> Iterator[IndexPath]:
-    """Where each tensor is in a nest of Python's, in the order that TensorFlow flattens it."""
-    match kind := value.WhichOneof("kind"):
-        case "tensor_spec_value":
+def _tensor_paths(nest: Message, function: str) -> Iterator[IndexPath]:
+    for path, leaf in leaves(nest):
+        if (kind := leaf.WhichOneof("kind")) == "tensor_spec_value":
             yield path
-        case "dict_value":
-            for key, item in sorted(value.dict_value.fields.items()):
-                yield from _leaves(item, (*path, key), function)
-        case "tuple_value" | "list_value":
-            for index, item in enumerate(getattr(value, kind).values):
-                yield from _leaves(item, (*path, index), function)
-        case "named_tuple_value":
-            for pair in value.named_tuple_value.values:
-                yield from _leaves(pair.value, (*path, pair.key), function)
-        case "none_value":
-            pass
-        case _:
+        elif kind != "none_value":
             raise _unexportable(function, f"it has a {kind}, not a tensor, at {list(path)}")
 
 

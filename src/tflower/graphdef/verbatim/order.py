@@ -18,27 +18,67 @@ def in_upstream_order(
     `fed` names the arguments that stand for some tensors. They take a place in the order too.
     """
     consumers = _consumers(graph, names, fed)
-    devices = {name: graph.nodes[name].device for name in names}
-    order = [graph.nodes[name] for name in _scheduled(consumers, devices) if name in devices]
-    for name in sorted(set(names) - {node.name for node in order})[:1]:
-        raise graph.malformed(graph.nodes[name], "it depends on a cycle of nodes")
-    return order
+    waiting = _Waiting(consumers)
+    places = _finishing_places(waiting.roots, consumers)
+    devices = {name: graph.nodes[name].device if name in names else "" for name in places}
+    ready, order = _Stacks(["", *devices.values()]), []
+    released = waiting.roots
+    while True:
+        for name in sorted(released, key=places.__getitem__):
+            ready.push(name, devices[name])
+        if (taken := ready.pop()) is None:
+            break
+        order += [taken] if taken in names else []
+        released = waiting.release(taken)
+    if len(order) < len(names):
+        raise graph.malformed(
+            graph.nodes[min({*names} - {*order})], "it depends on a cycle of nodes"
+        )
+    return [graph.nodes[name] for name in order]
 
 
 def node_numbers(graph: Graph) -> dict[str, int]:
     """TensorFlow numbers nodes as it adds them: each time, the file's first that is ready."""
-    names, consumers = list(graph.nodes), _consumers(graph, graph.nodes, {})
+    names, waiting = list(graph.nodes), _Waiting(_consumers(graph, graph.nodes, {}))
     places = {name: place for place, name in enumerate(names)}
-    waiting = Counter(consumer for listed in consumers.values() for consumer in listed)
-    ready = [places[name] for name in names if not waiting[name]]
+    ready = [places[name] for name in waiting.roots]
     numbers: dict[str, int] = {}
     while ready:
         name = names[heapq.heappop(ready)]
         numbers[name] = len(numbers)
-        waiting.subtract(consumers[name])
-        for consumer in (consumer for consumer in consumers[name] if not waiting[consumer]):
+        for consumer in waiting.release(name):
             heapq.heappush(ready, places[consumer])
     return numbers
+
+
+class _Waiting:
+    """How many inputs each node still lacks."""
+
+    def __init__(self, consumers: Mapping[str, Sequence[str]]) -> None:
+        self._consumers = consumers
+        self._counts = Counter(name for listed in consumers.values() for name in listed)
+        self.roots = [name for name in consumers if name not in self._counts]
+
+    def release(self, finished: str) -> list[str]:
+        """The nodes that lacked only this one."""
+        for name in self._consumers[finished]:
+            self._counts[name] -= 1
+        return [name for name in self._consumers[finished] if not self._counts[name]]
+
+
+class _Stacks:
+    """A stack for each device. When the one in use runs out, the earliest device takes over."""
+
+    def __init__(self, devices: Sequence[str]) -> None:
+        self._stacks: dict[str, list[str]] = {device: [] for device in devices}
+        self._current = self._stacks[devices[0]]
+
+    def push(self, name: str, device: str) -> None:
+        self._stacks[device].append(name)
+
+    def pop(self) -> str | None:
+        self._current = self._current or next(filter(None, self._stacks.values()), [])
+        return self._current.pop() if self._current else None
 
 
 def _consumers(
@@ -54,31 +94,6 @@ def _consumers(
             if source in consumers and not is_back_edge:
                 consumers[source].append(name)
     return consumers
-
-
-def _scheduled(consumers: Mapping[str, Sequence[str]], devices: Mapping[str, str]) -> list[str]:
-    waiting = Counter(consumer for listed in consumers.values() for consumer in listed)
-    released = [name for name in consumers if not waiting[name]]
-    places = _finishing_places(released, consumers)
-    numbers = {"": 0}
-    for name in places:
-        numbers.setdefault(devices.get(name, ""), len(numbers))
-    ready: list[list[str]] = [[] for _ in numbers]
-    candidates: list[int] = []
-    order: list[str] = []
-    current = 0
-    while True:
-        for name in sorted(released, key=places.__getitem__):
-            if not ready[number := numbers[devices.get(name, "")]]:
-                heapq.heappush(candidates, number)
-            ready[number].append(name)
-        while not ready[current]:
-            if not candidates:
-                return order
-            current = heapq.heappop(candidates)
-        order.append(ready[current].pop())
-        waiting.subtract(consumers[order[-1]])
-        released = [name for name in consumers[order[-1]] if not waiting[name]]
 
 
 def _finishing_places(

@@ -83,11 +83,11 @@ class _Importer:
         if init_op := self._model.init_op():
             symbols.append(self._initializer(init_op, assets, "init_op"))
         attrs = {"initializers": tuple(symbols)}
-        self.builder.module.body.insert(Op("tf_saved_model.session_initializer", attrs=attrs))
+        self.builder.module.body.insert(Op(saved.SESSION_INITIALIZER, attrs=attrs))
 
     def _asset(self, name: str, file: str) -> SymbolRef:
         attrs = {"filename": file, "sym_name": self.builder.names.claim(name)}
-        self.builder.module.body.insert(Op("tf_saved_model.asset", attrs=attrs))
+        self.builder.module.body.insert(Op(saved.ASSET, attrs=attrs))
         return SymbolRef(attrs["sym_name"])
 
     def _initializer(self, node: str, files: Mapping[Edge, SymbolRef], kind: str) -> SymbolRef:
@@ -97,7 +97,7 @@ class _Importer:
         cut.target(node)
         attrs = {
             saved.EXPORTED_NAMES: (f"__tf_saved_model_session_initializer_{node}",),
-            "tf_saved_model.initializer_type": kind,
+            saved.INITIALIZER_TYPE: kind,
         }
         cut.build(name := self.builder.names.claim(node), self._nodes(cut), attrs)
         return SymbolRef(name)
