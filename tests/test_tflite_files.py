@@ -316,6 +316,21 @@ def test_what_tensorflow_prints_beyond_the_options_is_dropped():
     assert bytes(unpack(data).subgraphs[0].operators[2].customOptions) == b"ab"
 
 
+def test_a_state_that_is_printed_as_zeros_lasts_between_calls():
+    one = "tensor<1x1xf32>"
+    data = from_text(f"""
+      func.func @main(%x: {one}) -> {one} {{
+        %w = arith.constant dense<1.0> : {one}
+        %bias = arith.constant dense<0.0> : tensor<1xf32>
+        %state = arith.constant dense<0.0> : {one}
+        %y = "tfl.rnn"(%x, %w, %w, %bias, %state) {{fused_activation_function = "NONE"}}
+          : ({one}, {one}, {one}, tensor<1xf32>, {one}) -> {one}
+        return %y : {one}
+      }}""")
+    feed = {"input_0": np.float32([[2]])}
+    assert [found["output_0"].item() for found in run(data, feed, feed)] == [2, 4]
+
+
 @pytest.mark.parametrize("text", [b"word", b""])
 def test_a_scalar_string_reaches_litert(tmp_path, text):
     (path := tmp_path / "model.tflite").write_bytes(

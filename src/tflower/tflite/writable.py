@@ -9,9 +9,10 @@ from typing import Any
 from tflower.dialects import tfl
 from tflower.formats import flatbuffer
 from tflower.ir import types
-from tflower.ir.attributes import OpaqueAttr, symbols_in
+from tflower.ir.attributes import UNIT, OpaqueAttr, symbols_in
 from tflower.ir.core import Op, Unknown, captured_values
 from tflower.ir.diagnostics import Error, error, problem
+from tflower.ir.rewrite import Builder
 from tflower.ir.symbols import entry_functions, functions, is_public, symbol_table
 from tflower.ir.text.literals import to_text
 from tflower.ir.types import TensorType
@@ -19,6 +20,7 @@ from tflower.tflite import pipeline as _declarations  # noqa: F401
 from tflower.tflite.builtins import STORED_TYPES, Builtin, builtin_named
 from tflower.tflite.flex import CUSTOM
 from tflower.tflite.options import REGION_FIELDS, attribute_name, is_option, to_options
+from tflower.tflite.raising.recurrent import STATES
 from tflower.tflite.writer import version_of
 
 _NOT_STORED = (tfl.NO_VALUE, tfl.TENSOR, "tfl.yield", "func.return")
@@ -38,6 +40,7 @@ def make_writable(module: Op) -> None:
                 name: _plain(x) for name, x in op.attrs.items() if not _is_idle(op, name, x)
             }
             op.regions = tuple(region for region in op.regions if region.blocks)
+            _give_own_states(op)
             for name in (name for name in symbols_in(op.attrs) if name in symbols):
                 if not is_public(symbols[name]):
                     symbols[name].attrs.setdefault(tfl.SUBGRAPHS, ({},))
@@ -47,6 +50,15 @@ def make_writable(module: Op) -> None:
             ]
     if faults:
         raise Error(*faults)
+
+
+def _give_own_states(op: Op) -> None:
+    """TensorFlow prints a variable tensor as a constant of zeros, which no kernel may change."""
+    for index, state in enumerate(op.operands):
+        if index in STATES.get(op.name, ()) and state.filled_with() == 0:
+            attrs = {tfl.TENSORS: ({"name": f"state_{index}", "is_variable": UNIT},)}
+            new = Builder.preceding(op).create(tfl.TENSOR, (), [state.type], attrs)
+            op.set_operand(index, new.result)
 
 
 def _is_idle(op: Op, name: str, value: Any) -> bool:
