@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from tflower.cluster.conditions import describe
 from tflower.cluster.decluster import COPY
 from tflower.cluster.graph import Node
 from tflower.cluster.groups import Group, Groups, Obstacle
@@ -108,7 +109,7 @@ def _between(groups: Groups, a: Group, b: Group) -> tuple[str, str]:
 
 def _obstacle_text(groups: Groups, obstacle: Obstacle, a: Group, b: Group) -> str:
     if obstacle is Obstacle.DEADNESS:
-        one, other = a.live.describe(), b.live.describe()
+        one, other = describe(a.live), describe(b.live)
         if one == other:
             return f"they cannot be shown to run in the same cases, though each runs: {one}"
         return f"they do not run in the same cases (one: {one}; the other: {other})"

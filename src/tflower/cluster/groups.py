@@ -6,12 +6,12 @@ import enum
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from tflower.cluster.conditions import Condition
 from tflower.cluster.deadness import liveness
 from tflower.cluster.dependencies import Dependencies, vertex_of
 from tflower.cluster.graph import Graph, Node
 from tflower.cluster.nodes import touches
 from tflower.cluster.placement import Placement, joined
-from tflower.cluster.predicates import Predicate
 from tflower.cluster.resource_order import ResourceOrder
 from tflower.cluster.settings import Settings
 from tflower.ir import types
@@ -31,7 +31,7 @@ class Obstacle(enum.Enum):
 class Group:
     vertex: int
     nodes: list[Node]
-    live: Predicate
+    live: Condition
     placement: Placement
     scope: str
     writers: int
@@ -57,7 +57,7 @@ class Groups:
         for node in candidates:
             self._add(node, live, "_XlaInternalScope" if settings.auto_jit else "_XlaScope")
 
-    def _add(self, node: Node, live: Mapping[Node, Predicate], scope: str) -> None:
+    def _add(self, node: Node, live: Mapping[Node, Condition], scope: str) -> None:
         group = self._by_vertex[vertex_of(node)] = Group(
             vertex_of(node),
             [node],
@@ -77,7 +77,7 @@ class Groups:
 
     def obstacle(self, producer: Group, consumer: Group) -> Obstacle | None:
         """Any but a cycle, which only `merge` looks for."""
-        if producer.live is not consumer.live:
+        if producer.live != consumer.live:
             return Obstacle.DEADNESS
         if joined(producer.placement, consumer.placement) is None:
             return Obstacle.DEVICES
@@ -93,7 +93,7 @@ class Groups:
 
     def foreign_input(self, producer: Group, consumer: Group) -> Group | None:
         """A group on another device, for which the producer would come to wait."""
-        inputs = self.dag.predecessors[consumer.vertex].places.keys()
+        inputs = self.dag.predecessors[consumer.vertex].keys()
         for placement, vertices in self._placed.items():
             fits = joined(placement, producer.placement) and joined(placement, consumer.placement)
             if not fits and not inputs.isdisjoint(vertices):

@@ -91,7 +91,7 @@ def _sweep(groups: Groups, is_wanted: Callable[[Group, Group], bool]) -> None:
     """Merges greedily, from the graph's outputs back."""
     for vertex in groups.dag.last_first():
         if producer := groups.at(vertex):
-            for following in list(groups.dag.successors[producer.vertex].members):
+            for following in list(groups.dag.successors[producer.vertex]):
                 if (consumer := groups.at(following)) and is_wanted(producer, consumer):
                     producer = groups.merge(producer, consumer) or producer
 
