@@ -16,7 +16,7 @@ from tflower.tflite.builtins import BUILTINS
 _BY_PASSES = (
     "Case", "CheckNumerics", "EmptyTensorList", "If", "InitializeTable", "LookupTableFind",
     "LookupTableImport", "LookupTableSize", "Rank", "Stack", "TensorArray", "TensorList", "While",
-    "StatelessCase", "StatelessIf", "StatelessWhile", "XlaIf", "XlaWhile", "_If", "_While",
+    "StatelessCase", "StatelessIf", "StatelessWhile", "XlaIf", "XlaWhile", "_If", "_While", "For",
 )  # fmt: skip
 _MLIR_ONLY = {"MlirLocalVarOp"}
 _REFUSED = {"TensorArraySplitV3", "TensorListSplit"}

@@ -192,7 +192,7 @@ def test_a_replicated_cluster_runs_on_each_input():
     [
         ('"tf.Abs"(%x)', '"tf.Abs"(%w)', "cyclic dependency"),
         ("num_replicas = 2", "num_replicas = 3", "requires 3 operands"),
-        ('"tf.Neg"(%w)', '"tf.Neg"(%in)', "expected to have no uses"),
+        ('"tf.Neg"(%w)', '"tf.Neg"(%in)', "in no replicated cluster"),
         ('"tf.Neg"(%w)', '"tf.Neg"(%w) {_replication_info = "c"}', "both or none"),
     ],
 )
@@ -285,3 +285,25 @@ def test_embedding_ops_are_completed(trains):
         'XlaRecvTPUEmbeddingActivations"(%0)',
         'XlaSendTPUEmbeddingGradients"(%1, %0)...array<i32: 1, 0, 1>' * trains,
     )
+
+
+def test_ops_that_leave_a_launch_can_get_islands_of_their_own():
+    text = mlir("""func.func @main(%x: $F) -> $F {
+      %y = "tf_device.launch"() ({
+        %0 = "tf.Neg"(%x) : ($F) -> $F
+        %1 = "tf.Abs"(%0) : ($F) -> $F
+        tf_device.return %1 : $F
+      }) {device = "CPU:0"} : () -> $F
+      func.return %y : $F
+    }""")
+    graph, flag = opt(text, "tf-functional-to-executor-conversion"), "tf-launch-to-device-attribute"
+    assert "wraps" not in opt(graph, flag)
+    assert transformed(graph, flag + "{legacy-graph-export=false}", [[1, -2]]).count("wraps") == 2
+
+
+def test_a_cluster_that_returns_too_little_is_refused():
+    text = mlir("""func.func @main() -> $F {
+      %y = "tf_device.cluster"() ({ tf_device.return }) : () -> $F
+      func.return %y : $F
+    }""")
+    assert "results that its body returns" in errors(text, "tf-xla-inline-device-ops")[0]

@@ -1,5 +1,7 @@
 """-inline, -cse, -symbol-dce and -canonicalize, and the call graph."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -17,7 +19,7 @@ from tflower.dialects.device_names import DeviceName
 from tflower.ir.text.parser import parse
 
 T, R = "tensor<2xf32>", "tensor<!tf_type.resource<tensor<2xf32>>>"
-U = "tensor<*xf32>"
+U, S = "tensor<*xf32>", "tensor<f32>"
 INLINE = "inline{default-pipeline=''}"
 X = np.array([1, -2], np.float32)
 
@@ -232,7 +234,7 @@ def test_passthrough_ops_are_unpacked_or_reported():
     assert_becomes(passthrough(held), "tf-materialize-passthrough-op", held)
     result = tflower.opt(passthrough("not MLIR"), "tf-materialize-passthrough-op")
     assert "MlirPassthroughOp" in result.text
-    assert "could not parse" in result.diagnostics[0].message
+    assert "is invalid" in result.diagnostics[0].message
 
 
 def test_the_standard_pipeline_leaves_a_flat_function():
@@ -273,3 +275,42 @@ def test_canonicalize_takes_a_known_region_and_drops_what_a_loop_only_carries():
     after = opt(main(body, results=U), "canonicalize")
     assert_in_order(after, '"tf.WhileRegion"()', '"tf.A"(%arg0)', f'"tf.Cast"(%arg0)...-> {U}')
     assert "tf.B" not in after
+
+
+@pytest.mark.parametrize(
+    ("inner", "outer", "left"),
+    [
+        ('"tf.Softmax"(%x)', '"tf.Log"(%0)', ["LogSoftmax"]),
+        ('"tf.Sub"(%x, %y)', '"tf.Square"(%0)', ["SquaredDifference"]),
+        ('"tf.Neg"(%x)', '"tf.AddV2"(%0, %y)', ["Sub"]),
+        ('"tf.Neg"(%x)', '"tf.Sub"(%y, %0)', ["AddV2"]),
+        ('"tf.Abs"(%x)', '"tf.Abs"(%0)', ["Abs"]),
+        ('"tf.Neg"(%x)', '"tf.Sub"(%0, %y)', ["Neg", "Sub"]),
+        ('"tf.Relu"(%x)', '"tf.Relu6"(%0)', ["Relu", "Relu6"]),
+    ],
+)
+def test_canonicalize_shortens_pairs_of_ops(inner, outer, left):
+    lines = [
+        f"%{n} = {op} : ({', '.join([T] * op.count('%'))}) -> {T}"
+        for n, op in enumerate([inner, outer])
+    ]
+    text = main("\n".join([*lines, f"func.return %1 : {T}"]), f"%x: {T}, %y: {T}")
+    assert re.findall(r'"tf\.(\w+)"', opt(text, "canonicalize{test-convergence}")) == left
+    assert_same_results(text, "canonicalize", X, X[::-1] * 4)
+
+
+def test_canonicalize_drops_idle_values_of_a_loop_whose_condition_passes_them_on():
+    arguments = f"^bb0(%a: {S}, %step: {S}, %unread: {S}):"
+    body = f"""%r:3 = "tf.WhileRegion"(%x, %x, %x) ({{ {arguments}
+      %c = "tf.Less"(%a, %limit) : ({S}, {S}) -> tensor<i1>
+      "tf.Yield"(%c, %a, %step, %unread) : (tensor<i1>, {S}, {S}, {S}) -> ()
+    }}, {{ {arguments}
+      %next = "tf.AddV2"(%a, %step) : ({S}, {S}) -> {S}
+      %same = "tf.Identity"(%step) : ({S}) -> {S}
+      "tf.Yield"(%next, %same, %next) : ({S}, {S}, {S}) -> ()
+    }}) {{is_stateless = true}} : ({S}, {S}, {S}) -> ({S}, {S}, {S})
+    func.return %r#0 : {S}"""
+    text = main(body, f"%x: {S}, %limit: {S}", S)
+    assert_in_order(opt(text, "canonicalize"), '"tf.WhileRegion"(%arg0)', '"tf.Yield"(%1, %arg2)')
+    assert_same_results(text, "canonicalize", np.float32(2), np.float32(7))
+    assert "did not converge" in errors(text, "canonicalize{max-iterations=1 test-convergence}")[0]

@@ -85,7 +85,7 @@ def test_a_loop_that_swaps_handles_may_return_either():
 
 def test_breaking_up_needs_a_graph():
     [message] = errors(function(read("r", "%a")), "tf-executor-break-up-islands")
-    assert "only a graph" in message
+    assert "not one tf_executor.graph" in message
 
 
 def test_pruning_keeps_what_is_fetched_preserved_or_must_run():

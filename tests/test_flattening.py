@@ -29,7 +29,7 @@ def test_a_loop_without_variables_is_refused(tmp_path):
     assert codes(model) == {"unsupported-control-flow"}
 
 
-def test_a_stack_in_a_case_region_is_no_internal_error(tmp_path):
+def test_a_stack_in_a_case_region(tmp_path):
     branch = """{
       %pushed = "tf.StackPushV2"(%stack, %x)
         : (tensor<!tf_type.resource>, tensor<f32>) -> tensor<f32>
@@ -43,7 +43,9 @@ def test_a_stack_in_a_case_region_is_no_internal_error(tmp_path):
       %y = "tf.StackPopV2"(%stack) : (tensor<!tf_type.resource>) -> tensor<f32>
       return %y : tensor<f32>
     }}"""
-    assert codes(model_from(tmp_path, text)) == {"unsupported-op"}
+    converted = tflower.convert(model_from(tmp_path, text), verify=False)
+    feeds = {"input_0": np.array(1, np.int32), "input_1": np.array(3, np.float32)}
+    assert list(run_litert(converted, feeds, "main").values()) == [3]
 
 
 @pytest.mark.parametrize("dtype", ["i1", "!tf_type.string"])
@@ -58,3 +60,18 @@ def test_the_element_shape_of_a_list_of_any_type(tmp_path, dtype):
     converted = tflower.convert(model_from(tmp_path, text), verify=False)
     x = np.full((2, 3), True if dtype == "i1" else b"a")
     assert [y.tolist() for y in run_litert(converted, {"input_0": x}, "main").values()] == [[3]]
+
+
+def test_lists_are_added_and_zeroed_as_gradients_do(tmp_path):
+    x, listed = "tensor<2x1xf32>", "tensor<!tf_type.variant>"
+    text = f"""func.func @main(%x: {x}) -> {x} {{
+      %one = "tf.Const"() {{value = dense<1> : tensor<1xi32>}} : () -> tensor<1xi32>
+      %list = "tf.TensorListFromTensor"(%x, %one) : ({x}, tensor<1xi32>) -> {listed}
+      %zeros = "tf.ZerosLike"(%list) : ({listed}) -> {listed}
+      %sum = "tf.AddN"(%list, %zeros, %list) : ({listed}, {listed}, {listed}) -> {listed}
+      %y = "tf.TensorListStack"(%sum, %one) : ({listed}, tensor<1xi32>) -> {x}
+      return %y : {x}
+    }}"""
+    converted = tflower.convert(model_from(tmp_path, text), verify=False)
+    [y] = run_litert(converted, {"input_0": np.float32([[1], [2]])}, "main").values()
+    assert y.tolist() == [[2], [4]]

@@ -237,3 +237,16 @@ def test_a_host_that_never_answers_is_an_error():
     after = opt(launched(body), EXTRACT).replace('key = "host_', 'key = "other_', 1)
     with pytest.raises(tflower.Error, match="nothing is sent"):
         run(after, ONE, TWO)
+
+
+def test_an_inlined_result_keeps_the_type_that_its_graph_states():
+    text = """func.func @main(%x: tensor<2xf32>) -> tensor<*xf32> {
+      %y = "tf.LegacyCall"(%x) {f = @f} : (tensor<2xf32>) -> tensor<*xf32>
+      func.return %y : tensor<*xf32>
+    }
+    func.func private @f(%x: tensor<2xf32>) -> tensor<2xf32> {
+      %y = "tf.Neg"(%x) : (tensor<2xf32>) -> tensor<2xf32>
+      func.return %y : tensor<2xf32>
+    }"""
+    graph = opt(text, "tf-functional-to-executor-conversion", "tf-executor-break-up-islands")
+    assert "LegacyCall" not in opt(graph, "tf-lower-functional-ops")

@@ -141,10 +141,10 @@ def test_each_core_has_the_host_of_its_task():
     ("attrs", "devices", "message"),
     [
         ("", [], "no CPU:0"),
-        ("", ["nonsense"], "not a valid device"),
+        ("", ["nonsense"], "no device name"),
         ("", TPUS, "requires attribute 'topology'"),
         ('topology = "junk", device_assignment = []', TPUS, "not a tpu.TopologyProto"),
-        (f"{TOPOLOGY}, device_assignment = [5, 0, 0, 0]", TPUS, "no TPU device found"),
+        (f"{TOPOLOGY}, device_assignment = [5, 0, 0, 0]", TPUS, "has no core at"),
         (f"{TOPOLOGY}, device_assignment = [0, 0, 0, 0]", TPUS[:3], "cores of 1 tasks"),
     ],
 )

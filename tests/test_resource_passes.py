@@ -120,7 +120,7 @@ def test_a_function_is_copied_for_each_variable_that_it_is_passed():
 def test_freezing_refuses_what_may_change():
     assert "is not immutable" in errors(main(read("y", "%a")), FREEZE)[0]
     text = main(write("%b") + read("y", "%a"), mutable=False)
-    assert errors(text, FREEZE) == ["could not rewrite use of immutable bound input"]
+    assert errors(text, FREEZE) == ["this op may write an immutable bound input"]
 
 
 def exported(name="f", arguments="", body="", more=""):

@@ -42,7 +42,7 @@ def test_given_argument_shapes():
         ("input-arg-shapes=5,4", "cannot be [5, 4]"),
         ("input-arg-shapes=5,3:1", "has 2 shapes, but @main takes 1"),
         ("input-arg-shapes=five", "is not a shape"),
-        ("max-iterations=1", "did not reach convergence after 1"),
+        ("max-iterations=1", "still changing after 1"),
     ],
 )
 def test_refusals(options, message):

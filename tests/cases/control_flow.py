@@ -244,7 +244,7 @@ _CASES = [
     in_both_forms("split", split_and_joined, [floats(4, 2)], converts=False),
     in_both_forms("stack", reversed_by_stack, [X], forms=["v1"]),
     [Case("list_ops", list_ops, [X]), Case("list_scatters", list_scatters, [X])],
-    [Case("for", counted_down, [ints(3), THREE], converts=False)],
+    [Case("for", counted_down, [ints(3), THREE])],
     [Case("integer_condition", integer_condition, [X, THREE])],
 ]
 CASES = [case for group in _CASES for case in group]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from tflower.analysis.nesting import enclosing
 from tflower.ir.attributes import symbols_in
 from tflower.ir.core import Op
 from tflower.ir.symbols import FUNCTION, symbol_table
@@ -39,7 +40,7 @@ class CallGraph:
         return self._callees[function]
 
     def callers(self, function: Op) -> list[Op]:
-        owners = (enclosing_function(user) for user in self._users[function])
+        owners = (enclosing(user, FUNCTION) for user in self._users[function])
         return list(dict.fromkeys(owner for owner in owners if owner is not None))
 
     def reachable(self, roots: Iterable[Op]) -> list[Op]:
@@ -95,11 +96,3 @@ class CallGraph:
                 pending.append((function, True))
                 pending += [(callee, False) for callee in reversed(self._callees[function])]
         return finished
-
-
-def enclosing_function(op: Op) -> Op | None:
-    """The op itself, if it is a function."""
-    ancestor: Op | None = op
-    while ancestor is not None and ancestor.name != FUNCTION:
-        ancestor = ancestor.parent
-    return ancestor

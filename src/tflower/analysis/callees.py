@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
-from tflower.ir.attributes import FuncAttr, SymbolRef, symbols_in
+from tflower.ir.attributes import Attributes, FuncAttr, SymbolRef, symbols_in
 from tflower.ir.core import Op, Value
 from tflower.ir.symbols import FUNCTION
 
-FUNCTION_ATTRS = {
+PARTITIONED_CALLS = ("tf.PartitionedCall", "tf.StatefulPartitionedCall")
+_FUNCTION_ATTRS = {
     "tf.If": ("then_branch", "else_branch"),
     "tf.Case": ("branches",),
     "tf.While": ("cond", "body"),
@@ -16,13 +17,18 @@ FUNCTION_ATTRS = {
 }
 
 
-def _function_attrs(op: Op) -> tuple[str, ...]:
-    return (op.info.callee,) if op.info.callee else FUNCTION_ATTRS.get(op.name, ())
+def partitioned_call_attrs(callee: str) -> Attributes:
+    return {"config": "", "config_proto": "", "executor_type": "", "f": SymbolRef(callee)}
+
+
+def function_attrs(op: Op) -> tuple[str, ...]:
+    """The names of the attributes that name its callees."""
+    return (op.info.callee,) if op.info.callee else _FUNCTION_ATTRS.get(op.name, ())
 
 
 def callee_names(op: Op) -> list[str]:
     """Empty for any other op, even one that names functions, such as a dataset's."""
-    values = [op.attrs.get(name) for name in _function_attrs(op)]
+    values = [op.attrs.get(name) for name in function_attrs(op)]
     items = [x for value in values for x in (value if isinstance(value, tuple) else [value])]
     return [name for item in items for name in symbols_in(item)[:1]]
 
@@ -36,7 +42,7 @@ def retarget(op: Op, names: Iterable[str]) -> None:
             return tuple(map(renamed, old))
         return FuncAttr(next(symbols), old.attrs) if isinstance(old, FuncAttr) else next(symbols)
 
-    op.attrs.update({name: renamed(op.attrs[name]) for name in _function_attrs(op)})
+    op.attrs.update({name: renamed(op.attrs[name]) for name in function_attrs(op)})
 
 
 def passed_operands(op: Op) -> list[Value]:

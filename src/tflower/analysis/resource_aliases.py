@@ -9,8 +9,8 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Sequence
 from typing import TypeAlias
 
-from tflower.analysis.call_graph import enclosing_function
 from tflower.analysis.callees import callee_names, defined_callees, passed_operands
+from tflower.analysis.nesting import enclosing
 from tflower.dialects import tf_executor as executor
 from tflower.dialects.op_defs import op_def
 from tflower.dialects.tf import WHILE
@@ -18,7 +18,7 @@ from tflower.dialects.tf_saved_model import BOUND_INPUT, HANDLE_OF
 from tflower.dialects.tf_types import without_reference
 from tflower.ir import types
 from tflower.ir.core import Block, Op, Value
-from tflower.ir.symbols import DEEPEST_CALL, argument_attrs, symbol_table
+from tflower.ir.symbols import DEEPEST_CALL, FUNCTION, argument_attrs, symbol_table
 from tflower.ir.types import TensorType
 
 Resources: TypeAlias = frozenset[Hashable]
@@ -65,7 +65,7 @@ class ResourceAliases:
     def resources(self, handle: Value) -> Resources:
         if handle not in self._resources:
             owner = handle.parent_block.parent if handle.parent_block else None
-            if function := owner and enclosing_function(owner):
+            if function := owner and enclosing(owner, FUNCTION):
                 self._study(function)
         return self._resources.get(handle, _UNKNOWN)
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from tflower.bridge.markers import OUTSIDE_COMPILATION, is_marked_for_host, ops_named
+from tflower.analysis.nesting import ops_named
+from tflower.bridge.markers import OUTSIDE_COMPILATION, is_marked_for_host
 from tflower.dialects.tf_device import LAUNCH
 from tflower.ir.core import Op
 from tflower.ir.named_passes import named_pass
@@ -11,7 +12,9 @@ from tflower.ir.symbols import functions
 from tflower.passes.casts import dialect_of
 
 _DIALECTS = ("tf", "tf_device", "func", "builtin")
-_STILL_MARKED = f"has the attribute {OUTSIDE_COMPILATION}, which is not allowed after clustering"
+_STILL_MARKED = (
+    f"has outside compilation attribute {OUTSIDE_COMPILATION} which is not allowed after clustering"
+)
 
 
 @named_pass("verify-no-outside-compilation-markers")

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from tflower.analysis.call_graph import CallGraph
+from tflower.analysis.nesting import ops_named
 from tflower.bridge.markers import (
     COMPILE_DEVICE_TYPE,
     DEVICE_TYPES,
     REPLICATION_INFO,
     device_of,
     device_type,
-    ops_named,
 )
 from tflower.dialects.tf import WHILE
 from tflower.dialects.tf_device import CLUSTER, LAUNCH

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from tflower.analysis.nesting import ops_named
 from tflower.analysis.resource_aliases import is_resource
 from tflower.bridge.compile_attributes import reachable_from
-from tflower.bridge.markers import OUTSIDE_COMPILATION, ops_named
+from tflower.bridge.markers import OUTSIDE_COMPILATION
 from tflower.dialects.tf_device import CLUSTER
 from tflower.ir.core import Op, Value
 from tflower.ir.named_passes import named_pass

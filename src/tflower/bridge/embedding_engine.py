@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from tflower.bridge.markers import OUTSIDE_COMPILATION, op_error, ops_named
+from tflower.analysis.nesting import ops_named
+from tflower.bridge.markers import OUTSIDE_COMPILATION, op_error
 from tflower.ir import types
 from tflower.ir.attributes import DenseArray
 from tflower.ir.core import Block, Op
@@ -25,8 +26,8 @@ def set_enqueue_modes(module: Op) -> None:
     for function in functions(module):
         enqueues, receives, sends = (_by_layer(function, x) for x in (ENQUEUES, [RECEIVE], [SEND]))
         if len(enqueues) != len(receives):
-            counts = f"the number of embedding enqueue ops to match the number of '{RECEIVE}' ops"
-            raise op_error(function, f"expects {counts}")
+            counts = f"{len(enqueues)} embedding enqueues, but {len(receives)} '{RECEIVE}' ops"
+            raise op_error(function, f"has {counts}")
         for layer, op in enqueues.items():
             if layer not in receives:
                 raise op_error(op, f"must have a corresponding '{RECEIVE}' op")
@@ -51,7 +52,7 @@ def use_xla_embedding_ops(module: Op) -> None:
     by_block: dict[Block | None, dict[str, Op]] = {}
     for op in ops_named(module, RECEIVE, SEND):
         if by_block.setdefault(op.block, {}).setdefault(op.name, op) is not op:
-            raise op_error(op, "should be unique within a function")
+            raise op_error(op, "is the second of its kind in its block")
     for block, ops in by_block.items():
         assert block is not None
         first = ops.get(RECEIVE) or ops[SEND]

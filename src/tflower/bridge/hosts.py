@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from tflower.bridge.markers import enclosing, op_error
+from tflower.analysis.nesting import enclosing
+from tflower.bridge.markers import op_error
 from tflower.dialects.device_names import DeviceName
 from tflower.dialects.tf_device import REPLICATE
 from tflower.formats import FormatError, protos
@@ -17,11 +18,11 @@ _COORDINATES = 4
 def devices_of(module: Op) -> list[DeviceName]:
     names = module.attrs.get(_DEVICES, ())
     if not isinstance(names, tuple | dict):
-        raise op_error(module, f"unsupported '{_DEVICES}' attribute")
+        raise op_error(module, f"needs a list or a dictionary for '{_DEVICES}'")
     devices = []
     for name in names:
         if not isinstance(name, str) or (device := DeviceName.parse(name)) is None:
-            raise op_error(module, f"bad '{_DEVICES}' attribute, '{name}', not a valid device")
+            raise op_error(module, f"lists '{name}' in '{_DEVICES}', which is no device name")
         devices.append(device)
     return devices
 
@@ -52,7 +53,7 @@ def hosts_of(cluster: Op, devices: list[DeviceName]) -> list[str]:
     try:
         return [_host_of(system, devices) for system in _systems_of_cores(cluster, devices)]
     except (ValueError, FormatError) as fault:
-        message = f"error in fetching TPU compilation/execution devices: {fault}"
+        message = f"the hosts of this cluster's cores are unknown: {fault}"
         raise error("bad-graph", message, cluster.location) from None
 
 
@@ -66,22 +67,20 @@ def _systems_of_cores(cluster: Op, devices: list[DeviceName]) -> list[DeviceName
     """The TPU_SYSTEM device of the task that has each core."""
     systems = [device for device in devices if (device.type, device.id) == ("TPU_SYSTEM", 0)]
     if not systems:
-        raise ValueError("no TPU_SYSTEM devices found")
+        raise ValueError(f"'{_DEVICES}' has no TPU_SYSTEM:0")
     if len({(system.job, system.replica) for system in systems}) > 1:
-        raise ValueError("found TPU_SYSTEM devices with conflicting jobs or replicas")
+        raise ValueError("the TPU_SYSTEM devices are not all of one job and replica")
     systems.sort(key=lambda system: system.task or 0)
     cores, assignment = cores_per_replica(cluster), cluster.attrs["device_assignment"]
     if not cluster.attrs["topology"]:
-        if assignment:
-            raise ValueError("'device_assignment' must not be set when 'topology' is not set")
-        if cores != 1:
-            raise ValueError(f"'num_cores_per_replica' must be equal to 1, got {cores}")
+        if assignment or cores != 1:
+            raise ValueError("a 'device_assignment', or several cores, needs a 'topology'")
         return systems[:1]
     tasks, places = _tasks_by_place(cluster.attrs["topology"], len(systems)), _places(assignment)
     if len(assignment) != cores * _COORDINATES or len(set(places)) != cores:
         raise ValueError(f"'device_assignment' must have the coordinates of {cores} distinct cores")
     if missing := [place for place in places if place not in tasks]:
-        raise ValueError(f"no TPU device found for device coordinate {missing[0]}")
+        raise ValueError(f"'topology' has no core at {missing[0]}")
     return [systems[tasks[place]] for place in places]
 
 

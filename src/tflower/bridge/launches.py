@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-import heapq
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
+from tflower.analysis.callees import partitioned_call_attrs
+from tflower.analysis.nesting import innermost_first, ops_named
+from tflower.analysis.ordering import in_order
 from tflower.analysis.side_effects import SideEffects
-from tflower.bridge.markers import device_of, op_error, ops_named
+from tflower.bridge.markers import device_of, op_error
 from tflower.dialects.tf_device import LAUNCH, LAUNCH_FUNC
 from tflower.dialects.tf_executor import ISLAND
 from tflower.ir.core import Block, Op
@@ -17,14 +19,8 @@ from tflower.ir.named_passes import named_pass
 from tflower.ir.rewrite import Builder
 from tflower.ir.symbols import FUNCTION
 from tflower.passes.casts import dialect_of
-from tflower.passes.clusters import (
-    dependences,
-    innermost_first,
-    move_before,
-    unwrap,
-    wrap,
-    wrap_one,
-)
+from tflower.passes.clusters import dependences, move_before, unwrap, wrap, wrap_one
+from tflower.passes.executor.break_up_islands import split_islands
 
 _PARALLEL_IDS = "_parallel_execution_ids"
 _Waits: TypeAlias = dict[str, int]
@@ -40,8 +36,11 @@ def wrap_placed_ops(module: Op) -> None:
 
 
 @named_pass("tf-launch-to-device-attribute")
-def unwrap_launches(module: Op) -> None:
-    """Replace each launch with its ops, and give them its device."""
+def unwrap_launches(module: Op, *, legacy_graph_export: bool = True) -> None:
+    """Replace each launch with its ops, and give them its device.
+
+    Without `legacy_graph_export`, each op of an island then gets an island of its own.
+    """
     for launch in (op for op in innermost_first(module) if op.name == LAUNCH):
         device = launch.attrs["device"]
         for op in (op for op in launch.walk() if dialect_of(op) == "tf"):
@@ -52,14 +51,15 @@ def unwrap_launches(module: Op) -> None:
                 raise op_error(launch, f"inner op has conflicting 'device' attribute, {found}")
             op.attrs |= {"device": device} | launch.pick(_PARALLEL_IDS)
         unwrap(launch)
+    if not legacy_graph_export:
+        split_islands(module, ops_named(module, ISLAND))
 
 
 @named_pass("tf-device-convert-launch-func-to-tf-call")
 def launch_funcs_to_calls(module: Op) -> None:
     """Replace each launch_func with a tf.PartitionedCall on its device."""
     for op in ops_named(module, LAUNCH_FUNC):
-        attrs = dict.fromkeys(("config", "config_proto", "executor_type"), "")
-        attrs |= {"f": op.attrs["func"], "device": op.attrs["device"]}
+        attrs = partitioned_call_attrs(op.attrs["func"].name) | op.pick("device")
         types = [result.type for result in op.results]
         call = Builder.preceding(op).create("tf.PartitionedCall", op.operands, types, attrs)
         op.replace_with(call.results)
@@ -72,7 +72,7 @@ def form_launches(module: Op) -> None:
     owners = ops_named(module, FUNCTION, ISLAND)
     blocks = [block for op in owners for block in op.regions[0].blocks]
     for block, earlier in [(block, dependences(block, effects)) for block in blocks]:
-        for group in _in_order(block, _grouped(earlier), earlier):
+        for group in _arranged(block, _grouped(earlier), earlier):
             if device := device_of(group[0]):
                 for op in group:
                     if op.name not in (LAUNCH, LAUNCH_FUNC):
@@ -124,25 +124,15 @@ def _closure(waits: _Waits, launches: dict[str, list[_Launch]]) -> _Waits:
         waits = grown
 
 
-def _in_order(block: Block, groups: list[list[Op]], earlier: dict[Op, list[Op]]) -> list[list[Op]]:
+def _arranged(block: Block, groups: list[list[Op]], earlier: dict[Op, list[Op]]) -> list[list[Op]]:
     """Moves each group to where its last op is, or else to just after what it waits for."""
-    position = {op: index for index, op in enumerate(earlier)}
-    by_end = {position[group[-1]]: group for group in groups}
-    end_of = {op: end for end, group in by_end.items() for op in group}
-    awaited = {
-        end: {end_of[other] for op in group for other in earlier[op]} - {end}
-        for end, group in by_end.items()
+    by_last = {group[-1]: group for group in groups}
+    last_of = {op: last for last, group in by_last.items() for op in group}
+    needs = {
+        last: {last_of[other] for op in by_last[last] for other in earlier[op]} - {last}
+        for last in earlier
+        if last in by_last
     }
-    followers = defaultdict(list)
-    for end, others in awaited.items():
-        for other in others:
-            followers[other].append(end)
-    ready, ordered = sorted(end for end, others in awaited.items() if not others), []
-    while ready:
-        ordered.append(by_end[end := heapq.heappop(ready)])
-        move_before(ordered[-1], block.terminator)
-        for follower in followers[end]:
-            awaited[follower].remove(end)
-            if not awaited[follower]:
-                heapq.heappush(ready, follower)
+    ordered = [by_last[last] for last in in_order(needs)]
+    move_before((op for group in ordered for op in group), block.terminator)
     return ordered

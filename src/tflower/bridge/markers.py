@@ -1,4 +1,4 @@
-"""The attributes by which a graph tells the bridge what to compile, and where."""
+"""The attributes and ops by which a graph tells the bridge what to compile, and where."""
 
 from __future__ import annotations
 
@@ -19,20 +19,13 @@ MIRRORED_INDICES = "_mirrored_variable_indices"
 ALIASING_OUTPUT = "tf.aliasing_output"
 DEVICE_TYPES = ("CPU", "GPU", "TPU", "")
 
+METADATA, COMPILATION_RESULT = "tf.TPUReplicateMetadata", "tf.TPUCompilationResult"
+REPLICATED_INPUT, REPLICATED_OUTPUT = "tf.TPUReplicatedInput", "tf.TPUReplicatedOutput"
+PARTITIONED_INPUT, PARTITIONED_OUTPUT = "tf.TPUPartitionedInputV2", "tf.TPUPartitionedOutputV2"
+
 
 def op_error(op: Op, message: str) -> Error:
     return Error(op_problem(op, message))
-
-
-def ops_named(root: Op, *names: str) -> list[Op]:
-    return [op for op in root.walk() if op.name in names]
-
-
-def enclosing(op: Op, name: str) -> Op | None:
-    ancestor = op.parent
-    while ancestor is not None and ancestor.name != name:
-        ancestor = ancestor.parent
-    return ancestor
 
 
 def is_marked_for_host(op: Op) -> bool:
@@ -54,10 +47,3 @@ def device_of(op: Op) -> str:
 def device_type(device: str) -> str:
     """Empty if the name has none, or is no device name."""
     return (DeviceName.parse(device) or DeviceName()).type or ""
-
-
-def set_argument_attr(function: Op, index: int, name: str, value: object) -> None:
-    attrs = list(function.attrs.get("arg_attrs", ()))
-    attrs += [{}] * (len(function.body.arguments) - len(attrs))
-    attrs[index] = attrs[index] | {name: value}
-    function.attrs["arg_attrs"] = tuple(attrs)

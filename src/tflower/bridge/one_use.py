@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from tflower.analysis.call_graph import CallGraph
+from tflower.analysis.ordering import in_order
 from tflower.ir.attributes import FuncAttr, SymbolRef, symbols_in
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import error, listed
@@ -26,7 +27,8 @@ def give_functions_one_use(module: Op) -> None:
     users_in_copies: dict[str, list[Op]] = defaultdict(list)
     copied = 0
     # Callers come first, so that a function's users are all there when its turn comes.
-    for function in (f for f in reversed(graph.bottom_up()) if f.regions[0].blocks):
+    ordered = in_order({function: graph.callers(function) for function in graph.functions})
+    for function in (f for f in ordered if f.regions[0].blocks):
         name = function.attrs["sym_name"]
         for user in list(dict.fromkeys(graph.users(function) + users_in_copies[name]))[1:]:
             limit_growth(copied, user)

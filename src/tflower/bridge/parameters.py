@@ -5,20 +5,15 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
-from tflower.bridge.markers import (
-    ALIASING_OUTPUT,
-    MIRRORED_INDICES,
-    enclosing,
-    ops_named,
-    set_argument_attr,
-)
+from tflower.analysis.nesting import enclosing, ops_named
+from tflower.bridge.markers import ALIASING_OUTPUT, MIRRORED_INDICES, op_error
 from tflower.dialects.tf_device import CLUSTER_FUNC, PARALLEL_EXECUTE, REPLICATE
 from tflower.ir.core import Op, Value
 from tflower.ir.named_passes import named_pass
 from tflower.ir.rewrite import Builder
-from tflower.ir.symbols import function_named, symbol_table, update_type
-
-_READ, _ASSIGN = "tf.ReadVariableOp", "tf.AssignVariableOp"
+from tflower.ir.symbols import function_named, symbol_table
+from tflower.passes.resources.accesses import ASSIGN, READ
+from tflower.passes.signatures import add_argument, set_argument_attr
 
 
 def _calls(module: Op) -> Iterator[tuple[Op, Op]]:
@@ -26,6 +21,12 @@ def _calls(module: Op) -> Iterator[tuple[Op, Op]]:
     symbols = symbol_table(module)
     for call in ops_named(module, CLUSTER_FUNC):
         yield call, function_named(call.attrs["func"].name, call, symbols, 0)
+
+
+def _annotate(call: Op, function: Op, index: int, name: str, value: object) -> None:
+    if len(call.operands) != len(function.body.arguments):
+        raise op_error(call, "does not have the operands that its function takes")
+    set_argument_attr(function, index, name, value)
 
 
 def _outside(result: Value) -> Value:
@@ -44,16 +45,16 @@ def _stores(results: list[Value]) -> dict[Value, list[int]]:
     """For each variable, the results whose one use is to be assigned to it."""
     stores = defaultdict(list)
     for index, result in enumerate(results):
-        if len(result.uses) == 1 and result.users[0].name == _ASSIGN:
+        if len(result.uses) == 1 and result.users[0].name == ASSIGN:
             stores[result.users[0].operands[0]].append(index)
     return stores
 
 
-def _loads(call: Op) -> dict[Value, list[int]]:
+def _loads(operands: list[Value]) -> dict[Value, list[int]]:
     """For each variable, the operands that are read from it."""
     loads = defaultdict(list)
-    for index, operand in enumerate(call.operands):
-        if read := operand.producer(_READ):
+    for index, operand in enumerate(operands):
+        if read := operand.producer(READ):
             loads[read.operands[0]].append(index)
     return loads
 
@@ -62,17 +63,16 @@ def _loads(call: Op) -> dict[Value, list[int]]:
 def read_what_is_written(module: Op) -> None:
     """Also pass a cluster each variable that it only writes, so that its buffer can be reused."""
     for call, function in _calls(module):
-        loads = _loads(call)
+        loads = _loads(call.operands)
+        if replicate := enclosing(call, REPLICATE):
+            loads |= _loads(replicate.operands)
         for handle, indices in _stores(call.results).items():
             is_later = handle.op is not None and handle.op in _ops_after(call)
             if len(indices) == 1 and handle not in loads and not is_later:
                 type = call.results[indices[0]].type.erased
-                read = Builder.preceding(call).create(_READ, [handle], [type])
+                read = Builder.preceding(call).create(READ, [handle], [type])
                 call.set_operands([*call.operands, read.result])
-                function.body.add_argument(type)
-                if "arg_attrs" in function.attrs:
-                    function.attrs["arg_attrs"] += ({},)
-        update_type(function)
+                add_argument(function, type)
 
 
 def _ops_after(op: Op) -> Iterator[Op]:
@@ -84,12 +84,12 @@ def _ops_after(op: Op) -> Iterator[Op]:
 def mark_aliases(module: Op) -> None:
     """Pair each argument that is read from a variable with the result that is written to it."""
     for call, function in _calls(module):
-        stores, loads = _stores(list(map(_outside, call.results))), _loads(call)
+        stores, loads = _stores(list(map(_outside, call.results))), _loads(call.operands)
         pairs = [(loads[handle], outputs) for handle, outputs in stores.items()]
         if all(len(inputs) <= len(outputs) == 1 for inputs, outputs in pairs):
             for inputs, outputs in pairs:
                 if inputs and len(call.operands[inputs[0]].uses) == 1:
-                    set_argument_attr(function, inputs[0], ALIASING_OUTPUT, outputs[0])
+                    _annotate(call, function, inputs[0], ALIASING_OUTPUT, outputs[0])
 
 
 @named_pass("tf-annotate-parameter-replication")
@@ -99,11 +99,11 @@ def mark_replicated_parameters(module: Op) -> None:
         replicate = enclosing(call, REPLICATE)
         for index, operand in enumerate(call.operands):
             if replicate and _is_same_everywhere(operand, replicate):
-                set_argument_attr(function, index, "mhlo.is_same_data_across_replicas", True)
+                _annotate(call, function, index, "mhlo.is_same_data_across_replicas", True)
 
 
 def _is_same_everywhere(value: Value, replicate: Op) -> bool:
-    while source := value.producer("tf.Identity", _READ):
+    while source := value.producer("tf.Identity", READ):
         value = source.operands[0]
     if value.block is replicate.body:
         return value.index in replicate.attrs.get(MIRRORED_INDICES, ())

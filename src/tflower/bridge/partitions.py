@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from tflower.bridge.markers import op_error, ops_named
-from tflower.bridge.replication import PARTITIONED_INPUT, REPLICATED_INPUT
-from tflower.bridge.tpu_clusters import METADATA
+from tflower.analysis.nesting import ops_named
+from tflower.bridge.markers import METADATA, PARTITIONED_INPUT, REPLICATED_INPUT, op_error
 from tflower.dialects.op_defs import attribute
 from tflower.ir.core import Op
 from tflower.ir.named_passes import named_pass
@@ -31,12 +30,14 @@ def upgrade_partitioned_ops(module: Op) -> None:
 def _parts_by_axis(op: Op, metadata: list[Op]) -> tuple[int, ...]:
     """Empty if each core has the whole."""
     axis, first = attribute(op, "partition_dim"), op.operands[0]
-    if (shape := (held_type(first.type) or first.tensor_type).shape) is None:
-        raise op_error(op, f"cannot convert op with unranked or non-tensor input type {first.type}")
+    held = held_type(first.type) or first.tensor_type
+    if (shape := held.shape) is None:
+        raise op_error(op, f"cannot convert op with unranked or non-tensor input type '{held}'.")
     if axis == -1:
         return ()
     if not 0 <= axis < len(shape):
-        raise op_error(op, f"cannot partition {first.type} along dimension {axis}")
+        tensor = f"'{held}' (rank = {len(shape)})"
+        raise op_error(op, f"cannot partition {tensor} along dimension {axis}.")
     if len(metadata) != 1:
         raise op_error(op, f"needs one {METADATA} in its function, to give the number of cores")
     cores = attribute(metadata[0], "num_cores_per_replica")

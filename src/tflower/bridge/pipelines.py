@@ -13,6 +13,7 @@ from tflower.bridge.embedding.pipelining import pipeline_embeddings
 from tflower.bridge.embedding.sequencing import sequence_embeddings
 from tflower.bridge.embedding_engine import set_enqueue_modes, use_xla_embedding_ops
 from tflower.bridge.launches import unwrap_launches, wrap_placed_ops
+from tflower.bridge.markers import COMPILATION_RESULT, METADATA, REPLICATED_OUTPUT
 from tflower.bridge.one_use import give_functions_one_use
 from tflower.bridge.outside.extraction import extract_outside_compilation
 from tflower.bridge.outside.head_tail import extract_head_and_tail
@@ -20,11 +21,10 @@ from tflower.bridge.outside.marking import expand_host_computation, mark_ops_for
 from tflower.bridge.parameters import mark_aliases, mark_replicated_parameters, read_what_is_written
 from tflower.bridge.partitions import replicate_before_partitioning, upgrade_partitioned_ops
 from tflower.bridge.reduce_dataset import decompose_reduce_dataset
-from tflower.bridge.replication import REPLICATED_OUTPUT
 from tflower.bridge.resource_devices import infer_resource_devices
 from tflower.bridge.shared_variables import hoist_broadcast_reads, hoist_invariant_writes
 from tflower.bridge.sink_constants import sink_constants_into_clusters
-from tflower.bridge.tpu_clusters import METADATA, form_tpu_clusters
+from tflower.bridge.tpu_clusters import form_tpu_clusters
 from tflower.bridge.xla_clusters import form_xla_clusters, validate_xla_inputs
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import Diagnostic
@@ -48,7 +48,7 @@ def inline_only(module: Op) -> None:
 
 def prune_around_replication(module: Op) -> None:
     """Nothing fetches the ops that describe a replicated cluster."""
-    prune_graphs(module, ops_to_preserve=(METADATA, "tf.TPUCompilationResult", REPLICATED_OUTPUT))
+    prune_graphs(module, ops_to_preserve=(METADATA, COMPILATION_RESULT, REPLICATED_OUTPUT))
 
 
 NON_REPLICATED: list[Pass] = [

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 from tflower.analysis.resource_aliases import is_resource
-from tflower.bridge.markers import ALIASING_OUTPUT, op_error, set_argument_attr
+from tflower.bridge.markers import ALIASING_OUTPUT, op_error
 from tflower.ir.core import Op, Value
 from tflower.ir.named_passes import named_pass
 from tflower.ir.symbols import (
     RETURN,
     remove_arguments,
     result_attrs,
-    update_type,
 )
 from tflower.ir.symbols import functions as functions_of
 from tflower.ir.types import held_type
+from tflower.passes.resources.accesses import ASSIGN, READ
 from tflower.passes.resources.lifting import lift_out_of_control_flow
-from tflower.passes.signatures import replace_loosely
+from tflower.passes.signatures import add_argument, replace_loosely, set_argument_attr
 
-_HANDLE, _READ, _ASSIGN = "tf.VarHandleOp", "tf.ReadVariableOp", "tf.AssignVariableOp"
+_HANDLE = "tf.VarHandleOp"
 _RESOURCE_NAME = "tf.resource_name"
 
 
@@ -51,11 +51,11 @@ def _require_one_block(function: Op) -> None:
 def _check_variables(function: Op) -> None:
     def strays(handle: Value) -> str:
         is_plain = {
-            user: user.name in (_READ, _ASSIGN) and user.block is function.body
+            user: user.name in (READ, ASSIGN) and user.block is function.body
             for user in handle.users
         }
         names = sorted({user.name for user in is_plain if not is_plain[user]})
-        return f"to be '{_READ}' or '{_ASSIGN}', got [{', '.join(names)}]" if names else ""
+        return f"to be '{READ}' or '{ASSIGN}', got [{', '.join(names)}]" if names else ""
 
     for op in (op for op in function.body if op.name == _HANDLE):
         if held_type(op.result.type) is None:
@@ -77,22 +77,21 @@ def _handles_to_arguments(function: Op) -> dict[Value, str]:
         if op.name == _HANDLE and op.attrs.get("_is_initialized", True):
             key = op.attrs.get("container", ""), op.attrs.get("shared_name", "")
             if key not in arguments:
-                arguments[key] = function.body.add_argument(op.result.type)
+                arguments[key] = add_argument(function, op.result.type)
                 set_argument_attr(function, arguments[key].index, _RESOURCE_NAME, key[1])
             op.replace_with([arguments[key]])
-    update_type(function)
     return {argument: name for (_, name), argument in arguments.items()}
 
 
 def _pass_by_value(function: Op, named: dict[Value, str]) -> None:
     body = function.body
     current = {argument: argument for argument in body.arguments if is_resource(argument)}
-    accesses = [op for op in body if op.name in (_READ, _ASSIGN) and op.operands[0] in current]
-    written = {op.operands[0] for op in accesses if op.name == _ASSIGN}
+    accesses = [op for op in body if op.name in (READ, ASSIGN) and op.operands[0] in current]
+    written = {op.operands[0] for op in accesses if op.name == ASSIGN}
     for argument in current:
         argument.type = held_type(argument.type) or argument.type
     for op in accesses:
-        if op.name == _READ:
+        if op.name == READ:
             replace_loosely(op, [current[op.operands[0]]])
         else:
             current[op.operands[0]] = op.operands[1]

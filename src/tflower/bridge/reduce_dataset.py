@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from tflower.bridge.markers import COMPILE_DEVICE_TYPE, op_error, ops_named
+from tflower.analysis.nesting import ops_named
+from tflower.bridge.markers import COMPILE_DEVICE_TYPE, op_error
 from tflower.dialects.tf import IF, WHILE
 from tflower.ir import types
 from tflower.ir.attributes import ShapeAttr, SymbolRef, symbols_in

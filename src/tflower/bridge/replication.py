@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from tflower.bridge.markers import MIRRORED_INDICES, op_error
+from tflower.bridge.markers import (
+    MIRRORED_INDICES,
+    PARTITIONED_INPUT,
+    PARTITIONED_OUTPUT,
+    REPLICATED_INPUT,
+    REPLICATED_OUTPUT,
+    op_error,
+)
 from tflower.dialects.tf_device import DEVICE_RETURN, new_replicate
 from tflower.ir.core import Block, Op, Value, captured_values
 from tflower.passes.outline import substitute
-
-REPLICATED_INPUT, REPLICATED_OUTPUT = "tf.TPUReplicatedInput", "tf.TPUReplicatedOutput"
-PARTITIONED_INPUT, PARTITIONED_OUTPUT = "tf.TPUPartitionedInputV2", "tf.TPUPartitionedOutputV2"
 
 
 def replicate_cluster(cluster: Op, count: int, cores: int) -> None:

@@ -7,10 +7,11 @@ from collections.abc import Hashable
 from tflower.analysis.call_graph import CallGraph
 from tflower.analysis.callees import defined_callees, passed_operands
 from tflower.analysis.resource_aliases import ANY_RESOURCE, ResourceAliases, is_resource
-from tflower.bridge.markers import device_of, op_error, set_argument_attr
+from tflower.bridge.markers import device_of, op_error
 from tflower.ir.core import Op, Value
 from tflower.ir.named_passes import named_pass
 from tflower.ir.symbols import argument_attrs
+from tflower.passes.signatures import set_argument_attr
 
 _DEVICE = "tf.device"
 _CONFLICT = "Conflicting device assignment for resource"

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from tflower.bridge.markers import device_type, enclosing, ops_named
+from tflower.analysis.nesting import enclosing, ops_named
+from tflower.bridge.markers import device_type
 from tflower.dialects.tf_device import REPLICATE
+from tflower.dialects.tf_executor import inputs_of
 from tflower.ir.core import Op, Value, captured_values
 from tflower.ir.named_passes import named_pass
 from tflower.ir.symbols import FUNCTION, argument_attrs
-from tflower.passes.clusters import inputs_of, move_before
+from tflower.passes.clusters import move_before
+from tflower.passes.resources.accesses import ASSIGN, READ
 from tflower.passes.signatures import add_result, add_yielded
 
 
@@ -17,7 +20,7 @@ def hoist_broadcast_reads(module: Op) -> None:
     for replicate in ops_named(module, REPLICATE):
         touched: set[Value] = set()
         for op in replicate.body:
-            if op.name != "tf.ReadVariableOp":
+            if op.name != READ:
                 touched.update(inputs_of(op))
             elif op.operands[0] not in touched and _is_on_cpu(op.operands[0], replicate):
                 move_before([op], replicate)
@@ -36,7 +39,7 @@ def hoist_invariant_writes(module: Op) -> None:
     for replicate in ops_named(module, REPLICATE):
         shared, touched = set(captured_values(replicate)), set[Value]()
         for op in reversed(list(replicate.body)):
-            handle = op.operands[0] if op.name == "tf.AssignVariableOp" else None
+            handle = op.operands[0] if op.name == ASSIGN else None
             is_last_use = handle in shared and handle not in touched
             touched.update(inputs_of(op))
             if is_last_use:

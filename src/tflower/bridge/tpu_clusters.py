@@ -6,26 +6,27 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
+from tflower.analysis.nesting import ops_named, outermost
 from tflower.analysis.side_effects import SideEffects
 from tflower.bridge.compile_attributes import forget_placement, require_valid_markers
 from tflower.bridge.markers import (
     COMPILE_DEVICE_TYPE,
+    METADATA,
+    REPLICATED_INPUT,
+    REPLICATED_OUTPUT,
     REPLICATION_INFO,
     op_error,
-    ops_named,
 )
-from tflower.bridge.replication import REPLICATED_INPUT, REPLICATED_OUTPUT, replicate_cluster
+from tflower.bridge.replication import replicate_cluster
 from tflower.dialects.op_defs import attribute
 from tflower.dialects.tf import CONST
 from tflower.dialects.tf_device import CLUSTER
+from tflower.dialects.tf_executor import inputs_of
 from tflower.ir.core import Block, Op
-from tflower.ir.diagnostics import Diagnostic, Error
+from tflower.ir.diagnostics import Diagnostic, Error, problem
 from tflower.ir.named_passes import named_pass
-from tflower.ir.op_errors import op_problem
 from tflower.ir.symbols import functions
-from tflower.passes.clusters import dependences, inputs_of, move_before, outermost, wrap
-
-METADATA = "tf.TPUReplicateMetadata"
+from tflower.passes.clusters import dependences, move_before, wrap
 
 
 @named_pass("tf-tpu-cluster-formation")
@@ -53,7 +54,9 @@ def _form_in(block: Block, is_strict: bool) -> Iterator[Diagnostic]:
         return
     for name, ops in _members(block).items():
         if name not in metadata:
-            yield op_problem(ops[0], f"is in the cluster '{name}', whose {METADATA} is missing")
+            assert block.parent is not None
+            wanted = f"TPUReplicateMetadata for associated '{REPLICATION_INFO}' attribute '{name}'"
+            yield problem("invalid-ir", f"{wanted} is missing", block.parent.location)
             continue
         followers, misplaced = _ops_between(block, ops)
         if misplaced and is_strict:
@@ -68,7 +71,7 @@ def _form_in(block: Block, is_strict: bool) -> Iterator[Diagnostic]:
         for op in cluster.body.walk():
             forget_placement(op)
         if not isinstance(count := attrs.get("num_replicas"), int) or count < 1:
-            raise op_error(metadata[name], "requires 'num_replicas' int attribute to be at least 1")
+            raise op_error(cluster, "requires 'num_replicas' int attribute to be at least 1")
         replicate_cluster(cluster, count, attribute(metadata[name], "num_cores_per_replica"))
 
 
@@ -119,8 +122,9 @@ def _ops_between(block: Block, members: list[Op]) -> tuple[list[Op], list[Diagno
             waiting.add(op)
             followers.append(op)
             continue
-        cycle = f"has cyclic dependency with a compilation cluster: it must follow {cause.name}"
-        misplaced.append(op_problem(op, f"{cycle} in the cluster, and precede another op there"))
+        order = f"{op.name} must follow {cause.name} in the cluster, and precede another op there"
+        message = f"Op has cyclic dependency with a compilation cluster: {order}"
+        misplaced.append(problem("invalid-ir", message, op.location, op=op.name))
         if any(value.op in inside for value in inputs_of(op)):
             raise Error(misplaced[-1])
     return followers, misplaced
@@ -131,5 +135,5 @@ def _remove_replication_ops(function: Op) -> None:
         if len(op.operands) == len(op.results) == 1:
             op.result.replace_uses(op.operands[0])
         for user in (user for result in op.results for user in result.users):
-            raise op_error(op, f"is expected to have no uses, but {user.name} uses it")
+            raise op_error(op, f"is used by {user.name}, which is in no replicated cluster")
         op.erase()

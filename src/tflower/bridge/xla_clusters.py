@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from tflower.analysis.call_graph import CallGraph
+from tflower.analysis.callees import PARTITIONED_CALLS
+from tflower.analysis.nesting import ops_named
 from tflower.analysis.resource_aliases import is_resource
-from tflower.bridge.markers import COMPILE_DEVICE_TYPE, SOFT_PLACEMENT, ops_named
+from tflower.bridge.markers import COMPILE_DEVICE_TYPE, SOFT_PLACEMENT
 from tflower.dialects.tf_device import CLUSTER, CLUSTER_FUNC
 from tflower.ir import types
 from tflower.ir.attributes import DenseArray, SymbolRef
@@ -18,7 +20,6 @@ from tflower.passes.control_flow.forms import placement_attrs
 from tflower.passes.outline import Outliner
 from tflower.passes.outline_clusters import OUTLINED_NAME
 
-_CALLS = ("tf.PartitionedCall", "tf.StatefulPartitionedCall")
 _ENTRY_MARKS = {
     "tf.entry_function",
     "tf_saved_model.initializer_type",
@@ -53,11 +54,11 @@ def form_xla_clusters(module: Op) -> None:
     for function in on_host:
         for op in function.walk()[1:]:
             callees = graph.used_by(op)
-            if op.name in _CALLS and callees and COMPILE_DEVICE_TYPE in op.attrs:
+            if op.name in PARTITIONED_CALLS and callees and COMPILE_DEVICE_TYPE in op.attrs:
                 own = {OUTLINED_NAME: callees[0].attrs["sym_name"], SOFT_PLACEMENT: True}
                 wrap_one(op, CLUSTER, placement_attrs(op) | own)
                 continue
-            if op.name in _CALLS and callees:
+            if op.name in PARTITIONED_CALLS and callees:
                 # TensorFlow's runtime treats a partitioned call differently from its ops.
                 callees[0].attrs["tf._noinline"] = True
             on_host += [callee for callee in dict.fromkeys(callees) if callee not in seen]

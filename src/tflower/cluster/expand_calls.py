@@ -102,6 +102,9 @@ class _Expansion:
     def finish(self, results: Sequence[Value], done: Callable[[], Value]) -> None:
         *old, control = self.node.results
         for result, value in zip(old, results, strict=True):
+            if value.type.erased != result.type.erased and _is_fetched(result):
+                name, stated = f"result_{result.index}", types_of([result])
+                value = self.add(new_node("Identity", name, [value], stated), name)[0]
             result.replace_uses(value)
         if control.uses:
             control.replace_uses(done())
@@ -135,6 +138,11 @@ class _Expansion:
         ]
         ends = [*effects, *(x.op.results[-1] for x in results if _is_node(x.op) and x.op), *start]
         self.finish(results, lambda: self.joined("output_control_node", ends))
+
+
+def _is_fetched(value: Value) -> bool:
+    """Then it must keep the type that the graph states."""
+    return any(user.name == executor.FETCH for user in value.users)
 
 
 def _is_node(op: Op | None) -> bool:

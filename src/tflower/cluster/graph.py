@@ -6,10 +6,10 @@ TensorFlow's do, and then calls `restore_order`.
 
 from __future__ import annotations
 
-import heapq
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from tflower.analysis.ordering import in_order
 from tflower.cluster.nodes import CLUSTER, data_operands, node_name, node_type, wrapped
 from tflower.dialects import tf_executor as executor
 from tflower.dialects.tf_executor import CONTROL
@@ -124,22 +124,13 @@ def _connect(node: Node, owners: Mapping[Op | None, Node]) -> None:
 
 
 def _numbered(nodes: list[Node]) -> list[Node]:
-    """Each time, the first node whose inputs are all numbered."""
-    position = {node: index for index, node in enumerate(nodes)}
-    waiting = {node: sum(not edge.is_back_edge for edge in node.inputs) for node in nodes}
-    ready = [position[node] for node in nodes if not waiting[node]]
-    ordered: list[Node] = []
-    while ready:
-        node = nodes[heapq.heappop(ready)]
-        node.id = len(ordered)
-        ordered.append(node)
-        for edge in node.outputs:
-            if not (edge.is_back_edge or edge.target.is_fetch):
-                waiting[edge.target] -= 1
-                if not waiting[edge.target]:
-                    heapq.heappush(ready, position[edge.target])
-    for node in (node for node in nodes if waiting[node]):
-        raise error("bad-graph", "it lies on or after a cycle that is no loop", node.op.location)
+    ordered = in_order({x: [e.source for e in x.inputs if not e.is_back_edge] for x in nodes})
+    if len(ordered) < len(nodes):
+        placed = set(ordered)
+        stuck = next(node for node in nodes if node not in placed)
+        raise error("bad-graph", "it lies on or after a cycle that is no loop", stuck.op.location)
+    for number, node in enumerate(ordered):
+        node.id = number
     return ordered
 
 

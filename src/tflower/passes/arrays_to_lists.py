@@ -11,6 +11,7 @@ from tflower.ir.dims import ANY, Shape
 from tflower.ir.symbols import entry_functions
 from tflower.ir.types import TensorType
 from tflower.ops.builder import TfBuilder
+from tflower.passes.signatures import add_result, add_yielded
 
 _LIST = TensorType((), types.variant)
 _ARRAY_OPS = {
@@ -104,8 +105,6 @@ def _thread_through(op: Op, handle: Value, current: Value) -> Value:
     starts = [block.add_argument(_LIST) if op.name == WHILE else current for block in blocks]
     # A loop's condition yields only a boolean, so a stack that it changes is left, and refused.
     for block, start in list(zip(blocks, starts, strict=True))[op.name == WHILE :]:
-        end = _thread_stack(handle, block, start)
-        block.terminator.set_operands([*block.terminator.operands, end])
+        add_yielded(block, _thread_stack(handle, block, start))
     op.set_operands([*op.operands, current] if op.name == WHILE else op.operands)
-    op.results.append(Value(_LIST, op, len(op.results)))
-    return op.results[-1]
+    return add_result(op, _LIST)

@@ -8,9 +8,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from tflower.analysis.callees import partitioned_call_attrs
 from tflower.dialects.tf import IF, WHILE
-from tflower.ir.attributes import Attributes
+from tflower.dialects.tf_device import CLUSTER, LAUNCH
 from tflower.ir.core import Op, Value
+from tflower.ir.diagnostics import error
 from tflower.ir.named_passes import named_pass
 from tflower.ir.rewrite import Outcome, Rewriter, RuleSet, Skip
 from tflower.ir.symbols import FUNCTION
@@ -20,8 +22,9 @@ from tflower.ops.control_flow import branch_index, chosen_function, varying_resu
 from tflower.ops.inference import MALFORMED
 from tflower.ops.loops import blocks, invariants, without_carried
 from tflower.ops.registry import SIMPLIFICATIONS
+from tflower.passes.canonical_forms import CANONICAL_FORMS
 from tflower.passes.casts import cast_to, dialect_of
-from tflower.passes.control_flow.forms import placement_attrs
+from tflower.passes.control_flow.forms import CASE, passes_on_other_values, placement_attrs
 from tflower.passes.executor.canonicalize import canonicalize_executor
 from tflower.passes.hoist_constants import hoist_constants
 
@@ -40,29 +43,37 @@ _NEVER_FOLDED = ("tf.Identity", "tf.Xla", "tf.Stateless", "tf.FakeParam", "tf.De
 
 
 @named_pass("canonicalize")
-def canonicalize(module: Op, *, max_iterations: int = 10, top_down: bool = True) -> None:
+def canonicalize(
+    module: Op, *, max_iterations: int = 10, top_down: bool = True, test_convergence: bool = False
+) -> None:
     """Fold constants, simplify, remove dead ops, and gather constants at each function's start.
 
     The sweep is always top down; the option is there for existing command lines.
+    With `test_convergence`, it is an error if the last of `max_iterations` sweeps changes anything.
     """
     for function in module.walk():
         if function.name == FUNCTION:
-            canonicalize_function(function, max_iterations)
+            is_settled = canonicalize_function(function, max_iterations)
+            if test_convergence and not is_settled:
+                message = f"canonicalization did not converge in {max_iterations} sweeps"
+                raise error("no-convergence", message, function.location)
 
 
-def canonicalize_function(function: Op, max_iterations: int = 10) -> None:
+def canonicalize_function(function: Op, max_iterations: int = 10) -> bool:
+    """Returns whether nothing was left to do."""
     rewriter = Rewriter(_RULES, TfBuilder, refine=_preserving(_fold))
     for _ in range(max(max_iterations, 1)):
         before = set(function.walk())
         hoist_constants(function)
         for block in function.regions[0].blocks:
             rewriter.run(block)
-        if not canonicalize_executor(function) and set(function.walk()) == before:
+        if is_settled := not canonicalize_executor(function) and set(function.walk()) == before:
             break
     hoist_constants(function)
     for op in function.walk():
         for result in op.results:
             result.partial = None
+    return is_settled
 
 
 def _fold(tf: TfBuilder, op: Op) -> Outcome:
@@ -130,25 +141,28 @@ def _drop_unvarying(tf: TfBuilder, op: Op) -> Outcome:
     return with_results(tf, op, varying_results(op))
 
 
-def _drop_unchanging(tf: TfBuilder, loop: Op) -> Outcome:
-    condition, body = blocks(loop)
-    found = {
-        index: initial
-        for index, initial in invariants(loop).items()
-        if body.terminator.operands[index] in (initial, body.arguments[index])
-    }
-    if not found or len(condition.terminator.operands) > 1:
+def _drop_idle_carried(tf: TfBuilder, loop: Op) -> Outcome:
+    """The values that a loop does not change, and those that nothing reads."""
+    if passes_on_other_values(loop):
         return Skip("")
-    for index, initial in found.items():
+    condition, body = blocks(loop)
+    end, idle = condition.terminator, invariants(loop)
+    for index, initial in enumerate(loop.operands):
+        is_tested = any(use != (end, index + 1) for use in condition.arguments[index].uses)
+        if not (is_tested or body.arguments[index].uses or loop.results[index].uses):
+            idle[index] = initial
+    if not idle:
+        return Skip("")
+    end.set_operands(x for i, x in enumerate(end.operands) if i - 1 not in idle)
+    for index, initial in idle.items():
         for argument in (condition.arguments[index], body.arguments[index]):
             argument.replace_uses(_standing_in(tf, initial, argument))
-    return without_carried(tf, loop, found)
+    return without_carried(tf, loop, idle)
 
 
 def _call_known_branch(tf: TfBuilder, op: Op) -> Outcome:
     name = "tf.PartitionedCall" if op.attrs.get("is_stateless") else "tf.StatefulPartitionedCall"
-    attrs: Attributes = dict.fromkeys(("config", "config_proto", "executor_type"), "")
-    attrs["f"] = chosen_function(op, op.operands[0].array())
+    attrs = partitioned_call_attrs(chosen_function(op, op.operands[0].array()).name)
     return tf.create(name, op.operands[1:], [x.type.erased for x in op.results], attrs).results
 
 
@@ -160,12 +174,15 @@ def _drop_satisfied_check(tf: TfBuilder, op: Op) -> Outcome:
 
 def _rules() -> RuleSet[TfBuilder]:
     rules: RuleSet[TfBuilder] = RuleSet()
-    for name in (*(f"tf.{name}" for name in _SIMPLIFIED), "tf_device.launch", "tf_device.cluster"):
+    for name in (*(f"tf.{name}" for name in _SIMPLIFIED), LAUNCH, CLUSTER):
         for rule in SIMPLIFICATIONS.rules_for(name):
             rules.on(name)(_preserving(rule))
+    for name in CANONICAL_FORMS.roots:
+        for rule in CANONICAL_FORMS.rules_for(name):
+            rules.on(name)(_preserving(rule))
     for rule in (_take_known_region, _drop_unvarying):
-        rules.on(IF, "tf.CaseRegion")(_preserving(rule))
-    rules.on(WHILE)(_preserving(_drop_unchanging))
+        rules.on(IF, CASE)(_preserving(rule))
+    rules.on(WHILE)(_preserving(_drop_idle_carried))
     rules.on("tf.If", "tf.Case")(_preserving(_call_known_branch))
     rules.on("tf.EnsureShape")(_preserving(_drop_satisfied_check))
     return rules

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 
+from tflower.analysis.nesting import holder_in, outermost
 from tflower.analysis.side_effects import SideEffects
 from tflower.dialects.tf_device import CLUSTER, DEVICE_RETURN
+from tflower.dialects.tf_executor import inputs_of as inputs_of
 from tflower.ir.attributes import Attributes
-from tflower.ir.core import Block, Op, Region, Value, captured_values, is_dead
+from tflower.ir.core import Block, Op, Region, Value
+from tflower.ir.diagnostics import Error
+from tflower.ir.op_errors import op_problem
 from tflower.ir.rewrite import Builder
-from tflower.passes.outline import escaping_results
+from tflower.passes.outline import escaping_results, sink_constants
 
 
 def form_clusters(block: Block, accepts: Callable[[Op], bool]) -> list[Op]:
@@ -31,7 +35,7 @@ def form_clusters(block: Block, accepts: Callable[[Op], bool]) -> list[Op]:
     move_before((op for ops in stages for op in ops), block.terminator)
     clusters = [wrap(ops, CLUSTER) for ops in stages[1::2]]
     for cluster in clusters:
-        sink_constants(cluster, constants.__contains__)
+        sink_constants(cluster.body, constants.__contains__)
     return clusters
 
 
@@ -43,31 +47,6 @@ def dependences(block: Block, effects: SideEffects) -> dict[Op, list[Op]]:
         op: [x.op for x in inputs_of(op) if x.op and x.op.block is block] + ordered.get(op, [])
         for op in ops
     }
-
-
-def outermost(op: Op) -> Op:
-    while op.parent is not None:
-        op = op.parent
-    return op
-
-
-def innermost_first(op: Op) -> list[Op]:
-    """The ops inside this one in program order, but each after the ops in its own regions."""
-    inner = (x for region in op.regions for block in region.blocks for x in block)
-    return [x for each in inner for x in (*innermost_first(each), each)]
-
-
-def inputs_of(op: Op) -> list[Value]:
-    """What its regions capture, and then its operands."""
-    return captured_values(op) + op.operands if op.regions else op.operands
-
-
-def holder_in(block: Block, op: Op) -> Op | None:
-    """The op of `block` that is `op` or has it inside."""
-    holder: Op | None = op
-    while holder is not None and holder.block is not block:
-        holder = holder.parent
-    return holder
 
 
 def move_before(ops: Iterable[Op], anchor: Op) -> None:
@@ -111,6 +90,8 @@ def wrap_one(op: Op, name: str, attrs: Attributes) -> Op:
 
 def unwrap(wrapper: Op) -> None:
     """Replaces a cluster or launch with its ops."""
+    if len(wrapper.results) != len(wrapper.body.terminator.operands):
+        raise Error(op_problem(wrapper, "does not have the results that its body returns"))
     move_before(list(wrapper.body)[:-1], wrapper)
     wrapper.replace_with(list(wrapper.body.terminator.operands))
 
@@ -125,18 +106,3 @@ def set_results(wrapper: Op, values: Sequence[Value]) -> None:
         if result.uses:
             result_for[value].type = result.type
             result.replace_uses(result_for[value])
-
-
-def sink_constants(cluster: Op, accepts: Callable[[Op], bool]) -> None:
-    """Gives the cluster its own copy of each accepted constant that it captures."""
-    body, copies = cluster.body, dict[Value, Value]()
-    outer = set(captured_values(cluster))
-    for user in body.walk():
-        for index, value in enumerate(user.operands):
-            if value in outer and value.op and value.op.info.constant and accepts(value.op):
-                if value not in copies:
-                    body.insert(value.op.clone(copies), body.first)
-                user.set_operand(index, copies[value])
-    for value in copies:
-        if value.op and is_dead(value.op):
-            value.op.erase()

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+from tflower.analysis.nesting import ops_named
 from tflower.dialects.tf_executor import GRAPH, ISLAND, data, has_dataflow_control
 from tflower.ir.core import Op
-from tflower.ir.symbols import functions
 from tflower.passes.functionalize import functionalize
 
 
 def executor_to_functional(module: Op) -> None:
     """The order of the islands already honours the control edges, so those are dropped."""
-    for graph in [op for function in functions(module) for op in function.body if op.name == GRAPH]:
+    for graph in reversed(ops_named(module, GRAPH)):
         if has_dataflow_control(graph):
             functionalize(graph)
         else:

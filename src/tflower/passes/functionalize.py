@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import graphlib
-import heapq
 from collections.abc import Iterable, Sequence
 from functools import partial
 
@@ -16,6 +14,7 @@ from tflower.analysis.dataflow_scopes import (
     through_islands,
     unstructured,
 )
+from tflower.analysis.ordering import in_order
 from tflower.dialects import tf_executor as executor
 from tflower.dialects.tf_executor import data, inputs_of
 from tflower.ir.attributes import UNIT
@@ -88,10 +87,9 @@ class _Emitter:
         merges = [op for op in nodes if self.paths[op][depth] == Branch(selector, None)]
 
         def branch(port: int, inner: TfBuilder) -> list[Value]:
-            scope, local = Branch(selector, port), dict(mapping)
-            self.emit(
-                inner, [op for op in nodes if self.paths[op][depth] == scope], depth + 1, local
-            )
+            scope = Branch(selector, port)
+            own = [op for op in nodes if self.paths[op][depth] == scope]
+            self.emit(inner, own, depth + 1, mapping)
             results = []
             for merge in merges:
                 inputs = data(merge.operands)
@@ -100,7 +98,7 @@ class _Emitter:
                 )
                 if index is None:
                     raise unstructured(merge, "it does not merge every branch")
-                results += [local.get(inputs[index], inputs[index]), inner.const(index)]
+                results += [mapping.get(inputs[index], inputs[index]), inner.const(index)]
             return results
 
         tf.location = (merges or nodes)[0].location
@@ -137,12 +135,11 @@ class _Emitter:
         def part(
             ends: Sequence[Op], extra: Iterable[Op], inner: TfBuilder, *arguments: Value
         ) -> list[Value]:
-            local = mapping | {
-                merge.results[0]: x for merge, x in zip(merges, arguments, strict=True)
-            }
+            """The body copies again what it shares with the condition, and so maps it anew."""
+            mapping.update(zip((merge.results[0] for merge in merges), arguments, strict=True))
             wanted = _ancestors([*ends, *extra], inside)
-            self.emit(inner, [op for op in nodes if op in wanted], depth, local)
-            return [local.get(value, value) for value in (data(end.operands)[-1] for end in ends)]
+            self.emit(inner, [op for op in nodes if op in wanted], depth, mapping)
+            return [mapping.get(x, x) for x in (data(end.operands)[-1] for end in ends)]
 
         tested = _ancestors(conditions, inside)
         effects = [op for op in nodes if op.regions and op not in tested and has_effect(op)]
@@ -224,21 +221,10 @@ def _ancestors(roots: Iterable[Op], within: set[Op]) -> set[Op]:
 def _in_order(units: list[list[Op]]) -> list[list[Op]]:
     """Each after those that it needs, and otherwise as they were."""
     numbers = {op: number for number, unit in enumerate(units) for op in unit}
-    sorter = graphlib.TopologicalSorter(
-        {
-            number: {numbers[x.op] for op in unit for x in inputs_of(op) if x.op in numbers}
-            - {number}
-            for number, unit in enumerate(units)
-        }
-    )
-    try:
-        sorter.prepare()
-    except graphlib.CycleError as cycle:
-        raise unstructured(units[cycle.args[1][0]][0], "it depends on its own result") from None
-    ordered, ready = [], list[int]()
-    while sorter.is_active():
-        for number in sorter.get_ready():
-            heapq.heappush(ready, number)
-        ordered.append(units[number := heapq.heappop(ready)])
-        sorter.done(number)
-    return ordered
+    needs = {
+        number: {numbers[x.op] for op in unit for x in inputs_of(op) if x.op in numbers} - {number}
+        for number, unit in enumerate(units)
+    }
+    if len(ordered := in_order(needs)) < len(units):
+        raise unstructured(units[min(needs.keys() - ordered)][0], "it depends on its own result")
+    return [units[number] for number in ordered]

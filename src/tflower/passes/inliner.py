@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from tflower.analysis.call_graph import CallGraph
+from tflower.analysis.callees import PARTITIONED_CALLS
 from tflower.dialects.device_names import DeviceName
 from tflower.ir.core import Op, Value
 from tflower.ir.diagnostics import error, listed
@@ -21,8 +22,7 @@ from tflower.passes.casts import cast_to, dialect_of
 from tflower.passes.cse import merge_duplicates
 from tflower.passes.inline import inline_blocks, inline_call, limit_growth
 
-_PARTITIONED_CALLS = ("tf.PartitionedCall", "tf.StatefulPartitionedCall")
-_CALLS = (*_PARTITIONED_CALLS, "tf.LegacyCall", "func.call")
+_CALLS = (*PARTITIONED_CALLS, "tf.LegacyCall", "func.call")
 _MOVABLE_DIALECTS = {
     "tf", "tf_device", "tfl", "stablehlo", "chlo", "builtin", "func", "arith", "tensor", "cf",
 }  # fmt: skip
@@ -35,7 +35,7 @@ _DRAWS = {
     "tf.RandomPoissonV2", "tf.RandomShuffle", "tf.RandomStandardNormal", "tf.RandomUniform",
     "tf.RandomUniformInt", "tf.TruncatedNormal",
 }  # fmt: skip
-_CLEANUPS: dict[str, Callable[[Op], None]] = {
+_CLEANUPS: dict[str, Callable[[Op], object]] = {
     "canonicalize": canonicalize_function,
     "cse": merge_duplicates,
 }
@@ -157,7 +157,7 @@ def inline_with_casts(call: Op, callee: Op) -> list[Op]:
     pairs = zip(exact.results, call.results, strict=True)
     call.replace_with([cast_to(builder, new, old.type) for new, old in pairs])
     copies = (inline_call if len(callee.regions[0].blocks) == 1 else inline_blocks)(exact, callee)
-    if call.name in _PARTITIONED_CALLS or call.attrs.get("_lower_as_multi_device_function"):
+    if call.name in PARTITIONED_CALLS or call.attrs.get("_lower_as_multi_device_function"):
         _inherit_device(copies, call)
     return copies
 

@@ -149,7 +149,8 @@ def write_items(tf: TfBuilder, op: Op) -> Outcome:
     if _counts_up(indices) and tensor.shape[0] == rows.shape[0]:
         return as_list(tf, rows, listed)
     _require_fit(listed, tensor, rows)
-    tensor = _grown(tf, tensor, rows, tf.AddV2(tf.Max(indices, 0), 1))
+    # The greatest of no indices is the least integer, which would overflow.
+    tensor = _grown(tf, tensor, rows, tf.AddV2(tf.Maximum(tf.Max(indices, 0), -1), 1))
     return as_list(tf, tf.TensorScatterUpdate(tensor, tf.ExpandDims(indices, 1), rows), listed)
 
 
@@ -171,6 +172,28 @@ def resize(tf: TfBuilder, op: Op) -> Outcome:
         tf.Slice(_grown(tf, tensor, tensor, length), [0] * tensor.rank, [length, *[-1] * rest]),
         op.operands[0],
     )
+
+
+@LIST_RULES.on("tf.ZerosLike")
+def zeros_like(tf: TfBuilder, op: Op) -> Outcome:
+    [listed] = op.operands
+    if listed.dtype is not types.variant:
+        return Skip("")
+    if listed.producer(*_BLANK):
+        return listed
+    return as_list(tf, tf.ZerosLike(_as_tensor(tf, listed)), listed)
+
+
+@LIST_RULES.on("tf.AddN", "tf.AddV2")
+def add(tf: TfBuilder, op: Op) -> Outcome:
+    """A loop's gradient sums lists. AddN may have been decomposed before they are lowered."""
+    if op.result.dtype is not types.variant:
+        return Skip("")
+    total, *others = (_as_tensor(tf, listed) for listed in op.operands)
+    for tensor in others:
+        _require_fit(op.result, total, tensor)
+        total = tf.AddV2(_grown(tf, total, tensor), _grown(tf, tensor, total))
+    return as_list(tf, total, *op.operands)
 
 
 @LIST_RULES.on("tf.TensorListStack")

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from tflower.ir.attributes import Attributes, SymbolRef
-from tflower.ir.core import Block, Op, Region, Value
+from tflower.ir.core import Block, Op, Region, Value, is_dead
 from tflower.ir.symbols import new_function, symbol_table
 
 
@@ -107,6 +107,17 @@ def escaping_results(ops: Sequence[Op]) -> list[Value]:
     """The results that something other than these ops uses."""
     inside = {inner for op in ops for inner in op.walk()}
     return [x for op in ops for x in op.results if any(user not in inside for user, _ in x.uses)]
+
+
+def sink_constants(block: Block, accepts: Callable[[Op], bool]) -> None:
+    """Gives the block its own copy of each accepted constant that it uses."""
+    constants = [x.op for x in outer_values(block) if x.op and x.op.info.constant and accepts(x.op)]
+    copies: dict[Value, Value] = {}
+    for constant in constants:
+        block.insert(constant.clone(copies), block.first)
+    substitute(block, copies)
+    for constant in filter(is_dead, constants):
+        constant.erase()
 
 
 def substitute(block: Block, replacements: Mapping[Value, Value]) -> None:

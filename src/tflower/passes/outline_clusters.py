@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from tflower.analysis.nesting import innermost_first
 from tflower.dialects.tf_device import CLUSTER, CLUSTER_FUNC, LAUNCH, LAUNCH_FUNC
 from tflower.ir.attributes import SymbolRef
 from tflower.ir.core import Op
 from tflower.ir.named_passes import named_pass
 from tflower.ir.rewrite import Builder
-from tflower.passes.clusters import innermost_first
 from tflower.passes.outline import Outliner, outer_values
 
 OUTLINED_NAME = "_cluster_outlined_function_name"

@@ -31,18 +31,17 @@ def _held_function(op: Op) -> Op:
         verify(held := parse(op.attrs["mlir_module"]))
     except Error as failure:
         cause = failure.diagnostics[0].message
-        raise ValueError(f"could not parse attached MLIR module: {cause}") from None
+        raise ValueError(f"the MLIR that it holds is invalid: {cause}") from None
     main = next((f for f in functions(held) if f.attrs["sym_name"] == "main"), None)
     if main is None or len(main.regions[0].blocks) > 1:
-        raise ValueError("MLIR Opaque Op expects a main() entry point with a single block")
+        raise ValueError("the MLIR that it holds has no @main of one block")
     if referenced_symbols(main):
-        raise ValueError("the main() of the attached module uses other symbols")
+        raise ValueError("the @main that it holds uses other symbols")
     type = main.attrs["function_type"]
     for noun, own, declared in (
         ("operands", op.operands, type.inputs),
         ("results", op.results, type.results),
     ):
         if len(own) != len(declared):
-            counts = f"number of {noun} ({len(own)}) and main() entry point in the module"
-            raise ValueError(f"mismatch between MLIR Opaque Op {counts} ({len(declared)})")
+            raise ValueError(f"it has {len(own)} {noun}, but its @main has {len(declared)}")
     return main

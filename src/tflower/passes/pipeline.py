@@ -5,6 +5,7 @@ from __future__ import annotations
 from tflower.ir.pass_manager import Before, Pass, check_order
 from tflower.passes.arrays_to_lists import arrays_to_lists
 from tflower.passes.bind_globals import bind_globals
+from tflower.passes.control_flow.unify import unify_control_flow
 from tflower.passes.dead_state import remove_dead_state
 from tflower.passes.executor_to_functional import executor_to_functional
 from tflower.passes.forward_invariants import forward_invariants
@@ -16,6 +17,7 @@ from tflower.passes.simplify import simplify
 
 PASSES: list[Pass] = [
     executor_to_functional,
+    unify_control_flow,
     inline_calls,
     bind_globals,
     remove_dead_functions,
@@ -30,6 +32,7 @@ PASSES: list[Pass] = [
 
 ORDER = [
     Before(executor_to_functional, inline_calls, "an island holds one op, not a function's body"),
+    Before(unify_control_flow, inline_calls, "it knows one spelling of If, Case and While"),
     Before(inline_calls, record_origins, "a node in a function is a different tensor in each call"),
     Before(inline_calls, freeze_variables, "a call hides who writes a variable"),
     Before(remove_dead_ops, freeze_variables, "a dead use of a variable would count as a write"),

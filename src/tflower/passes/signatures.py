@@ -9,7 +9,7 @@ from typing import TypeVar
 from tflower.ir.attributes import DenseArray
 from tflower.ir.core import Block, Op, Value
 from tflower.ir.rewrite import Builder
-from tflower.ir.symbols import FUNCTION, RETURN, remove_arguments, update_type
+from tflower.ir.symbols import FUNCTION, RETURN, argument_attrs, remove_arguments, update_type
 from tflower.ir.types import Type
 from tflower.passes.casts import cast_to, dialect_of
 
@@ -52,6 +52,20 @@ def drop_arguments(block: Block, indices: Collection[int]) -> None:
         remove_arguments(block.parent, doomed)
     else:
         block.remove_arguments(doomed)
+
+
+def add_argument(function: Op, type: Type) -> Value:
+    if "arg_attrs" in function.attrs:
+        function.attrs["arg_attrs"] += ({},)
+    argument = function.body.add_argument(type.erased)
+    update_type(function)
+    return argument
+
+
+def set_argument_attr(function: Op, index: int, name: str, value: object) -> None:
+    attrs = list(argument_attrs(function))
+    attrs[index] = attrs[index] | {name: value}
+    function.attrs["arg_attrs"] = tuple(attrs)
 
 
 def add_result(op: Op, type: Type) -> Value:

@@ -14,6 +14,7 @@ from tflower.ir.symbols import entry_functions
 from tflower.ir.types import TensorType
 from tflower.ops.builder import TfBuilder
 from tflower.passes.lower_lists import as_list
+from tflower.passes.signatures import add_result
 
 _LIST = TensorType((), types.variant)
 _CONCAT = "tf.TensorListConcatV2"
@@ -46,17 +47,17 @@ def _one_for_each_use(maker: Op) -> list[Op]:
 def has_one_source(start: Value) -> bool:
     """No branch or loop swaps another list in."""
     states = set(versions(start))
-    for value in (value for value in states if value.op and value.op.regions):
-        assert value.op is not None
-        ends = [region.blocks[0].terminator for region in value.op.regions][
-            value.op.name == WHILE :
-        ]
-        sources = [end.operands[value.index] for end in ends]
-        if not states.issuperset(
-            sources + value.op.operands[value.index :][: value.op.name == WHILE]
-        ):
-            return False
-    return True
+    return all(
+        user.operands[value.index] in states for value in states for user in _suppliers(value)
+    )
+
+
+def _suppliers(value: Value) -> list[Op]:
+    """For the result of a loop or a conditional, the ops whose operands it may be."""
+    if (op := value.op) is None:
+        return []
+    ends = [region.blocks[0].terminator for region in op.regions]
+    return [op, ends[1]] if op.name == WHILE else ends
 
 
 def _after(op: Op) -> TfBuilder:
@@ -73,7 +74,7 @@ def _track(function: Op, maker: Op) -> None:
         [first] = tf.call(maker.name[3:], [], maker.operands[1], element_dtype=types.i32)
     lengths = {maker.result: first}
     for value in (value for value in states if value.op and value.op.regions):
-        _add_result(value, lengths)
+        _carry_beside(value, lengths)
     for op in function.body.walk():
         if op.name in _WRITERS and op.operands[0] in lengths:
             tf = _after(op)
@@ -81,26 +82,19 @@ def _track(function: Op, maker: Op) -> None:
             attrs = op.attrs | {"element_dtype": types.i32}
             operands = [lengths[op.operands[0]], *op.operands[1:-1], length]
             lengths[op.result] = tf.create(op.name, operands, [_LIST], attrs).result
-    for value in (value for value in states if value.op and value.op.regions):
-        _pass_along(value, lengths)
+    for value in states:
+        for user in _suppliers(value):
+            user.set_operands([*user.operands, lengths[user.operands[value.index]]])
     for concat in (user for value in states for user in value.users if user.name == _CONCAT):
         _concatenate(concat, lengths[concat.operands[0]])
 
 
-def _add_result(value: Value, lengths: dict[Value, Value]) -> None:
+def _carry_beside(value: Value, lengths: dict[Value, Value]) -> None:
     op = value.op
     assert op is not None
-    op.results.append(lengths.setdefault(value, Value(_LIST, op, len(op.results))))
+    lengths[value] = add_result(op, _LIST)
     for block in (region.blocks[0] for region in op.regions if op.name == WHILE):
         lengths[block.arguments[value.index]] = block.add_argument(_LIST)
-
-
-def _pass_along(value: Value, lengths: dict[Value, Value]) -> None:
-    op = value.op
-    assert op is not None
-    ends = [region.blocks[0].terminator for region in op.regions]
-    for user in [op, ends[1]] if op.name == WHILE else ends:
-        user.set_operands([*user.operands, lengths[user.operands[value.index]]])
 
 
 def _concatenate(concat: Op, lengths: Value) -> None:

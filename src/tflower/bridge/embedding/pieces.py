@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from tflower.bridge.embedding.stages import REPLICATED_INPUT, REPLICATED_OUTPUT
+from tflower.analysis.callees import partitioned_call_attrs
 from tflower.bridge.embedding.step import COMPILATION_STATUS, Step
-from tflower.bridge.markers import REPLICATION_INFO
-from tflower.ir.attributes import SymbolRef
+from tflower.bridge.markers import REPLICATED_INPUT, REPLICATED_OUTPUT, REPLICATION_INFO
 from tflower.ir.core import Block, Op, Value
 from tflower.ir.rewrite import Builder
 from tflower.ir.symbols import new_function
@@ -31,10 +30,9 @@ class Piece:
 
 
 def call(builder: Builder, function: Op, operands: Sequence[Value]) -> list[Value]:
-    attrs = dict.fromkeys(("config", "config_proto", "executor_type"), "")
-    callee, type = SymbolRef(function.attrs["sym_name"]), function.attrs["function_type"]
-    op = builder.create("tf.StatefulPartitionedCall", operands, type.results, attrs | {"f": callee})
-    return op.results
+    attrs = partitioned_call_attrs(function.attrs["sym_name"])
+    types = function.attrs["function_type"].results
+    return builder.create("tf.StatefulPartitionedCall", operands, types, attrs).results
 
 
 def make_piece(step: Step, outliner: Outliner, name: str, ops: Sequence[Op]) -> Piece:

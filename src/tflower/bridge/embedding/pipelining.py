@@ -15,10 +15,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from tflower.analysis.callees import defined_callees
+from tflower.analysis.nesting import ops_named
 from tflower.bridge.embedding.pieces import Piece, Values, add_function, call, make_piece
 from tflower.bridge.embedding.stages import Stage, divide
 from tflower.bridge.embedding.step import TAG, Step, find_loop, find_step, tagged_ops
-from tflower.bridge.markers import op_error, ops_named
+from tflower.bridge.markers import op_error
 from tflower.dialects.tf import IF
 from tflower.ir import types
 from tflower.ir.attributes import SymbolRef

@@ -8,13 +8,14 @@ from collections.abc import Callable, Iterable, Mapping
 from tflower.analysis.callees import defined_callees
 from tflower.analysis.resource_aliases import is_resource
 from tflower.bridge.embedding.step import Step
-from tflower.bridge.markers import REPLICATION_INFO, op_error
+from tflower.bridge.markers import REPLICATED_INPUT, REPLICATED_OUTPUT, REPLICATION_INFO, op_error
 from tflower.dialects.tf_executor import node_holding
 from tflower.ir.core import Op, Value
 from tflower.ir.rewrite import Builder
+from tflower.ops.loops import through_identities
 from tflower.passes.outline import outer_values
+from tflower.passes.resources.accesses import ASSIGN, READ
 
-REPLICATED_INPUT, REPLICATED_OUTPUT = "tf.TPUReplicatedInput", "tf.TPUReplicatedOutput"
 _DYNAMIC_SHAPE = "tf.TPUAnnotateTensorsWithDynamicShape"
 
 
@@ -43,22 +44,16 @@ def _is_on_tpu(op: Op) -> bool:
     return REPLICATION_INFO in op.attrs
 
 
-def _behind_identities(value: Value) -> Value:
-    while identity := value.producer("tf.Identity"):
-        value = identity.operands[0]
-    return value
-
-
 def _bypass_forwarded_resources(function: Op, symbols: Mapping[str, Op]) -> None:
     """A handle that is only passed on would tie its users to the stage of the op that passes it."""
     for op in function.body:
         callees = defined_callees(op, symbols) if op.info.callee else None
         returned = callees[0].body.terminator.operands if callees else []
         for result, value in zip(op.results, returned, strict=False):
-            if is_resource(result) and (source := _behind_identities(value)).op is None:
+            if is_resource(result) and (source := through_identities(value)).op is None:
                 result.replace_uses(op.operands[source.index])
     end = function.body.terminator
-    end.set_operands(_behind_identities(x) if is_resource(x) else x for x in end.operands)
+    end.set_operands(through_identities(x) if is_resource(x) else x for x in end.operands)
 
 
 class _Division:
@@ -121,9 +116,11 @@ class _Division:
             if Stage.sc_forward in (stages := self._by_stage(users)) and len(stages) > 1:
                 raise op_error(function, f"{what} is used both in the forward pass and after it")
             if inputs and len(users) > 1:
-                raise op_error(function, f"{what} is used both as a variable and not a variable")
+                raise op_error(
+                    function, f"{what} is a replicated variable, but also has other uses"
+                )
             for user in self._users(inputs[0]) if inputs and Stage.sc_forward in stages else ():
-                if user.name not in ("tf.ReadVariableOp", "tf.AssignVariableOp"):
+                if user.name not in (READ, ASSIGN):
                     message = "may only read or assign a variable that the forward pass uses"
                     raise op_error(user, message)
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from tflower.analysis.call_graph import CallGraph, enclosing_function
-from tflower.bridge.markers import REPLICATION_INFO, op_error
+from tflower.analysis.call_graph import CallGraph
+from tflower.analysis.nesting import enclosing
+from tflower.bridge.markers import COMPILATION_RESULT, METADATA, REPLICATION_INFO, op_error
 from tflower.ir.attributes import SymbolRef
 from tflower.ir.core import Op
+from tflower.ir.symbols import FUNCTION
 
 TAG = "_embedding_pipelining"
-METADATA, COMPILATION_RESULT = "tf.TPUReplicateMetadata", "tf.TPUCompilationResult"
 COMPILATION_STATUS = "_tpu_compilation_status"
 _FORWARD, _BACKWARD = ("forward", "forward_sequential"), ("backward", "backward_sequential")
 
@@ -38,15 +39,13 @@ def find_step(tagged: list[Op]) -> Step:
     backward = [op for op in tagged if op.attrs[TAG] in _BACKWARD]
     if not forward:
         raise op_error(backward[0], "embedding backwards pass op with no forwards pass ops.")
-    function, group = enclosing_function(forward[0]), forward[0].attrs.get(REPLICATION_INFO)
+    function, group = enclosing(forward[0], FUNCTION), forward[0].attrs.get(REPLICATION_INFO)
     for op in tagged:
         if op.block is not forward[0].block:
-            raise op_error(op, "embedding ops in two different regions")
+            raise op_error(op, "is not in the block of the other embedding ops")
         if op.attrs.get(REPLICATION_INFO) != group:
             own = op.attrs.get(REPLICATION_INFO)
-            raise op_error(
-                op, f'embedding ops with different replication info "{group}" vs "{own}"'
-            )
+            raise op_error(op, f"is in the cluster '{own}', but other embedding ops in '{group}'")
     if function is None or forward[0].parent is not function or function.regions[0].blocks[1:]:
         raise op_error(forward[0], "must be directly in a function of one block to be pipelined")
     metadata = _sole(function, METADATA, REPLICATION_INFO, group)

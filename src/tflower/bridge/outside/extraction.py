@@ -9,6 +9,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Sequence
 
+from tflower.analysis.nesting import holder_in, innermost_first, ops_named
 from tflower.analysis.resource_aliases import BRANCHING
 from tflower.bridge.hosts import devices_of, has_tpu, hosts_of
 from tflower.bridge.markers import (
@@ -16,7 +17,6 @@ from tflower.bridge.markers import (
     OUTSIDE_COMPILATION,
     is_marked_for_host,
     op_error,
-    ops_named,
     runs_on_host,
 )
 from tflower.bridge.outside.transfers import HAS_TRANSFER, HOST_COMPUTE, Host, Shards, shape_module
@@ -30,7 +30,7 @@ from tflower.ir.named_passes import named_pass
 from tflower.ir.op_errors import op_problem
 from tflower.ir.rewrite import Builder
 from tflower.ir.types import HandleType, TensorType, Type
-from tflower.passes.clusters import holder_in, innermost_first, set_results
+from tflower.passes.clusters import set_results
 from tflower.passes.outline import escaping_results, outer_values
 
 _LONGEST_RUN = 32
@@ -65,10 +65,11 @@ def _check_marks(marked: list[Op]) -> None:
         if runs_on_host(op.parent):
             raise op_error(op, "is marked, and has an ancestor marked for outside compilation.")
         if _is_mapped(op) != _is_mapped(marked[0]):
-            rule = "map_outside_compilation with ordinary outside_compilation in the same graph."
-            raise op_error(op, f"Cannot mix {rule}")
+            raise op_error(op, "and another marked op differ in using map_outside_compilation")
         if _is_mapped(op) and op.parent and op.parent.name in (*BRANCHING, WHILE):
-            raise op_error(op, "map_outside_compilation inside control flow is not implemented.")
+            raise op_error(
+                op, "is under map_outside_compilation, and so may be in no branch or loop"
+            )
 
 
 def _is_mapped(op: Op) -> bool:

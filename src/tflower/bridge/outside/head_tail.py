@@ -4,19 +4,16 @@ from __future__ import annotations
 
 from collections import defaultdict
 
+from tflower.analysis.nesting import holder_in, ops_named
 from tflower.analysis.side_effects import SideEffects
 from tflower.bridge.embedding_engine import ENQUEUES, RECEIVE, SEND
 from tflower.bridge.hosts import devices_of, hosts_of
-from tflower.bridge.markers import (
-    MAP_OUTSIDE_COMPILATION,
-    OUTSIDE_COMPILATION,
-    is_marked_for_host,
-    ops_named,
-)
+from tflower.bridge.markers import MAP_OUTSIDE_COMPILATION, OUTSIDE_COMPILATION, is_marked_for_host
 from tflower.dialects.tf_device import CLUSTER, LAUNCH
+from tflower.dialects.tf_executor import inputs_of
 from tflower.ir.core import Op
 from tflower.ir.named_passes import named_pass
-from tflower.passes.clusters import holder_in, inputs_of, move_before, set_results, wrap
+from tflower.passes.clusters import move_before, set_results, wrap
 
 _EMBEDDING_OPS = {*ENQUEUES, RECEIVE, SEND}
 

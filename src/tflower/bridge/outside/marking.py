@@ -5,23 +5,23 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator
 
+from tflower.analysis.nesting import innermost_first, ops_named
 from tflower.bridge.markers import (
     OUTSIDE_COMPILATION,
     SOFT_PLACEMENT,
     is_marked_for_host,
-    ops_named,
     runs_on_host,
 )
 from tflower.dialects.kernel_facts import XLA, facts
 from tflower.dialects.tf import IF, WHILE, YIELD
 from tflower.dialects.tf_device import CLUSTER
+from tflower.dialects.tf_executor import inputs_of
 from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.named_passes import named_pass
 from tflower.ir.op_errors import refuse_ops
 from tflower.ir.types import HandleType, TensorType
 from tflower.passes.casts import dialect_of
-from tflower.passes.clusters import innermost_first, inputs_of
 
 # XLA has no kernel for these on a CPU, but the bridge rewrites them, or a TPU has one.
 _ALSO_COMPILED = {

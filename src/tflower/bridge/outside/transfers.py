@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tflower.bridge.markers import COMPILE_DEVICE_TYPE, enclosing, op_error
+from tflower.analysis.nesting import enclosing
+from tflower.bridge.markers import COMPILE_DEVICE_TYPE, op_error
 from tflower.dialects.tf_device import REPLICATE
 from tflower.ir import types
 from tflower.ir.attributes import Attributes, ShapeAttr
@@ -70,10 +71,9 @@ class Shards:
 
     def part(self, op: Op, value: Value) -> TensorType:
         if not value.has_rank:
-            raise _refusal(op, "input and output types must be ranked tensors.")
+            raise _refusal(op, "inputs and outputs must be ranked")
         if not value.rank or not isinstance(size := value.shape[0], int):
-            rule = "must have rank at least one and the first dimension must be known."
-            raise _refusal(op, f"input and output shapes {rule}")
+            raise _refusal(op, "tensors must have rank at least one, and a fixed first size")
         if size % self._count:
             rule = f"must be divisible by num_cores_per_replica={self._count}"
             raise _refusal(op, f"input and output shapes {rule}")

@@ -11,11 +11,11 @@ import itertools
 from collections.abc import Sequence
 
 from tflower.analysis.call_graph import CallGraph
-from tflower.analysis.callees import defined_callees
+from tflower.analysis.callees import defined_callees, function_attrs, retarget
 from tflower.cluster.editing import graph_function, insert_before, new_node, results_of, types_of
 from tflower.cluster.graph import add_controls, controls_of, graph_in
 from tflower.cluster.launch.boundary import Boundary, marked_nodes, require_order
-from tflower.cluster.launch.callees import callee_attrs, copy_callees
+from tflower.cluster.launch.callees import copy_callees
 from tflower.cluster.launch.lifted_arguments import OUTSIDE, lift_arguments, pass_lifted_in
 from tflower.cluster.nodes import defined_function, node_name, wrapped
 from tflower.dialects.tf_executor import has_dataflow_control, inputs_of
@@ -155,11 +155,13 @@ class _Splitter:
                 _send_before(node, op.operands[0], channel)
                 operands = [*host.receive(channel, types_of(op.operands[:1])), host.key]
             mirrors = [part.finish() for part in parts]
-        references = callee_attrs(op, mirrors)
+        names = [mirror.attrs["sym_name"] for mirror in mirrors]
         if op.info.callee:
-            host.step("LegacyCall", name, operands, gives, {"f": references[op.info.callee]})
+            host.step("LegacyCall", name, operands, gives, {"f": SymbolRef(names[0])})
         else:
-            host.step(op.name.removeprefix("tf."), name, operands, gives, attrs | references)
+            attrs |= op.pick(*function_attrs(op))
+            host.step(op.name.removeprefix("tf."), name, operands, gives, attrs)
+            retarget(wrapped(host.nodes.terminator), names)
 
 
 def _send_before(node: Op, value: Value, channel: str) -> None:

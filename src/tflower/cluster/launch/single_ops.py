@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from tflower.analysis.callees import partitioned_call_attrs
 from tflower.cluster.editing import graph_function, insert_before, new_node, types_of
 from tflower.cluster.graph import controls_of, entry_graphs
 from tflower.cluster.nodes import node_name, node_type, wrapped
 from tflower.dialects.tf_executor import ISLAND, wrap_in_island
-from tflower.ir.attributes import Attributes, SymbolRef
 from tflower.ir.core import Block, Op
 from tflower.ir.named_passes import named_pass
 from tflower.passes.outline import Outliner
@@ -23,10 +23,9 @@ def compile_single_ops(module: Op, *, ops: tuple[str, ...] = ()) -> None:
         is_wanted = node_type(op) in ops or op.attrs.get(_MUST_COMPILE)
         if node.name != ISLAND or op.info.callee or not is_wanted:
             continue
-        callee = SymbolRef(outliner.add(single_op_function(op)).attrs["sym_name"])
+        callee = outliner.add(single_op_function(op)).attrs["sym_name"]
         # Unlike an XlaLaunch, a call takes its resources wherever the op did.
-        attrs: Attributes = dict.fromkeys(("config", "config_proto", "executor_type"), "")
-        attrs |= op.pick("device") | {"f": callee, _MUST_COMPILE: True}
+        attrs = partitioned_call_attrs(callee) | op.pick("device") | {_MUST_COMPILE: True}
         name, gives, controls = node_name(op), types_of(op.results), controls_of(node)
         call = new_node("StatefulPartitionedCall", name, op.operands, gives, attrs, controls)
         node.replace_with(insert_before(node, call).results)

@@ -101,7 +101,7 @@ class _Arrays(Decomposer[_Array]):
         if (element := next((x for x in elements if x.is_static), None)) is None:
             raise ValueError("unknown element shape")
         if op.attrs.get("dynamic_size"):
-            raise ValueError("dynamic tensor array size is unsupported")
+            raise ValueError("may grow, which no buffer can")
         buffer = new_buffer(tf, op.operands[0], element)
         tf.write(variable := tf.variable(buffer.tensor_type), buffer)
         return [_Array(variable), tf.const(0.0)]
@@ -132,7 +132,7 @@ class _Arrays(Decomposer[_Array]):
     def concat(self, tf: BufferBuilder, op: Op) -> _Outcomes:
         buffer = tf.read(self._array(op).value)
         if buffer.rank < 2:
-            raise ValueError("cannot concat on scalar-element tensor array")
+            raise ValueError("has scalar elements, with no axis to join them on")
         count, length, *rest = buffer.static_shape
         return [
             tf.reshaped(buffer, [count * length, *rest]),
@@ -142,9 +142,9 @@ class _Arrays(Decomposer[_Array]):
     def split(self, tf: BufferBuilder, op: Op) -> _Outcomes:
         variable, (_, joined, lengths, flow) = self._array(op).value, op.operands
         if lengths.constant is None:
-            raise ValueError("non-constant split lengths")
+            raise ValueError("splits into lengths that are computed at run time")
         if len(set(lengths.ints())) > 1:
-            raise ValueError("different split lengths are not supported")
+            raise ValueError("splits into elements of several lengths")
         shape = cast(tuple[int, ...], buffer_type(variable).shape)
         if len(shape) < 2 or lengths.ints() != [shape[1]] * shape[0]:
             raise ValueError(f"splits into lengths that do not fit an array of {list(shape)}")

@@ -12,14 +12,17 @@ from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar, Generic, NamedTuple, TypeVar
 
-from tflower.analysis.call_graph import CallGraph, enclosing_function
-from tflower.analysis.callees import FUNCTION_ATTRS, callee_names, defined_callees, passed_operands
-from tflower.dialects.tf import IF, WHILE
-from tflower.ir.attributes import Attributes, SymbolRef
+from tflower.analysis.call_graph import CallGraph
+from tflower.analysis.callees import callee_names, defined_callees, passed_operands, retarget
+from tflower.analysis.nesting import enclosing
+from tflower.analysis.resource_aliases import BRANCHING
+from tflower.dialects.tf import WHILE
+from tflower.dialects.tf_device import CLUSTER, LAUNCH
 from tflower.ir.core import Block, Op, Unknown, Value
-from tflower.ir.diagnostics import Error, error
+from tflower.ir.diagnostics import Error
+from tflower.ir.op_errors import op_problem
 from tflower.ir.rewrite import Builder
-from tflower.ir.symbols import DEEPEST_CALL, RETURN, functions, is_public, update_type
+from tflower.ir.symbols import DEEPEST_CALL, FUNCTION, RETURN, functions, is_public, update_type
 from tflower.ir.types import Type
 from tflower.passes.casts import dialect_of
 from tflower.passes.containers.buffers import BufferBuilder
@@ -27,7 +30,7 @@ from tflower.passes.outline import Outliner
 from tflower.passes.signatures import forget_positions
 
 _FORWARDING = ("tf.Identity", "tf.IdentityN", "tf.StopGradient")
-_REGION_OPS = (IF, "tf.CaseRegion", WHILE, "tf_device.cluster", "tf_device.launch")
+_REGION_OPS = (*BRANCHING, WHILE, CLUSTER, LAUNCH)
 _LOOPS = ("tf.While", WHILE)
 
 
@@ -105,7 +108,7 @@ class Decomposer(ABC, Generic[C]):
                 function
                 for function in reached
                 for user in self.graph.users(function)
-                if enclosing_function(user) not in reached or not callee_names(user)
+                if enclosing(user, FUNCTION) not in reached or not callee_names(user)
             }
             self._visit_regions(main)
 
@@ -157,7 +160,7 @@ class Decomposer(ABC, Generic[C]):
             else:
                 self._visit_regions(op)
         except (ValueError, Unknown) as refusal:
-            raise _refusal(op, str(refusal)) from None
+            raise Error(op_problem(op, str(refusal), "unsupported-op")) from None
 
     def _concerns(self, op: Op) -> bool:
         return self.family in op.name or any(x in self.containers for x in op.operands)
@@ -213,17 +216,13 @@ class Decomposer(ABC, Generic[C]):
         bodies = [self._decompose(x.blocks[0], passed, op.name == WHILE) for x in op.regions]
         for index in (index for body in bodies for index in body.given if not self.is_immutable):
             raise ValueError(_unexpected(op.results[index], "result", index))
-        self._rebuild(tf, op, operands, op.attrs, bodies)
+        self._rebuild(tf, op, operands, bodies)
 
     def _through_functions(self, tf: BufferBuilder, op: Op) -> None:
         operands, passed = self._pass_on(tf, op)
         bodies = [self._specialized(op, name, passed) for name in callee_names(op)]
-        names = iter(SymbolRef(_owner(body).attrs["sym_name"]) for body in bodies)
-        attrs = dict(op.attrs)
-        for key in (op.info.callee,) if op.info.callee else FUNCTION_ATTRS[op.name]:
-            is_list = isinstance(attrs[key], tuple)
-            attrs[key] = tuple(next(names) for _ in attrs[key]) if is_list else next(names)
-        self._rebuild(tf, op, operands, attrs, bodies)
+        retarget(op, [_owner(body).attrs["sym_name"] for body in bodies])
+        self._rebuild(tf, op, operands, bodies)
 
     def _specialized(self, user: Op, name: str, passed: Mapping[int, _Passed]) -> _Body[C]:
         """A function is decomposed once for each way in which it is passed containers."""
@@ -262,18 +261,12 @@ class Decomposer(ABC, Generic[C]):
         original.detach()
 
     def _rebuild(
-        self,
-        tf: BufferBuilder,
-        op: Op,
-        operands: list[Value],
-        attrs: Attributes,
-        bodies: list[_Body[C]],
+        self, tf: BufferBuilder, op: Op, operands: list[Value], bodies: list[_Body[C]]
     ) -> None:
         """Replaces a call, a branch or a loop with one whose bodies have been decomposed."""
         is_loop = op.name in _LOOPS
         bodies = bodies[1:] if is_loop else bodies
         if not any(body.taken or body.given for body in bodies):
-            op.attrs = attrs
             return
         outer = {
             i: self.containers[x] for i, x in enumerate(passed_operands(op)) if x in self.containers
@@ -285,7 +278,7 @@ class Decomposer(ABC, Generic[C]):
         for index in bodies[0].given:
             if self.is_immutable or all(_gives(body, index) == returned[index] for body in bodies):
                 types[index] = returned[index]
-        new = tf.create(op.name, operands, types, dict(attrs), op.take_regions())
+        new = tf.create(op.name, operands, types, dict(op.attrs), op.take_regions())
         forget_positions(new)
         outcomes: list[Value | C] = list(new.results[: len(op.results)])
         if self.is_immutable:
@@ -351,7 +344,3 @@ def _unexpected(value: Value, noun: str, index: int) -> str:
         f"found unexpected type '{value.type}' of {noun} #{index}, resource type {noun}s are "
         "expected to have been canonicalized away for region based control flow ops"
     )
-
-
-def _refusal(op: Op, message: str) -> Error:
-    return error("unsupported-op", f"'{op.name}' op {message}", op.location, op=op.name)

@@ -5,9 +5,15 @@ from __future__ import annotations
 from tflower.ir.attributes import Attributes
 from tflower.ir.core import Op
 
+CASE = "tf.CaseRegion"
 GENERATOR, GENERATOR_REGION = "tf.GeneratorDataset", "tf.GeneratorDatasetRegion"
 GENERATOR_PARTS = ("init", "next", "finalize")
 BRANCH_NAME_ATTRS = ("_then_func_name", "_else_func_name")
+
+
+def passes_on_other_values(loop: Op) -> bool:
+    """After its verdict, a WhileRegion's condition may yield its own arguments, and only those."""
+    return loop.body.terminator.operands[1:] not in ([], loop.body.arguments)
 
 
 def placement_attrs(op: Op) -> Attributes:

@@ -5,7 +5,9 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 
+from tflower.analysis.nesting import holder_in, innermost_first
 from tflower.dialects.tf import IF, WHILE
 from tflower.ir.attributes import Attributes, SymbolRef
 from tflower.ir.constants import SMALL
@@ -15,16 +17,15 @@ from tflower.ir.named_passes import named_pass
 from tflower.ir.op_errors import refuse_ops
 from tflower.ir.rewrite import Builder
 from tflower.ir.symbols import functions
-from tflower.passes.clusters import innermost_first
 from tflower.passes.control_flow.forms import (
     BRANCH_NAME_ATTRS,
+    CASE,
     GENERATOR_PARTS,
     GENERATOR_REGION,
     common_attrs,
+    passes_on_other_values,
 )
-from tflower.passes.outline import Outliner, outer_values, substitute
-
-_CASE = "tf.CaseRegion"
+from tflower.passes.outline import Outliner, outer_values, sink_constants
 
 
 @named_pass("tf-region-control-flow-to-functional")
@@ -47,7 +48,7 @@ def _obstacle(op: Op) -> str:
     count = {IF: 2, WHILE: 2, GENERATOR_REGION: 3}.get(op.name, len(op.regions) or 1)
     if [len(region.blocks) for region in op.regions] != [1] * count:
         return f"it needs {count} regions of one block"
-    if op.name == WHILE and op.body.terminator.operands[1:] not in ([], op.body.arguments):
+    if op.name == WHILE and passes_on_other_values(op):
         return "its condition changes the values that it passes to the body"
     if op.name == GENERATOR_REGION:
         captured = (value for block in _blocks(op) for value in outer_values(block))
@@ -61,7 +62,7 @@ class _Converter:
         self.module, self.outliner = module, Outliner(module)
         self.by_name = {
             IF: self._convert_if,
-            _CASE: self._convert_case,
+            CASE: self._convert_case,
             WHILE: self._convert_while,
             GENERATOR_REGION: self._convert_generator,
         }
@@ -103,7 +104,7 @@ class _Converter:
     def _convert_generator(self, op: Op) -> None:
         stem, callees = self._stem(op), {}
         for part, region in zip(GENERATOR_PARTS, op.regions, strict=True):
-            _sink_constants(region.blocks[0], largest=None)
+            sink_constants(region.blocks[0], lambda constant: True)
             callees[f"{part}_func"] = _forwards_to(region.blocks[0]) or self._function(
                 region, f"{stem}_{part}", []
             )
@@ -144,23 +145,15 @@ def _blocks(op: Op) -> list[Block]:
 def _captures(op: Op) -> list[Value]:
     """The outer values that the regions still use once they have their own constants."""
     for block in _blocks(op):
-        _sink_constants(block, largest=SMALL)
+        sink_constants(block, partial(_is_worth_sinking, block))
     return list(dict.fromkeys(value for block in _blocks(op) for value in outer_values(block)))
 
 
-def _sink_constants(block: Block, largest: int | None) -> None:
-    """A constant of over `largest` elements moves if only this block uses it, but is not copied."""
-    inside, copies = set(block.walk()), dict[Value, Value]()
-    for value in outer_values(block):
-        if value.op is None or not value.op.info.constant:
-            continue
-        is_large = largest is not None and value.constant and value.constant.size > largest
-        if not is_large or all(user in inside for user, _ in value.uses):
-            block.insert(value.op.clone(copies), block.first)
-    substitute(block, copies)
-    for value in copies:
-        if value.op and not value.uses:
-            value.op.erase()
+def _is_worth_sinking(block: Block, constant: Op) -> bool:
+    """A large one moves if only this block uses it, but is not copied."""
+    value = constant.result
+    is_small = value.constant is None or value.constant.size <= SMALL
+    return is_small or all(holder_in(block, user) for user in value.users)
 
 
 def _is_relabelling(op: Op) -> bool:

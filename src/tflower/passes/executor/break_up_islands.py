@@ -25,11 +25,18 @@ def break_up_islands(module: Op) -> None:
     """Split islands into one for each op, as export to a GraphDef needs."""
     found = {function: sole_graph(function) for function in functions(module)}
     if others := [function for function, graph in found.items() if graph is None]:
-        message = "expected function to contain only a graph_op"
+        message = "the body of this function is not one tf_executor.graph"
         hint = "run -tf-functional-to-executor-conversion first"
         raise Error(*(problem("invalid-ir", message, f.location, hint=hint) for f in others))
-    graphs, effects = [graph for graph in found.values() if graph], SideEffects(module)
-    crowded = [x for g in graphs for x in g.body if x.name == ISLAND and not wrapped_op(x)]
+    graphs = [graph for graph in found.values() if graph]
+    split_islands(module, [node for graph in graphs for node in graph.body if node.name == ISLAND])
+    for graph in graphs:
+        _fetch_stateful_control_flow(graph)
+
+
+def split_islands(module: Op, islands: Sequence[Op]) -> None:
+    """`islands` are in program order."""
+    crowded, effects = [x for x in islands if not wrapped_op(x)], SideEffects(module)
     # All before any change, since the effects of a call are those of another function's ops.
     orders = {island: effects.predecessors(island.body) for island in crowded}
     waits: dict[Op, list[Value]] = defaultdict(list)
@@ -41,8 +48,6 @@ def break_up_islands(module: Op) -> None:
             _break_up(island, orders[island], waits)
     for node, controls in waits.items():
         _add_controls(node, controls[::-1])
-    for graph in graphs:
-        _fetch_stateful_control_flow(graph)
 
 
 def _fill(island: Op) -> None:

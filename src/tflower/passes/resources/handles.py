@@ -5,18 +5,17 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from functools import partial
 
-from tflower.analysis.callees import passed_operands
+from tflower.analysis.callees import PARTITIONED_CALLS, passed_operands
 from tflower.analysis.resource_aliases import BRANCHING, is_resource, resource_name
 from tflower.dialects.tf import WHILE
+from tflower.dialects.tf_device import CLUSTER
 from tflower.ir.core import Block, Op, Value
 from tflower.ir.diagnostics import Error
 from tflower.ir.op_errors import op_problem
 from tflower.ir.symbols import FUNCTION, update_type
+from tflower.passes.resources.accesses import ASSIGN
 from tflower.passes.resources.callees import Callees
 from tflower.passes.signatures import drop_arguments, drop_operands, drop_results, replace_loosely
-
-CLUSTER = "tf_device.cluster"
-_PARTITIONED_CALLS = ("tf.PartitionedCall", "tf.StatefulPartitionedCall")
 
 
 def forward_handles(callees: Callees, block: Block) -> None:
@@ -69,7 +68,7 @@ def _bypass(op: Op) -> None:
 
 
 def _require_reading_condition(loop: Op, condition: Block) -> None:
-    if any(op.name == "tf.AssignVariableOp" for op in condition.walk()):
+    if any(op.name == ASSIGN for op in condition.walk()):
         raise _refusal(loop, "found resource write in loop condition.")
 
 
@@ -139,7 +138,7 @@ def _tied_argument(op: Op, result: Value, functions: Sequence[Op]) -> int | None
         returned = function.body.terminator.operands[result.index]
         if returned.block is function.body:
             indices.add(returned.index)
-        elif op.name in _PARTITIONED_CALLS:
+        elif op.name in PARTITIONED_CALLS:
             why = "resource return value does not alias an input."
             raise _refusal(function, f"unsupported function call: {why}")
         elif op.info.callee:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from tflower.analysis.resource_aliases import BRANCHING, resource_name
 from tflower.dialects.tf import WHILE
+from tflower.dialects.tf_device import CLUSTER
 from tflower.ir.core import Block, Op
 from tflower.ir.diagnostics import error
 from tflower.ir.named_passes import named_pass
@@ -15,7 +16,7 @@ from tflower.ir.symbols import functions
 from tflower.ops.builder import TfBuilder
 from tflower.passes.resources.accesses import ASSIGN, forward_stores
 from tflower.passes.resources.callees import Callees
-from tflower.passes.resources.handles import CLUSTER, forward_captures, forward_handles
+from tflower.passes.resources.handles import forward_captures, forward_handles
 from tflower.passes.resources.out_of_functions import FunctionLifter
 from tflower.passes.resources.out_of_regions import lift_out_of_regions
 from tflower.passes.signatures import replace_loosely
@@ -44,7 +45,7 @@ def lift_resource_ops_in_main(module: Op) -> None:
 
 def lift_out_of_control_flow(module: Op, function: Op) -> None:
     if (count := len(function.regions[0].blocks)) != 1:
-        message = f"expect the function to have 1 block while it has {count}"
+        message = f"variables are lifted only in a function of one block, not {count}"
         raise error("unliftable-resource", message, function.location)
     lifter = _Lifter(module, variables_are_initialized=False)
     forward_handles(lifter.callees, function.body)

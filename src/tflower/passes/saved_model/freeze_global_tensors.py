@@ -24,7 +24,7 @@ def freeze_global_tensors(module: Op, *, allow_mutable_tensors: bool = False) ->
         if "is_mutable" not in op.attrs and "value" in op.attrs and symbol in flow.variables
     }
     if writers := dict.fromkeys(op for symbol in values for op in flow.trace(symbol).writers):
-        message = "could not rewrite use of immutable bound input"
+        message = "this op may write an immutable bound input"
         raise Error(*(problem("invalid-ir", message, op.location, op=op.name) for op in writers))
     for symbol in freeze(flow, values):
         tensors.pop(symbol).erase()

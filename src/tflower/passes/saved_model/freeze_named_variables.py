@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 
-from tflower.analysis.call_graph import enclosing_function
 from tflower.analysis.handle_flow import HandleFlow
+from tflower.analysis.nesting import enclosing
 from tflower.dialects.tf_saved_model import SESSION_INITIALIZER
 from tflower.ir.constants import Constant
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import Error, problem
-from tflower.ir.symbols import functions, referenced_symbols
+from tflower.ir.symbols import FUNCTION, functions, referenced_symbols
 from tflower.passes.freeze_variables import freeze
 
 
@@ -24,10 +24,10 @@ def freeze_named_variables(module: Op, value_of: Callable[[Op], Constant]) -> No
     initializations: list[Op] = []
     for variable, handles in flow.variables.items():
         ops = (handle.producer("tf.VarHandleOp") for handle in handles)
-        served = [op for op in ops if op and enclosing_function(op) not in initializers]
+        served = [op for op in ops if op and enclosing(op, FUNCTION) not in initializers]
         trace = flow.trace(variable)
         is_only_initialized = all(
-            op.name == "tf.AssignVariableOp" and enclosing_function(op) in initializers
+            op.name == "tf.AssignVariableOp" and enclosing(op, FUNCTION) in initializers
             for op in trace.writers
         )
         # One that may stay a variable must keep its initialization.

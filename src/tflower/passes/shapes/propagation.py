@@ -92,7 +92,7 @@ class Propagation(Facts):
             if self.changes == before:
                 break
         else:
-            message = f"shape inference pass did not reach convergence after {self.max_iterations}"
+            message = f"types were still changing after {self.max_iterations} sweeps"
             hint = "raise max-iterations"
             raise error("no-convergence", message, self.module.location, hint=hint)
         self._active.remove(function)
