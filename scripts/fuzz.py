@@ -7,6 +7,7 @@ from which the next run goes on. A file's first byte is the number of its sample
 """
 
 import random
+import resource
 import sys
 import tarfile
 import tempfile
@@ -17,9 +18,10 @@ import atheris
 
 PARSERS = ["dialects", "formats", "graphdef", "ir.text", "tflite.reader", "api.sources"]
 ROOT = Path(__file__).resolve().parent.parent
+MOST_BYTES = 2 << 30
 LIMITS = [
     "-timeout=20",
-    "-rss_limit_mb=2048",
+    "-rss_limit_mb=0",
     "-max_len=1000000",
     "-len_control=0",
     "-mutate_depth=2",
@@ -71,6 +73,8 @@ def main(kind, *flags):
                 print("FINDING", file, failure.diagnostics[0].message[:120], where, flush=True)
 
     instrument_parsers()
+    # A huge allocation is then a finding like any other, and the run goes on.
+    resource.setrlimit(resource.RLIMIT_DATA, (MOST_BYTES, MOST_BYTES))
     arguments = [sys.argv[0], *LIMITS, f"-artifact_prefix={work}/", *flags, str(corpus)]
     atheris.Setup(arguments, attempt, custom_mutator=mutate)
     atheris.Fuzz()
