@@ -25,8 +25,8 @@ from tflower.ir.core import Op, Value
 from tflower.ir.diagnostics import error
 from tflower.tflite.quantize.post_training.calibration import Data
 from tflower.tflite.quantize.post_training.probes import Probe, Seen
-from tflower.tflite.quantize.post_training.process import Process, RunFailure
 from tflower.tflite.quantize.post_training.quantizer import Build, Quantizer
+from tflower.tflite.runtime import Process, RuntimeFailure
 
 _MEASURED_CALLS = {"int16": 8}
 """Of each signature, when only the report needs them. LiteRT's 16-bit kernels are slow."""
@@ -116,7 +116,7 @@ class _Run:
                 self._settings.progress(task, done, len(feeds))
                 try:
                     yield probe(signature, feed)
-                except RunFailure as failure:
+                except RuntimeFailure as failure:
                     message = f"{label}: the float model does not run on it: {failure}"
                     raise error("run-failed", message) from None
         self._settings.progress(task, len(feeds), len(feeds))
@@ -137,7 +137,7 @@ class _Run:
             is_noise = bool(reporting.noisy_outputs(distances))
             wants_layers = settings.layer_errors or is_noise
             layers = gauge.layers(quantizer, build, _CALLS_FOR_LAYERS) if wants_layers else []
-        except RunFailure as failure:
+        except RuntimeFailure as failure:
             hint = "this is a fault in tflower or LiteRT; --exclude may avoid the op"
             message = f"the quantized model does not run: {failure}"
             raise error("runtime-failed", message, hint=hint) from None

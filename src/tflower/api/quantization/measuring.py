@@ -19,8 +19,8 @@ from tflower.tflite.builtins import BUILTINS
 from tflower.tflite.quantize.post_training.modules import as_real, as_stored, is_float, signatures
 from tflower.tflite.quantize.post_training.plan import FLOAT
 from tflower.tflite.quantize.post_training.probes import Probe
-from tflower.tflite.quantize.post_training.process import Process
 from tflower.tflite.quantize.post_training.quantizer import Build, Quantizer
+from tflower.tflite.runtime import Process
 
 _MOST_DECIBELS = 150.0
 """Beyond float32's own precision. JSON has no infinity."""
