@@ -109,8 +109,12 @@ def test_a_condition_may_not_change_what_it_passes_on(tmp_path):
         converted(tmp_path, while_region("%x"))
 
 
-def test_blocks_that_never_end_are_refused(tmp_path):
-    endless = "func.func private @f() { cf.br ^again ^again: cf.br ^again }"
-    (path := tmp_path / "model.mlir").write_text(f"{endless} func.func @main() {{ func.return }}")
-    with pytest.raises(tflower.Error, match="never ends"):
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [("cf.br ^again ^again: cf.br ^again", "never ends"), ('"my.op"() : () -> ()', "does not end")],
+)
+def test_a_function_that_never_returns_is_refused(body, words, tmp_path):
+    text = f"func.func private @f() {{ {body} }} func.func @main() {{ func.return }}"
+    (path := tmp_path / "model.mlir").write_text(text)
+    with pytest.raises(tflower.Error, match=words):
         tflower.convert(path, verify=False)

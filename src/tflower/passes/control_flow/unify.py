@@ -11,7 +11,7 @@ from tflower.ir.attributes import SymbolRef, symbols_in
 from tflower.ir.core import Block, Op, Value
 from tflower.ir.diagnostics import Error, error
 from tflower.ir.rewrite import Builder
-from tflower.ir.symbols import functions
+from tflower.ir.symbols import RETURN, functions
 from tflower.ir.types import TensorType
 from tflower.ops.builder import TfBuilder
 from tflower.ops.control_flow import build_case, build_while
@@ -51,6 +51,8 @@ def _join_blocks(function: Op) -> None:
         branch.erase()
         for op in target:
             entry.insert(op.detach())
+    if entry.terminator.name != RETURN:
+        raise error("invalid-ir", f"this function does not end with a {RETURN}", function.location)
     for op in (op for block in others for op in block):
         op.erase()
     function.regions[0].blocks = [entry]
