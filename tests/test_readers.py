@@ -110,6 +110,16 @@ def test_a_reference_variable_takes_any_scatter(kind, expected):
     assert Session(module).run("main", {})["y"] == [expected]
 
 
+def test_a_table_with_no_types_is_named(tmp_path):
+    graph = GraphBuilder()
+    keys = graph.const("keys", [1], np.int64)
+    table, ends = graph.node("table", "HashTableV2", T=None), {"T": None, "Tin": 9, "Tout": 9}
+    graph.node("fill", "LookupTableImportV2", table, keys, keys, **ends)
+    graph.node("y", "LookupTableSizeV2", table, T=None)
+    with pytest.raises(tflower.Error, match=r"bad-graph.*'table'.*value_dtype"):
+        tflower.load(graph.save(tmp_path / "graph.pb"), outputs=["y"]).run({})
+
+
 HUGE = {"dim": [{"size": 2**31 - 1}]}
 
 

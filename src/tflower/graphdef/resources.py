@@ -11,7 +11,7 @@ import numpy as np
 from tflower.dialects.tf_saved_model import GLOBAL_TENSOR, bound_inputs
 from tflower.formats.protos import Message
 from tflower.graphdef import values
-from tflower.graphdef.graph import CONTROL_PORT, Edge
+from tflower.graphdef.graph import CONTROL_PORT, Edge, Graph
 from tflower.graphdef.importer import Contents, Entry, import_entries
 from tflower.graphdef.program import TABLES, VARIABLES, Program
 from tflower.interpreter.program import compile_function
@@ -113,7 +113,9 @@ class Resources:
         before: dict[object, Contents] = {}
 
         def start(node: Message) -> Contents:
-            return before.setdefault(_identity(node), self._saved(node) or _blank(node))
+            return before.setdefault(
+                _identity(node), self._saved(node) or _blank(self._program.main, node)
+            )
 
         inputs = {str(edge): (edge, TensorType((), types.string)) for edge in self._assets}
         module = import_entries(
@@ -147,9 +149,12 @@ def _identity(node: Message) -> object:
     return (node.op in TABLES, *names) if names[1] else node.name
 
 
-def _blank(node: Message) -> Contents:
+def _blank(graph: Graph, node: Message) -> Contents:
     def empty(attribute: str) -> Constant:
-        return Constant.of(np.zeros(0), values.data_type(node.attr[attribute].type))
+        try:
+            return Constant.of(np.zeros(0), values.data_type(node.attr[attribute].type))
+        except ValueError as fault:
+            raise graph.malformed(node, f"in its attribute '{attribute}', {fault}") from None
 
     return (
         Contents(empty("value_dtype"), empty("key_dtype"))
