@@ -228,53 +228,6 @@ def test_a_refusal_names_the_input_that_decides_a_size(tmp_path):
         tflower.convert(graph.save(tmp_path / "g.pb"), "stablehlo")
 
 
-def collecting_loop(start, write, read, result):
-    """Three steps, each of which adds x to a list."""
-    return f"""
-    func.func @main(%x: tensor<2xf32>) -> tensor<*xf32> {{
-      %any = "tf.Const"() {{value = dense<-1> : tensor<i32>}} : () -> tensor<i32>
-      %none = "tf.Const"() {{value = dense<> : tensor<0xi64>}} : () -> tensor<0xi64>
-      %zero = "tf.Const"() {{value = dense<0> : tensor<i32>}} : () -> tensor<i32>
-      %one = "tf.Const"() {{value = dense<1> : tensor<i32>}} : () -> tensor<i32>
-      %end = "tf.Const"() {{value = dense<3> : tensor<i32>}} : () -> tensor<i32>
-      %blank = "tf.{start}"(%any, %end) {{element_dtype = f32}}
-          : (tensor<i32>, tensor<i32>) -> !list
-      %r:2 = "tf.WhileRegion"(%zero, %blank) ({{
-      ^bb0(%i: tensor<i32>, %list: !list):
-        %on = "tf.Less"(%i, %end) : (tensor<i32>, tensor<i32>) -> tensor<i1>
-        "tf.Yield"(%on) : (tensor<i1>) -> ()
-      }}, {{
-      ^bb0(%i: tensor<i32>, %list: !list):
-        %j = "tf.AddV2"(%i, %one) : (tensor<i32>, tensor<i32>) -> tensor<i32>
-        %new = {write} -> !list
-        "tf.Yield"(%j, %new) : (tensor<i32>, !list) -> ()
-      }}) {{is_stateless = true}} : (tensor<i32>, !list) -> (tensor<i32>, !list)
-      {read}
-      return {result} : tensor<*xf32>
-    }}""".replace("!list", "tensor<!tf_type.variant<tensor<*xf32>>>")
-
-
-def test_a_growing_loop_of_fixed_length_is_unrolled(mlir):
-    text = collecting_loop(
-        "EmptyTensorList",
-        '"tf.TensorListPushBack"(%list, %x) : (!list, tensor<2xf32>)',
-        '%y = "tf.TensorListStack"(%r#1, %any) : (!list, tensor<i32>) -> tensor<*xf32>',
-        "%y",
-    )
-    assert "stablehlo.while" not in verified(mlir(text)).report["ops"]
-
-
-def test_a_list_of_equal_elements_is_concatenated(mlir):
-    text = collecting_loop(
-        "TensorListReserve",
-        '"tf.TensorListSetItem"(%list, %i, %x) : (!list, tensor<i32>, tensor<2xf32>)',
-        '%y:2 = "tf.TensorListConcatV2"(%r#1, %any, %none)'
-        " : (!list, tensor<i32>, tensor<0xi64>) -> (tensor<*xf32>, tensor<*xi64>)",
-        "%y#0",
-    )
-    assert "stablehlo.while" in verified(mlir(text)).report["ops"]
-
-
 def calling(code, size, platforms='"CPU"'):
     """A function that negates what an XlaCallModule returns."""
     type, stored = f"tensor<{size}x3xf32>", "".join(f"\\{byte:02X}" for byte in code)

@@ -19,7 +19,7 @@ from tflower.stablehlo.builder import LOWERINGS, PREPARATIONS
 
 EDGES = re.compile(
     "detection-CropAndResize-edges|audio-AudioSpectrogram-overlapping|linalg-MatrixInverse-large"
-    "|tables-int_to_int|convolution-Conv2D(BackpropInput|-grouped)|slicing-"
+    "|tables-int_to_int|convolution-Conv2D(BackpropInput|-grouped)|slicing-|bitwise-Bitcast"
 )
 # The only reasons for which a case that converts to TFLite may be refused.
 BEYOND_XLA = re.compile(

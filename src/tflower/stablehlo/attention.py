@@ -10,13 +10,12 @@ import math
 
 import numpy as np
 
-from tflower.dialects.tf import WHILE, YIELD
 from tflower.ir import types
-from tflower.ir.core import Block, Op, Region, Value
+from tflower.ir.core import Op, Value
 from tflower.ir.rewrite import Outcome, Rewriter, RuleSet, Skip
-from tflower.ir.types import TensorType
 from tflower.ops.builder import TfBuilder
 from tflower.passes.simplify import rewrite_signatures
+from tflower.stablehlo.lower.control_flow import repeat
 
 _PRODUCT, _SOFTMAX, _RESHAPE = "tf.BatchMatMulV2", "tf.Softmax", "tf.Reshape"
 _ELEMENTWISE = ("tf.AddV2", "tf.Sub", "tf.Mul", "tf.RealDiv", "tf.SelectV2", "tf.Tanh")
@@ -46,18 +45,13 @@ def _attention_as_loop(tf: TfBuilder, op: Op) -> Outcome:
     if not is_static or not any(step.name == _PRODUCT for step in steps[:-1]):
         return Skip("")
 
-    stacked = [heads, *result.static_shape[-2:]]
-    state = [tf.const(0), tf.const(np.zeros(stacked, np.float32))]
-    state_types = [TensorType((), types.i32), TensorType(stacked, types.f32)]
-    condition, body = (TfBuilder(Block(state_types), None, tf.location) for _ in range(2))
-    condition.create(YIELD, [condition.Less(condition.block.arguments[0], heads)])
-    head, done = body.block.arguments
-    update = body.ExpandDims(_for_one_head(body, steps, head), 0)
-    done = body.XlaDynamicUpdateSlice(done, update, body.Pack([head, 0, 0]))
-    body.create(YIELD, [body.AddV2(head, 1), done])
-    regions = [Region(condition.block), Region(body.block)]
-    loop = tf.create(WHILE, state, state_types, {"is_stateless": True}, regions)
-    return tf.Reshape(loop.results[1], list(result.static_shape))
+    def attend(tf: TfBuilder, head: Value, done: Value) -> list[Value]:
+        update = tf.ExpandDims(_for_one_head(tf, steps, head), 0)
+        return [tf.XlaDynamicUpdateSlice(done, update, [head, 0, 0])]
+
+    blank = tf.const(np.zeros([heads, *result.static_shape[-2:]], np.float32))
+    [stacked] = repeat(tf, heads, [blank], attend)
+    return tf.Reshape(stacked, list(result.static_shape))
 
 
 def _matrix_count(x: Value) -> int:

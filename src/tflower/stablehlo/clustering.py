@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 
 from tflower.dialects.tf import IF, WHILE
@@ -10,7 +9,8 @@ from tflower.ir.core import Block, Op, Unknown, Value, captured_values
 from tflower.passes.clusters import form_clusters
 from tflower.stablehlo.builder import SIZE_OPERANDS, is_numeric
 from tflower.stablehlo.lower.control_flow import varying_sizes
-from tflower.stablehlo.size_arithmetic import LONGEST_SIZES
+from tflower.stablehlo.size_arithmetic import is_small
+from tflower.stablehlo.size_sources import size_operands, size_sources
 
 
 def cluster_for_xla(block: Block) -> list[Op]:
@@ -22,13 +22,6 @@ def cluster_for_xla(block: Block) -> list[Op]:
         for region in op.regions if op.name in (IF, WHILE) else ():
             clusters += cluster_for_xla(region.blocks[0])
     return clusters
-
-
-def _size_operands(op: Op) -> list[Value]:
-    """Those that are needed in order to know the results' shapes."""
-    if all(result.is_static for result in op.results):
-        return []
-    return [op.operands[index] for index in SIZE_OPERANDS.get(op.name, ())]
 
 
 class _Choice:
@@ -49,8 +42,7 @@ class _Choice:
     def _is_foreseen(self, value: Value) -> bool:
         if value in self._unforeseen:
             return False
-        is_small = value.is_static and math.prod(value.static_shape) <= LONGEST_SIZES
-        return is_small or value.op in self.accepted or value.constant is not None
+        return is_small(value) or value.op in self.accepted or value.constant is not None
 
     def _accepts(self, op: Op) -> bool:
         if op.info.terminator:
@@ -59,7 +51,7 @@ class _Choice:
             return False
         if not op.info.constant and op.name not in SIZE_OPERANDS:
             return False
-        if not all(map(self._is_foreseen, _size_operands(op))):
+        if not all(map(self._is_foreseen, size_operands(op))):
             return False
         if op.regions and not self._accepts_regions(op):
             return False
@@ -82,14 +74,7 @@ class _Choice:
 
 def compile_time_inputs(cluster: Op) -> set[Value]:
     """What the cluster captures and computes sizes from."""
-    pending = [x for op in cluster.body.walk() for x in _size_operands(op)]
-    seen: set[Value] = set()
-    while pending:
-        if (value := pending.pop()) not in seen:
-            seen.add(value)
-            if value.op and value.op.name != "tf.Shape" and value.op.is_inside(cluster):
-                pending += value.op.operands
-    return seen.intersection(captured_values(cluster))
+    return size_sources(cluster, cluster.body.walk()).intersection(captured_values(cluster))
 
 
 def computing_ops(block: Block) -> Iterator[Op]:

@@ -2,15 +2,10 @@
 
 from __future__ import annotations
 
-from tflower.dialects.stablehlo import CONSTANT
-from tflower.ir import types
-from tflower.ir.constants import Constant
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import Error
 from tflower.ir.pass_manager import Before, Pass, check_order
 from tflower.ir.rewrite import Outcome, Rewriter, RuleSet, Skip
-from tflower.ir.symbols import entry_functions, update_type
-from tflower.ir.types import ScalarType, TensorType
 from tflower.ops.registry import DECOMPOSITIONS, SIMPLIFICATIONS
 from tflower.passes.drop_checks import drop_checks
 from tflower.passes.lower_lists import LIST_RULES
@@ -23,13 +18,13 @@ from tflower.stablehlo import lower as _lowerings  # noqa: F401
 from tflower.stablehlo import precision as _precision  # noqa: F401
 from tflower.stablehlo.attention import loop_over_attention_heads
 from tflower.stablehlo.builder import LOWERINGS, PREPARATIONS, HloBuilder
+from tflower.stablehlo.constants import lower_constants
+from tflower.stablehlo.counted_loops import COUNTED_LOOPS
 from tflower.stablehlo.lists import concatenate_even_lists
 from tflower.stablehlo.size_arithmetic import PACK_EXPANSION, SIZE_RULES
 from tflower.stablehlo.state import lift_state, require_steady_state
 from tflower.stablehlo.tuning import TUNINGS, unroll_dynamic_loops
 from tflower.stablehlo.unsupported import is_beyond_xla, unsupported
-
-_MOST_SPELLED_OUT = 100
 
 
 def _decompose(tf: HloBuilder, op: Op) -> Outcome:
@@ -42,7 +37,7 @@ def _decompose(tf: HloBuilder, op: Op) -> Outcome:
 
 
 def tf_rules() -> RuleSet[HloBuilder]:
-    rules: RuleSet[HloBuilder] = RuleSet(SIMPLIFICATIONS, LIST_RULES, PREPARATIONS)
+    rules: RuleSet[HloBuilder] = RuleSet(SIMPLIFICATIONS, COUNTED_LOOPS, LIST_RULES, PREPARATIONS)
     rules.on(*DECOMPOSITIONS.roots - LOWERINGS.roots)(_decompose)
     return rules
 
@@ -62,30 +57,6 @@ def _lowering_pass(tuning: str | None) -> Pass:
         rewrite_signatures(module, Rewriter(PACK_EXPANSION, HloBuilder, merge_duplicates=True))
 
     return lower_to_stablehlo
-
-
-def lower_constants(module: Op) -> None:
-    """Also gives TensorFlow's quantized tensors the integer types that store them."""
-    for function in entry_functions(module):
-        for op in function.walk():
-            blocks = (block for region in op.regions for block in region.blocks)
-            for value in (*op.results, *(x for block in blocks for x in block.arguments)):
-                if isinstance(value.type, TensorType) and value.dtype.name.startswith("!"):
-                    value.type = TensorType(value.shape, ScalarType.of(value.dtype.numpy))
-            if op.info.constant and (constant := op.result.constant) is not None:
-                _lower_constant(op, constant)
-        update_type(function)
-
-
-def _lower_constant(op: Op, constant: Constant) -> None:
-    """Versions of MLIR differ on the hex form of booleans, so many are stored as bytes."""
-    tf, type = HloBuilder.preceding(op), op.result.tensor_type
-    if type.dtype is types.i1 and constant.size > _MOST_SPELLED_OUT:
-        constant = Constant.of(constant.array().view("int8"))
-    elif constant.type is not type:
-        constant = Constant(type, constant.array)
-    stored = tf.create(CONSTANT, (), [constant.type], {"value": constant}).result
-    op.replace_with([tf.converted(stored, type.dtype)])
 
 
 STATE: list[Pass] = [search_tables, lift_state]

@@ -19,7 +19,7 @@ from tflower.stablehlo.extents import Scalar, below, choose, differ, least, most
 SIZE_RULES: RuleSet[HloBuilder] = RuleSet()
 PACK_EXPANSION: RuleSet[HloBuilder] = RuleSet()
 
-LONGEST_SIZES = 32
+_LONGEST_SIZES = 32
 
 # A boolean is 0 or 1.
 _ELEMENTWISE: dict[str, Callable[..., Any]] = {
@@ -48,9 +48,13 @@ _SYMBOLIC = [
 ]
 
 
+def is_small(x: Value) -> bool:
+    """Small enough to be a list of sizes."""
+    return x.is_static and math.prod(x.static_shape) <= _LONGEST_SIZES
+
+
 def _is_size_like(x: Value) -> bool:
-    is_integer = x.is_static and x.dtype in (types.i1, types.i32, types.i64)
-    return is_integer and math.prod(x.static_shape) <= LONGEST_SIZES
+    return is_small(x) and x.dtype in (types.i1, types.i32, types.i64)
 
 
 def _computation(op: Op) -> Any:

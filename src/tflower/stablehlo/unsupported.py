@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from tflower.dialects.tf import IF, WHILE
+from tflower.dialects.tf_executor import inputs_of
 from tflower.dialects.tf_saved_model import bound_inputs, named_inputs, named_outputs
 from tflower.ir import types
 from tflower.ir.core import Op, Unknown, Value
@@ -18,20 +18,19 @@ from tflower.ir.symbols import entry_functions
 from tflower.ir.types import TensorType
 from tflower.ops.registry import EVALUATIONS
 from tflower.ops.semantics import refusal
-from tflower.passes.clusters import inputs_of
 from tflower.passes.simplify import signature_label
 from tflower.stablehlo.builder import PACK, SIZE_OPERANDS, is_numeric
 from tflower.stablehlo.lower.control_flow import varying_sizes
-from tflower.stablehlo.size_arithmetic import LONGEST_SIZES
+from tflower.stablehlo.size_arithmetic import is_small
 
 # The length of these ops' first result is data, unless constants decide it.
 SIZED_BY_DATA = {
     f"tf.{name}"
-    for name in """DynamicPartition DynamicStitch ListDiff NonMaxSuppression NonMaxSuppressionV2
-    NonMaxSuppressionV3 NonMaxSuppressionV4 NonMaxSuppressionV5 NonMaxSuppressionWithOverlaps
-    ParallelDynamicStitch SegmentMax SegmentMean SegmentMin SegmentProd SegmentSum
-    SparseFillEmptyRows SparseSegmentMean SparseSegmentSqrtN SparseSegmentSum Unique UniqueV2
-    UniqueWithCounts UniqueWithCountsV2 Where""".split()
+    for name in """BroadcastGradientArgs DynamicPartition DynamicStitch ListDiff NonMaxSuppression
+    NonMaxSuppressionV2 NonMaxSuppressionV3 NonMaxSuppressionV4 NonMaxSuppressionV5
+    NonMaxSuppressionWithOverlaps ParallelDynamicStitch SegmentMax SegmentMean SegmentMin
+    SegmentProd SegmentSum SparseFillEmptyRows SparseSegmentMean SparseSegmentSqrtN SparseSegmentSum
+    Unique UniqueV2 UniqueWithCounts UniqueWithCountsV2 Where""".split()
 }
 _READ_SIZE = "stablehlo.get_dimension_size"
 _ON_THE_HOST = "`tflower run --backend xla` runs such steps on the interpreter"
@@ -52,7 +51,7 @@ def is_beyond_xla(op: Op) -> bool:
     return _has_strings(op) or _is_sized_by_data(op)
 
 
-def is_lowered(op: Op) -> bool:
+def _is_lowered(op: Op) -> bool:
     is_plain = op.name.startswith("stablehlo.") or op.name == PACK
     return is_plain or op.info.terminator or op.info.constant
 
@@ -97,13 +96,13 @@ def _op_faults(function: Op, reasons: Mapping[Op, str]) -> Iterator[Diagnostic]:
     clouded: set[Value] = set()
     for op in function.body.walk():
         is_downstream = not clouded.isdisjoint(inputs_of(op))
-        if not is_lowered(op) or is_downstream:
+        if not _is_lowered(op) or is_downstream:
             blocks = (block for region in op.regions for block in region.blocks)
             values = (*op.results, *(x for block in blocks for x in block.arguments))
             clouded.update(x for x in values if is_downstream or not x.is_static)
         is_list = op.name.startswith(("tf.TensorList", "tf.EmptyTensorList"))
         clouded.update(op.results if is_list else ())
-        if not is_lowered(op) and not (is_downstream and (op in reasons or is_list)):
+        if not _is_lowered(op) and not (is_downstream and (op in reasons or is_list)):
             yield _diagnostic(function, op, reasons.get(op, ""))
 
 
@@ -157,9 +156,7 @@ def _remedy(function: Op, op: Op) -> str:
     deciding = {name: x for name, x in named_inputs(function).items() if x in sources}
     if not deciding:
         return _pin_hint(function, op)
-    if not all(
-        x.is_static and math.prod(x.static_shape) <= LONGEST_SIZES for x in deciding.values()
-    ):
+    if not all(map(is_small, deciding.values())):
         return ""
     flags = " ".join(f"--constant {name}=VALUE" for name in deciding)
     return f"fix the inputs that decide it with {flags}; or {_ON_THE_HOST}"

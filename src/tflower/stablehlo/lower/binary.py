@@ -6,6 +6,7 @@ import math
 
 from tflower.ir.core import Op, Value
 from tflower.ir.rewrite import Outcome
+from tflower.ops.cotangents import conjugate
 from tflower.ops.reshaping import RESHAPES
 from tflower.stablehlo.builder import HloBuilder, lowering
 
@@ -90,7 +91,7 @@ def lower_select(tf: HloBuilder, op: Op) -> Outcome:
 @lowering("tf.SquaredDifference")
 def lower_squared_difference(tf: HloBuilder, op: Op) -> Outcome:
     gap = tf.Sub(*op.operands)
-    return tf.Mul(gap, tf.Conj(gap) if gap.dtype.is_complex else gap)
+    return tf.Mul(gap, conjugate(tf, gap))
 
 
 @lowering("tf.FloorDiv", "tf.FloorMod")

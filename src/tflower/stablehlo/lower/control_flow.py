@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from tflower.dialects.stablehlo import RETURN
 from tflower.dialects.tf import IF, WHILE
-from tflower.ir.core import Block, Op, Unknown
+from tflower.ir.core import Block, Op, Unknown, Value
 from tflower.ir.dims import Dim
 from tflower.ir.rewrite import Outcome, Skip
-from tflower.ops.control_flow import as_boolean, yielded
+from tflower.ops.builder import TfBuilder
+from tflower.ops.control_flow import RegionBody, as_boolean, region, yielded
 from tflower.ops.loops import blocks
 from tflower.stablehlo.builder import PREPARATIONS, HloBuilder, is_numeric, lowering
+from tflower.stablehlo.size_sources import size_sources
 
 _MOST_UNROLLED_OPS = 20_000
 
@@ -27,6 +31,15 @@ def varying_sizes(op: Op) -> list[tuple[Dim, Dim]]:
     return found
 
 
+def repeat(tf: TfBuilder, count: int, state: Sequence[Value], step: RegionBody) -> list[Value]:
+    """`step` takes a builder, the step's number and the state, whose types it keeps."""
+    initial = [tf.const(0), *state]
+    carried = [x.type for x in initial]
+    condition = region(tf, carried, lambda tf, number, *_: [tf.Less(number, count)])
+    body = region(tf, carried, lambda tf, n, *rest: [tf.AddV2(n, 1), *step(tf, n, *rest)])
+    return tf.create(WHILE, initial, carried, {"is_stateless": True}, [condition, body]).results[1:]
+
+
 def _end_with(block: Block, is_condition: bool = False) -> None:
     end = block.terminator
     inner = HloBuilder.preceding(end)
@@ -39,8 +52,8 @@ def lower_if(tf: HloBuilder, op: Op) -> Outcome:
     if varying_sizes(op):
         return Skip("its branches may give tensors of different shapes")
     condition, results = as_boolean(tf, op.operands[0]), yielded(op)[0]
-    for region in op.regions:
-        _end_with(region.blocks[0])
+    for branch in op.regions:
+        _end_with(branch.blocks[0])
     return tf.hlo_results("if", condition, like=results, regions=op.take_regions())
 
 
@@ -55,11 +68,24 @@ def lower_while(tf: HloBuilder, op: Op) -> Outcome:
 
 
 @PREPARATIONS.on(WHILE)
-def unroll_growing_loop(tf: HloBuilder, loop: Op) -> Outcome:
+def unroll_uneven_loop(tf: HloBuilder, loop: Op) -> Outcome:
     """If its number of steps is fixed, each step can have shapes of its own."""
-    if not all(x.is_static for x in loop.operands) or all(x.is_static for x in loop.results):
-        return Skip("")
-    return unrolled(tf, loop)
+    pairs = zip(loop.operands, loop.results, strict=True)
+    is_growing = any(a.tensor_type.shape != b.tensor_type.shape for a, b in pairs)
+    return unrolled(tf, loop) if is_growing or _sizes_follow_the_step(loop) else Skip("")
+
+
+def _sizes_follow_the_step(loop: Op) -> bool:
+    body = blocks(loop)[1]
+    return not size_sources(loop, filter(_has_new_size, body.walk())).isdisjoint(body.arguments)
+
+
+def _has_new_size(op: Op) -> bool:
+    old, new = (
+        {size for x in values if x.has_rank for size in x.shape if not isinstance(size, int)}
+        for values in (op.operands, op.results)
+    )
+    return not new <= old
 
 
 def unrolled(tf: HloBuilder, loop: Op) -> Outcome:

@@ -10,11 +10,7 @@ from tflower.ir.rewrite import Outcome
 from tflower.ir.types import TensorType
 from tflower.ops.windows import Window, channels_last, in_layout, is_channels_first
 from tflower.stablehlo.builder import FULL_PRECISION, HloBuilder, lowering
-from tflower.stablehlo.extents import (
-    Extent,
-    are_fixed,
-    shape_of,
-)
+from tflower.stablehlo.extents import Extent, are_fixed, shape_of
 from tflower.stablehlo.lower.windows import Margins, margins_of, spatial_extents, with_fixed_margins
 
 

@@ -10,9 +10,7 @@ from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.rewrite import Outcome
 from tflower.ops.shapes import inserted, replaced
 from tflower.stablehlo.builder import HloBuilder, lowering
-from tflower.stablehlo.extents import (
-    Extent,
-)
+from tflower.stablehlo.extents import Extent
 
 
 @lowering("tf.Fill", sizes=[0])

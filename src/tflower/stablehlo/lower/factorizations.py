@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-
 import numpy as np
 
 from tflower.dialects.op_defs import attribute
-from tflower.dialects.tf import WHILE
 from tflower.ir.core import Op, Value
 from tflower.ir.rewrite import Outcome, Skip
-from tflower.ops.control_flow import region
+from tflower.ops.cotangents import conjugate
 from tflower.ops.matmul import swap_last_axes
 from tflower.stablehlo.builder import PREPARATIONS, HloBuilder
+from tflower.stablehlo.lower.control_flow import repeat
 from tflower.stablehlo.lower.unary import real_type
 
 _LARGEST_UNROLLED = 16
@@ -21,23 +19,8 @@ _EXTRA_SWEEPS = 10
 """Jacobi's method needs about log2(order) sweeps to settle, and then converges quadratically."""
 
 
-def _repeat(
-    tf: HloBuilder, count: int, state: Sequence[Value], step: Callable[..., Sequence[Value]]
-) -> list[Value]:
-    """`step` takes a builder, the step's number and the state, whose types it keeps."""
-    initial = [tf.const(0), *state]
-    carried = [x.type for x in initial]
-    condition = region(tf, carried, lambda tf, number, *_: [tf.Less(number, count)])
-    body = region(tf, carried, lambda tf, n, *rest: [tf.AddV2(n, 1), *step(tf, n, *rest)])
-    return tf.create(WHILE, initial, carried, {"is_stateless": True}, [condition, body]).results[1:]
-
-
-def _conjugate(tf: HloBuilder, x: Value) -> Value:
-    return tf.Conj(x) if x.dtype.is_complex else x
-
-
 def _adjoint(tf: HloBuilder, x: Value) -> Value:
-    return _conjugate(tf, swap_last_axes(tf, x))
+    return conjugate(tf, swap_last_axes(tf, x))
 
 
 def _real(tf: HloBuilder, x: Value) -> Value:
@@ -54,7 +37,7 @@ def _phase(tf: HloBuilder, x: Value) -> Value:
 
 def _products(tf: HloBuilder, a: Value, b: Value) -> Value:
     """Of each column of one with the same column of the other, as a row."""
-    return tf.Sum(tf.Mul(_conjugate(tf, a), b), -2, keep_dims=True)
+    return tf.Sum(tf.Mul(conjugate(tf, a), b), -2, keep_dims=True)
 
 
 def _identity(tf: HloBuilder, order: int, like: Value) -> Value:
@@ -77,7 +60,7 @@ def _householder(tf: HloBuilder, x: Value) -> list[Value]:
         rest = _products(tf, tail, tail)
         norm = tf.Sqrt(tf.AddV2(rest, _products(tf, head, head)))
         target = tf.SelectV2(tf.Less(_real(tf, head), 0), norm, tf.Neg(norm))
-        is_done = tf.LogicalAnd(tf.Equal(rest, 0), tf.Equal(head, _conjugate(tf, head)))
+        is_done = tf.LogicalAnd(tf.Equal(rest, 0), tf.Equal(head, conjugate(tf, head)))
         weight = tf.SelectV2(is_done, 0, tf.RealDiv(tf.Sub(target, head), target))
         normal = tf.SelectV2(tf.Equal(rows, step), 1, tf.DivNoNan(tail, tf.Sub(head, target)))
         scaled = tf.Mul(normal, weight)
@@ -88,7 +71,7 @@ def _householder(tf: HloBuilder, x: Value) -> list[Value]:
         ]
 
     ones = tf.Fill(tf.sizes(x)[:-2], tf.const(1, x.dtype))
-    q, r, sign = _repeat(tf, min(height, width), [_identity(tf, height, x), x, ones], reflect)
+    q, r, sign = repeat(tf, min(height, width), [_identity(tf, height, x), x, ones], reflect)
     return [q, tf.MatrixBandPart(r, 0, -1), tf.Sign(sign)]
 
 
@@ -139,7 +122,7 @@ def _jacobi(tf: HloBuilder, x: Value) -> Value:
         angle = tf.Atan2(tf.Mul(_magnitude(tf, overlap), 2), tf.Abs(gap))
         angle = tf.Mul(angle, tf.Mul(_phase(tf, gap), 0.5))
         cosine, sine = (tf.cast(y, x.dtype) for y in (tf.Cos(angle), tf.Sin(angle)))
-        right = tf.Mul(right, _conjugate(tf, _phase(tf, overlap)))
+        right = tf.Mul(right, conjugate(tf, _phase(tf, overlap)))
         turned = [
             tf.Sub(tf.Mul(left, cosine), tf.Mul(right, sine)),
             tf.AddV2(tf.Mul(left, sine), tf.Mul(right, cosine)),
@@ -148,7 +131,7 @@ def _jacobi(tf: HloBuilder, x: Value) -> Value:
 
     both = tf.ConcatV2([x, _identity(tf, width, x)], -2)
     both = tf.Pad(both, [*[[0, 0]] * (x.rank - 1), [0, width % 2]])
-    [both] = _repeat(tf, len(ring) * (width.bit_length() + _EXTRA_SWEEPS), [both], rotate)
+    [both] = repeat(tf, len(ring) * (width.bit_length() + _EXTRA_SWEEPS), [both], rotate)
     return tf.Slice(both, [*[0] * (x.rank - 2), height, 0], [*[-1] * (x.rank - 1), width])
 
 

@@ -12,11 +12,7 @@ from tflower.ir.dims import Shape
 from tflower.ir.rewrite import Outcome
 from tflower.ops.shapes import inverse_permutation, replaced
 from tflower.stablehlo.builder import HloBuilder, lowering
-from tflower.stablehlo.extents import (
-    are_fixed,
-    least,
-    most,
-)
+from tflower.stablehlo.extents import are_fixed, least, most
 
 
 def _gather(

@@ -10,9 +10,7 @@ from tflower.ir.core import Op, Value
 from tflower.ir.rewrite import Outcome
 from tflower.ops.shapes import replaced
 from tflower.stablehlo.builder import HloBuilder, lowering
-from tflower.stablehlo.extents import (
-    Extent,
-)
+from tflower.stablehlo.extents import Extent
 
 
 @lowering("tf.ConcatV2", sizes=[-1])

@@ -5,6 +5,7 @@ from __future__ import annotations
 from tflower.dialects.stablehlo_syntax import numbers
 from tflower.ir.core import Op, Value
 from tflower.ir.rewrite import Outcome
+from tflower.ops.cotangents import conjugate
 from tflower.ops.matmul import flips
 from tflower.stablehlo.builder import FULL_PRECISION, HloBuilder, lowering
 
@@ -13,7 +14,7 @@ from tflower.stablehlo.builder import FULL_PRECISION, HloBuilder, lowering
 def lower_matmul(tf: HloBuilder, op: Op) -> Outcome:
     flip_a, flip_b = flips(op)
     a, b = (
-        tf.Conj(x) if flip and x.dtype.is_complex and op.name != "tf.MatMul" else x
+        conjugate(tf, x) if flip and op.name != "tf.MatMul" else x
         for x, flip in zip(op.operands, flips(op), strict=True)
     )
     if b.rank > 2:

@@ -5,9 +5,7 @@ from __future__ import annotations
 from tflower.ir.core import Op, Value
 from tflower.ir.rewrite import Outcome
 from tflower.stablehlo.builder import HloBuilder, lowering
-from tflower.stablehlo.extents import (
-    Extent,
-)
+from tflower.stablehlo.extents import Extent
 
 
 def _margins(tf: HloBuilder, paddings: Value) -> list[tuple[Extent, Extent]]:

@@ -10,9 +10,7 @@ from tflower.ir.core import Op, Value
 from tflower.ir.rewrite import Outcome
 from tflower.ir.types import TensorType
 from tflower.stablehlo.builder import HloBuilder, lowering
-from tflower.stablehlo.extents import (
-    shape_of,
-)
+from tflower.stablehlo.extents import shape_of
 
 
 def _drawn(tf: HloBuilder, op: Op, distribution: str, a: Value, b: Value) -> Value:

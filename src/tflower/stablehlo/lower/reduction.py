@@ -15,9 +15,7 @@ from tflower.ir.types import TensorType
 from tflower.ops.reduction import highest, lowest, reduced_axes
 from tflower.ops.shapes import replaced
 from tflower.stablehlo.builder import HloBuilder, lowering
-from tflower.stablehlo.extents import (
-    most,
-)
+from tflower.stablehlo.extents import most
 from tflower.stablehlo.lower.windows import Margins, reduce_windows
 
 # By op: how two elements combine, and the result for none.

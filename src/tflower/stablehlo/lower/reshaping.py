@@ -10,11 +10,7 @@ from tflower.ir.core import Op
 from tflower.ir.rewrite import Outcome
 from tflower.ops.shapes import inserted
 from tflower.stablehlo.builder import HloBuilder, lowering
-from tflower.stablehlo.extents import (
-    Extent,
-    least,
-    most,
-)
+from tflower.stablehlo.extents import Extent, least, most
 
 
 @lowering("tf.Shape")

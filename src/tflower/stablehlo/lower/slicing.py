@@ -6,12 +6,7 @@ from tflower.ir.core import Op
 from tflower.ir.rewrite import Outcome
 from tflower.ops.slicing import python_index, selectors
 from tflower.stablehlo.builder import HloBuilder, lowering
-from tflower.stablehlo.extents import (
-    Extent,
-    below,
-    least,
-    most,
-)
+from tflower.stablehlo.extents import Extent, below, least, most
 
 
 @lowering("tf.Slice", sizes=[1, 2])

@@ -11,12 +11,7 @@ from tflower.ir.core import Op, Value
 from tflower.ir.types import TensorType
 from tflower.ops.windows import Window, channels_last, in_layout, is_channels_first
 from tflower.stablehlo.builder import HloBuilder
-from tflower.stablehlo.extents import (
-    Extent,
-    are_fixed,
-    most,
-    shape_of,
-)
+from tflower.stablehlo.extents import Extent, are_fixed, most, shape_of
 
 Margins = list[tuple[Extent, Extent]]
 
