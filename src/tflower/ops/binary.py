@@ -264,12 +264,12 @@ shape_rule("tf.ApproximateEqual")(common_shape)
 
 @evaluation("tf.ApproximateEqual")
 def approximately_equal(a: Array, b: Array, *, tolerance: float) -> Computed:
-    return np.abs(a - b) < tolerance
+    return np.abs(a - b) <= tolerance
 
 
 @decomposition("tf.ApproximateEqual")
 def approximate_as_distance(tf: TfBuilder, op: Op) -> Outcome:
-    return tf.Less(tf.Abs(tf.Sub(*op.operands)), attribute(op, "tolerance"))
+    return tf.LessEqual(tf.Abs(tf.Sub(*op.operands)), attribute(op, "tolerance"))
 
 
 @partial_evaluation("tf.Maximum", "tf.Minimum")
