@@ -16,10 +16,11 @@ from tflower.tflite.builtins import BUILTINS
 _BY_PASSES = (
     "Case", "CheckNumerics", "EmptyTensorList", "If", "InitializeTable", "LookupTableFind",
     "LookupTableImport", "LookupTableSize", "Rank", "Stack", "TensorArray", "TensorList", "While",
+    "OptionalFromValue", "OptionalGetValue", "OptionalNone",
     "StatelessCase", "StatelessIf", "StatelessWhile", "XlaIf", "XlaWhile", "_If", "_While", "For",
 )  # fmt: skip
 _MLIR_ONLY = {"MlirLocalVarOp"}
-_REFUSED = {"TensorArraySplitV3", "TensorListSplit"}
+_REFUSED = {"TensorArrayGradV3", "TensorArraySplitV3", "TensorListSplit"}
 _HEAD = """# Ops
 
 `scripts/list_ops.py` writes this page from the op registries. Besides the ops below, tflower reads

@@ -26,7 +26,7 @@ ALL_CASES = bool(os.environ.get("TFLOWER_ALL_CASES"))
 REFUSED = re.compile(
     "NonMaxSuppressionV5|CombinedNonMax|Gamma|PreventGradient|SparseReduce(Max|SumSparse)"
     "|(Ragged|Sparse)Bincount|CountSparseOutput|ragged-repacked|datasets-|control_flow-split"
-    "|MatrixDiagPartV3-fed_k|Prod-fed_axes|ScatterNd-lenient|varying_windows-dilated"
+    "|MatrixDiagPartV3-fed_k|Prod-fed_axes|ScatterNd-lenient|map_gradient-v1"
 )
 # Finite differences cannot judge these. The rows of `kinks` judge those that have a gradient.
 BY_CONVENTION = re.compile(

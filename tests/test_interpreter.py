@@ -1,10 +1,11 @@
-"""Forms of control flow that only MLIR text can hold."""
+"""What the interpreter runs and no recorded case can hold."""
 
 import numpy as np
 import pytest
 
 import tflower
 from tests.passes import run
+from tflower.building import Graph, ops
 
 JUMPS = """
 func.func @main(%x: tensor<f32>) -> tensor<f32> {
@@ -22,3 +23,11 @@ def test_a_jump_is_not_a_return():
 def test_a_cycle_of_jumps_is_refused():
     with pytest.raises(tflower.Error, match="loops over them"):
         run(JUMPS.replace("END", "cf.br ^next(%z : tensor<f32>)"), np.float32(2))
+
+
+def test_a_scatter_into_a_variable_may_ignore_bad_indices():
+    with Graph() as graph:
+        total = graph.variable("total", np.zeros(2, np.float32))
+        ops.resource_scatter_nd_add(total, [[1], [2]], [3.0, 4.0], bad_indices_policy="IGNORE")
+        y = ops.read_variable_op(total, dtype="float32")
+    assert graph.model({"y": y}).run({})["y"].tolist() == [0, 3]

@@ -107,6 +107,7 @@ CASES = [
         lambda tf, a, b: tf.raw_ops.ApproximateEqual(x=a, y=b, tolerance=1.0),
         [floats(9), floats(9, seed=1)],
     ),
+    op("ApproximateEqual", "at_tolerance", np.float32([1, 2]), np.float32([2, 4]), tolerance=1.0),
     op("AddN", "three", [floats(2, 3, seed=seed) for seed in range(3)], dynamic=True),
     op("AddN", "one", [ints(2)]),
     op("AccumulateNV2", "two", [floats(2, 3), floats(2, 3, seed=1)], shape=[2, 3], dynamic=True),

@@ -200,6 +200,15 @@ def counted_down(tf, x, start):
     )
 
 
+def branch_gradient(tf, x):
+    y = tf.cond(x[0, 0] > 0, lambda: tf.tanh(x) * x, lambda: tf.sin(tf.reduce_sum(x * x, 0)) * x)
+    return tf.gradients(y, x)
+
+
+def map_gradient(tf, x):
+    return tf.gradients(tf.map_fn(lambda row: tf.sin(row) * row, x), x)
+
+
 _CASES = [
     in_both_forms("then", branch, [X, YES]),
     in_both_forms("else", branch, [X, NO]),
@@ -245,6 +254,10 @@ _CASES = [
     in_both_forms("stack", reversed_by_stack, [X], forms=["v1"]),
     [Case("list_ops", list_ops, [X]), Case("list_scatters", list_scatters, [X])],
     [Case("for", counted_down, [ints(3), THREE])],
+    in_both_forms("branch_gradient", branch_gradient, [X], forms=["v2"], dynamic=True),
+    in_both_forms("other_branch_gradient", branch_gradient, [-X], forms=["v2"]),
+    in_both_forms("map_gradient", map_gradient, [X], forms=["v2"]),
+    in_both_forms("map_gradient", map_gradient, [X], forms=["v1"], converts=False),
     [Case("integer_condition", integer_condition, [X, THREE])],
 ]
 CASES = [case for group in _CASES for case in group]

@@ -11,7 +11,13 @@ def partition_and_stitch(tf, x):
     return tf.dynamic_stitch(places, [y * 2 for y in tf.dynamic_partition(x, parts, 3)])
 
 
+def sharded_lookup(tf, ids):
+    shards = [tf.constant(floats(rows, 2, seed=seed)) for seed, rows in enumerate((3, 3, 2))]
+    return tf.compat.v1.nn.embedding_lookup(shards, ids)
+
+
 CASES = [
+    Case("sharded_lookup", sharded_lookup, [ints(2, 5, low=0, high=8)], dynamic=True),
     op("Reverse", "marked", X, [True, False, True], dynamic=True),
     op(
         "ReverseSequence",

@@ -21,6 +21,13 @@ def under_xla(name):
 
 
 CASES = [
+    Case(
+        "fixed_bins",
+        lambda tf, x: tf.math.bincount(x, minlength=4, maxlength=4),
+        [COUNTED],
+        shapes=[[None, 5]],
+    ),
+    Case("bounded_bins", lambda tf, x: tf.math.bincount(x, minlength=2, maxlength=9), [COUNTED]),
     *(
         op(f"UnsortedSegment{kind}", name, data, UNSORTED, 4, dynamic=True)
         for kind in KINDS

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from tflower.autodiff.activity import is_differentiable
 from tflower.autodiff.replay import replay
-from tflower.autodiff.sizes import Sizes
 from tflower.autodiff.tapes import Tapes
 from tflower.dialects.tf import WHILE, YIELD
 from tflower.ir.attributes import UNIT
@@ -17,6 +16,7 @@ from tflower.ops.builder import TfBuilder
 from tflower.ops.control_flow import region
 from tflower.ops.cotangents import zeros_like
 from tflower.ops.loops import blocks
+from tflower.ops.size_sources import Sizes
 from tflower.passes.signatures import add_result, add_yielded
 
 if TYPE_CHECKING:

@@ -9,7 +9,6 @@ from collections.abc import Collection
 import numpy as np
 
 from tflower.autodiff import custom
-from tflower.autodiff.sizes import Sizes
 from tflower.dialects.gradient_marks import REREAD, SHAPES_INPUT
 from tflower.dialects.tf_saved_model import BOUND_INPUT, INDEX_PATH, global_tensor, named_inputs
 from tflower.ir import types
@@ -20,6 +19,7 @@ from tflower.ir.locations import CallSiteLoc, Location, NameLoc, node_name
 from tflower.ir.symbols import argument_attrs, entry_functions, update_type
 from tflower.ir.types import Type, handle_type
 from tflower.ops.builder import TfBuilder
+from tflower.ops.size_sources import Sizes
 from tflower.passes.prune import remove_dead_functions, remove_dead_ops
 
 

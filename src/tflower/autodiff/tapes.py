@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import cached_property
 
-from tflower.autodiff.sizes import Sizes
 from tflower.autodiff.trips import most_trips
 from tflower.ir import types
 from tflower.ir.attributes import UNIT
@@ -14,6 +13,7 @@ from tflower.ir.dims import ANY
 from tflower.ir.types import TensorType
 from tflower.ops.builder import Size, TfBuilder
 from tflower.ops.loops import blocks, stride
+from tflower.ops.size_sources import Sizes
 from tflower.passes.signatures import add_result, add_yielded
 
 

@@ -8960,6 +8960,24 @@ def tensor_array_gather_v3(
     return result
 
 
+def tensor_array_grad_v3(
+    handle: _w.TensorLike,
+    flow_in: _w.TensorLike,
+    source: str,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> tuple[_w.Tensor, _w.Tensor]:
+    result: tuple[_w.Tensor, _w.Tensor] = _w.apply(
+        "TensorArrayGradV3",
+        [handle, flow_in],
+        {"source": source},
+        name,
+        device,
+    )
+    return result
+
+
 def tensor_array_read_v3(
     handle: _w.TensorLike,
     index: _w.TensorLike,

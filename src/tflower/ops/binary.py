@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import operator
 from collections.abc import Callable
@@ -139,6 +140,16 @@ def add_n(*operands: Array) -> Array:
 @decomposition("tf.AddN", "tf.AccumulateNV2")
 def add_n_as_adds(tf: TfBuilder, op: Op) -> Outcome:
     return functools.reduce(tf.AddV2, op.operands)
+
+
+@simplification("tf.Minimum")
+def clamped_to_one_number(tf: TfBuilder, op: Op) -> Outcome:
+    """Keras's encoders count into min(max(largest + 1, depth), depth) bins."""
+    raised, ceiling = op.operands[0].producer("tf.Maximum"), op.operands[1]
+    if raised is None or not op.result.dtype.is_integer or op.result.rank:
+        return Skip("")
+    floors = (x.item() for x in raised.operands if x.constant is not None)
+    return ceiling if any(floor >= ceiling.item() for floor in floors) else Skip("")
 
 
 @evaluation("tf.BiasAdd", "tf.BiasAddV1")
@@ -305,8 +316,9 @@ def leave_broadcasting_to_the_op(tf: TfBuilder, op: Op) -> Outcome:
     for index, x in enumerate(op.operands):
         if (spread := x.producer("tf.Fill", "tf.BroadcastTo")) is not None:
             operands = replaced(op.operands, index, spread.operands[spread.name == "tf.Fill"])
-            if broadcast_shape(*operands) == op.result.shape:
-                return tf.rebuild(op, *operands)
+            with contextlib.suppress(ValueError):  # In a branch, shapes that clash are no error.
+                if broadcast_shape(*operands) == op.result.shape:
+                    return tf.rebuild(op, *operands)
     return Skip("")
 
 

@@ -15,7 +15,7 @@ from tflower.dialects.op_defs import attribute
 from tflower.ir.core import Op, Value
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, Skip, TfBuilder
-from tflower.ops.patches import build_margins, gather_patches, margins_for
+from tflower.ops.patches import gather_patches, margins_for
 from tflower.ops.registry import (
     Gradients,
     decomposition,
@@ -77,10 +77,10 @@ def dilation_as_blocks(tf: TfBuilder, op: Op) -> Outcome:
     window = Window.of(op, weights.shape[:-2])
     if max(window.dilations) == 1:
         return Skip("")
-    if window.padding == "SAME" and not all(isinstance(size, int) for size in window.sizes):
-        return Skip("the size of its dilated filter is not fixed")
+    rates = enumerate(window.dilations)
+    reaches = [tf.Mul(tf.Sub(tf.size(weights, axis), 1), rate) for axis, rate in rates]
     x, paddings, crops = build_channels_last(tf, x, op), [], []
-    for axis, (before, after) in enumerate(build_margins(tf, x, window), 1):
+    for axis, (before, after) in enumerate(margins_for(tf, tf.sizes(x)[1:-1], window, reaches), 1):
         padded = tf.AddV2(tf.size(x, axis), tf.AddV2(before, after))
         spare = tf.FloorMod(tf.Neg(padded), window.dilations[axis - 1])
         paddings.append([before, tf.AddV2(after, spare)])

@@ -1,4 +1,4 @@
-"""Simple datasets, their iterators, and optional values."""
+"""Simple datasets and their iterators."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ import numpy as np
 from tflower.ir.attributes import symbols_in
 from tflower.ir.core import Op
 from tflower.ir.types import Array, ScalarType
+from tflower.ops.optionals import Optional
 from tflower.ops.registry import Scope, evaluation, nested_kernel
 
 Element: TypeAlias = Sequence[Array]
@@ -32,11 +33,6 @@ class DatasetIterator:
         if self.remaining is None:
             raise ValueError("the iterator has not been given a dataset")
         return next(self.remaining, None)
-
-
-@dataclass(frozen=True)
-class Optional:
-    element: Element | None
 
 
 @evaluation("tf.RangeDataset")
@@ -114,25 +110,3 @@ def next_element(iterator: DatasetIterator) -> list[Array]:
 @evaluation("tf.IteratorGetNextAsOptional")
 def next_element_if_any(iterator: DatasetIterator) -> Optional:
     return Optional(iterator.next())
-
-
-@evaluation("tf.OptionalFromValue")
-def optional_of(*components: Array) -> Optional:
-    return Optional(components)
-
-
-@evaluation("tf.OptionalNone")
-def empty_optional() -> Optional:
-    return Optional(None)
-
-
-@evaluation("tf.OptionalHasValue")
-def has_value(optional: Optional) -> bool:
-    return optional.element is not None
-
-
-@evaluation("tf.OptionalGetValue")
-def value_of(optional: Optional) -> list[Array]:
-    if optional.element is None:
-        raise ValueError("the optional has no value")
-    return list(optional.element)

@@ -40,15 +40,21 @@ def extract_patches(x: Array, *, op: Op) -> Array:
     return patches.reshape(*patches.shape[: x.ndim - 1], math.prod(patches.shape[x.ndim - 1 :]))
 
 
-def margins_for(tf: TfBuilder, lengths: Sequence[Size], window: Window) -> list[list[Size]]:
-    """The padding before and after axes of these lengths, computed at run time if it must be."""
+def margins_for(
+    tf: TfBuilder, lengths: Sequence[Size], window: Window, reaches: Sequence[Size] = ()
+) -> list[list[Size]]:
+    """The padding before and after axes of these lengths, computed at run time if it must be.
+
+    A window whose size is not fixed needs `reaches`: the distances from its first tap to its last.
+    """
     known = [length if isinstance(length, int) else sizes_in(length)[0] for length in lengths]
     if (pairs := window.paddings(known)) is not None:
         return [list(pair) for pair in pairs]
     margins: list[list[Size]] = []
-    for length, span, stride in zip(lengths, window.spans, window.strides, strict=True):
+    distances: Sequence[Any] = reaches or [span - 1 for span in window.spans]
+    for length, reach, stride in zip(lengths, distances, window.strides, strict=True):
         after_last_start = tf.FloorMod(tf.Sub(length, 1), stride)
-        needed = tf.Maximum(tf.Sub(span - 1, after_last_start), 0)
+        needed = tf.Maximum(tf.Sub(reach, after_last_start), 0)
         before = tf.FloorDiv(needed, 2)
         margins.append([before, tf.Sub(needed, before)])
     return margins

@@ -9,7 +9,7 @@ from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY, Shape
 from tflower.ir.types import Array
-from tflower.ops.builder import Outcome, TfBuilder
+from tflower.ops.builder import Outcome, Skip, TfBuilder
 from tflower.ops.registry import (
     Gradients,
     decomposition,
@@ -107,6 +107,41 @@ def stitch(*operands: Array) -> Array:
         require_within(where, count)
         result[where, ...] = part
     return result
+
+
+@simplification(*_STITCHES)
+def look_up_in_joined_shards(tf: TfBuilder, op: Op) -> Outcome:
+    """A lookup in a sharded embedding needs no size that depends on the data.
+
+    Before: stitch(partition(range(n), shard), [gather(table_k, partition(ids, shard)_k) ...])
+    After:  gather(concat(tables), ids + first_row_of[shard])
+    """
+    half = len(op.operands) // 2
+    lookups = [x.op for x in op.operands[half:] if x.op and x.op.name == "tf.GatherV2"]
+    if len(lookups) < half or any(
+        x.operands[2].item() or attribute(x, "batch_dims") for x in lookups
+    ):
+        return Skip("")
+    tables = [x.operands[0] for x in lookups]
+    places, ids = (
+        _partition_into(op.operands[:half]),
+        _partition_into([x.operands[1] for x in lookups]),
+    )
+    if not (places and ids) or (shard := ids.operands[1]) is not places.operands[1]:
+        return Skip("")
+    steps = places.operands[0].producer("tf.Range")
+    if not steps or [x.filled_with() for x in steps.operands[::2]] != [0, 1]:
+        return Skip("")
+    if {ids.operands[0].rank, shard.rank} != {1} or any(x.constant is None for x in tables):
+        return Skip("")
+    starts = np.cumsum([0, *(x.size_of(0) for x in tables[:-1])])
+    offsets = tf.GatherV2(tf.const(starts, ids.operands[0].dtype), shard, 0)
+    return tf.GatherV2(tf.ConcatV2(tables, 0), tf.AddV2(ids.operands[0], offsets), 0)
+
+
+def _partition_into(parts: list[Value]) -> Op | None:
+    op = parts[0].producer("tf.DynamicPartition")
+    return op if op and op.results == parts else None
 
 
 @decomposition(*_STITCHES)

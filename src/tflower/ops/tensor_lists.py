@@ -203,9 +203,19 @@ class _Cell:
 
     def __init__(self, contents: TensorList, grows: bool) -> None:
         self.contents, self.grows = contents, grows
+        self.gradients: dict[str, _Sums] = {}
 
     def write(self, indices: Iterable[int], values: Iterable[Array], flow: Array) -> Array:
         self.contents = self.contents.written(indices, values, self.grows)
+        return flow
+
+
+class _Sums(_Cell):
+    """An array's gradient, to which each read of the array adds."""
+
+    def write(self, indices: Iterable[int], values: Iterable[Array], flow: Array) -> Array:
+        for index, value in zip(indices, values, strict=True):
+            super().write([index], [self.contents.read(index) + value], flow)
         return flow
 
 
@@ -224,6 +234,14 @@ def new_array(
 ) -> list[Any]:
     contents = TensorList((None,) * int(size), TensorType(element_shape.shape, dtype))
     return [_Cell(contents, dynamic_size), 0]
+
+
+@evaluation("tf.TensorArrayGradV3")
+def gradient_array(array: _Cell, flow: Array, *, source: str) -> list[Any]:
+    """One for each call of tf.gradients, which `source` names."""
+    if source not in array.gradients:
+        array.gradients[source] = _Sums(array.contents.zeroed(), grows=False)
+    return [array.gradients[source], flow]
 
 
 @evaluation("tf.TensorArrayWriteV3")
