@@ -284,3 +284,10 @@ def test_the_command_does_not_overwrite_its_model(cli, copy_of):
     model = copy_of("without_gradients")
     outcome = cli("grad", model, "--wrt", "x", "-o", model)
     assert outcome.status == 1 and "part of the model" in outcome.stderr
+
+
+def test_a_grey_pixel_has_a_finite_gradient():
+    with Graph() as graph:
+        y = ops.adjust_saturation(graph.input("x", [1, 2, 3]), 0.5)
+    feeds = {"x": np.float32([[[0, 0, 0], [0.5, 0.5, 0.5]]]), "cotangent": floats(1, 2, 3)}
+    assert np.isfinite(tflower.grad(graph.model({"y": y}), wrt="x").run(feeds)["grad_x"]).all()

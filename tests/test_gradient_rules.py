@@ -26,7 +26,7 @@ ALL_CASES = bool(os.environ.get("TFLOWER_ALL_CASES"))
 REFUSED = re.compile(
     "NonMaxSuppressionV5|CombinedNonMax|Gamma|PreventGradient|SparseReduce(Max|SumSparse)"
     "|(Ragged|Sparse)Bincount|CountSparseOutput|ragged-repacked|datasets-|control_flow-split"
-    "|MatrixDiagPartV3-fed_k|Prod-fed_axes|ScatterNd-lenient|map_gradient-v1"
+    "|MatrixDiagPartV3-fed_k|Prod-fed_axes|ScatterNd-lenient|map_gradient-v1|BeamSearch"
 )
 # Finite differences cannot judge these. The rows of `kinks` judge those that have a gradient.
 BY_CONVENTION = re.compile(
@@ -160,5 +160,5 @@ def test_a_gradient_converts_where_its_op_does(case, target, runner):
     model, feeds, expected = gradient_model(case)
     if result := converted(model, target):
         assert_matches(runner(result, feeds), expected, 1e-3)
-    else:
+    elif case.family != "varying_windows":  # A filter's size must be fixed.
         assert ALL_CASES and not converted(case_model(case, int(case.dynamic)), target)

@@ -31,3 +31,13 @@ def test_a_scatter_into_a_variable_may_ignore_bad_indices():
         ops.resource_scatter_nd_add(total, [[1], [2]], [3.0, 4.0], bad_indices_policy="IGNORE")
         y = ops.read_variable_op(total, dtype="float32")
     assert graph.model({"y": y}).run({})["y"].tolist() == [0, 3]
+
+
+def test_a_variable_of_halves_stays_in_half_precision():
+    with Graph() as graph:
+        total = graph.variable("total", np.float16(0))
+        ops.assign_variable_op(total, np.float16(2048))
+        for _ in range(2):
+            ops.assign_add_variable_op(total, np.float16(1))
+        y = ops.read_variable_op(total, dtype="float16")
+    assert graph.model({"y": y}).run({})["y"] == 2048

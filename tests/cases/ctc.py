@@ -1,10 +1,23 @@
 import numpy as np
 
-from tests.case import floats, op
+from tests.case import floats, ints, op
 
 LOGITS, LENGTHS = floats(9, 3, 3), np.int32([9, 0, 6])
 
 CASES = [
     op("CTCGreedyDecoder", "plain", LOGITS, LENGTHS, dynamic=True),
     op("CTCGreedyDecoder", "merged", LOGITS, LENGTHS, merge_repeated=True, blank_index=0),
+    *(
+        op(
+            "CTCBeamSearchDecoder",
+            f"width_{width}",
+            floats(14, 12, 5),
+            ints(12, low=2, high=15),
+            beam_width=width,
+            top_paths=2,
+            merge_repeated=width == 2,
+            converts=False,
+        )
+        for width in (2, 5, 40)
+    ),
 ]

@@ -843,6 +843,26 @@ def bucketize(
     return result
 
 
+def ctc_beam_search_decoder(
+    inputs: _w.TensorLike,
+    sequence_length: _w.TensorLike,
+    beam_width: int,
+    top_paths: int,
+    *,
+    merge_repeated: bool = True,
+    name: str | None = None,
+    device: str | None = None,
+) -> tuple[list[_w.Tensor], list[_w.Tensor], list[_w.Tensor], _w.Tensor]:
+    result: tuple[list[_w.Tensor], list[_w.Tensor], list[_w.Tensor], _w.Tensor] = _w.apply(
+        "CTCBeamSearchDecoder",
+        [inputs, sequence_length],
+        {"beam_width": beam_width, "top_paths": top_paths, "merge_repeated": merge_repeated},
+        name,
+        device,
+    )
+    return result
+
+
 def ctc_greedy_decoder(
     inputs: _w.TensorLike,
     sequence_length: _w.TensorLike,
