@@ -22,7 +22,7 @@ TABLES = (
     "MutableHashTableV2",
     "MutableHashTableOfTensorsV2",
 )
-_FEW_OUTPUTS, _MOST_OUTPUTS = 256, 1_000_000
+_FEW_OUTPUTS, _MOST_OUTPUTS = 256, 100_000
 
 
 class Program:

@@ -18,10 +18,10 @@ class Constant:
     """The value of a dense elements attribute.
 
     `steps` counts the computations behind a lazy constant, so that folding can bound the work that
-    each use repeats.
+    each use repeats. `seed_bytes` is the size of the largest weight that it was folded from.
     """
 
-    __slots__ = ("_array", "_compute", "_key", "shape", "size", "steps", "type")
+    __slots__ = ("_array", "_compute", "_key", "seed_bytes", "shape", "size", "steps", "type")
 
     def __init__(
         self, type: TensorType, compute: Callable[[], Array], key: Hashable = None, steps: int = 0
@@ -34,6 +34,7 @@ class Constant:
             self.size *= dim
         self._compute, self._key = compute, key
         self._array: Array | None = None
+        self.seed_bytes: int | None = None
 
     @staticmethod
     def of(value: ArrayLike, element: Type | None = None) -> Constant:

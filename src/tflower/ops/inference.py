@@ -22,6 +22,7 @@ from tflower.ops.registry import EVALUATIONS, PARTIAL_EVALUATIONS, SHAPE_RULES, 
 
 _LONGEST_PARTIAL = 32
 _FREELY_FOLDED_BYTES = 1 << 20
+_MOST_GROWTH = 64
 _MOST_LAZY_STEPS = 32
 _FAULTS = (ValueError, IndexError, ArithmeticError)
 MALFORMED = (Error, TypeError, KeyError, AttributeError, *_FAULTS)
@@ -150,34 +151,49 @@ def fold(op: Op) -> list[Constant] | None:
         return None
     if any(result.dtype in semantics.HANDLES for result in op.results):
         return None
-    allowed = max(_FREELY_FOLDED_BYTES, 4 * sum(operand.nbytes for operand in operands))
+    # Each fold may grow a little, so a chain of them needs a limit of its own.
+    seed = max(map(_seed_bytes, operands), default=0)
+    allowed = min(4 * sum(map(_bytes, operands)), _MOST_GROWTH * max(seed, _FREELY_FOLDED_BYTES))
+    for constant in (
+        folded := _fold_within(op, operands, max(allowed, _FREELY_FOLDED_BYTES))
+    ) or ():
+        constant.seed_bytes = seed
+    return folded
+
+
+def _seed_bytes(constant: Constant) -> int:
+    if constant.seed_bytes is not None:
+        return constant.seed_bytes
+    return 0 if constant.size <= SMALL or constant.single_value() is not None else constant.nbytes
+
+
+def _bytes(constant: Constant) -> int:
+    has_text = constant.type.dtype is types.string
+    return constant.nbytes + (sum(map(len, constant.array().flat)) if has_text else 0)
+
+
+def _fold_within(op: Op, operands: list[Constant], allowed: int) -> list[Constant] | None:
     is_static = all(result.is_static for result in op.results)
     sizes = [math.prod(result.static_shape) for result in op.results] if is_static else []
-    if (
-        sum(size * r.dtype.numpy.itemsize for size, r in zip(sizes, op.results, strict=False))
-        > allowed
-    ):
+    pairs = zip(sizes, op.results, strict=False)
+    if sum(size * result.dtype.numpy.itemsize for size, result in pairs) > allowed:
         return None
     steps = 1 + sum(operand.steps for operand in operands)
-    if (
-        sizes
-        and min(sizes) > SMALL
-        and steps <= _MOST_LAZY_STEPS
-        and any(c.size > SMALL for c in operands)
-    ):
+    is_large = min(sizes, default=0) > SMALL and any(c.size > SMALL for c in operands)
+    has_text = any(result.dtype is types.string for result in op.results)
+    if is_large and steps <= _MOST_LAZY_STEPS and not has_text:
         return _fold_lazily(op, operands, steps)
     try:
         arrays = _evaluate(semantics.kernel(op), operands)
     except _FAULTS:
         return None
-    if sum(array.nbytes for array in arrays) > allowed:
-        return None
     # A copy of a small view lets go of the large array behind it.
     owned = [array.copy() if array.size <= SMALL else array for array in arrays]
-    return [
+    folded = [
         Constant.of(array, result.tensor_type.element)
         for array, result in zip(owned, op.results, strict=True)
     ]
+    return folded if sum(map(_bytes, folded)) <= allowed else None
 
 
 def _is_fully_known(partial: Array | None) -> bool:

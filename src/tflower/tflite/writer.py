@@ -178,10 +178,16 @@ class _SubgraphWriter:
         # READ_VARIABLE resizes its result only if the file gives that no shape.
         is_resized = value.producer("tfl.read_variable") and not value.is_static and not record
         shape = None if is_resized else value.tensor_type.shape
+        name = record["name"] if record else self.names.get(value) or self._name(value)
+        sizes = [size if isinstance(size, int) else -1 for size in shape or ()]
+        if max(sizes, default=0) >= 2**31:
+            raise error(
+                "too-large", f"'{name}' has the shape {sizes}, but TFLite's sizes are int32"
+            )
         tensor = flatbuffer.Tensor(
-            record["name"] if record else self.names.get(value) or self._name(value),
+            name,
             STORED_TYPES[value.dtype],
-            None if shape is None else [size if isinstance(size, int) else -1 for size in shape],
+            None if shape is None else sizes,
             self.shared.buffer(value.constant or record.get("data")),
             _quantization(value.tensor_type.element),
         )

@@ -13,7 +13,13 @@ from tflower.api.comparison.sides import Side
 from tflower.api.files import UNNAMED
 from tflower.api.inputs import as_feed, as_feeds, shape_text
 from tflower.api.verification.calls import SIZES_TRIED, is_telling
-from tflower.api.verification.feeds import ANY_USE, FLOAT_RANGES, candidate_shapes, generate
+from tflower.api.verification.feeds import (
+    ANY_USE,
+    FLOAT_RANGES,
+    TOO_LARGE,
+    candidate_shapes,
+    generate,
+)
 from tflower.api.verification.runtime import Failure
 from tflower.ir import types
 from tflower.ir.core import Value
@@ -94,8 +100,9 @@ class Feeder:
             message = f"neither model states the shape of input '{name}'"
             raise error("unknown-shape", message, hint=f"say --input {name}=SHAPE, or use --feed")
         usages, random, found = self._a.usages(), np.random.default_rng(0), []
-        obstacle = ""
-        for shapes in candidate_shapes(self._common):
+        candidates = list(candidate_shapes(self._common))
+        obstacle = "" if candidates else TOO_LARGE
+        for shapes in candidates:
             for floats in FLOAT_RANGES:
                 feed = {
                     name: self._array(name, shape, usages.get(name, ANY_USE), floats, random)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import traceback
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from tflower.api.verification.compare import is_exact_kind, relative_error
 from tflower.api.verification.demands import demanded_shapes
 from tflower.api.verification.feeds import (
     FLOAT_RANGES,
+    TOO_LARGE,
     Usages,
     candidate_shapes,
     generate,
@@ -131,6 +133,7 @@ class Script:
                 except Error as failure:
                     if (first := failure.diagnostics[0]).code != "run-failed":
                         raise
+                    _release_tensors(failure)
                     who = f"node '{first.node}'" if first.node else "the model"
                     rejection = rejection or f"{who} rejects generated inputs ({first.message})"
                     continue
@@ -146,7 +149,7 @@ class Script:
         if not found and fallback is not None:
             self._add(self._call(key, fallback))
         elif not found:
-            self.obstacles[key] = f"{rejection}; {REAL_INPUTS}"
+            self.obstacles[key] = f"{rejection or TOO_LARGE}; {REAL_INPUTS}"
 
     def _note_blind_spots(self, key: str) -> None:
         results = [call.expected for call in self.calls if call.signature == key]
@@ -170,6 +173,13 @@ class Script:
             name: generate(x.dtype, shapes[name], usages[name], floats, self._random)
             for name, x in inputs.items()
         }
+
+
+def _release_tensors(failure: BaseException | None) -> None:
+    """A failed run's frames hold them in cycles, and the collector is off."""
+    while failure is not None:
+        traceback.clear_frames(failure.__traceback__)
+        failure = failure.__context__
 
 
 def is_informative(result: Array) -> bool:

@@ -33,7 +33,8 @@ _SIZES = [
     (4, 4, 0), (32, 32, 0), (1024, 1024, 0), (16000, 16000, 0),
 ]  # fmt: skip
 _SAMPLE_RATE = 16000
-_MOST_ELEMENTS = 1 << 24
+_MOST_ELEMENTS, _MOST_ELEMENTS_AT_FIRST = 1 << 24, 1 << 26
+TOO_LARGE = "the inputs are too large to generate"
 ANY_USE = Usage(None, False, False)
 FLOAT_RANGES = [(-1.0, 1.0), (0.05, 0.95), (1.5, 4.0)]
 """Tried in turn, for a model that takes roots or logarithms of its inputs, or asserts a range."""
@@ -82,7 +83,7 @@ def input_usages(module: Op) -> Usages:
 
 
 def candidate_shapes(inputs: Mapping[str, Value]) -> Iterator[dict[str, tuple[int, ...]]]:
-    """All different. Sizes that the user named as equal are equal."""
+    """All different, and none if they are huge. Sizes that the user named as equal are equal."""
     seen: list[dict[str, tuple[int, ...]]] = []
     for batch, length, spread in _SIZES:
         chosen: dict[Dim, int] = {}
@@ -95,9 +96,8 @@ def candidate_shapes(inputs: Mapping[str, Value]) -> Iterator[dict[str, tuple[in
             )
             for name, value in inputs.items()
         }
-        if shapes not in seen and not (
-            seen and sum(map(math.prod, shapes.values())) > _MOST_ELEMENTS
-        ):
+        most = _MOST_ELEMENTS if seen else _MOST_ELEMENTS_AT_FIRST
+        if shapes not in seen and sum(map(math.prod, shapes.values())) <= most:
             seen.append(shapes)
             yield shapes
 

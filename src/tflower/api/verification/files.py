@@ -21,6 +21,7 @@ from tflower.api.verification.compare import describe_difference, relative_error
 from tflower.api.verification.feeds import (
     ANY_USE,
     FLOAT_RANGES,
+    TOO_LARGE,
     candidate_shapes,
     generate,
     given_calls,
@@ -141,7 +142,7 @@ class _Source:
     def _feeds(self, key: str) -> list[Mapping[str, Array]]:
         """Some on which the source runs, and gives numbers that can be compared."""
         found: dict[str, Mapping[str, Array]] = {}
-        obstacle = "the source gives only NaN or nothing"
+        obstacle = TOO_LARGE
         if not all(value.has_rank for value in self._inputs[key].values()):
             raise _Obstacle(f"the rank of an input is unknown; {REAL_INPUTS}")
         for sizes, feed in self._candidates(key, found):
@@ -151,6 +152,7 @@ class _Source:
                 if "unresolved custom op" in (obstacle := str(failure)):
                     raise
                 continue
+            obstacle = "the source gives only NaN or nothing"
             if all(map(is_telling, results.values())):
                 found[sizes] = feed
             if len(found) == _SIZES_WANTED:
