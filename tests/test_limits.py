@@ -1,10 +1,13 @@
 """Small graphs that ask for huge work. Each must be left to run time, or refused."""
 
+import weakref
+
 import numpy as np
 import pytest
 
 import tflower
-from tests.graphs import FLOAT, GraphBuilder
+from tests.graphs import FLOAT, GraphBuilder, chain
+from tflower.api.collector import collector_paused
 from tflower.api.verification import budget
 from tflower.ops import inference
 
@@ -93,3 +96,13 @@ def test_a_string_that_keeps_doubling_stops_folding_and_running(monkeypatch, tmp
     graph.node("y", "Equal", graph.input("x", [], STRING), last, T=STRING)
     report = tflower.convert(graph.save(tmp_path / "g.pb"), "mlir").report
     assert report["size"] < 1 << 18 and "a tensor would have" in report["verification"]["reason"]
+
+
+def test_sizing_a_result_keeps_no_operand(tmp_path):
+    module = tflower.load(chain(tmp_path / "g.pb", "Relu"))._import()
+    [relu], x = (op for op in module.walk() if op.name == "tf.Relu"), np.ones((2, 3), np.float32)
+    with collector_paused():
+        assert inference.result_sizes(relu, [x]) == [6]
+        reference = weakref.ref(x)
+        del x
+        assert reference() is None

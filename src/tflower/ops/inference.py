@@ -77,10 +77,14 @@ def result_sizes(op: Op, operands: Sequence[Any]) -> list[int]:
         return []
     pairs = zip(operands, op.operands, strict=True)
     constants = [Constant.of(array, value.tensor_type.element) for array, value in pairs]
-    given = [Op(CONST, (), [constant.type], {"value": constant}).result for constant in constants]
+    stand_ins = [Op(CONST, (), [constant.type], {"value": constant}) for constant in constants]
+    given = [stand_in.result for stand_in in stand_ins]
     trial = Op(op.name, given, [x.tensor_type.with_shape(None) for x in op.results], op.attrs)
     with contextlib.suppress(Error):
         infer(trial)
+    # Ops are cycles, and would keep the arrays while the collector is off.
+    for stand_in in stand_ins:
+        stand_in.attrs.clear()
     return [math.prod(result.static_shape) for result in trial.results if result.is_static]
 
 

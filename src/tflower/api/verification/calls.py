@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import traceback
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -133,7 +132,6 @@ class Script:
                 except Error as failure:
                     if (first := failure.diagnostics[0]).code != "run-failed":
                         raise
-                    _release_tensors(failure)
                     who = f"node '{first.node}'" if first.node else "the model"
                     rejection = rejection or f"{who} rejects generated inputs ({first.message})"
                     continue
@@ -173,13 +171,6 @@ class Script:
             name: generate(x.dtype, shapes[name], usages[name], floats, self._random)
             for name, x in inputs.items()
         }
-
-
-def _release_tensors(failure: BaseException | None) -> None:
-    """A failed run's frames hold them in cycles, and the collector is off."""
-    while failure is not None:
-        traceback.clear_frames(failure.__traceback__)
-        failure = failure.__context__
 
 
 def is_informative(result: Array) -> bool:
