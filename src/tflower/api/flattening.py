@@ -6,9 +6,10 @@ from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
 from tflower.dialects import tfl
-from tflower.ir.core import Op, Value, captured_values
+from tflower.ir.core import Op, Value
 from tflower.ir.locations import nodes
 from tflower.ir.pass_manager import PassManager
+from tflower.ops.control_flow import all_inputs
 from tflower.passes import pipeline
 from tflower.passes.simplify import simplify
 
@@ -25,15 +26,11 @@ def flattened(model: Model, signatures: Sequence[str] = ()) -> Op:
     return module
 
 
-def inputs_of(op: Op) -> list[Value]:
-    return [*op.operands, *captured_values(op)] if op.regions else op.operands
-
-
 def fixed_ops(function: Op, also: Collection[str] = ()) -> set[Op]:
     """Constants, the ops named in `also`, and all that is computed from those alone."""
     fixed: set[Op] = set()
     for op in function.body:
-        inputs = inputs_of(op)
+        inputs = all_inputs(op)
         is_derived = op.info.pure and inputs and all(x.op in fixed for x in inputs)
         if is_derived or op.info.constant or op.name in also or op.name in _SOURCES:
             fixed.add(op)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from tflower.analysis.nesting import holder_in, outermost
 from tflower.analysis.side_effects import SideEffects
 from tflower.dialects.tf_device import CLUSTER, DEVICE_RETURN
-from tflower.dialects.tf_executor import inputs_of as inputs_of
+from tflower.dialects.tf_executor import inputs_of
 from tflower.ir.attributes import Attributes
 from tflower.ir.core import Block, Op, Region, Value
 from tflower.ir.diagnostics import Error

@@ -16,10 +16,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tflower.api.comparison.matching import BY_NAME, BY_SHAPE, alike
-from tflower.api.flattening import SHAPE_OPS, inputs_of, tensor_name
+from tflower.api.flattening import SHAPE_OPS, tensor_name
 from tflower.api.verification.compare import describe_difference, is_exact_kind, relative_error
 from tflower.ir.core import Value
 from tflower.ir.types import Array
+from tflower.ops.control_flow import all_inputs
 
 BY_VALUE = "shape and value"
 _SAMPLE = 64
@@ -87,7 +88,7 @@ class Trace:
             # The output may agree with another tensor, but it is wrong as the output.
             is_suspect = value is self._output or layers.get(value) not in agreeing
             if is_suspect and value.op and value.op.name not in SHAPE_OPS:
-                pending += (new := set(inputs_of(value.op)) - seen)
+                pending += (new := set(all_inputs(value.op)) - seen)
                 seen |= new
         reached = [layer for layer in self.layers if layer.value in seen]
         found = [x for x in reached if x not in agreeing or x.value is self._output]

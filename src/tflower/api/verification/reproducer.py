@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tflower.api.files import replacing_folder, write_arrays
-from tflower.api.flattening import SHAPE_OPS, fixed_ops, flattened, inputs_of, tensor_name
+from tflower.api.flattening import SHAPE_OPS, fixed_ops, flattened, tensor_name
 from tflower.api.session import Session
 from tflower.api.verification.calls import Call
 from tflower.dialects.tf import CONST
@@ -38,6 +38,7 @@ from tflower.ir.symbols import (
 )
 from tflower.ir.text.printer import to_text
 from tflower.ir.types import Array, TensorType
+from tflower.ops.control_flow import all_inputs
 from tflower.ops.semantics import HANDLES
 from tflower.passes import pipeline
 
@@ -116,7 +117,7 @@ class _Cutter:
         order = start[-1:] or ops[-1:]
         left = set(ops) - set(order)
         for op in order:
-            for source in (x.op for x in inputs_of(op) if x.op and x.op in left):
+            for source in (x.op for x in all_inputs(op) if x.op and x.op in left):
                 left.remove(source)
                 order.append(source)
         return order + [op for op in ops if op in left]
@@ -132,7 +133,7 @@ class _Cutter:
         """In order, with their weights, and with whatever makes a value that cannot be an input."""
         kept, pending = set(chosen), list(chosen)
         while pending:
-            for x in inputs_of(pending.pop()):
+            for x in all_inputs(pending.pop()):
                 if x.op and x.op not in kept and not (_is_data(x) and x in self._arrays):
                     kept.add(x.op)
                     pending.append(x.op)
@@ -143,7 +144,7 @@ class _Cutter:
         copies: dict[Value, Value] = {}
         arguments: list[Attributes] = []
         feed, state = {}, bound_inputs(self._function)
-        needed = dict.fromkeys(x for op in ops for x in inputs_of(op) if x.op not in kept)
+        needed = dict.fromkeys(x for op in ops for x in all_inputs(op) if x.op not in kept)
         for x in sorted(needed, key=state.__contains__):
             if x in state:
                 copies[x] = body.add_argument(x.type.erased)

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from tflower.ir.core import Op
 from tflower.ir.rewrite import Outcome, Rewriter, RuleSet, Skip
 from tflower.ops import diagonals
-from tflower.ops.builder import Size, TfBuilder
-from tflower.ops.windows import Window, is_channels_first
+from tflower.ops.builder import TfBuilder
+from tflower.ops.conv_gradients import dilation_as_blocks
+from tflower.ops.windows import is_channels_first
 from tflower.passes.simplify import rewrite_signatures
 
 _FUSED_WITH_BIAS = ("tf.Conv2D", "tf.Conv3D", "tf.DepthwiseConv2dNative", "tf.MatMul")
@@ -31,29 +30,8 @@ def add_is_bias_add(tf: TfBuilder, op: Op) -> Outcome:
     return tf.BiasAdd(y, bias)
 
 
-@_RULES.on("tf.DepthwiseConv2dNative", "tf.Conv3D")
-def dilate_by_blocks(tf: TfBuilder, op: Op) -> Outcome:
-    """On a CPU, these kernels refuse dilations."""
-    x, weights = op.operands
-    window = Window.of(op, weights.shape[:-2])
-    if set(window.dilations) == {1}:
-        return Skip("it is not dilated")
-    if set(window.strides) != {1} or is_channels_first(op):
-        return Skip("only a GPU ever ran it")
-    paddings: list[list[Size]] = []
-    crops: list[list[Size]] = []
-    for axis, rate in enumerate(window.dilations):
-        reach = tf.Mul(tf.Sub(tf.size(weights, axis), 1), rate * (window.padding == "SAME"))
-        half = tf.FloorDiv(reach, 2)
-        before, after = window.explicit[axis] if window.explicit else (half, tf.Sub(reach, half))
-        extra = tf.FloorMod(tf.Neg(tf.AddN([before, after, tf.size(x, axis + 1)])), rate)
-        paddings.append([before, tf.AddV2(extra, after)])
-        crops.append([0, extra])
-    plain = {"dilations": (1,) * x.rank, "padding": "VALID"}
-    plain |= dict.fromkeys(op.pick("explicit_paddings"), ())
-    blocks = np.array(window.dilations, np.int32)
-    [y] = tf.rebuild(op, tf.SpaceToBatchND(x, blocks, paddings), weights, **plain)
-    return tf.BatchToSpaceND(y, blocks, crops)
+# On a CPU, these kernels refuse dilations.
+_RULES.on("tf.DepthwiseConv2dNative", "tf.Conv3D")(dilation_as_blocks)
 
 
 @_RULES.on(*diagonals.BUILDERS[1:], *diagonals.SETTERS[1:])
