@@ -10,7 +10,7 @@ from tflower.passes.clusters import form_clusters
 from tflower.stablehlo.builder import SIZE_OPERANDS, is_numeric
 from tflower.stablehlo.lower.control_flow import varying_sizes
 from tflower.stablehlo.size_arithmetic import is_small
-from tflower.stablehlo.size_sources import size_operands, size_sources
+from tflower.stablehlo.size_operands import deciding_values, size_operands
 
 
 def cluster_for_xla(block: Block) -> list[Op]:
@@ -74,7 +74,7 @@ class _Choice:
 
 def compile_time_inputs(cluster: Op) -> set[Value]:
     """What the cluster captures and computes sizes from."""
-    return size_sources(cluster, cluster.body.walk()).intersection(captured_values(cluster))
+    return deciding_values(cluster, cluster.body.walk()).intersection(captured_values(cluster))
 
 
 def computing_ops(block: Block) -> Iterator[Op]:

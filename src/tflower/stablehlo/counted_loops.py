@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from tflower.dialects.op_defs import attribute
 from tflower.dialects.tf import WHILE
 from tflower.ir import types
-from tflower.ir.core import Op, Unknown, Value, captured_values
+from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.dims import ANY, Dim, Symbol
 from tflower.ir.rewrite import Outcome, RuleSet, Skip
 from tflower.ops.builder import Size, TfBuilder
 from tflower.ops.loops import blocks, conjuncts, stride
 from tflower.ops.reshaping import RESHAPES
 from tflower.ops.shapes import replaced, sizes_in
+from tflower.ops.size_sources import Sizes
 from tflower.ops.slicing import selectors
 from tflower.passes.lower_lists import as_list
 from tflower.stablehlo.builder import is_numeric
@@ -192,10 +193,10 @@ def write_in_place(tf: TfBuilder, loop: Op) -> Outcome:
     )
     if not (appends := [op for op in writes if _appends_to_empty_list(loop, op, count.step)]):
         return Skip("")
-    steps, donors, uniform = _steps(tf, count), [*loop.operands, *captured_values(loop)], {}
+    steps, outside, uniform = _steps(tf, count), Sizes.before(loop), {}
     for write in appends:
         listed, item = write.operands[0], write.operands[-1]
-        if same := _as_fixed_sizes(tf, item, donors):
+        if same := _as_fixed_sizes(tf, item, loop, outside):
             uniform[listed.index] = as_list(tf, tf.BroadcastTo(same, [steps, *same.shape]))
         blank = loop.operands[listed.index].op
         assert blank is not None
@@ -222,17 +223,15 @@ def _appends_to_empty_list(loop: Op, write: Op, step: Value) -> bool:
     return is_empty and is_at_end and grows
 
 
-def _as_fixed_sizes(tf: TfBuilder, item: Value, donors: Sequence[Value]) -> Value | None:
+def _as_fixed_sizes(tf: TfBuilder, item: Value, loop: Op, outside: Sizes) -> Value | None:
     """The item, if it holds sizes that no step changes. A loop's gradient records such sizes."""
     if item.dtype is not types.i32 or not item.is_static or item.rank > 1:
         return None
-    if item in donors:
+    if item.parent_block is not blocks(loop)[1]:
         return item
-    places = {dim: (x, axis) for x in donors if x.has_rank for axis, dim in enumerate(x.shape)}
-    dims = sizes_in(item)
-    if not all(isinstance(dim, int) or dim in places for dim in dims):
+    if not all(map(outside.has, dims := sizes_in(item))):
         return None
-    sizes = [dim if isinstance(dim, int) else tf.size(*places[dim]) for dim in dims]
+    sizes = [outside.read(tf, dim) for dim in dims]
     return tf.Identity(sizes if item.rank else sizes[0])
 
 
@@ -240,13 +239,8 @@ def _as_fixed_sizes(tf: TfBuilder, item: Value, donors: Sequence[Value]) -> Valu
 def read_repeated_row(tf: TfBuilder, op: Op) -> Outcome:
     """Such sizes are then known again where they are read back."""
     x, index, axis = op.operands
-    if (
-        x.dtype is not types.i32
-        or index.rank
-        or x.rank > 2
-        or axis.item()
-        or attribute(op, "batch_dims")
-    ):
+    takes_one_row = not (index.rank or axis.item() or attribute(op, "batch_dims"))
+    if x.dtype is not types.i32 or x.rank > 2 or not takes_one_row:
         return Skip("")
     if spread := x.producer("tf.BroadcastTo"):
         return spread.operands[0] if spread.operands[0].shape == op.result.shape else Skip("")

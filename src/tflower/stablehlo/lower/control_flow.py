@@ -13,7 +13,7 @@ from tflower.ops.builder import TfBuilder
 from tflower.ops.control_flow import RegionBody, as_boolean, region, yielded
 from tflower.ops.loops import blocks
 from tflower.stablehlo.builder import PREPARATIONS, HloBuilder, is_numeric, lowering
-from tflower.stablehlo.size_sources import size_sources
+from tflower.stablehlo.size_operands import deciding_values
 
 _MOST_UNROLLED_OPS = 20_000
 
@@ -77,7 +77,7 @@ def unroll_uneven_loop(tf: HloBuilder, loop: Op) -> Outcome:
 
 def _sizes_follow_the_step(loop: Op) -> bool:
     body = blocks(loop)[1]
-    return not size_sources(loop, filter(_has_new_size, body.walk())).isdisjoint(body.arguments)
+    return not deciding_values(loop, filter(_has_new_size, body.walk())).isdisjoint(body.arguments)
 
 
 def _has_new_size(op: Op) -> bool:

@@ -15,7 +15,7 @@ def size_operands(op: Op) -> list[Value]:
     return [op.operands[index] for index in SIZE_OPERANDS.get(op.name, ())]
 
 
-def size_sources(owner: Op, ops: Iterable[Op]) -> set[Value]:
+def deciding_values(owner: Op, ops: Iterable[Op]) -> set[Value]:
     """The values from whose elements these ops take sizes, back to those that `owner` captures."""
     pending = [x for op in ops for x in size_operands(op)]
     seen: set[Value] = set()
