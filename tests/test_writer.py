@@ -93,3 +93,9 @@ def test_another_process_writes_the_same_bytes(models, tmp_path):
     command = [sys.executable, "-m", "tflower", "convert", models / "keras3", "-o", out]
     subprocess.run([*command, "--no-verify"], check=True, env=os.environ | {"PYTHONHASHSEED": "7"})
     assert out.read_bytes() == converted(models / "keras3") == converted(models / "keras3")
+
+
+def test_an_enums_own_attributes_are_no_members(monkeypatch):
+    """From Python 3.13, every class has the number of its first line."""
+    monkeypatch.setattr(flatbuffer.schema.Padding, "__firstlineno__", 1, raising=False)
+    assert flatbuffer.enum_names.__wrapped__("Padding") == {0: "SAME", 1: "VALID"}

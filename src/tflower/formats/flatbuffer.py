@@ -106,7 +106,8 @@ def enum_value(enum: str, name: str) -> int:
 
 @functools.cache
 def enum_names(enum: str) -> dict[int, str]:
-    return {n: name for name, n in vars(getattr(schema, enum)).items() if isinstance(n, int)}
+    members = vars(getattr(schema, enum)).items()
+    return {number: name for name, number in members if not name.startswith("__")}
 
 
 @functools.cache
