@@ -19,7 +19,7 @@ from tflower.ops.registry import (
     simplification,
 )
 from tflower.ops.rows import require_within
-from tflower.ops.shapes import same_shape
+from tflower.ops.shapes import counts_up, same_shape
 
 _STITCHES = ("tf.DynamicStitch", "tf.ParallelDynamicStitch")
 
@@ -129,8 +129,7 @@ def look_up_in_joined_shards(tf: TfBuilder, op: Op) -> Outcome:
     )
     if not (places and ids) or (shard := ids.operands[1]) is not places.operands[1]:
         return Skip("")
-    steps = places.operands[0].producer("tf.Range")
-    if not steps or [x.filled_with() for x in steps.operands[::2]] != [0, 1]:
+    if not counts_up(places.operands[0]):
         return Skip("")
     if {ids.operands[0].rank, shard.rank} != {1} or any(x.constant is None for x in tables):
         return Skip("")

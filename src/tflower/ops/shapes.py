@@ -54,6 +54,13 @@ def sizes_in(value: Value) -> Shape:
     return (ANY,) * math.prod(value.static_shape)
 
 
+def counts_up(indices: Value) -> bool:
+    """Whether they are 0, 1, 2 and so on."""
+    if steps := indices.producer("tf.Range"):
+        return bool(steps.operands[0].filled_with() == 0 and steps.operands[2].filled_with() == 1)
+    return indices.constant is not None and indices.ints() == list(range(indices.size_of(0)))
+
+
 def inverse_permutation(axes: Sequence[int]) -> list[int]:
     return sorted(range(len(axes)), key=axes.__getitem__)
 

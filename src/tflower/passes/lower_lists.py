@@ -21,7 +21,7 @@ from tflower.ir.types import TensorType
 from tflower.ops.builder import Size, TfBuilder
 from tflower.ops.control_flow import yielded
 from tflower.ops.loops import blocks
-from tflower.ops.shapes import sizes_in
+from tflower.ops.shapes import counts_up, sizes_in
 
 LIST_RULES: RuleSet[TfBuilder] = RuleSet()
 
@@ -135,18 +135,11 @@ def write_item(tf: TfBuilder, op: Op) -> Outcome:
     return as_list(tf, tf.XlaDynamicUpdateSlice(tensor, row, [*index, *[0] * item.rank]), listed)
 
 
-def _counts_up(indices: Value) -> bool:
-    """Whether they are 0, 1, 2 and so on."""
-    if steps := indices.producer("tf.Range"):
-        return bool(steps.operands[0].filled_with() == 0 and steps.operands[2].filled_with() == 1)
-    return indices.constant is not None and indices.ints() == list(range(indices.size_of(0)))
-
-
 @LIST_RULES.on("tf.TensorListScatterIntoExistingList")
 def write_items(tf: TfBuilder, op: Op) -> Outcome:
     listed, rows, indices = op.operands
     tensor = _as_tensor(tf, listed, lambda: tf.sizes(rows)[1:])
-    if _counts_up(indices) and tensor.shape[0] == rows.shape[0]:
+    if counts_up(indices) and tensor.shape[0] == rows.shape[0]:
         return as_list(tf, rows, listed)
     _require_fit(listed, tensor, rows)
     # The greatest of no indices is the least integer, which would overflow.
@@ -157,7 +150,7 @@ def write_items(tf: TfBuilder, op: Op) -> Outcome:
 @LIST_RULES.on("tf.TensorListScatter", "tf.TensorListScatterV2")
 def scatter_into_new_list(tf: TfBuilder, op: Op) -> Outcome:
     rows, indices, sizes, *length = op.operands
-    is_whole = _counts_up(indices) and (not length or length[0].filled_with() == -1)
+    is_whole = counts_up(indices) and (not length or length[0].filled_with() == -1)
     count = tf.size(rows, 0) if is_whole else tf.Maximum(length[0], 0) if length else 0
     blank = tf.TensorListReserve(sizes, count, element_dtype=rows.dtype)
     return tf.TensorListScatterIntoExistingList(blank, rows, indices)
@@ -206,7 +199,7 @@ def read_items(tf: TfBuilder, op: Op) -> Outcome:
     tensor, indices = _as_tensor(tf, op.operands[0]), op.operands[1]
     is_whole = (
         op.name == "tf.TensorListGather"
-        and _counts_up(indices)
+        and counts_up(indices)
         and indices.shape == tensor.shape[:1]
     )
     return tensor if is_whole else tf.GatherV2(tensor, indices, 0)
