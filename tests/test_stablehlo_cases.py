@@ -20,6 +20,7 @@ from tflower.stablehlo.builder import LOWERINGS, PREPARATIONS
 EDGES = re.compile(
     "detection-CropAndResize-edges|audio-AudioSpectrogram-overlapping|linalg-MatrixInverse-large"
     "|tables-int_to_int|convolution-Conv2D(BackpropInput|-grouped)|slicing-|bitwise-Bitcast"
+    "|datasets-ranges"
 )
 # The only reasons for which a case that converts to TFLite may be refused.
 BEYOND_XLA = re.compile(
@@ -83,3 +84,10 @@ def test_unknown_sizes_are_right_or_refused(load, case):
         assert all(item.hint for item in refusal.diagnostics)
     else:
         assert_matches(run_xla(converted, case.feeds), case.expected, case.tolerance)
+
+
+@pytest.mark.parametrize("is_dynamic", [False, True])
+def test_a_sharded_embedding_converts_whole(load, is_dynamic):
+    [case] = (case for case in cases_of("rearranging") if case.name == "sharded_lookup")
+    converted = tflower.convert(load(case, is_dynamic), "stablehlo", verify=False)
+    assert_matches(run_xla(converted, case.feeds), case.expected)

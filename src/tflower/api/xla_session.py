@@ -31,8 +31,8 @@ class XlaSession(Session):
         self._clustered = functools.lru_cache(MOST_KEPT)(self._cluster)
 
     def _cluster(self, function: Op, *types: Type) -> ClusteredFunction:
-        body = function.body
-        return ClusteredFunction(specialized(body, body.arguments, types), self._accelerator)
+        copy = specialized(function.body, function.body.arguments, types)
+        return ClusteredFunction(copy, self._symbols, self._accelerator)
 
     def run(
         self,

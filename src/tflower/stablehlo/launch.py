@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -104,14 +104,14 @@ class _Launch:
 
 
 class ClusteredFunction(Semantics):
-    """A function for arguments of fixed types."""
+    """A function for arguments of fixed types. Its ops on the host may call the `symbols`."""
 
-    def __init__(self, function: Op, accelerator: Accelerator) -> None:
+    def __init__(self, function: Op, symbols: Mapping[str, Op], accelerator: Accelerator) -> None:
         PassManager().run(module_of(function), pipeline.PREPARATION)
         self._function, self._accelerator = function, accelerator
         self._clusters = cluster_for_xla(function.body)
         self._launches: dict[Op, _Launch] = {}
-        self.program = compile_function(function, {}, self)
+        self.program = compile_function(function, symbols, self)
 
     def runs_in_place(self, op: Op, /) -> bool:
         return op.name != CLUSTER and super().runs_in_place(op)
