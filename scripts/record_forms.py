@@ -1,12 +1,13 @@
-"""Builds the models in tests/fixtures/ that have no signatures. Needs TensorFlow.
+"""Builds the models in tests/fixtures/ whose signatures are absent or unusual. Needs TensorFlow.
 
 python scripts/record_forms.py
 """
 
 from pathlib import Path
 
+import numpy as np
 import tensorflow as tf
-from record_fixtures import floats, packed_as, record
+from record_fixtures import floats, packed_as, record, record_saved_model
 
 v1 = tf.compat.v1
 
@@ -52,9 +53,33 @@ def callable_functions(path):
     tf.saved_model.save(module, str(path))
 
 
+class Setting(tf.Module):
+    """`put` has no outputs, and is all that writes the variable."""
+
+    def __init__(self):
+        self.offset = tf.Variable(1.0)
+
+    @tf.function(input_signature=[tf.TensorSpec([2], name="x")])
+    def __call__(self, x):
+        return {"y": x + self.offset}
+
+    @tf.function(input_signature=[tf.TensorSpec([], name="value")])
+    def put(self, value):
+        self.offset.assign(value)
+        return {}
+
+
+def silent_signature(path):
+    """The recording is of `put`, and then the other."""
+    module = Setting()
+    tf.saved_model.save(module, f"{path}_functions", signatures={})
+    tf.saved_model.save(module, str(path), {"serving_default": module.__call__, "put": module.put})
+    record_saved_model(path, put={"value": np.float32(5)}, serving_default={"x": floats(2)})
+
+
 def main():
     with packed_as("forms"):
-        for build in (checkpointed, callable_functions):
+        for build in (checkpointed, callable_functions, silent_signature):
             build(Path(build.__name__))
 
 

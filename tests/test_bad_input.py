@@ -9,10 +9,12 @@ import numpy as np
 import pytest
 
 import tflower
-from tests.graphs import INT32, GraphBuilder, chain, recorded
+from tests.graphs import FLOAT, INT32, GraphBuilder, chain, recorded
 from tests.support import assert_matches, run_litert
 
 INDEX, SHARD = "variables/variables.index", "variables/variables.data-00000-of-00001"
+
+FLOAT_ZERO = {"tensor": {"dtype": FLOAT}}
 
 
 @pytest.fixture
@@ -179,6 +181,7 @@ def test_a_wrong_selection(not_converted, models, name, options, cause):
         (lambda g: g.node("y", "Neg", g.node("z", "Neg", "y")), "its own result"),
         (lambda g: g.node("y", "Neg", g.node("y", "Neg", "x")), "two nodes"),
         (lambda g: g.node("y", "AddV2", "x"), "takes 2"),
+        (lambda g: g.node("y", "Const", T=None, dtype=INT32, value=FLOAT_ZERO), "declares int32"),
         (lambda g: g.node("y", "Neg", "x", T=INT32), "must be int32"),
         (lambda g: g.node("y", "Neg", "x", T=None), "attribute 'T'"),
         (lambda g: g.node("y", "Neg", "x", T=77), "not a data type"),

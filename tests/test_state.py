@@ -1,11 +1,14 @@
 """Variables that are written, lookup tables, assets and init ops, over successive calls."""
 
+import re
+
 import numpy as np
 import pytest
 from ai_edge_litert.interpreter import Interpreter
 
 import tflower
 import tflower.tflite.pipeline
+from tests.graphs import recorded
 from tests.support import assert_matches
 from tflower.tflite import state
 
@@ -101,3 +104,40 @@ def test_an_asset_must_be_in_the_models_folder(copy_of, name, tmp_path):
     file.symlink_to(outside)
     with pytest.raises(tflower.Error, match="outside the model's folder"):
         tflower.convert(tmp_path / name)
+
+
+@pytest.mark.parametrize("name", ["silent_signature", "silent_signature_functions"])
+@pytest.mark.parametrize("targets", ["", "tflite", "saved-model", "mlir", "tflite saved-model"])
+def test_a_signature_with_no_outputs_still_writes(models, tmp_path, name, targets):
+    path = models / name
+    for to in targets.split():
+        report = tflower.convert(path, to, output=(path := tmp_path / f"m.{to}")).report
+        assert report["verification"]["status"] == "verified"
+    model, recording = tflower.load(path), models / "silent_signature"
+    model.run(recorded(recording, "put")[0], signature="put")
+    feeds, expected = recorded(recording)
+    assert_matches(model.run(feeds), expected)
+
+
+def test_a_signature_with_no_outputs_is_not_converted_alone(models):
+    with pytest.raises(tflower.Error, match="nothing that is chosen has an output"):
+        tflower.convert(tflower.load(models / "silent_signature", signatures=["put"]))
+
+
+def test_a_file_with_a_reset_becomes_a_saved_model(models, tmp_path):
+    tflower.convert(models / "stateful_lstm", output=tmp_path / "m.tflite", verify=False)
+    converted = tflower.convert(tmp_path / "m.tflite", "saved-model")
+    assert converted.report["verification"]["status"] == "verified"
+    assert list(converted.report["signatures"]["reset"]["outputs"]) == ["done"]
+
+
+def test_a_table_that_is_filled_from_itself(models, tmp_path):
+    data = bytes(tflower.convert(models / "tf1_vocabulary", verify=False))
+    text = tflower.translate("tflite-flatbuffer-to-mlir", data)
+    table = "tensor<1x!tf_type.resource>"
+    text = re.sub(
+        rf'(hashtable_import"\((%\w+), )%\w+(.*: \({table}, )tensor<[^,]*', rf"\1\2\3{table}", text
+    )
+    (tmp_path / "m.tflite").write_bytes(tflower.translate("mlir-to-tflite-flatbuffer", text))
+    with pytest.raises(tflower.Error, match="cannot hold a handle"):
+        tflower.convert(tmp_path / "m.tflite", "saved-model")

@@ -12,9 +12,11 @@ from tflower.api.model import Model
 from tflower.api.verification.feeds import Usages, input_usages
 from tflower.api.verification.runtime import Runtime
 from tflower.api.verification.verify import Verdict, Verifier
+from tflower.dialects.tf_saved_model import named_outputs
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import error
 from tflower.ir.pass_manager import Pass, PassManager
+from tflower.ir.symbols import entry_functions
 from tflower.passes import pipeline
 from tflower.passes.simplify import simplify
 
@@ -39,6 +41,9 @@ class Job:
     def imported(self, signatures: Sequence[str] = (), islands: bool = False) -> Op:
         with self.manager.stage("import"):
             module = self.model._import(signatures, islands=islands)
+        if not any(map(named_outputs, entry_functions(module))):
+            hint = "choose a signature that has one"
+            raise error("no-outputs", "nothing that is chosen has an output", hint=hint)
         with os_errors("write", self.manager.dump_folder or self.output):
             self.manager.dump(module, "import")
         return module

@@ -158,7 +158,7 @@ class ModuleSource:
         chosen = _choose_signatures(functions, signatures, outputs)
         for function in functions.values():
             function.attrs["sym_visibility"] = "private"
-        for function in (function for function in chosen if named_outputs(function)):
+        for function in (f for f in chosen if named_outputs(f) or bound_inputs(f)):
             del function.attrs["sym_visibility"]
             module.body.insert(function.detach())
         return module

@@ -13,8 +13,11 @@ _CALL = "__call__"
 _BOOKKEEPING = ("_", "call_and_return", "trace_")
 
 
-def add_function_signatures(meta_graph: Message) -> None:
-    """As `tf.saved_model.save` would have: placeholders and a call, in the main graph."""
+def add_function_signatures(meta_graph: Message) -> dict[str, str]:
+    """As `tf.saved_model.save` would have: placeholders and a call, in the main graph.
+
+    Returns the name of each signature's call.
+    """
     objects = meta_graph.object_graph_def
     library = {f.signature.name: f.signature for f in meta_graph.graph_def.library.function}
     adder = _Adder(meta_graph)
@@ -29,6 +32,7 @@ def add_function_signatures(meta_graph: Message) -> None:
         if usable:
             key = DEFAULT_SIGNATURE if name == _CALL else name
             adder.add(key, library[usable[0]], objects.concrete_functions[usable[0]])
+    return adder.calls
 
 
 def _is_inference(concrete: Message) -> bool:
@@ -52,6 +56,7 @@ class _Adder:
         self._nodes = meta_graph.graph_def.node
         self._names = Names(node.name for node in self._nodes)
         self._captured = dict(self._known_captures())
+        self.calls: dict[str, str] = {}
 
     def _known_captures(self) -> Iterator[tuple[int, str]]:
         """The tensor that stands for each object, where a constant or another call shows it."""
@@ -68,9 +73,8 @@ class _Adder:
         )
         captured = list(map(self._capture, concrete.bound_inputs))
         takes_all = len(inputs) + len(captured) == len(function.input_arg)
-        if not (
-            outputs and all(captured) and takes_all and len(outputs) == len(function.output_arg)
-        ):
+        gives_all = len(outputs) == len(function.output_arg)
+        if not ((outputs or function.control_output) and all(captured) and takes_all and gives_all):
             return
         signature, fed, names = self._meta_graph.signature_def[key], [], Names(first=1)
         for (name, spec), arg in zip(inputs, function.input_arg, strict=False):
@@ -84,7 +88,7 @@ class _Adder:
             "Tout": {"list": {"type": [arg.type for arg in function.output_arg]}},
         }
         call = self._node(key, "StatefulPartitionedCall", [*fed, *captured], attrs)
-        names = Names(first=1)
+        self.calls[key], names = call, Names(first=1)
         for port, (name, _) in enumerate(outputs):
             signature.outputs[names.claim(name or f"output_{port}", "_")].name = f"{call}:{port}"
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from tflower.formats import FormatError, protos
 from tflower.formats.protos import Message
-from tflower.graphdef import values
+from tflower.graphdef import object_graph, values
 from tflower.graphdef.callables import add_function_signatures
-from tflower.graphdef.graph import Edge
+from tflower.graphdef.graph import CONTROL_PORT, Edge
 from tflower.graphdef.program import Program
 from tflower.graphdef.variables import SavedVariables
 from tflower.ir.diagnostics import error, listed
@@ -25,8 +25,9 @@ class MetaGraph:
         """With `callables`, a model that has no signatures offers its functions instead."""
         with values.file_errors():
             self.proto = _choose(protos.read("SavedModel", file).meta_graphs, tags, file)
+        self._added_calls: dict[str, str] = {}
         if callables and set(self.proto.signature_def) <= {INIT_SIGNATURE, _TRAIN_SIGNATURE}:
-            add_function_signatures(self.proto)
+            self._added_calls = add_function_signatures(self.proto)
         self.folder = file.parent
         self.program = Program(self.proto.graph_def, _debug_info(self.folder))
         self.signatures = sorted(set(self.proto.signature_def) - {INIT_SIGNATURE, _TRAIN_SIGNATURE})
@@ -43,6 +44,13 @@ class MetaGraph:
         if edge.node not in self.program.main.nodes:
             raise error("bad-graph", f"signature '{key}' names the missing node '{edge.node}'")
         return edge
+
+    def effects(self, key: str) -> list[Edge]:
+        """What a signature with no outputs runs. Only TensorFlow 2's object graph tells that."""
+        if self.proto.signature_def[key].outputs:
+            return []
+        call = (self._added_calls or object_graph.signature_calls(self.proto)).get(key)
+        return [] if call is None else [Edge(call, CONTROL_PORT)]
 
     def assets(self) -> dict[Edge, str]:
         """The tensors that are fed the name of a file in the model's assets folder."""

@@ -70,6 +70,8 @@ def result_types(
         dtypes = _types_from_consumers(program, graph, node, fetches)
         return [TensorType(None, dtype) for dtype in dtypes]
     if node.op == "Const":
+        if (held := attrs["value"].type.dtype) is not attrs.get("dtype", held):
+            raise ValueError(f"it holds {held.user_name}, but declares {attrs['dtype'].user_name}")
         return [attrs["value"].type]
     if node.op == "VarHandleOp":
         return [handle_type(types.resource, TensorType(attrs["shape"].shape, attrs["dtype"]))]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 
 from tflower.formats.protos import Message
@@ -21,6 +21,21 @@ def captures(meta_graph: Message) -> Iterator[tuple[Edge, int]]:
         if "f" in node.attr and (function := functions.get(node.attr["f"].func.name)):
             inputs = [Edge.parse(text) for text in node.input if not text.startswith("^")]
             yield from zip(inputs[::-1], function.bound_inputs[::-1], strict=False)
+
+
+def signature_calls(meta_graph: Message) -> dict[str, str]:
+    """By signature: the node of the main graph that calls its function."""
+    objects = meta_graph.object_graph_def.nodes
+
+    def children(parents: Iterable[Message]) -> Iterator[tuple[str, Message]]:
+        links = (link for parent in parents for link in parent.children)
+        return ((x.local_name, objects[x.node_id]) for x in links if 0 <= x.node_id < len(objects))
+
+    nodes = meta_graph.graph_def.node
+    calls = {node.attr["f"].func.name: node.name for node in nodes if "f" in node.attr}
+    listings = (child for name, child in children(objects[:1]) if name == "signatures")
+    functions = {k: x.bare_concrete_function.concrete_function_name for k, x in children(listings)}
+    return {key: calls[function] for key, function in functions.items() if function in calls}
 
 
 def leaves(value: Message, path: IndexPath = ()) -> Iterator[tuple[IndexPath, Message]]:

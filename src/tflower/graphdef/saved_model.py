@@ -22,11 +22,12 @@ class SavedModel:
 
     def __init__(self, file: Path, tags: Sequence[str] = ()) -> None:
         self._saved = saved = MetaGraph(file, tags, callables=True)
-        self.meta_graph, self.program, self.signatures = (
-            saved.proto,
-            saved.program,
-            saved.signatures,
-        )
+        self.meta_graph, self.program = saved.proto, saved.program
+        self.signatures = [
+            key
+            for key in saved.signatures
+            if saved.proto.signature_def[key].outputs or saved.effects(key)
+        ]
         if not self.signatures:
             hint = "save it again with tf.saved_model.save(model, path, signatures=...)"
             raise error("no-signatures", f"{file.parent} has no signatures or functions", hint=hint)
@@ -49,9 +50,8 @@ class SavedModel:
         for name in (name for name in outputs if name not in offered):
             hint = suggestion(name, sorted(set(offered)), "outputs")
             raise error("unknown-name", f"there is no output '{name}'", hint=hint)
-        return import_entries(
-            self.program, [e for e in entries if e.outputs], self._resources.contents, islands
-        )
+        entries = [entry for entry in entries if entry.outputs or entry.targets]
+        return import_entries(self.program, entries, self._resources.contents, islands)
 
     def _entry(self, key: str, first: Sequence[str], outputs: Sequence[str]) -> Entry:
         signature = self.meta_graph.signature_def[key]
@@ -74,5 +74,6 @@ class SavedModel:
             key,
             inputs,
             {name: self._saved.edge(key, name, signature.outputs) for name in kept},
+            targets=() if outputs else self._saved.effects(key),
             finished=self._resources.table_fillers,
         )

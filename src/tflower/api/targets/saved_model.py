@@ -11,7 +11,7 @@ from tflower.api.job import Job
 from tflower.api.model import load
 from tflower.api.verification.read_back import ReadBack
 from tflower.graphdef.saving import pipeline
-from tflower.graphdef.saving.saved_model import copy_assets, save
+from tflower.graphdef.saving.saved_model import copy_assets, give_outputs, save
 
 FILE_NAME = "saved_model"
 
@@ -19,7 +19,7 @@ FILE_NAME = "saved_model"
 def convert(job: Job) -> dict[str, Any]:
     folder = job.new_folder()
     module = job.simplify(job.imported())
-    job.run(module, pipeline.OPTIMIZATIONS)
+    job.run(module, [*pipeline.OPTIMIZATIONS, give_outputs])
     signatures = describe_signatures(module)
     graph_def = save(module.clone({}) if job.verifier else module, folder, job.manager)
     with os_errors("read", job.model._path):

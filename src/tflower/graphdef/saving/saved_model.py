@@ -8,7 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from tflower.dialects.tf_saved_model import bound_inputs, named_inputs, named_outputs, signature_key
+from tflower.dialects.tf_saved_model import (
+    bound_inputs,
+    named_inputs,
+    named_outputs,
+    set_outputs,
+    signature_key,
+)
 from tflower.formats import protos
 from tflower.formats.checkpoint_writer import write_checkpoint
 from tflower.formats.protos import Message
@@ -19,14 +25,26 @@ from tflower.graphdef.saving.main_graph import MainGraph, Node
 from tflower.ir.attributes import ShapeAttr
 from tflower.ir.constants import Constant
 from tflower.ir.core import Op, Value
-from tflower.ir.diagnostics import error
+from tflower.ir.diagnostics import Diagnostic, error
 from tflower.ir.pass_manager import PassManager
 from tflower.ir.symbols import entry_functions
 from tflower.ir.types import held_type
+from tflower.ops.builder import TfBuilder
 
 _PREDICT = "tensorflow/serving/predict"
+_DONE = "done"
 _CHECKPOINT_V2 = 2
 _SHARE_FOR_WEIGHTS = 0.9
+
+
+def give_outputs(module: Op) -> list[Diagnostic]:
+    """TensorFlow runs only what a signature's outputs need, so one with none would do nothing."""
+    notes = []
+    for function in (f for f in entry_functions(module) if not named_outputs(f)):
+        set_outputs(function, {_DONE: TfBuilder.preceding(function.body.terminator).const(True)})
+        message = f"the signature '{signature_key(function)}' had no output, so it gives '{_DONE}'"
+        notes.append(Diagnostic("output-added", message, severity="note"))
+    return notes
 
 
 def save(module: Op, folder: Path, manager: PassManager) -> Message:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from tflower.ir.core import Op, Value
 from tflower.ops.builder import TfBuilder
+from tflower.ops.semantics import HANDLES
 from tflower.tflite.raising.layout import scalar
 from tflower.tflite.raising.rules import raising, same_operands
 
@@ -15,7 +16,7 @@ _ONE_STEP_DOWN = 1 - 2.0**-24
 """A float32 times this is the next float32 towards zero."""
 
 same_operands(
-    gather_nd="GatherNd", hashtable_import="LookupTableImportV2",
+    gather_nd="GatherNd",
     hashtable_size="LookupTableSizeV2", scatter_nd="ScatterNd", segment_sum="SegmentSum",
     unsorted_segment_max="UnsortedSegmentMax", unsorted_segment_min="UnsortedSegmentMin",
     unsorted_segment_prod="UnsortedSegmentProd", unsorted_segment_sum="UnsortedSegmentSum",
@@ -55,6 +56,13 @@ def gather(tf: TfBuilder, x: Value, indices: Value, *, axis: int = 0, batch_dims
 @raising("embedding_lookup")
 def embedding_lookup(tf: TfBuilder, indices: Value, table: Value) -> Value:
     return tf.GatherV2(table, indices, 0)
+
+
+@raising("hashtable_import")
+def fill_table(tf: TfBuilder, table: Value, keys: Value, values: Value) -> list[Value]:
+    if keys.dtype in HANDLES or values.dtype in HANDLES:
+        raise ValueError("a table cannot hold a handle")
+    return list(tf.call("LookupTableImportV2", table, keys, values))
 
 
 @raising("hashtable_find")
