@@ -91,7 +91,8 @@ class Sample(NamedTuple):
             return models / self.model
         if not (file := models.parent / f"fuzz-{self.model}.{self.to}").exists():
             settings = {"stage": "imported"} if self.to == "mlir" else {}
-            tflower.convert(models / self.model, self.to, output=file, verify=False, **settings)
+            target = "graphdef" if self.to == "pbtxt" else self.to
+            tflower.convert(models / self.model, target, output=file, verify=False, **settings)
         return file
 
     def read(self, models):
@@ -125,6 +126,7 @@ SAMPLES = {
         Sample(name, change_index, "variables/variables.index")
         for name in ["tf2", "tf2_sliced", "typed_variables"]
     ],
+    "pbtxt": [Sample(name, change_text, to="pbtxt") for name in ["library.pb", "frozen.pb"]],
     "mlir": [
         Sample(name, change_text, to="mlir") for name in ["library.pb", "frozen.pb", "shared_state"]
     ],
