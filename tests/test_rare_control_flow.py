@@ -114,7 +114,8 @@ def test_a_condition_may_not_change_what_it_passes_on(tmp_path):
     [("cf.br ^again ^again: cf.br ^again", "never ends"), ('"my.op"() : () -> ()', "does not end")],
 )
 def test_a_function_that_never_returns_is_refused(body, words, tmp_path):
-    text = f"func.func private @f() {{ {body} }} func.func @main() {{ func.return }}"
+    main = "func.func @main(%x: tensor<f32>) -> tensor<f32> { func.return %x : tensor<f32> }"
+    text = f"func.func private @f() {{ {body} }} {main}"
     (path := tmp_path / "model.mlir").write_text(text)
     with pytest.raises(tflower.Error, match=words):
         tflower.convert(path, verify=False)
