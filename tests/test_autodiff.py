@@ -291,3 +291,16 @@ def test_a_grey_pixel_has_a_finite_gradient():
         y = ops.adjust_saturation(graph.input("x", [1, 2, 3]), 0.5)
     feeds = {"x": np.float32([[[0, 0, 0], [0.5, 0.5, 0.5]]]), "cotangent": floats(1, 2, 3)}
     assert np.isfinite(tflower.grad(graph.model({"y": y}), wrt="x").run(feeds)["grad_x"]).all()
+
+
+@pytest.mark.parametrize(
+    "derive",
+    [
+        lambda path: tflower.grad(path, wrt="x"),
+        lambda path: tflower.train_step(path, loss="squared-error"),
+    ],
+)
+def test_a_crash_while_deriving_is_an_error(monkeypatch, models, derive):
+    monkeypatch.setattr(tflower.Model, "_import", lambda *arguments: None.copy())
+    with pytest.raises(tflower.Error, match="differentiate failed"):
+        derive(models / "keras3")

@@ -234,3 +234,12 @@ def test_a_runtime_that_is_out_of_time_is_a_failure(monkeypatch, tmp_path, to):
             tflower.convert(chain(tmp_path / "g.pb", "Cos"), to)
     finally:
         released.set()
+
+
+def test_an_unused_input_of_unknown_rank_is_not_made_up(tmp_path):
+    (path := tmp_path / "m.mlir").write_text("""
+    func.func @main(%x: tensor<2xf32>, %unused: tensor<*xf32>) -> tensor<2xf32> {
+      return %x : tensor<2xf32>
+    }""")
+    verification = tflower.convert(path, "saved-model").report["verification"]
+    assert verification["status"] == "skipped" and "rank of an input" in verification["reason"]

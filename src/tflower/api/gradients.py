@@ -13,6 +13,7 @@ from tflower.autodiff.variables import thaw_constants
 from tflower.dialects.tf_saved_model import EXPORTED_NAMES
 from tflower.graphdef.frozen import DEFAULT_SIGNATURE, FrozenGraph
 from tflower.ir.diagnostics import error
+from tflower.ir.pass_manager import PassManager
 from tflower.ir.symbols import entry_functions
 
 
@@ -36,7 +37,7 @@ def grad(
     names = [wrt] if isinstance(wrt, str) else list(dict.fromkeys(wrt))
     if not names:
         raise error("bad-usage", "wrt must name at least one input or variable")
-    with collector_paused():
+    with collector_paused(), PassManager().stage("differentiate"):
         module = import_with_gradients(model, of)
         function, output = find_output(model, module, of)
         for other in (other for other in entry_functions(module) if other is not function):

@@ -20,6 +20,7 @@ from tflower.graphdef.saved_model import SavedModel
 from tflower.graphdef.training_facts import trainable_variables
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import error, suggestion
+from tflower.ir.pass_manager import PassManager
 
 _DEFAULT_MOMENTUM = 0.9
 
@@ -55,7 +56,7 @@ def train_step(
     model = model if isinstance(model, Model) else load(model)
     patterns = [train] if isinstance(train, str) else list(train)
     rate = OPTIMIZERS[optimizer].default_rate if learning_rate is None else learning_rate
-    with collector_paused():
+    with collector_paused(), PassManager().stage("differentiate"):
         module = import_with_gradients(model, of)
         function, output = find_output(model, module, of)
         if isinstance(model._source, FrozenGraph):

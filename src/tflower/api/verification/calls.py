@@ -120,6 +120,9 @@ class Script:
     def _generate(self, key: str, usages: Mapping[str, Usage]) -> None:
         """Prefers feeds on which every output is informative, and else takes one that runs."""
         inputs, found = self._inputs[key], 0
+        if not all(x.has_rank for x in inputs.values()):
+            self.obstacles[key] = f"the rank of an input is unknown; {REAL_INPUTS}"
+            return
         rejection, fallback = "", None
         budget = Budget(self.source.module, self.functions[key])
         probe = partial(self._feed, inputs, usages=usages, floats=FLOAT_RANGES[0])
