@@ -14,10 +14,9 @@ from tflower.ir.core import Op, Value
 from tflower.ir.diagnostics import Error
 from tflower.ir.pass_manager import PassManager
 from tflower.ir.symbols import entry_functions, functions
-from tflower.ir.types import QuantizedType
 from tflower.passes import pipeline
 from tflower.tflite import pipeline as tflite_pipeline
-from tflower.tflite.builtins import builtin_named
+from tflower.tflite.builtins import builtin_named, quantization_of
 from tflower.tflite.state import INITIALIZES
 
 if TYPE_CHECKING:
@@ -97,9 +96,6 @@ def _tensors(values: Mapping[str, Value]) -> dict[str, Any]:
 
 
 def describe_scale(value: Value) -> dict[str, Any]:
-    if (
-        not isinstance(scheme := value.tensor_type.element, QuantizedType)
-        or scheme.axis is not None
-    ):
+    if (scheme := quantization_of(value)) is None or scheme.axis is not None:
         return {}
     return {"scale": scheme.scales[0], "zero_point": scheme.zero_points[0]}

@@ -13,8 +13,8 @@ from tflower.dialects.tf_saved_model import named_inputs
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import error
 from tflower.ir.symbols import entry_functions
-from tflower.ir.types import QuantizedType
 from tflower.tflite import writer
+from tflower.tflite.builtins import quantization_of
 
 if TYPE_CHECKING:
     from tflower.api.job import Job
@@ -28,7 +28,7 @@ def tfl_module(model: Model) -> Op:
     assert isinstance(model._source, TfliteFile)
     for function in entry_functions(model._source.module):
         for name, value in named_inputs(function).items():
-            if name in model._constants and isinstance(value.tensor_type.element, QuantizedType):
+            if name in model._constants and quantization_of(value):
                 raise error("bad-input", f"input '{name}' is quantized, so it cannot be fixed")
     source, model = copy.copy(model._source), copy.copy(model)
     source.keeps_tfl = True

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from tflower.ir.core import Op, Value
 from tflower.ops.builder import Outcome, Skip, TfBuilder
-from tflower.ops.registry import (
-    simplification,
-)
+from tflower.ops.registry import simplification
 
 
 def _filled(tf: TfBuilder, op: Op, noise: Value, value: int) -> Outcome:

@@ -9,9 +9,7 @@ import numpy as np
 from tflower.ir.core import Value
 from tflower.ir.types import Array
 from tflower.ops.builder import TfBuilder
-from tflower.ops.registry import (
-    Computed,
-)
+from tflower.ops.registry import Computed
 
 
 def fit(function: Callable[[float], float], degree: int, low: float, high: float) -> list[float]:

@@ -24,7 +24,8 @@ from tflower.api.verification.runtime import Failure
 from tflower.ir import types
 from tflower.ir.core import Value
 from tflower.ir.diagnostics import error, listed
-from tflower.ir.types import Array, QuantizedType, TensorType
+from tflower.ir.types import Array, TensorType
+from tflower.tflite.builtins import quantization_of
 from tflower.tflite.quantize.post_training.modules import as_real, as_stored
 
 Feed = dict[str, Array]
@@ -32,13 +33,9 @@ _REAL_INPUTS = "give real inputs with --feed"
 _NO_NUMBERS = "it gives only NaN or nothing"
 
 
-def is_quantized(x: Value) -> bool:
-    return isinstance(x.tensor_type.element, QuantizedType)
-
-
 def are_real(*values: Value) -> bool:
     """If not, a quantized tensor meets plain integers, and its stored values are what count."""
-    return all(is_quantized(x) or x.dtype.is_float for x in values)
+    return all(quantization_of(x) or x.dtype.is_float for x in values)
 
 
 class Feeder:
@@ -63,7 +60,7 @@ class Feeder:
                 f"and B's '{match.b}' has {shape_text(second.erased.shape)}"
             )
             raise error("bad-input", message, hint="no input suits both")
-        is_stored = are_real(x, y) and is_quantized(x)
+        is_stored = are_real(x, y) and quantization_of(x)
         shape = first.refined(first.with_shape(second.shape)).shape
         return TensorType(shape, types.f32 if is_stored else x.dtype)
 
@@ -80,7 +77,7 @@ class Feeder:
         """Integers for a quantized input are its stored values."""
         feed = self._renamed(given)
         for name, ends in self._ends.items():
-            stored = next(filter(is_quantized, ends), None) if are_real(*ends) else None
+            stored = next(filter(quantization_of, ends), None) if are_real(*ends) else None
             if stored and getattr(feed.get(name), "dtype", None) == stored.dtype.numpy:
                 feed[name] = as_real(feed[name], stored)
         return as_feeds(feed, self._common)
@@ -133,7 +130,7 @@ class Feeder:
     ) -> Array:
         """If either side is quantized, both get values that it can hold exactly."""
         ends = self._ends[name]
-        if (stored := next(filter(is_quantized, ends), None)) is None or not are_real(*ends):
+        if (stored := next(filter(quantization_of, ends), None)) is None or not are_real(*ends):
             return generate(self._common[name].dtype, tuple(shape), usage, floats, random)
         limits = np.iinfo(stored.dtype.numpy)
         return as_real(random.integers(limits.min, limits.max, shape, endpoint=True), stored)

@@ -14,8 +14,8 @@ from tflower.api.quantization.settings import node_names
 from tflower.api.verification.compare import is_exact_kind, relative_error
 from tflower.dialects.tf_saved_model import named_inputs, named_outputs
 from tflower.ir.core import Op, Value
-from tflower.ir.types import Array, QuantizedType
-from tflower.tflite.builtins import BUILTINS
+from tflower.ir.types import Array
+from tflower.tflite.builtins import BUILTINS, quantization_of
 from tflower.tflite.quantize.post_training.modules import as_real, as_stored, is_float, signatures
 from tflower.tflite.quantize.post_training.plan import FLOAT
 from tflower.tflite.quantize.post_training.probes import Probe
@@ -131,7 +131,7 @@ def _gives_floats(op: Op) -> bool:
 
 def _row(x: Value, build: Build, total: Distance, rounding: Distance) -> dict[str, Any]:
     assert x.op is not None
-    is_rounded = isinstance(build.values[x].tensor_type.element, QuantizedType)
+    is_rounded = quantization_of(build.values[x]) is not None
     return {
         "node": next(iter(node_names(x.op)), ""),
         "op": BUILTINS[x.op.name].code,

@@ -35,9 +35,10 @@ from tflower.ir.core import Op, Value
 from tflower.ir.diagnostics import Diagnostic, Error, listed
 from tflower.ir.pass_manager import PassManager
 from tflower.ir.symbols import entry_functions
-from tflower.ir.types import Array, QuantizedType
+from tflower.ir.types import Array
 from tflower.passes import pipeline
 from tflower.tflite import runtime
+from tflower.tflite.builtins import quantization_of
 from tflower.tflite.quantize.post_training.modules import as_real
 
 if TYPE_CHECKING:
@@ -176,7 +177,7 @@ class _Source:
     def _generated(
         self, x: Value, shape: tuple[int, ...], usage: Usage, floats: tuple[float, float]
     ) -> Array:
-        if isinstance(x.tensor_type.element, QuantizedType):
+        if quantization_of(x):
             limits = np.iinfo(x.dtype.numpy)
             return self._random.integers(limits.min, limits.max, shape).astype(x.dtype.numpy)
         return generate(x.dtype, shape, usage, floats, self._random)

@@ -12,8 +12,8 @@ from tflower.dialects import tf_executor, tfl
 from tflower.dialects.tf_saved_model import bound_inputs, named_inputs, named_outputs
 from tflower.ir.core import Block, Op, Value
 from tflower.ir.locations import Location, nodes
-from tflower.ir.types import QuantizedType, TensorType
-from tflower.tflite.builtins import builtin_named
+from tflower.ir.types import TensorType
+from tflower.tflite.builtins import builtin_named, quantization_of
 
 Node = dict[str, Any]
 CALL = re.compile(r"(Stateful)?PartitionedCall(_\d+)?")
@@ -113,7 +113,7 @@ def _is_stored(op: Op) -> bool:
 def _tensor(x: Value) -> dict[str, str]:
     type = x.tensor_type
     tensor = {"dtype": type.dtype.user_name, "shape": shape_text(type.erased.shape)}
-    if isinstance(scheme := type.element, QuantizedType):
+    if scheme := quantization_of(x):
         tensor["note"] = (
             f"scale {scheme.scales[0]:.4g}, zero point {scheme.zero_points[0]}"
             if scheme.axis is None
