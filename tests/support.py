@@ -1,12 +1,20 @@
 """What several test files need."""
 
 import numpy as np
-from ai_edge_litert.interpreter import Interpreter
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
+KERNELS = {
+    "xnnpack": OpResolverType.AUTO,
+    "plain": OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
+}
 
 
-def run_litert(converted, feeds, signature="serving_default"):
+def run_litert(converted, feeds, signature="serving_default", kernels="xnnpack"):
     """In this process, which is much quicker than the product's own child process."""
-    return Interpreter(model_content=bytes(converted)).get_signature_runner(signature)(**feeds)
+    interpreter = Interpreter(
+        model_content=bytes(converted), experimental_op_resolver_type=KERNELS[kernels]
+    )
+    return interpreter.get_signature_runner(signature)(**feeds)
 
 
 def assert_matches(found, expected, tolerance=2e-5):
