@@ -1,19 +1,26 @@
 """The rewrite driver and the pass manager."""
 
+from collections import defaultdict
+
 import pytest
 
 import tflower
 from tests.graphs import recorded
 from tests.support import assert_matches
+from tflower.api.conversion import OPTIONAL_PASSES
+from tflower.graphdef.saving import pipeline as graph_pipeline
 from tflower.ir.core import Unknown
 from tflower.ir.diagnostics import Diagnostic
 from tflower.ir.locations import nodes
-from tflower.ir.pass_manager import Before, PassManager, check_order
-from tflower.ir.rewrite import Builder, Rewriter, RuleSet, Skip
+from tflower.ir.pass_manager import Before, PassManager, check_order, pass_name
+from tflower.ir.rewrite import EARLY, LATE, Builder, Rewriter, RuleSet, Skip
 from tflower.ir.symbols import functions, new_module
 from tflower.ir.text.parser import parse
 from tflower.ir.text.printer import to_text
 from tflower.ir.verifier import verify
+from tflower.ops import registry
+from tflower.stablehlo import pipeline as stablehlo_pipeline
+from tflower.tflite import pipeline as tflite_pipeline
 
 
 def function_body(*lines):
@@ -152,3 +159,38 @@ def test_dumps_parse_back_and_run(models, tmp_path, name):
         assert to_text(parse(text), locations=True) == text, dump.name
         if "tfl." not in text:
             assert_matches(tflower.load(dump).run(feeds), expected)
+
+
+def test_priority_decides_before_the_order_of_registration():
+    rules = RuleSet()
+    late = rules.on("tf.Neg", priority=LATE)(lambda tf, op: Skip("late"))
+    plain = rules.on("tf.Neg")(lambda tf, op: Skip("plain"))
+    early = rules.on("tf.Neg", priority=EARLY)(lambda tf, op: Skip("early"))
+    next_plain = rules.on("tf.Neg")(lambda tf, op: Skip("next"))
+    assert list(rules.rules_for("tf.Neg")) == [early, plain, next_plain, late]
+
+
+SHARED_TABLES = {
+    "simplifications": registry.SIMPLIFICATIONS,
+    "decompositions": registry.DECOMPOSITIONS,
+    "differentiable forms": registry.DIFFERENTIABLE_FORMS,
+    "tflite preparations": tflite_pipeline.PREPARATIONS,
+    "tflite lowerings": tflite_pipeline.LOWERINGS,
+    "tflite fusions": tflite_pipeline.FUSIONS,
+    "stablehlo preparations": stablehlo_pipeline.PREPARATIONS,
+    "stablehlo lowerings": stablehlo_pipeline.LOWERINGS,
+}
+
+
+@pytest.mark.parametrize("rules", SHARED_TABLES.values(), ids=SHARED_TABLES)
+def test_import_order_decides_no_priority(rules):
+    files = defaultdict(set)
+    for root in rules.roots:
+        for rule in rules.rules_for(root):
+            files[root, rules.priority(rule)].add(getattr(rule, "func", rule).__module__)
+    assert {tie: names for tie, names in files.items() if len(names) > 1} == {}
+
+
+def test_each_optional_pass_is_in_a_pipeline():
+    passes = [*tflite_pipeline.PASSES, *graph_pipeline.OPTIMIZATIONS]
+    assert set(OPTIONAL_PASSES) <= set(map(pass_name, passes))

@@ -23,7 +23,10 @@ from tflower.api.verification.compare import require_tolerance
 from tflower.api.verification.feeds import GivenInputs, given_files, read_given
 from tflower.api.verification.verify import Verifier
 from tflower.ir.diagnostics import Diagnostic, Error, error, suggestion
-from tflower.ir.pass_manager import OPTIONAL_PASSES, Pass, PassManager, pass_name
+from tflower.ir.pass_manager import Pass, PassManager, pass_name
+
+OPTIONAL_PASSES = ("merge-batch-norms", "fuse", "skip-unread-work", "choose-faster-forms")
+"""Optimizations. The result is right without them, so by default they may fail."""
 
 
 @dataclass(eq=False)
@@ -92,7 +95,8 @@ def convert(
     manager = PassManager(
         None if dump_ir is None else Path(dump_ir), verify_each=dump_ir is not None
     )
-    manager.set_states(pass_states or {}, {*OPTIONAL_PASSES, *map(pass_name, passes)})
+    states = dict.fromkeys(OPTIONAL_PASSES, "fallback") | dict(pass_states or {})
+    manager.set_states(states, {*OPTIONAL_PASSES, *map(pass_name, passes)})
     verifier = Verifier(model, read_given(verify_inputs), tolerance) if verify else None
 
     def work(job: Job) -> dict[str, Any]:

@@ -19,20 +19,12 @@ Pass: TypeAlias = Callable[[Op], Sequence[Diagnostic] | None]
 
 
 T = TypeVar("T")
-P = TypeVar("P", bound=Pass)
 
 STATES = ("enabled", "disabled", "fallback")
-OPTIONAL_PASSES: set[str] = set()
 STAGE_LISTENER: ContextVar[Callable[[str], None]] = ContextVar(
     "listener", default=lambda name: None
 )
 """Hears the name of each step as it starts."""
-
-
-def optional(run: P) -> P:
-    """Marks an optimization. The result is right without it, so by default it may fail."""
-    OPTIONAL_PASSES.add(pass_name(run))
-    return run
 
 
 class _StartOver(Exception):
@@ -92,8 +84,7 @@ class PassManager:
     def run(self, module: Op, passes: Sequence[Pass]) -> None:
         for run in passes:
             name = pass_name(run)
-            state = self._states.get(name, "fallback" if name in OPTIONAL_PASSES else "enabled")
-            if state == "disabled":
+            if (state := self._states.get(name, "enabled")) == "disabled":
                 continue
             try:
                 with self.stage(name):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Self, TypeAlias, TypeVar
@@ -13,6 +14,8 @@ from tflower.ir.locations import UNKNOWN, Location, fuse
 from tflower.ir.types import TensorType, Type
 
 _REWRITES_PER_OP = 200
+EARLY, LATE = 1, -1
+"""Priorities, on either side of the default."""
 
 
 class Builder:
@@ -61,29 +64,37 @@ class RuleSet(Generic[B]):
     """A rule takes a builder and its root op, and returns the values that replace the results.
 
     It changes no existing op. What it built before skipping or raising Unknown is taken back.
+    An op's rules are tried from the highest priority down, and then in the order of their file, so
+    rules for one op in different files need different priorities. A set that includes others tries
+    theirs one set after another.
     """
 
     def __init__(self, *included: RuleSet[Any]) -> None:
         self._by_root: dict[str, list[Callable[[B, Op], Outcome]]] = {}
+        self._priorities: dict[Callable[[B, Op], Outcome], int] = {}
         for other in included:
             for name, rules in other._by_root.items():
                 self._by_root.setdefault(name, []).extend(rules)
 
-    def on(self, *names: str, commutative: bool = False) -> Callable[[Rule], Rule]:
+    def on(
+        self, *names: str, commutative: bool = False, priority: int = 0
+    ) -> Callable[[Rule], Rule]:
         """A commutative rule also takes the two operands, and is tried with them in each order."""
 
         def register(rule: Rule) -> Rule:
             variants: list[Callable[..., Any]] = [rule]
             if commutative:
-                variants = [
-                    lambda builder, op: rule(builder, op, *op.operands),
-                    lambda builder, op: rule(builder, op, *op.operands[::-1]),
-                ]
+                variants = [_with_operands(rule, 1), _with_operands(rule, -1)]
+            self._priorities |= dict.fromkeys(variants, priority)
             for name in names:
-                self._by_root.setdefault(name, []).extend(variants)
+                rules = [*self.rules_for(name), *variants]
+                self._by_root[name] = sorted(rules, key=self.priority, reverse=True)
             return rule
 
         return register
+
+    def priority(self, rule: Callable[[B, Op], Outcome]) -> int:
+        return self._priorities.get(rule, 0)
 
     def without(self, names: Collection[str]) -> RuleSet[B]:
         rest: RuleSet[B] = RuleSet()
@@ -96,6 +107,10 @@ class RuleSet(Generic[B]):
     @property
     def roots(self) -> set[str]:
         return set(self._by_root)
+
+
+def _with_operands(rule: Callable[..., Outcome], step: int) -> Callable[..., Outcome]:
+    return functools.wraps(rule)(lambda builder, op: rule(builder, op, *op.operands[::step]))
 
 
 class Rewriter(Generic[B]):

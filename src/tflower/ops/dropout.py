@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tflower.ir.core import Op, Value
+from tflower.ir.rewrite import LATE
 from tflower.ops.builder import Outcome, Skip, TfBuilder
 from tflower.ops.registry import simplification
 
@@ -25,7 +26,7 @@ def keep_everything(tf: TfBuilder, op: Op) -> Outcome:
     )
 
 
-@simplification("tf.GreaterEqual")
+@simplification("tf.GreaterEqual", priority=LATE)
 def drop_nothing(tf: TfBuilder, op: Op) -> Outcome:
     """Its mask in TensorFlow 2, uniform >= rate, at a rate of 0."""
     noise, rate = op.operands
@@ -38,7 +39,7 @@ def _is_all_ones(mask: Value) -> bool:
     return fill is not None and fill.operands[1].filled_with() == 1
 
 
-@simplification("tf.Mul", "tf.SelectV2")
+@simplification("tf.Mul", "tf.SelectV2", priority=LATE)
 def drop_full_mask(tf: TfBuilder, op: Op) -> Outcome:
     """With unknown sizes, such a mask does not fold to a constant."""
     mask, x = op.operands[:2] if op.name == "tf.SelectV2" else op.operands[::-1]

@@ -11,6 +11,7 @@ import numpy as np
 from tflower.dialects.op_defs import attribute
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY, Shape
+from tflower.ir.rewrite import LATE
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, Skip, TfBuilder
 from tflower.ops.cotangents import sum_like
@@ -113,7 +114,7 @@ def layout_change_is_gather(tf: TfBuilder, op: Op) -> Outcome:
     return tf.GatherV2(places, tf.FloorMod(x, len(source)), 0)
 
 
-@simplification("tf.Reshape")
+@simplification("tf.Reshape", priority=LATE)
 def sum_over_broadcast_axes(tf: TfBuilder, op: Op) -> Outcome:
     """Fixes the axes of the sum by which a training graph undoes broadcasting.
 

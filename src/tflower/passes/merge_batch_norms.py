@@ -8,7 +8,6 @@ from tflower.dialects.op_defs import attribute
 from tflower.ir.constants import SMALL
 from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.named_passes import named_pass
-from tflower.ir.pass_manager import optional
 from tflower.ir.rewrite import Outcome, RuleSet, Skip
 from tflower.ir.types import Array
 from tflower.ops.builder import TfBuilder
@@ -29,7 +28,6 @@ _WEIGHTS = 1
 _RULES: RuleSet[TfBuilder] = RuleSet()
 
 
-@optional
 @named_pass("tflower-merge-batch-norms")
 def merge_batch_norms(module: Op) -> None:
     """Folds inference batch norms, and other constant scales, into weights and biases."""

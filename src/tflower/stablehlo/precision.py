@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tflower.ir import types
 from tflower.ir.core import Op, Value
-from tflower.ir.rewrite import Outcome, Skip
+from tflower.ir.rewrite import LATE, Outcome, Skip
 from tflower.ir.types import ScalarType, TensorType
 from tflower.stablehlo.builder import PREPARATIONS, HloBuilder
 
@@ -18,7 +18,7 @@ def _wide(x: Value) -> ScalarType:
     return types.f32 if x.dtype in (types.f16, types.bf16) else x.dtype
 
 
-@PREPARATIONS.on(*(f"tf.{name}" for name in _WIDENED))
+@PREPARATIONS.on(*(f"tf.{name}" for name in _WIDENED), priority=LATE)
 def compute_in_float32(tf: HloBuilder, op: Op) -> Outcome:
     if _wide(op.operands[0]) is op.operands[0].dtype:
         return Skip("")

@@ -15,6 +15,9 @@ from tflower.ops.builder import TfBuilder
 from tflower.tflite.builtins import BUILTINS
 
 NO_ACTIVATION = {ACTIVATION: "NONE"}
+# Priorities among the preparations. A formula is matched whole, before a rectifier can take a part
+# of it, and both before a transpose moves in between their ops.
+FORMULAS, RECTIFIERS, TRANSPOSES = 3, 2, 1
 
 
 class TflBuilder(TfBuilder):

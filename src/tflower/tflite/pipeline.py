@@ -6,7 +6,7 @@ from tflower.dialects import tfl
 from tflower.dialects.tf import WHILE
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import Diagnostic
-from tflower.ir.pass_manager import Before, Pass, check_order, optional
+from tflower.ir.pass_manager import Before, Pass, check_order
 from tflower.ir.rewrite import Rewriter, RuleSet
 from tflower.ir.symbols import entry_functions
 from tflower.ops.registry import DECOMPOSITIONS, SIMPLIFICATIONS
@@ -76,19 +76,16 @@ def _lower(module: Op) -> dict[Op, str]:
     return rewriter.reasons
 
 
-@optional
 def fuse(module: Op) -> None:
     rewrite_signatures(module, Rewriter(RuleSet(FUSIONS, _lowering_rules()), TflBuilder))
 
 
-@optional
 def skip_unread_work(module: Op) -> None:
     for function in _float_functions(module):
         if narrow_to_what_is_read(function):
             _rewrite(function, RuleSet())
 
 
-@optional
 def choose_faster_forms(module: Op) -> None:
     for function in _float_functions(module):
         _rewrite(function, RuleSet(FASTER_FORMS, HOISTING))

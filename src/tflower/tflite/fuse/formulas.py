@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.rewrite import Outcome, Skip
 from tflower.ir.types import Array
-from tflower.tflite.builder import PREPARATIONS, TflBuilder
+from tflower.tflite.builder import FORMULAS, PREPARATIONS, TflBuilder
 
 _DEEPEST = 6
 _TOLERANCE = 1e-4
@@ -106,7 +106,7 @@ def _scaled(tf: TflBuilder, x: Value, factor: float) -> Value:
     return x if _close(factor, 1) else tf.Mul(x, factor)
 
 
-@PREPARATIONS.on("tf.Mul", commutative=True)
+@PREPARATIONS.on("tf.Mul", commutative=True, priority=FORMULAS)
 def gated_activation(tf: TflBuilder, op: Op, linear: Value, gated: Value) -> Outcome:
     """x times a gate of x, each side scaled by any constants."""
     if linear.constant is not None or gated.constant is not None:
@@ -134,7 +134,7 @@ def gated_activation(tf: TflBuilder, op: Op, linear: Value, gated: Value) -> Out
     return Skip("")
 
 
-@PREPARATIONS.on("tf.Mul", "tf.RealDiv")
+@PREPARATIONS.on("tf.Mul", "tf.RealDiv", priority=FORMULAS)
 def finish_scaling(tf: TflBuilder, op: Op) -> Outcome:
     """A formula's last factor may come after the product that `gated_activation` matched."""
     if op.operands[0].producer("tf.Mul") is None:
@@ -144,7 +144,7 @@ def finish_scaling(tf: TflBuilder, op: Op) -> Outcome:
     return x if is_whole and not shift and _close(scale, 1) else Skip("")
 
 
-@PREPARATIONS.on("tf.Maximum", "tf.Minimum")
+@PREPARATIONS.on("tf.Maximum", "tf.Minimum", priority=FORMULAS)
 def named_clamp(tf: TflBuilder, op: Op) -> Outcome:
     x, low, high = _clamp(op.result)
     if (low, high) == (-1, 1):

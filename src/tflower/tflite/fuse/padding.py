@@ -5,12 +5,12 @@ from __future__ import annotations
 from dataclasses import replace
 
 from tflower.ir.core import Op
-from tflower.ir.rewrite import Outcome, Skip
+from tflower.ir.rewrite import LATE, Outcome, Skip
 from tflower.tflite.builder import FUSIONS, TflBuilder
 from tflower.tflite.fuse.layers import window_of
 
 
-@FUSIONS.on("tfl.conv_2d", "tfl.depthwise_conv_2d")
+@FUSIONS.on("tfl.conv_2d", "tfl.depthwise_conv_2d", priority=LATE)
 def pad_as_same(tf: TflBuilder, conv: Op) -> Outcome:
     """Before: conv(tfl.pad(%x, %amounts)) {VALID}
     After:  conv(%x) {SAME}

@@ -15,7 +15,7 @@ from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.rewrite import Outcome, Skip
 from tflower.ir.types import Array
 from tflower.ops.registry import EVALUATIONS
-from tflower.tflite.builder import PREPARATIONS, TflBuilder
+from tflower.tflite.builder import PREPARATIONS, RECTIFIERS, TflBuilder
 
 _DEEPEST = 5
 _COMPARISONS = {
@@ -59,7 +59,9 @@ def _candidates(value: Value, depth: int = _DEEPEST) -> Iterator[Value]:
                 yield from _candidates(operand, depth - 1)
 
 
-@PREPARATIONS.on("tf.AddV2", "tf.Sub", "tf.Maximum", "tf.Minimum", "tf.SelectV2")
+@PREPARATIONS.on(
+    "tf.AddV2", "tf.Sub", "tf.Maximum", "tf.Minimum", "tf.SelectV2", priority=RECTIFIERS
+)
 def rectifier(tf: TflBuilder, op: Op) -> Outcome:
     if op.result.dtype is not types.f32 or any(
         operand.constant is not None for operand in op.operands

@@ -8,7 +8,7 @@ import numpy as np
 
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import product
-from tflower.ir.rewrite import Outcome, Skip
+from tflower.ir.rewrite import LATE, Outcome, Skip
 from tflower.ir.types import Array
 from tflower.tflite.builder import FUSIONS, TflBuilder
 from tflower.tflite.fuse.clamps import CLAMPS
@@ -42,7 +42,7 @@ def keep_dense_axes(tf: TflBuilder, op: Op) -> Outcome:
     return tf.revised(dense, {0: x}, op.result, keep_num_dims=x.rank != 2)
 
 
-@FUSIONS.on("tfl.add", "tfl.sub", "tfl.mul", "tfl.div", *CLAMPS)
+@FUSIONS.on("tfl.add", "tfl.sub", "tfl.mul", "tfl.div", *CLAMPS, priority=LATE)
 def move_before_reshape(tf: TflBuilder, op: Op) -> Outcome:
     """So that a bias and an activation reach a 1-D convolution, or the projection to many heads.
 

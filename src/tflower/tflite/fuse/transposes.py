@@ -17,7 +17,7 @@ from tflower.ops.reduction import REDUCTIONS, reduced_axes
 from tflower.ops.reshaping import RESHAPES
 from tflower.ops.shapes import inverse_permutation
 from tflower.ops.windows import in_layout
-from tflower.tflite.builder import PREPARATIONS, TflBuilder
+from tflower.tflite.builder import PREPARATIONS, TRANSPOSES, TflBuilder
 
 _ELEMENT_WISE = """Abs AddV2 Cast Ceil Cos Elu Equal Erf Erfc Exp Floor Greater GreaterEqual
 LeakyRelu Less LessEqual Log LogicalAnd LogicalNot LogicalOr Maximum Minimum Mul Neg NotEqual Pow
@@ -58,7 +58,7 @@ def _untransposed(tf: TflBuilder, x: Value, axes: list[int]) -> Value:
     return tf.reshape(x, tuple(shape[axis] for axis in inverse))
 
 
-@PREPARATIONS.on(*(f"tf.{name}" for name in _ELEMENT_WISE))
+@PREPARATIONS.on(*(f"tf.{name}" for name in _ELEMENT_WISE), priority=TRANSPOSES)
 def past_element_wise(tf: TflBuilder, op: Op) -> Outcome:
     """Before: add(transpose(%x), transpose(%y))
     After:  transpose(add(%x, %y))
@@ -68,7 +68,7 @@ def past_element_wise(tf: TflBuilder, op: Op) -> Outcome:
     return tf.Transpose(*tf.rebuild(op, *(_untransposed(tf, x, axes) for x in op.operands)), axes)
 
 
-@PREPARATIONS.on("tf.Pad", "tf.PadV2", "tf.MirrorPad")
+@PREPARATIONS.on("tf.Pad", "tf.PadV2", "tf.MirrorPad", priority=TRANSPOSES)
 def past_padding(tf: TflBuilder, op: Op) -> Outcome:
     x, paddings, *value = op.operands
     axes = _movable([x])
@@ -76,7 +76,7 @@ def past_padding(tf: TflBuilder, op: Op) -> Outcome:
     return tf.Transpose(*tf.rebuild(op, _untransposed(tf, x, axes), paddings, *value), axes)
 
 
-@PREPARATIONS.on("tf.ConcatV2")
+@PREPARATIONS.on("tf.ConcatV2", priority=TRANSPOSES)
 def past_concat(tf: TflBuilder, op: Op) -> Outcome:
     *parts, axis = op.operands
     axes = _movable(parts)
@@ -84,7 +84,7 @@ def past_concat(tf: TflBuilder, op: Op) -> Outcome:
     return tf.Transpose(joined, axes)
 
 
-@PREPARATIONS.on(*REDUCTIONS)
+@PREPARATIONS.on(*REDUCTIONS, priority=TRANSPOSES)
 def past_reduction(tf: TflBuilder, op: Op) -> Outcome:
     x, given = op.operands
     axes = _movable([x])
@@ -95,7 +95,7 @@ def past_reduction(tf: TflBuilder, op: Op) -> Outcome:
     return tf.Transpose(result, axes) if axes else result
 
 
-@PREPARATIONS.on(*RESHAPES)
+@PREPARATIONS.on(*RESHAPES, priority=TRANSPOSES)
 def past_unit_axes(tf: TflBuilder, op: Op) -> Outcome:
     """Past a reshape that only adds or drops axes of size 1, as those around a 1-D convolution."""
     x, result = op.operands[0], op.result
@@ -114,7 +114,7 @@ def past_unit_axes(tf: TflBuilder, op: Op) -> Outcome:
     return tf.Transpose(source, order)
 
 
-@PREPARATIONS.on("tf.Shape")
+@PREPARATIONS.on("tf.Shape", priority=TRANSPOSES)
 def shape_before_transpose(tf: TflBuilder, op: Op) -> Outcome:
     """Asking for the shape must not keep a transpose alive."""
     if (transpose := op.operands[0].producer("tf.Transpose")) is None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from tflower.dialects.tfl import ACTIVATION
 from tflower.ir.constants import SMALL, Constant
 from tflower.ir.core import Op, Value
-from tflower.ir.rewrite import Outcome, Skip
+from tflower.ir.rewrite import LATE, Outcome, Skip
 from tflower.ops.matmul import flips, swap_last_axes
 from tflower.tflite.builder import LOWERINGS, PREPARATIONS, TflBuilder
 from tflower.tflite.builtins import declare, sets
@@ -65,7 +65,7 @@ def _with_one_batch_axis(tf: TflBuilder, op: Op) -> Value:
     return tf.Reshape(product, tf.ConcatV2([batch, tf.sizes(product)[1:]], 0))
 
 
-@PREPARATIONS.on("tf.BatchMatMulV2")
+@PREPARATIONS.on("tf.BatchMatMulV2", priority=LATE)
 def absorb_transpose(tf: TflBuilder, op: Op) -> Outcome:
     """Only on the right: XNNPACK does not take a product whose left operand is flipped."""
     x, y = op.operands

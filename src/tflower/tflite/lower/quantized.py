@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from tflower.ir.core import Op
-from tflower.ir.rewrite import Outcome, Skip
+from tflower.ir.rewrite import EARLY, Outcome, Skip
 from tflower.ops.quantized_codes import PLAIN_INTEGERS
 from tflower.tflite.builder import LOWERINGS, TflBuilder
 
 
-@LOWERINGS.on("tf.Cast")
+@LOWERINGS.on("tf.Cast", priority=EARLY)
 def lower_cast_to_codes(tf: TflBuilder, op: Op) -> Outcome:
     if op.result.dtype not in PLAIN_INTEGERS:
         return Skip("")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from tflower.ir.core import Op
-from tflower.ir.rewrite import Outcome, Skip
+from tflower.ir.rewrite import LATE, Outcome, Skip
 from tflower.ops.slicing import Selector, python_index, selectors
 from tflower.tflite.builder import LOWERINGS, PREPARATIONS, TflBuilder
 from tflower.tflite.builtins import declare, has_axes
@@ -28,7 +28,7 @@ def lower_slice(tf: TflBuilder, op: Op) -> Outcome:
     return tf.tfl("slice", x, tf.int32(begin), tf.int32(size), like=op.result)
 
 
-@PREPARATIONS.on("tf.StridedSlice")
+@PREPARATIONS.on("tf.StridedSlice", priority=LATE)
 def plain_slice(tf: TflBuilder, op: Op) -> Outcome:
     """Fixed bounds and unit strides make a SLICE, which delegates take more readily."""
     x, *bounds = op.operands

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tflower.ir import types
 from tflower.ir.core import Op
-from tflower.ir.rewrite import Outcome, Skip
+from tflower.ir.rewrite import LATE, Outcome, Skip
 from tflower.tflite.builder import LOWERINGS, PREPARATIONS, TflBuilder
 from tflower.tflite.builtins import BUILTINS, Feature, declare
 from tflower.tflite.fallbacks.ranks import MOST_DELEGATED_AXES
@@ -68,7 +68,7 @@ def lower_cast(tf: TflBuilder, op: Op) -> Outcome:
     return tf.tfl("cast", *op.operands, like=op.result)
 
 
-@PREPARATIONS.on("tf.Rsqrt")
+@PREPARATIONS.on("tf.Rsqrt", priority=LATE)
 def divide_by_root(tf: TflBuilder, op: Op) -> Outcome:
     """XNNPACK's RSQRT of zero is NaN, not infinity. It stays where an epsilon keeps zero away."""
     [x] = op.operands

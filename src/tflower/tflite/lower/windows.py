@@ -7,7 +7,7 @@ import numpy as np
 from tflower.dialects.tfl import ACTIVATION
 from tflower.ir.attributes import Attributes
 from tflower.ir.core import Op, Unknown
-from tflower.ir.rewrite import Outcome, Skip
+from tflower.ir.rewrite import LATE, Outcome, Skip
 from tflower.ops.reduction import lowest
 from tflower.ops.windows import Window, channels_last, in_layout, is_channels_first
 from tflower.tflite.builder import PREPARATIONS, TflBuilder
@@ -21,7 +21,7 @@ _IMAGES = {
 }
 
 
-@PREPARATIONS.on(*_IMAGES)
+@PREPARATIONS.on(*_IMAGES, priority=LATE)
 def put_channels_last(tf: TflBuilder, op: Op) -> Outcome:
     if not is_channels_first(op):
         return Skip("")
