@@ -10,7 +10,13 @@ import numpy as np
 from tflower.ir.core import Op, Value
 from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, TfBuilder
-from tflower.ops.registry import Gradients, decomposition, evaluation, gradient, shape_rule
+from tflower.ops.registry import (
+    Gradients,
+    decomposition,
+    element_wise,
+    evaluation,
+    gradient,
+)
 from tflower.ops.shapes import same_shape
 from tflower.ops.unary import log1p
 
@@ -33,7 +39,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 }
 for _name, _function in _FUNCTIONS.items():
     evaluation(_name)(_function)
-shape_rule(*_FUNCTIONS, "tf.LeakyRelu")(same_shape)
+element_wise(*_FUNCTIONS, "tf.LeakyRelu")(same_shape)
 
 
 @evaluation("tf.LeakyRelu")

@@ -18,9 +18,9 @@ from tflower.ops.registry import (
     Computed,
     Gradients,
     decomposition,
+    element_wise,
     evaluation,
     gradient,
-    shape_rule,
 )
 from tflower.ops.shapes import same_shape
 
@@ -28,7 +28,7 @@ _ORDERS = {"tf.BesselI0": 0, "tf.BesselI0e": 0, "tf.BesselI1": 1, "tf.BesselI1e"
 _DOUBLE, _SINGLE = (48, 12, 100.0), (16, 4, 25.0)
 """How many points, how many terms of the series, and where the series takes over."""
 
-shape_rule(*_ORDERS)(same_shape)
+element_wise(*_ORDERS)(same_shape)
 
 
 def _midpoints(order: int, count: int) -> tuple[Array, Array]:

@@ -18,9 +18,12 @@ from tflower.ir.types import Array
 from tflower.ops.builder import Outcome, Skip, TfBuilder
 from tflower.ops.cotangents import broadcasting, conjugate, where, zeros_like
 from tflower.ops.registry import (
+    COMMUTATIVE,
     Computed,
     Gradients,
+    commutative,
     decomposition,
+    element_wise,
     evaluation,
     gradient,
     no_gradient,
@@ -98,10 +101,12 @@ for _name, _function in (_SYMBOLIC | _NUMERIC).items():
 shape_rule("tf.BiasAdd", "tf.BiasAddV1")(same_shape)
 
 
-shape_rule(*_SYMBOLIC, *_NUMERIC)(broadcast_shape)
+element_wise(*_SYMBOLIC, *_NUMERIC)(broadcast_shape)
+commutative("tf.AddV2", "tf.Mul", "tf.Maximum", "tf.Minimum", "tf.SquaredDifference")
+commutative("tf.LogicalAnd", "tf.LogicalOr", "tf.Equal", "tf.NotEqual", "tf.ApproximateEqual")
 
 
-@shape_rule("tf.Equal", "tf.NotEqual")
+@element_wise("tf.Equal", "tf.NotEqual")
 def equality_shape(a: Value, b: Value, *, incompatible_shape_error: bool) -> Shape | None:
     try:
         return broadcast(a.shape, b.shape)
@@ -129,7 +134,7 @@ def misfits_are_unequal(tf: TfBuilder, op: Op) -> Outcome:
     return tf.const(op.name == "tf.NotEqual") if is_misfit else Skip("")
 
 
-shape_rule("tf.AddN", "tf.AccumulateNV2")(common_shape)
+element_wise("tf.AddN", "tf.AccumulateNV2")(common_shape)
 
 
 @evaluation("tf.AddN", "tf.AccumulateNV2")
@@ -215,11 +220,11 @@ _NEUTRAL = {
     "tf.AddV2": 0, "tf.Sub": 0, "tf.Mul": 1, "tf.RealDiv": 1, "tf.Pow": 1,
     "tf.LogicalAnd": True, "tf.LogicalOr": False,
 }  # fmt: skip
-_COMMUTATIVE = ("tf.AddV2", "tf.Mul", "tf.Maximum", "tf.Minimum", "tf.LogicalAnd", "tf.LogicalOr")
 
 
-@simplification(*_COMMUTATIVE)
+@simplification(*COMMUTATIVE.intersection(_NEUTRAL), "tf.Maximum", "tf.Minimum")
 def constant_goes_right(tf: TfBuilder, op: Op) -> Outcome:
+    """Where other rules then look for it: as a neutral operand, a scale, a shift or a bound."""
     a, b = op.operands
     return tf.rebuild(op, b, a) if a.constant is not None and b.constant is None else Skip("")
 
@@ -270,7 +275,7 @@ def by_formula(tf: TfBuilder, op: Op) -> Outcome:
     return _FORMULAS[op.name](tf, *op.operands)
 
 
-shape_rule("tf.ApproximateEqual")(common_shape)
+element_wise("tf.ApproximateEqual")(common_shape)
 
 
 @evaluation("tf.ApproximateEqual")

@@ -13,7 +13,9 @@ from tflower.ir.types import Array, ScalarType
 from tflower.ops.builder import Outcome, Skip, TfBuilder
 from tflower.ops.cotangents import broadcasting, zeros_like
 from tflower.ops.registry import (
+    commutative,
     decomposition,
+    element_wise,
     evaluation,
     gradient,
     no_gradient,
@@ -37,8 +39,9 @@ _BINARY: dict[str, Any] = {
 }
 for _name, _function in _BINARY.items():
     evaluation(_name)(_function)
-shape_rule(*_BINARY, "tf.NextAfter")(broadcast_shape)
-shape_rule("tf.Invert", "tf.PopulationCount")(same_shape)
+element_wise(*_BINARY, "tf.NextAfter")(broadcast_shape)
+commutative("tf.BitwiseAnd", "tf.BitwiseOr", "tf.BitwiseXor")
+element_wise("tf.Invert", "tf.PopulationCount")(same_shape)
 evaluation("tf.Invert")(np.invert)
 
 

@@ -8,11 +8,18 @@ from tflower.ir.core import Op, Value
 from tflower.ir.types import Array, ScalarType
 from tflower.ops.builder import Outcome, Skip, TfBuilder
 from tflower.ops.cotangents import broadcasting, conjugate, zeros_like
-from tflower.ops.registry import Gradients, evaluation, gradient, shape_rule, simplification
+from tflower.ops.registry import (
+    Gradients,
+    element_wise,
+    evaluation,
+    gradient,
+    shape_rule,
+    simplification,
+)
 from tflower.ops.reshaping import transpose_shape
 from tflower.ops.shapes import broadcast_shape, same_shape
 
-shape_rule("tf.Real", "tf.Imag", "tf.Conj", "tf.Angle", "tf.ComplexAbs")(same_shape)
+element_wise("tf.Real", "tf.Imag", "tf.Conj", "tf.Angle", "tf.ComplexAbs")(same_shape)
 shape_rule("tf.ConjugateTranspose")(transpose_shape)
 evaluation("tf.Real")(np.real)
 evaluation("tf.Imag")(np.imag)
@@ -21,7 +28,7 @@ evaluation("tf.Angle")(np.angle)
 evaluation("tf.ComplexAbs")(np.abs)
 
 
-shape_rule("tf.Complex")(broadcast_shape)
+element_wise("tf.Complex")(broadcast_shape)
 
 
 @evaluation("tf.Complex")

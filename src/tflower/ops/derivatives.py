@@ -20,6 +20,7 @@ from tflower.ops.registry import (
     Computed,
     Gradients,
     decomposition,
+    element_wise,
     evaluation,
     gradient,
     shape_rule,
@@ -31,7 +32,7 @@ from tflower.ops.windows import channel_axis
 
 # Each op's evaluation, then its decomposition. `y` is the function's result and `x` its input.
 # Where a root or a reciprocal has an infinite slope, a cotangent of zero still gives zero.
-_ELEMENT_WISE: dict[str, tuple[Callable[..., Any], Callable[..., Value]]] = {
+_DERIVATIVES: dict[str, tuple[Callable[..., Any], Callable[..., Value]]] = {
     "tf.EluGrad": (
         lambda dy, y: np.where(y < 0, dy * (y + 1), dy),
         lambda tf, dy, y: tf.Mul(dy, tf.AddV2(tf.Minimum(y, 0), 1)),
@@ -79,19 +80,19 @@ _ELEMENT_WISE: dict[str, tuple[Callable[..., Any], Callable[..., Value]]] = {
         lambda tf, y, dy: tf.Mul(dy, tf.Sub(1, tf.Square(y))),
     ),
 }
-_ELEMENT_WISE["tf.InvGrad"] = _ELEMENT_WISE["tf.ReciprocalGrad"]
-for _name, (_function, _) in _ELEMENT_WISE.items():
+_DERIVATIVES["tf.InvGrad"] = _DERIVATIVES["tf.ReciprocalGrad"]
+for _name, (_function, _) in _DERIVATIVES.items():
     evaluation(_name)(_function)
 
 
-shape_rule(*_ELEMENT_WISE, "tf.LeakyReluGrad")(common_shape)
+element_wise(*_DERIVATIVES, "tf.LeakyReluGrad")(common_shape)
 
 
-@decomposition(*_ELEMENT_WISE)
+@decomposition(*_DERIVATIVES)
 def by_formula(tf: TfBuilder, op: Op) -> Outcome:
     """Those that take complex numbers have the function's result first."""
     first, second = op.operands
-    return _ELEMENT_WISE[op.name][1](tf, conjugate(tf, first), second)
+    return _DERIVATIVES[op.name][1](tf, conjugate(tf, first), second)
 
 
 @evaluation("tf.LeakyReluGrad")
@@ -185,7 +186,7 @@ _CURVATURES: dict[str, Callable[[TfBuilder, Value], Value]] = {
 }
 
 
-@gradient(*_ELEMENT_WISE, "tf.LeakyReluGrad")
+@gradient(*_DERIVATIVES, "tf.LeakyReluGrad")
 def second_derivative(tf: TfBuilder, op: Op, ddx: Value) -> Gradients:
     """Each is its cotangent times a slope, and has these two operands in one order or the other."""
     order = 1 if definition_of(op).inputs[0].name == "gradients" else -1

@@ -15,9 +15,9 @@ from tflower.ops.registry import (
     Computed,
     Gradients,
     decomposition,
+    element_wise,
     evaluation,
     gradient,
-    shape_rule,
 )
 from tflower.ops.shapes import same_shape
 
@@ -26,7 +26,7 @@ _UNDERFLOW = 26.0
 _LEAST_T = 2 / (2 + _UNDERFLOW)
 _NEAR_ZERO = 0.5
 
-shape_rule("tf.Erf", "tf.Erfc")(same_shape)
+element_wise("tf.Erf", "tf.Erfc")(same_shape)
 
 
 @functools.cache

@@ -40,6 +40,9 @@ GRADIENTS: dict[str, Callable[..., Gradients]] = {}
 TAKES_MISSING_COTANGENTS: set[str] = set()
 WITHOUT_GRADIENT: set[str] = set()
 DIFFERENTIABLE_FORMS: RuleSet[TfBuilder] = RuleSet()
+ELEMENT_WISE: set[str] = set()
+"""Each element of the one result depends only on the operands' elements that broadcast to it."""
+COMMUTATIVE: set[str] = set()
 
 simplification = SIMPLIFICATIONS.on
 """A rewrite that suits every target."""
@@ -64,6 +67,16 @@ def shape_rule(*names: str) -> Callable[[S], S]:
     It may raise Unknown for a fact that it lacks, and raises ValueError for shapes that clash.
     """
     return _adder(SHAPE_RULES, names)
+
+
+def element_wise(*names: str) -> Callable[[S], S]:
+    """Gives a shape rule, and declares that the ops compute on numbers element by element."""
+    ELEMENT_WISE.update(names)
+    return shape_rule(*names)
+
+
+def commutative(*names: str) -> None:
+    COMMUTATIVE.update(names)
 
 
 def evaluation(*names: str, symbolic: bool = False) -> Callable[[F], F]:

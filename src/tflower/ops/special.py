@@ -18,14 +18,16 @@ from tflower.ops.registry import (
     Computed,
     Gradients,
     decomposition,
+    element_wise,
     evaluation,
     gradient,
-    shape_rule,
 )
 from tflower.ops.shapes import broadcast_shape, same_shape
 
-shape_rule("tf.Lgamma", "tf.Digamma", "tf.Erfinv", "tf.Ndtri")(same_shape)
-shape_rule("tf.Igamma", "tf.IgammaGradA", "tf.Igammac", "tf.Polygamma", "tf.Zeta")(broadcast_shape)
+element_wise("tf.Lgamma", "tf.Digamma", "tf.Erfinv", "tf.Ndtri")(same_shape)
+element_wise("tf.Igamma", "tf.IgammaGradA", "tf.Igammac", "tf.Polygamma", "tf.Zeta")(
+    broadcast_shape
+)
 
 _BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6)
 """B2, B4, ...: the asymptotic series of both gamma functions are made of these."""

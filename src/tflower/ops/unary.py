@@ -14,11 +14,11 @@ from tflower.ops.cotangents import conjugate, zeros_like
 from tflower.ops.registry import (
     Gradients,
     decomposition,
+    element_wise,
     evaluation,
     gradient,
     no_gradient,
     partial_evaluation,
-    shape_rule,
     simplification,
 )
 from tflower.ops.shapes import same_shape
@@ -58,7 +58,7 @@ _FUNCTIONS: dict[str, Callable[[Array], Any]] = {
 }
 for _name, _function in _FUNCTIONS.items():
     evaluation(_name, symbolic=_name == "tf.Neg")(_function)
-shape_rule(*_FUNCTIONS, "tf.Cast")(same_shape)
+element_wise(*_FUNCTIONS, "tf.Cast")(same_shape)
 
 
 @evaluation("tf.Cast")

@@ -8,13 +8,12 @@ from collections.abc import Hashable
 from tflower.ir.attributes import attribute_key
 from tflower.ir.core import Block, Op, is_dead, is_removable
 from tflower.ir.named_passes import named_pass
+from tflower.ops.registry import COMMUTATIVE
 from tflower.ops.variables import READERS
 
-_COMMUTATIVE = {
-    "tf.AddV2", "tf.ApproximateEqual", "tf.BitwiseAnd", "tf.BitwiseOr", "tf.BitwiseXor",
-    "tf.Equal", "tf.LogicalAnd", "tf.LogicalOr", "tf.Mul", "tf.NotEqual", "tf.SquaredDifference",
-    "arith.addf", "arith.addi", "arith.mulf", "arith.muli",
-}  # fmt: skip
+# TensorFlow's pass keeps the order of Maximum and Minimum, and also meets MLIR's own arithmetic.
+_COMMUTATIVE = COMMUTATIVE - {"tf.Maximum", "tf.Minimum"}
+_COMMUTATIVE |= {"arith.addf", "arith.addi", "arith.mulf", "arith.muli"}
 
 
 @named_pass("cse")

@@ -14,11 +14,11 @@ from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.rewrite import Outcome, Rewriter, RuleSet, Skip
 from tflower.ops.builder import TfBuilder
+from tflower.ops.registry import ELEMENT_WISE
 from tflower.passes.simplify import rewrite_signatures
 from tflower.stablehlo.lower.control_flow import repeat
 
 _PRODUCT, _SOFTMAX, _RESHAPE = "tf.BatchMatMulV2", "tf.Softmax", "tf.Reshape"
-_ELEMENTWISE = ("tf.AddV2", "tf.Sub", "tf.Mul", "tf.RealDiv", "tf.SelectV2", "tf.Tanh")
 _FEWEST_SCORES = 8 << 20
 """From 32 MiB on, glibc hands a freed block back to the system."""
 _FEWEST_SCORES_OF_A_HEAD = 512 * 512
@@ -64,7 +64,7 @@ def _scoring(weights: Value) -> list[Op]:
     steps, pending = list[Op](), [weights]
     while pending:
         x = pending.pop()
-        step = x.sole_producer(_PRODUCT, _SOFTMAX, _RESHAPE, *_ELEMENTWISE)
+        step = x.sole_producer(_PRODUCT, _SOFTMAX, _RESHAPE, *ELEMENT_WISE)
         if not step or (_matrix_count(x), x.static_shape[-2:]) != layout:
             continue
         if step.name == _RESHAPE and step.operands[0].shape[-2:] != x.shape[-2:]:

@@ -11,6 +11,7 @@ from tflower.formats.flatbuffer import enum_names, option_defaults
 from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.types import QuantizedType, ScalarType, TensorType, resource, string, variant
 from tflower.ops.quantized_codes import PLAIN_INTEGERS
+from tflower.ops.registry import ELEMENT_WISE
 
 TENSOR_TYPES = {
     ScalarType(name): stored
@@ -68,6 +69,7 @@ class Builtin:
     most_axes: int
     data: int | None
     features: Mapping[int, Feature]
+    element_wise: bool = False
 
     @property
     def table(self) -> str:
@@ -123,6 +125,7 @@ def declare(
     data: int = 0,
     code: str = "",
     features: Mapping[int, Feature] | None = None,
+    element_wise: bool = False,
 ) -> None:
     """Adds the builtin `tfl.<name>`.
 
@@ -132,6 +135,7 @@ def declare(
         options: The schema's table for its attributes, less the word Options.
         code: Its name in the schema, if that is not `name` in capitals.
         features: For each later op version, whether an op needs it.
+        element_wise: Whether it is, in the sense of the tf ops in `ELEMENT_WISE`.
     """
     assert f"tfl.{name}" not in BUILTINS, f"{name} is declared twice"
     pairs = (entry.partition(":") for entry in dtypes.split())
@@ -139,10 +143,18 @@ def declare(
         string if type == "string" else ScalarType(type): int(since or 1)
         for type, _, since in pairs
     }
-    builtin = Builtin(
-        code or name.upper(), versions, options, most_axes, data if dtypes else None, features or {}
+    checked = data if dtypes else None
+    BUILTINS[f"tfl.{name}"] = Builtin(
+        code or name.upper(), versions, options, most_axes, checked, features or {}, element_wise
     )
-    BUILTINS[f"tfl.{name}"] = builtin
+
+
+declare_element_wise = functools.partial(declare, element_wise=True)
+
+
+def is_element_wise(op: Op) -> bool:
+    """For a tf op or a builtin."""
+    return BUILTINS[op.name].element_wise if op.name in BUILTINS else op.name in ELEMENT_WISE
 
 
 def builtin_named(name: str) -> Builtin | None:

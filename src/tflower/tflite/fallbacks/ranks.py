@@ -9,9 +9,10 @@ from tflower.ir.core import Op, Value
 from tflower.ir.rewrite import Outcome, RuleSet, Skip
 from tflower.ops.builder import Size
 from tflower.ops.reduction import REDUCTIONS, reduced_axes
+from tflower.ops.registry import ELEMENT_WISE
 from tflower.ops.shapes import replaced
 from tflower.ops.slicing import selectors
-from tflower.tflite.builder import TflBuilder
+from tflower.tflite.builder import LOWERINGS, TflBuilder
 from tflower.tflite.fallbacks.dtypes import saturated_int32
 
 FEWER_AXES: RuleSet[TflBuilder] = RuleSet()
@@ -20,10 +21,6 @@ MOST_DELEGATED_AXES = 6
 """XNNPACK claims some ops with more axes than this, and then fails on them."""
 _ALWAYS_TAKEN = 4
 """Every kernel takes this many axes."""
-_ELEMENT_WISE = """AddV2 BitwiseXor Div Equal FloorDiv FloorMod Greater GreaterEqual Less LessEqual
-LogicalAnd LogicalOr Maximum Minimum Mul NotEqual Pow RealDiv RightShift SelectV2 SquaredDifference
-Sub Abs Cast Ceil Cos Elu Exp Floor LeakyRelu Log LogicalNot Neg Relu Relu6 Round Rsqrt Sigmoid Sign
-Sin Sqrt Square Tanh""".split()
 
 
 def _merged(tf: TflBuilder, x: Value, groups: Sequence[Sequence[int]]) -> Value:
@@ -46,8 +43,10 @@ def _result_sizes(tf: TflBuilder, op: Op) -> list[Size] | Value:
     return sizes
 
 
-@FEWER_AXES.on(*(f"tf.{name}" for name in _ELEMENT_WISE))
+@FEWER_AXES.on(*ELEMENT_WISE)
 def merge_axes_that_broadcast_alike(tf: TflBuilder, op: Op) -> Outcome:
+    if not LOWERINGS.rules_for(op.name):
+        return Skip("")  # With no builtin, it is refused or goes to Flex whatever its rank.
     shape, rank = op.result.shape, op.result.rank
     if rank <= _ALWAYS_TAKEN:
         return Skip("")
@@ -71,7 +70,7 @@ def merge_axes_that_broadcast_alike(tf: TflBuilder, op: Op) -> Outcome:
     return tf.Reshape(tf.rebuild(op, *operands)[0], sizes)
 
 
-@FEWER_AXES.on(*(f"tf.{name}" for name in _ELEMENT_WISE))
+@FEWER_AXES.on(*ELEMENT_WISE)
 def squeeze_afterwards(tf: TflBuilder, op: Op) -> Outcome:
     """A squeeze of every axis that is 1 at run time hides the rank, so it goes last."""
     hidden = {x for x in op.operands if not x.has_rank or x.rank}

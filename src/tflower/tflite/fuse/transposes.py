@@ -14,15 +14,11 @@ from tflower.dialects.op_defs import attribute
 from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.rewrite import Outcome, Skip
 from tflower.ops.reduction import REDUCTIONS, reduced_axes
+from tflower.ops.registry import ELEMENT_WISE
 from tflower.ops.reshaping import RESHAPES
 from tflower.ops.shapes import inverse_permutation
 from tflower.ops.windows import in_layout
 from tflower.tflite.builder import PREPARATIONS, TRANSPOSES, TflBuilder
-
-_ELEMENT_WISE = """Abs AddV2 Cast Ceil Cos Elu Equal Erf Erfc Exp Floor Greater GreaterEqual
-LeakyRelu Less LessEqual Log LogicalAnd LogicalNot LogicalOr Maximum Minimum Mul Neg NotEqual Pow
-RealDiv Relu Relu6 Round Rsqrt SelectV2 Sigmoid Sign Sin Sqrt Square SquaredDifference Sub
-Tanh""".split()
 
 
 def _movable(operands: Sequence[Value]) -> list[int]:
@@ -58,13 +54,15 @@ def _untransposed(tf: TflBuilder, x: Value, axes: list[int]) -> Value:
     return tf.reshape(x, tuple(shape[axis] for axis in inverse))
 
 
-@PREPARATIONS.on(*(f"tf.{name}" for name in _ELEMENT_WISE), priority=TRANSPOSES)
+@PREPARATIONS.on(*ELEMENT_WISE, priority=TRANSPOSES)
 def past_element_wise(tf: TflBuilder, op: Op) -> Outcome:
     """Before: add(transpose(%x), transpose(%y))
     After:  transpose(add(%x, %y))
     """
     if op.result.rank != len(axes := _movable(op.operands)):
         return Skip("")
+    if any(x.dtype.is_complex for x in (*op.operands, op.result)):
+        return Skip("")  # Complex numbers are transposed as their parts, which would undo this.
     return tf.Transpose(*tf.rebuild(op, *(_untransposed(tf, x, axes) for x in op.operands)), axes)
 
 

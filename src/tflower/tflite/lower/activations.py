@@ -6,19 +6,19 @@ from tflower.dialects.op_defs import attribute
 from tflower.ir.core import Op
 from tflower.ir.rewrite import Outcome
 from tflower.tflite.builder import LOWERINGS, TflBuilder
-from tflower.tflite.builtins import declare
+from tflower.tflite.builtins import declare_element_wise
 from tflower.tflite.fallbacks.ranks import MOST_DELEGATED_AXES
 
-declare("elu", "f32", most_axes=MOST_DELEGATED_AXES)
-declare("gelu", "f32", options="Gelu", most_axes=MOST_DELEGATED_AXES)
-declare("hard_swish", "f32", most_axes=MOST_DELEGATED_AXES)
-declare("leaky_relu", "f32", options="LeakyRelu", most_axes=MOST_DELEGATED_AXES)
-declare("logistic", "f32", most_axes=MOST_DELEGATED_AXES)
-declare("prelu", "f32", most_axes=4)
-declare("relu", "f32", most_axes=MOST_DELEGATED_AXES)
-declare("relu6", "f32", most_axes=MOST_DELEGATED_AXES)
-declare("relu_n1_to_1", "f32", most_axes=MOST_DELEGATED_AXES)
-declare("tanh", "f32", most_axes=MOST_DELEGATED_AXES)
+declare_element_wise("elu", "f32", most_axes=MOST_DELEGATED_AXES)
+declare_element_wise("gelu", "f32", options="Gelu", most_axes=MOST_DELEGATED_AXES)
+declare_element_wise("hard_swish", "f32", most_axes=MOST_DELEGATED_AXES)
+declare_element_wise("leaky_relu", "f32", options="LeakyRelu", most_axes=MOST_DELEGATED_AXES)
+declare_element_wise("logistic", "f32", most_axes=MOST_DELEGATED_AXES)
+declare_element_wise("prelu", "f32", most_axes=4)
+declare_element_wise("relu", "f32", most_axes=MOST_DELEGATED_AXES)
+declare_element_wise("relu6", "f32", most_axes=MOST_DELEGATED_AXES)
+declare_element_wise("relu_n1_to_1", "f32", most_axes=MOST_DELEGATED_AXES)
+declare_element_wise("tanh", "f32", most_axes=MOST_DELEGATED_AXES)
 
 _BUILTINS = {
     "tf.Elu": "elu",

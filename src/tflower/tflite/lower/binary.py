@@ -5,33 +5,37 @@ from __future__ import annotations
 from tflower.ir.core import Op
 from tflower.ir.rewrite import Outcome, Skip
 from tflower.tflite.builder import LOWERINGS, PREPARATIONS, TflBuilder
-from tflower.tflite.builtins import declare
+from tflower.tflite.builtins import declare_element_wise
 
 
 def _broadcasts_five_axes(op: Op) -> bool:
     return op.result.rank > 4 and op.operands[0].shape != op.operands[1].shape
 
 
-declare("add", "f32 i32 i64:4", options="Add", most_axes=6)
-declare("atan2", "f32")
-declare("div", "f32 i32", options="Div", most_axes=5, features={2: _broadcasts_five_axes})
-declare("equal", "f32 i32 i64 i1 string:3", most_axes=4)
-declare("floor_div", "f32:2 i32", most_axes=4)
-declare("floor_mod", "f32 i32 i64", most_axes=4)
-declare("greater", "f32 i32 i64", most_axes=4)
-declare("greater_equal", "f32 i32 i64", most_axes=4)
-declare("less", "f32 i32 i64", most_axes=4)
-declare("less_equal", "f32 i32 i64", most_axes=4)
-declare("logical_and", "i1", most_axes=4)
-declare("logical_or", "i1", most_axes=4)
-declare("maximum", "f32 i32 i64", most_axes=5, features={3: _broadcasts_five_axes})
-declare("minimum", "f32 i32 i64", most_axes=5, features={3: _broadcasts_five_axes})
-declare("mul", "f32 i32 i64:5", options="Mul", most_axes=6)
-declare("not_equal", "f32 i32 i64 i1 string:3", most_axes=4)
-declare("pow", "f32 i32", most_axes=4)
-declare("select_v2", "f32 i8 ui8 i16 i32 i64 i1", most_axes=5, data=1)
-declare("squared_difference", "f32 i32", most_axes=4)
-declare("sub", "f32 i32 i64:4", options="Sub", most_axes=6, features={3: _broadcasts_five_axes})
+declare_element_wise("add", "f32 i32 i64:4", options="Add", most_axes=6)
+declare_element_wise("atan2", "f32")
+declare_element_wise(
+    "div", "f32 i32", options="Div", most_axes=5, features={2: _broadcasts_five_axes}
+)
+declare_element_wise("equal", "f32 i32 i64 i1 string:3", most_axes=4)
+declare_element_wise("floor_div", "f32:2 i32", most_axes=4)
+declare_element_wise("floor_mod", "f32 i32 i64", most_axes=4)
+declare_element_wise("greater", "f32 i32 i64", most_axes=4)
+declare_element_wise("greater_equal", "f32 i32 i64", most_axes=4)
+declare_element_wise("less", "f32 i32 i64", most_axes=4)
+declare_element_wise("less_equal", "f32 i32 i64", most_axes=4)
+declare_element_wise("logical_and", "i1", most_axes=4)
+declare_element_wise("logical_or", "i1", most_axes=4)
+declare_element_wise("maximum", "f32 i32 i64", most_axes=5, features={3: _broadcasts_five_axes})
+declare_element_wise("minimum", "f32 i32 i64", most_axes=5, features={3: _broadcasts_five_axes})
+declare_element_wise("mul", "f32 i32 i64:5", options="Mul", most_axes=6)
+declare_element_wise("not_equal", "f32 i32 i64 i1 string:3", most_axes=4)
+declare_element_wise("pow", "f32 i32", most_axes=4)
+declare_element_wise("select_v2", "f32 i8 ui8 i16 i32 i64 i1", most_axes=5, data=1)
+declare_element_wise("squared_difference", "f32 i32", most_axes=4)
+declare_element_wise(
+    "sub", "f32 i32 i64:4", options="Sub", most_axes=6, features={3: _broadcasts_five_axes}
+)
 
 _WITH_ACTIVATION = {
     "tf.AddV2": "add",

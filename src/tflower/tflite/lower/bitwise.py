@@ -5,10 +5,10 @@ from __future__ import annotations
 from tflower.ir.core import Op
 from tflower.ir.rewrite import Outcome, Skip
 from tflower.tflite.builder import LOWERINGS, TflBuilder
-from tflower.tflite.builtins import TENSOR_TYPES, declare
+from tflower.tflite.builtins import TENSOR_TYPES, declare_element_wise
 
-declare("bitwise_xor", "i8 ui8 i16 ui16 i32 ui32", most_axes=4)
-declare("right_shift", "i8 ui8 i16 ui16 i32 ui32", most_axes=4)
+declare_element_wise("bitwise_xor", "i8 ui8 i16 ui16 i32 ui32", most_axes=4)
+declare_element_wise("right_shift", "i8 ui8 i16 ui16 i32 ui32", most_axes=4)
 
 
 @LOWERINGS.on("tf.Bitcast")

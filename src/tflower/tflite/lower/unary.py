@@ -6,7 +6,7 @@ from tflower.ir import types
 from tflower.ir.core import Op
 from tflower.ir.rewrite import LATE, Outcome, Skip
 from tflower.tflite.builder import LOWERINGS, PREPARATIONS, TflBuilder
-from tflower.tflite.builtins import BUILTINS, Feature, declare
+from tflower.tflite.builtins import BUILTINS, Feature, declare_element_wise
 from tflower.tflite.fallbacks.ranks import MOST_DELEGATED_AXES
 
 
@@ -14,8 +14,8 @@ def _casts(*names: str) -> Feature:
     return lambda op: op.operands[0].dtype.name in names or op.result.dtype.name in names
 
 
-declare("abs", "f32 i32:5", most_axes=MOST_DELEGATED_AXES)
-declare(
+declare_element_wise("abs", "f32 i32:5", most_axes=MOST_DELEGATED_AXES)
+declare_element_wise(
     "cast",
     "f32 i8 ui8 i16 i32 i64 i1 ui16 ui32 f16 bf16 f64 complex<f32>",
     options="Cast",
@@ -28,19 +28,19 @@ declare(
         7: _casts("bf16"),
     },
 )
-declare("ceil", "f32", most_axes=MOST_DELEGATED_AXES)
-declare("cos", "f32", most_axes=MOST_DELEGATED_AXES)
-declare("exp", "f32", most_axes=MOST_DELEGATED_AXES)
-declare("floor", "f32", most_axes=MOST_DELEGATED_AXES)
-declare("log", "f32", most_axes=MOST_DELEGATED_AXES)
-declare("logical_not", "i1", most_axes=MOST_DELEGATED_AXES)
-declare("neg", "f32 i32 i64", most_axes=MOST_DELEGATED_AXES)
-declare("round", "f32", most_axes=MOST_DELEGATED_AXES)
-declare("rsqrt", "f32", most_axes=MOST_DELEGATED_AXES)
-declare("sign", "f32 i32:2", most_axes=MOST_DELEGATED_AXES)
-declare("sin", "f32", most_axes=MOST_DELEGATED_AXES)
-declare("sqrt", "f32", most_axes=MOST_DELEGATED_AXES)
-declare("square", "f32", most_axes=MOST_DELEGATED_AXES)
+declare_element_wise("ceil", "f32", most_axes=MOST_DELEGATED_AXES)
+declare_element_wise("cos", "f32", most_axes=MOST_DELEGATED_AXES)
+declare_element_wise("exp", "f32", most_axes=MOST_DELEGATED_AXES)
+declare_element_wise("floor", "f32", most_axes=MOST_DELEGATED_AXES)
+declare_element_wise("log", "f32", most_axes=MOST_DELEGATED_AXES)
+declare_element_wise("logical_not", "i1", most_axes=MOST_DELEGATED_AXES)
+declare_element_wise("neg", "f32 i32 i64", most_axes=MOST_DELEGATED_AXES)
+declare_element_wise("round", "f32", most_axes=MOST_DELEGATED_AXES)
+declare_element_wise("rsqrt", "f32", most_axes=MOST_DELEGATED_AXES)
+declare_element_wise("sign", "f32 i32:2", most_axes=MOST_DELEGATED_AXES)
+declare_element_wise("sin", "f32", most_axes=MOST_DELEGATED_AXES)
+declare_element_wise("sqrt", "f32", most_axes=MOST_DELEGATED_AXES)
+declare_element_wise("square", "f32", most_axes=MOST_DELEGATED_AXES)
 
 _SAME_NAMES = "Abs Ceil Cos Exp Floor Log Neg Round Rsqrt Sign Sin Sqrt Square".split()
 _BUILTINS = {f"tf.{name}": name.lower() for name in _SAME_NAMES} | {"tf.LogicalNot": "logical_not"}

@@ -18,7 +18,7 @@ from tflower.ir.core import Block, Op, Unknown, Value
 from tflower.ir.dims import product
 from tflower.ir.types import TensorType
 from tflower.tflite.builder import TflBuilder
-from tflower.tflite.builtins import BUILTINS
+from tflower.tflite.builtins import BUILTINS, is_element_wise
 from tflower.tflite.fuse.layers import window_of
 from tflower.tflite.speedups.convolutions import (
     CONVOLUTIONS,
@@ -37,11 +37,6 @@ _LAYERS = {*CONVOLUTIONS, "tfl.fully_connected", "tfl.batch_matmul"}
 _CUTTERS = {"tfl.slice", *CONVOLUTIONS}
 """These may read only a part, even to give their whole result."""
 _REDUCTIONS = {"tfl.mean", "tfl.sum", "tfl.reduce_max", "tfl.reduce_min"}
-_ELEMENT_WISE = {
-    f"tfl.{name}"
-    for name in """abs add div elu exp gelu hard_swish leaky_relu log logistic maximum minimum mul
-    neg relu relu6 relu_n1_to_1 rsqrt sqrt square squared_difference sub tanh""".split()
-}
 
 
 def narrow_to_what_is_read(function: Op) -> bool:
@@ -156,7 +151,7 @@ def _read_by_conv(op: Op, part: Part) -> Part:
 def _source_axes(op: Op, axis: int) -> Sequence[int | None]:
     """For the first operands, the axis that this one of the result follows position by position."""
     x, rank = op.operands[0] if op.operands else op.result, op.result.rank
-    if op.name in _ELEMENT_WISE or (op.name == "tfl.batch_matmul" and axis < rank - 2):
+    if _is_float_map(op) or (op.name == "tfl.batch_matmul" and axis < rank - 2):
         return [_unless_broadcast(y, axis - rank, op.result) for y in op.operands]
     if op.name == "tfl.batch_matmul" and axis == rank - 2:
         return [x.rank - (1 if op.attrs["adj_x"] else 2)]
@@ -174,6 +169,11 @@ def _source_axes(op: Op, axis: int) -> Sequence[int | None]:
             if after and (x.shape[source], product(x.shape[source + 1 :])) == (size, after):
                 return [source]
     raise Unknown("the op mixes the positions on this axis")
+
+
+def _is_float_map(op: Op) -> bool:
+    """XNNPACK slices only floats, so a part of anything else would split the delegated graph."""
+    return is_element_wise(op) and all(x.dtype is op.result.dtype for x in op.operands)
 
 
 def _unless_broadcast(x: Value, from_end: int, result: Value) -> int | None:
