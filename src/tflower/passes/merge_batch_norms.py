@@ -5,11 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from tflower.dialects.op_defs import attribute
-from tflower.ir.constants import SMALL
 from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.named_passes import named_pass
 from tflower.ir.rewrite import Outcome, RuleSet, Skip
 from tflower.ir.types import Array
+from tflower.ops.affine import require_movable, scaled_bias, scaled_weights
 from tflower.ops.builder import TfBuilder
 from tflower.ops.registry import DECOMPOSITIONS, SIMPLIFICATIONS
 from tflower.ops.windows import is_channels_first
@@ -49,6 +49,7 @@ def _path_to_layer(y: Value) -> list[Op]:
         is_bias = op.name == "tf.AddV2" and op.operands[1].constant and x.shape == y.shape
         if not (is_bias or (op.name in _RESHAPES and x.shape[-1:] == y.shape[-1:])):
             break
+        require_movable(op)
         y = x
     raise Unknown("no layer with constant weights of full precision feeds this op alone")
 
@@ -70,16 +71,12 @@ def _beside(vector: Array, y: Value, layer: Op) -> Array:
 
 def _scaled_weights(tf: TfBuilder, layer: Op, scale: Array) -> Value:
     weights = layer.operands[_WEIGHTS]
-    if len(weights.uses) > 1 and np.prod(weights.static_shape) > SMALL:
-        raise Unknown("a scaled copy would store the weights twice")
-    if not np.isfinite(scale).all():
-        raise Unknown("an infinite scale would turn zero weights into NaN")
     if layer.name == "tf.DepthwiseConv2dNative":
-        return tf.Mul(weights, scale.reshape(weights.static_shape[2:]))
+        return scaled_weights(tf, weights, scale.reshape(weights.static_shape[2:]))
     is_flipped = "Backprop" in layer.name or any(layer.pick("transpose_b", "adj_y").values())
     if is_flipped and weights.size_of(-2) != len(scale):
         raise Unknown("the weights of a grouped transposed convolution have no axis of outputs")
-    return tf.Mul(weights, scale[:, None] if is_flipped else scale)
+    return scaled_weights(tf, weights, scale[:, None] if is_flipped else scale)
 
 
 @_RULES.on("tf.Mul", "tf.RealDiv")
@@ -100,7 +97,7 @@ def scale_layer(tf: TfBuilder, op: Op) -> Outcome:
     for step in reversed(steps):
         tf.location = step.location
         if step.name == "tf.AddV2":
-            y = tf.AddV2(y, tf.Mul(step.operands[1], _beside(scale, y, layer)))
+            y = tf.AddV2(y, scaled_bias(step.operands[1].array(), _beside(scale, y, layer)))
         else:
             [y] = tf.rebuild(step, y, *step.operands[1:])
     return y
@@ -114,6 +111,7 @@ def shift_layer(tf: TfBuilder, op: Op) -> Outcome:
     y, shift = op.operands
     first, *_ = path = _path_to_layer(y)
     vector = _beside(_per_channel(shift, y, path[-1]), y, path[-1])
+    require_movable(op)
     if first.name == "tf.AddV2":
         [bias] = tf.rebuild(op, first.operands[1], tf.const(vector))
         return tf.AddV2(first.operands[0], bias)

@@ -6,6 +6,7 @@ import math
 
 from tflower.ir.core import Op, Value
 from tflower.ir.rewrite import Outcome
+from tflower.ops.affine import precedes_unlike_shift, rounds
 from tflower.ops.cotangents import conjugate
 from tflower.ops.reshaping import RESHAPES
 from tflower.stablehlo.builder import HloBuilder, lowering
@@ -36,7 +37,9 @@ _FARTHEST_SEARCH = 12
 
 @lowering(*_NATIVE)
 def lower_native(tf: HloBuilder, op: Op) -> Outcome:
-    return tf.hlo(_NATIVE[op.name], *tf.aligned(*op.operands))
+    """XLA sums the constants of two shifts in a row, and so makes x of (x + c) - c."""
+    result = tf.hlo(_NATIVE[op.name], *tf.aligned(*op.operands))
+    return tf.hlo("optimization_barrier", result) if precedes_unlike_shift(op) else result
 
 
 def _has_exact_reciprocal(x: Value) -> bool:
@@ -49,7 +52,9 @@ def _reaches_a_step(x: Value) -> bool:
     for _ in range(_FARTHEST_SEARCH):
         ops = {user for value in values for user in value.users}
         if any(
-            op.name in _STEPS or (op.name == "tf.Cast" and not op.result.dtype.is_float)
+            op.name in _STEPS
+            or rounds(op)
+            or (op.name == "tf.Cast" and not op.result.dtype.is_float)
             for op in ops
         ):
             return True

@@ -6,20 +6,12 @@ import numpy as np
 
 from tflower.dialects.tfl import ACTIVATION
 from tflower.ir import types
-from tflower.ir.constants import SMALL
-from tflower.ir.core import Op, Unknown, Value
+from tflower.ir.core import Op, Value
 from tflower.ir.rewrite import Outcome, Skip
 from tflower.ir.types import Array
+from tflower.ops.affine import require_movable, scaled_bias, scaled_weights
 from tflower.tflite.builder import FUSIONS, TflBuilder
 from tflower.tflite.fuse.layers import LAYERS, WEIGHTS, open_layer, per_channel
-
-_LARGEST = 2.0**22
-"""A larger addend is there to round or to mask, and a larger factor might overflow the weights."""
-
-
-def _require_modest(numbers: Array) -> None:
-    if not (np.abs(numbers) < _LARGEST).all():
-        raise Unknown("the constant is too large for the order of operations to change")
 
 
 def _bias(layer: Op) -> Array:
@@ -31,10 +23,7 @@ def _bias(layer: Op) -> Array:
 
 def _scaled_weights(tf: TflBuilder, layer: Op, scale: Array, axis: int) -> Value:
     weights = layer.operands[WEIGHTS]
-    if weights.constant is None or (len(weights.uses) > 1 and weights.constant.size > SMALL):
-        raise Unknown("the weights are computed, or a scaled copy would store them twice")
-    _require_modest(scale)
-    return tf.Mul(weights, scale.reshape(-1, *[1] * (weights.rank - 1 - axis)))
+    return scaled_weights(tf, weights, scale.reshape(-1, *[1] * (weights.rank - 1 - axis)))
 
 
 @FUSIONS.on("tfl.add", "tfl.sub", "tfl.mul", "tfl.div", commutative=True)
@@ -46,8 +35,7 @@ def fold_into_layer(tf: TflBuilder, op: Op, y: Value, constant: Value) -> Outcom
         return Skip("no layer without an activation feeds this op alone")
     if (vector := per_channel(constant, y)) is None:
         return Skip("the other operand is not one float constant for each channel")
-    if op.name in ("tfl.add", "tfl.sub"):
-        _require_modest(vector)
+    require_movable(op)
     positions, is_reversed, scale = LAYERS[layer.name], y is op.operands[1], None
     with np.errstate(all="ignore"):
         if op.name == "tfl.add":
@@ -58,7 +46,7 @@ def fold_into_layer(tf: TflBuilder, op: Op, y: Value, constant: Value) -> Outcom
             scale, bias = np.full_like(vector, -1), vector - _bias(layer)
         elif op.name == "tfl.mul" or not is_reversed:
             scale = vector if op.name == "tfl.mul" else 1 / vector
-            bias = _bias(layer) * scale
+            bias = scaled_bias(_bias(layer), scale)
         else:
             return Skip("dividing by the layer is not affine")
     changes = {positions.bias: tf.const(bias)}

@@ -15,6 +15,7 @@ from tflower.ir import types
 from tflower.ir.constants import SMALL
 from tflower.ir.core import Op, Value
 from tflower.ir.rewrite import Outcome, RuleSet, Skip
+from tflower.ops.affine import require_movable
 from tflower.tflite.builder import NO_ACTIVATION, TflBuilder
 from tflower.tflite.fuse.layers import open_layer, per_channel, window_of
 from tflower.tflite.speedups.convolutions import channel_wise, first_window, framed, is_pointwise
@@ -83,6 +84,7 @@ def scale_and_shift_at_once(tf: TflBuilder, add: Op, scaled: Value, addend: Valu
     scale, shift = per_channel(factor, x), per_channel(addend, x)
     if scale is None or shift is None:
         return Skip("the constants are not one float for each channel")
+    require_movable(add)
     return channel_wise(tf, x, scale, shift, x.tensor_type, activation=add.attrs[ACTIVATION])
 
 
