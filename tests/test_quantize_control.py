@@ -176,9 +176,16 @@ def fragile(tmp_path_factory):
     return model(tmp_path_factory.mktemp("fragile"), ROW, main=build)
 
 
-def test_noise_is_warned_of_with_its_source(fragile):
-    [warning] = quantize(fragile, calibration=feeds(ROW)).diagnostics
-    assert warning.code == "quantization-noise" and "'drop'" in warning.message
+def test_noise_that_max_error_allows_is_warned_of_with_its_source(fragile):
+    [warning] = quantize(fragile, calibration=feeds(ROW), max_error=100).diagnostics
+    assert warning.code == "quantization-noise" and "'lift'" in warning.message
+
+
+def test_only_the_layers_that_make_noise_keep_their_precision(fragile):
+    converted = quantize(fragile, calibration=feeds(ROW))
+    assert {row["node"] for row in converted.report["quantization"]["kept"]} == {"lift", "drop"}
+    [warning] = converted.diagnostics
+    assert warning.code == "kept-precise" and "'drop'" in warning.message
 
 
 def test_max_error_keeps_only_the_layers_at_fault(fragile):

@@ -11,20 +11,21 @@ from typing import Any, Self
 from tflower.api.conversion import Conversion, convert
 from tflower.api.files import PathLike
 from tflower.api.model import Model, load
-from tflower.ir.diagnostics import error, listed, render
+from tflower.api.verification.error import VerificationError
+from tflower.ir.diagnostics import Diagnostic, error, listed, render
 from tflower.lite import exporting, settings
 from tflower.lite.settings import OpsSet, Optimize, TargetSpec
 
 _HONOURED = {
     "optimizations", "representative_dataset", "target_spec", "inference_input_type",
-    "inference_output_type", "verify", "report",
+    "inference_output_type", "verify", "max_error", "report",
 }  # fmt: skip
 # TensorFlow 1's way to quantize. Ignoring it would give a model that takes other inputs.
 _REFUSED = ("quantized_input_stats", "default_ranges_stats")
 
 
 class TFLiteConverter:
-    """Besides `tf.lite`'s settings it has `verify`, and once it has converted, `report`."""
+    """Besides `tf.lite`'s settings it has `verify`, `max_error` and, after converting, `report`."""
 
     def __init__(self, open_model: Callable[[Path], Model]) -> None:
         """Use one of the `from_` methods."""
@@ -35,6 +36,7 @@ class TFLiteConverter:
         self.inference_input_type: Any = "float32"
         self.inference_output_type: Any = "float32"
         self.verify = True
+        self.max_error: float | None = None
         self.report: dict[str, Any] = {}
 
     @classmethod
@@ -115,6 +117,8 @@ class TFLiteConverter:
                 )
                 raise error("bad-usage", message)
             chosen |= {} if name == "float32" else {side: name}
+        if self.max_error is not None:
+            chosen["max_error"] = self.max_error
         if "GPU" in (getattr(self.target_spec, "experimental_supported_backends", None) or ()):
             chosen["profile"] = "gpu"
         return chosen | {"allow_flex": OpsSet.SELECT_TF_OPS in self._ops}
@@ -136,6 +140,12 @@ class TFLiteConverter:
         """With no set of float ops among the supported ones, no op may stay in float."""
         if self._ops & {OpsSet.TFLITE_BUILTINS, OpsSet.SELECT_TF_OPS} or not self._ops:
             return
+        if kept := result.report.get("quantization", {}).get("kept"):
+            nodes = listed(dict.fromkeys(row["node"] for row in kept), 3)
+            code = "quantization-noise" if self.max_error is None else "max-error-missed"
+            message = f"the model needs more precision at {nodes} than supported_ops allows"
+            hint = "add OpsSet.TFLITE_BUILTINS to target_spec.supported_ops, or set a max_error"
+            raise VerificationError(result.report, Diagnostic(code, message, hint=hint))
         if left := {item.op: None for item in result.diagnostics if item.code == "stays-float"}:
             message = f"{listed(left)} stayed in float, which supported_ops does not allow"
             hint = "add OpsSet.TFLITE_BUILTINS to target_spec.supported_ops"

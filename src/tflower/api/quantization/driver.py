@@ -3,34 +3,34 @@
 from __future__ import annotations
 
 import functools
-import math
 import tempfile
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
 from tflower.api.files import os_errors
 from tflower.api.job import Job
-from tflower.api.quantization import reporting
+from tflower.api.quantization import reporting, samples
 from tflower.api.quantization.feeds import Call, Feeds
-from tflower.api.quantization.measuring import Gauge, largest_error
-from tflower.api.quantization.search import Search, layers_in
+from tflower.api.quantization.measuring import Distances, Gauge, largest_error, worst_ruin
+from tflower.api.quantization.ranking import worst_first
+from tflower.api.quantization.search import DOUBTFUL, GOOD, Changes, layers_in, rescue, within_bound
 from tflower.api.quantization.settings import Settings
 from tflower.api.tflite_files import verify_on
 from tflower.api.verification.litert import LiteRT
 from tflower.api.verification.runtime import Calls, Results
+from tflower.dialects.tf_saved_model import named_outputs
 from tflower.ir.core import Op, Value
-from tflower.ir.diagnostics import error
+from tflower.ir.diagnostics import Error, error, listed
 from tflower.tflite.quantize.post_training.calibration import Data
+from tflower.tflite.quantize.post_training.modules import signatures
+from tflower.tflite.quantize.post_training.plan import FLOAT
 from tflower.tflite.quantize.post_training.probes import Probe, Seen
 from tflower.tflite.quantize.post_training.quantizer import Build, Quantizer
 from tflower.tflite.runtime import Process, RuntimeFailure
 
-_MEASURED_CALLS = {"int16": 8}
-"""Of each signature, when only the report needs them. LiteRT's 16-bit kernels are slow."""
-_USUAL_MEASURED_CALLS, _BOUNDED_CALLS, _CALLS_FOR_LAYERS = 32, 256, 8
+_CALLS_FOR_LAYERS = 8
 
 
 class _Recording(LiteRT):
@@ -43,7 +43,9 @@ class _Recording(LiteRT):
         return self.run_module(calls, timeout)
 
 
-def quantized(job: Job, module: Op, settings: Settings) -> tuple[Op, dict[str, Any]]:
+def quantized(
+    job: Job, module: Op, settings: Settings, require_fit: Callable[[Op], None]
+) -> tuple[Op, dict[str, Any]]:
     """The new module and its report. If the float module fails verification, that and nothing."""
     with ExitStack() as stack:
         stack.enter_context(os_errors("write", Path(tempfile.gettempdir())))
@@ -55,17 +57,25 @@ def quantized(job: Job, module: Op, settings: Settings) -> tuple[Op, dict[str, A
         verify_on(job, runtime := _Recording(module, folder))
         if job.verdict.fault:
             return module, {}
-        run = _Run(job, module, settings, stack.enter_context(closing(Process(folder))))
-        return run.quantize(feeds, runtime)
+        process = stack.enter_context(closing(Process(folder)))
+        return _Run(job, module, settings, process, require_fit).quantize(feeds, runtime)
 
 
 class _Run:
-    def __init__(self, job: Job, module: Op, settings: Settings, process: Process) -> None:
+    def __init__(
+        self,
+        job: Job,
+        module: Op,
+        settings: Settings,
+        process: Process,
+        require_fit: Callable[[Op], None],
+    ) -> None:
         self._job, self._module, self._settings, self._process = job, module, settings, process
+        self._require_fit = require_fit
 
     def quantize(self, feeds: Feeds | None, runtime: _Recording) -> tuple[Op, dict[str, Any]]:
         settings, manager = self._settings, self._job.manager
-        origin, calls = self._measured_calls(feeds, runtime)
+        calls = samples.measured_calls(self._verified_calls(runtime), feeds, settings)
         obstacle = runtime.obstacle()
         if obstacle and (feeds or settings.max_error is not None):
             raise error("cannot-quantize", f"this needs to run the model, but {obstacle}")
@@ -79,22 +89,30 @@ class _Run:
         report: dict[str, Any] = {"error": None, "snr_db": None, "measured_on": None, "calls": 0}
         if calls:
             with manager.stage("measure"):
-                build, report = self._measure(quantizer, build, calls)
-            report |= {"measured_on": origin, "calls": len(calls)}
+                try:
+                    build, report = self._measure(quantizer, build, calls)
+                except RuntimeFailure as failure:
+                    hint = "this is a fault in tflower or LiteRT; --exclude may avoid the op"
+                    message = f"the quantized model does not run: {failure}"
+                    raise error("runtime-failed", message, hint=hint) from None
+        if build.precisions:
+            self._warn_of_unmeasured(calls, obstacle)
         manager.dump(build.module, "quantize")
         manager.notes += reporting.notes(build, settings, feeds.unfed if feeds else [])
         described = reporting.described(build, settings, len(feeds) if feeds else 0)
         return build.module, described | report
 
-    def _measured_calls(self, feeds: Feeds | None, runtime: _Recording) -> tuple[str, list[Call]]:
-        """The user's inputs for verification are the fairest, and generated ones the least."""
-        is_given = bool(self._job.verifier and self._job.verifier._given and runtime.calls)
-        if feeds and not is_given:
-            usual = _MEASURED_CALLS.get(self._settings.mode, _USUAL_MEASURED_CALLS)
-            most = usual if self._settings.max_error is None else _BOUNDED_CALLS
-            return "calibration feeds", list(_spread(feeds, most))
-        calls = [Call("", key, feed) for key, feed in runtime.calls if key != runtime.reset]
-        return "the given inputs" if is_given else "generated inputs", calls
+    def _verified_calls(self, runtime: _Recording) -> list[Call]:
+        calls = [(key, feed) for key, feed in runtime.calls if key != runtime.reset]
+        given = self._job.verifier._given if self._job.verifier else []
+        return samples.labelled(calls, list(map(set, given)))
+
+    def _warn_of_unmeasured(self, calls: Sequence[Call], obstacle: str) -> None:
+        fed = {call.signature for call in calls}
+        keys = [k for k, f in signatures(self._module).items() if named_outputs(f) and k not in fed]
+        if keys and (calls or self._job.verifier):
+            why = obstacle or "there are no inputs to run it on; give some with --calibration"
+            self._job.manager.notes.append(reporting.not_measured(keys, why))
 
     def _quantizer(self, feeds: Feeds | None) -> Quantizer:
         settings = self._settings
@@ -124,35 +142,53 @@ class _Run:
     def _measure(
         self, quantizer: Quantizer, build: Build, calls: Sequence[Call]
     ) -> tuple[Build, dict[str, Any]]:
-        settings, changes = self._settings, {}
-        bound = math.inf if settings.max_error is None else settings.max_error
+        settings, job = self._settings, self._job
+        gauge = Gauge(self._process, self._module, quantizer, calls)
+        first = gauge.measure(build)
+        if settings.max_error is None and _needs_more_calls(first.judged):
+            calls = samples.with_variations(calls, self._process, self._module)
+            if len(calls) > len(gauge.calls):
+                gauge = Gauge(self._process, self._module, quantizer, calls)
+                first = gauge.measure(build)
+        changes: Changes = {}
+        if settings.max_error is None and worst_ruin(first.judged) > DOUBTFUL:
+            changes = rescue(gauge, build, settings, self._allowed(build))
+        elif largest_error(first.outputs) > settings.bound and settings.finer_precisions:
+            changes = within_bound(gauge, build, settings)
+        build = quantizer.build(changes) if changes else build
+        outputs, judged = gauge.measure(build) if changes else first
+        # A layer whose weights are too few to narrow gets more than it was promised.
+        changes = {op: build.precisions.get(op, FLOAT) for op in changes}
+        if largest_error(outputs) > settings.bound:
+            job.verdict.fault = reporting.missed_bound(outputs, settings.bound)
+        elif worst_ruin(judged) > 1:
+            worst = next(iter(worst_first(gauge, build, layers_in(quantizer, build))), None)
+            noise = reporting.noise(judged, worst, settings)
+            if settings.max_error is None:
+                job.verdict.fault = noise
+            else:
+                job.manager.notes.append(noise)
+        elif changes and settings.max_error is None:
+            job.manager.notes.append(reporting.rescued(first.judged, changes))
+        if random := dict.fromkeys(sorted(output.signature for output in gauge.random)):
+            why = f"random ops decide {listed(sorted({output.name for output in gauge.random}))}"
+            job.manager.notes.append(reporting.not_measured(list(random), why))
+        report = reporting.errors(outputs, samples.reported(calls), changes)
+        if settings.layer_errors:
+            report["layers"] = gauge.layers(build, _CALLS_FOR_LAYERS)
+        return build, report
+
+    def _allowed(self, build: Build) -> Callable[[Op], bool]:
+        """If the build does not suit the profile anyway, that is for the profile to report."""
+        return self._fits if self._fits(build.module) else lambda module: True
+
+    def _fits(self, module: Op) -> bool:
         try:
-            gauge = Gauge(self._process, self._module, calls)
-            distances = gauge.outputs(build.module)
-            if largest_error(distances) > bound and settings.finer_precisions:
-                search = Search(quantizer, gauge, bound, settings.progress)
-                changes = search.changes(layers_in(quantizer, build), settings.finer_precisions)
-                build = quantizer.build(changes)
-                distances = gauge.outputs(build.module)
-            is_noise = bool(reporting.noisy_outputs(distances))
-            wants_layers = settings.layer_errors or is_noise
-            layers = gauge.layers(quantizer, build, _CALLS_FOR_LAYERS) if wants_layers else []
-        except RuntimeFailure as failure:
-            hint = "this is a fault in tflower or LiteRT; --exclude may avoid the op"
-            message = f"the quantized model does not run: {failure}"
-            raise error("runtime-failed", message, hint=hint) from None
-        if largest_error(distances) > bound:
-            self._job.verdict.fault = reporting.missed_bound(distances, bound)
-        elif is_noise:
-            self._job.manager.notes.append(reporting.noise_warning(distances, layers))
-        report = reporting.errors(distances, changes)
-        return build, report | ({"layers": layers} if settings.layer_errors else {})
+            self._require_fit(module)
+        except Error:
+            return False
+        return True
 
 
-def _spread(feeds: Feeds, most: int) -> Iterable[Call]:
-    """Evenly over each signature's feeds, in their order."""
-    counts, passed = Counter(call.signature for call in feeds), Counter[str]()
-    for call in feeds:
-        if passed[call.signature] * most % counts[call.signature] < most:
-            yield call
-        passed[call.signature] += 1
+def _needs_more_calls(judged: Distances) -> bool:
+    return any(found.ruin > GOOD or found.may_be_chance for found in judged.values())

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import pickle
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,7 +25,7 @@ from tflower.tflite.quantize.post_training.modules import signatures
 
 class Call(NamedTuple):
     label: str
-    """The file or the item that it came from."""
+    """Where it came from: the file or the item, or in a measurement, the kind of inputs."""
     signature: str
     feed: Mapping[str, Array]
 
@@ -60,6 +62,20 @@ class Feeds:
     def __iter__(self) -> Iterator[Call]:
         with self._spool.open("rb") as file:
             yield from (pickle.load(file) for _ in range(self._count))
+
+
+def spread(calls: Sequence[Call], most: int) -> list[Call]:
+    """At most so many of each label and signature, evenly spaced and in their order."""
+    kinds = [call[:2] for call in calls]
+    return list(itertools.compress(calls, evenly(kinds, most)))
+
+
+def evenly(kinds: Sequence[Hashable], most: int) -> Iterator[bool]:
+    """Whether to take each item, so as to have at most so many of each kind."""
+    counts, passed = Counter(kinds), Counter[Hashable]()
+    for kind in kinds:
+        yield passed[kind] * most % counts[kind] < most
+        passed[kind] += 1
 
 
 def _is_path(given: Any) -> bool:

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tflower.api.quantization.feeds import Call
-from tflower.api.quantization.settings import node_names
-from tflower.api.verification.compare import is_exact_kind, relative_error
+from tflower.api.quantization.distance import Distance, OutputDistance
+from tflower.api.quantization.feeds import Call, spread
+from tflower.api.quantization.selections import selection_in
+from tflower.api.quantization.settings import node_name
 from tflower.dialects.tf_saved_model import named_inputs, named_outputs
 from tflower.ir.core import Op, Value
 from tflower.ir.types import Array
@@ -22,107 +22,107 @@ from tflower.tflite.quantize.post_training.probes import Probe
 from tflower.tflite.quantize.post_training.quantizer import Build, Quantizer
 from tflower.tflite.runtime import Process
 
-_MOST_DECIBELS = 150.0
-"""Beyond float32's own precision. JSON has no infinity."""
+_RANDOM = ("tfl.multinomial", "tfl.random_standard_normal", "tfl.random_uniform")
 
 
-@dataclass
-class Distance:
-    """Of one tensor, over several calls."""
-
-    error: float = 0
-    """As verification's, in the worst call. For integers, the share of them that differ."""
-    signal: float = 0
-    noise: float = 0
-    differing: int = 0
-    compared: int = 0
-
-    def add(self, found: Array, expected: Array) -> None:
-        if expected.dtype == np.uint8:  # Pixels, for which to be one off is not to be wrong.
-            found, expected = found.astype(np.float32), expected.astype(np.float32)
-        if found.shape != expected.shape:
-            self.error = self.noise = math.inf
-        elif is_exact_kind(expected):
-            self.differing += int(np.count_nonzero(found != expected))
-            self.compared += expected.size
-            if self.error < math.inf:
-                self.error = self.differing / max(self.compared, 1)
-        else:
-            self.error = max(self.error, relative_error(found, expected))
-            finite = np.isfinite(expected)
-            self.signal += _energy(expected[finite])
-            self.noise += _energy(found[finite] - expected[finite])
-
-    @property
-    def noise_share(self) -> float:
-        if self.compared:
-            return self.error
-        share = self.noise / self.signal if self.signal else math.inf if self.noise else 0
-        return math.inf if math.isnan(share) else share
-
-    @property
-    def decibels(self) -> float | None:
-        """The signal-to-noise ratio. Integers have none."""
-        if self.compared:
-            return None
-        ratio = -10 * math.log10(self.noise_share) if self.noise_share else math.inf
-        return round(min(max(ratio, -_MOST_DECIBELS), _MOST_DECIBELS), 1)
-
-    def to_json(self) -> dict[str, Any]:
-        return {"error": self.error if self.error < math.inf else None, "snr_db": self.decibels}
+class Output(NamedTuple):
+    origin: str
+    """The label of the calls. Each kind of input is judged apart."""
+    signature: str
+    name: str
 
 
-def _energy(values: Array) -> float:
-    return float(np.square(np.abs(values), dtype=np.float64).sum())
-
-
-Distances = dict[tuple[str, str], Distance]
-"""By signature and output."""
+Distances = dict[Output, OutputDistance]
 
 
 def largest_error(distances: Distances) -> float:
     return max((distance.error for distance in distances.values()), default=0)
 
 
+def worst_ruin(distances: Distances) -> float:
+    return max((distance.ruin for distance in distances.values()), default=0)
+
+
+class Measurement(NamedTuple):
+    outputs: Distances
+    judged: Distances
+    """What tells whether the model is noise: the outputs, or what a detector picks them from."""
+
+
+def results(process: Process, module: Op, calls: Sequence[Call]) -> Iterator[dict[str, Array]]:
+    functions = signatures(module)
+    with process.loaded(module) as run:
+        for _, key, feed in calls:
+            inputs, outputs = named_inputs(functions[key]), named_outputs(functions[key])
+            found = run(key, {name: as_stored(feed[name], x) for name, x in inputs.items()})
+            yield {name: as_real(found[name], x) for name, x in outputs.items()}
+
+
 class Gauge:
-    def __init__(self, process: Process, reference: Op, calls: Sequence[Call]) -> None:
-        self._process, self.calls = process, calls
-        self._expected = list(self._results(reference, calls))
+    def __init__(
+        self, process: Process, reference: Op, quantizer: Quantizer, calls: Sequence[Call]
+    ) -> None:
+        self._process, self._reference = process, reference
+        self.quantizer, self.calls = quantizer, calls
+        self._expected = list(results(process, reference, calls))
+        functions = signatures(quantizer.module)
+        self._selections = {key: selection_in(function) for key, function in functions.items()}
+        self.random: set[Output] = set()
+        """The outputs in which two runs of the float module already differ."""
+        if any(op.name in _RANDOM for op in reference.walk()):
+            self.random = {key for key, found in self._outputs(reference).items() if found.error}
 
-    def _results(self, module: Op, calls: Sequence[Call]) -> Iterator[dict[str, Array]]:
-        functions = signatures(module)
-        with self._process.loaded(module) as run:
-            for _, key, feed in calls:
-                inputs, outputs = named_inputs(functions[key]), named_outputs(functions[key])
-                found = run(key, {name: as_stored(feed[name], x) for name, x in inputs.items()})
-                yield {name: as_real(found[name], x) for name, x in outputs.items()}
+    def on_fewer(self, most: int) -> Gauge:
+        """With at most so many calls of each signature and origin."""
+        if len(calls := spread(self.calls, most)) == len(self.calls):
+            return self
+        return Gauge(self._process, self._reference, self.quantizer, calls)
 
-    def outputs(self, module: Op, most_calls: int | None = None) -> Distances:
-        distances: Distances = {}
-        calls = self.calls[:most_calls]
-        for index, found in enumerate(self._results(module, calls)):
+    def _outputs(self, module: Op) -> Distances:
+        distances: Distances = defaultdict(OutputDistance)
+        for index, found in enumerate(results(self._process, module, self.calls)):
+            origin, signature, _ = self.calls[index]
             for name, expected in self._expected[index].items():
-                distance = distances.setdefault((calls[index].signature, name), Distance())
-                distance.add(found[name], expected)
+                distances[Output(origin, signature, name)].add(found[name], expected)
         return distances
 
-    def layers(self, quantizer: Quantizer, build: Build, most_calls: int) -> list[dict[str, Any]]:
-        """A row for each layer, in order."""
-        source, ops = quantizer.module, quantizer.layers
-        pairs = {op.results[0]: build.values[op.results[0]] for op in ops if _gives_floats(op)}
-        total, rounding = ({x: Distance() for x in pairs} for _ in range(2))
-        limits = {x: np.array(quantizer.limits(x), np.float32) for x in pairs}
+    def measure(self, build: Build) -> Measurement:
+        outputs = {k: x for k, x in self._outputs(build.module).items() if k not in self.random}
+        picked = {key for key in outputs if key.name in self._selections[key.signature].outputs}
+        judged: Distances = defaultdict(OutputDistance)
+        judged |= {key: found for key, found in outputs.items() if key not in picked}
+        candidates = [x for found in self._selections.values() for x in found.candidates]
+        for (origin, key, _), x, found, expected in self.tensors(build, candidates):
+            judged[Output(origin, key, node_name(x.op) if x.op else "")].add(found, expected)
+        return Measurement(outputs, judged)
+
+    def tensors(
+        self, build: Build, values: Collection[Value], most_calls: int | None = None
+    ) -> Iterator[tuple[Call, Value, Array, Array]]:
+        """What these tensors of the quantizer's module hold in the build, and what they should."""
+        if not values:
+            return
+        pairs = {x: build.values[x] for x in values}
+        limits = {x: np.array(self.quantizer.limits(x), np.float32) for x in pairs}
         with (
-            Probe(source, pairs).running_on(self._process) as exact,
+            Probe(self.quantizer.module, pairs).running_on(self._process) as exact,
             Probe(build.module, pairs.values()).running_on(self._process) as rounded,
         ):
-            for _, key, feed in self.calls[:most_calls]:
-                expected, found = exact(key, feed), rounded(key, feed)
+            for call in spread(self.calls, most_calls or len(self.calls)):
+                expected, found = (probe(call.signature, call.feed) for probe in (exact, rounded))
                 for x, y in pairs.items():
                     for a, b in zip(found.get(y, ()), expected.get(x, ()), strict=False):
-                        for distance, stored in ((total[x], a), (rounding[x], as_stored(b, y))):
-                            distance.add(as_real(stored, y).clip(*limits[x]), b.clip(*limits[x]))
-        return [_row(x, build, total[x], rounding[x]) for x in pairs if total[x].signal]
+                        yield call, x, as_real(a, y).clip(*limits[x]), b.clip(*limits[x])
+
+    def layers(self, build: Build, most_calls: int) -> list[dict[str, Any]]:
+        """A row for each layer, in order."""
+        values = [op.results[0] for op in self.quantizer.layers if _gives_floats(op)]
+        total, rounding = ({x: Distance() for x in values} for _ in range(2))
+        for _, x, found, expected in self.tensors(build, values, most_calls):
+            y, limits = build.values[x], np.array(self.quantizer.limits(x), np.float32)
+            total[x].add(found, expected)
+            rounding[x].add(as_real(as_stored(expected, y), y).clip(*limits), expected)
+        return [_row(x, build, total[x], rounding[x]) for x in values if total[x].signal]
 
 
 def _gives_floats(op: Op) -> bool:
@@ -133,7 +133,7 @@ def _row(x: Value, build: Build, total: Distance, rounding: Distance) -> dict[st
     assert x.op is not None
     is_rounded = quantization_of(build.values[x]) is not None
     return {
-        "node": next(iter(node_names(x.op)), ""),
+        "node": node_name(x.op),
         "op": BUILTINS[x.op.name].code,
         "precision": str(build.precisions.get(x.op, FLOAT)),
         **total.to_json(),

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from tflower.api.inspection import describe_scale
+from tflower.api.quantization.feeds import Call
 from tflower.api.quantization.measuring import Distances, largest_error
-from tflower.api.quantization.settings import Settings, node_names
+from tflower.api.quantization.settings import Settings, node_name
 from tflower.dialects.tf_saved_model import named_inputs, named_outputs
 from tflower.ir.core import Op, Value
 from tflower.ir.diagnostics import Diagnostic, listed
@@ -18,12 +18,6 @@ from tflower.tflite.builtins import BUILTINS
 from tflower.tflite.quantize.post_training.modules import signatures
 from tflower.tflite.quantize.post_training.plan import Precision
 from tflower.tflite.quantize.post_training.quantizer import Build
-
-_NOISE_SHARE = 0.1
-"""10 dB."""
-_DIFFERING_SHARE = 0.5
-_CLEAN_DECIBELS = 40
-"""What one rounding to 8 bits leaves. A fall to this is no sign of trouble."""
 
 
 def described(build: Build, settings: Settings, feeds: int) -> dict[str, Any]:
@@ -43,18 +37,25 @@ def _scales(values: Mapping[str, Value]) -> dict[str, Any]:
     return {name: scale for name, x in values.items() if (scale := describe_scale(x))}
 
 
-def errors(distances: Distances, changes: Mapping[Op, Precision]) -> dict[str, Any]:
+def errors(
+    distances: Distances, calls: Sequence[Call], changes: Mapping[Op, Precision]
+) -> dict[str, Any]:
+    """On these calls, of all that were measured."""
+    kinds = {call[:2] for call in calls}
+    distances = {key: found for key, found in distances.items() if key[:2] in kinds}
     outputs: dict[str, Any] = {}
-    for (signature, name), distance in distances.items():
+    for (_, signature, name), distance in distances.items():
         outputs.setdefault(signature, {})[name] = distance.to_json()
     ratios = [ratio for found in distances.values() if (ratio := found.decibels) is not None]
     error = largest_error(distances)
     return {
         "error": error if error < math.inf else None,
         "snr_db": min(ratios, default=None),
+        "measured_on": " and ".join(dict.fromkeys(call.label for call in calls)),
+        "calls": len(calls),
         "outputs": outputs,
         "kept": [
-            {"node": next(iter(node_names(op)), ""), "op": _code(op), "precision": str(precision)}
+            {"node": node_name(op), "op": _code(op), "precision": str(precision)}
             for op, precision in changes.items()
         ],
     }
@@ -82,31 +83,61 @@ def notes(build: Build, settings: Settings, unfed: Sequence[str]) -> Iterator[Di
         yield Diagnostic("nothing-quantized", message, severity="note", pass_name="quantize")
 
 
-def noisy_outputs(distances: Distances) -> list[str]:
-    return [
-        name
-        for (_, name), found in distances.items()
-        if found.noise_share > (_DIFFERING_SHARE if found.compared else _NOISE_SHARE)
-    ]
+def not_measured(keys: Sequence[str], why: str) -> Diagnostic:
+    message = f"nothing shows that the quantized signature {listed(keys)} is more than noise: {why}"
+    return Diagnostic("not-measured", message, severity="warning", pass_name="quantize")
 
 
-def noise_warning(distances: Distances, layers: Sequence[Mapping[str, Any]]) -> Diagnostic:
-    names = listed(dict.fromkeys(noisy_outputs(distances)))
-    message = f"quantization has turned much of the output {names} into noise"
-    ratios = [_CLEAN_DECIBELS, *(min(row["snr_db"], _CLEAN_DECIBELS) for row in layers)]
-    if drops := [before - after for before, after in itertools.pairwise(ratios)]:
-        worst = layers[drops.index(max(drops))]
-        message += f"; most is lost at {worst['op']} '{worst['node']}'"
-    hint = (
-        "see --layer-errors, then use --max-error, --exclude, or calibration data like real inputs"
+def _damage(distances: Distances) -> str:
+    (origin, _, name), worst = max(distances.items(), key=lambda item: item[1].ruin)
+    if worst.noise_share == math.inf:
+        state = "has NaN, infinity or a shape that the float model has not"
+    elif worst.decibels is None:
+        state = f"differs in {worst.differing} of {worst.compared} elements"
+    else:
+        state = f"has a signal to noise of {worst.decibels:.1f} dB"
+    return f"'{name}' {state} on {origin}"
+
+
+def rescued(before: Distances, changes: Mapping[Op, Precision]) -> Diagnostic:
+    kinds: dict[Precision, list[Op]] = {}
+    for op, precision in changes.items():
+        kinds.setdefault(precision, []).append(op)
+    kept = "; ".join(
+        f"{precision} for {listed(dict.fromkeys(map(node_name, ops)), 2)} ({_census(ops)})"
+        for precision, ops in kinds.items()
     )
+    message = f"with every layer quantized, {_damage(before)}, so some keep more precision: {kept}"
+    hint = "--max-error sets a bound of your own"
+    return Diagnostic("kept-precise", message, hint=hint, severity="warning", pass_name="quantize")
+
+
+def _census(ops: Sequence[Op]) -> str:
+    return ", ".join(f"{count} {code}" for code, count in Counter(map(_code, ops)).most_common())
+
+
+def noise(distances: Distances, worst: Op | None, settings: Settings) -> Diagnostic:
+    """An error, unless the user's own bound allows it."""
+    message = f"quantization turns the model's results into noise: {_damage(distances)}"
+    if worst:
+        message += f"; most is lost at {_code(worst)} '{node_name(worst)}'"
+    remedies = ["see --layer-errors", "calibrate on data like real inputs"]
+    if settings.mode == "int8" and settings.integer_only:
+        remedies.append("try --quantize int16")
+    if {settings.input_type, settings.output_type} != {"float32"} or settings.integer_only:
+        remedies.append("let inputs, outputs and layers be float32")
+    is_allowed = settings.max_error is not None
     return Diagnostic(
-        "quantization-noise", message, hint=hint, severity="warning", pass_name="quantize"
+        "quantization-noise",
+        message,
+        hint=f"{', '.join(remedies)}, or set {'a lower ' * is_allowed}--max-error",
+        severity="warning" if is_allowed else "error",
+        pass_name="quantize",
     )
 
 
 def missed_bound(distances: Distances, bound: float) -> Diagnostic:
-    (_, name), worst = max(distances.items(), key=lambda item: item[1].error)
+    (*_, name), worst = max(distances.items(), key=lambda item: item[1].error)
     message = (
         f"output '{name}' is off by {worst.error:.2g} with every layer at its finest precision,"
         f" and --max-error is {bound:g}"

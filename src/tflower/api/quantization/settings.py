@@ -65,11 +65,30 @@ class Settings:
         return _MODES[self.mode]._replace(weights=4) if self.weight_bits == 4 else _MODES[self.mode]
 
     @property
+    def bound(self) -> float:
+        return math.inf if self.max_error is None else self.max_error
+
+    @property
     def finer_precisions(self) -> list[Precision]:
         """What a layer may be given to lessen the error, the cheapest first."""
         finer = [_MODES[self.mode]] if self.weight_bits == 4 else []
         finer += {"dynamic": [_MODES["float16"]], "int8": [_MODES["int16"]]}.get(self.mode, [])
         return finer if self.integer_only else [*finer, FLOAT]
+
+    @property
+    def rescues(self) -> tuple[Precision, list[Precision]]:
+        """What saves a model from noise: for ops without weights, and in turn for those with them.
+
+        LiteRT's 16-bit kernels are slower than its float ones, so they are not among these.
+        """
+        wider = [_MODES[self.mode]] if self.weight_bits == 4 else []
+        if self.integer_only:
+            return self.precision, wider
+        if self.mode == "float16":
+            return FLOAT, [FLOAT]
+        if not self.is_integer:
+            return FLOAT, [*wider, _MODES["float16"], FLOAT]
+        return FLOAT, [*wider, _MODES["dynamic"], _MODES["float16"], FLOAT]
 
     def excluded(self, ops: Sequence[Op]) -> set[Op]:
         included = _matching(self.include, ops) if self.include else set(ops)
@@ -86,6 +105,10 @@ def node_names(op: Op) -> list[str]:
     """The user's nodes that the op was made from. The first is the one that gave its result."""
     # TensorFlow's converter joins them with semicolons.
     return [name for node in nodes(op.location) for name in node.name.split(";") if name]
+
+
+def node_name(op: Op) -> str:
+    return next(iter(node_names(op)), "")
 
 
 def _matching(patterns: Sequence[str], ops: Sequence[Op]) -> set[Op]:

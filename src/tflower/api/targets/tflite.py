@@ -68,7 +68,7 @@ def convert(
     if settings:
         from tflower.api.quantization.driver import quantized
 
-        module, report["quantization"] = quantized(job, module, settings)
+        module, report["quantization"] = quantized(job, module, settings, fitting.require_fit)
     if not job.verdict.fault:
         fitting.require_fit(module)
     if not (labels is None and input_mean is None and input_std is None):

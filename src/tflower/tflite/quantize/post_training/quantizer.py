@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from tflower.dialects.tf_saved_model import named_inputs, named_outputs
 from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.diagnostics import error
 from tflower.ir.symbols import entry_functions, update_type
-from tflower.ir.types import QuantizedType
+from tflower.ir.types import Array, QuantizedType
 from tflower.tflite.builtins import BUILTINS
 from tflower.tflite.pipeline import lower_constants
 from tflower.tflite.quantize import schemes
@@ -92,6 +93,16 @@ class Quantizer:
         """Beyond these, a tensor of the float module is clamped at no cost."""
         bits = self.precision.activations
         return self._calibration.limits(x, bits) if self._calibration else (-np.inf, np.inf)
+
+    def rounded(self, x: Value, values: Array) -> Array:
+        """What a tensor of the float module would keep of these values, were it stored alone."""
+        if self._calibration:
+            with suppress(Unknown):
+                scheme = self._calibration.scheme(x, self.precision.activations)
+                stored = schemes.stored(values, scheme).astype(np.float32)
+                real: Array = (stored - scheme.zero_points[0]) * scheme.scales[0]
+                return real
+        return values
 
     def build(self, changes: Mapping[Op, Precision] = {}) -> Build:
         """`changes` has the layers that get another precision than the quantizer's."""
