@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import functools
 
+from tflower.analysis.loop_counters import Bound, bounds, build_limit
 from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ops.builder import TfBuilder
-from tflower.ops.loops import blocks, conjuncts, stride
 
 _MODEST = 4096
 """A larger limit on a loop that may stop early is taken to mean that there is no limit."""
@@ -15,29 +15,22 @@ _HUGE = 2**30
 """No tape is longer, and sizes and constants below this have distances that fit an int32."""
 _FARTHEST = 2**61
 """Numbers within this have distances that fit an int64."""
-# Whether the lesser operand comes second, and whether the two may be equal.
-_COMPARISONS = {
-    "tf.Less": (False, False),
-    "tf.LessEqual": (False, True),
-    "tf.Greater": (True, False),
-    "tf.GreaterEqual": (True, True),
-}
 
 
 def most_trips(tf: TfBuilder, loop: Op) -> Value | None:
     """An int32, built before the loop. One that follows from sizes is best: XLA needs that."""
-    tests = list(conjuncts(blocks(loop)[0].terminator.operands[0]))
-    bounds = [bound for test in tests if (bound := _bound(tf, loop, test))]
+    tests = bounds(loop)
+    counts = [count for test in tests if test and (count := _trips(tf, loop, test))]
     usable = [
-        bound
-        for bound in bounds
-        if (bound.item() <= _MODEST if bound.constant else _follows_from_sizes(bound))
+        count
+        for count in counts
+        if (count.item() <= _MODEST if count.constant else _follows_from_sizes(count))
     ]
-    if not usable and len(bounds) == len(tests):
-        usable = bounds
+    if not usable and len(counts) == len(tests):
+        usable = counts
     if not usable:
         return None
-    least = functools.reduce(tf.Minimum, [_as_int32(tf, bound) for bound in usable])
+    least = functools.reduce(tf.Minimum, [_as_int32(tf, count) for count in usable])
     # A runtime checks that a row fits a tape even if the loop never runs.
     return tf.Maximum(least, 1)
 
@@ -59,28 +52,15 @@ def _follows_from_sizes(value: Value) -> bool:
     return True
 
 
-def _bound(tf: TfBuilder, loop: Op, test: Value) -> Value | None:
-    if (op := test.producer(*_COMPARISONS)) is None or not test.has_rank or test.rank:
+def _trips(tf: TfBuilder, loop: Op, bound: Bound) -> Value | None:
+    ends = [build_limit(tf, loop, bound.limit), loop.operands[bound.position]]
+    if any(end.constant is not None and abs(end.item()) >= _HUGE for end in ends):
         return None
-    (is_flipped, is_inclusive), condition = _COMPARISONS[op.name], blocks(loop)[0]
-    low, high = op.operands[:: -1 if is_flipped else 1]
-    for counter, limit, sign in ((low, high, 1), (high, low, -1)):
-        step = sign * stride(loop, counter.index) if counter in condition.arguments else 0
-        if step > 0 and (limit.constant or limit.parent_block is not condition):
-            limit = tf.const(limit.constant) if limit.constant else limit
-            ends = [limit, loop.operands[counter.index]]
-            if any(map(_may_overflow, ends)):
-                return None
-            if not all(map(_follows_from_sizes, ends)):
-                ends = [_widened(tf, end) for end in ends]
-            gap = tf.AddV2(tf.Sub(*ends[::sign]), is_inclusive + step - 1)
-            return gap if step == 1 else tf.FloorDiv(gap, step)
-    return None
-
-
-def _may_overflow(end: Value) -> bool:
-    is_huge = end.constant is not None and abs(end.item()) >= _HUGE
-    return is_huge or end.dtype not in (types.i32, types.i64)
+    if not all(map(_follows_from_sizes, ends)):
+        ends = [_widened(tf, end) for end in ends]
+    step, sign = abs(bound.stride), 1 if bound.stride > 0 else -1
+    gap = tf.AddV2(tf.Sub(*ends[::sign]), sign * bound.offset + step - 1)
+    return gap if step == 1 else tf.FloorDiv(gap, step)
 
 
 def _widened(tf: TfBuilder, end: Value) -> Value:

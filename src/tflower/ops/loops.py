@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 from tflower.dialects.tf import WHILE
+from tflower.dialects.tfl import ACTIVATION
 from tflower.ir.core import Block, Op, Value
 from tflower.ops.builder import Outcome, Skip, TfBuilder
 from tflower.ops.control_flow import all_inputs
@@ -34,25 +35,25 @@ def invariants(loop: Op) -> dict[int, Value]:
     }
 
 
+def without_addends(x: Value) -> tuple[Value, int]:
+    """An integer scalar as another plus a constant, before or after it is lowered to TFLite."""
+    total = 0
+    while op := x.producer("tf.AddV2", "tf.Sub", "tfl.add", "tfl.sub"):
+        if op.operands[1].constant is None or op.attrs.get(ACTIVATION, "NONE") != "NONE":
+            break
+        x, addend = op.operands[0], int(op.operands[1].item())
+        total += -addend if op.name in ("tf.Sub", "tfl.sub") else addend
+    return x, total
+
+
 def stride(loop: Op, index: int) -> int:
     """What each iteration adds to a carried integer scalar, or 0 if it is no such counter."""
     body = blocks(loop)[1]
-    counter, step = body.arguments[index], body.terminator.operands[index]
-    op = step.producer("tf.AddV2", "tf.Sub")
-    if not (op and counter.dtype.is_integer and counter.has_rank and not counter.rank):
+    counter, following = body.arguments[index], body.terminator.operands[index]
+    if not counter.dtype.is_integer or any(x.tensor_type.shape != () for x in (counter, following)):
         return 0
-    if op.operands[0] is not counter or op.operands[1].constant is None:
-        return 0
-    return int(op.operands[1].item()) * (-1 if op.name == "tf.Sub" else 1)
-
-
-def conjuncts(condition: Value) -> Iterator[Value]:
-    pending = [condition]
-    while pending:
-        if both := (value := pending.pop()).producer("tf.LogicalAnd"):
-            pending += both.operands
-        else:
-            yield value
+    before, step = without_addends(following)
+    return step if before is counter else 0
 
 
 def without_carried(tf: TfBuilder, loop: Op, removed: Mapping[int, Value | int]) -> list[Value]:
@@ -113,17 +114,12 @@ def drop_unneeded(tf: TfBuilder, loop: Op) -> Outcome:
 @simplification(WHILE)
 def merge_counters(tf: TfBuilder, loop: Op) -> Outcome:
     """TensorFlow adds a counter of its own to each loop, which usually repeats the user's."""
-    body, first = blocks(loop)[1], dict[object, int]()
-    for initial, argument, following in zip(
-        loop.operands, body.arguments, body.terminator.operands, strict=True
-    ):
-        add = following.producer("tf.AddV2")
-        if add and add.operands[0] is argument and initial.constant and add.operands[1].constant:
-            twin = first.setdefault(
-                (initial.constant.key, add.operands[1].constant.key), argument.index
-            )
-            if twin != argument.index:
-                return without_carried(tf, loop, {argument.index: twin})
+    first = dict[object, int]()
+    for index, initial in enumerate(loop.operands):
+        if initial.constant and (step := stride(loop, index)):
+            twin = first.setdefault((initial.constant.key, step), index)
+            if twin != index:
+                return without_carried(tf, loop, {index: twin})
     return Skip("")
 
 

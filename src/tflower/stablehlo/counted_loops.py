@@ -7,6 +7,7 @@ import operator
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from tflower.analysis.loop_counters import Bound, bounds, build_limit
 from tflower.dialects.op_defs import attribute
 from tflower.dialects.tf import WHILE
 from tflower.ir import types
@@ -14,7 +15,7 @@ from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.dims import ANY, Dim, Symbol
 from tflower.ir.rewrite import Outcome, RuleSet, Skip
 from tflower.ops.builder import Size, TfBuilder
-from tflower.ops.loops import blocks, conjuncts, stride
+from tflower.ops.loops import blocks
 from tflower.ops.reshaping import RESHAPES
 from tflower.ops.shapes import replaced, sizes_in
 from tflower.ops.size_sources import Sizes
@@ -34,35 +35,33 @@ class _Count(NamedTuple):
 
     step: Value
     start: int
-    limits: list[Value]
+    limits: list[Bound]
     is_exact: bool
     """Nothing else ends the loop."""
 
 
 def _count(loop: Op) -> _Count:
-    condition, body = blocks(loop)
-    tests = list(conjuncts(condition.terminator.operands[0]))
-    bounds = [test.op.operands for test in tests if test.op and test.op.name == "tf.Less"]
-    for counter, initial in zip(condition.arguments, loop.operands, strict=True):
-        limits = [limit for x, limit in bounds if x is counter and _is_settled_before(limit, loop)]
-        is_counter = counter.dtype is types.i32 and stride(loop, counter.index) == 1
-        if limits and is_counter and initial.constant is not None:
-            step = body.arguments[counter.index]
+    tests = bounds(loop)
+    for step, initial in zip(blocks(loop)[1].arguments, loop.operands, strict=True):
+        limits = [x for x in tests if x and x.position == step.index and x.stride == 1]
+        if limits and step.dtype is types.i32 and initial.constant is not None:
             return _Count(step, initial.item(), limits, len(limits) == len(tests))
     raise Unknown("")
 
 
-def _is_settled_before(limit: Value, loop: Op) -> bool:
-    is_scalar = limit.has_rank and not limit.rank
-    return is_scalar and (limit.constant is not None or limit.parent_block is not blocks(loop)[0])
-
-
-def _steps(tf: TfBuilder, count: _Count) -> Value:
+def _steps(tf: TfBuilder, loop: Op, count: _Count) -> Value:
     """How often the body runs, which is also where the counter ends."""
     if not count.is_exact or count.start:
         raise Unknown("")
-    limits = [tf.const(x.constant) if x.constant else x for x in count.limits]
-    return tf.Maximum(functools.reduce(tf.Minimum, limits), 0)
+
+    def end(bound: Bound) -> Value:
+        """A caller may well feed the largest integer, to mean that there is no limit."""
+        limit = build_limit(tf, loop, bound.limit)
+        if bound.offset > 0:
+            limit = tf.Minimum(limit, 2**31 - 1 - bound.offset)
+        return tf.AddV2(limit, bound.offset) if bound.offset else limit
+
+    return tf.Maximum(functools.reduce(tf.Minimum, map(end, count.limits)), 0)
 
 
 def _renewed(tf: TfBuilder, loop: Op) -> list[Value]:
@@ -79,7 +78,7 @@ def foresee_final_count(tf: TfBuilder, loop: Op) -> Outcome:
     count = _count(loop)
     if not loop.results[count.step.index].uses:
         return Skip("")
-    steps = _steps(tf, count)
+    steps = _steps(tf, loop, count)
     return replaced(_renewed(tf, loop), count.step.index, steps)
 
 
@@ -109,7 +108,7 @@ def _window_length(begin: Value, end: Value, size: Dim, count: _Count) -> int | 
     if not (isinstance(length, int) and all(map(_is_natural, (first, hop, length)))):
         return None
     is_steady = place == first + hop * (number - count.start)
-    last_ends = (_at_step(end, step, sizes_in(limit)[0] - 1) for limit in count.limits)
+    last_ends = (_at_step(end, step, limit.end - 1) for limit in count.limits)
     return length if is_steady and any(_is_natural(size - last) for last in last_ends) else None
 
 
@@ -193,7 +192,7 @@ def write_in_place(tf: TfBuilder, loop: Op) -> Outcome:
     )
     if not (appends := [op for op in writes if _appends_to_empty_list(loop, op, count.step)]):
         return Skip("")
-    steps, outside, uniform = _steps(tf, count), Sizes.before(loop), {}
+    steps, outside, uniform = _steps(tf, loop, count), Sizes.before(loop), {}
     for write in appends:
         listed, item = write.operands[0], write.operands[-1]
         if same := _as_fixed_sizes(tf, item, loop, outside):

@@ -12,11 +12,11 @@ Beyond a batch of one the loop is also the faster, because XNNPACK runs its body
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from tflower.analysis.loop_counters import bounds
 from tflower.dialects.tf import WHILE
 from tflower.ir import types
 from tflower.ir.core import Op, Unknown, Value
@@ -191,33 +191,22 @@ def _input_step(gates: list[_Linear], output: Value) -> Value:
 
 def _counts_steps(loop: Op, time: Value, steps: Dim) -> bool:
     """Whether the body runs with `time` at 0, 1, and so on to `steps` - 1."""
-    condition, body = blocks(loop)
-    if time.block is not body or time.rank or loop.operands[time.index].filled_with() != 0:
-        return False
-    before, stride = _operands(_following(loop, time.index), "tf.AddV2")
-    if before is not time or stride.filled_with() != 1:
-        return False
-    limits = list(_limits(condition.terminator.operands[0], condition.arguments[time.index]))
-    return any(sizes_in(x) == (steps,) for x in limits) and all(_reaches(x, steps) for x in limits)
-
-
-def _limits(condition: Value, time: Value) -> Iterator[Value]:
-    """The condition holds while `time` is below them all."""
-    if both := condition.producer("tf.LogicalAnd"):
-        for part in both.operands:
-            yield from _limits(part, time)
-        return
-    counter, limit = _operands(condition, "tf.Less")
-    _require(counter is time and not limit.rank)
-    least = limit.producer("tf.Minimum")
-    yield from least.operands if least else [limit]
+    _require(time.block is blocks(loop)[1] and loop.operands[time.index].filled_with() == 0)
+    limits: list[tuple[Value, Dim]] = []
+    for bound in bounds(loop):
+        if bound is None or (bound.position, bound.stride) != (time.index, 1):
+            return False
+        least = bound.limit.producer("tf.Minimum")
+        limits += [(x, steps - bound.offset) for x in (least.operands if least else [bound.limit])]
+    is_reached = any(sizes_in(x) == (wanted,) for x, wanted in limits)
+    return is_reached and all(_reaches(*limit) for limit in limits)
 
 
 def _reaches(limit: Value, steps: Dim) -> bool:
     [size], greatest = sizes_in(limit), limit.producer("tf.Maximum")
-    if isinstance(size, int) and isinstance(steps, int):
-        return size >= steps
-    return size == steps or bool(greatest and any(_reaches(x, steps) for x in greatest.operands))
+    if isinstance(spare := size - steps, int):
+        return spare >= 0
+    return bool(greatest and any(_reaches(x, steps) for x in greatest.operands))
 
 
 def _final_value(

@@ -6,6 +6,7 @@ from tflower.dialects.tf import WHILE
 from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.rewrite import Outcome, RuleSet, Skip
+from tflower.ops.loops import stride
 from tflower.tflite.builder import TflBuilder
 
 HOISTING: RuleSet[TflBuilder] = RuleSet()
@@ -17,10 +18,7 @@ def _loop_counted_by(index: Value) -> Op | None:
     loop = body.parent if body else None
     if not body or not loop or loop.name != WHILE or body.region is not loop.regions[1]:
         return None
-    step = body.terminator.operands[index.index].producer("tfl.add")
-    return (
-        loop if step and step.operands[0] is index and step.operands[1].filled_with() == 1 else None
-    )
+    return loop if stride(loop, index.index) == 1 else None
 
 
 @HOISTING.on("tfl.fully_connected")
