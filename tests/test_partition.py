@@ -156,6 +156,11 @@ def _binary(name, attrs=""):
     return function({"a": "4xf32", "b": "4xf32"}, "4xf32", body)
 
 
+def _unary(name):
+    body = f'%y = "tfl.{name}"(%x) : (tensor<2x1x2x2x3xf32>) -> tensor<2x1x2x2x3xf32>'
+    return function({"x": "2x1x2x2x3xf32"}, "2x1x2x2x3xf32", body)
+
+
 def _mean(axes, result):
     return function(
         {"x": "2x3x3x4xf32"},
@@ -194,6 +199,17 @@ REWRITTEN = {
     ),
     "dense": (DENSE, "dense-to-conv", "FULLY_CONNECTED"),
     "mean": (_mean([2, 1], "2x4xf32"), "mean-to-pool", "MEAN"),
+    **{
+        name: (_unary(name), rewrite, name.upper())
+        for name, rewrite in {
+            "abs": "abs-to-relus",
+            "ceil": "ceil-to-floor",
+            "log_softmax": "log-softmax-to-sum",
+            "neg": "neg-to-mul",
+            "sign": "sign-to-comparisons",
+            "square": "square-to-mul",
+        }.items()
+    },
 }
 FREE = {"arithmetic_cost": 0, "copy_cost": 0}
 
@@ -217,6 +233,19 @@ def test_a_rewrite_moves_an_op_to_the_device_and_keeps_its_results(on_npu, name)
     assert not set(op_codes(bytes(result))) & set(lacking.split())
     feed = random_feed(data)
     assert_matches(run(bytes(result), feed)[0], run(data, feed)[0])
+
+
+@pytest.mark.parametrize(
+    ("divisor", "then", "stays"),
+    [(49.0, "tanh", False), (49.0, "floor", True), (3.0e38, "tanh", True)],
+)
+def test_a_quotient_becomes_a_product_only_where_that_is_as_good(on_npu, divisor, then, stays):
+    body = f"""{_const("by", f"{divisor:.1e}", "f32")}
+    %q = "tfl.div"(%x, %by) {{fused_activation_function = "NONE"}}
+      : (tensor<4xf32>, tensor<f32>) -> tensor<4xf32>
+    %y = "tfl.{then}"(%q) : (tensor<4xf32>) -> tensor<4xf32>"""
+    data = from_text(function({"x": "4xf32"}, "4xf32", body))
+    assert ("DIV" in op_codes(bytes(on_npu(data, {"rewrites": ["div-to-mul"]})))) == stays
 
 
 def test_a_mean_over_other_axes_is_not_pooling():
@@ -356,6 +385,7 @@ def test_fixed_sizes_let_more_ops_move(models):
         ({"NPU": {"speed": 1}}, "no key 'speed'"),
         ({"NPU": {"copy_cost": -1}}, "at least 0"),
         ({"NPU": {"rewrites": ["magic"]}}, "cannot have 'magic'"),
+        ({"NPU": {"rewrites": ["mean-to-pool", "pool-to-mean"]}}, "undo each other"),
         ({"ops": ["ADD"]}, "table of keys"),
         ({"N PU": {}}, "letters"),
         ({}, "no device 'NPU'"),

@@ -152,6 +152,10 @@ def declare(
 declare_element_wise = functools.partial(declare, element_wise=True)
 
 
+STEPS = ("tfl.cast", "tfl.ceil", "tfl.floor", "tfl.floor_div", "tfl.floor_mod", "tfl.round")
+"""An operand's last bit may change the result by a whole step."""
+
+
 def is_element_wise(op: Op) -> bool:
     """For a tf op or a builtin."""
     return BUILTINS[op.name].element_wise if op.name in BUILTINS else op.name in ELEMENT_WISE

@@ -96,6 +96,8 @@ def described(descriptions: Mapping[str, Any]) -> dict[str, Device]:
             if key not in keys:
                 raise _bad(name, f"there is no key '{key}'", suggestion(str(key), keys, "keys"))
             _check_value(name, key, value)
+        if {"mean-to-pool", "pool-to-mean"} <= set(description.get("rewrites", ())):
+            raise _bad(name, "the rewrites 'mean-to-pool' and 'pool-to-mean' undo each other")
         devices[name.upper()] = Device(name.upper(), **description)
     return devices
 

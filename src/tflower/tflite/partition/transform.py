@@ -15,6 +15,7 @@ from tflower.ir.symbols import functions
 from tflower.ir.types import TensorType
 from tflower.tflite.builder import LOWERINGS, TflBuilder
 from tflower.tflite.builtins import quantization_of
+from tflower.tflite.fallbacks import FALLBACKS
 from tflower.tflite.fuse.clamps import HOSTS
 from tflower.tflite.partition.constants import gather_constants
 from tflower.tflite.partition.devices import Device, tensorflows
@@ -24,7 +25,7 @@ from tflower.tflite.quantize.schemes import bounds
 from tflower.tflite.raising.quantized import stored_type, to_real
 from tflower.tflite.raising.recurrent import STATES
 from tflower.tflite.raising.rules import RAISINGS
-from tflower.tflite.rewrites import REWRITES, only_unquantized, reads_special_tensor
+from tflower.tflite.rewrites import picked, reads_special_tensor
 
 _AS_STORED = ("tfl.bitcast", "tfl.cast", *STATES)
 _TO_FLOAT: RuleSet[TflBuilder] = RuleSet()
@@ -32,9 +33,8 @@ _TO_FLOAT: RuleSet[TflBuilder] = RuleSet()
 
 def transform(function: Op, device: Device, *, is_exact: bool, lowers: bool) -> None:
     """`is_exact` leaves out what may round differently. `lowers` leaves no tf op but constants."""
-    rules: RuleSet[TflBuilder] = RuleSet(LOWERINGS) if lowers else RuleSet()
-    for roots, rule, rounds_otherwise in map(REWRITES.__getitem__, device.rewrites):
-        rules.on(*roots)(only_unquantized(rule) if is_exact and rounds_otherwise else rule)
+    lowerings = (LOWERINGS, FALLBACKS) if lowers else ()
+    rules: RuleSet[TflBuilder] = RuleSet(*lowerings, picked(device.rewrites, is_exact=is_exact))
     if device.profile:
         fit_function(function, [PROFILES[device.profile]])
     for block in function.regions[0].blocks:

@@ -16,10 +16,9 @@ from tflower.ops.registry import DECOMPOSITIONS, SIMPLIFICATIONS
 from tflower.tflite.builder import LOWERINGS, PREPARATIONS, Rule, TflBuilder
 from tflower.tflite.builtins import Builtin, builtin_named
 from tflower.tflite.fallbacks import FALLBACKS
-from tflower.tflite.profiles.formulas import FORMULAS
 from tflower.tflite.profiles.meanings import by_meaning, unrolled
 from tflower.tflite.raising.rules import MALFORMED
-from tflower.tflite.rewrites import REWRITES, only_unquantized, reads_special_tensor
+from tflower.tflite.rewrites import REWRITES, picked, reads_special_tensor
 
 Objection: TypeAlias = Callable[[Op, Builtin], str | None]
 """Why the runtime cannot take an op, if it cannot."""
@@ -85,11 +84,8 @@ class _Fitter:
         self._lowerings: RuleSet[TflBuilder] = RuleSet(
             SIMPLIFICATIONS, early, LOWERINGS, DECOMPOSITIONS, FALLBACKS
         )
-        self._rules: dict[str, list[Rule]] = {"tfl.while": [unrolled]}
-        for roots, rule, rounds_otherwise in (*REWRITES.values(), *FORMULAS):
-            for root in roots:
-                exact = only_unquantized(rule) if rounds_otherwise else rule
-                self._rules.setdefault(root, []).append(exact)
+        self._rules = picked(REWRITES)
+        self._rules.on("tfl.while")(unrolled)
 
     def accepts(self, op: Op) -> bool:
         return not any(objection_of(objection, op) for objection in self._objections)
@@ -99,7 +95,7 @@ class _Fitter:
         assert op.block is not None
         if reads_special_tensor(op):
             return False
-        for rule in (*self._rules.get(op.name, ()), by_meaning):
+        for rule in (*self._rules.rules_for(op.name), by_meaning):
             if (op.name, rule) in used or len(used) >= _DEEPEST_REWRITE:
                 continue
             trial, path = self._built(op, rule), (*used, (op.name, rule))

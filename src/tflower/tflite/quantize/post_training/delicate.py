@@ -9,6 +9,7 @@ import numpy as np
 from tflower.dialects.tfl import ACTIVATION
 from tflower.ir.core import Op, Value
 from tflower.ir.symbols import RETURN
+from tflower.tflite.builtins import STEPS
 from tflower.tflite.fuse.layers import LAYERS
 from tflower.tflite.quantize.post_training.modules import IF, WHILE, is_computed_float
 from tflower.tflite.quantize.post_training.statistics import Channels
@@ -16,7 +17,6 @@ from tflower.tflite.quantize.post_training.statistics import Channels
 _POLES = {"tfl.div": 1, "tfl.floor_div": 1, "tfl.log": 0, "tfl.pow": 0, "tfl.rsqrt": 0}
 """Ops whose result may have no bound as this operand nears zero."""
 _NEAR_ZERO = 1 / 32
-STEPS = ("tfl.cast", "tfl.ceil", "tfl.floor", "tfl.floor_div", "tfl.floor_mod", "tfl.round")
 _LEARNED = (*LAYERS, "tfl.dequantize", "tfl.logistic", "tfl.softmax", "tfl.tanh")
 _DECISIONS = ("tfl.arg_max", "tfl.arg_min", "tfl.shape", "tfl.topk_v2")
 
