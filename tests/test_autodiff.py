@@ -6,6 +6,7 @@ import pytest
 import tflower
 from tests.case import cases_of, floats
 from tests.gradients import assert_case_gradients, assert_gradients
+from tests.graphs import FLOAT, GraphBuilder
 from tests.support import assert_matches, run_litert
 from tflower.autodiff.prepare import prepare
 from tflower.building import Graph, cond, ops, while_loop
@@ -87,11 +88,53 @@ def test_a_cotangent_is_not_broadcast(recorded):
             model.run(feeds | {"cotangent": floats(rows, 3)})
 
 
-def test_a_custom_gradient_that_is_not_carried_is_a_warning(cli, models):
-    outcome = cli("grad", models / "without_gradients", "--wrt", "x", "-o", "out", "--json")
-    [warning] = outcome.json["diagnostics"]
-    assert (outcome.status, warning["severity"]) == (0, "warning")
-    assert (warning["code"], warning["node"]) == ("custom-gradient", "IdentityN")
+def test_a_custom_gradient_that_is_not_carried_is_refused(cli, models, tmp_path):
+    command = ["grad", models / "without_gradients", "--wrt", "x", "-o", "out", "--json"]
+    for flags, status, severity in [([], 1, "error"), (["--ordinary-gradients"], 0, "warning")]:
+        outcome = cli(*command, *flags)
+        [item] = outcome.json["diagnostics"]
+        assert (outcome.status, item["severity"]) == (status, severity)
+        assert (item["code"], item["node"]) == ("custom-gradient", "IdentityN")
+        assert (tmp_path / "out").exists() == (not status)
+
+
+def overridden(tmp_path, op, gradient):
+    """op(x) * z, as under TensorFlow 1's gradient_override_map."""
+    graph = GraphBuilder()
+    marked = graph.node("marked", op, graph.input("x", [4]), _gradient_op_type={"s": gradient})
+    graph.node("y", "Mul", marked, graph.input("z", [4]))
+    return graph.save(tmp_path / "g.pb")
+
+
+FEEDS = {name: 3 * floats(4, seed=seed) for seed, name in enumerate(["x", "z", "cotangent"])}
+
+
+@pytest.mark.parametrize("op", ["Relu", "Round", "Identity"])
+def test_an_unknown_override_matters_only_on_the_gradient_s_path(tmp_path, op):
+    path = overridden(tmp_path, op, b"Guided")
+    [(code, node, message)] = problems(path, wrt="x")
+    assert (code, node) == ("custom-gradient", "marked") and "'Guided'" in message
+    forward = {"Relu": lambda x: np.maximum(x, 0), "Round": np.round, "Identity": np.copy}[op]
+    expected = forward(FEEDS["x"]) * FEEDS["cotangent"]
+    assert_matches(tflower.grad(path, wrt="z").run(FEEDS), {"grad_z": expected})
+
+
+def test_an_override_with_identity_passes_straight_through(tmp_path):
+    model = tflower.grad(overridden(tmp_path, "Round", b"Identity"), wrt="x")
+    assert_matches(model.run(FEEDS), {"grad_x": FEEDS["z"] * FEEDS["cotangent"]})
+
+
+def test_a_function_with_a_gradient_of_its_own_is_refused(tmp_path):
+    graph = GraphBuilder()
+    graph.node("y", "f", graph.input("x", [4]), T=None)
+    for name in ("f", "df"):
+        function = graph.proto.library.function.add(ret={"b": "a"})
+        function.signature.name = name
+        function.signature.input_arg.add(name="a", type=FLOAT)
+        function.signature.output_arg.add(name="b", type=FLOAT)
+    graph.proto.library.gradient.add(function_name="f", gradient_func="df")
+    [(code, node, message)] = problems(graph.save(tmp_path / "g.pb"), wrt="x")
+    assert (code, node) == ("custom-gradient", "y") and "'df'" in message
 
 
 def test_a_scalar_needs_no_cotangent_and_fan_out_is_summed():

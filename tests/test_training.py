@@ -9,7 +9,7 @@ import pytest
 
 import tflower
 from tests.case import floats
-from tests.support import assert_matches
+from tests.support import KERNELS, assert_matches, run_litert
 from tflower.building import Graph, ops
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -77,11 +77,12 @@ FORMULAS = {
     ("loss", "activation", "probabilities", "notes"),
     [
         ("cross-entropy", ops.softmax, False, []),
-        ("cross-entropy", ops.identity, False, ["assumed-logits"]),
+        ("cross-entropy", ops.identity, None, ["assumed-logits"]),
+        ("cross-entropy", ops.identity, False, []),
         ("cross-entropy", lambda y: ops.exp(ops.log_softmax(y)), True, []),
         ("soft-cross-entropy", ops.softmax, False, []),
         ("binary-cross-entropy", ops.sigmoid, False, []),
-        ("binary-cross-entropy", ops.identity, False, ["assumed-logits"]),
+        ("binary-cross-entropy", ops.identity, None, ["assumed-logits"]),
         ("binary-cross-entropy", lambda y: ops.tanh(y / 2) / 2 + 0.5, True, []),
         ("squared-error", ops.identity, False, []),
     ],
@@ -94,6 +95,42 @@ def test_one_step_of_each_loss(loss, activation, probabilities, notes):
     assert [note.code for note in model.diagnostics] == notes
     assert_matches(model.run({"x": X, "labels": labels}, signature="train"), {"loss": value})
     assert_matches(weights_of(model), {"w": np.float32(W - 0.5 * X.T @ slope)})
+
+
+@pytest.mark.parametrize(
+    "activation",
+    [
+        lambda y: (ops.softmax(y) + ops.softmax(2 * y)) / 2,
+        lambda y: ops.exp(ops.log_softmax(y)),
+        lambda y: ops.clip_by_value(ops.softmax(y), 0.01, 0.99),
+        lambda y: (e := ops.exp(y)) / ops.sum(e, 1, keep_dims=True),
+        ops.sigmoid,
+    ],
+)
+def test_what_may_be_probabilities_is_not_taken_as_logits(activation):
+    with pytest.raises(tflower.Error, match="--probabilities or --logits"):
+        tflower.train_step(linear(activation), loss="cross-entropy")
+    assert not tflower.train_step(
+        linear(activation), loss="cross-entropy", probabilities=False
+    ).diagnostics
+
+
+def test_logits_may_have_a_gate_behind_them():
+    model = tflower.train_step(linear(lambda y: y * ops.sigmoid(y)), loss="cross-entropy")
+    assert [note.code for note in model.diagnostics] == ["assumed-logits"]
+
+
+@pytest.mark.parametrize("label", [-1, 2])
+def test_a_label_out_of_range_fails_or_gives_nan(label):
+    model = tflower.train_step(linear(ops.softmax), loss="cross-entropy")
+    feeds = {"x": X, "labels": np.int32([1, label, 0, 1])}
+    with pytest.raises(tflower.Error, match=f"a label is {label}, which is out of range"):
+        model.run(feeds, signature="train")
+    assert np.isnan(model.run(feeds, signature="train", backend="xla")["loss"])
+    converted = tflower.convert(model)
+    assert converted.report["verification"]["status"] == "verified"
+    for kernels in KERNELS:
+        assert np.isnan(run_litert(converted, feeds, "train", kernels)["loss"])
 
 
 def test_a_saturated_softmax_still_learns():

@@ -47,6 +47,8 @@ def _index_limit(op: Op, position: int) -> int | None:
                     op.operands[0].size_of(axis)
                     for axis in range(max(1, op.operands[1].size_of(-1)))
                 )
+            case "tf.SparseSoftmaxCrossEntropyWithLogits", 1:
+                return op.operands[0].size_of(-1)
             case "tf.OneHot", 0:
                 return int(op.operands[1].item())
     except Unknown:

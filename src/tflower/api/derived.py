@@ -9,13 +9,14 @@ from typing import Self
 from tflower.api.model import Model
 from tflower.api.sources import ModuleSource
 from tflower.autodiff.activity import is_differentiable
+from tflower.autodiff.custom import mark_overrides
 from tflower.dialects.tf_saved_model import named_inputs, named_outputs, signature_key
 from tflower.graphdef.frozen import FrozenGraph
 from tflower.graphdef.saved_model import SavedModel
 from tflower.graphdef.training_facts import with_custom_gradients
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import Diagnostic, error, listed, suggestion
-from tflower.ir.symbols import entry_functions, symbol_table
+from tflower.ir.symbols import entry_functions
 
 
 class DerivedModel(Model):
@@ -67,15 +68,8 @@ def find_output(model: Model, module: Op, output: str | None) -> tuple[Op, str]:
     return function, output or floats[0]
 
 
-def ignored_gradients(model: Model, module: Op) -> list[Diagnostic]:
-    """TensorFlow 1 could give a function a gradient of its own."""
-    if not isinstance(model._source, SavedModel | FrozenGraph):
-        return []
-    return [
-        Diagnostic(
-            "custom-gradient",
-            f"the function '{name}' has a gradient function, but its body is differentiated",
-            severity="warning",
-        )
-        for name in sorted(model._source.program.gradients.keys() & symbol_table(module).keys())
-    ]
+def settle_overrides(model: Model, module: Op, ordinary: bool) -> list[Diagnostic]:
+    """TensorFlow 1 could also give a function a gradient of its own."""
+    source = model._source
+    overridden = source.program.gradients if isinstance(source, SavedModel | FrozenGraph) else {}
+    return mark_overrides(module, overridden, ordinary)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tflower.api.collector import collector_paused
-from tflower.api.derived import DerivedModel, find_output, ignored_gradients, import_with_gradients
+from tflower.api.derived import DerivedModel, find_output, import_with_gradients, settle_overrides
 from tflower.api.files import PathLike
 from tflower.api.model import Model, load
 from tflower.autodiff.gradient_model import make_gradient
@@ -18,7 +18,11 @@ from tflower.ir.symbols import entry_functions
 
 
 def grad(
-    model: Model | PathLike, *, of: str | None = None, wrt: str | Sequence[str]
+    model: Model | PathLike,
+    *,
+    of: str | None = None,
+    wrt: str | Sequence[str],
+    ordinary_gradients: bool = False,
 ) -> DerivedModel:
     """A model that computes the gradient of one output.
 
@@ -29,6 +33,8 @@ def grad(
         model: From `tflower.load`, or a path to give to it.
         of: The output. By default, the only one that holds floats.
         wrt: Inputs or variables. In a frozen graph, also constants.
+        ordinary_gradients: Where the model does not carry a custom gradient, differentiate the
+            forward ops. By default that is an error.
 
     Raises:
         Error: A name does not reach the output, or an op on the way has no gradient.
@@ -45,7 +51,7 @@ def grad(
             other.attrs.pop(EXPORTED_NAMES, None)
         if isinstance(model._source, FrozenGraph):
             thaw_constants(module, function, names.__contains__)
-        warnings = ignored_gradients(model, module)
-        warnings += make_gradient(module, function, output, names)
+        warnings = settle_overrides(model, module, ordinary_gradients)
+        make_gradient(module, function, output, names)
         function.attrs[EXPORTED_NAMES] = (DEFAULT_SIGNATURE,)
         return DerivedModel(model, module, warnings)

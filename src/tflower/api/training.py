@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 
 from tflower.api.collector import collector_paused
-from tflower.api.derived import DerivedModel, find_output, ignored_gradients, import_with_gradients
+from tflower.api.derived import DerivedModel, find_output, import_with_gradients, settle_overrides
 from tflower.api.files import PathLike
 from tflower.api.model import Model, load
 from tflower.autodiff.gradient_model import UNREACHED_HINT
@@ -30,11 +30,12 @@ def train_step(
     *,
     loss: str,
     of: str | None = None,
-    probabilities: bool = False,
+    probabilities: bool | None = None,
     optimizer: str = "sgd",
     learning_rate: float | None = None,
     momentum: float | None = None,
     train: str | Sequence[str] = (),
+    ordinary_gradients: bool = False,
 ) -> DerivedModel:
     """The model, with the signatures `train`, `read_weights` and `restore_weights` added.
 
@@ -46,11 +47,14 @@ def train_step(
             distributions), "binary-cross-entropy" or "squared-error".
         of: The output that the loss is of. By default, the only one that holds floats.
         probabilities: The output holds probabilities, though no Softmax or Sigmoid ends the model.
+            False says that it holds logits, though it is computed from probabilities.
         optimizer: "sgd", "momentum" or "adam".
         learning_rate: By default 0.001 for Adam, and else 0.01.
         momentum: For the optimizer of that name; by default 0.9.
         train: Variables' names, in which `*` stands for anything. By default, all the trainable
             ones that the loss depends on. In a frozen graph they are the names of constants.
+        ordinary_gradients: Where the model does not carry a custom gradient, differentiate the
+            forward ops. By default that is an error.
     """
     _check_settings(loss, optimizer, learning_rate, momentum)
     model = model if isinstance(model, Model) else load(model)
@@ -63,7 +67,7 @@ def train_step(
             thaw_constants(module, function, lambda name: _matches(name, patterns))
         decay = _DEFAULT_MOMENTUM if momentum is None else momentum
         recipe = Recipe(output, loss, probabilities, optimizer, rate, decay)
-        warnings = ignored_gradients(model, module)
+        warnings = settle_overrides(model, module, ordinary_gradients)
         trained, notes = add_training(module, function, _chosen(model, module, patterns), recipe)
         for pattern in patterns or ["*"]:
             if not any(_matches(name, [pattern]) for name in trained):

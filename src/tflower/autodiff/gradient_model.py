@@ -11,7 +11,7 @@ from tflower.autodiff.signatures import add_input, tidy
 from tflower.autodiff.variables import float_variables, initial_values
 from tflower.dialects.tf_saved_model import named_inputs, named_outputs, set_outputs
 from tflower.ir.core import Op
-from tflower.ir.diagnostics import Diagnostic, Error, error, problem, suggestion
+from tflower.ir.diagnostics import Error, error, problem, suggestion
 from tflower.ir.symbols import symbol_table
 from tflower.ops.builder import TfBuilder
 from tflower.passes.simplify import in_signature
@@ -19,11 +19,11 @@ from tflower.passes.simplify import in_signature
 UNREACHED_HINT = "no gradient passes an integer, a comparison, a rounding or a StopGradient"
 
 
-def make_gradient(module: Op, function: Op, of: str, wrt: Sequence[str]) -> list[Diagnostic]:
-    """An input is chosen over a variable of the same name. Returns warnings."""
+def make_gradient(module: Op, function: Op, of: str, wrt: Sequence[str]) -> None:
+    """An input is chosen over a variable of the same name."""
     _check_names(module, function, wrt)
     set_outputs(function, {of: named_outputs(function)[of]})
-    warnings = prepare(module, [name for name in wrt if name not in named_inputs(function)])
+    prepare(module, [name for name in wrt if name not in named_inputs(function)])
     output, tf = named_outputs(function)[of], TfBuilder.preceding(function.body.terminator)
     is_scalar = output.has_rank and not output.rank
     seed = tf.const(1, output.dtype) if is_scalar else add_input(function, "cotangent", output)
@@ -41,7 +41,6 @@ def make_gradient(module: Op, function: Op, of: str, wrt: Sequence[str]) -> list
     set_outputs(function, {f"grad_{name}": dx for name, dx in gradients.items()})
     function.attrs.pop("tf.entry_function", None)
     tidy(module)
-    return warnings
 
 
 def _check_names(module: Op, function: Op, wrt: Sequence[str]) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from tflower.ir import types
-from tflower.ir.core import Value
+from tflower.ir.core import Op, Value
 from tflower.ops.builder import TfBuilder
 from tflower.ops.cotangents import reshape_like
 from tflower.ops.reshaping import RESHAPES
@@ -16,6 +16,18 @@ Loss = Callable[[TfBuilder, Value, Labels, bool], Value]
 """From the output, to a loss for each example. The flag says that the output is probabilities."""
 
 _LEAST_PROBABILITY = 1e-7
+_SQUASHING = ("tf.Softmax", "tf.Sigmoid")
+_ROUTING = {
+    *RESHAPES, "tf.AvgPool", "tf.Cast", "tf.ClipByValue", "tf.FakeQuantWithMinMaxArgs",
+    "tf.FakeQuantWithMinMaxVars", "tf.GatherNd", "tf.GatherV2", "tf.Max", "tf.MaxPool", "tf.Mean",
+    "tf.Min", "tf.ResizeBilinear", "tf.ResizeNearestNeighbor", "tf.ReverseV2", "tf.Slice",
+    "tf.StridedSlice", "tf.Sum", "tf.Tile", "tf.Transpose", "tf.Unpack",
+}  # fmt: skip
+"""They pick among the elements of their first operand, or average them."""
+_MIXING = {
+    "tf.AddN", "tf.AddV2", "tf.ConcatV2", "tf.Maximum", "tf.Minimum", "tf.Mul", "tf.Pack",
+    "tf.RealDiv", "tf.SelectV2", "tf.Sub",
+}  # fmt: skip
 
 
 def activation_behind(output: Value, name: str) -> Value | None:
@@ -30,6 +42,32 @@ def activation_behind(output: Value, name: str) -> Value | None:
     return op.operands[0] if op and keeps_classes else None
 
 
+def source_of_probabilities(output: Value) -> Op | None:
+    """An op that makes probabilities, if the output only moves, averages or mixes such."""
+    found, seen, pending = None, {output}, [output]
+    while pending:
+        if (op := pending.pop().op) is None:
+            return None
+        if _makes_probabilities(op):
+            found = op
+        elif op.name in _ROUTING or op.name in _MIXING:
+            operands = op.operands[:1] if op.name in _ROUTING else op.operands
+            new = [x for x in operands if x.dtype.is_float and not x.constant and x not in seen]
+            seen.update(new)
+            pending += new
+        else:
+            return None
+    return found
+
+
+def _makes_probabilities(op: Op) -> bool:
+    if op.name == "tf.RealDiv" and (total := op.operands[1].producer("tf.Sum")):
+        return total.operands[0] is op.operands[0]
+    if op.name == "tf.Exp":
+        return op.operands[0].producer("tf.LogSoftmax") is not None
+    return op.name in _SQUASHING
+
+
 def _log(tf: TfBuilder, probability: Value) -> Value:
     return tf.Log(tf.Maximum(probability, _LEAST_PROBABILITY))
 
@@ -42,9 +80,12 @@ def _log_probabilities(tf: TfBuilder, output: Value, is_probability: bool) -> Va
 
 def cross_entropy(tf: TfBuilder, output: Value, labels: Labels, is_probability: bool) -> Value:
     classes = labels(tf.ArgMax(output, -1, output_type=types.i32))
-    on, off = (tf.const(number, output.dtype) for number in (1, 0))
-    wanted = tf.OneHot(classes, tf.size(output, -1), on, off)
-    return soft_cross_entropy(tf, output, lambda like: wanted, is_probability)
+    if behind := activation_behind(output, "tf.Softmax"):
+        logits = behind
+    else:
+        logits = _log(tf, output) if is_probability else output
+    rows, wanted = tf.Reshape(logits, [-1, tf.size(logits, -1)]), tf.Reshape(classes, [-1])
+    return tf.call("SparseSoftmaxCrossEntropyWithLogits", rows, wanted)[0]
 
 
 def soft_cross_entropy(tf: TfBuilder, output: Value, labels: Labels, is_probability: bool) -> Value:

@@ -7,7 +7,6 @@ from collections.abc import Collection, Sequence
 from tflower.autodiff import custom
 from tflower.autodiff.variables import route_reads
 from tflower.ir.core import Block, Op
-from tflower.ir.diagnostics import Diagnostic
 from tflower.ir.pass_manager import PassManager
 from tflower.ir.rewrite import RuleSet
 from tflower.ir.symbols import entry_functions, update_type
@@ -27,13 +26,10 @@ _SIMPLIFICATIONS = SIMPLIFICATIONS.without(
 _FLATTENING = pipeline.PASSES[: pipeline.PASSES.index(freeze_variables)]
 
 
-def prepare(
-    module: Op, variables: Collection[str] = (), functions: Sequence[Op] = ()
-) -> list[Diagnostic]:
+def prepare(module: Op, variables: Collection[str] = (), functions: Sequence[Op] = ()) -> None:
     """`functions`, by default all, will be differentiated with respect to `variables`."""
     functions = functions or entry_functions(module)
     PassManager().run(module, [custom.protect_gradients, *_FLATTENING])
-    warnings = [item for function in functions for item in custom.missing_gradients(function)]
     freeze_variables(module, kept=variables)
     simplify_with(module, _SIMPLIFICATIONS, TfBuilder)
     track_list_lengths(module)
@@ -42,7 +38,6 @@ def prepare(
             route_reads(module, function, variables)
             simplify_block(function.body)
         update_type(function)
-    return warnings
 
 
 def simplify_block(block: Block) -> None:

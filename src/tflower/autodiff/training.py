@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from tflower.autodiff.losses import ACTIVATIONS, LOSSES, activation_behind
+from tflower.autodiff.losses import ACTIVATIONS, LOSSES, activation_behind, source_of_probabilities
 from tflower.autodiff.optimizers import OPTIMIZERS, Step, Weight
 from tflower.autodiff.prepare import prepare
 from tflower.autodiff.reverse import backpropagate
@@ -42,7 +42,8 @@ TRAIN, READ_WEIGHTS, RESTORE_WEIGHTS = "train", "read_weights", "restore_weights
 class Recipe:
     output: str
     loss: str
-    is_probability: bool
+    is_probability: bool | None
+    """None if the user did not say."""
     optimizer: str
     rate: float
     momentum: float
@@ -60,9 +61,9 @@ def add_training(
     function.attrs.pop("tf.entry_function", None)
     _export(module, function, TRAIN)
     set_outputs(function, {recipe.output: named_outputs(function)[recipe.output]})
-    notes = prepare(module, variables, [function])
+    prepare(module, variables, [function])
     tf = TfBuilder(function.body, function.body.terminator, NameLoc("loss"))
-    notes += _check_output(named_outputs(function)[recipe.output], recipe)
+    notes = _check_output(named_outputs(function)[recipe.output], recipe)
     loss = _add_loss(tf, function, recipe)
     set_outputs(function, {"loss": loss})
     weights = _weights(tf, function, loss, variables)
@@ -90,8 +91,12 @@ def _check_output(output: Value, recipe: Recipe) -> list[Diagnostic]:
     if activation == "tf.Softmax" and output.shape[-1:] in ((), (1,)):
         message = f"the output '{name}' has no axis of classes for {recipe.loss}"
         raise error("bad-input", message, hint="for one probability, use binary-cross-entropy")
-    if not activation or recipe.is_probability or activation_behind(output, activation):
+    if not activation or recipe.is_probability is not None or activation_behind(output, activation):
         return []
+    if source := source_of_probabilities(output):
+        message = f"the output '{name}' comes from this {source.name}, so it may not hold logits"
+        hint = "say what it holds, with --probabilities or --logits"
+        raise error("bad-input", message, source.location, hint=hint, op=source.name)
     message = f"the output '{name}' does not come from a {activation}, so it is taken as logits"
     hint = "if it holds probabilities, say --probabilities"
     return [Diagnostic("assumed-logits", message, hint=hint, severity="note")]
@@ -99,7 +104,7 @@ def _check_output(output: Value, recipe: Recipe) -> list[Diagnostic]:
 
 def _add_loss(tf: TfBuilder, function: Op, recipe: Recipe) -> Value:
     output, labels = named_outputs(function)[recipe.output], partial(add_input, function, "labels")
-    losses = LOSSES[recipe.loss](tf, output, labels, recipe.is_probability)
+    losses = LOSSES[recipe.loss](tf, output, labels, bool(recipe.is_probability))
     return tf.Mean(losses, list(range(losses.rank))) if losses.rank else losses
 
 

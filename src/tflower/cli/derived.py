@@ -23,6 +23,11 @@ _OPTIONS = [
         type=click.Choice(list(TARGETS)),
         help="The format. By default OUT's extension, or else a SavedModel.",
     ),
+    click.option(
+        "--ordinary-gradients",
+        is_flag=True,
+        help="Differentiates the forward ops where MODEL does not carry a custom gradient.",
+    ),
     options.model_options,
     click.option("--no-verify", is_flag=True, help="Skips checking the written model."),
     click.option(

@@ -54,7 +54,7 @@ def cross_entropy(logits: Array, labels: Array, *, op: Op) -> list[Array]:
     surprise = np.log(np.exp(shifted).sum(1, keepdims=True)) - shifted
     if op.name == _DENSE:
         return [(labels * surprise).sum(1), np.exp(-surprise) - labels]
-    require_within(labels, logits.shape[1])
+    require_within(labels, logits.shape[1], "a label")
     is_label = labels[:, None] == np.arange(logits.shape[1])
     return [surprise[is_label], np.exp(-surprise) - is_label]
 
@@ -62,16 +62,25 @@ def cross_entropy(logits: Array, labels: Array, *, op: Op) -> list[Array]:
 @decomposition(_DENSE, _SPARSE)
 def cross_entropy_from_log_softmax(tf: TfBuilder, op: Op) -> Outcome:
     logits, labels = op.operands
-    if op.name == _DENSE:
-        if logits.shape != op.results[1].shape:
-            logits = tf.AddV2(logits, tf.ZerosLike(labels))
-        terms = tf.Mul(tf.LogSoftmax(logits), labels)
-    else:
-        is_label = tf.OneHot(labels, tf.size(logits, 1), True, False)
-        # A product would make NaN of the classes that a mask has set to minus infinity.
-        terms = tf.SelectV2(is_label, tf.LogSoftmax(logits), 0)
-        labels = tf.cast(is_label, logits.dtype)
+    if op.name == _SPARSE:
+        return _sparse_cross_entropy(tf, logits, labels)
+    if logits.shape != op.results[1].shape:
+        logits = tf.AddV2(logits, tf.ZerosLike(labels))
+    terms = tf.Mul(tf.LogSoftmax(logits), labels)
     return [tf.Neg(tf.Sum(terms, 1)), tf.Sub(tf.Softmax(logits), labels)]
+
+
+def _sparse_cross_entropy(tf: TfBuilder, logits: Value, labels: Value) -> list[Value]:
+    """A compiled model cannot fail, so a label out of range gives NaN, as on TensorFlow's GPUs."""
+    is_label = tf.OneHot(labels, tf.size(logits, 1), True, False)
+    # A product would make NaN of the classes that a mask has set to minus infinity.
+    loss = tf.Neg(tf.Sum(tf.SelectV2(is_label, tf.LogSoftmax(logits), 0), 1))
+    slope = tf.Sub(tf.Softmax(logits), tf.cast(is_label, logits.dtype))
+    is_class = tf.Any(is_label, 1)
+    return [
+        tf.SelectV2(is_class, loss, np.nan),
+        tf.SelectV2(tf.ExpandDims(is_class, 1), slope, np.nan),
+    ]
 
 
 gradient("tf.L2Loss")(lambda tf, op, dy: tf.Mul(op.operands[0], dy))

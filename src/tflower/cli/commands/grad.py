@@ -25,7 +25,7 @@ Examples:
     help="An input or a variable. May be repeated.",
 )
 @derived.derived_options
-def grad(of: str | None, wrt: tuple[str, ...], **rest: Any) -> None:
+def grad(of: str | None, wrt: tuple[str, ...], ordinary_gradients: bool, **rest: Any) -> None:
     """Write a model that computes a gradient of MODEL.
 
     It takes the same inputs and a `cotangent` shaped like OUTPUT, unless that is a scalar, and
@@ -35,4 +35,5 @@ def grad(of: str | None, wrt: tuple[str, ...], **rest: Any) -> None:
 
     if len(rest["signatures"]) > 1:
         raise click.UsageError("give at most one --signature")
-    derived.write(partial(gradients.grad, of=of, wrt=wrt), "serving_default", **rest)
+    derive = partial(gradients.grad, of=of, wrt=wrt, ordinary_gradients=ordinary_gradients)
+    derived.write(derive, "serving_default", **rest)

@@ -14,7 +14,16 @@ Examples:
   tflower train-step saved_model/ --loss cross-entropy -o trainable.tflite
   tflower train-step saved_model/ --loss squared-error --optimizer adam --train 'head/*' -o tuned/
 """
-_SETTINGS = ("of", "loss", "probabilities", "optimizer", "learning_rate", "momentum", "train")
+_SETTINGS = (
+    "of",
+    "loss",
+    "probabilities",
+    "optimizer",
+    "learning_rate",
+    "momentum",
+    "train",
+    "ordinary_gradients",
+)
 
 
 @click.command("train-step", epilog=_EXAMPLES)
@@ -25,9 +34,9 @@ _SETTINGS = ("of", "loss", "probabilities", "optimizer", "learning_rate", "momen
     help="cross-entropy, soft-cross-entropy, binary-cross-entropy or squared-error.",
 )
 @click.option(
-    "--probabilities",
-    is_flag=True,
-    help="OUTPUT holds probabilities, though no Softmax or Sigmoid ends the model.",
+    "--probabilities/--logits",
+    default=None,
+    help="What OUTPUT holds, if no Softmax or Sigmoid ends the model.",
 )
 @click.option("--optimizer", metavar="NAME", default="sgd", help="sgd (default), momentum or adam.")
 @click.option("--learning-rate", type=float, help="[default: 0.001 for adam, else 0.01]")
