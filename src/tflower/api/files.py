@@ -14,6 +14,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from tflower.api.stored_strings import from_stored, to_stored
 from tflower.ir.diagnostics import error, listed
 from tflower.ir.types import Array
 
@@ -131,9 +132,13 @@ def read_arrays(path: PathLike) -> dict[str, Array]:
     with os_errors("read", path), path.open("rb") as file:
         try:
             if path.suffix.lower() == ".npy":
-                return {UNNAMED: np.lib.format.read_array(file, allow_pickle=False)}
+                array = np.lib.format.read_array(file, allow_pickle=False)
+                return {UNNAMED: from_stored(str(path), array)}
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-                return {name: np.asarray(archive[name]) for name in archive.files}
+                return {
+                    name: from_stored(f"'{name}' in {path}", np.asarray(archive[name]))
+                    for name in archive.files
+                }
         except _DAMAGED_ARCHIVE as fault:
             hint = "write it with numpy.savez(path, name=array), with strings as bytes arrays"
             raise error(
@@ -148,11 +153,11 @@ def write_arrays(file: Path, arrays: Mapping[str, Array]) -> None:
     with zipfile.ZipFile(file, "w") as archive:
         for name, array in arrays.items():
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, _storable(array))
+                np.lib.format.write_array(member, _storable(name, array))
 
 
-def _storable(array: Array) -> Array:
+def _storable(name: str, array: Array) -> Array:
     """An .npy file cannot name bfloat16 and its kin, all of which float32 holds exactly."""
     if array.dtype.hasobject:
-        return array.astype("S")
+        return to_stored(name, array)
     return array.astype(np.float32) if array.dtype.isbuiltin == _USER_DEFINED else array
