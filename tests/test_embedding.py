@@ -90,10 +90,9 @@ def test_what_is_left_to_sequencing():
     assert opt(sequential, PIPELINE, SEQUENCE) == opt(TRAINING, SEQUENCE)
 
 
-def test_a_condition_on_the_dense_layers_is_warned_of():
-    assert not tflower.opt(TRAINING, PIPELINE).diagnostics
-    [note] = tflower.opt(TRAINING.replace('Less"(%i,', 'Less"(%weight,'), PIPELINE).diagnostics
-    assert note.code == "stale-condition"
+def test_a_condition_on_the_dense_layers_is_refused():
+    with pytest.raises(tflower.Error, match="would run a step too long"):
+        tflower.opt(TRAINING.replace('Less"(%i,', 'Less"(%weight,'), PIPELINE)
 
 
 @pytest.mark.parametrize(

@@ -318,3 +318,9 @@ def test_a_custom_op_that_carries_stablehlo_becomes_it():
     assert_becomes(carrying("stablehlo.transpose", options), flag, after)
     assert_becomes(carrying("Other", options), flag, carrying("Other", options))
     assert "has options that are not" in errors(carrying("stablehlo.transpose", b"\xff"), flag)[0]
+
+
+def test_no_option_of_a_carried_op_is_dropped():
+    flag = "tfl-parse-stablehlo-ops"
+    assert 'note = "kept"' in opt(carrying("stablehlo.other", {"note": "kept"}), flag)
+    assert "'nested'" in errors(carrying("stablehlo.other", {"nested": {"a": 1}}), flag)[0]

@@ -7,6 +7,7 @@ import pytest
 
 import tflower
 from tests.graphs import GraphBuilder
+from tflower.building import Graph, ops, while_loop
 
 
 def ints(*values):
@@ -60,3 +61,19 @@ def test_a_convolution_becomes_a_matrix_product(tmp_path, filter, settings, is_p
 def test_an_average_goes_before_a_pointwise_convolution(tmp_path, pool, also, places):
     text = bytes(convolved(tmp_path, (1, 1, 4, 5), pool=pool, also=also)).decode()
     assert re.findall(r"dot_general.*-> tensor<2x(\w+)x5xf32>", text) == [places]
+
+
+@pytest.mark.parametrize("rows", [None, 2])
+def test_a_loop_of_unknown_length_needs_fixed_shapes_for_iree(rows):
+    with Graph() as graph:
+        x, steps = graph.input("x", [rows, 3]), graph.input("steps", [], "int32")
+        start = [steps * 0, x]
+        _, y = while_loop(lambda i, y: ops.less(i, steps), lambda i, y: [i + 1, ops.sin(y)], start)
+    model = graph.model({"y": y})
+    if rows:
+        assert (
+            "stablehlo.while" in tflower.convert(model, "stablehlo", tune_for="iree").report["ops"]
+        )
+    else:
+        with pytest.raises(tflower.Error, match=r"dynamic-loop.*node .*IREE"):
+            tflower.convert(model, "stablehlo", tune_for="iree")

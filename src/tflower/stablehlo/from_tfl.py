@@ -12,7 +12,7 @@ from tflower.ir import types
 from tflower.ir.attributes import DenseArray, OpaqueAttr
 from tflower.ir.constants import Constant
 from tflower.ir.core import Op
-from tflower.ir.diagnostics import Diagnostic, Error, problem
+from tflower.ir.diagnostics import Error, problem
 from tflower.ir.named_passes import named_pass
 from tflower.ir.rewrite import Builder
 
@@ -29,9 +29,9 @@ _DAMAGED = (
 
 
 @named_pass("tfl-parse-stablehlo-ops")
-def parse_stablehlo_ops(module: Op) -> list[Diagnostic]:
+def parse_stablehlo_ops(module: Op) -> None:
     """Turns each tfl.custom op whose code names a StableHLO op into that op."""
-    faults, warnings = [], []
+    faults = []
     for op in module.walk():
         name = op.attrs.get("custom_code")
         if op.name != "tfl.custom" or not str(name).startswith("stablehlo."):
@@ -43,18 +43,14 @@ def parse_stablehlo_ops(module: Op) -> list[Diagnostic]:
             faults.append(problem("invalid-ir", message, op.location, op=op.name))
             continue
         for key in [key for key, value in attrs.items() if value is None]:
-            message = f"the option '{key}' has no form as an attribute, and was dropped"
-            warnings.append(
-                Diagnostic("option-dropped", message, severity="warning", _location=op.location)
-            )
-            del attrs[key]
+            message = f"the option '{key}' of {name} has no form as an attribute"
+            faults.append(problem("unsupported-op", message, op.location, op=op.name))
         result_types = [result.type for result in op.results]
         op.replace_with(
             Builder.preceding(op).create(str(name), op.operands, result_types, attrs).results
         )
     if faults:
         raise Error(*faults)
-    return warnings
 
 
 def _options(op: Op) -> dict[str, Any]:
@@ -69,7 +65,9 @@ def _options(op: Op) -> dict[str, Any]:
 
 def _attribute(op: Op, key: str, value: Any) -> Any:
     if not isinstance(value, list):
-        return value if isinstance(value, int) else None
+        if isinstance(value, str | bytes):
+            return _text(value)
+        return value if isinstance(value, int | float) else None
     if key == "dimension_numbers":
         layouts = (value[start : start + 3] for start in (0, 3, 6))
         return conv_numbers(*([first, second, *space] for first, second, space in layouts))

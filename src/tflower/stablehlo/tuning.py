@@ -11,7 +11,7 @@ from tflower.dialects.stablehlo_syntax import numbers
 from tflower.dialects.tf import WHILE
 from tflower.ir import types
 from tflower.ir.core import Op, Value
-from tflower.ir.diagnostics import Diagnostic
+from tflower.ir.diagnostics import Error, problem
 from tflower.ir.rewrite import Outcome, RuleSet, Skip
 from tflower.ir.types import TensorType
 from tflower.ops.registry import SIMPLIFICATIONS
@@ -142,14 +142,17 @@ def _is_dynamic_loop(op: Op) -> bool:
     return op.name == WHILE and not all(x.is_static for x in op.results)
 
 
-def unroll_dynamic_loops(module: Op) -> list[Diagnostic]:
+def unroll_dynamic_loops(module: Op) -> None:
     """IREE 3.14 gives wrong results for an LSTM's loop if its tensors have dynamic shapes."""
     rules: RuleSet[HloBuilder] = RuleSet(SIMPLIFICATIONS)
     rules.on(WHILE)(lambda tf, op: unrolled(tf, op) if _is_dynamic_loop(op) else Skip(""))
     simplify_with(module, rules, HloBuilder)
-    message = "this loop carries dynamic shapes, and IREE may compute it wrongly"
+    message = (
+        "this loop carries dynamic shapes, which IREE can compute wrongly, "
+        "and its steps are unknown or too many to unroll"
+    )
     hint = "pin the unknown sizes with --input NAME=SHAPE"
-    return [
-        Diagnostic("dynamic-loop", message, severity="warning", hint=hint, _location=op.location)
-        for op in filter(_is_dynamic_loop, module.walk())
-    ]
+    if loops := list(filter(_is_dynamic_loop, module.walk())):
+        raise Error(
+            *(problem("dynamic-loop", message, op.location, hint=hint, op=op.name) for op in loops)
+        )

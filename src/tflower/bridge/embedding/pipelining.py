@@ -25,7 +25,6 @@ from tflower.ir import types
 from tflower.ir.attributes import SymbolRef
 from tflower.ir.constants import Constant
 from tflower.ir.core import Block, Op, Value
-from tflower.ir.diagnostics import Diagnostic
 from tflower.ir.named_passes import named_pass
 from tflower.ir.rewrite import Builder
 from tflower.ir.symbols import is_public
@@ -41,29 +40,28 @@ _BOOLEAN = TensorType((), types.i1)
 @named_pass("tf-embedding-pipelining")
 def pipeline_embeddings(
     module: Op, *, disable: bool = False, with_summaries: bool = False, parallel_iterations: int = 0
-) -> list[Diagnostic]:
+) -> None:
     """Overlap the embedding lookups of one step with the dense layers of the step before.
 
     It leaves the module to -tf-embedding-sequencing if a tag asks for that, with `disable`, or,
     unless `with_summaries`, if the module writes summaries.
     """
     if disable or (ops_named(module, "tf.WriteSummary") and not with_summaries):
-        return []
+        return
     tagged = tagged_ops(module)
     if not tagged or any(op.attrs[TAG].endswith("_sequential") for op in tagged):
-        return []
+        return
     step, outliner = find_step(tagged), Outliner(module)
     if (loop := find_loop(module, step)) is None:
         raise op_error(step.function, "unable to find while body user.")
     if (functions := defined_callees(loop, outliner.symbols)) is None:
         raise op_error(loop, "needs a condition and a body that take its operands")
     pipeline = _Pipeline(step, loop, functions[0], outliner, parallel_iterations)
-    notes = pipeline.warnings()
+    pipeline.require_timely_condition()
     loop.replace_with(pipeline.build())
     _number_iteration_ids(pipeline.added_functions())
     if not is_public(step.function):
         step.function.erase()
-    return notes
 
 
 class _Pipeline:
@@ -88,20 +86,16 @@ class _Pipeline:
         self._older = [x for x in outer_values(backward) if x not in self._fixed]
         self._newer = [x for x in begun if x not in self._fixed]
 
-    def warnings(self) -> list[Diagnostic]:
+    def require_timely_condition(self) -> None:
+        """The condition runs before the dense layers of the step that precedes it."""
         core = set(self._stages[Stage.core_tpu])
-        pairs = zip(self._condition.body.arguments, self._returned, strict=True)
-        return [
-            Diagnostic(
-                "stale-condition",
-                f"the loop's condition reads value {x.index}, which the dense layers compute, "
-                "so it sees that one step late and the loop may run a step longer",
-                severity="warning",
-                _location=self._loop.location,
-            )
-            for x, returned in pairs
-            if x.uses and returned.op in core
-        ]
+        for x, returned in zip(self._condition.body.arguments, self._returned, strict=True):
+            if x.uses and returned.op in core:
+                raise op_error(
+                    self._loop,
+                    f"has a condition that reads value {x.index}, which the dense layers compute; "
+                    "pipelined, it would run a step too long, so use -tf-embedding-sequencing",
+                )
 
     def added_functions(self) -> list[Op]:
         return [op for name, op in self._outliner.symbols.items() if name not in self._known]
