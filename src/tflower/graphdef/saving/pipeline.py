@@ -22,9 +22,9 @@ def clear_placement(module: Op) -> None:
             op.attrs.pop(name, None)
 
 
-OPTIMIZATIONS: list[Pass] = [merge_batch_norms, use_kernel_forms]
+OPTIMIZATIONS: list[Pass] = [merge_batch_norms, use_kernel_forms, compile_xla_only_ops]
+"""They run on the module itself, since a copy forgets which unknown sizes are equal."""
 TO_GRAPHS: list[Pass] = [
-    compile_xla_only_ops,
     regions_to_functional,
     clear_placement,
     functional_to_executor,

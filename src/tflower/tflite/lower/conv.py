@@ -7,6 +7,7 @@ import numpy as np
 from tflower.dialects.tfl import ACTIVATION
 from tflower.ir import types
 from tflower.ir.core import Op, Value
+from tflower.ir.dims import Dim
 from tflower.ir.rewrite import Outcome, Skip
 from tflower.ops.builder import Size
 from tflower.ops.windows import Window, is_channels_first
@@ -60,12 +61,22 @@ def _depthwise(tf: TflBuilder, op: Op, multiplier: int) -> Outcome:
     )
 
 
+def _is_chosen_by_caller(op: Op, size: Dim) -> bool:
+    """XNNPACK counts a filter's groups once, from the shapes that the inputs have at that time."""
+    while (parent := op.parent) and not op.info.isolated:
+        op = parent
+    inputs = op.body.arguments if op.info.isolated and not isinstance(size, int) else ()
+    return any(size in x.shape for x in inputs if x.has_rank)
+
+
 @LOWERINGS.on("tf.Conv2D")
 def lower_conv(tf: TflBuilder, op: Op) -> Outcome:
     x, weights = op.operands
     *window, inputs, outputs = weights.static_shape
     if inputs == 1 and isinstance(groups := x.shape[3], int) and groups > 1:
         return _depthwise(tf, op, outputs // groups)
+    if _is_chosen_by_caller(op, x.shape[3]):
+        weights = _block_diagonal(tf, weights, tf.size(x, 3))
     attrs = window_attrs(op, Window.of(op, window), dilated=True)
     return tf.tfl(
         "conv_2d",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -20,6 +21,7 @@ from tflower.tflite.partition.constants import fold_constants_in, gather_constan
 from tflower.tflite.partition.costs import CostModel, mark_function_costs
 from tflower.tflite.partition.devices import Device
 from tflower.tflite.partition.filters import Filter, apply_filter
+from tflower.tflite.partition.fixed_sizes import guard_inputs, has_fixed_sizes, op_counts
 from tflower.tflite.partition.pick import Picker
 from tflower.tflite.partition.subgraphs import raise_subgraphs
 
@@ -47,6 +49,7 @@ class Partitioner:
 
     def __post_init__(self) -> None:
         self.model = CostModel({device.name: device for device in self.devices}, unknown_size=1)
+        self._first_counts: Counter[str] = Counter()
 
     @property
     def passes(self) -> list[Pass]:
@@ -57,9 +60,11 @@ class Partitioner:
             self.add_alternatives,
             self.pick_subgraphs,
             self.inline_subgraphs,
+            self.guard_fixed_sizes,
         ]
 
     def apply_filters(self, module: Op) -> list[Diagnostic]:
+        self._first_counts = op_counts(module)
         idle = [filter.pattern for filter in self.filters if not apply_filter(module, filter)]
         messages = (f"no name matches '{pattern}'" for pattern in idle)
         return [Diagnostic("idle-filter", message, severity="warning") for message in messages]
@@ -115,6 +120,19 @@ class Partitioner:
         recorded = module.attrs.get(tfl.FILE, {})
         kept = (x for x in recorded.get("metadata", ()) if x.get("name") not in OUTDATED_BY_MOVING)
         module.attrs[tfl.FILE] = recorded | {"metadata": tuple(kept)}
+
+    def guard_fixed_sizes(self, module: Op) -> None:
+        """A guard joins the part that reads its input, if that part's device can run it."""
+        if not has_fixed_sizes(self._first_counts, op_counts(module)):
+            return
+        for guard in guard_inputs(module):
+            users = {user for user, _ in guard.result.uses}
+            part = next((part for part in self.parts if not users.isdisjoint(part.ops)), None)
+            if part and not self.model.devices[part.target.device].objection(guard):
+                guard.attrs |= part.target.attrs
+                part.ops.insert(0, guard)
+            else:
+                annotate(guard, [self.model.devices[marks.CPU]])
 
     def _add_part(self, function: Op, ops: list[Op]) -> None:
         target = marks.target_of(function)
