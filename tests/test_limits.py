@@ -10,6 +10,7 @@ from tests.graphs import FLOAT, GraphBuilder, chain
 from tflower.api.collector import collector_paused
 from tflower.api.verification import budget
 from tflower.ops import inference
+from tflower.tflite import writer
 
 STRING = 7
 SAME = {"strides": {"list": {"i": [1] * 4}}, "padding": {"s": b"SAME"}}
@@ -96,6 +97,44 @@ def test_a_string_that_keeps_doubling_stops_folding_and_running(monkeypatch, tmp
     graph.node("y", "Equal", graph.input("x", [], STRING), last, T=STRING)
     report = tflower.convert(graph.save(tmp_path / "g.pb"), "mlir").report
     assert report["size"] < 1 << 18 and "a tensor would have" in report["verification"]["reason"]
+
+
+def test_many_folds_share_one_limit(monkeypatch, tmp_path):
+    monkeypatch.setattr(inference, "_MOST_GROWN_BYTES", 3 * 4 * 5000)
+    graph = GraphBuilder()
+    last, step = graph.input("x", [5000]), graph.const("step", 1)
+    for number in range(5):
+        ends = graph.const(f"a{number}", number), graph.const(f"b{number}", number + 5000)
+        numbers = graph.node(f"r{number}", "Range", *ends, step, T=None, Tidx=FLOAT)
+        last = graph.node(f"y{number}", "Atan2", last, numbers)
+    for _ in range(2):
+        assert tflower.convert(graph.save(tmp_path / "g.pb")).report["ops"]["RANGE"] == 2
+
+
+def test_repeated_values_share_one_limit(monkeypatch, tmp_path):
+    graph = GraphBuilder()
+    graph.node("y", "Relu", graph.input("x", []))
+    for number in range(2):
+        fill = graph.const(f"size{number}", [5000], np.int32), graph.const(f"n{number}", number)
+        graph.node(f"filled{number}", "Fill", *fill)
+    monkeypatch.setattr(writer, "_MOST_REPEATED_BYTES", 30_000)
+    tflower.convert(tflower.load(path := graph.save(tmp_path / "g.pb"), outputs=["y", "filled0"]))
+    with pytest.raises(tflower.Error, match="constants of one repeated value"):
+        tflower.convert(path)
+
+
+@pytest.mark.parametrize("are_all_held", [False, True])
+def test_verification_bounds_the_tensors_held_at_once(monkeypatch, tmp_path, are_all_held):
+    monkeypatch.setattr(budget, "_ELEMENTS", 5000)
+    graph = GraphBuilder()
+    names = [graph.input("x", [5000])]
+    for number in range(40):
+        names.append(graph.node(f"s{number}", "Sin", names[-1]))
+    kept = names if are_all_held else names[-2:]
+    graph.node("y", "AddN", *kept, N={"i": len(kept)})
+    verification = tflower.convert(graph.save(tmp_path / "g.pb")).report["verification"]
+    assert verification["status"] == ("skipped" if are_all_held else "verified")
+    assert ("the tensors in memory" in verification["reason"]) == are_all_held
 
 
 def test_sizing_a_result_keeps_no_operand(tmp_path):

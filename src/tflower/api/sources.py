@@ -104,8 +104,11 @@ class TfliteFile:
     def import_module(
         self, signatures: Sequence[str], inputs: Sequence[str], outputs: Sequence[str]
     ) -> Op:
+        from tflower.tflite.newer_fields import require_understood
         from tflower.tflite.raising import raised
 
+        if not self.keeps_tfl:
+            require_understood(self.module)
         functions = self._by_key(module := self.module.clone({}))
         chosen = _choose_signatures(functions, signatures, outputs)
         for function in (function for function in functions.values() if function not in chosen):

@@ -10,6 +10,7 @@ from tflower.api.tflite_files import tfl_module
 from tflower.dialects import tfl
 from tflower.ir.core import Op
 from tflower.ir.text.literals import to_bytes
+from tflower.tflite.newer_fields import lost_in_writing
 from tflower.tflite.profiles.versions import oldest_runtime_of
 from tflower.tflite.raising import raised
 
@@ -21,12 +22,13 @@ def describe_file(model: Model) -> dict[str, Any]:
     module = tfl_module(model)
     recorded, builtins = module.attrs[tfl.FILE], builtin_counts(module)
     custom = Counter(op.attrs["custom_code"] for op in module.walk() if op.name == "tfl.custom")
+    faults = lost_in_writing(module)
     return {
         "format": model._source.format,
         "signatures": describe_signatures(module),
         "ops": {code: count for code, count in builtins.items() if code != "CUSTOM"} | custom,
         "weights": describe_weights(module),
-        "tflite": {"converts": True, "ops": builtins},
+        "tflite": {"converts": not faults, "ops": builtins},
         "file": {
             "description": recorded["description"],
             "oldest_runtime": oldest_runtime_of(module),
@@ -37,7 +39,7 @@ def describe_file(model: Model) -> dict[str, Any]:
             "files": {x["name"]: len(to_bytes(x["data"])) for x in recorded.get("files", ())},
             "ops_without_meaning": _without_meaning(module),
         },
-        "diagnostics": [],
+        "diagnostics": faults,
     }
 
 

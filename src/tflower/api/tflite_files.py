@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from tflower.api.sources import TfliteFile
 from tflower.api.verification.litert import LiteRT
 from tflower.dialects import tfl
-from tflower.dialects.tf_saved_model import named_inputs
+from tflower.dialects.tf_saved_model import named_inputs, named_outputs
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import error
 from tflower.ir.symbols import entry_functions
@@ -50,6 +50,8 @@ def imported_as_tfl(job: Job) -> Op:
         module = tfl_module(job.model)
     for function in entry_functions(module):
         function.attrs.pop(tfl.UNSIGNED, None)
+    if not any(map(named_outputs, entry_functions(module))):
+        raise error("no-outputs", "nothing that is chosen has an output")
     return module
 
 

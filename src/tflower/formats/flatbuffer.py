@@ -98,6 +98,8 @@ class Model:
     rest: bytes = b""
     files: dict[str, bytes] = field(default_factory=dict)
     """The zip archive that follows the flatbuffer, which holds labels and vocabularies."""
+    newer_fields: dict[str, str] = field(default_factory=dict)
+    """For each kind of table that has a field which was not read, the first place with one."""
 
 
 def enum_value(enum: str, name: str) -> int:

@@ -26,6 +26,7 @@ from tflower.formats.flatbuffer import (
     enum_names,
     packed,
 )
+from tflower.formats.flatbuffer_fields import has_newer_field
 
 _MOST_AXES = 32
 _TABLE_COST = 64
@@ -76,12 +77,14 @@ class _Decoder:
         self._bytes = np.frombuffer(data, np.uint8)
         self._root = schema.Model.GetRootAs(data)
         self._work = _LEAST_WORK + _WORK_PER_BYTE * len(data)
+        self._newer: dict[str, str] = {}
+        self._check(self._root, "the file")
         self._buffers = [self._buffer(table) for table in self._tables(self._root, "Buffers")]
         self._codes = [self._code(table) for table in self._tables(self._root, "OperatorCodes")]
 
     def model(self) -> Model:
         root = self._root
-        model = Model(self._text(root.Description()))
+        model = Model(self._text(root.Description()), newer_fields=self._newer)
         model.subgraphs = [self._subgraph(table) for table in self._tables(root, "Subgraphs")]
         if not model.subgraphs:
             raise Damaged("it has no subgraph")
@@ -104,12 +107,20 @@ class _Decoder:
         if self._work < 0:
             raise Damaged("its parts repeat far more often than any model's do")
 
-    def _tables(self, parent: Any, field: str) -> Iterator[Any]:
+    def _check(self, table: Any, place: str, kind: str = "") -> Any:
+        """Notes a field of a newer schema. The table of a union needs its `kind` said."""
+        raw, kind = (table, kind) if kind else (table._tab, type(table).__name__)
+        if kind not in self._newer and has_newer_field(kind, raw):
+            self._newer[kind] = place
+        return table
+
+    def _tables(self, parent: Any, field: str, place: str = "the file") -> Iterator[Any]:
         count = getattr(parent, f"{field}Length")()
         if 4 * count > self._bytes.size:
             raise IndexError(field)
         self._spend(_TABLE_COST * count)
-        return map(getattr(parent, field), range(count))
+        tables = map(getattr(parent, field), range(count))
+        return (self._check(table, place) for table in tables) if place else tables
 
     def _numbers(self, vector: NDArray[Any] | None) -> list[Any]:
         self._spend(0 if vector is None else vector.size)
@@ -145,7 +156,7 @@ class _Decoder:
         return _name_in("BuiltinOperator", number), table.Version(), self._text(table.CustomCode())
 
     def _subgraph(self, table: Any) -> Subgraph:
-        tensors = [self._tensor(tensor) for tensor in self._tables(table, "Tensors")]
+        tensors = [self._tensor(tensor) for tensor in self._tables(table, "Tensors", "")]
 
         def numbers(vector: NDArray[Any] | None, least: int = 0) -> list[int]:
             return _checked(self._numbers(vector), len(tensors), "tensor", least)
@@ -153,14 +164,14 @@ class _Decoder:
         return Subgraph(
             self._text(table.Name()),
             tensors,
-            [self._operator(operator, numbers) for operator in self._tables(table, "Operators")],
+            [self._operator(op, numbers, tensors) for op in self._tables(table, "Operators", "")],
             numbers(table.InputsAsNumpy() if table.InputsLength() else None),
             numbers(table.OutputsAsNumpy() if table.OutputsLength() else None),
             table.DebugMetadataIndex(),
         )
 
     def _tensor(self, table: Any) -> Tensor:
-        self._tables(table, "VariantTensors")
+        self._check_tensor(table)
         stored = schema.TensorT.InitFromObj(table)
         first = self._numbers(stored.shape)
         shape = self._numbers(stored.shapeSignature) or first
@@ -181,6 +192,23 @@ class _Decoder:
             tensor.rest = self._packed(rest)
         return tensor
 
+    def _check_tensor(self, table: Any) -> None:
+        place = f"the tensor '{self._text(table.Name())}'"
+        self._check(table, place)
+        list(self._tables(table, "VariantTensors", place))
+        if scheme := table.Quantization():
+            self._check(scheme, place)
+            self._check_union("QuantizationDetails", scheme.DetailsType(), scheme.Details(), place)
+        if sparsity := table.Sparsity():
+            for axis in self._tables(self._check(sparsity, place), "DimMetadata", place):
+                kind = "SparseIndexVector"
+                self._check_union(kind, axis.ArraySegmentsType(), axis.ArraySegments(), place)
+                self._check_union(kind, axis.ArrayIndicesType(), axis.ArrayIndices(), place)
+
+    def _check_union(self, union: str, number: int, table: Any, place: str) -> None:
+        if (kind := _name_in(union, number)) != "NONE" and table is not None:
+            self._check(table, place, kind)
+
     def _lift_scales(self, stored: Any, tensor: Tensor) -> Any:
         """Moves plain scales to the tensor, and returns the table if it says anything else."""
         if stored is None:
@@ -193,16 +221,21 @@ class _Decoder:
         vectors = (stored.min, stored.max, stored.scale, stored.zeroPoint)
         return stored if stored.details or any(self._numbers(x) for x in vectors) else None
 
-    def _operator(self, table: Any, numbers: Callable[..., list[int]]) -> Operator:
+    def _operator(
+        self, table: Any, numbers: Callable[..., list[int]], tensors: Sequence[Tensor]
+    ) -> Operator:
         stored = schema.OperatorT.InitFromObj(table)
         [index] = _checked([stored.opcodeIndex], len(self._codes), "operator code")
         code, version, custom_code = self._codes[index]
         operator = Operator(code, version, numbers(stored.inputs, -1), numbers(stored.outputs))
         operator.custom_code, operator.intermediates = custom_code, numbers(stored.intermediates)
+        place = f"the {code} op" + "".join(f" '{tensors[x].name}'" for x in operator.outputs[:1])
+        self._check(table, place)
         for union, number, options in (
             ("BuiltinOptions", stored.builtinOptionsType, stored.builtinOptions),
             ("BuiltinOptions2", stored.builtinOptions2Type, stored.builtinOptions2),
         ):
+            self._check_union(union, number, getattr(table, union)() if number else None, place)
             if _name_in(union, number) != "NONE" and options is not None:
                 operator.options_table = _name_in(union, number)
                 operator.options = {key: self._option(x) for key, x in vars(options).items()}

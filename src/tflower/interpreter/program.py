@@ -22,8 +22,11 @@ Kernel: TypeAlias = Callable[..., Sequence[Any]]
 Observer: TypeAlias = Callable[[Op, Location, Sequence[Any]], Sequence[Any] | None]
 """Sees each op's results, with the op's location under its calls, and may return replacements."""
 
-Guard: TypeAlias = Callable[[Op, Sequence[Any]], None]
-"""Sees each op's operands first, in loops too, and raises ValueError to stop the run."""
+Guard: TypeAlias = Callable[[Op, Sequence[Any]], Callable[[Sequence[Any]], None] | None]
+"""Sees each op's operands first, in loops too, and raises ValueError to stop the run.
+
+It may return a function that does the same with the op's results.
+"""
 
 
 class Semantics(Protocol):
@@ -202,9 +205,12 @@ def _loaded(value: Any) -> Any:
 def _run_step(step: _Step, operands: Sequence[Any]) -> Sequence[Any]:
     assert step.kernel is not None
     try:
-        if guard := step.scope._machine.guard:
-            guard(step.op, operands)
-        return step.kernel(*operands)
+        guard = step.scope._machine.guard
+        check = guard(step.op, operands) if guard else None
+        results = step.kernel(*operands)
+        if check:
+            check(results)
+        return results
     except (ValueError, IndexError, ArithmeticError, MemoryError) as fault:
         shapes = ", ".join(str(list(x.shape)) for x in operands[:4] if isinstance(x, np.ndarray))
         message = (

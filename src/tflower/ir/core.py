@@ -264,7 +264,7 @@ class Op:
 
 
 class Block:
-    __slots__ = ("arguments", "first", "last", "region")
+    __slots__ = ("__weakref__", "arguments", "first", "last", "region")
 
     def __init__(self, argument_types: Iterable[Type] = ()) -> None:
         self.arguments = [Value(type, None, i, self) for i, type in enumerate(argument_types)]

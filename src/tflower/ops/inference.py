@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
+import weakref
 from collections.abc import Sequence
 from typing import Any, cast
 
@@ -13,7 +14,7 @@ from tflower.dialects.tf import CONST
 from tflower.ir import types
 from tflower.ir.attributes import attribute_key
 from tflower.ir.constants import SMALL, Constant
-from tflower.ir.core import Op, Unknown, Value
+from tflower.ir.core import Block, Op, Unknown, Value
 from tflower.ir.diagnostics import Error, error
 from tflower.ir.dims import ANY, Symbol
 from tflower.ir.types import Array, TensorType
@@ -24,6 +25,9 @@ _LONGEST_PARTIAL = 32
 _FREELY_FOLDED_BYTES = 1 << 20
 _MOST_GROWTH = 64
 _MOST_LAZY_STEPS = 32
+_MOST_GROWN_BYTES = 1 << 30
+_grown_bytes: weakref.WeakKeyDictionary[Block, int] = weakref.WeakKeyDictionary()
+"""By each module's block: the size of all that it has folded which no weight accounts for."""
 _FAULTS = (ValueError, IndexError, ArithmeticError)
 MALFORMED = (Error, TypeError, KeyError, AttributeError, *_FAULTS)
 """What a rule may raise on an op that was written by hand, and that no verifier has refused."""
@@ -158,11 +162,26 @@ def fold(op: Op) -> list[Constant] | None:
     # Each fold may grow a little, so a chain of them needs a limit of its own.
     seed = max(map(_seed_bytes, operands), default=0)
     allowed = min(4 * sum(map(_bytes, operands)), _MOST_GROWTH * max(seed, _FREELY_FOLDED_BYTES))
-    for constant in (
-        folded := _fold_within(op, operands, max(allowed, _FREELY_FOLDED_BYTES))
-    ) or ():
+    folded = _fold_within(op, operands, max(allowed, _FREELY_FOLDED_BYTES))
+    if folded is None or not _take_room(op, folded, seed):
+        return None
+    for constant in folded:
         constant.seed_bytes = seed
     return folded
+
+
+def _take_room(op: Op, folded: Sequence[Constant], seed: int) -> bool:
+    """Many folds, each within its own limit, could together fill the memory or the disk."""
+    large = (x for x in folded if x.size > SMALL or x.type.dtype is types.string)
+    size = sum(_bytes(x) for x in large if x.size <= SMALL or x.single_value() is None)
+    if size <= max(SMALL, _MOST_GROWTH * seed) or (block := op.block) is None:
+        return True
+    while (parent := block.parent) and parent.block:
+        block = parent.block
+    if (total := _grown_bytes.get(block, 0) + size) > _MOST_GROWN_BYTES:
+        return False
+    _grown_bytes[block] = total
+    return True
 
 
 def _seed_bytes(constant: Constant) -> int:

@@ -10,18 +10,13 @@ import numpy as np
 from tflower.formats.flatbuffer import Buffer
 from tflower.ir import types
 from tflower.ir.constants import Constant
-from tflower.ir.diagnostics import error
 from tflower.ir.types import Array, TensorType
 from tflower.tflite.builtins import PACKED_BITS
 
 _TRANSPOSED_COLUMNS = 32
-_LARGEST_SPLAT = 1 << 30
 
 
 def to_buffer(constant: Constant) -> Buffer:
-    if constant.nbytes > _LARGEST_SPLAT and constant.single_value() is not None:
-        message = f"a constant of one repeated value, {constant.type}, would take over 1 GiB"
-        raise error("too-large", message)
     if constant.type.dtype is types.string:
         table = _string_table(constant.array())
         return Buffer(table.size, lambda: table)

@@ -24,6 +24,7 @@ from tflower.tflite import pipeline as _declarations  # noqa: F401
 from tflower.tflite.buffers import to_constant
 from tflower.tflite.builtins import PACKED_BITS, builtin_named
 from tflower.tflite.flex import CUSTOM
+from tflower.tflite.newer_fields import NEWER_FIELDS
 from tflower.tflite.numbering import APP_METADATA, interface_of
 from tflower.tflite.options import ELEMENT_TYPES, REGION_FIELDS, options_when_absent, to_attributes
 from tflower.tflite.state import INITIALIZES
@@ -100,10 +101,12 @@ class _ModelReader:
 
     def _record(self) -> Attributes:
         model = self.model
+        newer = tuple({"table": kind, "place": place} for kind, place in model.newer_fields.items())
         return {"description": model.description} | _present(
             metadata=tuple(_present(name=name, data=_bytes(x)) for name, x in model.metadata),
             files=tuple({"name": name, "data": to_text(x)} for name, x in model.files.items()),
             rest=to_text(model.rest),
+            **{NEWER_FIELDS: newer},
         )
 
     def _unused(self, name: str) -> str:
@@ -143,6 +146,8 @@ class _ModelReader:
         number = signature.subgraph if signature else 0
         subgraph, (body, outputs, record) = self.model.subgraphs[number], self.block(number)
         key = signature.key if signature else self._unused(_DEFAULT_KEY)
+        for source in filter(_is_never_written, outputs):
+            raise Damaged(f"nothing writes its output '{tfl.record_of(source)['name']}'")
         attrs: Attributes = {EXPORTED_NAMES: (key,), tfl.SUBGRAPHS: (record,)}
         sides = [
             ("arg_attrs", "input", subgraph.inputs, signature.inputs if signature else None),
@@ -155,6 +160,12 @@ class _ModelReader:
                 raise Damaged(f"the {side}s of signature '{key}' are not those of its subgraph")
             attrs[attribute] = tuple({INDEX_PATH: (name,)} for name in names)
         return new_function(key, body, outputs, attrs | ({} if signature else {tfl.UNSIGNED: UNIT}))
+
+
+def _is_never_written(value: Value) -> bool:
+    if not value.producer(tfl.TENSOR) or value.tensor_type.dtype is types.resource:
+        return False
+    return tfl.record_of(value).keys().isdisjoint(["data", "is_variable", "rest"])
 
 
 def _own_names(names: Sequence[str], side: str) -> Sequence[str]:

@@ -11,7 +11,7 @@ from tflower.dialects.tf_saved_model import named_inputs, named_outputs, signatu
 from tflower.formats import flatbuffer
 from tflower.ir import types
 from tflower.ir.attributes import Attributes
-from tflower.ir.constants import Constant
+from tflower.ir.constants import SMALL, Constant
 from tflower.ir.core import Block, Op, Value
 from tflower.ir.diagnostics import error
 from tflower.ir.locations import node_name
@@ -22,6 +22,7 @@ from tflower.tflite.buffers import to_buffer
 from tflower.tflite.builtins import STORED_TYPES, Builtin, builtin_named
 from tflower.tflite.flex import CUSTOM
 from tflower.tflite.lstm import LSTM, STATE_OPERANDS
+from tflower.tflite.newer_fields import require_writable
 from tflower.tflite.numbering import (
     OUTDATED_BY_CHANGE,
     interface_of,
@@ -32,6 +33,7 @@ from tflower.tflite.options import REGION_FIELDS, is_option, to_options
 from tflower.tflite.state import INITIALIZES
 
 _ABSENT = -1
+_MOST_REPEATED_BYTES = 1 << 30
 
 
 def write(module: Op, file: BinaryIO) -> None:
@@ -72,6 +74,7 @@ def _records(op: Op) -> Sequence[Attributes]:
 
 class ModelWriter:
     def __init__(self, module: Op) -> None:
+        require_writable(module)
         recorded = module.attrs.get(tfl.FILE, {})
         self.model = flatbuffer.Model(recorded.get("description", "tflower"))
         self.blocks: dict[int, Block] = {}
@@ -79,6 +82,7 @@ class ModelWriter:
         self.keeps_numbers = True
         self._buffers: dict[Hashable, flatbuffer.Buffer] = {}
         self._old_numbers: list[int] = []
+        self._repeated_bytes = 0
         private = [f for f in functions(module) if not is_public(f) and tfl.SUBGRAPHS in f.attrs]
         stored = [*entry_functions(module), *private]
         self.function_numbers = {
@@ -118,8 +122,19 @@ class ModelWriter:
         if constant is None or not constant.size:
             return None
         if constant.key not in self._buffers:
+            self._count_repeats(constant)
             self._buffers[constant.key] = to_buffer(constant)
         return self._buffers[constant.key]
+
+    def _count_repeats(self, constant: Constant) -> None:
+        """A few bytes of a model can claim any number of one value."""
+        if constant.size > SMALL and constant.single_value() is not None:
+            self._repeated_bytes += constant.nbytes
+        if self._repeated_bytes > _MOST_REPEATED_BYTES:
+            message = (
+                f"constants of one repeated value, such as {constant.type}, would take over 1 GiB"
+            )
+            raise error("too-large", message)
 
     def _add_metadata(self, recorded: Attributes, interface: object) -> None:
         self.model.rest = to_bytes(recorded.get("rest", ""))

@@ -7,7 +7,8 @@ for a loop that never ends.
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+import weakref
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from tflower.ops.windows import Window, channels_last, is_channels_first, spatia
 _ELEMENTS = 1 << 25
 _STEPS, _STEPS_ON_GIVEN_INPUTS = 200_000, 1_000_000
 _PASSES_OVER_DATA = 100
+_LARGEST_TENSORS_HELD = 8
 _PRODUCTS, _PRODUCTS_PER_WEIGHT = 100e9, 50_000
 _PRODUCTS_PER_STEP_OF_A_WINDOW = 50
 """Pooling has no BLAS behind it."""
@@ -44,13 +46,15 @@ class Budget:
         self._most_steps = _STEPS + 10 * len(ops)
         self._most_work = _PASSES_OVER_DATA * (_ELEMENTS + sum(sizes))
         self._most_products = _PRODUCTS + _PRODUCTS_PER_WEIGHT * sum(weights)
+        self._most_held = _LARGEST_TENSORS_HELD * self._most_elements + sum(weights)
         self.overruns = 0
         self.start()
 
     def start(self) -> None:
         self._steps = self._work = self._products = 0
+        self._held = _Held()
 
-    def __call__(self, op: Op, operands: Sequence[Any]) -> None:
+    def __call__(self, op: Op, operands: Sequence[Any]) -> Callable[[Sequence[Any]], None]:
         arrays = [x for x in operands if isinstance(x, np.ndarray)]
         sizes = list(map(_size, arrays))
         results = [math.prod(x.static_shape) for x in op.results if x.is_static]
@@ -66,10 +70,38 @@ class Budget:
         is_long = self._steps > self._most_steps or self._work > self._most_work
         if is_long or self._products > self._most_products:
             self._overrun("the model runs for too long")
+        return self._hold
+
+    def _hold(self, results: Sequence[Any]) -> None:
+        for result in results:
+            self._held.add(result)
+        if self._held.elements > self._most_held:
+            self._overrun(f"the tensors in memory would have {self._held.elements:,} elements")
 
     def _overrun(self, why: str) -> None:
         self.overruns += 1
         raise ValueError(why)
+
+
+class _Held:
+    """Counts each array until it is freed, wherever it is kept: in a list, or behind a view."""
+
+    def __init__(self) -> None:
+        self.elements = 0
+        self._ids: set[int] = set()
+
+    def add(self, array: Any) -> None:
+        while isinstance(array, np.ndarray) and array.base is not None:
+            array = array.base
+        is_new = isinstance(array, np.ndarray) and id(array) not in self._ids
+        if is_new and (size := _size(array)) > SMALL:
+            self._ids.add(id(array))
+            self.elements += size
+            weakref.finalize(array, self._remove, id(array), size)
+
+    def _remove(self, key: int, size: int) -> None:
+        self._ids.remove(key)
+        self.elements -= size
 
 
 def _size(array: Array) -> int:

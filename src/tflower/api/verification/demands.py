@@ -28,12 +28,13 @@ def demanded_shapes(
     """`shapes`, corrected by running the model as far as the assertions on them."""
     found = dict(shapes)
 
-    def guard(op: Op, operands: Sequence[Any]) -> None:
-        budget(op, operands)
+    def guard(op: Op, operands: Sequence[Any]) -> Callable[[Sequence[Any]], None]:
+        check = budget(op, operands)
         if (name := op.attrs.get(SHAPES_INPUT)) in found and op.name == "tf.Assert":
             demanded = tuple(operands[-1].ravel().tolist())
             if len(demanded) == len(found[name]) and _is_modest_shape(demanded):
                 found[name] = demanded
+        return check
 
     # Each assertion that fails ends a run, so a second derivative needs two.
     for _ in range(sum(SHAPES_INPUT in op.attrs for op in source.module.walk())):
