@@ -80,6 +80,16 @@ def relative_error(found: Array, expected: Array) -> float:
     )
 
 
+def count_differing(found: Array, expected: Array, tolerance: float) -> int:
+    """Between shapes that differ, as a search gives them, it is the elements gained or lost."""
+    if found.shape != expected.shape:
+        return abs(found.size - expected.size)
+    if is_exact_kind(expected):
+        return int(np.count_nonzero(found != expected))
+    margin = tolerance * float(np.abs(expected[np.isfinite(expected)]).max(initial=0))
+    return int(np.count_nonzero(~np.isclose(found, expected, 0, margin, equal_nan=True)))
+
+
 def describe_difference(found: Array, expected: Array) -> str:
     if found.shape != expected.shape:
         return f"has shape {list(found.shape)}, not {list(expected.shape)}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,7 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from tflower.api.verification.compare import describe_difference, is_exact_kind, relative_error
+from tflower.api.verification.compare import (
+    count_differing,
+    describe_difference,
+    is_exact_kind,
+    relative_error,
+)
 from tflower.api.verification.runtime import Calls, Runtime
 from tflower.dialects.tf_saved_model import named_outputs, set_outputs
 from tflower.interpreter.program import Observer
@@ -22,6 +28,8 @@ _STEP_FUNCTIONS = {
     "tf.ReluGrad", "tf.Relu6Grad", "tf.LeakyReluGrad", "tf.SeluGrad", "tf.MaxPoolGrad",
     "tf.MaxPool3DGrad", "tf.FakeQuantWithMinMaxArgsGradient", "tf.FakeQuantWithMinMaxVarsGradient",
 }  # fmt: skip
+_MOST_FLIPS, _ROUNDING = 0.02, 0.1
+"""The share of a step's elements that may be near-ties, and of the tolerance that is rounding."""
 
 
 @dataclass
@@ -30,8 +38,8 @@ class Divergence:
     location: Location
     converted: Op
     difference: str
-    is_step: bool
-    """An argmax, a threshold or the like, where a near-tie may fall either way."""
+    is_near_tie: bool
+    """An argmax, a threshold or the like, where a few near-ties fell the other way."""
 
 
 def probed(
@@ -47,6 +55,10 @@ def probed(
     finally:
         set_outputs(function, outputs)
     return {value: found[names[value]] for value in values}
+
+
+def _size(x: Value) -> int:
+    return math.prod(x.static_shape) if x.is_static else 0
 
 
 class Probe:
@@ -66,10 +78,13 @@ class Probe:
     ) -> Divergence | None:
         """With `isolate`, the source goes on from these values, so each node is judged alone."""
         found: list[Divergence] = []
+        sizes: dict[Value, int] = {}
+        errors: dict[Value, float] = {}
 
         def observe(op: Op, location: Location, results: Sequence[Any]) -> list[Any]:
             results = list(results)
             for port, expected in enumerate(results):
+                sizes[op.results[port]] = getattr(expected, "size", 0)
                 converted, actual = self._tensors.get(Origin(location, port), (None, None))
                 if (
                     converted is None
@@ -84,16 +99,20 @@ class Probe:
                     if is_exact_kind(actual) or is_exact_kind(expected)
                     else actual.astype(expected.dtype)
                 )
-                if relative_error(actual, expected) > tolerance:
+                errors[op.results[port]] = relative_error(actual, expected)
+                if errors[op.results[port]] > tolerance:
                     takes_floats = any(value.dtype.is_float for value in op.operands)
                     is_step = op.name in _STEP_FUNCTIONS or (
                         takes_floats and is_exact_kind(expected)
                     )
-                    found.append(
-                        Divergence(
-                            op, location, converted, describe_difference(actual, expected), is_step
-                        )
-                    )
+                    size = max(expected.size, *(sizes.get(x, _size(x)) for x in op.operands), 0)
+                    flips = count_differing(actual, expected, tolerance)
+                    is_few = flips <= max(size * _MOST_FLIPS, min(2, size / 2))
+                    # Judged alone the step is right, so no margin exceeds its operand's error.
+                    is_near = all(errors.get(x, 0) <= tolerance * _ROUNDING for x in op.operands)
+                    difference = describe_difference(actual, expected)
+                    is_near_tie = is_step and is_few and is_near
+                    found.append(Divergence(op, location, converted, difference, is_near_tie))
                 elif isolate:
                     results[port] = actual.astype(expected.dtype)
             return results

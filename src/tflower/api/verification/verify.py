@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from tflower.api.session import Session
 from tflower.api.verification.calls import REAL_INPUTS, Call, Script
 from tflower.api.verification.compare import (
+    count_differing,
     default_tolerance,
     describe_difference,
     relative_error,
@@ -144,7 +145,11 @@ class Verifier:
         follows = all(
             relative_error(found[name], latest[name]) <= self._tolerance for name in expected
         )
-        if alone is None and first and first.is_step and follows:
+        is_wholly_wrong = any(
+            1 < x.size == count_differing(found[name], x, self._tolerance)
+            for name, x in expected.items()
+        )
+        if alone is None and first and first.is_near_tie and follows and not is_wholly_wrong:
             node = node_name(first.location)
             return Verdict("verified", reason=f"a near-tie at '{node}' fell the other way")
         if (culprit := alone or first) is None:
