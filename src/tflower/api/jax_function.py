@@ -26,6 +26,8 @@ from tflower.stablehlo.specialize import module_of, specialized
 from tflower.stablehlo.state import state_arguments, state_results
 from tflower.stablehlo.unsupported import interface_faults
 
+_WIDE = tuple(map(ScalarType, ("i64", "ui64", "f64", "complex<f64>")))
+
 
 class JaxFunction:
     """What `Model.to_jax` returns. It is lowered once for each set of input shapes.
@@ -45,6 +47,8 @@ class JaxFunction:
         self.initial_state: dict[str, Array] = {
             name: np.array(symbols[name].attrs["value"].array()) for name in self._variables
         }
+        edges = named_inputs(self._function), named_outputs(self._function), self._variables
+        self._wide = {name: x for edge in edges for name, x in edge.items() if x.dtype in _WIDE}
         self._lowered = functools.cache(self._lower)
         self._traced = jax.jit(self._trace)
 
@@ -52,12 +56,21 @@ class JaxFunction:
         if state is None and self._variables:
             hint = "call it as f(inputs, f.initial_state), which also returns the new state"
             raise error("missing-input", "the model keeps state between calls", hint=hint)
-        arrays = (
-            {name: jax.numpy.asarray(x) for name, x in part.items()}
-            for part in (inputs, state or {})
-        )
-        outputs, new_state = self._traced(*arrays)
+        parts = dict(inputs), dict(state or {})
+        is_traced = any(isinstance(x, jax.core.Tracer) for x in jax.tree.leaves(parts))
+        if is_traced and not jax.config.jax_enable_x64:
+            self._require_no_float64()
+        # Otherwise JAX would cut the model's inputs and outputs to 32 bits.
+        with jax.enable_x64(jax.config.jax_enable_x64 or (bool(self._wide) and not is_traced)):
+            arrays = ({name: jax.numpy.asarray(x) for name, x in part.items()} for part in parts)
+            outputs, new_state = self._traced(*arrays)
         return outputs if state is None else (outputs, new_state)
+
+    def _require_no_float64(self) -> None:
+        for name in (name for name, x in self._wide.items() if not x.dtype.is_integer):
+            message = f"'{name}' holds float64, which JAX cuts to float32 while it traces"
+            hint = "call jax.config.update('jax_enable_x64', True) first"
+            raise error("unsupported-precision", message, hint=hint)
 
     def _trace(self, inputs: Mapping[str, Any], state: Mapping[str, Any]) -> Any:
         given: dict[Value, Any] = {}
