@@ -30,6 +30,8 @@ class Case:
     """Exactly the TFLite ops that it must become, in any order: "CONV_2D ADD ADD"."""
     converts: bool = True
     """False if conversion must refuse it, though the interpreter runs it."""
+    allow_float32: bool = False
+    """It converts only with this flag, or is to be judged with it."""
     dynamic: bool = False
     """It must also convert with every size unknown. Others may refuse that, but not be wrong."""
     tolerance: float = 2e-5
@@ -84,7 +86,7 @@ def op(op_type, name, *arguments, **keywords):
     """
     fields = {
         key: keywords.pop(key)
-        for key in ("builtins", "converts", "dynamic", "tolerance", "shapes")
+        for key in ("allow_float32", "builtins", "converts", "dynamic", "tolerance", "shapes")
         if key in keywords
     }
 

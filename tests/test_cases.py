@@ -47,7 +47,7 @@ def test_inferred_types_admit_the_results(load, case):
         for name, value in named_outputs(entry_functions(module)[0]).items():
             assert value.tensor_type.admits(case.expected[name].shape)
         if case.converts and not unknown_axes:
-            manager.run(module, tflite_pipeline.PASSES)
+            manager.run(module, tflite_pipeline.passes(allow_float32=case.allow_float32))
 
 
 @each_case
@@ -56,7 +56,7 @@ def test_litert_matches_tensorflow(load, case):
         with pytest.raises(tflower.Error, match=r"error\[unsupported-"):
             tflower.convert(load(case), verify=False)
         return
-    converted = tflower.convert(load(case), verify=False)
+    converted = tflower.convert(load(case), verify=False, allow_float32=case.allow_float32)
     assert_matches(run_litert(converted, case.feeds), case.expected, case.tolerance)
     if case.builtins is not None:
         assert converted.report["ops"] == Counter(case.builtins.split())
@@ -66,7 +66,9 @@ def test_litert_matches_tensorflow(load, case):
 @pytest.mark.parametrize("case", [case for case in CASES if case.converts and case.inputs], ids=str)
 def test_unknown_sizes_are_right_or_refused(load, case, unknown_axes):
     try:
-        converted = tflower.convert(load(case, unknown_axes), verify=False)
+        converted = tflower.convert(
+            load(case, unknown_axes), verify=False, allow_float32=case.allow_float32
+        )
     except tflower.Error as refusal:
         assert not case.dynamic, str(refusal)
         assert {diagnostic.code for diagnostic in refusal.diagnostics} == {"unsupported-op"}

@@ -38,6 +38,7 @@ BY_CONVENTION = re.compile(
 SINGULAR = re.compile(
     "complex_numbers-(Angle|Sign|Sqrt)-axes|(Acos|Asin|Atanh)-special|Erfinv-edges|Ndtri-tails"
     "|Pow-negative_base|infinite_scale|LeakyRelu-extreme|Lgamma-large|precision-.*float16"
+    "|doubles-"
 )
 # Two near-ties in a window are less than the usual step apart. Doubles near 1e9 are 1e-7 apart.
 STEPS = {"pooling-MaxPoolWithArgmax-ties": 1e-8, "speedups-shifted_far": 3e-3}

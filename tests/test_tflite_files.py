@@ -116,7 +116,7 @@ def test_our_files_read_run_and_write_back(load, tmp_path, case):
     shapes = case.shapes or [value.shape for value in case.feeds.values()]
     inputs = dict(zip(case.feeds, shapes, strict=True))
     source = tflower.load(path, inputs=inputs, outputs=list(case.expected))
-    data = bytes(tflower.convert(source, verify=False))
+    data = bytes(tflower.convert(source, verify=False, allow_float32=case.allow_float32))
     assert_matches(load(data).run(case.feeds), case.expected, case.tolerance)
     assert meaning(written_back(data)) == meaning(data)
 

@@ -47,7 +47,12 @@ CASES = [
         op(name, "broadcast", Z, complexes(3), dynamic=True)
         for name in "AddV2 Sub Mul Div RealDiv Pow SquaredDifference".split()
     ),
-    op("Mul", "double", *(complexes(3, seed=seed, dtype=np.complex128) for seed in (0, 1))),
+    op(
+        "Mul",
+        "double",
+        *(complexes(3, seed=seed, dtype=np.complex128) for seed in (0, 1)),
+        allow_float32=True,
+    ),
     op("Mul", "by_i", Z, const(np.complex64(1j))),
     op("Mul", "by_zero", complexes(3), const(np.zeros((2, 3), np.complex64))),
     op("RealDiv", "tiny", Z * np.float32(1e-25), W * np.float32(1e-25)),

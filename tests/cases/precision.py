@@ -50,9 +50,15 @@ CASES = [
         builtins="CAST FULLY_CONNECTED CAST",
         tolerance=5e-3,
     ),
-    Case("float64_edges", dense("float64"), [DOUBLES], builtins="CAST FULLY_CONNECTED CAST"),
+    Case(
+        "float64_edges",
+        dense("float64"),
+        [DOUBLES],
+        builtins="CAST FULLY_CONNECTED CAST",
+        allow_float32=True,
+    ),
     Case("passed_through", lambda tf, x: [x, x * 2], [DOUBLES], dynamic=True),
-    Case("largest_float64_stays_finite", masked, [DOUBLES], dynamic=True),
+    Case("largest_float64_stays_finite", masked, [DOUBLES], allow_float32=True, dynamic=True),
     Case(
         "true_division_of_sizes",
         lambda tf, x: tf.cast(tf.math.ceil(tf.shape(x)[1] / 3), tf.int32),
@@ -61,5 +67,11 @@ CASES = [
     ),
     Case("bits_of_float16", lambda tf, x: tf.bitcast(x * 2, tf.int16), [HALVES], dynamic=True),
     Case("float16_from_bits", lambda tf, x: tf.bitcast(x, tf.float16) * 2, [HALVES.view(np.int16)]),
-    Case("complex128_edges", lambda tf, x: x * x, [DOUBLES.view(np.complex128)], dynamic=True),
+    Case(
+        "complex128_edges",
+        lambda tf, x: x * x,
+        [DOUBLES.view(np.complex128)],
+        allow_float32=True,
+        dynamic=True,
+    ),
 ]

@@ -11,7 +11,7 @@ CASES = [
             op(name, "negative", floats(20, low=-9, high=0)),
             op(name, "large", np.float32([50, 1e4, 1e20])),
             op(name, "poles", np.float32([0, -1, -7, 5])),
-            op(name, "float64", floats(9, low=-5, high=9, dtype=np.float64)),
+            op(name, "float64", floats(9, low=-5, high=9, dtype=np.float64), allow_float32=True),
         ]
     ),
     op("Erfinv", "plain", floats(5, 20, low=-1, high=1), dynamic=True),

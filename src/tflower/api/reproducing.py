@@ -15,7 +15,15 @@ from tflower.api.verification.reproducer import COMMAND, INPUTS, MODEL, write_re
 from tflower.ir.diagnostics import Diagnostic, Error, error
 from tflower.ir.pass_manager import Pass, PassManager
 
-_SHAPING = ("allow_flex", "profile", "oldest_runtime", "tune_for", "stablehlo_version", "stage")
+_SHAPING = (
+    "allow_flex",
+    "allow_float32",
+    "profile",
+    "oldest_runtime",
+    "tune_for",
+    "stablehlo_version",
+    "stage",
+)
 """The settings that change what is verified. Quantizing comes after that."""
 _OFFER = "--reproducer DIR writes a small model that shows it"
 

@@ -18,14 +18,14 @@ from tflower.lite.settings import OpsSet, Optimize, TargetSpec
 
 _HONOURED = {
     "optimizations", "representative_dataset", "target_spec", "inference_input_type",
-    "inference_output_type", "verify", "max_error", "report",
+    "inference_output_type", "verify", "allow_float32", "max_error", "report",
 }  # fmt: skip
 # TensorFlow 1's way to quantize. Ignoring it would give a model that takes other inputs.
 _REFUSED = ("quantized_input_stats", "default_ranges_stats")
 
 
 class TFLiteConverter:
-    """Besides `tf.lite`'s settings it has `verify`, `max_error` and, after converting, `report`."""
+    """It adds `verify`, `allow_float32`, `max_error` and `report` to `tf.lite`'s settings."""
 
     def __init__(self, open_model: Callable[[Path], Model]) -> None:
         """Use one of the `from_` methods."""
@@ -36,6 +36,7 @@ class TFLiteConverter:
         self.inference_input_type: Any = "float32"
         self.inference_output_type: Any = "float32"
         self.verify = True
+        self.allow_float32 = False
         self.max_error: float | None = None
         self.report: dict[str, Any] = {}
 
@@ -121,6 +122,7 @@ class TFLiteConverter:
             chosen["max_error"] = self.max_error
         if "GPU" in (getattr(self.target_spec, "experimental_supported_backends", None) or ()):
             chosen["profile"] = "gpu"
+        chosen["allow_float32"] = self.allow_float32
         return chosen | {"allow_flex": OpsSet.SELECT_TF_OPS in self._ops}
 
     def _idle_settings(self, chosen: Mapping[str, Any]) -> Iterator[str]:

@@ -23,7 +23,7 @@ from tflower.tflite.empty_batches import guard_empty_batches
 from tflower.tflite.fallbacks import FALLBACKS
 from tflower.tflite.lstm import own_lstm_states
 from tflower.tflite.outputs import copy_resized_outputs
-from tflower.tflite.precision import compute_in_float32
+from tflower.tflite.precision import compute_in_float32, keep_float64, narrow_float64
 from tflower.tflite.quantize import quantize_marked_ops
 from tflower.tflite.regions import isolate_regions, make_conditions_boolean
 from tflower.tflite.speedups.forms import FASTER_FORMS
@@ -117,6 +117,7 @@ def lower_constants(module: Op) -> None:
 _SPEEDUPS: list[Pass] = [skip_unread_work, choose_faster_forms]
 PASSES: list[Pass] = [
     drop_checks,
+    keep_float64,
     compute_in_float32,
     lower_state,
     track_list_lengths,
@@ -136,7 +137,11 @@ PASSES: list[Pass] = [
 
 
 def passes(
-    *, allow_flex: bool = False, for_integers: bool = False, speedups: bool = True
+    *,
+    allow_flex: bool = False,
+    allow_float32: bool = False,
+    for_integers: bool = False,
+    speedups: bool = True,
 ) -> list[Pass]:
     """A variant takes the place of its pass in `PASSES`, so the order that was checked holds.
 
@@ -144,6 +149,7 @@ def passes(
     """
     left_out = _SPEEDUPS if for_integers or not speedups else []
     variants: dict[Pass, Pass] = {lower_to_tfl: lower_to_tfl_or_flex} if allow_flex else {}
+    variants |= {keep_float64: narrow_float64} if allow_float32 else {}
     variants |= {prepare: prepare_keeping_loops} if for_integers else {}
     return [variants.get(run, run) for run in PASSES if run not in left_out]
 
@@ -159,6 +165,7 @@ ORDER = [
     Before(skip_unread_work, choose_faster_forms, "it cannot see through an op that is in pieces"),
     Before(choose_faster_forms, guard_empty_batches, "it makes convolutions"),
     Before(lower_to_tfl, fuse, "fusions match tfl ops"),
+    Before(keep_float64, compute_in_float32, "it would narrow complex128 unasked"),
     Before(compute_in_float32, prepare, "formulas are matched on float32"),
     Before(fuse, quantize_marked_ops, "a bias or an activation cannot join an integer op"),
     Before(compute_in_float32, lower_state, "initial values must have their variables' types"),

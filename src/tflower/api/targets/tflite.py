@@ -25,6 +25,7 @@ def convert(
     job: Job,
     *,
     allow_flex: bool = False,
+    allow_float32: bool = False,
     profile: str | None = None,
     oldest_runtime: str | None = None,
     labels: Labels | None = None,
@@ -63,7 +64,12 @@ def convert(
     fitting = Fitting(job, profile, oldest_runtime, quantize not in (None, "float16"))
     file, report = job.new_file(), {}
     for_integers = settings is not None and settings.is_integer
-    passes = pipeline.passes(allow_flex=allow_flex, for_integers=for_integers, speedups=not profile)
+    passes = pipeline.passes(
+        allow_flex=allow_flex,
+        allow_float32=allow_float32,
+        for_integers=for_integers,
+        speedups=not profile,
+    )
     module = fitting.lowered(passes)
     if settings:
         from tflower.api.quantization.driver import quantized

@@ -40,10 +40,11 @@ Examples:
 @click.option("--inference_input_type", default="FLOAT", hidden=True)
 @switch("--post_training_quantize", "--quantize_weights", help="Stores weights in 8 bits.")
 @switch("--quantize_to_float16", help="With the last: stores them in float16.")
+@switch("--allow_float32", "--allow-float32", help="Computes float64 in float32.")
 def tflite_convert(
     output_file: str, tags: str, signature: str | None, input_arrays: str,
     input_shapes: str | None, output_arrays: str, target_ops: str, post_training_quantize: bool,
-    quantize_to_float16: bool, **others: Any,
+    quantize_to_float16: bool, allow_float32: bool, **others: Any,
 ) -> None:  # fmt: skip
     """Convert to TFLite, with the flags of TensorFlow's tflite_convert."""
     sources = [others[name] for name in ("saved_model_dir", "graph_def_file", "keras_model_file")]
@@ -63,6 +64,7 @@ def tflite_convert(
         *(f"--input={item}" for item in _inputs(input_arrays, input_shapes)),
         *(f"--output={name}" for name in output_arrays.split(",") if name),
         *[f"--signature={signature}"] * bool(signature),
+        *["--allow-float32"] * allow_float32,
         *["--allow-flex"] * ("SELECT_TF_OPS" in target_ops),
         *[f"--quantize={'float16' if quantize_to_float16 else 'dynamic'}"] * post_training_quantize,
     ]

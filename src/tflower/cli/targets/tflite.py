@@ -15,6 +15,11 @@ OPTIONS = [
         ["--allow-flex"], is_flag=True, help="Leaves ops that have no builtin to the Flex delegate."
     ),
     click.Option(
+        ["--allow-float32"],
+        is_flag=True,
+        help="Computes float64 in float32, which is faster, but may change the results.",
+    ),
+    click.Option(
         ["--labels"], metavar="FILE", help="Class names, one to a line, stored as TFLite metadata."
     ),
     click.Option(

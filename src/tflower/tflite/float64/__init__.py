@@ -1,0 +1,1 @@
+"""Float64, for which LiteRT has no arithmetic: each op is narrowed, emulated or refused."""
