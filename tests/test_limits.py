@@ -141,7 +141,7 @@ def test_sizing_a_result_keeps_no_operand(tmp_path):
     module = tflower.load(chain(tmp_path / "g.pb", "Relu"))._import()
     [relu], x = (op for op in module.walk() if op.name == "tf.Relu"), np.ones((2, 3), np.float32)
     with collector_paused():
-        assert inference.result_sizes(relu, [x]) == [6]
+        assert inference.result_shapes(relu, [x]) == [(2, 3)]
         reference = weakref.ref(x)
         del x
         assert reference() is None

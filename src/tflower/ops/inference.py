@@ -71,8 +71,8 @@ def _are_static(values: Sequence[Value]) -> bool:
     return True
 
 
-def result_sizes(op: Op, operands: Sequence[Any]) -> list[int]:
-    """How many elements each result would have on these operands, where that can be told."""
+def result_shapes(op: Op, operands: Sequence[Any]) -> list[tuple[int, ...]]:
+    """The shape that each result would have on these operands, where that can be told."""
     if (
         op.name not in SHAPE_RULES
         or op.regions
@@ -89,7 +89,7 @@ def result_sizes(op: Op, operands: Sequence[Any]) -> list[int]:
     # Ops are cycles, and would keep the arrays while the collector is off.
     for stand_in in stand_ins:
         stand_in.attrs.clear()
-    return [math.prod(result.static_shape) for result in trial.results if result.is_static]
+    return [result.static_shape for result in trial.results if result.is_static]
 
 
 def refine(value: Value, found: TensorType) -> None:

@@ -13,10 +13,11 @@ from typing import Any
 
 import numpy as np
 
+from tflower.analysis.arithmetic import is_layer, pooled_elements, products
 from tflower.ir.constants import SMALL, Constant
-from tflower.ir.core import Op
+from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.types import Array
-from tflower.ops.inference import result_sizes
+from tflower.ops.inference import result_shapes
 from tflower.ops.windows import Window, channels_last, is_channels_first, spatial
 
 _ELEMENTS = 1 << 25
@@ -61,10 +62,11 @@ class Budget:
         takes_sizes = any(x.dtype.kind == "i" and x.size <= _LONGEST_SHAPE for x in arrays)
         takes_sizes |= op.name == "tf.Range"
         if takes_sizes or (len(sizes) > 1 and math.prod(sizes) > _ELEMENTS and not results):
-            results += result_sizes(op, operands)
-        padded, products = _window_work(op, arrays) or (0, _matrix_products(op, sizes, results))
+            results += map(math.prod, result_shapes(op, operands))
+        is_windowed = op.name in _POOLINGS or op.name in _CONVOLUTIONS
+        padded = _padded_size(op, arrays) if is_windowed else 0
         self._steps, self._work = self._steps + 1, self._work + sum(sizes) + sum(results)
-        self._products += products
+        self._products += _products(op, operands) if is_windowed or is_layer(op) else 0
         if (largest := max([padded, *sizes, *results])) > self._most_elements:
             self._overrun(f"a tensor would have {largest:,} elements")
         is_long = self._steps > self._most_steps or self._work > self._most_work
@@ -111,28 +113,30 @@ def _size(array: Array) -> int:
     return array.size + sum(len(item) for item in array.flat if isinstance(item, bytes))
 
 
-def _matrix_products(op: Op, sizes: Sequence[int], results: Sequence[int]) -> int:
-    """For matrices of m x k and k x n, the three sizes multiply to the square of m k n."""
-    is_product = "MatMul" in op.name or op.name == "tf.Einsum"
-    return math.isqrt(math.prod(sizes) * max(results, default=0)) if is_product else 0
+def _products(op: Op, operands: Sequence[Any]) -> int:
+    def sizes(x: Value) -> Sequence[int]:
+        if x.op is not op:
+            return tuple(np.shape(operands[op.operands.index(x)]))
+        return x.static_shape if x.is_static else result_shapes(op, operands)[0]
+
+    try:
+        if is_layer(op):
+            return products(op, sizes)
+        return _PRODUCTS_PER_STEP_OF_A_WINDOW * pooled_elements(op, sizes)
+    except (Unknown, LookupError, ValueError):
+        return 0  # A fault that the op will report.
 
 
-def _window_work(op: Op, arrays: Sequence[Array]) -> tuple[int, int] | None:
-    """For a convolution or a pooling: the size of its padded input, and how many products."""
-    is_pooling = op.name in _POOLINGS
-    if not (is_pooling or op.name in _CONVOLUTIONS):
-        return None
+def _padded_size(op: Op, arrays: Sequence[Array]) -> int:
+    """That of the input of a convolution or a pooling."""
     try:
         batch, *sizes, channels = channels_last(arrays[0].shape, is_channels_first(op))
-        taps = spatial(op, "ksize") if is_pooling else arrays[1].shape[: len(sizes)]
-        window = Window.of(op, taps)
-        margins, places = window.paddings(sizes) or (), window.output_sizes(sizes)
+        taps = spatial(op, "ksize") if op.name in _POOLINGS else arrays[1].shape[: len(sizes)]
+        margins = Window.of(op, taps).paddings(sizes) or ()
     except ValueError:
-        return None  # A rare form, or a fault that the op will report.
+        return 0  # A rare form, or a fault that the op will report.
     padded = (size + sum(pair) for size, pair in zip(sizes, margins, strict=False))
-    counts: Any = (*places, *(taps if is_pooling else arrays[1].shape))
-    steps = channels * _PRODUCTS_PER_STEP_OF_A_WINDOW if is_pooling else 1
-    return batch * channels * math.prod(padded), batch * steps * math.prod(counts)
+    return int(batch * channels * math.prod(padded))
 
 
 class StepLimit:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tflower.analysis.arithmetic import is_layer, products
 from tflower.ir import types
 from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.named_passes import named_pass
@@ -81,14 +82,10 @@ class CostModel:
     def _operations(self, op: Op) -> int:
         """Two for each product that is summed, and else one for each element."""
         outputs = sum(map(self._count, op.results))
-        if op.name in _LAYERS:
-            has_bias = any(x.type is not types.none for x in op.operands[2:3])
-            places = math.prod(self._sizes(op.results[0])[:-1])
-            return 2 * self._count(op.operands[1]) * places + outputs * has_bias
-        if op.name == "tfl.transpose_conv":
-            return 2 * self._count(op.operands[1]) * math.prod(self._sizes(op.operands[2])[:-1])
-        if op.name == "tfl.batch_matmul":
-            return 2 * outputs * self._sizes(op.operands[0])[-2 if op.attrs.get("adj_x") else -1]
+        if is_layer(op):
+            biases = op.operands[2:3] if op.name in _LAYERS else []
+            has_bias = any(x.type is not types.none for x in biases)
+            return 2 * products(op, self._sizes) + outputs * has_bias
         if op.name in _ARITHMETIC:
             return outputs
         return max([outputs, *(self._count(x) for x in op.operands[:1] if not x.constant)])
