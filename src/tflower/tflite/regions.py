@@ -11,7 +11,7 @@ from tflower.ir.symbols import entry_functions
 from tflower.ir.types import TensorType
 from tflower.ops.control_flow import as_boolean
 from tflower.tflite.builder import TflBuilder
-from tflower.tflite.builtins import declare
+from tflower.tflite.builtins import BUILTINS, declare
 from tflower.tflite.state import HANDLES
 
 declare("if", options="If")
@@ -53,6 +53,9 @@ def _isolate(op: Op) -> None:
             outputs = _resized_at_run_time(op, block, extra[0]) if zero else outputs
             outputs += block.arguments[len(outputs) :]
         inner = TflBuilder.preceding(end)
+        if op.name == IF:
+            early = _known_before_running(block)
+            outputs = [_computed_late(inner, x) if x in early else x for x in outputs]
         inner.create(
             "tfl.yield",
             _own_tensors(inner, block, outputs, op.name == WHILE and block is blocks[1]),
@@ -104,6 +107,25 @@ def _resized_at_run_time(loop: Op, body: Block, zero: Value) -> list[Value]:
     return [
         x if initial.type == result.type else copy_of(tf, x, zero) for initial, result, x in pairs
     ]
+
+
+def _known_before_running(block: Block) -> set[Value]:
+    """What LiteRT may compute while it prepares a subgraph: whatever follows from sizes alone."""
+    known: set[Value] = set()
+    for op in block:
+        if op.name in ("tfl.rank", "tfl.shape") or (not op.regions and known >= set(op.operands)):
+            known.update(x for x in op.results if op.info.pure)
+    return known
+
+
+def _computed_late(tf: TflBuilder, value: Value) -> Value:
+    """IF gives a branch's outputs their memory only after that, and so loses what they held.
+
+    No reshape will do, since it is computed as early as its operand.
+    """
+    if BUILTINS["tfl.select_v2"].objection([value] * 3, [value.tensor_type]):
+        return value
+    return tf.tfl("select_v2", tf.const(True), value, value, like=value)
 
 
 def _own_tensors(
