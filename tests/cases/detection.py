@@ -48,6 +48,16 @@ def combined(name, sets, per_class, total, least_score=0.3, **attrs):
     )
 
 
+def tied(name, corners, confidence, per_class, total, least_score=0.1):
+    inputs = corners, f32(confidence), per_class, total, 0.5, least_score
+    return op("CombinedNonMaxSuppression", name, *inputs, clip_boxes=False, dynamic=True)
+
+
+def apart(count):
+    """Boxes of which none overlaps another."""
+    return f32(np.arange(count)[:, None] + [0, 0, 1, 1]).reshape(1, count, 1, 4)
+
+
 def crop(name, *arguments, **attrs):
     return op("CropAndResize", name, *arguments, dynamic=True, **attrs)
 
@@ -90,6 +100,8 @@ CASES = [
     soft("soft_no_area", FLAT, TIED, 10, 0.4, 0.2, 0.1),
     soft("soft_padded", BOXES, SCORES, 50, 0.4, 0.3, 0.2, pad_to_max_output_size=True),
     soft("soft_none_pass", BOXES, SCORES, 30, 0.4, 2.0, 0.5),
+    soft("soft_negative", BOXES, SCORES * 4 - 3, 30, 0.4, -2.5, 0.5),
+    soft("soft_negative_ties", TWINS, TIED - 2, 50, 0.4, -np.inf, 0.1),
     soft("fed_sigma_0", SWAPPED, SCORES, np.int32(30), 0.4, 0.2, f32(0)),
     op(
         "NonMaxSuppressionWithOverlaps", "plain", scores(9, 9), scores(9), 5, 0.7, 0.1, dynamic=True
@@ -100,6 +112,14 @@ CASES = [
     combined("pad_per_class", 3, 2, 50, pad_per_class=True),
     combined("none_pass", 1, 4, 8, 2.0),
     combined("fed_sizes", 1, np.int32(3), np.int32(7)),
+    tied("ties", boxes(2, 20, 1), np.round(scores(2, 20, 3) * 4), 8, 20),
+    tied("all_equal", apart(20), np.ones((1, 20, 2)), 15, 25),
+    tied("below_vacant_places", boxes(1, 9, 1), np.round(scores(1, 9, 2) * 4) - 3, 9, 20, -np.inf),
+    # Two falling runs that make the sort give up on splitting.
+    tied(
+        "sorted_by_heap", apart(80), np.round(floats(1, 80, 2, low=0, high=160, seed=22)), 80, 160
+    ),
+    tied("no_boxes", boxes(1, 0, 1), scores(1, 0, 2), 3, 4),
     crop("bilinear", IMAGES, boxes(5), OWNERS, [4, 5], extrapolation_value=7),
     crop("nearest", IMAGES, boxes(5), OWNERS, [4, 5], method="nearest"),
     crop("edges", IMAGES, WHOLE, OWNERS, [8, 12], extrapolation_value=7),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from tflower.ir.core import Op, Value
 from tflower.ops.builder import TfBuilder
 from tflower.ops.semantics import HANDLES
+from tflower.ops.suppression import suppress_in_loop
 from tflower.tflite.raising.layout import scalar
 from tflower.tflite.raising.rules import raising, same_operands
 
@@ -93,4 +94,8 @@ def suppress(
 ) -> list[Value]:
     """The kernel suppresses at the threshold too, and always pads its result."""
     name, overlap = f"NonMaxSuppressionV{op.name[-1]}", tf.Mul(overlap, _ONE_STEP_DOWN)
+    if rest[1:] and rest[1].filled_with() != 0:
+        # Unlike TensorFlow's, its soft suppression also heeds the threshold.
+        least_score, sigma = rest
+        return suppress_in_loop(tf, boxes, scores, limit, overlap, least_score, sigma, True)
     return tf.call(name, boxes, scores, limit, overlap, *rest, pad_to_max_output_size=True)
