@@ -60,12 +60,12 @@ def interpreted():
 
 def unrecordable():
     """TensorFlow runs these only inside its XLA and TPU runtimes. The passes that make them are
-    tested by running a graph before and after.
+    tested by running a graph before and after. The detection op is compared with LiteRT's kernel.
     """
     files = ("tflower.ops.launches", "tflower.ops.replicas")
     kernels = (EVALUATIONS | NESTED_KERNELS).items()
     found = {name[3:] for name, run in kernels if getattr(run, "__module__", "") in files}
-    return found | {"XlaIf", "XlaWhile", "_If", "_While"}
+    return found | {"XlaIf", "XlaWhile", "_If", "_While", "TFLite_Detection_PostProcess"}
 
 
 def convertible():

@@ -25,6 +25,7 @@ from tflower.ir.diagnostics import error, suggestion
 from tflower.ir.symbols import entry_functions, symbol_table
 from tflower.ir.verifier import verify
 from tflower.passes.pin_inputs import name_explicitly
+from tflower.passes.placeholders import replace_placeholders
 
 _IDLE = ("tf.NoOp", "tf.Const", "func.return")
 
@@ -138,6 +139,7 @@ class ModuleSource:
         self._module = module
         verify(self._module)
         decode_opaque_tensors(self._module)
+        replace_placeholders(self._module)
         _hide_initializers(self._module)
         functions, symbols = entry_functions(self._module), set(symbol_table(self._module))
         if not functions:

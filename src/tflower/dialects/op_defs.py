@@ -208,7 +208,8 @@ def table(name: str) -> dict[str, str]:
 
 @functools.cache
 def op_def(name: str) -> OpDef | None:
-    row = table("tf_ops").get(name)
+    """Also of the ops that graphs hold for LiteRT's sake, whose table is written by hand."""
+    row = table("tf_ops").get(name) or table("lite_ops").get(name)
     return OpDef(json.loads(row)) if row else None
 
 
@@ -218,7 +219,7 @@ def op_names() -> list[str]:
 
 def define(name: str, row: Mapping[str, Any]) -> None:
     """Adds a user's own op to the registry of this process, unless the name is taken."""
-    if name in table("tf_ops"):
+    if op_def(name):
         return
     table("tf_ops")[name] = json.dumps(row)
     op_def.cache_clear()

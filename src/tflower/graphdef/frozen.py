@@ -18,6 +18,7 @@ from tflower.graphdef.resources import TABLE_FILLERS, Resources
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import error, listed
 from tflower.ir.types import TensorType
+from tflower.ops.detection import DETECTION_CODE
 
 DEFAULT_SIGNATURE = "serving_default"
 _MOST_EVIDENT_OUTPUTS = 8
@@ -101,7 +102,9 @@ class FrozenGraph:
             raise error(
                 "no-outputs", "it is not evident which nodes are the graph's outputs", hint=hint
             )
-        return sorted(ends)
+        # A detector's results are of no use apart.
+        detectors = (name for name in ends if graph.nodes[name].op == DETECTION_CODE)
+        return sorted([*ends, *(f"{name}:{port}" for name in detectors for port in (1, 2, 3))])
 
     def _is_result(self, name: str) -> bool:
         graph = self.program.main

@@ -21,6 +21,7 @@ from tflower.ir.diagnostics import error
 from tflower.ir.locations import NameLoc
 from tflower.ir.symbols import new_function
 from tflower.ir.types import TensorType, handle_type
+from tflower.passes.placeholders import replace_placeholders
 
 
 class Contents(NamedTuple):
@@ -80,6 +81,7 @@ class _ModuleImporter:
     def finish(self) -> Op:
         while self._pending:
             self._add_function(self._pending.pop())
+        replace_placeholders(self.module)
         return self.module
 
     def add_entry(self, entry: Entry) -> None:

@@ -16,6 +16,8 @@ from tflower.ir.types import TensorType
 from tflower.ops.registry import EVALUATIONS, NESTED_KERNELS, Scope, bind
 
 HANDLES = (types.resource, types.variant)
+STANDS_FOR = "_stands_for"
+"""On the op that replaces a placeholder function's body: the name of what it stood for."""
 _HALVES = (types.f16, types.bf16)
 _NEEDS_EXACT_OPERANDS = {"tf.AssignVariableOp", "tf.Bitcast", "tf.Fingerprint"}
 _ONLY_PRINT = {"tf.PrintV2"}
@@ -88,6 +90,10 @@ def refusal(op: Op, location: Location) -> Diagnostic:
     if "HashTable" in op.name:
         message = "nothing in the model fills this table"
         return problem("variable-without-value", message, location, op=op.name)
+    if STANDS_FOR in op.attrs:
+        message = f"this function's body is only a placeholder for '{op.attrs[STANDS_FOR]}'"
+        hint = "export it with a body that computes its results, or move this step out of the model"
+        return problem("unknown-op", message, location, op=op.name, hint=hint)
     if not op.info.is_registered:
         hint = "it is a custom op; move this step out of the model"
         return problem(

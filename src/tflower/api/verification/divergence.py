@@ -27,6 +27,7 @@ _STEP_FUNCTIONS = {
     "tf.Ceil", "tf.Floor", "tf.FloorDiv", "tf.FloorMod", "tf.Rint", "tf.Round", "tf.Sign",
     "tf.ReluGrad", "tf.Relu6Grad", "tf.LeakyReluGrad", "tf.SeluGrad", "tf.MaxPoolGrad",
     "tf.MaxPool3DGrad", "tf.FakeQuantWithMinMaxArgsGradient", "tf.FakeQuantWithMinMaxVarsGradient",
+    "tf.CombinedNonMaxSuppression", "tf.TFLite_Detection_PostProcess",
 }  # fmt: skip
 _MOST_FLIPS, _ROUNDING = 0.02, 0.1
 """The share of a step's elements that may be near-ties, and of the tolerance that is rounding."""

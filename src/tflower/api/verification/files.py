@@ -68,7 +68,8 @@ def compare_files(
         source = _Source(model, new.functions)
         # A second round shows state that moves on differently.
         calls = source.calls(given) * 2
-        verdict = _compare(expected := source.run(calls), new, calls, tolerance)
+        expected = new.defined(calls, source.run(calls))
+        verdict = _compare(expected, new, calls, tolerance)
         if not verdict.fault:
             _require_informative(new, calls, expected)
         if verdict.fault and any(op.name in _RANDOM for op in new.module.walk()):

@@ -11,6 +11,7 @@ from tflower.ir.locations import UNKNOWN
 from tflower.tflite import runtime, writer
 from tflower.tflite.builtins import TENSOR_TYPES
 from tflower.tflite.flex import flex_counts
+from tflower.tflite.lower.detection import without_leftovers
 from tflower.tflite.lstm import LSTM
 from tflower.tflite.state import INITIALIZES, RESETS_STATE
 
@@ -45,9 +46,14 @@ class LiteRT(Runtime):
         results = (value for op in writer.operators(function) for value in op.results)
         return [value for value in results if value.dtype in TENSOR_TYPES]
 
+    def defined(self, calls: Calls, results: Results) -> Results:
+        """The results, less what is only left over in LiteRT's memory."""
+        pairs = zip(calls, results, strict=True)
+        return [without_leftovers(self.functions[key], found) for (key, _), found in pairs]
+
     def _run(self, file: Path, calls: Calls, timeout: float) -> Results:
         try:
-            return runtime.run(file, calls, timeout)
+            return self.defined(calls, runtime.run(file, calls, timeout))
         except runtime.RuntimeFailure as failure:
             operators = writer.operators(self.functions[calls[failure.call][0]])
             is_known = failure.operator is not None and failure.operator < len(operators)

@@ -68,7 +68,9 @@ def _read_op_list(file: Path) -> dict[str, Message]:
 
 def _implemented() -> set[str]:
     names = (name for name in (*EVALUATIONS, *DECOMPOSITIONS.roots) if name.startswith("tf."))
-    return {name.removeprefix("tf.") for name in names if not name.startswith("tf._")}
+    return {name.removeprefix("tf.") for name in names if not name.startswith("tf._")} & {
+        *op_names()
+    }
 
 
 def _matching(patterns: Sequence[str], offered: Collection[str]) -> set[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from tflower.graphdef.saving.compiled_ops import compile_xla_only_ops
 from tflower.graphdef.saving.kernel_forms import use_kernel_forms
+from tflower.graphdef.saving.lite_ops import refuse_lite_ops
 from tflower.ir.core import Op
 from tflower.ir.pass_manager import Before, Pass, check_order
 from tflower.ir.symbols import functions
@@ -25,6 +26,7 @@ def clear_placement(module: Op) -> None:
 OPTIMIZATIONS: list[Pass] = [merge_batch_norms, use_kernel_forms, compile_xla_only_ops]
 """They run on the module itself, since a copy forgets which unknown sizes are equal."""
 TO_GRAPHS: list[Pass] = [
+    refuse_lite_ops,
     regions_to_functional,
     clear_placement,
     functional_to_executor,

@@ -21,9 +21,11 @@ from tflower.ir.symbols import (
 )
 from tflower.ir.types import QuantizedType, TensorType
 from tflower.ops.builder import TfBuilder
+from tflower.ops.detection import DETECTION_CODE
 from tflower.ops.inference import infer
 from tflower.ops.registry import bind
 from tflower.tflite.flex import delegated
+from tflower.tflite.lower.detection import detection_options, is_detection
 from tflower.tflite.raising.quantized import stored_type, to_real, to_stored
 from tflower.tflite.raising.recurrent import STATES
 from tflower.tflite.raising.rules import MALFORMED, RAISINGS, activated
@@ -116,6 +118,9 @@ class _Raiser:
                 return [self.globals.changed_in_place(tf, op.result)]
             case tfl.TENSOR:
                 return [tf.const(_plain_constant(densified(op.result)))]
+            case "tfl.custom" if is_detection(op):
+                operands = [self._operand(tf, op, x) for x in op.operands]
+                return tf.call(DETECTION_CODE, *operands, **detection_options(op))
             case "tfl.custom":
                 return self._flex(tf, op)
             case "tfl.read_variable":

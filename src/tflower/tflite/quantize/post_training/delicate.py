@@ -11,6 +11,7 @@ from tflower.ir.core import Op, Value
 from tflower.ir.symbols import RETURN
 from tflower.tflite.builtins import STEPS
 from tflower.tflite.fuse.layers import LAYERS
+from tflower.tflite.lower.detection import is_detection
 from tflower.tflite.quantize.post_training.modules import IF, WHILE, is_computed_float
 from tflower.tflite.quantize.post_training.statistics import Channels
 
@@ -26,11 +27,21 @@ def delicate_values(
 ) -> dict[Value, str]:
     """The tensors that stay in float, each with the reason."""
     found = dict.fromkeys(_ending_loops(module), "the end of a loop depends on it")
+    found |= dict.fromkeys(_detections(module), "it holds a detector's classes, boxes or count")
     if not integer_only:
         found |= dict.fromkeys(_becoming_whole(module), "its result is rounded to whole numbers")
         reason = "values near zero go into a logarithm or a division"
         found |= dict.fromkeys(_near_poles(module, seen), reason)
     return found
+
+
+def _detections(module: Op) -> list[Value]:
+    """What the detection op gives, up to the next layer. Its unused slots may hold anything."""
+    found: dict[Value, None] = {}
+    for op in module.walk():
+        if is_detection(op) or (op.name not in LAYERS and any(x in found for x in op.operands)):
+            found |= dict.fromkeys(op.results)
+    return list(filter(is_computed_float, found))
 
 
 def _near_poles(module: Op, seen: Mapping[Value, Channels]) -> Iterator[Value]:
