@@ -87,7 +87,8 @@ def _is_placeholder(function: Op, needs_all: bool) -> bool:
             if op := value.op:
                 is_computed |= not op.name.startswith(_PASS_ON)
                 pending += ((x, is_computed) for x in _sources(op))
-    if needs_all and not arguments <= {value for value, _ in seen}:
+    unread = arguments - {value for value, _ in seen}
+    if needs_all and any(x.dtype is not types.resource for x in unread):
         return True
     return bool(arguments and results) and not any((x, True) in seen for x in arguments)
 
