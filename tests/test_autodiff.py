@@ -325,7 +325,7 @@ def test_the_command_writes_a_saved_model_or_what_the_name_says(cli, models, rec
 
 def test_the_command_does_not_overwrite_its_model(cli, copy_of):
     model = copy_of("without_gradients")
-    outcome = cli("grad", model, "--wrt", "x", "-o", model)
+    outcome = cli("grad", model, "--wrt", "x", "--ordinary-gradients", "-o", model)
     assert outcome.status == 1 and "part of the model" in outcome.stderr
 
 
