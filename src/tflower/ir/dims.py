@@ -144,6 +144,21 @@ def may_equal(a: Dim, b: Dim) -> bool:
     return a == b or isinstance(a, Symbol) or isinstance(b, Symbol)
 
 
+def can_be_zero(dim: Dim) -> bool:
+    """Any unknown can, but `t + 1` cannot."""
+    terms = _terms_of(dim)
+    return terms.get((), 0) <= 0 or min(terms.values()) < 0
+
+
+def unknowns_in(dim: Dim) -> set[Dim]:
+    return {Symbol({(number,): 1}) for term in _terms_of(dim) for number in term}
+
+
+def is_product(dim: Dim) -> bool:
+    """Such a size is zero exactly when one of its unknowns is."""
+    return isinstance(dim, Symbol) and len(_terms_of(dim)) == 1
+
+
 def better_known(a: Dim, b: Dim) -> Dim:
     """Of two descriptions of one size, the more telling; `a` if they tie."""
     return b if a is ANY or (isinstance(b, int) and not isinstance(a, int)) else a

@@ -96,7 +96,9 @@ class Window:
             else [0] * len(sizes)
         )
         axes = zip(sizes, extra, self.spans, self.strides, strict=True)
-        found = tuple((size + more - span + stride) // stride for size, more, span, stride in axes)
+        found = tuple(
+            _truncated(size + more - span + stride, stride) for size, more, span, stride in axes
+        )
         if any(isinstance(size, int) and size < 0 for size in found):
             raise ValueError(f"the window {list(self.spans)} is larger than the input")
         return found
@@ -151,3 +153,8 @@ def spatial(op: Op, name: str) -> tuple[int, ...]:
     if (batch, channels) != (1, 1) or min(sizes) < 1:
         raise ValueError(f"'{name}' must be positive, and 1 for the batch and the channels")
     return tuple(sizes)
+
+
+def _truncated(length: Dim, stride: int) -> Dim:
+    """TensorFlow divides towards zero, so a window that is a little too large fits no times."""
+    return 0 if isinstance(length, int) and -stride < length < 0 else length // stride

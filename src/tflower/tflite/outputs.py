@@ -2,43 +2,60 @@
 
 from __future__ import annotations
 
-from collections.abc import Set
-
-from tflower.ir.core import Op, Value
-from tflower.ir.dims import Dim
+from tflower.ir.core import Block, Op, Unknown, Value
 from tflower.ir.symbols import entry_functions
 from tflower.tflite.builder import TflBuilder
-from tflower.tflite.empty_batches import input_sizes
+from tflower.tflite.empty.sizes import SIZED_BY_DATA, can_be_empty, computed_sizes
 from tflower.tflite.regions import copy_of
 
-_SIZED_BY_DATA = ("tfl.if", "tfl.segment_sum", "tfl.unique", "tfl.where", "tfl.while")
+_SIZED_LATE = {
+    *SIZED_BY_DATA,
+    *("tfl.read_variable", "tfl.slice", "tfl.topk_v2"),
+    *(f"tfl.unsorted_segment_{kind}" for kind in ("max", "min", "prod", "sum")),
+}
+_EVALUATED_EARLY = {
+    f"tfl.{name}"
+    for name in """broadcast_args concatenation gather mul range reduce_prod reshape strided_slice
+    tile""".split()
+}
 
 
 def copy_resized_outputs(module: Op) -> None:
-    """LiteRT's Python API refuses to read an empty tensor that its op sized while running.
+    """LiteRT's Python API reads an empty tensor only if it has a place in the planned memory.
 
-    A copy is sized before it runs.
+    A copy always has.
     """
     for function in entry_functions(module):
-        end, given = function.body.terminator, input_sizes(function.body)
+        end = function.body.terminator
+        if not any(map(can_be_empty, end.operands)):
+            continue
+        early = _known_while_planning(function.body)
         for index, value in enumerate(end.operands):
-            if value.op and _is_sized_while_running(value) and not _regroups(value, given):
-                copy = copy_of(TflBuilder(function.body, end, value.op.location), value)
+            if value.op and can_be_empty(value) and _has_own_memory(value.op, early):
+                copy = _copy(TflBuilder(function.body, end, value.op.location), value)
                 end.set_operand(index, copy)
 
 
-def _is_sized_while_running(value: Value) -> bool:
-    """Its op may take a size from an operand that is computed. A needless copy does no harm."""
-    if value.op is None or value.is_static or not value.has_rank:
-        return False
-    computed = [x for x in value.op.operands if x.constant is None and x.has_rank]
-    if value.op.name in _SIZED_BY_DATA or all(x.is_static for x in computed):
-        return True
-    keeps_shape = any(x.shape == value.shape for x in computed)
-    return not keeps_shape and any(x.is_static and x.dtype.is_integer for x in computed)
+def _known_while_planning(block: Block) -> set[Value]:
+    found: set[Value] = set()
+    for op in block:
+        is_folded = op.name in _EVALUATED_EARLY and found.issuperset(op.operands)
+        if is_folded or op.info.constant or op.name == "tfl.shape":
+            found.update(op.results)
+    return found
 
 
-def _regroups(value: Value, given: Set[Dim]) -> bool:
-    """Many models end in a reshape to their inputs' sizes, which is empty only if an input is."""
-    unknown = {size for size in value.shape if not isinstance(size, int)}
-    return value.producer("tfl.reshape") is not None and unknown <= given
+def _has_own_memory(op: Op, early: set[Value]) -> bool:
+    return (
+        op.name in _SIZED_LATE
+        or op.results[0] in early
+        or not early.issuperset(computed_sizes(op).values())
+    )
+
+
+def _copy(tf: TflBuilder, value: Value) -> Value:
+    """A reshape may share its operand's memory, so it is the second choice."""
+    try:
+        return tf.tfl("transpose", value, tf.const(list(range(value.rank))), like=value)
+    except Unknown:
+        return copy_of(tf, value)

@@ -19,7 +19,7 @@ from tflower.tflite import flex
 from tflower.tflite import fuse as _fusions  # noqa: F401
 from tflower.tflite import lower as _lowerings  # noqa: F401
 from tflower.tflite.builder import FUSIONS, LOWERINGS, PREPARATIONS, TflBuilder
-from tflower.tflite.empty_batches import guard_empty_batches
+from tflower.tflite.empty import guard_empty_tensors
 from tflower.tflite.fallbacks import FALLBACKS
 from tflower.tflite.lstm import own_lstm_states
 from tflower.tflite.outputs import copy_resized_outputs
@@ -127,7 +127,7 @@ PASSES: list[Pass] = [
     lower_to_tfl,
     fuse,
     *_SPEEDUPS,
-    guard_empty_batches,
+    guard_empty_tensors,
     quantize_marked_ops,
     own_lstm_states,
     isolate_regions,
@@ -160,10 +160,10 @@ ORDER = [
         prepare, lower_to_tfl, "lowering expects channels last, and formulas are matched on tf ops"
     ),
     Before(share_sizes, lower_to_tfl, "its sweep merges the sizes that are now alike"),
-    Before(fuse, guard_empty_batches, "a slice would part a layer from its bias"),
+    Before(fuse, guard_empty_tensors, "a slice would part a layer from its bias"),
     Before(fuse, skip_unread_work, "the reshapes around a dense layer would hide its rows"),
     Before(skip_unread_work, choose_faster_forms, "it cannot see through an op that is in pieces"),
-    Before(choose_faster_forms, guard_empty_batches, "it makes convolutions"),
+    Before(choose_faster_forms, guard_empty_tensors, "it makes convolutions"),
     Before(lower_to_tfl, fuse, "fusions match tfl ops"),
     Before(keep_float64, compute_in_float32, "it would narrow complex128 unasked"),
     Before(compute_in_float32, prepare, "formulas are matched on float32"),

@@ -5,10 +5,10 @@ from __future__ import annotations
 from tflower.dialects.op_defs import attribute
 from tflower.ir import types
 from tflower.ir.core import Op, Value
-from tflower.ir.rewrite import Outcome
+from tflower.ir.dims import can_be_zero
+from tflower.ir.rewrite import Outcome, Skip
 from tflower.tflite.builder import LOWERINGS, TflBuilder
 from tflower.tflite.builtins import declare
-from tflower.tflite.empty_batches import input_sizes
 from tflower.tflite.fallbacks.ranks import MOST_DELEGATED_AXES
 
 declare("concatenation", "f32 i32 i64 i1", options="Concatenation", most_axes=MOST_DELEGATED_AXES)
@@ -38,18 +38,22 @@ def lower_pack(tf: TflBuilder, op: Op) -> Outcome:
     return tf.tfl("pack", *op.operands, like=op.result, axis=axis, values_count=len(op.operands))
 
 
-def _may_be_empty(x: Value, user: Op) -> bool:
-    """A size that no input has may count what a filter kept, and UNPACK fails on no elements."""
-    assert user.block is not None
-    given = input_sizes(user.block)
-    return any(size == 0 or not (isinstance(size, int) or size in given) for size in x.shape)
+@LOWERINGS.on("tf.Unpack")
+def unpack_by_splitting(tf: TflBuilder, op: Op) -> Outcome:
+    """UNPACK fails on no elements. With the next axis folded in, a split gives the same pieces."""
+    [x], count = op.operands, len(op.results)
+    axis, shape = attribute(op, "axis") % x.rank, x.shape
+    if count <= 2 or axis == x.rank - 1 or shape[axis] != count or x.is_static:
+        return Skip("")
+    folded = tf.reshape(x, (*shape[:axis], count * shape[axis + 1], *shape[axis + 2 :]))
+    return tf.call("Split", axis, folded, num_split=count)
 
 
 @LOWERINGS.on("tf.Unpack")
 def lower_unpack(tf: TflBuilder, op: Op) -> Outcome:
     [x] = op.operands
     axis, count = attribute(op, "axis") % x.rank, len(op.results)
-    if x.dtype is types.i64 or _may_be_empty(x, op):
+    if x.dtype is types.i64 or any(map(can_be_zero, (*x.shape[:axis], *x.shape[axis + 1 :]))):
         return [tf.GatherV2(x, index, axis) for index in range(count)]
     return tf.tfl_results("unpack", x, like=op.results, axis=axis, num=count)
 
@@ -81,5 +85,13 @@ def lower_reverse(tf: TflBuilder, op: Op) -> Outcome:
     """An axis at a time, which every version of the kernel can do."""
     x, axes = op.operands
     for axis in axes.ints():
-        x = tf.tfl("reverse_v2", x, tf.const([axis % x.rank]), like=x)
+        x = _reversed(tf, x, axis % x.rank)
     return x
+
+
+def _reversed(tf: TflBuilder, x: Value, axis: int) -> Value:
+    """REVERSE_V2 crashes if what it moves is empty."""
+    if not any(map(can_be_zero, x.shape[axis + 1 :])):
+        return tf.tfl("reverse_v2", x, tf.const([axis]), like=x)
+    zeros, whole = [0] * (axis + 1), (2 << axis) - 1
+    return tf.StridedSlice(x, zeros, zeros, [1] * axis + [-1], begin_mask=whole, end_mask=whole)

@@ -1,0 +1,67 @@
+"""The axes on which each builtin cannot take a size of zero, as measured on LiteRT 2.4.
+
+UNPACK and REVERSE_V2 are not here: their lowerings choose other builtins, which cost no more.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import TypeAlias
+
+from tflower.ir.core import Op, Unknown
+from tflower.ir.dims import Dim, can_be_zero
+
+Place: TypeAlias = tuple[int, int]
+"""The position of an operand, and one of its axes."""
+
+IMAGE_LAYERS = {
+    f"tfl.{name}"
+    for name in """average_pool_2d conv_2d conv_3d depth_to_space depthwise_conv_2d max_pool_2d
+    space_to_depth""".split()
+}
+EXTREMES = {"tfl.reduce_max": float("-inf"), "tfl.reduce_min": float("inf")}
+"""Of no floats. The plain kernels give the largest finite number instead."""
+
+
+def _axes(op: Op, part: slice, operand: int = 0) -> list[Place]:
+    return [(operand, axis) for axis in range(op.operands[operand].rank)[part]]
+
+
+_ALL = slice(None)
+_LIMITS: dict[str, Callable[[Op], Iterable[Place]]] = {
+    # On no images, XNNPACK leaves the result's height and width uninitialized. No rows are refused.
+    **dict.fromkeys(IMAGE_LAYERS, lambda op: _axes(op, slice(-1))),
+    # XNNPACK refuses.
+    "tfl.batch_matmul": lambda op: _axes(op, _ALL) + _axes(op, _ALL, 1),
+    # The plain kernels crash.
+    "tfl.log_softmax": lambda op: _axes(op, slice(-1, None)),
+    "tfl.softmax": lambda op: _axes(op, slice(-1, None)),
+    "tfl.reverse_sequence": lambda op: [(0, int(op.attrs["batch_dim"])), (1, 0)],
+    # The plain kernels refuse.
+    "tfl.gather_nd": lambda op: _axes(op, slice(op.operands[1].size_of(-1), None)),
+    "tfl.mirror_pad": lambda op: [
+        (0, axis) for axis, margins in enumerate(op.operands[1].array()) if not margins.any()
+    ],
+}
+
+
+def weak_places(op: Op) -> dict[Place, Dim]:
+    """Where a zero can reach the op and must not, with the size that is there."""
+    if op.name not in _LIMITS:
+        return {}
+    try:
+        sizes = {(i, axis): op.operands[i].shape[axis] for i, axis in _LIMITS[op.name](op)}
+    except Unknown:
+        return {}
+    return {place: size for place, size in sizes.items() if can_be_zero(size)}
+
+
+def weak_sizes(op: Op) -> list[Dim]:
+    """Also the length of a causal convolution's result, which may be zero though it was padded."""
+    sizes = list(weak_places(op).values())
+    if op.name in IMAGE_LAYERS:
+        pairs = zip(op.operands[0].shape, op.result.shape, strict=True)
+        sizes += [
+            after for before, after in pairs if can_be_zero(after) and not can_be_zero(before)
+        ]
+    return sizes
