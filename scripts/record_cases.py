@@ -1,6 +1,8 @@
 """Records TensorFlow's results for the tables in tests/cases/. Needs TensorFlow.
 
 python scripts/record_cases.py [FAMILY ...]
+
+The family `empty` must be recorded on its own.
 """
 
 import io
@@ -10,7 +12,8 @@ import sys
 import zipfile
 from pathlib import Path
 
-os.environ["TF_ENABLE_ONEDNN_OPTS"] = "1"  # Without it, NCHW does not run on a CPU.
+# Without oneDNN, NCHW does not run on a CPU. With it, an empty convolution has the wrong shape.
+os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0" if sys.argv[1:] == ["empty"] else "1"
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 import numpy as np
@@ -70,4 +73,4 @@ def main(families):
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:] or FAMILIES))
+    sys.exit(main(sys.argv[1:] or [family for family in FAMILIES if family != "empty"]))

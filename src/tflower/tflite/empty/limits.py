@@ -27,6 +27,12 @@ def _axes(op: Op, part: slice, operand: int = 0) -> list[Place]:
     return [(operand, axis) for axis in range(op.operands[operand].rank)[part]]
 
 
+def _idle_search(op: Op) -> list[Place]:
+    """There is no greatest of nothing, but that is no fault if no answer is wanted either."""
+    axis = op.operands[1].item()
+    return [(0, axis)] if op.operands[0].shape[axis] in op.result.shape else []
+
+
 _ALL = slice(None)
 _LIMITS: dict[str, Callable[[Op], Iterable[Place]]] = {
     # On no images, XNNPACK leaves the result's height and width uninitialized. No rows are refused.
@@ -38,7 +44,7 @@ _LIMITS: dict[str, Callable[[Op], Iterable[Place]]] = {
     "tfl.softmax": lambda op: _axes(op, slice(-1, None)),
     "tfl.reverse_sequence": lambda op: [(0, int(op.attrs["batch_dim"])), (1, 0)],
     # The plain kernels refuse.
-    "tfl.gather_nd": lambda op: _axes(op, slice(op.operands[1].size_of(-1), None)),
+    **dict.fromkeys(["tfl.arg_max", "tfl.arg_min"], _idle_search),
     "tfl.mirror_pad": lambda op: [
         (0, axis) for axis, margins in enumerate(op.operands[1].array()) if not margins.any()
     ],

@@ -7,7 +7,7 @@ If one is empty, so is every result that depends on it, and only the shapes of t
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Iterable, MutableMapping, Set
+from collections.abc import Container, Iterable, MutableMapping, Set
 
 from tflower.ir import types
 from tflower.ir.core import Op, Value
@@ -27,10 +27,12 @@ _KEEP_THEIR_AXES = {
 _CARRIERS = {
     f"tfl.{name}"
     for name in """arg_max arg_min batch_matmul broadcast_to cast cumsum dequantize expand_dims
-    fill fully_connected gather gather_nd local_response_normalization log_softmax mean one_hot pack
+    fill fully_connected gather local_response_normalization log_softmax mean one_hot pack
     prelu quantize range reduce_all reduce_any reduce_max reduce_min reduce_prod reshape
     reverse_sequence reverse_v2 softmax squeeze sum tile transpose transpose_conv""".split()
 } | (_KEEP_THEIR_AXES | IMAGE_LAYERS)
+_INDEXERS = ("tfl.gather", "tfl.reverse_sequence")
+_KEEP_VALUES = ("tfl.cast", "tfl.expand_dims", "tfl.reshape", "tfl.squeeze", "tfl.transpose")
 _DIVISIONS = ("tfl.div", "tfl.floor_div", "tfl.floor_mod", "tfl.pow")
 
 
@@ -84,6 +86,7 @@ class Stretch:
         if not (
             read
             and all(map(can_cross, (*entries, *op.results)))
+            and self._has_valid_indices(op, causes)
             and all(self._explain(op, result, causes) for result in op.results)
             and (is_alone or all(_passes_emptiness(op, x, causes) for x in op.results))
         ):
@@ -92,6 +95,19 @@ class Stretch:
         self.entries.update(dict.fromkeys(entries))
         self.ops[op] = read
         return True
+
+    def _has_valid_indices(self, op: Op, causes: Container[Dim]) -> bool:
+        """Padding is index 0, which needs a row to point at, and arithmetic may make it any."""
+        if op.name not in _INDEXERS:
+            return True
+        table, indices = op.operands
+        if op.name == "tfl.gather":
+            rows = table.shape[int(op.attrs["axis"])]
+            if can_be_zero(rows) and rows not in causes:
+                return False
+        while indices.op in self.ops and indices.op and indices.op.name in _KEEP_VALUES:
+            indices = indices.op.operands[0]
+        return indices.op not in self.ops or bool(indices.producer("tfl.arg_max", "tfl.range"))
 
     def _measured_by(self, sizes: Iterable[Value]) -> list[Value] | None:
         """The tensors whose shapes these are computed from, unless data have a part too."""
