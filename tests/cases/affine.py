@@ -43,6 +43,13 @@ CASES = [
     rounding("round_then_scale", lambda tf, x: x @ MATRIX * 0.3, then=lambda y: y * 0.3),
     rounding("round_convolution", conv, IMAGES),
     rounding("round_input", lambda tf, x: x),
+    Case(
+        "round_across_reshape",
+        lambda tf, x: kept(tf, tf.reshape(x @ MATRIX + TO_SIXTEENTHS, [5, 1, 8])) - TO_SIXTEENTHS,
+        [ROWS],
+    ),
+    Case("two_tiny_scales", lambda tf, x: kept(tf, x * TINY) / 1e5, [ROWS * 1e36]),
+    Case("two_huge_scales", lambda tf, x: kept(tf, x * 1e30) * 1e10, [ROWS * 1e-30]),
     Case("tiny_scale_before", lambda tf, x: (x * TINY) @ (MATRIX / 1000), [ROWS * 1e36]),
     Case("tiny_scale_after", lambda tf, x: x @ (MATRIX / 1000) * TINY, [ROWS * 1e36]),
     Case(

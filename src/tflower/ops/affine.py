@@ -5,48 +5,71 @@ Every rule that folds one into a layer asks here, and raises Unknown if it may n
 
 from __future__ import annotations
 
+from collections.abc import Collection, Iterator
+
 import numpy as np
 
 from tflower.ir.constants import SMALL
 from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.types import Array
 from tflower.ops.builder import TfBuilder
+from tflower.ops.reshaping import RESHAPES
 
 _HUGE = 2.0**22
 """Adding this much leaves no fraction of a float32: it is there to round or to mask."""
 _LARGE = 2.0**10
 """Adding this much and taking it away again rounds to a fixed point, by more than a tolerance."""
+_LARGE_FOR_HALVES = 2.0**7
+_SCALES = ("tf.Mul", "tf.RealDiv")
+_REARRANGEMENTS = {
+    *RESHAPES, "tf.Transpose", "tfl.expand_dims", "tfl.reshape", "tfl.squeeze", "tfl.transpose",
+}  # fmt: skip
 _SHIFTS = ("tf.AddV2", "tf.Sub", "tfl.add", "tfl.sub")
 _FEW_WEIGHTS = 1 << 16
 
 
-def _addend(op: Op) -> Value | None:
+def _constant_of(op: Op, kind: Collection[str]) -> Value | None:
     constants = (x for x in op.operands if x.constant is not None and x.dtype.is_float)
-    return next(constants, None) if op.name in _SHIFTS else None
+    return next(constants, None) if op.name in kind else None
 
 
-def _reaches(addend: Value, magnitude: float) -> bool:
-    return not (np.abs(addend.array()) < magnitude).all()
+def _next_constants(op: Op, kind: Collection[str]) -> Iterator[Value]:
+    """Those of the steps that follow it, perhaps after its result is rearranged."""
+    pending = list(op.result.users)
+    while pending:
+        if (user := pending.pop()).name in _REARRANGEMENTS:
+            pending += user.result.users
+        elif constant := _constant_of(user, kind):
+            yield constant
 
 
-def _next_addends(shift: Op) -> list[Value]:
-    return [addend for user in shift.result.users if (addend := _addend(user))]
+def _reaches(constant: Value, magnitude: float) -> bool:
+    return not (np.abs(constant.array()) < magnitude).all()
+
+
+def _is_extreme(scale: Array, magnitude: float = _HUGE) -> Array:
+    sizes = np.abs(scale).astype(np.float64)
+    extreme: Array = ~(sizes < magnitude) | ((sizes > 0) & (sizes < 1 / magnitude))
+    return extreme
 
 
 def rounds(shift: Op) -> bool:
     """Whether the op adds a constant for the sake of the digits that the sum loses."""
-    if (addend := _addend(shift)) is None:
+    if (addend := _constant_of(shift, _SHIFTS)) is None:
         return False
-    is_undone = any(_reaches(following, _LARGE) for following in _next_addends(shift))
+    is_undone = any(_reaches(x, _LARGE) for x in _next_constants(shift, _SHIFTS))
     return _reaches(addend, _LARGE if is_undone else _HUGE)
 
 
-def precedes_unlike_shift(shift: Op) -> bool:
-    """Whether the next op adds a constant too, and one is too large for the two to be summed."""
-    if (addend := _addend(shift)) is None or not (following := _next_addends(shift)):
+def must_stay_apart(op: Op) -> bool:
+    """Whether a shift precedes a shift, or a scale a scale, and one constant cannot serve both."""
+    kind = _SHIFTS if op.name in _SHIFTS else _SCALES
+    if not (first := _constant_of(op, kind)) or not (following := [*_next_constants(op, kind)]):
         return False
-    large = min(_LARGE, 2.0 ** (4 * addend.dtype.numpy.itemsize - 1))  # Halves round sooner.
-    return any(_reaches(x, large) for x in (addend, *following))
+    limit = _LARGE_FOR_HALVES if first.dtype.numpy.itemsize < 4 else None
+    if kind is _SHIFTS:
+        return any(_reaches(x, limit or _LARGE) for x in (first, *following))
+    return any(_is_extreme(x.array(), limit or _HUGE).any() for x in (first, *following))
 
 
 def require_movable(shift: Op) -> None:
@@ -66,7 +89,7 @@ def scaled_weights(tf: TfBuilder, weights: Value, scale: Array) -> Value:
     sizes = np.abs(scale).astype(np.float64)
     if not (sizes < _HUGE).all():
         raise Unknown("the factor is so large that it might overflow the weights")
-    is_extreme = (sizes > 0) & (sizes < 1 / _HUGE)
+    is_extreme = _is_extreme(scale)
     is_ordinary = 1 / _LARGE < sizes.max(initial=0) < _LARGE and not is_extreme.any()
     if weights.constant.size <= _FEW_WEIGHTS or not is_ordinary:
         shape = (1,) * (weights.rank - scale.ndim) + scale.shape
@@ -87,7 +110,7 @@ def scaled_bias(bias: Array, scale: Array) -> Array:
     """A bias that is tiny anyway may vanish, but no scale may make it so."""
     with np.errstate(all="ignore"):
         scaled: Array = bias * scale
-    vanishes = (np.abs(scaled) < np.finfo(scale.dtype).tiny) & (np.abs(scale) < 1 / _HUGE)
+    vanishes = (np.abs(scaled) < np.finfo(scale.dtype).tiny) & _is_extreme(scale)
     if (vanishes & (scaled != 0)).any() or np.isinf(scaled).any():
         raise Unknown("the scaled bias would leave the normal range of floats")
     return scaled

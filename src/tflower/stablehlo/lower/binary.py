@@ -6,7 +6,7 @@ import math
 
 from tflower.ir.core import Op, Value
 from tflower.ir.rewrite import Outcome
-from tflower.ops.affine import precedes_unlike_shift, rounds
+from tflower.ops.affine import must_stay_apart, rounds
 from tflower.ops.cotangents import conjugate
 from tflower.ops.reshaping import RESHAPES
 from tflower.stablehlo.builder import HloBuilder, lowering
@@ -35,11 +35,14 @@ _PASS_ON = (
 _FARTHEST_SEARCH = 12
 
 
+def _kept_apart(tf: HloBuilder, op: Op, result: Value) -> Value:
+    """XLA merges the constants of two steps in a row, and so makes x of (x + c) - c."""
+    return tf.hlo("optimization_barrier", result) if must_stay_apart(op) else result
+
+
 @lowering(*_NATIVE)
 def lower_native(tf: HloBuilder, op: Op) -> Outcome:
-    """XLA sums the constants of two shifts in a row, and so makes x of (x + c) - c."""
-    result = tf.hlo(_NATIVE[op.name], *tf.aligned(*op.operands))
-    return tf.hlo("optimization_barrier", result) if precedes_unlike_shift(op) else result
+    return _kept_apart(tf, op, tf.hlo(_NATIVE[op.name], *tf.aligned(*op.operands)))
 
 
 def _has_exact_reciprocal(x: Value) -> bool:
@@ -69,7 +72,7 @@ def lower_product(tf: HloBuilder, op: Op) -> Outcome:
     is_added = any(user.name in ("tf.AddV2", "tf.Sub") for user in op.result.users)
     if product.dtype.is_float and is_added and _reaches_a_step(op.result):
         return tf.SelectV2(tf.NotEqual(product, product), math.nan, product)
-    return product
+    return _kept_apart(tf, op, product)
 
 
 @lowering("tf.RealDiv")
@@ -79,7 +82,7 @@ def lower_division(tf: HloBuilder, op: Op) -> Outcome:
     is_inverted = divisor.constant is not None or b is not divisor
     if is_inverted and not _has_exact_reciprocal(divisor) and _reaches_a_step(op.result):
         b = tf.hlo("optimization_barrier", b)
-    return tf.hlo("divide", a, b)
+    return _kept_apart(tf, op, tf.hlo("divide", a, b))
 
 
 @lowering(*_COMPARISONS)
