@@ -58,7 +58,8 @@ def bessel(x: Array, *, op: Op) -> Computed:
 
 @decomposition(*_ORDERS)
 def bessel_by_midpoints(tf: TfBuilder, op: Op) -> Outcome:
-    [x], order, (points, terms, limit) = op.operands, _ORDERS[op.name], _SINGLE
+    [x], order = op.operands, _ORDERS[op.name]
+    points, terms, limit = _DOUBLE if x.dtype.numpy == np.float64 else _SINGLE
     size, (drops, weights) = tf.Abs(x), _midpoints(order, points)
     near = tf.Sum(tf.Mul(tf.Exp(tf.Mul(tf.ExpandDims(size, -1), drops)), weights), -1)
     series = power_series(tf, _asymptotic_series(order, terms), tf.RealDiv(1, size))

@@ -68,12 +68,12 @@ def erf(x: Array) -> Computed:
 @decomposition("tf.Erf", "tf.Erfc")
 def erf_as_polynomials(tf: TfBuilder, op: Op) -> Outcome:
     [x] = op.operands
-    size, square = tf.Abs(x), tf.Square(x)
+    size, square, is_double = tf.Abs(x), tf.Square(x), x.dtype.numpy == np.float64
     t = tf.RealDiv(2, tf.AddV2(tf.Minimum(size, _UNDERFLOW), 2))
-    tail = tf.Mul(t, tf.Exp(tf.Sub(polynomial_ops(tf, _tail(False), t, _LEAST_T, 1), square)))
+    tail = tf.Mul(t, tf.Exp(tf.Sub(polynomial_ops(tf, _tail(is_double), t, _LEAST_T, 1), square)))
     if op.name == "tf.Erfc":
         return tf.SelectV2(tf.Less(x, 0), tf.Sub(2, tail), tail)
-    centre = tf.Mul(x, polynomial_ops(tf, _centre(False), square, 0, _NEAR_ZERO**2))
+    centre = tf.Mul(x, polynomial_ops(tf, _centre(is_double), square, 0, _NEAR_ZERO**2))
     return tf.SelectV2(tf.Less(size, _NEAR_ZERO), centre, tf.Mul(tf.Sign(x), tf.Sub(1, tail)))
 
 

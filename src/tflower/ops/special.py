@@ -70,24 +70,22 @@ def digamma(x: Array) -> Computed:
 def gamma_by_series(tf: TfBuilder, op: Op) -> Outcome:
     """The asymptotic series after a shift, and the reflection formula below zero."""
     [x] = op.operands
+    is_double = x.dtype.numpy == np.float64
+    shift, terms = (_DOUBLE_SHIFT, None) if is_double else (_SINGLE_SHIFT, _SINGLE_TERMS)
     is_positive, offset = tf.Greater(x, 0), tf.Mul(tf.Sub(x, tf.Round(x)), math.pi)
     positive = tf.SelectV2(is_positive, x, tf.Sub(1, x))
-    steps = tf.AddV2(tf.ExpandDims(positive, -1), list(range(_SINGLE_SHIFT)))
-    z = tf.AddV2(positive, _SINGLE_SHIFT)
+    steps = tf.AddV2(tf.ExpandDims(positive, -1), list(range(shift)))
+    z = tf.AddV2(positive, shift)
     inverse = tf.RealDiv(1, z)
     small = tf.Square(inverse)
     if op.name == "tf.Lgamma":
         value = tf.Sub(tf.Mul(tf.Sub(z, 0.5), tf.Log(z)), tf.Sub(z, _HALF_LOG_TAU))
-        value = tf.AddV2(
-            value, tf.Mul(power_series(tf, _LGAMMA_SERIES[:_SINGLE_TERMS], small), inverse)
-        )
+        value = tf.AddV2(value, tf.Mul(power_series(tf, _LGAMMA_SERIES[:terms], small), inverse))
         value = tf.Sub(value, tf.Sum(tf.Log(steps), -1))
         reflected = tf.Sub(tf.Sub(math.log(math.pi), tf.Log(tf.Abs(tf.Sin(offset)))), value)
     else:
         value = tf.Sub(tf.Log(z), tf.Mul(inverse, 0.5))
-        value = tf.Sub(
-            value, tf.Mul(power_series(tf, _DIGAMMA_SERIES[:_SINGLE_TERMS], small), small)
-        )
+        value = tf.Sub(value, tf.Mul(power_series(tf, _DIGAMMA_SERIES[:terms], small), small))
         value = tf.Sub(value, tf.Sum(tf.RealDiv(1, steps), -1))
         reflected = tf.Sub(value, tf.RealDiv(math.pi, tf.Tan(offset)))
         is_pole = tf.LogicalAnd(tf.Equal(offset, 0), tf.Less(x, 0))
@@ -148,7 +146,19 @@ def inverse_erf_as_polynomials(tf: TfBuilder, op: Op) -> Outcome:
         applies = tf.Greater(room, 0 if high == _WIDEST_ROOT else math.exp(-high * high))
         piece = polynomial_ops(tf, _inverse_erf_fit(low, high), root, low, high)
         ratio = tf.SelectV2(applies, piece, ratio)
-    return tf.Mul(y, ratio)
+    if x.dtype.numpy != np.float64:
+        return tf.Mul(y, ratio)
+    # The polynomials have float32's digits and range. Newton's method gives the rest.
+    scale = math.sqrt(2) if op.name == "tf.Ndtri" else 1.0
+    target = tf.Mul(tf.Abs(y), 1 / scale)
+    tail = tf.RealDiv(room, tf.AddV2(target, 1))
+    z = tf.Mul(target, tf.SelectV2(tf.Less(root, _WIDEST_ROOT), ratio, root))
+    for _ in range(4):
+        rest = tf.Erfc(z)
+        far = tf.Mul(tf.Log(tf.RealDiv(rest, tail)), rest)
+        miss = tf.SelectV2(tf.Less(z, 0.5), tf.Sub(target, tf.Erf(z)), far)
+        z = tf.AddV2(z, tf.Mul(tf.Mul(miss, tf.Exp(tf.Square(z))), math.sqrt(math.pi) / 2))
+    return tf.SelectV2(tf.Greater(room, 0), tf.Mul(tf.Mul(z, scale), tf.Sign(y)), tf.Mul(y, ratio))
 
 
 @gradient("tf.Lgamma")
