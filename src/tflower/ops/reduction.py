@@ -110,9 +110,13 @@ def norm_as_sum(tf: TfBuilder, op: Op) -> Outcome:
     if x.dtype.is_complex:
         return Skip("it is not real")
     total = tf.Sum(tf.Square(x), axes, **op.pick("keep_dims"))
-    return (
-        tf.Sqrt(total) if x.dtype.is_float else tf.cast(tf.Sqrt(tf.cast(total, types.f32)), x.dtype)
-    )
+    if x.dtype.is_float:
+        return tf.Sqrt(total)
+    # Float32 has too few digits for the root, but one step of Newton's method has enough.
+    total = tf.cast(total, types.i64)
+    root = tf.Maximum(tf.cast(tf.Sqrt(tf.cast(total, types.f32)), types.i64), 1)
+    root = tf.FloorDiv(tf.AddV2(root, tf.FloorDiv(total, root)), 2)
+    return tf.cast(tf.Sub(root, tf.cast(tf.Greater(tf.Square(root), total), types.i64)), x.dtype)
 
 
 @simplification(*REDUCTIONS)

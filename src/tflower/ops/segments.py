@@ -172,12 +172,27 @@ def histogram(x: Array, limits: Array, bins: Array) -> Array:
     return np.bincount(places.astype(np.int64).ravel(), minlength=int(bins))
 
 
+def _bins_of_floats(tf: TfBuilder, x: Value, low: Value, high: Value, bins: Value) -> Value:
+    places = tf.RealDiv(tf.Mul(tf.Sub(x, low), bins), tf.Sub(high, low))
+    return tf.Maximum(tf.Minimum(places, tf.Sub(bins, 1)), 0)
+
+
+def _bins_of_integers(tf: TfBuilder, x: Value, low: Value, high: Value, bins: Value) -> Value:
+    """A vast range loses its last bits first, so that no product overflows."""
+    reach = tf.Sub(tf.FloorDiv(high, 2), tf.FloorDiv(low, 2))
+    unit = tf.AddV2(tf.FloorDiv(reach, tf.FloorDiv(2**61, bins)), 1)
+    x, low, high = (tf.FloorDiv(y, unit) for y in (tf.ClipByValue(x, low, high), low, high))
+    return tf.Minimum(tf.FloorDiv(tf.Mul(tf.Sub(x, low), bins), tf.Sub(high, low)), tf.Sub(bins, 1))
+
+
 @decomposition("tf.HistogramFixedWidth")
 def histogram_as_bincount(tf: TfBuilder, op: Op) -> Outcome:
-    x, limits, bins = (tf.cast(value, types.f32) for value in op.operands)
+    own = op.operands[0].dtype
+    dtype = types.i64 if own.is_integer else own if own is types.f64 else types.f32
+    x, limits, bins = (tf.cast(value, dtype) for value in op.operands)
     low, high = tf.call("Unpack", limits, num=2)
-    places = tf.RealDiv(tf.Mul(tf.Sub(x, low), bins), tf.Sub(high, low))
-    places = tf.cast(tf.Maximum(tf.Minimum(places, tf.Sub(bins, 1)), 0), types.i32)
+    find = _bins_of_integers if own.is_integer else _bins_of_floats
+    places = tf.cast(find(tf, x, low, high, bins), types.i32)
     return tf.cast(tf.Bincount(places, op.operands[2], tf.const([], types.i32)), op.result.dtype)
 
 

@@ -31,6 +31,7 @@ _KEEP_ELEMENTS = [
     f"tfl.{name}"
     for name in "expand_dims gather reshape slice squeeze strided_slice transpose".split()
 ]
+_NEED_BOOLEANS = _ops("Equal NotEqual SelectV2")
 _WIDER = {
     **dict.fromkeys((types.i1, types.i8, types.ui8, types.i16, types.ui16), types.i32),
     types.ui32: types.i64,
@@ -54,7 +55,7 @@ def _retyped(tf: TflBuilder, op: Op, operands: list[Value], dtype: ScalarType) -
 @OTHER_TYPES.on(*_MOVE_DATA, *_EXACT_WHEN_WIDENED)
 def compute_in_wider_integers(tf: TflBuilder, op: Op) -> Outcome:
     narrow = _data_type(op)
-    if narrow not in _WIDER or (narrow is types.i1 and op.name == "tf.SelectV2"):
+    if narrow not in _WIDER or (narrow is types.i1 and op.name in _NEED_BOOLEANS):
         return Skip("")
     operands = [tf.cast(x, _WIDER[narrow]) if x.dtype is narrow else x for x in op.operands]
     results = _retyped(tf, op, operands, _WIDER[narrow])

@@ -8,6 +8,7 @@ from tflower.ir.rewrite import Outcome, Skip
 from tflower.ops.scattering import ignores_bad_indices, index_rows
 from tflower.tflite.builder import LOWERINGS, TflBuilder
 from tflower.tflite.builtins import declare
+from tflower.tflite.fallbacks.dtypes import saturated_int32
 
 declare("dynamic_update_slice", "f32 i8 i32 i64 i1")
 declare("scatter_nd", "f32 i8 ui8 i32 i64 i1", data=1)
@@ -36,4 +37,4 @@ def lower_sparse_to_dense(tf: TflBuilder, op: Op) -> Outcome:
 @LOWERINGS.on("tf.XlaDynamicUpdateSlice")
 def lower_update_window(tf: TflBuilder, op: Op) -> Outcome:
     x, update, start = op.operands
-    return tf.tfl("dynamic_update_slice", x, update, tf.int32(start), like=op.result)
+    return tf.tfl("dynamic_update_slice", x, update, saturated_int32(tf, start), like=op.result)

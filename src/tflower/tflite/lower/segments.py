@@ -7,6 +7,7 @@ from tflower.ir.rewrite import Outcome
 from tflower.ops.segments import UNSORTED
 from tflower.tflite.builder import LOWERINGS, TflBuilder
 from tflower.tflite.builtins import declare
+from tflower.tflite.fallbacks.dtypes import saturated_int32
 
 _BUILTINS = {name: f"unsorted_segment_{kind.lower()}" for name, kind in UNSORTED.items()}
 for _builtin in _BUILTINS.values():
@@ -18,4 +19,4 @@ def lower_segments(tf: TflBuilder, op: Op) -> Outcome:
     x, ids, count = op.operands
     if not ids.rank:
         x, ids = tf.ExpandDims(x, 0), tf.ExpandDims(ids, 0)
-    return tf.tfl(_BUILTINS[op.name], x, tf.int32(ids), tf.int32(count), like=op.result)
+    return tf.tfl(_BUILTINS[op.name], x, saturated_int32(tf, ids), tf.int32(count), like=op.result)
