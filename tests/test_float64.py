@@ -134,6 +134,13 @@ def test_a_refusal_names_the_node_and_the_flag(load):
     assert [note.code for note in converted.diagnostics] == ["precision-narrowed"]
 
 
+def test_a_profile_that_cannot_emulate_names_the_flag(load):
+    with pytest.raises(tflower.Error, match=r"(?s)does-not-fit.*--allow-float32"):
+        tflower.convert(gaps(load), oldest_runtime="2.12")
+    narrowed = tflower.convert(gaps(load), oldest_runtime="2.12", allow_float32=True, verify=False)
+    assert narrowed.report["ops"] == {"CAST": 3, "SUB": 1}
+
+
 def test_the_flag_is_within_reach_of_every_front_door(cli, tmp_path):
     graph = GraphBuilder()
     graph.node("y", "Tanh", graph.input("x", [2], DOUBLE), T=DOUBLE)
@@ -178,3 +185,11 @@ def test_to_jax_keeps_float64_or_refuses(load):
 def test_to_jax_keeps_int64(load):
     function = load({"x": "1xi64"}, ("Mul", "x x", "1xi64")).to_jax()
     assert function({"x": np.int64([2**31])})["y"].tolist() == [2**62]
+
+
+@pytest.mark.parametrize("name", "Erf Erfc Erfinv Ndtri Lgamma Digamma BesselI0e BesselI1".split())
+def test_xla_computes_special_functions_in_float64(load, name):
+    model = load({"x": "?xf64"}, (name, "x", "?xf64"))
+    feeds = {"x": np.array([0.3, 0.93, 1e-60, -1.7, 4.1, 9])}
+    found, expected = (model.run(feeds, backend=backend)["y"] for backend in ("xla", "numpy"))
+    np.testing.assert_allclose(found, expected, rtol=1e-12)

@@ -58,6 +58,10 @@ def latest(tf, t):
     return tf.scan(lambda a, b: tf.cond(b - a > 2, lambda: b, lambda: a + 1e-3), t)
 
 
+def vast_histogram(tf, x):
+    return tf.histogram_fixed_width(x, np.int64([-(2**61), 2**62 + 2**61 - 1]), 7)
+
+
 CASES = [
     exact("gaps", lambda tf, t: t[1:] - t[:-1], TIMES),
     exact("hash", lambda tf, x: whole(tf, tf.floor(up(tf, x) * 2654435761.0) % 1000), IDS),
@@ -105,7 +109,27 @@ CASES = [
         [abs(IDS)],
         converts=False,
     ),
-    Case("running_total", lambda tf, t: down(tf, tf.cumsum(t) - 1.7e9), [TIMES], converts=False),
+    near("running_total", lambda tf, t: down(tf, tf.cumsum(t) - 1.7e9), TIMES),
+    near("rest_to_come", lambda tf, x: down(tf, tf.cumsum(up(tf, x), 0, True, True)), ROWS),
+    near("log_of_wait", lambda tf, t: down(tf, tf.math.log1p(t - 1.7e9)), TIMES),
+    near("warm_softmax", lambda tf, t: down(tf, tf.nn.softmax(t[:3] * 0.3)), TIMES),
+    exact("leak", lambda tf, t: tf.nn.leaky_relu(t - 1700000004), TIMES),
+    exact("sorted", lambda tf, t: [tf.sort(-t), tf.argsort(-t), tf.searchsorted(t, t + 2)], TIMES),
+    exact("buckets", lambda tf, t: tf.raw_ops.Bucketize(input=t - 2, boundaries=[1.7e9]), TIMES),
+    exact("five_axes", lambda tf, t: t % 7 - np.array([1.0, 2]), TIMES.reshape(1, 1, 3, 1, 2)),
+    exact("histogram", lambda tf, x: tf.histogram_fixed_width(x, [2**24, 2**24 + 4], 4), IDS),
+    exact("vast_histogram", vast_histogram, MILLISECONDS),
+    exact(
+        "integer_norm",
+        lambda tf, x: tf.math.reduce_euclidean_norm(x, 1),
+        np.int64([[2**30 - 7, 0], [0, 0], [3, 4], [1, 1]]),
+    ),
+    exact(
+        "far_segment",
+        lambda tf, x: tf.math.unsorted_segment_sum([1, 2], x, 2),
+        np.int64([1, -(2**32)]),
+        dynamic=False,
+    ),
     exact("through_float16", lambda tf, x: down(tf, tf.reverse(half(tf, x), [0])), EDGES),
     exact("lost_in_bfloat16", lambda tf, x: x - down(tf, tf.cast(x, tf.bfloat16)), EDGES),
     exact("lost_in_float16", lambda tf, x: x - down(tf, half(tf, x)), EDGES[:2]),

@@ -13,6 +13,7 @@ from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.rewrite import Outcome, RuleSet, Skip
 from tflower.ops.builder import TfBuilder
+from tflower.ops.control_flow import build_while
 from tflower.ops.matmul import BATCH_MATMULS
 from tflower.ops.reduction import reduced_axes
 from tflower.tflite.float64 import bits
@@ -172,12 +173,67 @@ def product_as_sum(tf: TfBuilder, op: Op) -> Outcome:
     return tf.Sum(tf.Mul(tf.ExpandDims(a, -1), tf.ExpandDims(b, -3)), -2)
 
 
+@EMULATIONS.on("tf.Cumsum")
+def running_total_by_doubling(tf: TfBuilder, op: Op) -> Outcome:
+    """Each turn adds to every element the one that lies twice as far back as the last did."""
+    x = op.operands[0]
+    axis = op.operands[1].item() % x.rank
+    length = tf.GatherV2(tf.Shape(x), axis, 0)
+
+    def turned(y: Value) -> Value:
+        return tf.ReverseV2(y, [axis]) if attribute(op, "reverse") else y
+
+    def delayed(inner: TfBuilder, y: Value, steps: Value) -> Value:
+        margins = inner.Mul(np.outer(np.arange(x.rank) == axis, [1, 0]).astype(np.int32), steps)
+        result = inner.Slice(inner.Pad(y, margins), [0] * x.rank, inner.Shape(x))
+        result.type = x.type
+        return result
+
+    def turn(inner: TfBuilder, total: Value, steps: Value) -> list[Value]:
+        total.type, steps.type = x.type, length.type
+        return [inner.AddV2(total, delayed(inner, total, steps)), inner.Mul(steps, 2)]
+
+    start = delayed(tf, turned(x), tf.const(1)) if attribute(op, "exclusive") else turned(x)
+    loop = build_while(tf, [start, tf.const(1)], lambda inner, _, n: [inner.Less(n, length)], turn)
+    loop.results[0].type = x.type
+    return turned(loop.results[0])
+
+
+def _ranks(tf: TfBuilder, x: Value, nan: int = bits.NAN) -> Value:
+    x = bits.of(tf, x)
+    return tf.SelectV2(bits.is_nan(tf, x), nan, bits.rank(tf, x))
+
+
+@EMULATIONS.on("tf.TopKV2")
+def largest_ranks(tf: TfBuilder, op: Op) -> Outcome:
+    ranks, places = tf.call("TopKV2", _ranks(tf, op.operands[0]), op.operands[1])
+    return [bits.to(tf, bits.of_rank(tf, ranks)), tf.cast(places, op.results[1].dtype)]
+
+
+@EMULATIONS.on("tf.LowerBound", "tf.UpperBound")
+def search_ranks(tf: TfBuilder, op: Op) -> Outcome:
+    return tf.rebuild(op, *(_ranks(tf, x) for x in op.operands))
+
+
+@EMULATIONS.on("tf.Bucketize")
+def count_boundaries(tf: TfBuilder, op: Op) -> Outcome:
+    boundaries = np.array(op.attrs["boundaries"], np.float32).astype(np.float64)
+    is_below = tf.Less(tf.ExpandDims(op.operands[0], -1), boundaries)
+    return tf.Sum(tf.cast(tf.LogicalNot(is_below), types.i32), -1)
+
+
+@EMULATIONS.on("tf.LeakyRelu")
+def leak_by_selection(tf: TfBuilder, op: Op) -> Outcome:
+    [x], slope = op.operands, float(np.float32(attribute(op, "alpha")))
+    return tf.SelectV2(tf.Greater(x, 0), x, tf.Mul(x, slope))
+
+
 @EMULATIONS.on("tf.Max", "tf.Min", "tf.ArgMax", "tf.ArgMin")
 def extreme_of_ranks(tf: TfBuilder, op: Op) -> Outcome:
     """NaN wins a reduction, and loses the search for a place."""
-    x, gives_place = bits.of(tf, op.operands[0]), op.result.dtype.is_integer
+    gives_place = op.result.dtype.is_integer
     nan = bits.NAN if op.name.endswith("Max") != gives_place else -bits.NAN
-    ranks = tf.SelectV2(bits.is_nan(tf, x), nan, bits.rank(tf, x))
+    ranks = _ranks(tf, op.operands[0], nan)
     attrs = {"output_type": op.result.dtype} if gives_place else op.pick("keep_dims")
     [found] = tf.call(op.name[3:], ranks, op.operands[1], **attrs)
     return found if gives_place else bits.to(tf, bits.of_rank(tf, found))
@@ -187,9 +243,8 @@ def _in_float32(tf: TfBuilder, function: Callable[[Value], Value], x: Value) -> 
     return tf.cast(function(tf.cast(x, types.f32)), types.f64)
 
 
-@APPROXIMATIONS.on("tf.Log")
-def log_of_mantissa(tf: TfBuilder, op: Op) -> Outcome:
-    x = bits.of(tf, op.operands[0])
+def _log(tf: TfBuilder, x: Value) -> Value:
+    x = bits.of(tf, x)
     magnitude = bits.absolute(tf, x)
     is_normal = tf.LogicalAnd(
         tf.GreaterEqual(magnitude, bits.UNIT), tf.Less(magnitude, bits.INFINITY)
@@ -204,15 +259,30 @@ def log_of_mantissa(tf: TfBuilder, op: Op) -> Outcome:
     return tf.SelectV2(is_normal, found, tf.SelectV2(tf.Less(magnitude, bits.UNIT), -np.inf, edge))
 
 
-@APPROXIMATIONS.on("tf.Exp")
-def exp_of_fraction(tf: TfBuilder, op: Op) -> Outcome:
-    [x] = op.operands
+def _exp(tf: TfBuilder, x: Value) -> Value:
     octaves = tf.Mul(tf.ClipByValue(tf.SelectV2(tf.IsNan(x), 0, x), -800, 800), 1 / math.log(2))
     whole = tf.Floor(octaves)
     rest = _in_float32(tf, lambda y: tf.Exp(tf.Mul(y, math.log(2))), tf.Sub(octaves, whole))
     parts = bits.unpack(tf, bits.of(tf, rest))
     exponent = tf.AddV2(tf.Sub(parts.field, 1075), tf.cast(whole, types.i64))
     return tf.SelectV2(tf.IsNan(x), x, bits.to(tf, bits.pack(tf, parts.mantissa, exponent)))
+
+
+def _log1p(tf: TfBuilder, x: Value) -> Value:
+    return tf.SelectV2(tf.Less(tf.Abs(x), 2**-26), x, _log(tf, tf.AddV2(x, 1)))
+
+
+def _softmax(tf: TfBuilder, x: Value) -> Value:
+    powers = _exp(tf, tf.Sub(x, tf.Max(x, -1, keep_dims=True)))
+    return tf.RealDiv(powers, tf.Sum(powers, -1, keep_dims=True))
+
+
+_FUNCTIONS = {"tf.Exp": _exp, "tf.Log": _log, "tf.Log1p": _log1p, "tf.Softmax": _softmax}
+
+
+@APPROXIMATIONS.on(*_FUNCTIONS)
+def with_exact_exponent(tf: TfBuilder, op: Op) -> Outcome:
+    return _FUNCTIONS[op.name](tf, op.operands[0])
 
 
 @APPROXIMATIONS.on("tf.Sin", "tf.Cos")

@@ -55,14 +55,20 @@ def objection_of(objection: Objection, op: Op) -> str | None:
 
 def require_fit(module: Op, profiles: Sequence[Profile]) -> None:
     """Raises one Error for every op that a profile objects to."""
+    emulates = any(map(_reads_bits_of_float64, module.walk()))
+    first = "accept float32 for float64 with --allow-float32, or " * emulates
     faults = [
-        problem("does-not-fit", why, op.location, hint=profile.hint, op=op.name)
+        problem("does-not-fit", why, op.location, hint=first + profile.hint, op=op.name)
         for op in module.walk()
         for profile in profiles
         if (why := objection_of(profile.objection, op))
     ]
     if faults:
         raise Error(*faults)
+
+
+def _reads_bits_of_float64(op: Op) -> bool:
+    return op.name == "tfl.bitcast" and types.f64 in (op.operands[0].dtype, op.result.dtype)
 
 
 def fit_function(function: Op, profiles: Sequence[Profile]) -> int:
