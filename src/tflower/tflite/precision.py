@@ -53,7 +53,9 @@ def compute_in_float32(module: Op) -> None:
     """For half precision, and for the complex128 that holds no more than complex64 does."""
     ops = module.walk()
     new_types = _HALVES | {types.complex128: types.complex64}
-    if not any(_retyped(x.type, new_types) != x.type for op in ops for x in _values_defined_by(op)):
+    held = (x.type for op in ops for x in _values_defined_by(op))
+    elements = {type.element if isinstance(type, TensorType) else type for type in held}
+    if all(_retyped(element, new_types) == element for element in elements):
         return
     roundings = visible_roundings(ops)
     retype(module, new_types, KEEP_THEIR_TYPES)
