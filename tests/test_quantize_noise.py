@@ -207,6 +207,24 @@ def test_every_mode(tmp_path, mode, bits, size, kept):
     assert report["calls"] >= 8 and held_out(source, converted, ROW) > 12
 
 
+def test_given_inputs_are_measured_on_without_verifying(tmp_path):
+    source = model(tmp_path, ROW, main=lambda tf, x: {"y": cancelling(tf, x, 20)})
+    converted = quantize(source, "dynamic", verify=False, verify_inputs=feeds(ROW))
+    assert converted.report["quantization"]["measured_on"] == "the given inputs"
+    assert held_out(source, converted, ROW) > 12
+
+
+def test_model_that_cannot_be_run(tmp_path):
+    def build(tf, x):
+        y = tf.Reshape(tf.dense("head", x, normal(64, 64)), [8, 8])
+        return {"y": tf.call("Svd", y, compute_uv=False)[0]}
+
+    source = model(tmp_path, ROW, main=build)
+    assert "not-measured" in codes(quantize(source, "dynamic", verify=True, allow_flex=True))
+    with pytest.raises(tflower.VerificationError, match="nothing shows"):
+        quantize(source, "dynamic", weight_bits=4, verify=True, allow_flex=True)
+
+
 def test_signature_without_calibration_feeds_is_measured(tmp_path):
     source = model(
         tmp_path,

@@ -97,10 +97,12 @@ def convert(
     )
     states = dict.fromkeys(OPTIONAL_PASSES, "fallback") | dict(pass_states or {})
     manager.set_states(states, {*OPTIONAL_PASSES, *map(pass_name, passes)})
-    verifier = Verifier(model, read_given(verify_inputs), tolerance) if verify else None
+    given = read_given(verify_inputs)
+    verifier = Verifier(model, given, tolerance) if verify else None
 
     def work(job: Job) -> dict[str, Any]:
         job.user_passes, job.feed_files = passes, given_files(verify_inputs)
+        job.given_inputs = given
         return {"target": to, **target.convert(job, **settings)}
 
     def failure(job: Job, report: dict[str, Any]) -> Error:

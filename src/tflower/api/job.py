@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from tflower.api.files import os_errors, real_path, replacing, replacing_folder
 from tflower.api.model import Model
@@ -31,6 +32,8 @@ class Job:
     """Puts the new files in place if the conversion succeeds, and else removes them."""
     user_passes: Sequence[Pass] = ()
     feed_files: Sequence[Path] = ()
+    given_inputs: Sequence[Mapping[str, Any]] = ()
+    """To verify on. Quantization is measured on them even if nothing is verified."""
     verdict: Verdict = field(
         default_factory=lambda: Verdict("skipped", reason="verification was turned off")
     )

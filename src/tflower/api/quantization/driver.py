@@ -6,6 +6,7 @@ import functools
 import tempfile
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -74,9 +75,10 @@ class _Run:
         self._require_fit = require_fit
 
     def quantize(self, feeds: Feeds | None, runtime: _Recording) -> tuple[Op, dict[str, Any]]:
-        settings, manager = self._settings, self._job.manager
-        calls = samples.measured_calls(self._verified_calls(runtime), feeds, settings)
+        settings, job, manager = self._settings, self._job, self._job.manager
         obstacle = runtime.obstacle()
+        others = [] if obstacle else samples.given_and_generated(job, self._module, runtime.calls)
+        calls = samples.measured_calls(others, feeds, settings)
         if obstacle and (feeds or settings.max_error is not None):
             raise error("cannot-quantize", f"this needs to run the model, but {obstacle}")
         if not calls and settings.max_error is not None:
@@ -96,23 +98,25 @@ class _Run:
                     message = f"the quantized model does not run: {failure}"
                     raise error("runtime-failed", message, hint=hint) from None
         if build.precisions:
-            self._warn_of_unmeasured(calls, obstacle)
+            self._mind_unmeasured(calls, obstacle)
         manager.dump(build.module, "quantize")
         manager.notes += reporting.notes(build, settings, feeds.unfed if feeds else [])
         described = reporting.described(build, settings, len(feeds) if feeds else 0)
         return build.module, described | report
 
-    def _verified_calls(self, runtime: _Recording) -> list[Call]:
-        calls = [(key, feed) for key, feed in runtime.calls if key != runtime.reset]
-        given = self._job.verifier._given if self._job.verifier else []
-        return samples.labelled(calls, list(map(set, given)))
-
-    def _warn_of_unmeasured(self, calls: Sequence[Call], obstacle: str) -> None:
-        fed = {call.signature for call in calls}
+    def _mind_unmeasured(self, calls: Sequence[Call], obstacle: str) -> None:
+        """4-bit weights ruin too many models to be taken on trust, unless the user says to."""
+        job, fed = self._job, {call.signature for call in calls}
         keys = [k for k, f in signatures(self._module).items() if named_outputs(f) and k not in fed]
-        if keys and (calls or self._job.verifier):
-            why = obstacle or "there are no inputs to run it on; give some with --calibration"
-            self._job.manager.notes.append(reporting.not_measured(keys, why))
+        if not keys or not (calls or job.verifier):
+            return
+        why = obstacle or "there are no inputs to run it on; give some with --calibration"
+        doubt = reporting.not_measured(keys, why)
+        if job.verifier and self._settings.weight_bits == 4 and self._settings.max_error is None:
+            hint = "keep 8-bit weights, or accept the risk with --no-verify"
+            job.verdict.fault = job.verdict.fault or replace(doubt, severity="error", hint=hint)
+        else:
+            job.manager.notes.append(doubt)
 
     def _quantizer(self, feeds: Feeds | None) -> Quantizer:
         settings = self._settings

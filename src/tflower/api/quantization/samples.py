@@ -7,12 +7,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tflower.api.job import Job
 from tflower.api.quantization.feeds import Call, Feeds, evenly
 from tflower.api.quantization.settings import Settings
 from tflower.api.verification.calls import is_telling
+from tflower.api.verification.feeds import given_calls
 from tflower.api.verification.runtime import Calls
+from tflower.dialects.tf_saved_model import named_inputs
 from tflower.ir.core import Op
 from tflower.ir.types import Array
+from tflower.tflite.quantize.post_training.modules import signatures
 from tflower.tflite.runtime import Process, RuntimeFailure
 
 GIVEN, CALIBRATION, GENERATED = "the given inputs", "calibration feeds", "generated inputs"
@@ -24,12 +28,12 @@ _ENOUGH_GIVEN, _VARIED_CALLS = 8, 16
 _LONGEST_SHAPE = 8
 
 
-def measured_calls(verified: Sequence[Call], feeds: Feeds | None, settings: Settings) -> list[Call]:
+def measured_calls(others: Sequence[Call], feeds: Feeds | None, settings: Settings) -> list[Call]:
     """The fairest first: the user's inputs for verification, calibration feeds, generated inputs.
 
     Each signature gets the fairest that it has. A few given inputs are backed by calibration feeds.
     """
-    calls = [call for call in verified if call.label == GIVEN]
+    calls = [call for call in others if call.label == GIVEN]
     if feeds:
         most, backing = _BOUNDED_CALLS, 1
         if settings.max_error is None:
@@ -41,12 +45,17 @@ def measured_calls(verified: Sequence[Call], feeds: Feeds | None, settings: Sett
         chosen = itertools.compress(feeds, evenly(keys, most))
         calls += [call._replace(label=CALIBRATION) for call in chosen if call.signature in wanted]
     fed = {call.signature for call in calls}
-    return calls + [call for call in verified if call.signature not in fed]
+    return calls + [call for call in others if call.signature not in fed]
 
 
-def labelled(verified: Calls, given_names: Sequence[set[str]]) -> list[Call]:
-    """Verification generates inputs for each signature that none of the given ones is for."""
-    return [Call(GIVEN if set(x) in given_names else GENERATED, key, x) for key, x in verified]
+def given_and_generated(job: Job, module: Op, verified: Calls) -> list[Call]:
+    """Verification has generated inputs for each signature that none of the given ones is for."""
+    inputs = {key: named_inputs(function) for key, function in signatures(module).items()}
+    fixed = job.model._constants
+    feeds = [{k: v for k, v in feed.items() if k not in fixed} for feed in job.given_inputs]
+    calls = [Call(GIVEN, key, feed) for key, feed in given_calls(feeds, inputs)]
+    unfed = inputs.keys() - {call.signature for call in calls}
+    return calls + [Call(GENERATED, key, feed) for key, feed in verified if key in unfed]
 
 
 def reported(calls: Sequence[Call]) -> list[Call]:

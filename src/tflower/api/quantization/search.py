@@ -23,8 +23,8 @@ from tflower.tflite.quantize.post_training.quantizer import Build, Quantizer
 
 Changes: TypeAlias = dict[Op, Precision]
 
-DOUBTFUL = 0.63
-"""12 dB. Such an output may well be noise on other inputs than those measured."""
+DOUBTFUL = 0.8
+"""11 dB. Such an output may well be noise on other inputs than those measured."""
 _SAFE, GOOD = 0.5, 0.1
 """13 dB is worth any layer's precision, and 20 dB that of the layers which are cheap to keep."""
 _SLACK = 1.25
