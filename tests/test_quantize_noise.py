@@ -20,6 +20,7 @@ from tests.quantized_graphs import (
 from tflower import lite
 from tflower.api.quantization.distance import OutputDistance
 from tflower.ir import types
+from tflower.ir.locations import node_location
 from tflower.tflite.quantize.post_training.quantizer import Quantizer
 
 TOKENS, WIDTH = 16, 32
@@ -217,7 +218,8 @@ def test_given_inputs_are_measured_on_without_verifying(tmp_path):
 def test_model_that_cannot_be_run(tmp_path):
     def build(tf, x):
         y = tf.Reshape(tf.dense("head", x, normal(64, 64)), [8, 8])
-        return {"y": tf.call("Svd", y, compute_uv=False)[0]}
+        tf.location = node_location("Qr", "qr", "")
+        return {"y": tf.call("Qr", y)[1]}
 
     source = model(tmp_path, ROW, main=build)
     assert "not-measured" in codes(quantize(source, "dynamic", verify=True, allow_flex=True))
@@ -292,6 +294,7 @@ def test_detector_is_judged_by_what_it_picks_from(tmp_path, is_frail):
 
     converted = quantize(model(tmp_path, ROW, main=build), calibration=feeds(ROW))
     assert bool(converted.report["quantization"]["kept"]) == is_frail
+    assert converted.report["quantization"]["judged_before_suppression"] == ["y"]
 
 
 SIGNAL, MASK = normal(4, 32), np.arange(32) < 8

@@ -85,6 +85,8 @@ def _error_line(report: Mapping[str, Any]) -> str:
         return "error against the float model: not measured, since there were no inputs to run"
     error = "without bound" if report["error"] is None else f"{report['error']:.2g}"
     ratio = "" if report["snr_db"] is None else f", signal to noise {report['snr_db']:.1f} dB"
+    if ratio and report["judged_before_suppression"]:
+        ratio += " before boxes are chosen"
     runs = f"{output.counted(report['calls'], 'run')} on {report['measured_on']}"
     return f"error against the float model: {error}{ratio} ({runs})"
 

@@ -160,7 +160,7 @@ class _Run:
         elif largest_error(first.outputs) > settings.bound and settings.finer_precisions:
             changes = within_bound(gauge, build, settings)
         build = quantizer.build(changes) if changes else build
-        outputs, judged = gauge.measure(build) if changes else first
+        outputs, judged = final = gauge.measure(build) if changes else first
         # A layer whose weights are too few to narrow gets more than it was promised.
         changes = {op: build.precisions.get(op, FLOAT) for op in changes}
         if largest_error(outputs) > settings.bound:
@@ -177,7 +177,7 @@ class _Run:
         if random := dict.fromkeys(sorted(output.signature for output in gauge.random)):
             why = f"random ops decide {listed(sorted({output.name for output in gauge.random}))}"
             job.manager.notes.append(reporting.not_measured(list(random), why))
-        report = reporting.errors(outputs, samples.reported(calls), changes)
+        report = reporting.errors(final, samples.reported(calls), changes)
         if settings.layer_errors:
             report["layers"] = gauge.layers(build, _CALLS_FOR_LAYERS)
         return build, report

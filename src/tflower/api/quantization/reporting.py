@@ -9,7 +9,7 @@ from typing import Any
 
 from tflower.api.inspection import describe_scale
 from tflower.api.quantization.feeds import Call
-from tflower.api.quantization.measuring import Distances, largest_error
+from tflower.api.quantization.measuring import Distances, Measurement, largest_error
 from tflower.api.quantization.settings import Settings, node_name
 from tflower.dialects.tf_saved_model import named_inputs, named_outputs
 from tflower.ir.core import Op, Value
@@ -38,15 +38,17 @@ def _scales(values: Mapping[str, Value]) -> dict[str, Any]:
 
 
 def errors(
-    distances: Distances, calls: Sequence[Call], changes: Mapping[Op, Precision]
+    measurement: Measurement, calls: Sequence[Call], changes: Mapping[Op, Precision]
 ) -> dict[str, Any]:
     """On these calls, of all that were measured."""
     kinds = {call[:2] for call in calls}
-    distances = {key: found for key, found in distances.items() if key[:2] in kinds}
+    distances, judged = (
+        {key: found for key, found in each.items() if key[:2] in kinds} for each in measurement
+    )
     outputs: dict[str, Any] = {}
     for (_, signature, name), distance in distances.items():
         outputs.setdefault(signature, {})[name] = distance.to_json()
-    ratios = [ratio for found in distances.values() if (ratio := found.decibels) is not None]
+    ratios = [ratio for found in judged.values() if (ratio := found.decibels) is not None]
     error = largest_error(distances)
     return {
         "error": error if error < math.inf else None,
@@ -54,6 +56,7 @@ def errors(
         "measured_on": " and ".join(dict.fromkeys(call.label for call in calls)),
         "calls": len(calls),
         "outputs": outputs,
+        "judged_before_suppression": [key.name for key in distances if key not in judged],
         "kept": [
             {"node": node_name(op), "op": _code(op), "precision": str(precision)}
             for op, precision in changes.items()

@@ -11,13 +11,12 @@ from typing import NamedTuple
 
 from tflower.dialects.tf_saved_model import named_outputs
 from tflower.ir.core import Op, Value
+from tflower.ops.detection import DETECTION_CODE
 from tflower.tflite.fuse.layers import LAYERS
 from tflower.tflite.quantize.post_training.groups import only_moves
 from tflower.tflite.quantize.post_training.modules import is_computed_float, is_float
 
-_SUPPRESSIONS = (
-    "tfl.non_max_suppression_v4", "tfl.non_max_suppression_v5", "TFLite_Detection_PostProcess",
-)  # fmt: skip
+_SUPPRESSIONS = ("tfl.non_max_suppression_v4", "tfl.non_max_suppression_v5", DETECTION_CODE)
 _CHOICES = (*_SUPPRESSIONS, "tfl.topk_v2", "tfl.where")
 """A detector also sorts and filters its boxes, before suppression and after it."""
 
