@@ -13,8 +13,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
-from tests.case import FAMILIES, cases_of
-from tests.support import assert_matches
+from tests.support.case import FAMILIES, cases_of
+from tests.support.running import assert_matches
 
 os.environ["TF_ENABLE_ONEDNN_OPTS"] = "1"  # Without it, NCHW does not run on a CPU.
 SIZES = ("fixed", "unknown")

@@ -30,9 +30,9 @@ LIMITS = [
 
 def instrument_parsers():
     """By hand, since atheris's own filter knows only whole top-level packages."""
-    from tflower.api.targets import tflite  # noqa: F401
+    from tflower.conversion.targets import tflite  # noqa: F401
+    from tflower.frontends.tflite import reader  # noqa: F401
     from tflower.ir.text import parser  # noqa: F401
-    from tflower.tflite import reader  # noqa: F401
 
     prefixes = tuple(f"tflower.{name}" for name in PARSERS)
     for name, module in list(sys.modules.items()):
@@ -44,7 +44,7 @@ def instrument_parsers():
 
 
 def main(kind, *flags):
-    from tests.fuzzing import SAMPLES, crashed
+    from tests.support.fuzzing import SAMPLES, crashed
 
     samples, work, seen = SAMPLES[kind], ROOT / "build/fuzz" / kind, set()
     (corpus := work / "corpus").mkdir(parents=True, exist_ok=True)

@@ -12,7 +12,7 @@ from pathlib import Path
 from tflower.dialects.op_defs import op_def
 
 ALLOW_LIST = "tensorflow/compiler/mlir/lite/delegates/flex/allowlisted_flex_ops.cc"
-TABLE = Path(__file__).resolve().parent.parent / "src/tflower/tflite/data/flex_ops.txt"
+TABLE = Path(__file__).resolve().parent.parent / "src/tflower/backends/tflite/data/flex_ops.txt"
 
 if __name__ == "__main__":
     names = re.findall(r'^ +"(\w+)",$', Path(sys.argv[1], ALLOW_LIST).read_text(), re.MULTILINE)

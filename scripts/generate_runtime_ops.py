@@ -12,7 +12,7 @@ from pathlib import Path
 
 from tflower.formats.flatbuffer import enum_names
 
-TABLE = Path(__file__).resolve().parent.parent / "src/tflower/tflite/data/runtime_ops.json"
+TABLE = Path(__file__).resolve().parent.parent / "src/tflower/devices/data/runtime_ops.json"
 RELEASES = "tensorflow/compiler/mlir/lite/tools/versioning/runtime_version.cc"
 GPU_CHECKS = "tflite/tools/versioning/gpu_compatibility.cc"
 GPU_PARSERS = "tflite/delegates/gpu/common/model_builder.cc"

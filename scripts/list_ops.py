@@ -9,6 +9,6 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))
 
-from tests.coverage import ops_page  # noqa: E402
+from tests.support.coverage import ops_page  # noqa: E402
 
 (ROOT / "docs/ops.md").write_text(ops_page())

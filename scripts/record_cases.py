@@ -19,7 +19,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 import numpy as np
 import tensorflow as tf
 
-from tests.case import FAMILIES, cases_of, recording_path
+from tests.support.case import FAMILIES, cases_of, recording_path
 
 v1 = tf.compat.v1
 

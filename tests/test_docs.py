@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import tflower
-from tests.case import floats
+from tests.support.case import floats
 from tflower.building import Graph, ops
 
 ROOT = Path(__file__).parents[1]

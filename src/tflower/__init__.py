@@ -5,20 +5,20 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from tflower.api import Diagnostic as Diagnostic
     from tflower.api import Error as Error
-    from tflower.api.clustering import auto_cluster as auto_cluster
-    from tflower.api.comparison.driver import compare as compare
     from tflower.api.conversion import Conversion as Conversion
     from tflower.api.conversion import convert as convert
     from tflower.api.derived import DerivedModel as DerivedModel
     from tflower.api.gradients import grad as grad
     from tflower.api.model import Model as Model
     from tflower.api.model import load as load
-    from tflower.api.opt.driver import opt as opt
-    from tflower.api.partitioning import partition as partition
     from tflower.api.training import train_step as train_step
-    from tflower.api.translation import translate as translate
-    from tflower.api.verification.error import VerificationError as VerificationError
-    from tflower.api.wrappers.generation import generate_ops as generate_ops
+    from tflower.conversion.partitioning import partition as partition
+    from tflower.tfcompat.autocluster.clustering import auto_cluster as auto_cluster
+    from tflower.tfcompat.opt.driver import opt as opt
+    from tflower.tfcompat.translate.driver import translate as translate
+    from tflower.tools.compare.driver import compare as compare
+    from tflower.tools.wrappers.generation import generate_ops as generate_ops
+    from tflower.verify.error import VerificationError as VerificationError
 
 _HOMES = {
     "Conversion": "api.conversion",
@@ -26,17 +26,17 @@ _HOMES = {
     "Diagnostic": "api",
     "Error": "api",
     "Model": "api.model",
-    "VerificationError": "api.verification.error",
-    "auto_cluster": "api.clustering",
-    "compare": "api.comparison.driver",
+    "VerificationError": "verify.error",
+    "auto_cluster": "tfcompat.autocluster.clustering",
+    "compare": "tools.compare.driver",
     "convert": "api.conversion",
-    "generate_ops": "api.wrappers.generation",
+    "generate_ops": "tools.wrappers.generation",
     "grad": "api.gradients",
     "load": "api.model",
-    "opt": "api.opt.driver",
-    "partition": "api.partitioning",
+    "opt": "tfcompat.opt.driver",
+    "partition": "conversion.partitioning",
     "train_step": "api.training",
-    "translate": "api.translation",
+    "translate": "tfcompat.translate.driver",
 }
 __all__ = list(_HOMES)
 

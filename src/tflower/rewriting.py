@@ -9,7 +9,7 @@ from tflower.ir.core import Op, Value
 from tflower.ir.pass_manager import Pass
 from tflower.ir.rewrite import Outcome, Rewriter, RuleSet, Skip
 from tflower.ir.symbols import functions
-from tflower.ops.builder import TfBuilder as Builder
+from tflower.ops.core.builder import TfBuilder as Builder
 
 __all__ = ["Builder", "Op", "Skip", "Value", "rule"]
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.case import floats, ints, op
+from tests.support.case import floats, ints, op
 
 NAMES = "Elu Erf Erfc LeakyRelu Relu Relu6 Selu Sigmoid Softplus Softsign Tanh".split()
 

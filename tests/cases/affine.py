@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.case import Case, floats
+from tests.support.case import Case, floats
 
 ROWS, IMAGES = floats(5, 16, low=-5, high=5), floats(1, 4, 4, 8, low=-5, high=5)
 MATRIX, BIAS, FILTER = floats(16, 8, seed=1), floats(8, seed=2), floats(2, 2, 8, 8, seed=3)

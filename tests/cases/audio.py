@@ -1,7 +1,7 @@
 import numpy as np
 
-from tests.case import Case, floats, ints, op
-from tests.text import RunOnly, float32, int32, run_only, text, wav
+from tests.support.case import Case, floats, ints, op
+from tests.support.text import RunOnly, float32, int32, run_only, text, wav
 
 STEREO = ints(6, 2, low=-32768, high=32768, dtype=np.int16)
 SOUND = floats(400, 2, low=-1, high=1)

@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.case import Case, bools, const, floats, ints, op
+from tests.support.case import Case, bools, const, floats, ints, op
 
 ARITHMETIC = "Add AddV2 Sub Mul Maximum Minimum SquaredDifference".split()
 DIVISIONS = "Div FloorDiv FloorMod Mod TruncateDiv TruncateMod".split()

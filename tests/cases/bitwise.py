@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.case import floats, ints, op
+from tests.support.case import floats, ints, op
 
 
 def bits(dtype, *shape, seed=0):

@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.case import Case, const, floats, op
+from tests.support.case import Case, const, floats, op
 
 TIME, BATCH, FEATURES, UNITS = 5, 2, 3, 4
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.case import Case, bools, const, floats, op
+from tests.support.case import Case, bools, const, floats, op
 
 
 def complexes(*shape, seed=0, dtype=np.complex64):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.case import Case, floats, ints
+from tests.support.case import Case, floats, ints
 
 X, YES, NO, THREE, ZERO = floats(2, 3), np.bool_(True), np.bool_(False), np.int32(3), np.int32(0)
 

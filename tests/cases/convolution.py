@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.case import Case, const, floats, ints, op
+from tests.support.case import Case, const, floats, ints, op
 
 IMAGES, VOLUMES, SIGNALS = floats(2, 9, 8, 4), floats(2, 5, 6, 4, 4), floats(2, 11, 4)
 ONES, TWOS, UNEVEN = [1, 1, 1, 1], [1, 2, 2, 1], [1, 2, 3, 1]

@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.case import Case, bools, floats, ints, op
+from tests.support.case import Case, bools, floats, ints, op
 
 CLASSES = np.int32([[0, 3], [-1, 9]])
 

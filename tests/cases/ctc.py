@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.case import floats, ints, op
+from tests.support.case import floats, ints, op
 
 LOGITS, LENGTHS = floats(9, 3, 3), np.int32([9, 0, 6])
 

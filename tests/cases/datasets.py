@@ -1,7 +1,7 @@
 import numpy as np
 
-from tests.case import floats
-from tests.text import RunOnly
+from tests.support.case import floats
+from tests.support.text import RunOnly
 
 
 def weighted_sum(tf, dataset):

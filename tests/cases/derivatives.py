@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.case import Case, floats, op
+from tests.support.case import Case, floats, op
 
 NAMES = "Elu Reciprocal Relu6 Relu Rsqrt Selu Sigmoid Softplus Softsign Sqrt Tanh LeakyRelu".split()
 X = floats(3, 4, 2, low=-8, high=8)

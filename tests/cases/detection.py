@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.case import Case, const, floats, ints, op
+from tests.support.case import Case, const, floats, ints, op
 
 f32 = np.float32
 

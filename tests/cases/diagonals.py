@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.case import bools, floats, ints, op
+from tests.support.case import bools, floats, ints, op
 
 X, ALIGNMENTS = floats(2, 3, 4), ("LEFT_LEFT", "LEFT_RIGHT", "RIGHT_LEFT", "RIGHT_RIGHT")
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.case import Case, floats
+from tests.support.case import Case, floats
 
 TIMES = 1.7e9 + np.array([0, 1.25, 5.001, 30.5, 86400.125, 3e5])
 MILLISECONDS = np.int64([1700000001000, 1700000031999, -1700000059001, 2**62 + 999])

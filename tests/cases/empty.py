@@ -1,6 +1,6 @@
 """Each case is fed nothing on the axes that it leaves unknown. test_empty.py also fills them."""
 
-from tests.case import Case, floats
+from tests.support.case import Case, floats
 
 
 def empty(name, build, *shapes, **fields):

@@ -1,7 +1,7 @@
 import numpy as np
 
-from tests.case import const
-from tests.text import RunOnly, example, float32, int64, run_only, sequence_example, text
+from tests.support.case import const
+from tests.support.text import RunOnly, example, float32, int64, run_only, sequence_example, text
 
 RECORDS = text(
     [

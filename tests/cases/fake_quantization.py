@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.case import Case, const, floats, op
+from tests.support.case import Case, const, floats, op
 
 X = floats(4, 6, 3, low=-3, high=3)
 LOWS, HIGHS = np.float32([-1, -2.5, 0]), np.float32([1.1, 0.3, 2])

@@ -1,7 +1,7 @@
 import numpy as np
 
-from tests.case import floats, ints
-from tests.text import float32, int32, int64, run_only, text
+from tests.support.case import floats, ints
+from tests.support.text import float32, int32, int64, run_only, text
 
 REALS = float32([0, -0.0, 1.5, -1234.5678, 1e-7, 3e20, np.inf, -np.inf, np.nan])
 SAMPLES = text([["aé€😀", ""], ["\x01x\n", "\ufffd\ufeff"]])

@@ -1,7 +1,7 @@
 import numpy as np
 
-from tests.case import Case, floats, op
 from tests.cases.complex_numbers import complexes
+from tests.support.case import Case, floats, op
 
 # A matrix serves 1, 2, 7 and 12, the builtin 64, and Bluestein's method 515.
 LENGTHS = (1, 2, 7, 12, 64, 515)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.case import Case, floats
+from tests.support.case import Case, floats
 
 IMAGES, ROWS, SEQUENCES = floats(2, 6, 6, 4), floats(3, 4, low=-5, high=5), floats(2, 5, 4)
 CHANNELS, POSITIVE = floats(4, seed=1), floats(4, low=0.5, seed=2)

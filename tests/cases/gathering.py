@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.case import Case, bools, const, floats, ints, op, strings
+from tests.support.case import Case, bools, const, floats, ints, op, strings
 
 X, PLACES = floats(3, 4, 5), ints(3, 2, low=0, high=3)
 WORDS = strings([["a", "bc"], ["", "d"], ["e", "f"]])

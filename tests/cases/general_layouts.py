@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.case import Case, const, floats, ints, op
+from tests.support.case import Case, const, floats, ints, op
 
 
 def compiled(tf, function, *inputs):

@@ -1,7 +1,7 @@
 import numpy as np
 
-from tests.case import floats, ints
-from tests.text import RunOnly, int64, run_only, text
+from tests.support.case import floats, ints
+from tests.support.text import RunOnly, int64, run_only, text
 
 # The hashes take different paths for different lengths.
 ANY_LENGTH = text([bytes(i * 37 % 256 for i in range(n)) for n in [*range(35), 64, 65, 129, 999]])

@@ -1,4 +1,4 @@
-from tests.case import Case, floats, ints, op
+from tests.support.case import Case, floats, ints, op
 
 X = floats(2, 3)
 FORWARDING = (

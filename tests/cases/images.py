@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.case import Case, floats, ints, op
+from tests.support.case import Case, floats, ints, op
 
 IMAGES = floats(2, 7, 9, 3, low=0, high=1)
 BYTES = ints(2, 7, 9, 3, low=0, high=256, dtype=np.uint8)

@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.case import Case, op
+from tests.support.case import Case, op
 
 
 def broadcast_axes(tf, a, b):

@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.case import Case, bools, floats, ints, op, strings
+from tests.support.case import Case, bools, floats, ints, op, strings
 
 X = floats(2, 6, 3)
 OTHERS = {

@@ -6,8 +6,8 @@ input, which tests/test_gradient_rules.py compares with ours.
 
 import numpy as np
 
-from tests.case import Case, floats
 from tests.cases.layer_gradients import raw, window
+from tests.support.case import Case, floats
 
 
 def row(name, function, *inputs, **fields):

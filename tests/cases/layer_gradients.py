@@ -4,7 +4,7 @@ import inspect
 
 import numpy as np
 
-from tests.case import Case, floats, op
+from tests.support.case import Case, floats, op
 
 IMAGES, VOLUMES = floats(2, 7, 6, 4), floats(2, 4, 5, 4, 2)
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.case import Case, floats, op
+from tests.support.case import Case, floats, op
 
 SQUARES, RHS = floats(3, 4, 4), floats(3, 4, 2)
 DOMINANT = SQUARES + 9 * np.eye(4, dtype=np.float32)

@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.case import Case, floats, op
+from tests.support.case import Case, floats, op
 
 LOGITS, SHARES = floats(3, 4, low=-30, high=30), floats(3, 4, low=0, high=0.5)
 MASKED = np.float32([[0, -np.inf, 2], [1, 3, -np.inf]])

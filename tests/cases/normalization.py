@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.case import Case, const, floats, op
+from tests.support.case import Case, const, floats, op
 
 IMAGES = floats(2, 3, 5, 3)
 SCALE, OFFSET, MEAN = (const(floats(3, seed=seed)) for seed in range(3))

@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.case import Case, bools, floats, ints, op
+from tests.support.case import Case, bools, floats, ints, op
 
 X, AMOUNTS = floats(3, 4), [[1, 0], [2, 3]]
 

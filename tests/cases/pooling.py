@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.case import Case, const, floats, ints, op
+from tests.support.case import Case, const, floats, ints, op
 
 IMAGES, VOLUMES = floats(2, 7, 8, 3), floats(2, 5, 6, 7, 2)
 NEGATIVE = IMAGES - 3

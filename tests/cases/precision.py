@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.case import Case, floats
+from tests.support.case import Case, floats
 
 
 def dense(dtype):

@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.case import Case, floats
+from tests.support.case import Case, floats
 
 X, Y = floats(2, 5, 5, 3, low=-1.3, high=7), floats(2, 5, 5, 3, seed=1)
 LOWS, HIGHS = np.float32([-1, -2.5, 0]), np.float32([1.1, 0.3, 6])

@@ -1,7 +1,7 @@
 import numpy as np
 
-from tests.case import const, floats, ints, op
-from tests.text import RunOnly, float32, int32, int64, run_only, text
+from tests.support.case import const, floats, ints, op
+from tests.support.text import RunOnly, float32, int32, int64, run_only, text
 
 SPLITS, OUTER = int64([0, 3, 3, 4, 6]), int64([0, 1, 1, 4])
 ROW_IDS = int64([0, 0, 0, 2, 3, 3])

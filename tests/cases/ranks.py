@@ -1,6 +1,6 @@
 """More axes than LiteRT's kernels take."""
 
-from tests.case import Case, bools, floats, ints, op
+from tests.support.case import Case, bools, floats, ints, op
 
 SIX, SEVEN = floats(2, 3, 2, 4, 2, 3), floats(2, 3, 2, 2, 3, 2, 2)
 PADDINGS = [[0, 0], [1, 2], [0, 0], [0, 0], [1, 0], [0, 1]]

@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.case import Case, bools, floats, ints, op
+from tests.support.case import Case, bools, floats, ints, op
 
 X = floats(3, 4, 2)
 

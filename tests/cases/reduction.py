@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.case import Case, bools, floats, ints, op
+from tests.support.case import Case, bools, floats, ints, op
 
 NUMERIC = ("Sum", "Mean", "Prod", "Max", "Min")
 TIED = np.float32([[1, 3, 3, 1], [2, 2, 2, 2]])

@@ -1,6 +1,6 @@
 """Ops that old frozen graphs have, and that TensorFlow runs only in a graph of their own time."""
 
-from tests.case import Case, floats
+from tests.support.case import Case, floats
 
 OLD_VERSION = 6
 

@@ -5,7 +5,7 @@ from unittest import mock
 
 import numpy as np
 
-from tests.case import Case, floats, ints
+from tests.support.case import Case, floats, ints
 
 BATCH, TIME, FEATURES, UNITS = 2, 5, 3, 4
 SEQUENCE = floats(BATCH, TIME, FEATURES)

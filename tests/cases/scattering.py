@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.case import Case, bools, const, floats, ints, op, strings
+from tests.support.case import Case, bools, const, floats, ints, op, strings
 
 ROWS, CELLS = np.int32([[3], [0], [3]]), np.int64([[0, 1], [2, 0], [3, 2]])
 MASKED = np.where(bools(4, 3), -np.inf, floats(4, 3)).astype(np.float32)

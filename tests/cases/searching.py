@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.case import Case, const, floats, ints, op, strings
+from tests.support.case import Case, const, floats, ints, op, strings
 
 REPEATS, PAIRS = ints(12, low=0, high=5), ints(7, 2, low=0, high=2)
 WANTED = np.float32([[0, 3, -20, 20, np.nan], [1, -1, 2.5, 9, -9]])

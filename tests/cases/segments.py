@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.case import Case, const, floats, ints, op
+from tests.support.case import Case, const, floats, ints, op
 
 SORTED, UNSORTED = np.int32([1, 1, 3, 3, 4]), np.int64([2, -1, 0, 2, 0])
 KINDS = ("Sum", "Prod", "Max", "Min")

@@ -1,7 +1,7 @@
 import numpy as np
 
-from tests.case import Case, const, floats, ints, op
-from tests.text import float32, int32, int64, run_only, text
+from tests.support.case import Case, const, floats, ints, op
+from tests.support.text import float32, int32, int64, run_only, text
 
 PLACES = int64([[0, 1], [0, 3], [2, 0], [2, 1], [2, 3], [3, 2]])
 SHAPE = int64([5, 4])

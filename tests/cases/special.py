@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.case import floats, op
+from tests.support.case import floats, op
 
 CASES = [
     *(

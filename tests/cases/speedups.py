@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tests.case import Case, floats
 from tests.cases.fusions import conv, dense, twice
+from tests.support.case import Case, floats
 
 IMAGES, WIDE, SEQUENCES = floats(2, 6, 6, 4), floats(2, 6, 5, 8), floats(2, 5, 4)
 SCALE, SHIFT = floats(8, seed=1), floats(8, seed=2)

@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.case import Case, const, floats, ints, op, strings
+from tests.support.case import Case, const, floats, ints, op, strings
 
 SEED = np.array([7, -3], np.int32)
 WIDE_SEED = np.array([2**40 + 5, -(2**50)], np.int64)

@@ -1,7 +1,7 @@
 import numpy as np
 
-from tests.case import const
-from tests.text import RunOnly, int32, int64, run_only, text
+from tests.support.case import const
+from tests.support.text import RunOnly, int32, int64, run_only, text
 
 WORDS = text([["Hello", " two  Words\t\n", ""], ["ÉCOLE ß", "ΟΔΟΣ 😀", b"a\0B\xff"]])
 CUBE = text(list("abcdefghijkl")).reshape(2, 3, 2)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.case import Case, floats, ints, strings
+from tests.support.case import Case, floats, ints, strings
 
 WORDS, NUMBERS = strings([["b", "zz"], ["a", "c"]]), ints(2, 3, low=0, high=6, dtype=np.int64)
 

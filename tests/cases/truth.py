@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.case import floats, op
+from tests.support.case import floats, op
 
 CASES = [
     op("ToBool", "zero", np.float32(0)),

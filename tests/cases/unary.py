@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.case import Case, bools, floats, ints, op
+from tests.support.case import Case, bools, floats, ints, op
 
 ANYWHERE = """Abs Asinh Atan Ceil Cos Cosh Exp Expm1 Floor Inv Neg Reciprocal Rint Round Sign Sin
 Sinh Square Tan"""

@@ -14,7 +14,7 @@ from tflower.dialects.tf_saved_model import HANDLE_OF, bound_inputs
 from tflower.ir.attributes import SymbolRef
 from tflower.ir.core import Block, Op, Value
 from tflower.ir.symbols import FUNCTION, functions, is_public, symbol_table
-from tflower.ops.variables import READERS
+from tflower.ops.state.variables import READERS
 
 
 @dataclass

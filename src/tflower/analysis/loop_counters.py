@@ -8,9 +8,9 @@ from typing import NamedTuple
 from tflower.ir import types
 from tflower.ir.core import Block, Op, Value
 from tflower.ir.dims import Dim
-from tflower.ops.builder import TfBuilder
-from tflower.ops.loops import blocks, stride, without_addends
-from tflower.ops.shapes import sizes_in
+from tflower.ops.control.loops import blocks, stride, without_addends
+from tflower.ops.core.builder import TfBuilder
+from tflower.ops.core.shapes import sizes_in
 
 # Each is `sign * (a - b) < slack`.
 _COMPARISONS = {

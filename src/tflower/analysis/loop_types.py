@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from tflower.ir.core import Block, Op
-from tflower.ops.control_flow import common_type
+from tflower.ops.control.control_flow import common_type
 
 
 def infer_loop_types(loop: Op, simplify: Callable[[Block], None]) -> None:

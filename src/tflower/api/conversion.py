@@ -14,16 +14,16 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from tflower.api import targets
-from tflower.api.collector import collector_paused
-from tflower.api.files import PathLike, os_errors, replacing, replacing_folder
-from tflower.api.job import Job
 from tflower.api.model import Model, load
-from tflower.api.verification.compare import require_tolerance
-from tflower.api.verification.feeds import GivenInputs, given_files, read_given
-from tflower.api.verification.verify import Verifier
+from tflower.conversion import targets
+from tflower.conversion.job import Job
+from tflower.formats.files import PathLike, os_errors, replacing, replacing_folder
+from tflower.ir.collector import collector_paused
 from tflower.ir.diagnostics import Diagnostic, Error, error, suggestion
 from tflower.ir.pass_manager import Pass, PassManager, pass_name
+from tflower.verify.distance import require_tolerance
+from tflower.verify.feeds import GivenInputs, given_files, read_given
+from tflower.verify.verifier import Verifier
 
 OPTIONAL_PASSES = ("merge-batch-norms", "fuse", "skip-unread-work", "choose-faster-forms")
 """Optimizations. The result is right without them, so by default they may fail."""
@@ -106,7 +106,7 @@ def convert(
         return {"target": to, **target.convert(job, **settings)}
 
     def failure(job: Job, report: dict[str, Any]) -> Error:
-        from tflower.api.reproducing import Request, verification_error
+        from tflower.conversion.reproducing import Request, verification_error
 
         request = Request(convert, to, passes, pass_states or {}, settings)
         return verification_error(job, report, request, reproducer)

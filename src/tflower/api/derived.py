@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from typing import Self
 
 from tflower.api.model import Model
-from tflower.api.sources import ModuleSource
 from tflower.autodiff.activity import is_differentiable
 from tflower.autodiff.custom import mark_overrides
 from tflower.dialects.tf_saved_model import named_inputs, named_outputs, signature_key
-from tflower.graphdef.frozen import FrozenGraph
-from tflower.graphdef.saved_model import SavedModel
-from tflower.graphdef.training_facts import with_custom_gradients
+from tflower.frontends.opening import ModuleSource
+from tflower.frontends.tensorflow.frozen import FrozenGraph
+from tflower.frontends.tensorflow.saved_model import SavedModel
+from tflower.frontends.tensorflow.training_facts import with_custom_gradients
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import Diagnostic, error, listed, suggestion
 from tflower.ir.symbols import entry_functions

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tflower.api.collector import collector_paused
 from tflower.api.derived import DerivedModel, find_output, import_with_gradients, settle_overrides
-from tflower.api.files import PathLike
 from tflower.api.model import Model, load
 from tflower.autodiff.gradient_model import make_gradient
 from tflower.autodiff.variables import thaw_constants
 from tflower.dialects.tf_saved_model import EXPORTED_NAMES
-from tflower.graphdef.frozen import DEFAULT_SIGNATURE, FrozenGraph
+from tflower.formats.files import PathLike
+from tflower.frontends.tensorflow.frozen import DEFAULT_SIGNATURE, FrozenGraph
+from tflower.ir.collector import collector_paused
 from tflower.ir.diagnostics import error
 from tflower.ir.pass_manager import PassManager
 from tflower.ir.symbols import entry_functions

@@ -9,15 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tflower.api.collector import collector_paused
-from tflower.api.files import UNNAMED, PathLike, os_errors, require_apart
-from tflower.api.inputs import ShapeLike, as_constant, as_feeds, parse_shape, shape_text
-from tflower.api.locating import Located
-from tflower.api.session import Session, State
-from tflower.api.sources import Source, open_source
 from tflower.dialects.tf_saved_model import named_inputs, named_outputs, signature_key
-from tflower.graphdef.frozen import DEFAULT_SIGNATURE, FrozenGraph
-from tflower.graphdef.saved_model import SavedModel
+from tflower.formats.files import UNNAMED, PathLike, os_errors, require_apart
+from tflower.formats.inputs import ShapeLike, as_constant, as_feeds, parse_shape, shape_text
+from tflower.frontends.locating import Located
+from tflower.frontends.opening import Source, open_source
+from tflower.frontends.tensorflow.frozen import DEFAULT_SIGNATURE, FrozenGraph
+from tflower.frontends.tensorflow.saved_model import SavedModel
+from tflower.ir.collector import collector_paused
 from tflower.ir.constants import Constant
 from tflower.ir.core import Op, Value
 from tflower.ir.diagnostics import Error, error, listed, suggestion
@@ -28,9 +27,10 @@ from tflower.ir.types import Array, TensorType
 from tflower.passes import pipeline
 from tflower.passes.inline import require_bounded_expansion
 from tflower.passes.pin_inputs import pin_type, pin_value
+from tflower.runtimes.numpy.session import Session, State
 
 if TYPE_CHECKING:
-    from tflower.api.jax_function import JaxFunction
+    from tflower.runtimes.xla.jax_function import JaxFunction
 
 BACKENDS = ("numpy", "xla")
 
@@ -136,7 +136,7 @@ class Model:
         return self._sessions[name]
 
     def _xla_session(self, cuts: Sequence[str]) -> Session:
-        from tflower.api.xla_session import XlaSession
+        from tflower.runtimes.xla.session import XlaSession
 
         if (name := ("xla", *cuts)) not in self._sessions:
             self._sessions[name] = XlaSession(self._import((), cuts), self._state)
@@ -144,10 +144,10 @@ class Model:
 
     def to_jax(self, signature: str | None = None) -> JaxFunction:
         """A function from a dict of arrays to a dict of arrays, which works inside `jax.jit`."""
-        from tflower.stablehlo import xla
+        from tflower.backends.stablehlo import xla
 
         xla.require("to_jax")
-        from tflower.api.jax_function import JaxFunction
+        from tflower.runtimes.xla.jax_function import JaxFunction
 
         with collector_paused(), PassManager().stage("import"):
             return JaxFunction(self, self._choose(signature))
@@ -158,10 +158,10 @@ class Model:
         `html` also draws the graph there. With `quantize` and the settings that go with it in
         `convert`, that page has each layer's error.
         """
-        from tflower.api.inspection import describe
+        from tflower.tools.describe.model import describe
 
         if html is not None:
-            from tflower.api.viewing.document import write_page
+            from tflower.tools.viewer.document import write_page
 
             return write_page(self, html, **quantization)
         for name in quantization:

@@ -6,18 +6,18 @@ import math
 from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 
-from tflower.api.collector import collector_paused
 from tflower.api.derived import DerivedModel, find_output, import_with_gradients, settle_overrides
-from tflower.api.files import PathLike
 from tflower.api.model import Model, load
 from tflower.autodiff.gradient_model import UNREACHED_HINT
 from tflower.autodiff.losses import LOSSES
 from tflower.autodiff.optimizers import OPTIMIZERS
 from tflower.autodiff.training import Recipe, add_training
 from tflower.autodiff.variables import float_variables, thaw_constants
-from tflower.graphdef.frozen import FrozenGraph
-from tflower.graphdef.saved_model import SavedModel
-from tflower.graphdef.training_facts import trainable_variables
+from tflower.formats.files import PathLike
+from tflower.frontends.tensorflow.frozen import FrozenGraph
+from tflower.frontends.tensorflow.saved_model import SavedModel
+from tflower.frontends.tensorflow.training_facts import trainable_variables
+from tflower.ir.collector import collector_paused
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import error, suggestion
 from tflower.ir.pass_manager import PassManager

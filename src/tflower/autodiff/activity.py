@@ -10,8 +10,8 @@ from tflower.dialects.gradient_marks import CARRIER
 from tflower.dialects.tf import IF, WHILE
 from tflower.ir import types
 from tflower.ir.core import Value
-from tflower.ops.control_flow import all_inputs, yielded
-from tflower.ops.registry import WITHOUT_GRADIENT
+from tflower.ops.control.control_flow import all_inputs, yielded
+from tflower.ops.core.registry import WITHOUT_GRADIENT
 
 BRANCHES = (IF, "tf.CaseRegion")
 

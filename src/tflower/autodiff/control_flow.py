@@ -12,11 +12,11 @@ from tflower.autodiff.tapes import Tapes
 from tflower.dialects.tf import WHILE, YIELD
 from tflower.ir.attributes import UNIT
 from tflower.ir.core import Block, Op, Region, Value, captured_values
-from tflower.ops.builder import TfBuilder
-from tflower.ops.control_flow import region
-from tflower.ops.cotangents import zeros_like
-from tflower.ops.loops import blocks
-from tflower.ops.size_sources import Sizes
+from tflower.ops.control.control_flow import region
+from tflower.ops.control.loops import blocks
+from tflower.ops.core.builder import TfBuilder
+from tflower.ops.core.cotangents import zeros_like
+from tflower.ops.core.size_sources import Sizes
 from tflower.passes.signatures import add_result, add_yielded
 
 if TYPE_CHECKING:

@@ -10,10 +10,10 @@ from tflower.ir.core import Op, Value
 from tflower.ir.diagnostics import Diagnostic, Error, problem
 from tflower.ir.rewrite import Builder
 from tflower.ir.types import TensorType
-from tflower.ops.builder import TfBuilder
-from tflower.ops.cotangents import zeros_like
-from tflower.ops.identity import forward_types
-from tflower.ops.registry import shape_rule
+from tflower.ops.core.builder import TfBuilder
+from tflower.ops.core.cotangents import zeros_like
+from tflower.ops.core.identity import forward_types
+from tflower.ops.core.registry import shape_rule
 
 _IDENTITY = "tf.IdentityN"
 _CODE = "custom-gradient"

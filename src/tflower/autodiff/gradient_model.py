@@ -13,7 +13,7 @@ from tflower.dialects.tf_saved_model import named_inputs, named_outputs, set_out
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import Error, error, problem, suggestion
 from tflower.ir.symbols import symbol_table
-from tflower.ops.builder import TfBuilder
+from tflower.ops.core.builder import TfBuilder
 from tflower.passes.simplify import in_signature
 
 UNREACHED_HINT = "no gradient passes an integer, a comparison, a rounding or a StopGradient"

@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 from tflower.ir import types
 from tflower.ir.core import Op, Value
-from tflower.ops.builder import TfBuilder
-from tflower.ops.cotangents import reshape_like
-from tflower.ops.reshaping import RESHAPES
+from tflower.ops.array.reshaping import RESHAPES
+from tflower.ops.core.builder import TfBuilder
+from tflower.ops.core.cotangents import reshape_like
 
 Labels = Callable[[Value], Value]
 """Adds the input of labels, with the type of the value that it is given."""

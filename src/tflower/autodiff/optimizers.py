@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 from tflower.ir import types
 from tflower.ir.core import Value
 from tflower.ir.types import TensorType
-from tflower.ops.builder import TfBuilder
+from tflower.ops.core.builder import TfBuilder
 
 _BETAS, _EPSILON = (0.9, 0.999), 1e-7
 

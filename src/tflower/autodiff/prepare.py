@@ -10,8 +10,8 @@ from tflower.ir.core import Block, Op
 from tflower.ir.pass_manager import PassManager
 from tflower.ir.rewrite import RuleSet
 from tflower.ir.symbols import entry_functions, update_type
-from tflower.ops.builder import TfBuilder
-from tflower.ops.registry import SIMPLIFICATIONS
+from tflower.ops.core.builder import TfBuilder
+from tflower.ops.core.registry import SIMPLIFICATIONS
 from tflower.passes import pipeline
 from tflower.passes.freeze_variables import freeze_variables
 from tflower.passes.lower_lists import LIST_RULES

@@ -9,10 +9,10 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from tflower.ir.core import Block, Op, Value, is_dead
-from tflower.ops.builder import TfBuilder
-from tflower.ops.control_flow import all_inputs
-from tflower.ops.identity import CHECKS
-from tflower.ops.size_sources import Sizes
+from tflower.ops.control.control_flow import all_inputs
+from tflower.ops.core.builder import TfBuilder
+from tflower.ops.core.identity import CHECKS
+from tflower.ops.core.size_sources import Sizes
 
 Saver: TypeAlias = Callable[[TfBuilder, Value], Value]
 """Makes the forward op keep a value, and reads it back with the builder."""

@@ -14,9 +14,9 @@ from tflower.ir.core import Block, Op, Unknown, Value
 from tflower.ir.diagnostics import Diagnostic, Error, problem
 from tflower.ir.locations import CallSiteLoc, Location, NameLoc, node_name
 from tflower.ir.rewrite import Skip
-from tflower.ops.builder import TfBuilder
-from tflower.ops.cotangents import zeros_like
-from tflower.ops.registry import (
+from tflower.ops.core.builder import TfBuilder
+from tflower.ops.core.cotangents import zeros_like
+from tflower.ops.core.registry import (
     DECOMPOSITIONS,
     DIFFERENTIABLE_FORMS,
     GRADIENTS,

@@ -18,8 +18,8 @@ from tflower.ir.core import Op, Value
 from tflower.ir.locations import CallSiteLoc, Location, NameLoc, node_name
 from tflower.ir.symbols import argument_attrs, entry_functions, update_type
 from tflower.ir.types import Type, handle_type
-from tflower.ops.builder import TfBuilder
-from tflower.ops.size_sources import Sizes
+from tflower.ops.core.builder import TfBuilder
+from tflower.ops.core.size_sources import Sizes
 from tflower.passes.prune import remove_dead_functions, remove_dead_ops
 
 

@@ -11,9 +11,9 @@ from tflower.ir.attributes import UNIT
 from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.dims import ANY
 from tflower.ir.types import TensorType
-from tflower.ops.builder import Size, TfBuilder
-from tflower.ops.loops import blocks, stride
-from tflower.ops.size_sources import Sizes
+from tflower.ops.control.loops import blocks, stride
+from tflower.ops.core.builder import Size, TfBuilder
+from tflower.ops.core.size_sources import Sizes
 from tflower.passes.signatures import add_result, add_yielded
 
 

@@ -32,7 +32,7 @@ from tflower.ir.symbols import (
     symbol_table,
 )
 from tflower.ir.types import TensorType
-from tflower.ops.builder import TfBuilder
+from tflower.ops.core.builder import TfBuilder
 from tflower.passes.simplify import in_signature
 
 TRAIN, READ_WEIGHTS, RESTORE_WEIGHTS = "train", "read_weights", "restore_weights"

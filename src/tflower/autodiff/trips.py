@@ -7,7 +7,7 @@ import functools
 from tflower.analysis.loop_counters import Bound, bounds, build_limit
 from tflower.ir import types
 from tflower.ir.core import Op, Value
-from tflower.ops.builder import TfBuilder
+from tflower.ops.core.builder import TfBuilder
 
 _MODEST = 4096
 """A larger limit on a loop that may stop early is taken to mean that there is no limit."""

@@ -13,9 +13,9 @@ from tflower.ir.diagnostics import error
 from tflower.ir.locations import node_name
 from tflower.ir.symbols import symbol_table
 from tflower.ir.types import ScalarType
-from tflower.ops.builder import TfBuilder
-from tflower.ops.registry import Gradients, gradient
-from tflower.ops.variables import READERS, read_from
+from tflower.ops.core.builder import TfBuilder
+from tflower.ops.core.registry import Gradients, gradient
+from tflower.ops.state.variables import READERS, read_from
 from tflower.passes.resources.accesses import READ
 
 

@@ -11,24 +11,24 @@ from typing import Any, Self, TypeAlias
 
 from numpy.typing import ArrayLike, DTypeLike
 
-from tflower.api.inputs import ShapeLike, parse_shape
 from tflower.api.model import Model
-from tflower.api.sources import ModuleSource
 from tflower.dialects import tf_saved_model as saved
 from tflower.dialects.tf import IF, WHILE, YIELD
 from tflower.dialects.tf_types import DATA_TYPES
-from tflower.graphdef.frozen import DEFAULT_SIGNATURE
-from tflower.graphdef.names import Names
+from tflower.formats.inputs import ShapeLike, parse_shape
+from tflower.frontends.opening import ModuleSource
+from tflower.frontends.tensorflow.frozen import DEFAULT_SIGNATURE
 from tflower.ir import types
 from tflower.ir.attributes import Attributes, SymbolRef
 from tflower.ir.core import Block, Op, Region, Value
 from tflower.ir.diagnostics import error, suggestion
 from tflower.ir.dims import Symbol
 from tflower.ir.locations import node_location
+from tflower.ir.names import Names
 from tflower.ir.symbols import new_function, new_module
 from tflower.ir.types import ScalarType, TensorType, handle_type
-from tflower.ops.builder import TfBuilder
-from tflower.ops.inference import infer
+from tflower.ops.core.builder import TfBuilder
+from tflower.ops.core.inference import infer
 
 _BY_NAME = {type.user_name: type for number, type in DATA_TYPES.items() if number < 100}
 _current: ContextVar[Graph] = ContextVar("graph")

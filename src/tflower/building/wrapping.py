@@ -19,7 +19,7 @@ from tflower.ir.attributes import Attributes, ShapeAttr
 from tflower.ir.core import Block, Value
 from tflower.ir.diagnostics import error
 from tflower.ir.dims import from_sizes
-from tflower.ops.builder import TfBuilder
+from tflower.ops.core.builder import TfBuilder
 
 __all__ = ["ArrayLike", "DTypeLike", "Shape", "Tensor", "TensorLike", "apply", "define"]
 

@@ -11,9 +11,9 @@ from tflower.ir import types
 from tflower.ir.attributes import DenseArray, SymbolRef, TypedInt
 from tflower.ir.core import Block, Op, Region, Value
 from tflower.ir.definitions import Dialect, OpInfo, register
+from tflower.ir.literals import quote
 from tflower.ir.locations import Location
 from tflower.ir.op_errors import required
-from tflower.ir.text.literals import quote
 from tflower.ir.text.parser import OpState, Parser, Use
 from tflower.ir.text.printer import Printer
 from tflower.ir.types import Type

@@ -30,7 +30,7 @@ from tflower.dialects.tf_saved_model import HANDLE_OF
 from tflower.ir import types
 from tflower.ir.core import Block, Op, Region, Value, captured_values
 from tflower.ir.definitions import Dialect, OpInfo, register
-from tflower.ir.text.literals import quote
+from tflower.ir.literals import quote
 from tflower.ir.text.parser import OpState, Parser, Use
 from tflower.ir.text.printer import Printer
 from tflower.ir.types import TensorType, Type

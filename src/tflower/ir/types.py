@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from tflower.ir.dims import ANY, Dim, Shape, Symbol, better_known, may_equal
-from tflower.ir.text.literals import format_float
+from tflower.ir.literals import format_float
 
 Array: TypeAlias = NDArray[Any]
 

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any, Self
 
 from tflower.api.conversion import Conversion, convert
-from tflower.api.files import PathLike
 from tflower.api.model import Model, load
-from tflower.api.verification.error import VerificationError
+from tflower.formats.files import PathLike
 from tflower.ir.diagnostics import Diagnostic, error, listed, render
 from tflower.lite import exporting, settings
 from tflower.lite.settings import OpsSet, Optimize, TargetSpec
+from tflower.verify.error import VerificationError
 
 _HONOURED = {
     "optimizations", "representative_dataset", "target_spec", "inference_input_type",

@@ -11,7 +11,7 @@ from typing import Any
 
 from tflower.api.model import Model, load
 from tflower.dialects.tf_saved_model import named_inputs
-from tflower.graphdef.frozen import DEFAULT_SIGNATURE
+from tflower.frontends.tensorflow.frozen import DEFAULT_SIGNATURE
 from tflower.ir.symbols import entry_functions
 
 

@@ -1,10 +1,10 @@
 """What each tf op means: its shape rule, evaluation, simplifications and decomposition.
 
-Importing the package fills the tables in `registry.py` from every family's file.
+Importing the package fills the tables in `core/registry.py` from every family's file.
 """
 
 import importlib
 import pkgutil
 
-for _module in pkgutil.iter_modules(__path__):
-    importlib.import_module(f"{__name__}.{_module.name}")
+for _module in pkgutil.walk_packages(__path__, f"{__name__}."):
+    importlib.import_module(_module.name)

@@ -10,7 +10,7 @@ from tflower.ir.core import Block, Op, Value, captured_values
 from tflower.ir.dims import ANY, Shape
 from tflower.ir.symbols import entry_functions
 from tflower.ir.types import TensorType
-from tflower.ops.builder import TfBuilder
+from tflower.ops.core.builder import TfBuilder
 from tflower.passes.signatures import add_result, add_yielded
 
 _LIST = TensorType((), types.variant)

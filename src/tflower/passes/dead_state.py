@@ -8,8 +8,8 @@ from tflower.dialects.tf import WHILE
 from tflower.dialects.tf_saved_model import bound_inputs
 from tflower.ir.core import Op, Value
 from tflower.ir.symbols import entry_functions
-from tflower.ops.semantics import has_effect
-from tflower.ops.variables import WRITERS
+from tflower.ops.core.semantics import has_effect
+from tflower.ops.state.variables import WRITERS
 from tflower.passes.freeze_variables import freeze_variables
 from tflower.passes.simplify import simplify
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import Diagnostic
 from tflower.ir.symbols import entry_functions
-from tflower.ops.identity import CHECKS
+from tflower.ops.core.identity import CHECKS
 
 
 def drop_checks(module: Op) -> list[Diagnostic]:

@@ -6,9 +6,9 @@ from tflower.dialects.tf import IF, WHILE
 from tflower.ir import types
 from tflower.ir.core import Op
 from tflower.ir.symbols import entry_functions, update_type
-from tflower.ops.builder import TfBuilder
-from tflower.ops.control_flow import drop_idle_results, yielded
-from tflower.ops.loops import invariants, through_identities, without_carried
+from tflower.ops.control.control_flow import drop_idle_results, yielded
+from tflower.ops.control.loops import invariants, through_identities, without_carried
+from tflower.ops.core.builder import TfBuilder
 
 _IDENTITIES = ("tf.Identity", "tf.IdentityN")
 

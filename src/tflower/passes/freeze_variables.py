@@ -11,8 +11,8 @@ from tflower.dialects.tf_saved_model import GLOBAL_TENSOR
 from tflower.ir.attributes import SymbolRef
 from tflower.ir.constants import Constant
 from tflower.ir.core import Block, Op, Value
-from tflower.ops.builder import TfBuilder
-from tflower.ops.variables import read_from
+from tflower.ops.core.builder import TfBuilder
+from tflower.ops.state.variables import read_from
 from tflower.passes.outline import Outliner
 from tflower.passes.signatures import drop_arguments, drop_operands, drop_results, replace_loosely
 

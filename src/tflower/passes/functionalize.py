@@ -20,9 +20,9 @@ from tflower.dialects.tf_executor import data, inputs_of
 from tflower.ir.attributes import UNIT
 from tflower.ir.core import Op, Value
 from tflower.ir.locations import Location
-from tflower.ops.builder import TfBuilder
-from tflower.ops.control_flow import build_case, build_if, build_while
-from tflower.ops.semantics import has_effect
+from tflower.ops.control.control_flow import build_case, build_if, build_while
+from tflower.ops.core.builder import TfBuilder
+from tflower.ops.core.semantics import has_effect
 
 FROM_DATAFLOW = "tflower.from_dataflow"
 """Marks an op that stands for many nodes, so that its results are no one node's."""

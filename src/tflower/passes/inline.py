@@ -18,7 +18,7 @@ from tflower.ir.symbols import (
     symbol_table,
     update_type,
 )
-from tflower.ops.control_flow import FUNCTIONAL, to_regions
+from tflower.ops.control.control_flow import FUNCTIONAL, to_regions
 
 _MOST_OPS = 5_000_000
 """A few functions that each call the next twice would otherwise fill any memory."""

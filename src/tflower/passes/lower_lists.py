@@ -18,10 +18,10 @@ from tflower.ir.core import Op, Unknown, Value, captured_values
 from tflower.ir.dims import ANY, Dim, Shape, better_known
 from tflower.ir.rewrite import Outcome, RuleSet, Skip
 from tflower.ir.types import TensorType
-from tflower.ops.builder import Size, TfBuilder
-from tflower.ops.control_flow import yielded
-from tflower.ops.loops import blocks
-from tflower.ops.shapes import counts_up, sizes_in
+from tflower.ops.control.control_flow import yielded
+from tflower.ops.control.loops import blocks
+from tflower.ops.core.builder import Size, TfBuilder
+from tflower.ops.core.shapes import counts_up, sizes_in
 
 LIST_RULES: RuleSet[TfBuilder] = RuleSet()
 

@@ -9,10 +9,10 @@ from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.named_passes import named_pass
 from tflower.ir.rewrite import Outcome, RuleSet, Skip
 from tflower.ir.types import Array
-from tflower.ops.affine import require_movable, scaled_bias, scaled_weights
-from tflower.ops.builder import TfBuilder
-from tflower.ops.registry import DECOMPOSITIONS, SIMPLIFICATIONS
-from tflower.ops.windows import is_channels_first
+from tflower.ops.core.builder import TfBuilder
+from tflower.ops.core.registry import DECOMPOSITIONS, SIMPLIFICATIONS
+from tflower.ops.core.windows import is_channels_first
+from tflower.ops.math.affine import require_movable, scaled_bias, scaled_weights
 from tflower.passes.simplify import simplify_with
 
 _LAYERS = (

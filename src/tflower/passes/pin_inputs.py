@@ -9,7 +9,7 @@ from tflower.ir.core import Op, Value
 from tflower.ir.locations import NameLoc
 from tflower.ir.symbols import argument_attrs, remove_arguments, update_type
 from tflower.ir.types import TensorType
-from tflower.ops.builder import TfBuilder
+from tflower.ops.core.builder import TfBuilder
 
 
 def name_explicitly(function: Op) -> None:

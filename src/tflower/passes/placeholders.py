@@ -16,8 +16,8 @@ from tflower.ir.diagnostics import error
 from tflower.ir.locations import NameLoc
 from tflower.ir.symbols import RETURN, functions, update_type
 from tflower.ir.types import TensorType
-from tflower.ops.detection import DETECTION, DETECTION_CODE
-from tflower.ops.semantics import STANDS_FOR
+from tflower.ops.core.semantics import STANDS_FOR
+from tflower.ops.media.detection import DETECTION, DETECTION_CODE
 
 _MARKS = ("tf._implements", "tf.api_implements")
 _FUSABLE = "tfl_fusable_op"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tflower.ir.core import Op
 from tflower.ir.symbols import functions, is_public, referenced_symbols, symbol_table
-from tflower.ops.semantics import has_effect
+from tflower.ops.core.semantics import has_effect
 
 
 def remove_dead_ops(module: Op) -> None:

@@ -9,7 +9,7 @@ from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.symbols import entry_functions, remove_arguments, symbol_table
 from tflower.ir.types import Array
-from tflower.ops.builder import TfBuilder
+from tflower.ops.core.builder import TfBuilder
 
 _FIND, _SIZE = "tf.LookupTableFindV2", "tf.LookupTableSizeV2"
 

@@ -6,7 +6,7 @@ from tflower.ir import types
 from tflower.ir.core import Block, Op, Value
 from tflower.ir.dims import Dim, Shape
 from tflower.ir.symbols import entry_functions
-from tflower.ops.builder import TfBuilder
+from tflower.ops.core.builder import TfBuilder
 
 _JOINS = ("tf.ConcatV2", "tf.Pack")
 

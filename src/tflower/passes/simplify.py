@@ -14,8 +14,8 @@ from tflower.ir.core import Op
 from tflower.ir.diagnostics import Error
 from tflower.ir.rewrite import Rewriter, RuleSet
 from tflower.ir.symbols import entry_functions, update_type
-from tflower.ops.builder import TfBuilder, infer_and_fold
-from tflower.ops.registry import SIMPLIFICATIONS
+from tflower.ops.core.builder import TfBuilder, infer_and_fold
+from tflower.ops.core.registry import SIMPLIFICATIONS
 from tflower.passes.lower_lists import LIST_RULES
 
 B = TypeVar("B", bound=TfBuilder)

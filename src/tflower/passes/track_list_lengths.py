@@ -12,7 +12,7 @@ from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.symbols import entry_functions
 from tflower.ir.types import TensorType
-from tflower.ops.builder import TfBuilder
+from tflower.ops.core.builder import TfBuilder
 from tflower.passes.lower_lists import as_list
 from tflower.passes.signatures import add_result
 

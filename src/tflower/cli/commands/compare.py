@@ -41,9 +41,9 @@ def compare(
 
     They may be in any formats. A name in an option applies to whichever of the two has it.
     """
-    from tflower.api.comparison import driver
-    from tflower.api.comparison.selection import load_both
-    from tflower.api.verification.feeds import read_given
+    from tflower.tools.compare import driver
+    from tflower.tools.compare.selection import load_both
+    from tflower.verify.feeds import read_given
 
     with output.reporting_failure(as_json):
         models = load_both([path, other], tags=tags.replace(",", " ").split(), **selection)

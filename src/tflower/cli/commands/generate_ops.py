@@ -44,7 +44,7 @@ def generate_ops(
     api_defs: tuple[str, ...],
 ) -> None:  # fmt: skip
     """Write typed Python wrappers for ops, to build graphs with."""
-    from tflower.api import files
+    from tflower.formats import files
 
     if ops and categories:
         raise click.UsageError("give --op or --category, not both")

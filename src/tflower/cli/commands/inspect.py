@@ -54,7 +54,7 @@ inspect.params += (option for option in quantization.OPTIONS if option.name in _
 
 
 def _drawn(model: Model, html: str, settings: Mapping[str, Any]) -> dict[str, Any]:
-    from tflower.api.viewing.document import write_page
+    from tflower.tools.viewer.document import write_page
 
     with quantization.with_progress_bar(settings) as settings:
         return write_page(model, html, **settings)

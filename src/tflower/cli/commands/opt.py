@@ -20,7 +20,7 @@ _PIPELINE_FLAGS = ("pass-pipeline", "p")
 
 class _Command(llvm_flags.LlvmCommand):
     def format_epilog(self, context: click.Context, formatter: click.HelpFormatter) -> None:
-        from tflower.api.opt.catalogue import all_passes, options_of, summary
+        from tflower.tfcompat.opt.catalogue import all_passes, options_of, summary
 
         rows = []
         for name, run in all_passes().items():
@@ -61,9 +61,9 @@ def opt(
       tflower opt model.mlir -tf-executor-graph-pruning -tf-shape-inference=max-iterations=5
       tflower opt model.mlir -pass-pipeline='builtin.module(inline,func.func(cse))'
     """
-    from tflower.api import streams
-    from tflower.api.opt.driver import Driver
-    from tflower.api.opt.messages import render_in_source
+    from tflower.tfcompat import streams
+    from tflower.tfcompat.opt.driver import Driver
+    from tflower.tfcompat.opt.messages import render_in_source
 
     with output.reporting_failure(as_json=False), terminal.showing_steps(out != "-"):
         file, passes = _file_and_passes(arguments)
@@ -91,7 +91,7 @@ def opt(
 
 
 def _file_and_passes(arguments: Sequence[str]) -> tuple[str, list[Pass]]:
-    from tflower.api.opt.catalogue import find_pass, parse_pipeline
+    from tflower.tfcompat.opt.catalogue import find_pass, parse_pipeline
 
     files, passes, rest = [], [], iter(arguments)
     for argument in rest:

@@ -43,7 +43,7 @@ def run(
     feeds: tuple[str, ...], saves: tuple[str, ...], backend: str, as_json: bool, **selection: Any
 ) -> None:
     """Run MODEL on NumPy or XLA."""
-    from tflower.api import files
+    from tflower.formats import files
 
     if saves and len(saves) != len(feeds):
         raise click.UsageError("give one --save for each --feed")

@@ -97,8 +97,9 @@ def translate(file: str, out: str, split_input_file: bool, **flags: Any) -> None
     if len(chosen) != 1:
         raise click.UsageError("give exactly one translation, such as -graphdef-to-mlir")
 
-    from tflower.api import Error, streams
-    from tflower.api.translation import Input, Settings, run
+    from tflower.api import Error
+    from tflower.tfcompat import streams
+    from tflower.tfcompat.translate.driver import Input, Settings, run
 
     with output.reporting_failure(as_json=False), terminal.showing_steps(out != "-"):
         name, settings = streams.display_name(file), Settings(**flags)

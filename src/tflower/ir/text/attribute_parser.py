@@ -21,9 +21,9 @@ from tflower.ir.attributes import (
 from tflower.ir.constants import Constant
 from tflower.ir.definitions import find_dialect
 from tflower.ir.dims import ANY, Shape
+from tflower.ir.literals import to_bytes
 from tflower.ir.locations import UNKNOWN, CallSiteLoc, FileLoc, FusedLoc, Location, NameLoc
 from tflower.ir.text.elements import NUMBER, Leaf, read_constant, read_numbers
-from tflower.ir.text.literals import to_bytes
 from tflower.ir.text.scanner import NAME, Scanner
 from tflower.ir.types import (
     Array,

@@ -18,8 +18,8 @@ from tflower.ir.attributes import (
     Unit,
 )
 from tflower.ir.constants import Constant, is_uniform
+from tflower.ir.literals import format_float, format_name, quote
 from tflower.ir.locations import CallSiteLoc, FileLoc, FusedLoc, Location, NameLoc
-from tflower.ir.text.literals import format_float, format_name, quote
 from tflower.ir.types import ScalarType, Type
 
 _MOST_SPELLED_OUT = 100

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from tflower.ir.core import Block, Op, Region, Value
+from tflower.ir.literals import quote
 from tflower.ir.text.attribute_printer import format_dictionary, format_location
-from tflower.ir.text.literals import quote
 from tflower.ir.types import FunctionType
 
 

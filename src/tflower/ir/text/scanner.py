@@ -8,8 +8,8 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from tflower.ir.diagnostics import Diagnostic, Error
+from tflower.ir.literals import unquote
 from tflower.ir.locations import FileLoc
-from tflower.ir.text.literals import unquote
 
 T = TypeVar("T")
 NAME = re.compile(r"[A-Za-z_][\w.$]*", re.ASCII)

@@ -13,10 +13,10 @@ from tflower.ir.diagnostics import Error, error
 from tflower.ir.rewrite import Builder
 from tflower.ir.symbols import RETURN, functions
 from tflower.ir.types import TensorType
-from tflower.ops.builder import TfBuilder
-from tflower.ops.control_flow import build_case, build_while
-from tflower.passes.clusters import unwrap
+from tflower.ops.control.control_flow import build_case, build_while
+from tflower.ops.core.builder import TfBuilder
 from tflower.passes.control_flow.forms import CASE, passes_on_other_values
+from tflower.passes.device_regions import unwrap
 
 _SYNONYMS = {
     f"tf.{prefix}{name}": f"tf.{name}"

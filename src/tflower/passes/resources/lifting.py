@@ -13,7 +13,7 @@ from tflower.ir.core import Block, Op
 from tflower.ir.diagnostics import error
 from tflower.ir.named_passes import named_pass
 from tflower.ir.symbols import functions
-from tflower.ops.builder import TfBuilder
+from tflower.ops.core.builder import TfBuilder
 from tflower.passes.resources.accesses import ASSIGN, forward_stores
 from tflower.passes.resources.callees import Callees
 from tflower.passes.resources.handles import forward_captures, forward_handles

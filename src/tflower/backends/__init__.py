@@ -1,0 +1,1 @@
+"""From simplified tf ops to each target's own ops, and its file."""

@@ -1,0 +1,176 @@
+"""Computes an op in another type, where its builtin does not take the one that it has."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tflower.backends.tflite.builder import TflBuilder
+from tflower.dialects.op_defs import attribute
+from tflower.ir import types
+from tflower.ir.core import Op, Value
+from tflower.ir.dims import ANY
+from tflower.ir.rewrite import Outcome, RuleSet, Skip
+from tflower.ir.types import ScalarType, TensorType
+
+OTHER_TYPES: RuleSet[TflBuilder] = RuleSet()
+
+
+def _ops(names: str) -> list[str]:
+    return [f"tf.{name}" for name in names.split()]
+
+
+_REARRANGE = _ops("""BroadcastTo DepthToSpace GatherNd GatherV2 MirrorPad ReverseSequence ReverseV2
+SpaceToDepth Split SplitV Transpose Unpack""")
+_MOVE_DATA = _REARRANGE + _ops("""BatchToSpaceND ConcatV2 Fill OneHot Pack Pad PadV2 SelectV2 Slice
+SpaceToBatchND StridedSlice Tile XlaDynamicUpdateSlice""")
+# These give the same result on widened integers, once that is narrowed again.
+_EXACT_WHEN_WIDENED = _ops("""Abs AddV2 ArgMax ArgMin Cumsum Div Equal FloorDiv FloorMod Greater
+GreaterEqual Less LessEqual Max Maximum Mean Min Minimum Mul Neg NotEqual Pow Prod RealDiv ScatterNd
+Sign Square SquaredDifference Sub Sum TopKV2 Unique UnsortedSegmentProd UnsortedSegmentSum Where""")
+_KEEP_ELEMENTS = [
+    f"tfl.{name}"
+    for name in "expand_dims gather reshape slice squeeze strided_slice transpose".split()
+]
+_NEED_BOOLEANS = _ops("Equal NotEqual SelectV2")
+_WIDER = {
+    **dict.fromkeys((types.i1, types.i8, types.ui8, types.i16, types.ui16), types.i32),
+    types.ui32: types.i64,
+}
+
+
+def _data_type(op: Op) -> ScalarType:
+    dtype: ScalarType = attribute(op, "Tparams" if op.name.startswith("tf.Gather") else "T")
+    return dtype
+
+
+def _retyped(tf: TflBuilder, op: Op, operands: list[Value], dtype: ScalarType) -> list[Value]:
+    old = _data_type(op)
+    result_types = [
+        TensorType(x.tensor_type.shape, dtype) if x.dtype is old else x.type for x in op.results
+    ]
+    attrs = {key: dtype if value is old else value for key, value in op.attrs.items()}
+    return tf.create(op.name, operands, result_types, attrs).results
+
+
+@OTHER_TYPES.on(*_MOVE_DATA, *_EXACT_WHEN_WIDENED)
+def compute_in_wider_integers(tf: TflBuilder, op: Op) -> Outcome:
+    narrow = _data_type(op)
+    if narrow not in _WIDER or (narrow is types.i1 and op.name in _NEED_BOOLEANS):
+        return Skip("")
+    operands = [tf.cast(x, _WIDER[narrow]) if x.dtype is narrow else x for x in op.operands]
+    results = _retyped(tf, op, operands, _WIDER[narrow])
+    return [tf.cast(new, old.dtype) for new, old in zip(results, op.results, strict=True)]
+
+
+@OTHER_TYPES.on(*_MOVE_DATA, *_ops("AddV2 Equal Mul NotEqual Sub"))
+def compute_uint64_as_signed(tf: TflBuilder, op: Op) -> Outcome:
+    """These ops give the same bits either way."""
+    if _data_type(op) is not types.ui64:
+        return Skip("")
+    operands = [tf.Bitcast(x, type=types.i64) if x.dtype is types.ui64 else x for x in op.operands]
+    results = _retyped(tf, op, operands, types.i64)
+    return [tf.Bitcast(x, type=types.ui64) if x.dtype is types.i64 else x for x in results]
+
+
+@OTHER_TYPES.on(*_REARRANGE)
+def rearrange_strings_by_position(tf: TflBuilder, op: Op) -> Outcome:
+    """The op moves each string's position, and GATHER then fetches the strings."""
+    if _data_type(op) is not types.string:
+        return Skip("")
+    [x] = (value for value in op.operands if value.dtype is types.string)
+    if op.name == "tf.GatherV2" and x.rank == 1:
+        return Skip("")
+    positions = tf.Reshape(tf.Range(0, tf.Size(x), 1), tf.Shape(x))
+    moved = _retyped(tf, op, [positions if y is x else y for y in op.operands], types.i32)
+    return [tf.GatherV2(tf.Reshape(x, [-1]), indices, 0) for indices in moved]
+
+
+def fits_int32(x: Value) -> bool:
+    """Sizes and places do, as TFLite stores them so. The ops before `x` are already lowered."""
+    while mover := x.producer(*_KEEP_ELEMENTS):
+        x = mover.operands[0]
+    if x.producer("tfl.arg_max", "tfl.arg_min", "tfl.shape", "tfl.where"):
+        return True
+    if widening := x.producer("tfl.cast"):
+        return bool(np.can_cast(widening.operands[0].dtype.numpy, np.int32))
+    if x.constant is not None:
+        return all(abs(number) < 2**31 for number in x.ints())
+    return x.partial is not None and all(
+        size is not ANY and not (isinstance(size, int) and abs(size) >= 2**31)
+        for size in x.partial.flat
+    )
+
+
+def saturated_int32(tf: TflBuilder, x: Value) -> Value:
+    """For a bound or an index that may validly be far out of range, and must not wrap."""
+    if x.dtype is types.i64 and not fits_int32(x):
+        x = tf.Maximum(tf.Minimum(x, 2**31 - 1), 1 - 2**31)
+    return tf.int32(x)
+
+
+@OTHER_TYPES.on("tf.Cast")
+def cast_uint64_as_signed(tf: TflBuilder, op: Op) -> Outcome:
+    x, dtype = op.operands[0], op.result.dtype
+    if dtype is types.ui64:
+        if x.dtype.is_float:
+            x = tf.SelectV2(tf.Less(x, 2.0**63), x, tf.Sub(x, 2.0**64))
+        return tf.Bitcast(tf.cast(x, types.i64), type=dtype)
+    if x.dtype is not types.ui64:
+        return Skip("")
+    signed = tf.cast(tf.Bitcast(x, type=types.i64), dtype)
+    if dtype.is_float:
+        return tf.SelectV2(tf.Less(signed, 0), tf.AddV2(signed, 2.0**64), signed)
+    return signed
+
+
+@OTHER_TYPES.on("tf.FloorDiv", "tf.Div", "tf.RealDiv")
+def divide_int64(tf: TflBuilder, op: Op) -> Outcome:
+    """LiteRT has a 64-bit remainder, but no division.
+
+    Less the remainder, the dividend is an exact multiple. A float32 estimate of its quotient is
+    right in 22 bits, so three rounds find all 64.
+    """
+    a, b = op.operands
+    if a.dtype is not types.i64:
+        return Skip("")
+    if fits_int32(a) and fits_int32(b):
+        return tf.cast(getattr(tf, op.name[3:])(tf.int32(a), tf.int32(b)), types.i64)
+    if op.name != "tf.FloorDiv":
+        return tf.Mul(tf.FloorDiv(tf.Abs(a), tf.Abs(b)), tf.Mul(tf.Sign(a), tf.Sign(b)))
+
+    def estimate(x: Value) -> Value:
+        return tf.cast(tf.Round(tf.RealDiv(tf.cast(x, types.f32), divisor)), types.i64)
+
+    multiple, divisor = tf.Sub(a, tf.FloorMod(a, b)), tf.cast(b, types.f32)
+    quotient = estimate(multiple)
+    for _ in range(2):
+        quotient = tf.AddV2(quotient, estimate(tf.Sub(multiple, tf.Mul(quotient, b))))
+    return quotient
+
+
+@OTHER_TYPES.on("tf.SquaredDifference")
+def square_of_int64_difference(tf: TflBuilder, op: Op) -> Outcome:
+    return tf.Square(tf.Sub(*op.operands)) if op.result.dtype is types.i64 else Skip("")
+
+
+@OTHER_TYPES.on("tf.Pow")
+def int64_power_by_squaring(tf: TflBuilder, op: Op) -> Outcome:
+    x, exponent = op.operands
+    if x.dtype is not types.i64:
+        return Skip("")
+    # Only the powers of -1, 0 and 1 fit past 63, and they depend on the exponent's parity alone.
+    exponent = tf.int32(tf.Minimum(exponent, tf.AddV2(tf.FloorMod(exponent, 2), 62)))
+    result = tf.OnesLike(x)
+    for bit in range(6):
+        is_set = tf.Equal(tf.FloorMod(tf.FloorDiv(exponent, 1 << bit), 2), 1)
+        result, x = tf.SelectV2(is_set, tf.Mul(result, x), result), tf.Square(x)
+    return result
+
+
+@OTHER_TYPES.on("tf.ArgMax", "tf.ArgMin")
+def place_of_int64_extreme(tf: TflBuilder, op: Op) -> Outcome:
+    x, axis = op.operands
+    if x.dtype is not types.i64:
+        return Skip("")
+    extreme = (tf.Max if op.name == "tf.ArgMax" else tf.Min)(x, axis, keep_dims=True)
+    return tf.ArgMax(tf.int32(tf.Equal(x, extreme)), axis, output_type=op.result.dtype)

@@ -1,0 +1,79 @@
+"""Folds constant scales and shifts, such as a batch norm's, into a layer's weights and bias."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tflower.backends.tflite.builder import FUSIONS, TflBuilder
+from tflower.backends.tflite.fuse.layers import LAYERS, WEIGHTS, open_layer, per_channel
+from tflower.dialects.tfl import ACTIVATION
+from tflower.ir import types
+from tflower.ir.core import Op, Value
+from tflower.ir.rewrite import Outcome, Skip
+from tflower.ir.types import Array
+from tflower.ops.math.affine import require_movable, scaled_bias, scaled_weights
+
+
+def _bias(layer: Op) -> Array:
+    bias = layer.operands[LAYERS[layer.name].bias]
+    return (
+        np.zeros(layer.result.size_of(-1), np.float32) if bias.type is types.none else bias.array()
+    )
+
+
+def _scaled_weights(tf: TflBuilder, layer: Op, scale: Array, axis: int) -> Value:
+    weights = layer.operands[WEIGHTS]
+    return scaled_weights(tf, weights, scale.reshape(-1, *[1] * (weights.rank - 1 - axis)))
+
+
+@FUSIONS.on("tfl.add", "tfl.sub", "tfl.mul", "tfl.div", commutative=True)
+def fold_into_layer(tf: TflBuilder, op: Op, y: Value, constant: Value) -> Outcome:
+    """Before: %y = layer(%x, %w, %b); %z = tfl.mul(%y, %c) {RELU}
+    After:  %z = layer(%x, %w * %c, %b * %c) {RELU}
+    """
+    if (layer := open_layer(y)) is None:
+        return Skip("no layer without an activation feeds this op alone")
+    if (vector := per_channel(constant, y)) is None:
+        return Skip("the other operand is not one float constant for each channel")
+    require_movable(op)
+    positions, is_reversed, scale = LAYERS[layer.name], y is op.operands[1], None
+    with np.errstate(all="ignore"):
+        if op.name == "tfl.add":
+            bias = _bias(layer) + vector
+        elif op.name == "tfl.sub" and not is_reversed:
+            bias = _bias(layer) - vector
+        elif op.name == "tfl.sub":
+            scale, bias = np.full_like(vector, -1), vector - _bias(layer)
+        elif op.name == "tfl.mul" or not is_reversed:
+            scale = vector if op.name == "tfl.mul" else 1 / vector
+            bias = scaled_bias(_bias(layer), scale)
+        else:
+            return Skip("dividing by the layer is not affine")
+    changes = {positions.bias: tf.const(bias)}
+    if scale is not None:
+        changes[WEIGHTS] = _scaled_weights(tf, layer, scale, positions.output_axis)
+    return tf.revised(layer, changes, op.result, **op.pick(ACTIVATION))
+
+
+@FUSIONS.on(*LAYERS)
+def fold_scale_before_layer(tf: TflBuilder, layer: Op) -> Outcome:
+    """Before: layer(tfl.mul(%x, %c), %w)
+    After:  layer(%x, %w * %c)
+
+    A shift cannot go the same way: padding would no longer be zero.
+    """
+    positions = LAYERS[layer.name]
+    scaling = layer.operands[positions.x].sole_producer("tfl.mul")
+    if scaling is None or scaling.attrs[ACTIVATION] != "NONE":
+        return Skip("no plain multiplication feeds this layer alone")
+    x, constant = scaling.operands
+    if (scale := per_channel(constant, x)) is None:
+        return Skip("the factor is not one float constant for each channel")
+    axis = positions.input_axis
+    if axis is None:
+        axis, scale = positions.output_axis, np.repeat(scale, layer.attrs["depth_multiplier"])
+    if layer.operands[WEIGHTS].shape[axis] != len(scale):
+        return Skip("the convolution is grouped")
+    return tf.revised(
+        layer, {positions.x: x, WEIGHTS: _scaled_weights(tf, layer, scale, axis)}, layer.result
+    )

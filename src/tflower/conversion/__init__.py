@@ -1,0 +1,1 @@
+"""One conversion from start to end: compile, quantize, write, verify, report."""

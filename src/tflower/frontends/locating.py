@@ -1,0 +1,112 @@
+"""From the path that a user gives to the model that it means."""
+
+from __future__ import annotations
+
+import re
+import shutil
+import tempfile
+import weakref
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from tflower.frontends.tensorflow.saved_model import FILE_NAMES
+from tflower.frontends.tensorflow.values import file_errors
+from tflower.ir.diagnostics import Error, error, listed
+
+READABLE = "tflower reads SavedModels, GraphDefs (.pb, .pbtxt), .meta, .tflite and .mlir files"
+_ARCHIVES = ("*.zip", "*.tar", "*.tar.*", "*.tgz")
+_CHECKPOINT_PART = re.compile(r"\.(index|data-\d+-of-\d+)$")
+_LATEST = re.compile(rb'^model_checkpoint_path: *"(.+)"', re.MULTILINE)
+_PREFERRED = ("saved_model.pb*", "*.pb", "*.tflite", "*.meta", "*.pbtxt", "*.mlir")
+_EXPORT_FROM_KERAS = "export a SavedModel first: keras.models.load_model(path).export(folder)"
+_OTHER_FORMATS = {
+    "*.keras": ("a Keras archive", _EXPORT_FROM_KERAS),
+    "*.h5": ("a Keras HDF5 file", _EXPORT_FROM_KERAS),
+    "*.hdf5": ("a Keras HDF5 file", _EXPORT_FROM_KERAS),
+    "*.onnx": ("an ONNX model", "convert it to a SavedModel first, as with onnx2tf"),
+    **dict.fromkeys(
+        ["*.pt", "*.pth"], ("a PyTorch file", "convert it with LiteRT's own litert-torch")
+    ),
+    "*.safetensors": ("a file of weights, with no graph", "load it in its framework, and export"),
+}
+
+
+class Located:
+    """An archive is unpacked to a folder that lasts as long as this object."""
+
+    def __init__(self, given: Path) -> None:
+        self.given = self.path = given
+        if given.is_file() and any(fnmatchcase(given.name.lower(), x) for x in _ARCHIVES):
+            self.path = self._unpacked(given)
+        self.path = _in_folder(self.path) if self.path.is_dir() else _as_file(self.path)
+
+    def _unpacked(self, archive: Path) -> Path:
+        from tflower.formats.archives import unpack
+
+        folder = Path(tempfile.mkdtemp(prefix="tflower-"))
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        with file_errors():
+            unpack(archive, folder)
+        for pattern in _PREFERRED:
+            # An archive from a Mac has a shadow, `._name`, of each file.
+            found = sorted(path for path in folder.rglob(pattern) if not path.name.startswith("._"))
+            above = {path.parent.parent for path in found}
+            if len(above) == 1 and (root := above.pop()).is_relative_to(folder) and _versions(root):
+                return root
+            if len(found) == 1:
+                return found[0].parent if found[0].name in FILE_NAMES else found[0]
+            if found:
+                names = listed((path.relative_to(folder).as_posix() for path in found), 3)
+                hint = "unpack it, and give one of them"
+                raise error("bad-file", f"{archive} holds several models: {names}", hint=hint)
+        raise error("bad-file", f"{archive} holds no model", hint=READABLE)
+
+
+def _is_saved_model(folder: Path) -> bool:
+    return any((folder / name).is_file() for name in FILE_NAMES)
+
+
+def _versions(folder: Path) -> list[Path]:
+    """TensorFlow Serving's, the oldest first."""
+    numbered = (path for path in folder.iterdir() if path.name.isdecimal())
+    return sorted(filter(_is_saved_model, numbered), key=lambda path: int(path.name))
+
+
+def _in_folder(folder: Path) -> Path:
+    if _is_saved_model(folder):
+        return folder
+    if versions := _versions(folder):
+        return versions[-1]
+    if (state := folder / "checkpoint").is_file():
+        return _as_file(state)
+    patterns = ("*.pb", "*.meta", "*.tflite", "*/saved_model.pb")
+    inside = sorted(x.parent if "/" in p else x for p in patterns for x in folder.glob(p))
+    if not inside and any(folder.glob("*.index")):
+        raise _only_weights(folder)
+    hint = f"did you mean {listed(map(str, inside), 3)}?" if inside else READABLE
+    raise error("bad-file", f"{folder} is not a SavedModel: it has no saved_model.pb", hint=hint)
+
+
+def _as_file(path: Path) -> Path:
+    """Any part of a checkpoint, or its prefix, stands for the .meta file beside it."""
+    prefix = _CHECKPOINT_PART.sub("", path.name)
+    if path.name == "checkpoint" and (latest := _LATEST.search(path.read_bytes())):
+        prefix = re.split(r"[/\\]", latest[1].decode(errors="replace"))[-1]
+    meta, index = (path.parent / f"{prefix}{suffix}" for suffix in (".meta", ".index"))
+    if prefix != path.name or not path.exists():
+        if meta.is_file():
+            return meta
+        if index.is_file() or (prefix != path.name and path.exists()):
+            raise _only_weights(path)
+    path.stat()
+    for pattern, (what, hint) in _OTHER_FORMATS.items():
+        if fnmatchcase(path.name.lower(), pattern):
+            raise error("bad-file", f"{path} is {what}", hint=hint)
+    return path
+
+
+def _only_weights(path: Path) -> Error:
+    hint = "restore it in TensorFlow, then export a SavedModel"
+    if _is_saved_model(path.parent.parent):
+        hint = f"give the SavedModel's folder, {path.parent.parent}"
+    return error("bad-file", f"{path} is a checkpoint: it has weights, but no graph", hint=hint)

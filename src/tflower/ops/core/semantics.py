@@ -1,0 +1,109 @@
+"""The interpreter's table for the tf dialect."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from tflower.dialects.tf_executor import GRAPH, has_dataflow_control
+from tflower.ir import types
+from tflower.ir.core import Op, is_removable
+from tflower.ir.diagnostics import Diagnostic, problem
+from tflower.ir.locations import Location
+from tflower.ir.types import TensorType
+from tflower.ops.core.registry import EVALUATIONS, NESTED_KERNELS, Scope, bind
+
+HANDLES = (types.resource, types.variant)
+STANDS_FOR = "_stands_for"
+"""On the op that replaces a placeholder function's body: the name of what it stood for."""
+_HALVES = (types.f16, types.bf16)
+_NEEDS_EXACT_OPERANDS = {"tf.AssignVariableOp", "tf.Bitcast", "tf.Fingerprint"}
+_ONLY_PRINT = {"tf.PrintV2"}
+
+
+def kernel(op: Op) -> Callable[..., Sequence[Any]] | None:
+    """The op's evaluation, from arrays to a list of arrays of exactly its result types.
+
+    A resource or variant is any Python object. Half precision is computed in float32.
+    """
+    if op.name not in EVALUATIONS:
+        return None
+    evaluate = bind(EVALUATIONS[op.name], op)
+    dtypes = [None if value.dtype in HANDLES else value.dtype.numpy for value in op.results]
+    widened = [i for i, value in enumerate(op.operands) if value.dtype in _HALVES]
+    widened = [] if op.name in _NEEDS_EXACT_OPERANDS else widened
+
+    def run(*operands: Any) -> list[Any]:
+        if widened:
+            operands = tuple(
+                x.astype(np.float32) if i in widened else x for i, x in enumerate(operands)
+            )
+        outcome = evaluate(*operands)
+        results = outcome if isinstance(outcome, list) else [outcome] if dtypes else []
+        pairs = zip(results, dtypes, strict=True)
+        return [x if dtype is None else np.asarray(x, dtype) for x, dtype in pairs]
+
+    return run
+
+
+def nested_kernel(op: Op, scope: Scope) -> Callable[..., Sequence[Any]] | None:
+    return NESTED_KERNELS[op.name](op, scope) if op.name in NESTED_KERNELS else None
+
+
+def runs_in_place(op: Op) -> bool:
+    return op.info.transparent and not (op.name == GRAPH and has_dataflow_control(op))
+
+
+def has_effect(op: Op) -> bool:
+    """Whether the op matters even when its results are unused.
+
+    An unregistered op that has results and is handed no state is taken to be a computation.
+    """
+    if op.regions:
+        return any(not (x.regions or x.info.terminator) and has_effect(x) for x in op.walk())
+    if op.name.startswith("tf_executor."):
+        return False
+    if op.info.is_registered or not op.results:
+        return op.name not in _ONLY_PRINT and (
+            op.name == "tf.CheckNumerics" or not is_removable(op)
+        )
+    return any(isinstance(x.type, TensorType) and x.dtype is types.resource for x in op.operands)
+
+
+def refusal(op: Op, location: Location) -> Diagnostic:
+    if op.name in ("tf.Placeholder", "tf.PlaceholderV2"):
+        message = "this placeholder is needed, but is not an input"
+        return problem(
+            "missing-input", message, location, op=op.name, hint="export a signature that feeds it"
+        )
+    if op.name in ("tf.VarHandleOp", "tf.Variable", "tf.VariableV2"):
+        hint = "freeze the graph, or use a SavedModel whose checkpoint holds the variable"
+        return problem(
+            "variable-without-value",
+            "this variable has no saved value",
+            location,
+            op=op.name,
+            hint=hint,
+        )
+    if "HashTable" in op.name:
+        message = "nothing in the model fills this table"
+        return problem("variable-without-value", message, location, op=op.name)
+    if STANDS_FOR in op.attrs:
+        message = f"this function's body is only a placeholder for '{op.attrs[STANDS_FOR]}'"
+        hint = "export it with a body that computes its results, or move this step out of the model"
+        return problem("unknown-op", message, location, op=op.name, hint=hint)
+    if not op.info.is_registered:
+        hint = "it is a custom op; move this step out of the model"
+        return problem(
+            "unknown-op",
+            f"{op.name} is not one of TensorFlow's ops",
+            location,
+            op=op.name,
+            hint=hint,
+        )
+    message = f"{op.name} is not implemented"
+    return problem(
+        "unsupported-op", message, location, op=op.name, hint="move this step out of the model"
+    )

@@ -1,0 +1,197 @@
+"""Convolutions whose rank and layout are attributes: tf.Conv, and XLA's as jax2tf writes it."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tflower.dialects.op_defs import attribute
+from tflower.ir.core import Op, Value
+from tflower.ir.dims import Shape
+from tflower.ir.types import Array
+from tflower.ops.core.builder import Outcome, Skip, TfBuilder
+from tflower.ops.core.registry import decomposition, evaluation, shape_rule
+from tflower.ops.core.shapes import inverse_permutation
+from tflower.ops.core.windows import Window, channels_last
+from tflower.ops.nn.conv import conv
+from tflower.ops.nn.conv_gradients import spaced_out
+from tflower.ops.xla.gather import dimension_numbers
+
+
+class _Layout(NamedTuple):
+    """The axes of the input, the filter and the result, in the orders that Conv2D has them."""
+
+    images: list[int]
+    filters: list[int]
+    result: list[int]
+
+
+def _plain_attrs(window: Window) -> dict[str, Any]:
+    return {
+        "strides": (1, *window.strides, 1),
+        "dilations": (1, *window.dilations, 1),
+        "padding": window.padding,
+    }
+
+
+def _convolve(x: Array, weights: Array, window: Window) -> Array:
+    """With channels last, and any explicit padding applied first."""
+    if window.padding == "EXPLICIT":
+        x = np.pad(x, [(0, 0), *np.maximum(window.explicit, 0), (0, 0)])
+        cropped = (
+            slice(max(-a, 0), size + min(b, 0))
+            for (a, b), size in zip(window.explicit, x.shape[1:], strict=False)
+        )
+        x, window = (
+            x[(slice(None), *cropped)],
+            Window(window.sizes, window.strides, window.dilations, "VALID"),
+        )
+    return conv(x, weights, op=Op("tf.Conv2D", attrs=_plain_attrs(window)))
+
+
+def _build(tf: TfBuilder, x: Value, weights: Value, window: Window) -> Value:
+    if window.padding == "EXPLICIT":
+        amounts = np.array([(0, 0), *window.explicit, (0, 0)])
+        x, crops = tf.Pad(x, np.maximum(amounts, 0).tolist()), np.maximum(-amounts, 0)
+        if crops.any():
+            x = tf.Slice(x, crops[:, 0].tolist(), tf.Sub(tf.Shape(x), crops.sum(1).tolist()))
+        window = Window(window.sizes, window.strides, window.dilations, "VALID")
+    if x.rank > 3:
+        return tf.call(f"Conv{x.rank - 2}D", x, weights, **_plain_attrs(window))[0]
+    wide = Window((1, *window.sizes), (1, *window.strides), (1, *window.dilations), window.padding)
+    return tf.Squeeze(
+        _build(tf, tf.ExpandDims(x, 1), tf.ExpandDims(weights, 0), wide), squeeze_dims=[1]
+    )
+
+
+def _conv_window(op: Op, sizes: Shape) -> Window:
+    first = attribute(op, "data_format") == "CHANNELS_FIRST"
+    dilations, flat = (
+        attribute(op, "dilations") or (1,) * (len(sizes) + 2),
+        attribute(op, "explicit_paddings"),
+    )
+    pairs = list(zip(flat[::2], flat[1::2], strict=True))
+    strides, dilations = (channels_last(x, first)[1:-1] for x in (op.attrs["strides"], dilations))
+    return Window(
+        sizes,
+        strides,
+        dilations,
+        op.attrs["padding"],
+        channels_last(pairs, first)[1:-1] if pairs else (),
+    )
+
+
+def _conv_axes(op: Op, rank: int) -> list[int]:
+    """The permutation that puts the channels last."""
+    axes, channels = list(range(rank)), attribute(op, "batch_dims")
+    return (
+        [*axes[:channels], *axes[channels + 1 :], channels]
+        if attribute(op, "data_format") == "CHANNELS_FIRST"
+        else axes
+    )
+
+
+@shape_rule("tf.Conv")
+def conv_shape(x: Value, weights: Value, *, op: Op, batch_dims: int) -> Shape:
+    axes = _conv_axes(op, x.rank)
+    shape = [x.shape[axis] for axis in axes]
+    sizes = _conv_window(op, weights.shape[:-2]).output_sizes(shape[batch_dims:-1])
+    shape = [*shape[:batch_dims], *sizes, weights.shape[-1]]
+    return tuple(shape[axis] for axis in inverse_permutation(axes))
+
+
+@evaluation("tf.Conv")
+def any_rank_conv(x: Array, weights: Array, *, op: Op, batch_dims: int) -> Array:
+    x = x.transpose(axes := _conv_axes(op, x.ndim))
+    batch, image = x.shape[:batch_dims], x.shape[batch_dims:]
+    result = _convolve(
+        x.reshape(math.prod(batch), *image), weights, _conv_window(op, weights.shape[:-2])
+    )
+    return result.reshape(*batch, *result.shape[1:]).transpose(inverse_permutation(axes))
+
+
+@decomposition("tf.Conv")
+def any_rank_conv_as_plain(tf: TfBuilder, op: Op) -> Outcome:
+    (x, weights), count = op.operands, attribute(op, "batch_dims")
+    if not 3 <= weights.rank <= 5:
+        return Skip("it has more than three spatial axes")
+    x = tf.Transpose(x, axes := _conv_axes(op, x.rank))
+    sizes = tf.sizes(x)
+    images = tf.Reshape(x, [tf.product(sizes[:count]), *sizes[count:]])
+    result = _build(tf, images, weights, _conv_window(op, weights.shape[:-2]))
+    return tf.Transpose(
+        tf.Reshape(result, [*sizes[:count], *tf.sizes(result)[1:]]), inverse_permutation(axes)
+    )
+
+
+def _xla_layout(op: Op) -> _Layout:
+    if attribute(op, "batch_group_count") != 1:
+        raise ValueError("batch groups are not supported")
+    n = dimension_numbers(op, "ConvolutionDimensionNumbers")
+    return _Layout(
+        [n.input_batch_dimension, *n.input_spatial_dimensions, n.input_feature_dimension],
+        [
+            *n.kernel_spatial_dimensions,
+            n.kernel_input_feature_dimension,
+            n.kernel_output_feature_dimension,
+        ],
+        [n.output_batch_dimension, *n.output_spatial_dimensions, n.output_feature_dimension],
+    )
+
+
+def _xla_window(sizes: Shape, strides: Array, padding: Array, dilations: Array) -> Window:
+    pairs = tuple((before, after) for before, after in padding.tolist())
+    return Window(sizes, tuple(strides.tolist()), tuple(dilations.tolist()), "EXPLICIT", pairs)
+
+
+@shape_rule("tf.XlaConvV2")
+def xla_conv_shape(x: Value, weights: Value, *settings: Value, op: Op) -> Shape:
+    layout, (strides, padding, spacing, dilations, _) = (
+        _xla_layout(op),
+        (s.array() for s in settings),
+    )
+    batch, *sizes, _ = (x.shape[axis] for axis in layout.images)
+    *taps, _, outputs = (weights.shape[axis] for axis in layout.filters)
+    spread = [(size - 1) * step + 1 for size, step in zip(sizes, spacing.tolist(), strict=True)]
+    shape = (
+        batch,
+        *_xla_window(tuple(taps), strides, padding, dilations).output_sizes(spread),
+        outputs,
+    )
+    return tuple(shape[axis] for axis in inverse_permutation(layout.result))
+
+
+@evaluation("tf.XlaConvV2")
+def xla_conv(x: Array, weights: Array, *settings: Array, op: Op) -> Array:
+    layout, (strides, padding, spacing, dilations, _) = _xla_layout(op), settings
+    dtype = np.result_type(x, op.result.dtype.numpy)
+    x, weights = x.transpose(layout.images), weights.transpose(layout.filters).astype(dtype)
+    steps = [1, *spacing.tolist(), 1]
+    spread = np.zeros(
+        [(size - 1) * step + 1 for size, step in zip(x.shape, steps, strict=True)], dtype
+    )
+    spread[tuple(slice(None, None, step) for step in steps)] = x
+    result = _convolve(
+        spread, weights, _xla_window(weights.shape[:-2], strides, padding, dilations)
+    )
+    return result.transpose(inverse_permutation(layout.result))
+
+
+@decomposition("tf.XlaConvV2")
+def xla_conv_as_plain(tf: TfBuilder, op: Op) -> Outcome:
+    layout, (strides, padding, spacing, dilations, _) = (
+        _xla_layout(op),
+        (s.array() for s in op.operands[2:]),
+    )
+    if not 3 <= len(layout.images) <= 5:
+        return Skip("it has more than three spatial axes")
+    x, weights = (
+        tf.Transpose(tf.cast(y, op.result.dtype), axes)
+        for y, axes in zip(op.operands, layout[:2], strict=False)
+    )
+    # The zeros after the last pixel count as padding.
+    x, padding = spaced_out(tf, x, spacing.tolist()), padding - np.outer(spacing - 1, [0, 1])
+    result = _build(tf, x, weights, _xla_window(weights.shape[:-2], strides, padding, dilations))
+    return tf.Transpose(result, inverse_permutation(layout.result))

@@ -1,0 +1,1 @@
+"""Fake quantization, and TensorFlow's legacy quantized ops."""

@@ -1,0 +1,157 @@
+"""Counting the values in each row of a sparse or ragged tensor, as multi-hot encodings do."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tflower.ir.core import Unknown, Value
+from tflower.ir.dims import ANY, Dim, Shape
+from tflower.ir.types import Array
+from tflower.ops.core.cotangents import refuse_gradient
+from tflower.ops.core.registry import evaluation, shape_rule
+from tflower.ops.core.rows import lengths_of, rows_and_columns
+from tflower.ops.core.shapes import sizes_in, with_rank
+from tflower.ops.sparse.layout import require_sparse, sparse_rank, sparse_shapes
+
+
+def _weights(values: Array, weights: Array) -> Array:
+    if weights.size not in (0, values.size):
+        raise ValueError("there must be one weight for each value, or none")
+    return weights.ravel() if weights.size else np.ones(values.size, weights.dtype)
+
+
+def _dense_counts(
+    rows: Array, values: Array, weights: Array, shape: tuple[int, int], is_binary: bool
+) -> Array:
+    """Values that have no bin are left out."""
+    has_bin = (values >= 0) & (values < shape[1])
+    places = rows[has_bin], values[has_bin]
+    counts = np.zeros(shape, weights.dtype)
+    if is_binary:
+        counts[places] = 1
+    else:
+        np.add.at(counts, places, _weights(values, weights)[has_bin])
+    return counts
+
+
+def _size(size: Value) -> Dim:
+    return sizes_in(size)[0] if size.is_static else ANY
+
+
+@shape_rule("tf.SparseBincount")
+def sparse_bincount_shape(
+    indices: Value, values: Value, shape: Value, size: Value, weights: Value
+) -> Shape:
+    if not isinstance(rank := sparse_rank(indices, shape), int):
+        raise Unknown("the rank of a sparse tensor is unknown")
+    rows = sizes_in(shape)[0] if shape.is_static else ANY
+    return (_size(size),) if rank == 1 else (rows, _size(size))
+
+
+@evaluation("tf.SparseBincount")
+def sparse_bincount(
+    indices: Array, values: Array, shape: Array, size: Array, weights: Array, *, binary_output: bool
+) -> Array:
+    require_sparse(indices, values, shape)
+    if len(shape) > 1:
+        return _dense_counts(indices[:, 0], values, weights, (shape[0], size.item()), binary_output)
+    _require_natural(values)
+    counts = _dense_counts(np.zeros_like(values), values, weights, (1, size.item()), binary_output)
+    return counts.ravel()
+
+
+@shape_rule("tf.RaggedBincount")
+def ragged_bincount_shape(splits: Value, values: Value, size: Value, weights: Value) -> Shape:
+    return (with_rank(splits, 1)[0] - 1, _size(size))
+
+
+@evaluation("tf.RaggedBincount")
+def ragged_bincount(
+    splits: Array, values: Array, size: Array, weights: Array, *, binary_output: bool
+) -> Array:
+    _require_natural(values)
+    rows, _ = rows_and_columns(lengths_of(splits, values.size))
+    shape = (len(splits) - 1, size.item())
+    return _dense_counts(rows, values.ravel(), weights, shape, binary_output)
+
+
+def _require_natural(values: Array) -> None:
+    if (values < 0).any():
+        raise ValueError(f"the value {values.min()} is negative, so it has no bin")
+
+
+def _sparse_counts(
+    rows: Array,
+    row_count: int | None,
+    values: Array,
+    weights: Array,
+    lengths: tuple[int, int],
+    is_binary: bool,
+) -> list[Array]:
+    """With no `row_count` the result is a vector. `lengths` bound its size, unless negative."""
+    _require_natural(values)
+    least, most = lengths
+    has_bin = (values < most) | (most < 0)
+    places = np.stack([rows[has_bin], values[has_bin]], 1)
+    indices, groups = np.unique(places, axis=0, return_inverse=True)
+    counts = np.full(len(indices), is_binary, weights.dtype)
+    if not is_binary:
+        np.add.at(counts, groups.reshape(-1), _weights(values, weights)[has_bin])
+    size = most if most >= 0 else max(values.max(initial=0) + 1, least)
+    if row_count is None:
+        return [indices[:, 1:], counts, np.array([size])]
+    return [indices, counts, np.array([row_count, size])]
+
+
+@shape_rule("tf.DenseCountSparseOutput")
+def dense_count_shapes(values: Value, weights: Value) -> list[Shape]:
+    return sparse_shapes(values.rank if values.has_rank else ANY)
+
+
+@evaluation("tf.DenseCountSparseOutput")
+def dense_count(
+    values: Array, weights: Array, *, minlength: int, maxlength: int, binary_output: bool
+) -> list[Array]:
+    if values.ndim not in (1, 2):
+        raise ValueError("the values must be a vector or a matrix")
+    rows = np.indices(np.atleast_2d(values).shape)[0].ravel()
+    row_count = len(values) if values.ndim == 2 else None
+    lengths = (minlength, maxlength)
+    return _sparse_counts(rows, row_count, values.ravel(), weights, lengths, binary_output)
+
+
+@shape_rule("tf.SparseCountSparseOutput")
+def sparse_count_shapes(indices: Value, values: Value, shape: Value, weights: Value) -> list[Shape]:
+    rank = sparse_rank(indices, shape)
+    return sparse_shapes(min(rank, 2) if isinstance(rank, int) else ANY)
+
+
+@evaluation("tf.SparseCountSparseOutput")
+def sparse_count(
+    *operands: Array, minlength: int, maxlength: int, binary_output: bool
+) -> list[Array]:
+    indices, values, shape, weights = operands
+    require_sparse(indices, values, shape)
+    rows, row_count = (indices[:, 0], shape[0]) if len(shape) > 1 else (values * 0, None)
+    return _sparse_counts(rows, row_count, values, weights, (minlength, maxlength), binary_output)
+
+
+@shape_rule("tf.RaggedCountSparseOutput")
+def ragged_count_shapes(splits: Value, values: Value, weights: Value) -> list[Shape]:
+    return sparse_shapes(2)
+
+
+@evaluation("tf.RaggedCountSparseOutput")
+def ragged_count(
+    *operands: Array, minlength: int, maxlength: int, binary_output: bool
+) -> list[Array]:
+    splits, values, weights = operands
+    rows, _ = rows_and_columns(lengths_of(splits, len(values)))
+    lengths = (minlength, maxlength)
+    return _sparse_counts(rows, len(splits) - 1, values, weights, lengths, binary_output)
+
+
+refuse_gradient(
+    "tf.DenseCountSparseOutput", "tf.RaggedBincount", "tf.RaggedCountSparseOutput",
+    "tf.SparseBincount", "tf.SparseCountSparseOutput",
+)  # fmt: skip

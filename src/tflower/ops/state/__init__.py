@@ -1,0 +1,1 @@
+"""Variables, their optimizers, tables and iterators."""

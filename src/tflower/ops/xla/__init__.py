@@ -1,0 +1,1 @@
+"""The ops by which TensorFlow drives XLA and its devices."""

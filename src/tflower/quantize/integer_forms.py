@@ -1,0 +1,34 @@
+"""Rewrites float ops into others that mean the same, and have better integer kernels."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tflower.backends.tflite.builder import TflBuilder
+from tflower.devices.rewrites import picked
+from tflower.ir import types
+from tflower.ir.constants import Constant
+from tflower.ir.core import Op
+from tflower.ir.rewrite import Outcome, Rewriter, RuleSet, Skip
+from tflower.ir.symbols import entry_functions
+from tflower.ir.types import TensorType
+
+# An average is far smaller than the peaks of its input. MEAN rescales it; a pool cannot.
+_RESPELLINGS = picked(["div-to-mul", "neg-to-mul", "square-to-mul", "pool-to-mean"])
+_WIDENINGS: RuleSet[TflBuilder] = RuleSet()
+
+
+def respell(module: Op, for_integers: bool) -> None:
+    rules = RuleSet(_WIDENINGS, _RESPELLINGS) if for_integers else _WIDENINGS
+    for function in entry_functions(module):
+        Rewriter(rules, TflBuilder).run(function.body)
+
+
+@_WIDENINGS.on("tfl.dequantize")
+def widen_constant(tf: TflBuilder, op: Op) -> Outcome:
+    """A file's float16 weights are quantized as float32 ones are."""
+    narrow = op.operands[0].constant
+    if narrow is None or narrow.type.dtype is not types.f16:
+        return Skip("")
+    type, key = TensorType(narrow.shape, types.f32), (narrow.key, types.f32)
+    return tf.const(Constant(type, lambda: narrow.array().astype(np.float32), key))

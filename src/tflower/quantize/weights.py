@@ -1,0 +1,97 @@
+"""Each tensor of weights in each narrower form, made once however many ops and builds use it."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+import numpy as np
+
+from tflower.backends.tflite.fuse.layers import LAYERS, WEIGHTS
+from tflower.backends.tflite.integers import schemes
+from tflower.backends.tflite.integers.layers import has_bias
+from tflower.ir import types
+from tflower.ir.constants import Constant
+from tflower.ir.core import Op, Unknown, Value
+from tflower.ir.types import Array, QuantizedType, TensorType
+from tflower.quantize.modules import is_float
+from tflower.quantize.rounding import (
+    Inputs,
+    Rounded,
+    natural_steps,
+    round_to_nearest,
+    round_weights,
+)
+
+FEWEST_WEIGHTS = 1024
+"""Fewer are not worth their scales in the file, nor the error of 4 bits."""
+_LARGEST_FLOAT16 = 65504
+_SMALLEST_FLOAT16 = 2**-14
+
+
+def weights_key(layer: Op) -> Hashable:
+    """Equal for the layers that share weights."""
+    return layer.name, float_constant(layer.operands[WEIGHTS]).key
+
+
+def float_constant(x: Value) -> Constant:
+    if x.constant is None or not is_float(x) or not x.constant.size:
+        raise Unknown("its weights are not float constants")
+    return x.constant
+
+
+class Weights:
+    def __init__(self) -> None:
+        self.inputs: dict[Hashable, Inputs] = {}
+        """By `weights_key`. Calibration fills it."""
+        self._rounded: dict[Hashable, tuple[Array, Rounded]] = {}
+        self._plain: dict[Hashable, Constant] = {}
+
+    def of_layer(self, layer: Op, bits: int, finest: Array | float = 0) -> Rounded:
+        """With a step for each output, of at least `finest`."""
+        bits = bits if _takes_4_bits(layer) else 8
+        key = weights_key(layer), bits, has_bias(layer)
+        if key not in self._rounded or (self._rounded[key][0] < finest).any():
+            weights = _finite(layer.operands[WEIGHTS])
+            steps = natural_steps(weights, LAYERS[layer.name].output_axis, bits)
+            # With some slack, so that other layers with these weights can use the same steps.
+            steps = np.where(steps < finest, 4 * finest, steps).astype(np.float32)
+            rounded = round_weights(layer, steps, bits, self.inputs.get(key[0]), has_bias(layer))
+            self._rounded[key] = steps, rounded
+        return self._rounded[key][1]
+
+    def in_8_bits(self, x: Value, axis: int | None) -> Constant:
+        if (key := (float_constant(x).key, axis)) not in self._plain:
+            steps = natural_steps(values := _finite(x), axis, 8)
+            self._plain[key] = round_to_nearest(values, steps, axis or 0, 8)
+        return self._plain[key]
+
+    def as_activation(self, x: Value, scheme: QuantizedType) -> Constant:
+        """For a constant that meets computed tensors, and is rounded as they are."""
+        assert x.constant is not None
+        if (key := (x.constant.key, scheme)) not in self._plain:
+            self._plain[key] = Constant.of(schemes.stored(np.nan_to_num(x.array()), scheme), scheme)
+        return self._plain[key]
+
+    def in_float16(self, x: Value) -> Constant:
+        source = float_constant(x)
+        if (key := (source.key, types.f16)) not in self._plain:
+            values = source.array()
+            largest = np.max(np.abs(values), where=np.isfinite(values), initial=0)
+            if largest and not _SMALLEST_FLOAT16 <= largest <= _LARGEST_FLOAT16:
+                raise Unknown("float16 cannot hold its weights")
+            type = TensorType(source.shape, types.f16)
+            self._plain[key] = Constant(type, lambda: source.array().astype(np.float16), key)
+        return self._plain[key]
+
+
+def _finite(x: Value) -> Array:
+    if not np.isfinite(values := x.array()).all():
+        raise Unknown("its weights are not finite")
+    return values
+
+
+def _takes_4_bits(layer: Op) -> bool:
+    """The kernels read two weights at a time. Depthwise weights are few, and each matters."""
+    weights = float_constant(layer.operands[WEIGHTS])
+    is_dense = layer.name in ("tfl.conv_2d", "tfl.fully_connected")
+    return is_dense and weights.size >= FEWEST_WEIGHTS and weights.shape[-1] % 2 == 0

@@ -1,0 +1,1 @@
+"""The things that run a model, behind the interface in `runtime.py`."""

@@ -1,0 +1,1 @@
+"""LiteRT, in a child process."""

@@ -1,0 +1,1 @@
+"""Our own interpreter, as a runtime."""

@@ -1,0 +1,1 @@
+"""XLA, through JAX: for written modules, for `run`, and for `to_jax`."""

@@ -1,0 +1,1 @@
+"""TensorFlow's own commands, and the passes that only they use."""

@@ -1,0 +1,1 @@
+"""The passes of tf-opt that `convert` does not use."""

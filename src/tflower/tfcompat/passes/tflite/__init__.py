@@ -1,0 +1,1 @@
+"""Passes of TensorFlow's TFLite converter."""

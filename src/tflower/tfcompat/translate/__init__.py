@@ -1,0 +1,1 @@
+"""`tflower translate`: between MLIR text and TensorFlow's formats."""

@@ -1,0 +1,194 @@
+"""Between MLIR text and TensorFlow's formats, as tf-mlir-translate does."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import tflower.dialects  # noqa: F401
+from tflower.backends.tensorflow.export import export_graph
+from tflower.formats import FormatError, protos
+from tflower.formats.files import os_errors
+from tflower.frontends.tensorflow.meta_graph import MetaGraph
+from tflower.frontends.tensorflow.saved_model import FILE_NAMES
+from tflower.frontends.tensorflow.values import file_errors
+from tflower.ir.collector import collector_paused
+from tflower.ir.core import Op
+from tflower.ir.diagnostics import error, suggestion
+from tflower.ir.pass_manager import PassManager
+from tflower.ir.text.parser import parse
+from tflower.ir.text.printer import to_text
+from tflower.ir.verifier import verify
+from tflower.tfcompat.translate.importer.finishing import splat_weights
+from tflower.tfcompat.translate.importer.graph_def import import_graph
+from tflower.tfcompat.translate.importer.objects import import_objects
+from tflower.tfcompat.translate.importer.options import GraphOptions, comma_list, parse_feeds
+from tflower.tfcompat.translate.importer.signatures import import_signatures
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The flags of `tflower translate`, less their `tf-` and `-on-import`, with the same values."""
+
+    input_arrays: str = ""
+    input_data_types: str = ""
+    input_shapes: str = ""
+    output_arrays: str = ""
+    control_output_arrays: str = ""
+    prune_unused_nodes: bool = False
+    convert_legacy_fed_inputs: bool = False
+    graph_as_function: bool = False
+    upgrade_legacy: bool = False
+    enable_shape_inference: bool = False
+    use_output_shapes: bool = False
+    enable_soft_placement: bool = False
+    set_original_func_name: bool = False
+    xla_compile_device_type: str = ""
+    debug_info: str = ""
+    export_entry_func_to_flib: bool = False
+    export_original_func_name: bool = False
+    binary: bool = False
+    savedmodel_tags: str = ""
+    savedmodel_exported_names: str = ""
+    generic: bool = False
+    locations: bool = False
+
+
+@dataclass(frozen=True)
+class Input:
+    """A file or a folder, or some data under a name."""
+
+    name: str
+    given: bytes | None = None
+
+    def data(self) -> bytes:
+        return Path(self.name).read_bytes() if self.given is None else self.given
+
+    def module(self) -> Op:
+        verify(module := parse(protos.decode_text(self.data(), self.name), self.name))
+        return module
+
+
+def translate(
+    translation: str, source: str | bytes | os.PathLike[str], **settings: Any
+) -> str | bytes:
+    """Returns text, or bytes for a binary format.
+
+    Args:
+        translation: Such as "graphdef-to-mlir" or "mlir-to-graphdef".
+        source: The text or bytes to translate, or the `pathlib.Path` of a file or a SavedModel.
+        settings: The fields of `Settings`, such as `output_arrays="a,b"`.
+
+    Raises:
+        Error: The source is not valid, or the other format cannot hold it.
+    """
+    if isinstance(source, str | bytes):
+        given = Input("<text>", source.encode() if isinstance(source, str) else source)
+    else:
+        given = Input(os.fspath(source))
+    return run(translation, given, Settings(**settings))
+
+
+def run(translation: str, source: Input, settings: Settings) -> str | bytes:
+    if translation not in TRANSLATIONS:
+        hint = suggestion(translation, TRANSLATIONS, "translations")
+        raise error("bad-usage", f"there is no translation '{translation}'", hint=hint)
+    stage = PassManager().stage(translation)
+    with collector_paused(), os_errors("read", Path(source.name)), stage, file_errors():
+        result = TRANSLATIONS[translation](source, settings)
+        if not isinstance(result, Op):
+            return result
+        verify(result)
+        return to_text(result, generic=settings.generic, locations=settings.locations)
+
+
+def _graphdef_to_mlir(source: Input, settings: Settings) -> Op:
+    options = GraphOptions(
+        parse_feeds(settings.input_arrays, settings.input_data_types, settings.input_shapes),
+        comma_list(settings.output_arrays),
+        comma_list(settings.control_output_arrays),
+        prune=settings.prune_unused_nodes,
+        as_function=settings.graph_as_function,
+        convert_legacy_fed_inputs=settings.convert_legacy_fed_inputs,
+        upgrade_legacy=settings.upgrade_legacy,
+        infer_shapes=settings.enable_shape_inference,
+        use_output_shapes=settings.use_output_shapes,
+        compile_device_type=settings.xla_compile_device_type,
+        soft_placement=settings.enable_soft_placement,
+        record_original_names=settings.set_original_func_name,
+    )
+    info = _message("GraphDebugInfo", Input(settings.debug_info)) if settings.debug_info else None
+    return import_graph(_message("GraphDef", source), options, info)
+
+
+def _message(name: str, source: Input) -> protos.Message:
+    try:
+        return protos.from_either(name, source.data(), source.name)
+    except FormatError as fault:
+        message = f"Error parsing Protobuf. Could not parse input proto: {fault}"
+        raise error(fault.code, message, hint=fault.hint) from None
+
+
+def _graphdef_to_splatted_mlir(source: Input, settings: Settings) -> Op:
+    splat_weights(module := _graphdef_to_mlir(source, settings))
+    return module
+
+
+def _mlir_to_graphdef(source: Input, settings: Settings) -> str | bytes:
+    graph_def = export_graph(
+        source.module(),
+        entry=None if settings.export_entry_func_to_flib else "main",
+        original_names=settings.export_original_func_name,
+    )
+    return protos.to_bytes(graph_def) if settings.binary else protos.to_text(graph_def)
+
+
+def _meta_graph(source: Input, settings: Settings) -> MetaGraph:
+    path = Path(source.name)
+    for file in (path / name if path.is_dir() else path for name in FILE_NAMES):
+        if source.given is None and file.name in FILE_NAMES and file.is_file():
+            return MetaGraph(file, comma_list(settings.savedmodel_tags))
+    raise error("bad-file", f"{path} is not a SavedModel folder: it has no saved_model.pb")
+
+
+def _objects_to_mlir(source: Input, settings: Settings) -> Op:
+    names = comma_list(settings.savedmodel_exported_names)
+    return import_objects(_meta_graph(source, settings), names)
+
+
+def _signatures_to_mlir(source: Input, settings: Settings, lift_variables: bool = True) -> Op:
+    return import_signatures(
+        _meta_graph(source, settings),
+        comma_list(settings.savedmodel_exported_names),
+        lift_variables=lift_variables,
+        upgrade_legacy=settings.upgrade_legacy,
+    )
+
+
+def _tflite_to_mlir(source: Input, settings: Settings) -> Op:
+    from tflower.conversion.tflite_files import flatbuffer_to_module
+
+    return flatbuffer_to_module(source.data(), source.name)
+
+
+def _mlir_to_tflite(source: Input, settings: Settings) -> bytes:
+    from tflower.conversion.tflite_files import module_to_flatbuffer
+
+    return module_to_flatbuffer(source.module())
+
+
+TRANSLATIONS: dict[str, Callable[[Input, Settings], Op | str | bytes]] = {
+    "graphdef-to-mlir": _graphdef_to_mlir,
+    "graphdef-to-splatted-mlir": _graphdef_to_splatted_mlir,
+    "mlir-to-graphdef": _mlir_to_graphdef,
+    "savedmodel-objectgraph-to-mlir": _objects_to_mlir,
+    "savedmodel-signaturedefs-to-mlir": _signatures_to_mlir,
+    "savedmodel-signaturedefs-to-mlir-lite": partial(_signatures_to_mlir, lift_variables=False),
+    "tflite-flatbuffer-to-mlir": _tflite_to_mlir,
+    "mlir-to-tflite-flatbuffer": _mlir_to_tflite,
+}
+"""A module that one of these returns is verified and printed."""

@@ -1,6 +1,0 @@
-"""Gives tfl ops their meaning, by raising them to tf ops that the interpreter runs."""
-
-from tflower.tflite.raising import elementwise, layers, layout, recurrent, searching  # noqa: F401
-from tflower.tflite.raising.driver import Raised, raised
-
-__all__ = ["Raised", "raised"]

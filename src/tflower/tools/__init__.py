@@ -1,0 +1,1 @@
+"""What stands beside conversion: looking at models, and generating wrappers."""

@@ -1,0 +1,1 @@
+"""`tflower inspect`: what is in a model, as plain data."""

@@ -1,0 +1,90 @@
+"""What other parts of tflower say of each node: the page colours by these."""
+
+from __future__ import annotations
+
+import copy
+import re
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from tflower.api.conversion import convert
+from tflower.ir.diagnostics import Diagnostic, Error, error
+from tflower.ir.locations import Node, nodes
+from tflower.quantize.settings import node_names
+from tflower.tfcompat.autocluster.clustering import auto_cluster
+from tflower.tools.viewer.graph import CALL, Graph, call_path
+
+if TYPE_CHECKING:
+    from tflower.api.model import Model
+
+_ADDED_SCOPES = re.compile(rf"{CALL.pattern}|body|cond|then|else|branch_\d+")
+"""Those that clustering puts an inlined function's nodes in."""
+
+
+def mark_problems(graphs: Iterable[Graph], problems: Sequence[Diagnostic]) -> None:
+    """On the nodes that keep the model from converting."""
+    by_node = {
+        _identity(node): problem
+        for problem in problems
+        if problem.severity == "error"
+        for node in nodes(problem._location)[:1]
+    }
+    for op, node in (pair for graph in graphs for pair in graph.ops.items()):
+        if problem := by_node.get(next(map(_identity, nodes(op.location)), None)):
+            node["problem"] = {"message": problem.message, "hint": problem.hint}
+
+
+def _identity(node: Node) -> object:
+    return node.name, node.function, node.trace
+
+
+def mark_clusters(model: Model, key: str, graph: Graph) -> str:
+    """As XLA's auto-clustering would on a GPU. Returns why it could not, if so."""
+    model = copy.copy(model)
+    model._signatures = [key]
+    vars(model).pop("_signatures_with_outputs", None)
+    try:
+        report = auto_cluster(model, inline=True).report
+    except Error as failure:
+        return failure.diagnostics[0].message
+    marks = {_bare(x["node"]): {"unclustered": x["reason"]} for x in report["unclustered"]}
+    marks |= {_bare(x): {"cluster": c["name"]} for c in report["clusters"] for x in c["nodes"]}
+    for op, node in graph.ops.items():
+        node |= marks.get(_bare("/".join(call_path(op.location))), {})
+    return ""
+
+
+def _bare(name: str) -> str:
+    """Without what clustering adds to a name."""
+    *scopes, last = name.removesuffix("/declustered").split("/")
+    return "/".join([*(x for x in scopes if not _ADDED_SCOPES.fullmatch(x)), last])
+
+
+def mark_quantization(
+    model: Model, graphs: Iterable[Graph], settings: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Quantizes the model. A layer's error goes to the node that gives its result."""
+    if not settings.get("quantize"):
+        raise error("bad-usage", f"--{next(iter(settings)).replace('_', '-')} needs --quantize")
+    settings = {**settings, "layer_errors": True}
+    report: dict[str, Any] = convert(model, "tflite", **settings).report["quantization"]
+    # Nodes in different functions may share a name. Both lists are in the order of running.
+    layers: dict[str, deque[Mapping[str, Any]]] = defaultdict(deque)
+    for layer in report.get("layers", ()):
+        layers[layer["node"]].append(layer)
+    for graph in graphs:
+        for op, node in graph.ops.items():
+            if waiting := layers.get(next(iter(node_names(op)), "")):
+                node["quantization"] = {**waiting.popleft(), "is_result": True}
+        _spread_over_layers(graph)
+    return {name: report[name] for name in ("mode", "error", "snr_db", "calls", "measured_on")}
+
+
+def _spread_over_layers(graph: Graph) -> None:
+    """A node that has no error of its own, and one user, was fused into that user."""
+    uses = Counter(index for node in graph.nodes for index in node["inputs"])
+    for node in (node for node in reversed(graph.nodes) if "quantization" in node):
+        for source in (graph.nodes[index] for index in node["inputs"] if uses[index] == 1):
+            if source["family"] != "end":
+                source.setdefault("quantization", node["quantization"] | {"is_result": False})

@@ -1,0 +1,151 @@
+"""Bounds the work that a generated input may cause.
+
+A model may take a scale or a count as an input. A made-up value can then ask for a huge tensor, or
+for a loop that never ends.
+"""
+
+from __future__ import annotations
+
+import math
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from tflower.analysis.arithmetic import is_layer, pooled_elements, products
+from tflower.ir.constants import SMALL, Constant
+from tflower.ir.core import Op, Unknown, Value
+from tflower.ir.types import Array
+from tflower.ops.core.inference import result_shapes
+from tflower.ops.core.windows import Window, channels_last, is_channels_first, spatial
+
+_ELEMENTS = 1 << 25
+_STEPS, _STEPS_ON_GIVEN_INPUTS = 200_000, 1_000_000
+_PASSES_OVER_DATA = 100
+_LARGEST_TENSORS_HELD = 8
+_PRODUCTS, _PRODUCTS_PER_WEIGHT = 100e9, 50_000
+_PRODUCTS_PER_STEP_OF_A_WINDOW = 50
+"""Pooling has no BLAS behind it."""
+_LONGEST_SHAPE = 16
+_CONVOLUTIONS = ("tf.Conv2D", "tf.Conv3D", "tf.DepthwiseConv2dNative", "tf.Dilation2D")
+_POOLINGS = ("tf.AvgPool", "tf.AvgPool3D", "tf.MaxPool", "tf.MaxPool3D")
+
+
+class Budget:
+    """Called before each op. It allows for the model's own size, and well beyond."""
+
+    def __init__(self, *modules: Op) -> None:
+        ops = [op for module in modules for op in module.walk()]
+        sizes = [math.prod(x.static_shape) for op in ops for x in op.results if x.is_static]
+        constants = [x for op in ops if isinstance(x := op.attrs.get("value"), Constant)]
+        # A shape or a splat can claim any size, but weights take room in the model's files.
+        sizes = [min(size, _ELEMENTS) for size in (*sizes, *(x.size for x in constants))]
+        weights = [x.size for x in constants if x.size > SMALL and x.single_value() is None]
+        sizes += weights
+        self._most_elements = max(_ELEMENTS, 4 * max(sizes, default=0))
+        self._most_steps = _STEPS + 10 * len(ops)
+        self._most_work = _PASSES_OVER_DATA * (_ELEMENTS + sum(sizes))
+        self._most_products = _PRODUCTS + _PRODUCTS_PER_WEIGHT * sum(weights)
+        self._most_held = _LARGEST_TENSORS_HELD * self._most_elements + sum(weights)
+        self.overruns = 0
+        self.start()
+
+    def start(self) -> None:
+        self._steps = self._work = self._products = 0
+        self._held = _Held()
+
+    def __call__(self, op: Op, operands: Sequence[Any]) -> Callable[[Sequence[Any]], None]:
+        arrays = [x for x in operands if isinstance(x, np.ndarray)]
+        sizes = list(map(_size, arrays))
+        results = [math.prod(x.static_shape) for x in op.results if x.is_static]
+        takes_sizes = any(x.dtype.kind == "i" and x.size <= _LONGEST_SHAPE for x in arrays)
+        takes_sizes |= op.name == "tf.Range"
+        if takes_sizes or (len(sizes) > 1 and math.prod(sizes) > _ELEMENTS and not results):
+            results += map(math.prod, result_shapes(op, operands))
+        is_windowed = op.name in _POOLINGS or op.name in _CONVOLUTIONS
+        padded = _padded_size(op, arrays) if is_windowed else 0
+        self._steps, self._work = self._steps + 1, self._work + sum(sizes) + sum(results)
+        self._products += _products(op, operands) if is_windowed or is_layer(op) else 0
+        if (largest := max([padded, *sizes, *results])) > self._most_elements:
+            self._overrun(f"a tensor would have {largest:,} elements")
+        is_long = self._steps > self._most_steps or self._work > self._most_work
+        if is_long or self._products > self._most_products:
+            self._overrun("the model runs for too long")
+        return self._hold
+
+    def _hold(self, results: Sequence[Any]) -> None:
+        for result in results:
+            self._held.add(result)
+        if self._held.elements > self._most_held:
+            self._overrun(f"the tensors in memory would have {self._held.elements:,} elements")
+
+    def _overrun(self, why: str) -> None:
+        self.overruns += 1
+        raise ValueError(why)
+
+
+class _Held:
+    """Counts each array until it is freed, wherever it is kept: in a list, or behind a view."""
+
+    def __init__(self) -> None:
+        self.elements = 0
+        self._ids: set[int] = set()
+
+    def add(self, array: Any) -> None:
+        while isinstance(array, np.ndarray) and array.base is not None:
+            array = array.base
+        is_new = isinstance(array, np.ndarray) and id(array) not in self._ids
+        if is_new and (size := _size(array)) > SMALL:
+            self._ids.add(id(array))
+            self.elements += size
+            weakref.finalize(array, self._remove, id(array), size)
+
+    def _remove(self, key: int, size: int) -> None:
+        self._ids.remove(key)
+        self.elements -= size
+
+
+def _size(array: Array) -> int:
+    """Strings count by their characters."""
+    if not array.dtype.hasobject or array.size > _ELEMENTS:
+        return array.size
+    return array.size + sum(len(item) for item in array.flat if isinstance(item, bytes))
+
+
+def _products(op: Op, operands: Sequence[Any]) -> int:
+    def sizes(x: Value) -> Sequence[int]:
+        if x.op is not op:
+            return tuple(np.shape(operands[op.operands.index(x)]))
+        return x.static_shape if x.is_static else result_shapes(op, operands)[0]
+
+    try:
+        if is_layer(op):
+            return products(op, sizes)
+        return _PRODUCTS_PER_STEP_OF_A_WINDOW * pooled_elements(op, sizes)
+    except (Unknown, LookupError, ValueError):
+        return 0  # A fault that the op will report.
+
+
+def _padded_size(op: Op, arrays: Sequence[Array]) -> int:
+    """That of the input of a convolution or a pooling."""
+    try:
+        batch, *sizes, channels = channels_last(arrays[0].shape, is_channels_first(op))
+        taps = spatial(op, "ksize") if op.name in _POOLINGS else arrays[1].shape[: len(sizes)]
+        margins = Window.of(op, taps).paddings(sizes) or ()
+    except ValueError:
+        return 0  # A rare form, or a fault that the op will report.
+    padded = (size + sum(pair) for size, pair in zip(sizes, margins, strict=False))
+    return int(batch * channels * math.prod(padded))
+
+
+class StepLimit:
+    """For inputs that the user gave, where only a loop that never ends is in doubt."""
+
+    def __init__(self, module: Op) -> None:
+        self.steps_left = _STEPS_ON_GIVEN_INPUTS + 10 * len(module.walk())
+
+    def __call__(self, op: Op, operands: Sequence[Any]) -> None:
+        self.steps_left -= 1
+        if self.steps_left < 0:
+            raise ValueError("the model runs for too long")
