@@ -5,38 +5,38 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from tflower.api import Diagnostic as Diagnostic
     from tflower.api import Error as Error
-    from tflower.api.conversion import Conversion as Conversion
+    from tflower.api.clustering import auto_cluster as auto_cluster
+    from tflower.api.comparison import compare as compare
     from tflower.api.conversion import convert as convert
     from tflower.api.derived import DerivedModel as DerivedModel
     from tflower.api.gradients import grad as grad
     from tflower.api.model import Model as Model
     from tflower.api.model import load as load
+    from tflower.api.opt import opt as opt
+    from tflower.api.partitioning import partition as partition
     from tflower.api.training import train_step as train_step
-    from tflower.conversion.partitioning import partition as partition
-    from tflower.tfcompat.autocluster.clustering import auto_cluster as auto_cluster
-    from tflower.tfcompat.opt.driver import opt as opt
-    from tflower.tfcompat.translate.driver import translate as translate
-    from tflower.tools.compare.driver import compare as compare
-    from tflower.tools.wrappers.generation import generate_ops as generate_ops
+    from tflower.api.translation import translate as translate
+    from tflower.api.wrappers import generate_ops as generate_ops
+    from tflower.conversion.driver import Conversion as Conversion
     from tflower.verify.error import VerificationError as VerificationError
 
 _HOMES = {
-    "Conversion": "api.conversion",
+    "Conversion": "conversion.driver",
     "DerivedModel": "api.derived",
     "Diagnostic": "api",
     "Error": "api",
     "Model": "api.model",
     "VerificationError": "verify.error",
-    "auto_cluster": "tfcompat.autocluster.clustering",
-    "compare": "tools.compare.driver",
+    "auto_cluster": "api.clustering",
+    "compare": "api.comparison",
     "convert": "api.conversion",
-    "generate_ops": "tools.wrappers.generation",
+    "generate_ops": "api.wrappers",
     "grad": "api.gradients",
     "load": "api.model",
-    "opt": "tfcompat.opt.driver",
-    "partition": "conversion.partitioning",
+    "opt": "api.opt",
+    "partition": "api.partitioning",
     "train_step": "api.training",
-    "translate": "tfcompat.translate.driver",
+    "translate": "api.translation",
 }
 __all__ = list(_HOMES)
 

@@ -22,5 +22,5 @@ def test_a_layer_on_ones_sums_to_its_count_of_products(name):
         y = build(*(graph.input(key, shape) for key, shape in zip("ab", shapes, strict=True)))
     model = graph.model({"y": y})
     feeds = {key: np.ones(shape, np.float32) for key, shape in zip("ab", shapes, strict=True)}
-    [layer] = filter(is_layer, model._import().walk())
+    [layer] = filter(is_layer, model._selection.import_module().walk())
     assert products(layer, lambda x: x.static_shape) == model.run(feeds)["y"].sum()

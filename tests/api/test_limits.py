@@ -138,7 +138,7 @@ def test_verification_bounds_the_tensors_held_at_once(monkeypatch, tmp_path, are
 
 
 def test_sizing_a_result_keeps_no_operand(tmp_path):
-    module = tflower.load(chain(tmp_path / "g.pb", "Relu"))._import()
+    module = tflower.load(chain(tmp_path / "g.pb", "Relu"))._selection.import_module()
     [relu], x = (op for op in module.walk() if op.name == "tf.Relu"), np.ones((2, 3), np.float32)
     with collector_paused():
         assert inference.result_shapes(relu, [x]) == [(2, 3)]

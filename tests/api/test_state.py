@@ -4,10 +4,10 @@ import re
 
 import numpy as np
 import pytest
-import tflower.tflite.pipeline
 from ai_edge_litert.interpreter import Interpreter
 
 import tflower
+import tflower.backends.tflite.pipeline
 from tests.support.graphs import recorded
 from tests.support.running import assert_matches
 from tflower.backends.tflite import state
@@ -69,9 +69,9 @@ def test_verification_notices_state_that_does_not_move_on(models, monkeypatch):
         serve = next(op for op in module.body if op.attrs.get("sym_name") == "serving_default")
         [op for op in serve.walk() if op.name == "tf.AssignVariableOp"][-1].erase()
 
-    passes = tflower.tflite.pipeline.PASSES
+    passes = tflower.backends.tflite.pipeline.PASSES
     monkeypatch.setattr(
-        tflower.tflite.pipeline,
+        tflower.backends.tflite.pipeline,
         "PASSES",
         [forgetful if p is state.lower_state else p for p in passes],
     )

@@ -64,7 +64,7 @@ def test_a_network_s_gradient_converts_and_verifies(recorded, key, to):
 @pytest.mark.parametrize("key", ["branches", "nested", "growing", "lstm"])
 def test_second_derivatives_match_differences(recorded, key):
     model, feeds, _ = recorded(key)
-    prepare(module := model._import())
+    prepare(module := model._selection.import_module())
     assert_gradients(module, feeds, step=1e-5)
 
 

@@ -139,7 +139,11 @@ def gradient_model(case):
     module, feeds = case_module(case, int(case.dynamic)), off_kinks(case.feeds)
     feeds = {name: np.asarray(x, case.feeds[name].dtype) for name, x in feeds.items()}
     differentiate(module, feeds)
-    return DerivedModel(case_model(case), module.clone({}), []), feeds, run(module, feeds)
+    return (
+        DerivedModel(case_model(case)._selection, module.clone({}), []),
+        feeds,
+        run(module, feeds),
+    )
 
 
 def run_litert(converted, feeds):

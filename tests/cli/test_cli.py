@@ -34,7 +34,7 @@ def test_a_terminated_command_leaves_nothing_behind(models, tmp_path):
     script = """if True:
         import signal
         from tflower.cli.main import main
-        from tflower.tflite import writer
+        from tflower.backends.tflite import writer
 
         writer.write = lambda *arguments: signal.raise_signal(signal.SIGTERM)
         main()

@@ -12,7 +12,7 @@ import tflower
 from tests.support.passes import assert_in_order, assert_unchanged, errors, opt
 from tests.support.running import assert_matches
 from tests.support.tflite_files import from_text, meaning, op_codes, random_feed, run
-from tflower.conversion.partitioning import partition
+from tflower.api.partitioning import partition
 from tflower.devices.partition.groups import form_groups
 from tflower.ir.core import Op
 

@@ -11,7 +11,7 @@ from tests import ROOT
 from tests.support.graphs import FLOAT, GraphBuilder, recorded
 from tests.support.running import assert_matches, run_litert
 from tflower.formats import protos, sstable
-from tflower.frontends.tensorflow.graph import Edge
+from tflower.formats.graph_conventions import Edge
 from tflower.frontends.tensorflow.importer import Contents, Entry, import_entries
 from tflower.frontends.tensorflow.program import Program
 from tflower.ir.constants import Constant

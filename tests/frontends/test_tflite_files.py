@@ -23,13 +23,15 @@ from tests.support.tflite_files import (
     unpack,
 )
 from tflower.backends.tflite.builtins import BUILTINS
-from tflower.conversion.tflite_files import flatbuffer_to_module, module_to_flatbuffer
+from tflower.backends.tflite.writer import write
 from tflower.dialects import tfl
 from tflower.formats import flatbuffer, flatbuffer_reader
 from tflower.frontends.tflite.raising import raised
 from tflower.frontends.tflite.raising.rules import RAISINGS
+from tflower.frontends.tflite.reader import read
 from tflower.runtimes.litert import process as runtime
 from tflower.runtimes.numpy.session import Session
+from tflower.tfcompat.translate.writable import make_writable
 
 DIGITS = ROOT / "examples/digits"
 # The interpreter computes in float what a quantized kernel computes in integers.
@@ -40,6 +42,16 @@ TOLERANCES = {
 }
 WITH_INTEGER_OUTPUTS = ["int8", "uint8_interface"]
 RECORDED = [*TOLERANCES, *WITH_INTEGER_OUTPUTS, "flex"]
+
+
+def flatbuffer_to_module(data, name):
+    return read(io.BytesIO(data), name)
+
+
+def module_to_flatbuffer(module):
+    make_writable(module)
+    write(module, stream := io.BytesIO())
+    return stream.getvalue()
 
 
 @pytest.fixture

@@ -7,10 +7,10 @@ import pytest
 import tflower
 from tests.support.graphs import recorded
 from tests.support.running import assert_matches
-from tflower.api.conversion import OPTIONAL_PASSES
 from tflower.backends.stablehlo import pipeline as stablehlo_pipeline
 from tflower.backends.tensorflow import pipeline as graph_pipeline
 from tflower.backends.tflite import pipeline as tflite_pipeline
+from tflower.conversion.driver import OPTIONAL_PASSES
 from tflower.ir.core import Unknown
 from tflower.ir.diagnostics import Diagnostic
 from tflower.ir.locations import nodes

@@ -42,7 +42,10 @@ def test_interpreter_matches_tensorflow(load, case):
 @each_case
 def test_inferred_types_admit_the_results(load, case):
     for unknown_axes in (0, 99):
-        module, manager = load(case, unknown_axes)._import(), PassManager(verify_each=True)
+        module, manager = (
+            load(case, unknown_axes)._selection.import_module(),
+            PassManager(verify_each=True),
+        )
         manager.run(module, pipeline.PASSES)
         for name, value in named_outputs(entry_functions(module)[0]).items():
             assert value.tensor_type.admits(case.expected[name].shape)

@@ -38,6 +38,10 @@ def test_written_graphs(case, model, target, name, tmp_path):
     tflower.convert(model, target, output=tmp_path / name, verify=False)
     written = tflower.load(tmp_path / name, outputs=list(case.expected))
     assert_matches(written.run(case.feeds), case.expected, case.tolerance)
-    constants = [op.result.array() for op in written._import().walk() if op.name == "tf.Const"]
+    constants = [
+        op.result.array()
+        for op in written._selection.import_module().walk()
+        if op.name == "tf.Const"
+    ]
     for x in (x for x in constants if x.dtype == np.float32 and "dead" not in case.name):
         assert (np.abs(x[x != 0]) >= np.finfo(np.float32).tiny).all()

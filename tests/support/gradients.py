@@ -32,7 +32,7 @@ def case_model(case, unknown_axes=0, outputs=()):
 
 def case_module(case, unknown_axes=0):
     """Ready to differentiate."""
-    module = case_model(case, unknown_axes)._import()
+    module = case_model(case, unknown_axes)._selection.import_module()
     prepare(module)
     return module
 

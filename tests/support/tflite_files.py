@@ -5,7 +5,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
 
-from tflower.tfcompat.translate.driver import translate
+from tflower.api.translation import translate
 
 
 def unpack(data):

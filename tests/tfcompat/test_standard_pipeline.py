@@ -26,7 +26,9 @@ def test_results_and_types(case, unknown_axes, tmp_path):
     shapes = case.shapes or [value.shape for value in case.feeds.values()]
     shapes = [[None, *s[1:]] if unknown_axes and len(s) else s for s in shapes]
     inputs = dict(zip(case.feeds, shapes, strict=True))
-    module = tflower.load(path, inputs=inputs, outputs=list(case.expected))._import(islands=True)
+    module = tflower.load(
+        path, inputs=inputs, outputs=list(case.expected)
+    )._selection.import_module(islands=True)
     module.attrs["tf.versions"] = {"producer": 1000}
     standard_pipeline(module, enable_inliner=True)
     verify(module)

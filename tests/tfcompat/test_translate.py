@@ -12,10 +12,10 @@ from tests import TESTS
 from tests.support.case import cases_of
 from tests.support.graphs import BOOL, FLOAT, INT32, GraphBuilder, chain, recorded
 from tests.support.running import assert_matches, run_litert
+from tflower.api.translation import translate
 from tflower.formats import protos
 from tflower.ir.text.parser import parse
 from tflower.ir.text.printer import to_text
-from tflower.tfcompat.translate.driver import translate
 
 IMPORTED = json.loads(lzma.decompress((TESTS / "fixtures/imported.json.xz").read_bytes()))
 MODELS = """

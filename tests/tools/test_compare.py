@@ -7,8 +7,8 @@ import pytest
 
 import tflower
 from tests.support.graphs import GraphBuilder, chain
+from tflower.api.comparison import compare
 from tflower.backends.tflite.builder import FUSIONS, LOWERINGS
-from tflower.tools.compare.driver import compare
 
 RANDOM = np.random.default_rng(0)
 WEIGHTS = RANDOM.normal(size=(3, 8, 8))

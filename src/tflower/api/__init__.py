@@ -1,4 +1,4 @@
-"""The Python API, and the wiring between the front and back ends.
+"""The Python API: a thin file for each public function.
 
 This file imports little, so that each command pays only for what it uses.
 """

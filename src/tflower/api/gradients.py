@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tflower.api.derived import DerivedModel, find_output, import_with_gradients, settle_overrides
-from tflower.api.model import Model, load
+from tflower.api.model import Model, selection_of
 from tflower.autodiff.gradient_model import make_gradient
 from tflower.autodiff.variables import thaw_constants
-from tflower.dialects.tf_saved_model import EXPORTED_NAMES
+from tflower.dialects.tf_saved_model import DEFAULT_SIGNATURE, EXPORTED_NAMES
 from tflower.formats.files import PathLike
-from tflower.frontends.tensorflow.frozen import DEFAULT_SIGNATURE, FrozenGraph
 from tflower.ir.collector import collector_paused
 from tflower.ir.diagnostics import error
 from tflower.ir.pass_manager import PassManager
@@ -39,19 +38,19 @@ def grad(
     Raises:
         Error: A name does not reach the output, or an op on the way has no gradient.
     """
-    model = model if isinstance(model, Model) else load(model)
+    chosen = selection_of(model)
     names = [wrt] if isinstance(wrt, str) else list(dict.fromkeys(wrt))
     if not names:
         raise error("bad-usage", "wrt must name at least one input or variable")
     with collector_paused(), PassManager().stage("differentiate"):
-        module = import_with_gradients(model, of)
-        function, output = find_output(model, module, of)
+        module = import_with_gradients(chosen, of)
+        function, output = find_output(chosen, module, of)
         for other in (other for other in entry_functions(module) if other is not function):
             other.attrs["sym_visibility"] = "private"
             other.attrs.pop(EXPORTED_NAMES, None)
-        if isinstance(model._source, FrozenGraph):
+        if chosen.source.is_bare_graph:
             thaw_constants(module, function, names.__contains__)
-        warnings = settle_overrides(model, module, ordinary_gradients)
+        warnings = settle_overrides(chosen, module, ordinary_gradients)
         make_gradient(module, function, output, names)
         function.attrs[EXPORTED_NAMES] = (DEFAULT_SIGNATURE,)
-        return DerivedModel(model, module, warnings)
+        return DerivedModel(chosen, module, warnings)

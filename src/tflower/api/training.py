@@ -7,16 +7,14 @@ from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 
 from tflower.api.derived import DerivedModel, find_output, import_with_gradients, settle_overrides
-from tflower.api.model import Model, load
+from tflower.api.model import Model, selection_of
 from tflower.autodiff.gradient_model import UNREACHED_HINT
 from tflower.autodiff.losses import LOSSES
 from tflower.autodiff.optimizers import OPTIMIZERS
 from tflower.autodiff.training import Recipe, add_training
 from tflower.autodiff.variables import float_variables, thaw_constants
 from tflower.formats.files import PathLike
-from tflower.frontends.tensorflow.frozen import FrozenGraph
-from tflower.frontends.tensorflow.saved_model import SavedModel
-from tflower.frontends.tensorflow.training_facts import trainable_variables
+from tflower.frontends.selection import Selection
 from tflower.ir.collector import collector_paused
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import error, suggestion
@@ -57,24 +55,24 @@ def train_step(
             forward ops. By default that is an error.
     """
     _check_settings(loss, optimizer, learning_rate, momentum)
-    model = model if isinstance(model, Model) else load(model)
+    chosen = selection_of(model)
     patterns = [train] if isinstance(train, str) else list(train)
     rate = OPTIMIZERS[optimizer].default_rate if learning_rate is None else learning_rate
     with collector_paused(), PassManager().stage("differentiate"):
-        module = import_with_gradients(model, of)
-        function, output = find_output(model, module, of)
-        if isinstance(model._source, FrozenGraph):
+        module = import_with_gradients(chosen, of)
+        function, output = find_output(chosen, module, of)
+        if chosen.source.is_bare_graph:
             thaw_constants(module, function, lambda name: _matches(name, patterns))
         decay = _DEFAULT_MOMENTUM if momentum is None else momentum
         recipe = Recipe(output, loss, probabilities, optimizer, rate, decay)
-        warnings = settle_overrides(model, module, ordinary_gradients)
-        trained, notes = add_training(module, function, _chosen(model, module, patterns), recipe)
+        warnings = settle_overrides(chosen, module, ordinary_gradients)
+        trained, notes = add_training(module, function, _to_train(chosen, module, patterns), recipe)
         for pattern in patterns or ["*"]:
             if not any(_matches(name, [pattern]) for name in trained):
                 which = f"variable that matches '{pattern}'" if patterns else "trainable variable"
                 message = f"no {which} reaches the output '{output}'"
                 raise error("no-gradient", message, hint=UNREACHED_HINT)
-        return DerivedModel(model, module, warnings + notes)
+        return DerivedModel(chosen, module, warnings + notes)
 
 
 def _check_settings(loss: str, optimizer: str, rate: float | None, momentum: float | None) -> None:
@@ -95,7 +93,7 @@ def _matches(name: str, patterns: Collection[str]) -> bool:
     return name in patterns or any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
-def _chosen(model: Model, module: Op, patterns: Sequence[str]) -> list[str]:
+def _to_train(chosen: Selection, module: Op, patterns: Sequence[str]) -> list[str]:
     names = list(float_variables(module))
     for pattern in patterns:
         if not any(_matches(name, [pattern]) for name in names):
@@ -103,7 +101,7 @@ def _chosen(model: Model, module: Op, patterns: Sequence[str]) -> list[str]:
             raise error("unknown-name", f"no variable matches '{pattern}'", hint=hint)
     if patterns:
         return [name for name in names if _matches(name, patterns)]
-    marked = trainable_variables(model._source) if isinstance(model._source, SavedModel) else None
+    marked = chosen.source.trainable_variables()
     if not (names := [name for name in names if marked is None or name in marked]):
         hint = "name variables with --train, or in a frozen graph the constants to train"
         raise error("bad-input", "the model has no trainable variable", hint=hint)

@@ -14,6 +14,7 @@ from tflower.cli.targets import TARGETS, target_for
 if TYPE_CHECKING:
     from tflower import Model
     from tflower.api.derived import DerivedModel
+    from tflower.conversion.request import Target
 
 _OPTIONS = [
     click.option("--of", metavar="OUTPUT", help="The output. By default, the only float one."),
@@ -45,7 +46,7 @@ def derived_options(command: options.F) -> options.F:
 
 
 def write(
-    derive: Callable[[Model], DerivedModel], main: str, *, out: str, to: str | None,
+    derive: Callable[[Model], DerivedModel], main: str, *, out: str, to: Target | None,
     no_verify: bool, verify_inputs: str | None, as_json: bool, **selection: Any,
 ) -> None:  # fmt: skip
     """`main` is the signature for the formats that hold only one."""

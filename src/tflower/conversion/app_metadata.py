@@ -3,22 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 
 from tflower.backends.tflite.metadata import Normalization, attach_metadata
 from tflower.conversion.job import Job
-from tflower.formats.files import PathLike, os_errors
+from tflower.conversion.request import Labels, Numbers
+from tflower.formats.files import file_errors, os_errors
 from tflower.formats.protos import decode_text
-from tflower.frontends.tensorflow.values import file_errors
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import error
-
-Labels: TypeAlias = PathLike | Sequence[str]
-Numbers: TypeAlias = float | str | Sequence[float]
 
 
 def add_metadata(

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from tflower.api.model import Model
 from tflower.dialects.tf_saved_model import named_outputs
 from tflower.formats.files import os_errors, real_path, replacing, replacing_folder
+from tflower.frontends.selection import Selection
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import error
 from tflower.ir.pass_manager import Pass, PassManager
@@ -24,7 +24,7 @@ from tflower.verify.verifier import Verdict, Verifier
 
 @dataclass
 class Job:
-    model: Model
+    model: Selection
     output: Path
     manager: PassManager
     verifier: Verifier | None
@@ -43,7 +43,7 @@ class Job:
 
     def imported(self, signatures: Sequence[str] = (), islands: bool = False) -> Op:
         with self.manager.stage("import"):
-            module = self.model._import(signatures, islands=islands)
+            module = self.model.import_module(signatures, islands=islands)
         if not any(map(named_outputs, entry_functions(module))):
             hint = "choose a signature that has one"
             raise error("no-outputs", "nothing that is chosen has an output", hint=hint)
@@ -69,14 +69,14 @@ class Job:
         """Where to write the output, or the file beside it that has this suffix."""
         path = self.output if suffix is None else self.output.with_suffix(suffix)
         self.companions += [] if suffix is None else [suffix]
-        self.model._require_apart(path)
+        self.model.require_apart(path)
         if real_path(path) in map(real_path, self.feed_files):
             message = f"cannot write {path}: it holds the inputs to verify on"
             raise error("cannot-write", message, hint="give the output another name")
         return self.pending.enter_context(replacing(path))
 
     def new_folder(self) -> Path:
-        self.model._require_apart(self.output)
+        self.model.require_apart(self.output)
         return self.pending.enter_context(replacing_folder(self.output))
 
     def verify(self, runtime: Runtime) -> None:

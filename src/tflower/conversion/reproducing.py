@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from tflower.conversion.job import Job
-from tflower.formats.files import PathLike, os_errors
+from tflower.conversion.request import Request, Settings
+from tflower.formats.files import os_errors
+from tflower.frontends.selection import Selection
 from tflower.ir.diagnostics import Diagnostic, Error, error
-from tflower.ir.pass_manager import Pass, PassManager
+from tflower.ir.pass_manager import PassManager
 from tflower.verify.error import VerificationError
 from tflower.verify.reproducer import COMMAND, INPUTS, MODEL, write_reproducer
 
@@ -28,28 +30,17 @@ _SHAPING = (
 _OFFER = "--reproducer DIR writes a small model that shows it"
 
 
-@dataclass
-class Request:
-    """What the user asked of `convert`."""
-
-    convert: Callable[..., object]
-    to: str
-    passes: Sequence[Pass]
-    pass_states: Mapping[str, str]
-    settings: Mapping[str, Any]
-
-
 def verification_error(
-    job: Job, report: dict[str, Any], request: Request, folder: PathLike | None
+    job: Job, report: dict[str, Any], request: Request, convert: Callable[[Request], object]
 ) -> VerificationError:
     fault = job.verdict.fault
     assert fault is not None
-    if folder is None:
+    if (folder := request.reproducer) is None:
         hint = f"{fault.hint}; {_OFFER}" if job.verdict.call else fault.hint
         return VerificationError(report, replace(fault, hint=hint))
     try:
         with PassManager().stage("reproduce"), os_errors("write", Path(folder)):
-            found = report["reproducer"] = _reproduce(job, fault, request, Path(folder))
+            found = report["reproducer"] = _reproduce(job, fault, request, convert, Path(folder))
     except Error as failure:
         message = f"no reproducer was written: {failure.diagnostics[0].message}"
         note = Diagnostic("no-reproducer", message, severity="warning")
@@ -63,24 +54,33 @@ def verification_error(
     return VerificationError(report, fault, note)
 
 
-def _reproduce(job: Job, fault: Diagnostic, request: Request, folder: Path) -> dict[str, Any]:
+def _reproduce(
+    job: Job,
+    fault: Diagnostic,
+    request: Request,
+    convert: Callable[[Request], object],
+    folder: Path,
+) -> dict[str, Any]:
     if (call := job.verdict.call) is None:
         raise error("no-reproducer", "this failure is not tied to a node of the source")
-    job.model._require_apart(folder)
+    job.model.require_apart(folder)
     settings = {name: x for name, x in request.settings.items() if name in _SHAPING and x}
-    settings["tolerance"] = job.verdict.tolerance
+    tolerance = job.verdict.tolerance
     output = f"out{job.output.suffix}"
 
     def fails(trial: Path) -> bool:
         try:
-            request.convert(
-                trial / MODEL,
-                request.to,
-                output=trial / output,
-                verify_inputs=trial / INPUTS,
-                passes=request.passes,
-                pass_states=request.pass_states,
-                **settings,
+            convert(
+                Request(
+                    Selection.open(trial / MODEL),
+                    request.to,
+                    output=trial / output,
+                    verify_inputs=trial / INPUTS,
+                    tolerance=tolerance,
+                    passes=request.passes,
+                    pass_states=request.pass_states,
+                    settings=cast(Settings, settings),
+                )
             )
         except Error as failure:
             return failure.diagnostics[0].code == fault.code
@@ -88,7 +88,7 @@ def _reproduce(job: Job, fault: Diagnostic, request: Request, folder: Path) -> d
 
     words = ["tflower", "convert", MODEL, "--to", request.to, "-o", output]
     words += ["--verify-inputs", INPUTS]
-    for name, value in settings.items():
+    for name, value in (settings | {"tolerance": tolerance}).items():
         words += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
     words += [f"--pass-state={name}={state}" for name, state in request.pass_states.items()]
     command = shlex.join(words)

@@ -34,7 +34,7 @@ def _profiles(name: str | None, release: str | None, will_quantize: bool) -> lis
     )
 
 
-class Fitting:
+class TfliteSteps:
     """With no profile, it only lowers, and imports nothing more."""
 
     def __init__(

@@ -34,6 +34,9 @@ __all__ = [
 ]  # fmt: skip
 
 
+DEFAULT_SIGNATURE = "serving_default"
+
+
 def global_tensor(name: str, value: Constant, keys: Constant | None, location: Location) -> Op:
     """With `keys`, which is our addition, it is a lookup table and `value` holds its values."""
     attrs = {"is_mutable": UNIT, "sym_name": name, "type": value.type, "value": value}

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING
 
 from tflower.dialects import tfl
+from tflower.frontends.selection import Selection
 from tflower.ir.core import Op, Value
 from tflower.ir.locations import nodes
 from tflower.ir.pass_manager import PassManager
@@ -13,15 +13,12 @@ from tflower.ops.control.control_flow import all_inputs
 from tflower.passes import pipeline
 from tflower.passes.simplify import simplify
 
-if TYPE_CHECKING:
-    from tflower.api.model import Model
-
 SHAPE_OPS = {"tf.Rank", "tf.Shape", "tf.ShapeN", "tf.Size", "tfl.rank", "tfl.shape"}
 _SOURCES = (tfl.TENSOR, tfl.NO_VALUE)
 
 
-def flattened(model: Model, signatures: Sequence[str] = ()) -> Op:
-    module = model._import(signatures)
+def flattened(model: Selection, signatures: Sequence[str] = ()) -> Op:
+    module = model.import_module(signatures)
     PassManager().run(module, pipeline.PASSES[: pipeline.PASSES.index(simplify)])
     return module
 

@@ -9,15 +9,15 @@ import weakref
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from tflower.formats.files import file_errors
+from tflower.frontends.opening import FRONT_ENDS, named_front_end
 from tflower.frontends.tensorflow.saved_model import FILE_NAMES
-from tflower.frontends.tensorflow.values import file_errors
 from tflower.ir.diagnostics import Error, error, listed
 
 READABLE = "tflower reads SavedModels, GraphDefs (.pb, .pbtxt), .meta, .tflite and .mlir files"
 _ARCHIVES = ("*.zip", "*.tar", "*.tar.*", "*.tgz")
 _CHECKPOINT_PART = re.compile(r"\.(index|data-\d+-of-\d+)$")
 _LATEST = re.compile(rb'^model_checkpoint_path: *"(.+)"', re.MULTILINE)
-_PREFERRED = ("saved_model.pb*", "*.pb", "*.tflite", "*.meta", "*.pbtxt", "*.mlir")
 _EXPORT_FROM_KERAS = "export a SavedModel first: keras.models.load_model(path).export(folder)"
 _OTHER_FORMATS = {
     "*.keras": ("a Keras archive", _EXPORT_FROM_KERAS),
@@ -39,6 +39,8 @@ class Located:
         if given.is_file() and any(fnmatchcase(given.name.lower(), x) for x in _ARCHIVES):
             self.path = self._unpacked(given)
         self.path = _in_folder(self.path) if self.path.is_dir() else _as_file(self.path)
+        self.root = self.path.parent if self.path.name in FILE_NAMES else self.path
+        """A SavedModel's folder, even if it was given by the file in it."""
 
     def _unpacked(self, archive: Path) -> Path:
         from tflower.formats.archives import unpack
@@ -47,9 +49,10 @@ class Located:
         weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
         with file_errors():
             unpack(archive, folder)
-        for pattern in _PREFERRED:
+        for front_end in FRONT_ENDS:
+            files = (path for pattern in front_end.patterns for path in folder.rglob(pattern))
             # An archive from a Mac has a shadow, `._name`, of each file.
-            found = sorted(path for path in folder.rglob(pattern) if not path.name.startswith("._"))
+            found = sorted(path for path in files if not path.name.startswith("._"))
             above = {path.parent.parent for path in found}
             if len(above) == 1 and (root := above.pop()).is_relative_to(folder) and _versions(root):
                 return root
@@ -100,7 +103,7 @@ def _as_file(path: Path) -> Path:
             raise _only_weights(path)
     path.stat()
     for pattern, (what, hint) in _OTHER_FORMATS.items():
-        if fnmatchcase(path.name.lower(), pattern):
+        if fnmatchcase(path.name.lower(), pattern) and not named_front_end(path):
             raise error("bad-file", f"{path} is {what}", hint=hint)
     return path
 

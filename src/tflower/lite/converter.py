@@ -8,8 +8,9 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from tflower.api.conversion import Conversion, convert
+from tflower.api.conversion import convert
 from tflower.api.model import Model, load
+from tflower.conversion.driver import Conversion
 from tflower.formats.files import PathLike
 from tflower.ir.diagnostics import Diagnostic, error, listed, render
 from tflower.lite import exporting, settings

@@ -9,9 +9,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from tflower.api.model import Model, load
-from tflower.dialects.tf_saved_model import named_inputs
-from tflower.frontends.tensorflow.frozen import DEFAULT_SIGNATURE
+from tflower.api.model import Model, load, selection_of
+from tflower.dialects.tf_saved_model import DEFAULT_SIGNATURE, named_inputs
 from tflower.ir.symbols import entry_functions
 
 
@@ -45,6 +44,6 @@ def session(running: Any, inputs: Sequence[Any], outputs: Sequence[Any], folder:
 
 def _in_order(folder: Path, signatures: Sequence[str], names: Sequence[str]) -> Model:
     """A script feeds inputs, and calibration data, in the order in which it declared them."""
-    module = load(folder, signatures=signatures[:1])._import()
+    module = selection_of(load(folder, signatures=signatures[:1])).import_module()
     offered = named_inputs(entry_functions(module)[0])
     return load(folder, signatures=signatures, inputs=[name for name in names if name in offered])

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tflower.backends.tflite.builtins import BUILTINS, quantization_of
+from tflower.backends.tflite.integers.schemes import as_real, as_stored
 from tflower.dialects.tf_saved_model import named_inputs, named_outputs
 from tflower.ir.core import Op, Value
 from tflower.ir.types import Array
 from tflower.quantize.distance import Distance, OutputDistance
 from tflower.quantize.feeds import Call, spread
-from tflower.quantize.modules import as_real, as_stored, is_float, signatures
+from tflower.quantize.modules import is_float, signatures
 from tflower.quantize.plan import FLOAT
 from tflower.quantize.probes import Probe
 from tflower.quantize.quantizer import Build, Quantizer

@@ -13,7 +13,7 @@ from tflower.dialects.tf_saved_model import signature_key
 from tflower.ir import types
 from tflower.ir.core import Op, Value, is_dead
 from tflower.ir.symbols import entry_functions
-from tflower.ir.types import Array, QuantizedType, TensorType
+from tflower.ir.types import QuantizedType, TensorType
 
 Use: TypeAlias = tuple[Op, int]
 IF, WHILE = "tfl.if", "tfl.while"
@@ -67,21 +67,6 @@ def remove_dead_ops(ops: Iterable[Op]) -> None:
     for op in reversed(list(ops)):
         if op.block and op.results and not op.regions and is_dead(op):
             op.erase()
-
-
-def as_stored(array: Array, x: Value) -> Array:
-    """Floats, for a tensor that may be quantized."""
-    element = x.tensor_type.element
-    needs_rounding = isinstance(element, QuantizedType) and array.dtype.kind == "f"
-    return schemes.stored(array, schemes.scheme_of(x)) if needs_rounding else array
-
-
-def as_real(array: Array, x: Value) -> Array:
-    """The numbers that a tensor's stored values stand for."""
-    if not isinstance(scheme := x.tensor_type.element, QuantizedType):
-        return array
-    real: Array = (array.astype(types.f32.numpy) - scheme.zero_points[0]) * scheme.scales[0]
-    return real
 
 
 def retype(x: Value, scheme: QuantizedType) -> None:

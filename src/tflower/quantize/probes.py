@@ -11,11 +11,12 @@ from contextlib import contextmanager
 from typing import NamedTuple, TypeAlias
 
 from tflower.backends.tflite.builtins import TENSOR_TYPES
+from tflower.backends.tflite.integers.schemes import as_stored
 from tflower.dialects.tf_saved_model import named_inputs, set_outputs, signature_key
 from tflower.ir.core import Block, Op, Value
 from tflower.ir.symbols import entry_functions, new_function, symbol_table
 from tflower.ir.types import Array
-from tflower.quantize.modules import IF, WHILE, as_stored, copied, signatures
+from tflower.quantize.modules import IF, WHILE, copied, signatures
 from tflower.runtimes.litert.process import Process, Run
 
 Seen: TypeAlias = dict[Value, list[Array]]

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from tflower.backends.tflite.builtins import BUILTINS
+from tflower.backends.tflite.builtins import BUILTINS, describe_scale
 from tflower.dialects.tf_saved_model import named_inputs, named_outputs
 from tflower.ir.core import Op, Value
 from tflower.ir.diagnostics import Diagnostic, listed
@@ -17,7 +17,6 @@ from tflower.quantize.modules import signatures
 from tflower.quantize.plan import Precision
 from tflower.quantize.quantizer import Build
 from tflower.quantize.settings import Settings, node_name
-from tflower.tools.describe.model import describe_scale
 
 
 def described(build: Build, settings: Settings, feeds: int) -> dict[str, Any]:

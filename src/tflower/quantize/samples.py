@@ -51,7 +51,7 @@ def measured_calls(others: Sequence[Call], feeds: Feeds | None, settings: Settin
 def given_and_generated(job: Job, module: Op, verified: Calls) -> list[Call]:
     """Verification has generated inputs for each signature that none of the given ones is for."""
     inputs = {key: named_inputs(function) for key, function in signatures(module).items()}
-    fixed = job.model._constants
+    fixed = job.model.constants
     feeds = [{k: v for k, v in feed.items() if k not in fixed} for feed in job.given_inputs]
     calls = [Call(GIVEN, key, feed) for key, feed in given_calls(feeds, inputs)]
     unfed = inputs.keys() - {call.signature for call in calls}

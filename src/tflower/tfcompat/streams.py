@@ -6,9 +6,8 @@ import re
 import sys
 from pathlib import Path
 
-from tflower.formats.files import os_errors, replacing
+from tflower.formats.files import file_errors, os_errors, replacing
 from tflower.formats.protos import decode_text
-from tflower.frontends.tensorflow.values import file_errors
 
 SPLIT_MARKER = "// -----"
 _MARKER = re.compile(rf"{SPLIT_MARKER}(?!-)")

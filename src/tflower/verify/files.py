@@ -10,22 +10,22 @@ import contextlib
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from tflower.analysis.input_ranges import Usage
 from tflower.backends.tflite.builtins import quantization_of
+from tflower.backends.tflite.integers.schemes import as_real
 from tflower.dialects.tf_saved_model import named_inputs, named_outputs, signature_key
 from tflower.formats.inputs import as_constant
+from tflower.frontends.selection import Selection
 from tflower.ir.core import Op, Value
 from tflower.ir.diagnostics import Diagnostic, Error, listed
 from tflower.ir.pass_manager import PassManager
 from tflower.ir.symbols import entry_functions
 from tflower.ir.types import Array
 from tflower.passes import pipeline
-from tflower.quantize.modules import as_real
-from tflower.runtimes.litert import process as runtime
 from tflower.runtimes.litert.runtime import LiteRT
 from tflower.runtimes.runtime import Calls, Failure, Results
 from tflower.verify.calls import REAL_INPUTS, is_informative, is_telling
@@ -41,9 +41,6 @@ from tflower.verify.feeds import (
 )
 from tflower.verify.verifier import Verdict
 
-if TYPE_CHECKING:
-    from tflower.api.model import Model
-
 _TOLERANCE = 1e-3
 _SECONDS = 300
 _SIZES_WANTED, _MOST_SIZES = 2, 8
@@ -55,7 +52,7 @@ class _Obstacle(Exception):
 
 
 def compare_files(
-    model: Model,
+    model: Selection,
     new: LiteRT,
     given: Sequence[Mapping[str, Any]],
     tolerance: float | None,
@@ -112,15 +109,17 @@ def _compare(expected: Results, new: LiteRT, calls: Calls, tolerance: float) -> 
 
 
 class _Source:
-    def __init__(self, model: Model, functions: Mapping[str, Op]) -> None:
-        self._model, self._random = model, np.random.default_rng(0)
+    def __init__(self, model: Selection, functions: Mapping[str, Op]) -> None:
+        reference = model.source.reference()
+        assert reference is not None
+        self._reference, self._random = reference, np.random.default_rng(0)
         self._inputs = {key: named_inputs(function) for key, function in functions.items()}
-        whole = model._source.import_module(list(functions), (), ())
+        whole = model.source.import_module(list(functions), (), ())
         self._constants = {
             signature_key(function): {
-                name: as_constant(name, model._constants[name], value.tensor_type)
+                name: as_constant(name, model.constants[name], value.tensor_type)
                 for name, value in named_inputs(function).items()
-                if name in model._constants
+                if name in model.constants
             }
             for function in entry_functions(whole)
         }
@@ -132,8 +131,8 @@ class _Source:
     def run(self, calls: Calls) -> Results:
         complete = [(key, {**feed, **self._constants[key]}) for key, feed in calls]
         try:
-            return runtime.run(self._model._path, complete, _SECONDS)
-        except runtime.RuntimeFailure as failure:
+            return self._reference.run(complete, _SECONDS)
+        except Failure as failure:
             raise _Obstacle(f"the source itself fails: {failure}") from None
 
     def calls(self, given: Sequence[Mapping[str, Any]]) -> list[tuple[str, Mapping[str, Array]]]:

@@ -6,7 +6,7 @@ import bisect
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from tflower.dialects.tf_saved_model import (
 )
 from tflower.formats.files import replacing_folder, write_arrays
 from tflower.frontends.flattening import SHAPE_OPS, fixed_ops, flattened, tensor_name
+from tflower.frontends.selection import Selection
 from tflower.ir.attributes import Attributes, SymbolRef
 from tflower.ir.constants import Constant
 from tflower.ir.core import Block, Op, Origin, Value
@@ -42,15 +43,12 @@ from tflower.passes import pipeline
 from tflower.runtimes.numpy.session import Session
 from tflower.verify.calls import Call
 
-if TYPE_CHECKING:
-    from tflower.api.model import Model
-
 MODEL, INPUTS, COMMAND = "model.mlir", "inputs.npz", "command.txt"
 _LONGEST_SHAPE = 8
 
 
 def write_reproducer(
-    model: Model,
+    model: Selection,
     call: Call,
     location: Location,
     fails: Callable[[Path], bool],
@@ -93,14 +91,14 @@ def _is_data(value: Value) -> bool:
 class _Cutter:
     """Knows what each tensor of the source held in the call that failed."""
 
-    def __init__(self, model: Model, call: Call) -> None:
+    def __init__(self, model: Selection, call: Call) -> None:
         self._key, self._module = call.signature, flattened(model, [call.signature])
         [self._function] = entry_functions(self._module)
         self._fixed, inputs = fixed_ops(self._function), named_inputs(self._function)
         self._input_names = {value: name for name, value in inputs.items()}
         self._arrays = {value: call.feed[name] for name, value in inputs.items()}
         Session(self._module).fork(call.state).run(self._key, call.feed, self._observe)
-        PassManager().run(simplified := model._import([self._key]), pipeline.PASSES)
+        PassManager().run(simplified := model.import_module([self._key]), pipeline.PASSES)
         results = (x for op in entry_functions(simplified)[0].body for x in op.results)
         self._simplified: dict[Origin | None, Value] = {x.origin: x for x in results if x.origin}
 

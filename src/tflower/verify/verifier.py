@@ -6,8 +6,9 @@ import math
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from tflower.frontends.selection import Selection
 from tflower.interpreter.program import Observer
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import Diagnostic, listed
@@ -25,9 +26,6 @@ from tflower.verify.distance import (
 )
 from tflower.verify.divergence import Divergence, Probe
 from tflower.verify.feeds import Usages
-
-if TYPE_CHECKING:
-    from tflower.api.model import Model
 
 _RUNTIME_SECONDS = 120
 """The runtime may take this long, and fifty times what the interpreter took."""
@@ -60,11 +58,11 @@ class Verdict:
 
 class Verifier:
     def __init__(
-        self, model: Model, given: Sequence[Mapping[str, Any]], tolerance: float | None
+        self, model: Selection, given: Sequence[Mapping[str, Any]], tolerance: float | None
     ) -> None:
         self._model = model
         self._given = [
-            {k: v for k, v in feed.items() if k not in model._constants} for feed in given
+            {k: v for k, v in feed.items() if k not in model.constants} for feed in given
         ]
         self._given_tolerance = tolerance
 
@@ -77,7 +75,7 @@ class Verifier:
         if obstacle := runtime.obstacle():
             return Verdict("skipped", reason=obstacle)
         keys = [key for key in runtime.functions if key != runtime.reset]
-        self._runtime, self._source = runtime, Session(self._model._import(keys))
+        self._runtime, self._source = runtime, Session(self._model.import_module(keys))
         given = self._given_tolerance
         self._tolerance = default_tolerance(self._source.module) if given is None else given
         start, script = time.perf_counter(), Script(self._source, runtime)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import tflower
+from tflower.api.translation import translate
 from tflower.backends.tensorflow.export import export_graph
 from tflower.backends.tensorflow.export.values import write_tensor
 from tflower.dialects.tf_types import DATA_TYPES
@@ -13,7 +14,6 @@ from tflower.ir import types
 from tflower.ir.constants import Constant
 from tflower.ir.locations import UNKNOWN
 from tflower.ir.text.parser import parse
-from tflower.tfcompat.translate.driver import translate
 
 F = "tensor<2xf32>"
 ELEMENTS = [

@@ -21,7 +21,7 @@ def lowered(tmp_path):
     def ops(name, **settings):
         case, path = CASES[name], tmp_path / "graph.pb"
         path.write_bytes(case.graph)
-        module = tflower.load(path, outputs=list(case.expected))._import()
+        module = tflower.load(path, outputs=list(case.expected))._selection.import_module()
         passes = [*pipeline.PASSES, *tflite_pipeline.passes(**settings)]
         PassManager(verify_each=True).run(module, passes)
         return module.walk()

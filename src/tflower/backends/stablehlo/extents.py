@@ -8,19 +8,26 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
 from tflower.ir import types
 from tflower.ir.core import Unknown, Value
 from tflower.ir.dims import ANY, Dim, Shape, Symbol
+from tflower.ir.types import ScalarType
 from tflower.ops.core.shapes import lesser
 
-if TYPE_CHECKING:
-    from tflower.backends.stablehlo.builder import HloBuilder
-
 _NOT_FOLDED = "a size is computed from the data or in floats, and XLA needs it before it runs"
+
+
+class ScalarBuilder(Protocol):
+    """What arithmetic on sizes needs of the builder."""
+
+    def const(self, value: Any, dtype: ScalarType, /) -> Value: ...
+    def scalar(self, extent: Extent) -> Value: ...
+    def hlo(self, name: str, /, *operands: Value, like: Value | None = None) -> Value: ...
+    def compare(self, direction: str, a: Value, b: Value) -> Value: ...
 
 
 class Scalar:
@@ -29,7 +36,7 @@ class Scalar:
     One that follows from the inputs' sizes has its symbol as its value's `partial`.
     """
 
-    def __init__(self, tf: HloBuilder, value: Value, dim: Dim | None = None) -> None:
+    def __init__(self, tf: ScalarBuilder, value: Value, dim: Dim | None = None) -> None:
         self.tf, self.value = tf, value
         if dim is not None:
             value.partial = np.array(Symbol() if dim is ANY else dim, object)

@@ -10,8 +10,8 @@ from tflower.backends.tensorflow import pipeline, state
 from tflower.backends.tensorflow.main_graph import MainGraph, legal
 from tflower.dialects.tf_saved_model import bound_inputs, named_inputs, named_outputs
 from tflower.formats import protos
+from tflower.formats.graph_conventions import Edge
 from tflower.formats.protos import Message
-from tflower.frontends.tensorflow.graph import Edge
 from tflower.ir.core import Op, Value
 from tflower.ir.diagnostics import Diagnostic, Error, error, listed
 from tflower.ir.names import Names

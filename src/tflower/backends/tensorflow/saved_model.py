@@ -20,8 +20,8 @@ from tflower.dialects.tf_saved_model import (
 )
 from tflower.formats import protos
 from tflower.formats.checkpoint_writer import write_checkpoint
+from tflower.formats.graph_conventions import CHECKPOINT, INIT_SIGNATURE
 from tflower.formats.protos import Message
-from tflower.frontends.tensorflow.meta_graph import CHECKPOINT, INIT_SIGNATURE
 from tflower.ir.attributes import ShapeAttr
 from tflower.ir.constants import Constant
 from tflower.ir.core import Op, Value

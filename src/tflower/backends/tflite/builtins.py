@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from tflower.formats.flatbuffer import enum_names, option_defaults
 from tflower.ir.core import Op, Unknown, Value
@@ -198,3 +198,9 @@ def has_axes(count: int) -> Feature:
 
 def sets(*attributes: str) -> Feature:
     return lambda op: any(op.attrs.get(name) for name in attributes)
+
+
+def describe_scale(value: Value) -> dict[str, Any]:
+    if (scheme := quantization_of(value)) is None or scheme.axis is not None:
+        return {}
+    return {"scale": scheme.scales[0], "zero_point": scheme.zero_points[0]}

@@ -11,7 +11,7 @@ from tflower.backends.tflite.fallbacks import FALLBACKS
 from tflower.backends.tflite.integers import quantize_marked_ops
 from tflower.backends.tflite.lstm import own_lstm_states
 from tflower.backends.tflite.outputs import copy_resized_outputs
-from tflower.backends.tflite.precision.retyping import (
+from tflower.backends.tflite.precision.passes import (
     compute_in_float32,
     keep_float64,
     narrow_float64,

@@ -64,7 +64,7 @@ def cluster(
     **selection: Any,
 ) -> None:
     """Show which of MODEL's nodes XLA would compile together, and why."""
-    from tflower.tfcompat.autocluster import clustering
+    from tflower.api import clustering
 
     if launch and out is None:
         raise click.UsageError("--launch needs -o OUT")

@@ -41,14 +41,15 @@ def compare(
 
     They may be in any formats. A name in an option applies to whichever of the two has it.
     """
-    from tflower.tools.compare import driver
+    from tflower import Model
+    from tflower import compare as compare_models
     from tflower.tools.compare.selection import load_both
     from tflower.verify.feeds import read_given
 
     with output.reporting_failure(as_json):
         models = load_both([path, other], tags=tags.replace(",", " ").split(), **selection)
         given = [feed for name in feeds for feed in read_given(name)]
-        result = driver.compare(*models, feeds=given or None, tolerance=tolerance)
+        result = compare_models(*map(Model, models), feeds=given or None, tolerance=tolerance)
     output.show_diagnostics(result.diagnostics)
     if as_json:
         output.show_json(result.report, result.diagnostics, ok=result.matches)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
@@ -12,6 +12,9 @@ from click.core import ParameterSource
 import tflower
 from tflower.cli import options, output
 from tflower.cli.targets import TARGETS, target_for
+
+if TYPE_CHECKING:
+    from tflower.conversion.request import Target
 
 _EXAMPLES = """\b
 Examples:
@@ -48,9 +51,9 @@ _SETTINGS = {str(option.name): option for target in TARGETS.values() for option 
     "--dump-ir", metavar="DIR", help="Checks the IR after each pass, and writes it there."
 )
 def convert(
-    out: str, to: str | None, no_verify: bool, verify_inputs: str | None, tolerance: float | None,
-    reproducer: str | None, pass_states: dict[str, str], timing: bool, dump_ir: str | None,
-    as_json: bool, **given: Any,
+    out: str, to: Target | None, no_verify: bool, verify_inputs: str | None,
+    tolerance: float | None, reproducer: str | None, pass_states: dict[str, str], timing: bool,
+    dump_ir: str | None, as_json: bool, **given: Any,
 ) -> None:  # fmt: skip
     """Convert MODEL, and check that the result matches."""
     to = to or target_for(out)

@@ -54,10 +54,8 @@ inspect.params += (option for option in quantization.OPTIONS if option.name in _
 
 
 def _drawn(model: Model, html: str, settings: Mapping[str, Any]) -> dict[str, Any]:
-    from tflower.tools.viewer.document import write_page
-
     with quantization.with_progress_bar(settings) as settings:
-        return write_page(model, html, **settings)
+        return model.inspect(html=html, **settings)
 
 
 def _lines(description: Mapping[str, Any]) -> Iterator[str]:

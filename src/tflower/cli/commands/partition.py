@@ -42,7 +42,7 @@ def partition(
     **selection: Any,
 ) -> None:  # fmt: skip
     """Choose a device for each op of a .tflite MODEL."""
-    from tflower.conversion import partitioning
+    from tflower.api import partitioning
 
     if no_verify and verify_inputs:
         raise click.UsageError("--verify-inputs contradicts --no-verify")

@@ -43,6 +43,7 @@ def run(
     feeds: tuple[str, ...], saves: tuple[str, ...], backend: str, as_json: bool, **selection: Any
 ) -> None:
     """Run MODEL on NumPy or XLA."""
+    from tflower.api.model import selection_of
     from tflower.formats import files
 
     if saves and len(saves) != len(feeds):
@@ -56,7 +57,7 @@ def run(
     with output.reporting_failure(as_json), ExitStack() as pending:
         model = options.load(**selection)
         for save in saves:
-            model._require_apart(Path(save))
+            selection_of(model).require_apart(Path(save))
         for index, feed in enumerate(feeds):
             results = model.run(files.read_arrays(feed), backend=backend)
             if saves:

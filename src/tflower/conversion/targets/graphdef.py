@@ -8,18 +8,19 @@ from typing import Any
 from tflower.backends.tensorflow import frozen, pipeline
 from tflower.conversion.graph_report import before_and_after
 from tflower.conversion.job import Job
+from tflower.conversion.reports import describe_signatures
+from tflower.conversion.request import Settings
 from tflower.dialects.tf_saved_model import EXPORTED_NAMES, INDEX_PATH
 from tflower.frontends.tensorflow.frozen import FrozenGraph
 from tflower.ir.core import Op
 from tflower.ir.symbols import argument_attrs, entry_functions
 from tflower.runtimes.numpy.runtime import ReadBack
-from tflower.tools.describe.model import describe_signatures
 
 FILE_NAME = "model.pb"
 
 
-def convert(job: Job) -> dict[str, Any]:
-    file, key = job.new_file(), job.model._only_signature()
+def convert(job: Job, settings: Settings) -> dict[str, Any]:
+    file, key = job.new_file(), job.model.only_signature()
     module = job.simplify(job.imported([key]))
     job.run(module, pipeline.OPTIMIZATIONS)
     signatures = describe_signatures(module)

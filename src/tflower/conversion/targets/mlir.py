@@ -8,13 +8,14 @@ from typing import Any
 from tflower.backends.tensorflow import pipeline as graph_pipeline
 from tflower.backends.tflite import pipeline as tflite_pipeline
 from tflower.conversion.job import Job
+from tflower.conversion.reports import describe_signatures
+from tflower.conversion.request import MlirSettings
 from tflower.ir.diagnostics import error, suggestion
 from tflower.ir.pass_manager import Pass, pass_name
 from tflower.ir.text.parser import parse
 from tflower.ir.text.printer import to_text
 from tflower.passes import pipeline
 from tflower.runtimes.numpy.runtime import ReadBack
-from tflower.tools.describe.model import describe_signatures
 
 FILE_NAME = "model.mlir"
 _BACK_ENDS = {
@@ -24,7 +25,8 @@ _BACK_ENDS = {
 }
 
 
-def convert(job: Job, *, stage: str = "simplified", locations: bool = False) -> dict[str, Any]:
+def convert(job: Job, settings: MlirSettings) -> dict[str, Any]:
+    stage, locations = settings.get("stage", "simplified"), settings.get("locations", False)
     early, late = _passes_up_to(stage)
     file, module = job.new_file(), job.imported(islands=True)
     if late is None:

@@ -12,27 +12,27 @@ from tflower.backends.stablehlo.interface import order_interface
 from tflower.backends.stablehlo.state import state_arguments, state_results
 from tflower.backends.stablehlo.tuning import TUNINGS
 from tflower.conversion.job import Job
+from tflower.conversion.reports import describe_signatures
+from tflower.conversion.request import StablehloSettings
 from tflower.dialects.tf_saved_model import named_inputs, named_outputs, signature_key
 from tflower.formats.files import write_arrays
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import error, suggestion
 from tflower.ir.symbols import entry_functions, symbol_table
 from tflower.runtimes.xla.runtime import Xla
-from tflower.tools.describe.model import describe_signatures
 
 FILE_NAME = "model.stablehlo"
 
 
-def convert(
-    job: Job, *, tune_for: str | None = None, stablehlo_version: str | None = None
-) -> dict[str, Any]:
+def convert(job: Job, settings: StablehloSettings) -> dict[str, Any]:
+    tune_for, stablehlo_version = settings.get("tune_for"), settings.get("stablehlo_version")
     if tune_for is not None and tune_for not in TUNINGS:
         hint = suggestion(tune_for, TUNINGS, "choices")
         raise error("bad-usage", f"there is no tuning for '{tune_for}'", hint=hint)
     version, file = _artifact_version(job.output, stablehlo_version), job.new_file()
-    module = job.simplify(job.imported([job.model._only_signature()]))
+    module = job.simplify(job.imported([job.model.only_signature()]))
     [function] = entry_functions(module)
-    order_interface(function, list(job.model._shapes), job.model._outputs)
+    order_interface(function, list(job.model.shapes), job.model.outputs)
     job.run(module, pipeline.passes(tune_for))
     symbols = symbol_table(module)
     initial = {x: symbols[x].attrs["value"].array() for x in state_arguments(function).values()}

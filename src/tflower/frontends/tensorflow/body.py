@@ -6,9 +6,10 @@ from collections.abc import Callable, Sequence
 
 from tflower.dialects.op_defs import OpDef, op_def, segment_sizes
 from tflower.dialects.tf_executor import CONTROL, FETCH, GRAPH, SINK, SOURCE, TOKEN, wrap_in_island
+from tflower.formats.graph_conventions import CONTROL_PORT, Edge
 from tflower.formats.protos import Message
 from tflower.frontends.tensorflow import nodes, references
-from tflower.frontends.tensorflow.graph import BACK_EDGE_OPS, CONTROL_PORT, Edge, Graph
+from tflower.frontends.tensorflow.graph import BACK_EDGE_OPS, Graph
 from tflower.frontends.tensorflow.program import Program
 from tflower.ir import types
 from tflower.ir.attributes import UNIT, Attributes, FuncAttr, SymbolRef

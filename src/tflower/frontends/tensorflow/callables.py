@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from tflower.dialects.tf_saved_model import DEFAULT_SIGNATURE
 from tflower.formats.protos import Message
 from tflower.frontends.tensorflow import object_graph
-from tflower.frontends.tensorflow.frozen import DEFAULT_SIGNATURE
 from tflower.ir.names import Names
 
 _CALL = "__call__"

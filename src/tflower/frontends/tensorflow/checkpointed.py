@@ -5,8 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 
 from tflower.formats import protos
+from tflower.formats.files import file_errors
 from tflower.frontends.tensorflow.frozen import FrozenGraph
-from tflower.frontends.tensorflow.values import file_errors
 from tflower.frontends.tensorflow.variables import SavedVariables
 
 

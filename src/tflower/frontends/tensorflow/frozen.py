@@ -6,21 +6,22 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from tflower.dialects.op_defs import op_def
+from tflower.dialects.tf_saved_model import DEFAULT_SIGNATURE
 from tflower.formats import FormatError, protos
+from tflower.formats.graph_conventions import Edge
 from tflower.formats.protos import Message
 from tflower.frontends.tensorflow import values
-from tflower.frontends.tensorflow.graph import Edge
 from tflower.frontends.tensorflow.importer import Contents, Entry, import_entries
 from tflower.frontends.tensorflow.nodes import output_type
 from tflower.frontends.tensorflow.program import PLACEHOLDERS, Program
 from tflower.frontends.tensorflow.resources import TABLE_FILLERS, Resources
+from tflower.frontends.tensorflow.source import TensorFlowSource
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import error, listed
 from tflower.ir.names import ENTRY_FUNCTION
 from tflower.ir.types import TensorType
 from tflower.ops.media.detection import DETECTION_CODE
 
-DEFAULT_SIGNATURE = "serving_default"
 _MOST_EVIDENT_OUTPUTS = 8
 _NOT_OUTPUTS = {"Const", *PLACEHOLDERS, "PlaceholderWithDefault"}
 _BOOKKEEPING = (
@@ -30,9 +31,10 @@ _BOOKKEEPING = (
 _NAMING = "a text graph must end in .pbtxt, a gzipped one in .gz; give a SavedModel by its folder"
 
 
-class FrozenGraph:
+class FrozenGraph(TensorFlowSource):
     format = "GraphDef"
     signatures = (DEFAULT_SIGNATURE,)
+    is_bare_graph = True
 
     def __init__(self, path: Path) -> None:
         try:

@@ -3,36 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from typing import NamedTuple
 
 from tflower.dialects.op_defs import op_def
+from tflower.formats.graph_conventions import CONTROL_PORT, Edge
 from tflower.formats.protos import Message
 from tflower.ir.diagnostics import Error, error, suggestion
 from tflower.ir.locations import Location, node_location
 
-CONTROL_PORT = -1
 BACK_EDGE_OPS = ("NextIteration", "RefNextIteration")
 _LONGEST_LIST = 4096
-
-
-class Edge(NamedTuple):
-    """An output of a node, or an argument of a function."""
-
-    node: str
-    port: int
-
-    @staticmethod
-    def parse(text: str) -> Edge:
-        """`node`, `node:port` or `^node`"""
-        if text.startswith("^"):
-            return Edge(text[1:], CONTROL_PORT)
-        if ":" not in text:
-            return Edge(text, 0)
-        name, _, port = text.rpartition(":")
-        return Edge(name, int(port)) if name and port.isdecimal() else Edge(text, 0)
-
-    def __str__(self) -> str:
-        return f"{self.node}:{self.port}" if self.port else self.node
 
 
 class Graph:

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tflower.dialects import tf_saved_model as saved
+from tflower.formats.graph_conventions import CONTROL_PORT, Edge
 from tflower.formats.protos import Message
 from tflower.frontends.tensorflow import values
 from tflower.frontends.tensorflow.body import BodyImporter
-from tflower.frontends.tensorflow.graph import CONTROL_PORT, Edge
 from tflower.frontends.tensorflow.program import TABLES, VARIABLES, Program
 from tflower.ir import types
 from tflower.ir.attributes import Attributes, SymbolRef

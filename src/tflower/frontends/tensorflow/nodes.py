@@ -7,9 +7,10 @@ from typing import Any, NoReturn
 
 from tflower.dialects.op_defs import OpDef, op_def
 from tflower.dialects.tf_types import without_reference
+from tflower.formats.graph_conventions import Edge
 from tflower.formats.protos import Message
 from tflower.frontends.tensorflow import values
-from tflower.frontends.tensorflow.graph import Edge, Graph
+from tflower.frontends.tensorflow.graph import Graph
 from tflower.frontends.tensorflow.program import PLACEHOLDERS, VARIABLES, Program
 from tflower.ir import types
 from tflower.ir.attributes import Attributes, ShapeAttr, SymbolRef

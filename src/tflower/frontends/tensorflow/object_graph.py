@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 
+from tflower.formats.graph_conventions import Edge
 from tflower.formats.protos import Message
-from tflower.frontends.tensorflow.graph import Edge
 
 IndexPath: TypeAlias = tuple[int | str, ...]
 

@@ -9,9 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from tflower.dialects.tf_saved_model import GLOBAL_TENSOR, bound_inputs
+from tflower.formats.graph_conventions import CONTROL_PORT, Edge
 from tflower.formats.protos import Message
 from tflower.frontends.tensorflow import values
-from tflower.frontends.tensorflow.graph import CONTROL_PORT, Edge, Graph
+from tflower.frontends.tensorflow.graph import Graph
 from tflower.frontends.tensorflow.importer import Contents, Entry, import_entries
 from tflower.frontends.tensorflow.program import TABLES, VARIABLES, Program
 from tflower.interpreter.program import compile_function

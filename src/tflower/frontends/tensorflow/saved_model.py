@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Self
 
-from tflower.frontends.tensorflow import values
+from tflower.frontends.tensorflow import training_facts, values
 from tflower.frontends.tensorflow.importer import Entry, import_entries
 from tflower.frontends.tensorflow.meta_graph import MetaGraph
 from tflower.frontends.tensorflow.nodes import output_type
 from tflower.frontends.tensorflow.resources import Resources, asset
+from tflower.frontends.tensorflow.source import TensorFlowSource
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import error, suggestion
 from tflower.ir.types import TensorType
@@ -17,7 +20,7 @@ from tflower.ir.types import TensorType
 FILE_NAMES = ("saved_model.pb", "saved_model.pbtxt")
 
 
-class SavedModel:
+class SavedModel(TensorFlowSource):
     format = "SavedModel"
 
     def __init__(self, file: Path, tags: Sequence[str] = ()) -> None:
@@ -34,6 +37,18 @@ class SavedModel:
         assets = {edge: asset(saved.folder, name) for edge, name in saved.assets().items()}
         init_ops = filter(None, [saved.init_op()])
         self._resources = Resources(self.program, init_ops, saved.variables.restored, assets)
+
+    @classmethod
+    def open(cls, path: Path, tags: Sequence[str]) -> SavedModel:
+        return cls(path, tags)
+
+    def trainable_variables(self) -> set[str] | None:
+        return training_facts.trainable_variables(self.meta_graph)
+
+    def with_custom_gradients(self) -> Self:
+        changed = copy.copy(self)
+        changed.program = training_facts.with_custom_gradients(self.meta_graph, self.program)
+        return changed
 
     def import_module(
         self,

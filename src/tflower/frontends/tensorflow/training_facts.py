@@ -6,22 +6,22 @@ import copy
 
 from tflower.dialects import gradient_marks as custom
 from tflower.formats import protos
+from tflower.formats.files import file_errors
+from tflower.formats.graph_conventions import Edge
 from tflower.formats.protos import Message
-from tflower.frontends.tensorflow import object_graph, values
-from tflower.frontends.tensorflow.graph import Edge
-from tflower.frontends.tensorflow.saved_model import SavedModel
+from tflower.frontends.tensorflow import object_graph
+from tflower.frontends.tensorflow.program import Program
 
 _HANDLES = [protos.data_type_number(name) for name in ("DT_RESOURCE", "DT_VARIANT")]
 
 
-def trainable_variables(model: SavedModel) -> set[str] | None:
+def trainable_variables(meta_graph: Message) -> set[str] | None:
     """The names of their nodes, or None if the model does not say."""
-    meta_graph = model.meta_graph
     objects = meta_graph.object_graph_def
     if not objects.nodes:
         if (listing := meta_graph.collection_def.get("trainable_variables")) is None:
             return None
-        with values.file_errors():
+        with file_errors():
             definitions = [
                 protos.from_bytes("VariableDef", data, "the list of trainable variables")
                 for data in listing.bytes_list.value
@@ -31,20 +31,19 @@ def trainable_variables(model: SavedModel) -> set[str] | None:
     return {edge.node for edge, number in object_graph.captures(meta_graph) if number in numbers}
 
 
-def with_custom_gradients(model: SavedModel) -> SavedModel:
+def with_custom_gradients(meta_graph: Message, program: Program) -> Program:
     """A copy in which an IdentityN names its gradient function, and takes what that captured."""
-    registered = model.meta_graph.graph_def.library.registered_gradients
+    registered = meta_graph.graph_def.library.registered_gradients
     functions = {pair.registered_op_type.encode(): pair.gradient_func for pair in registered}
     if not functions:
-        return model
-    changed = copy.copy(model)
-    changed.program = copy.copy(model.program)
-    changed.program.library = library = copy.deepcopy(model.program.library)
+        return program
+    changed = copy.copy(program)
+    changed.library = library = copy.deepcopy(program.library)
     for owner in library.values():
         for node in owner.node_def:
             is_marked = node.op == "IdentityN" and custom.MARK in node.attr
             if is_marked and (name := functions.get(node.attr[custom.MARK].s)) in library:
-                _attach(model.meta_graph.object_graph_def, owner, node, library[name])
+                _attach(meta_graph.object_graph_def, owner, node, library[name])
     return changed
 
 

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import itertools
 import math
-import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any, cast
 
 import numpy as np
 
 from tflower.dialects.tf_types import DATA_TYPES
 from tflower.formats import FormatError, protos
+from tflower.formats.graph_conventions import ELEMENT_FIELDS, TENSOR_PREFIX, opaque_proto
 from tflower.formats.protos import Message
 from tflower.formats.sstable import read_varints
 from tflower.ir import types
@@ -27,32 +26,8 @@ from tflower.ir.types import Array, ScalarType, TensorType
 
 _LARGEST_SPLAT = 512
 _MOST_PADDED_BYTES = 1 << 30
-_TENSOR_PREFIX = "tftensor$"
-_OPAQUE_TENSOR = re.compile(r'#tf_type<\s*tensor_proto\s*:\s*"0x(\w*)"\s*>')
-# Where a TensorProto lists its elements, and as what. Other integers are in `int_val`.
-ELEMENT_FIELDS = {
-    "f32": ("float_val", "float32"),
-    "f64": ("double_val", "float64"),
-    "f16": ("half_val", "uint16"),
-    "bf16": ("half_val", "uint16"),
-    "complex<f32>": ("scomplex_val", "float32"),
-    "complex<f64>": ("dcomplex_val", "float64"),
-    "i64": ("int64_val", "int64"),
-    "ui32": ("uint32_val", "uint32"),
-    "ui64": ("uint64_val", "uint64"),
-    "i1": ("bool_val", "bool"),
-}
 # The fields of an AttrValue that are not named as the kinds that they hold.
 _ATTRIBUTE_FIELDS = {"string": "s", "int": "i", "float": "f", "bool": "b"}
-
-
-@contextmanager
-def file_errors() -> Iterator[None]:
-    """Reports a damaged file as a diagnostic."""
-    try:
-        yield
-    except FormatError as fault:
-        raise error(fault.code, str(fault), hint=fault.hint) from None
 
 
 def data_type(number: int) -> ScalarType:
@@ -115,17 +90,9 @@ def _item(kind: str, value: Any, location: Location, function: Callable[[str], S
 
 def opaque_tensor(proto: Message) -> OpaqueAttr:
     """For elements that MLIR has no literals for: the proto's text, in hexadecimal."""
-    text = _TENSOR_PREFIX + protos.to_text(proto, one_line=True)
+    text = TENSOR_PREFIX + protos.to_text(proto, one_line=True)
     type = TensorType(shape(proto.tensor_shape), data_type(proto.dtype))
     return OpaqueAttr(f'#tf_type<tensor_proto : "0x{text.encode().hex().upper()}">', type)
-
-
-def opaque_proto(attribute: OpaqueAttr) -> Message | None:
-    """The inverse of `opaque_tensor`, or None for any other attribute."""
-    if (encoded := _OPAQUE_TENSOR.fullmatch(attribute.text)) is None:
-        return None
-    text = bytes.fromhex(encoded[1]).decode().removeprefix(_TENSOR_PREFIX)
-    return protos.from_text("TensorProto", text, "its tensor_proto")
 
 
 def decode_opaque_tensors(module: Op) -> None:

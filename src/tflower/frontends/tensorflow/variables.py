@@ -12,10 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from tflower.formats import protos
+from tflower.formats.files import file_errors
+from tflower.formats.graph_conventions import CONTROL_PORT, Edge
 from tflower.formats.protos import Message
 from tflower.formats.tensor_bundle import Checkpoint
 from tflower.frontends.tensorflow import object_graph, values
-from tflower.frontends.tensorflow.graph import CONTROL_PORT, Edge, Graph
+from tflower.frontends.tensorflow.graph import Graph
 from tflower.frontends.tensorflow.importer import Contents
 from tflower.frontends.tensorflow.program import TABLES, Program
 from tflower.ir.constants import Constant
@@ -41,7 +43,7 @@ class SavedVariables:
 
     def restored(self, node: Message) -> Contents | None:
         """What the checkpoint has for a variable or a table, if anything."""
-        with values.file_errors():
+        with file_errors():
             if node.op in TABLES:
                 parts = self._by_restore_op.get(node.name, ())
                 return (
@@ -59,7 +61,7 @@ class SavedVariables:
         variable = self._meta_graph.object_graph_def.nodes[number].variable
         attr = object_graph.handle_attrs(variable)
         node = protos.new("NodeDef", name=variable.name, op="VarHandleOp", attr=attr)
-        with values.file_errors():
+        with file_errors():
             if number not in self._object_keys:
                 message = f"the checkpoint has no value for the variable '{variable.name}'"
                 raise error("bad-checkpoint", message)
@@ -107,7 +109,7 @@ class SavedVariables:
             raise error("bad-checkpoint", message, location, hint=hint)
 
         def read() -> Array:
-            with values.file_errors():
+            with file_errors():
                 return checkpoint.read(saved.key, dtype.numpy)[(*part, ...)].reshape(type.shape)  # type: ignore[arg-type]
 
         return Constant(type, read)

@@ -1,4 +1,4 @@
-"""Runs one call after another on LiteRT. `runtime.py` starts it as a process of its own.
+"""Runs one call after another on LiteRT. `process.py` starts it as a process of its own.
 
 It imports nothing from tflower, so that it starts quickly, wherever the package is.
 """

@@ -23,7 +23,7 @@ from tflower.ir.types import Array
 Run: TypeAlias = Callable[[str, Mapping[str, Array]], dict[str, Array]]
 """From a signature and its feed to its outputs. Successive calls share the model's state."""
 
-CHILD = Path(__file__).with_name("litert_child.py")
+CHILD = Path(__file__).with_name("child.py")
 _SECONDS_PER_CALL = 600
 _LEAST_SECONDS = 1e-3
 
@@ -66,7 +66,7 @@ class Process:
         """`loaded` keeps its files in `folder`."""
         self._files = (folder / f"{number}.tflite" for number in itertools.count())
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        # -P keeps this package's own folder, with its builtins.py, off the child's module path.
+        # -P keeps this package's own folder off the child's module path.
         self._child = subprocess.Popen(
             [sys.executable, "-P", str(CHILD)],
             stdin=subprocess.PIPE,

@@ -13,7 +13,7 @@ from tflower.backends.tflite.lstm import LSTM
 from tflower.backends.tflite.state import INITIALIZES, RESETS_STATE
 from tflower.ir.core import Op, Value
 from tflower.ir.locations import UNKNOWN
-from tflower.runtimes.litert import process as runtime
+from tflower.runtimes.litert import process
 from tflower.runtimes.runtime import Calls, Failure, Results, Runtime
 
 
@@ -30,7 +30,7 @@ class LiteRT(Runtime):
     def obstacle(self) -> str:
         if flex_counts(self.module):
             return "the file needs the Flex delegate, which LiteRT's Python package lacks"
-        if not runtime.is_installed():
+        if not process.is_installed():
             return "LiteRT is not installed (pip install ai-edge-litert)"
         return ""
 
@@ -54,8 +54,8 @@ class LiteRT(Runtime):
 
     def _run(self, file: Path, calls: Calls, timeout: float) -> Results:
         try:
-            return self.defined(calls, runtime.run(file, calls, timeout))
-        except runtime.RuntimeFailure as failure:
+            return self.defined(calls, process.run(file, calls, timeout))
+        except process.RuntimeFailure as failure:
             operators = writer.operators(self.functions[calls[failure.call][0]])
             is_known = failure.operator is not None and failure.operator < len(operators)
             location = operators[failure.operator or 0].location if is_known else UNKNOWN

@@ -9,7 +9,6 @@ from typing import Any
 import jax
 import numpy as np
 
-from tflower.api.model import Model
 from tflower.backends.stablehlo import pipeline
 from tflower.backends.stablehlo.state import state_arguments, state_results
 from tflower.backends.stablehlo.unsupported import interface_faults
@@ -37,9 +36,8 @@ class JaxFunction:
     `f(inputs, state)` and returns the outputs and the new state; start from `f.initial_state`.
     """
 
-    def __init__(self, model: Model, signature: str) -> None:
-        self._model = model  # Weights are read late, and an unpacked archive goes with its model.
-        module = model._import([signature])
+    def __init__(self, module: Op, owner: object) -> None:
+        self._owner = owner  # Weights are read late, and an unpacked archive goes with its model.
         PassManager().run(module, [*tf_pipeline.PASSES, *pipeline.STATE])
         [self._function], symbols = entry_functions(module), symbol_table(module)
         if faults := interface_faults(self._function):

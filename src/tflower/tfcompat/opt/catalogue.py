@@ -12,8 +12,9 @@ from typing import Any
 from tflower.ir.diagnostics import Error, error, suggestion
 from tflower.ir.named_passes import NAMED_PASSES, PassWithOptions
 from tflower.ir.pass_manager import Pass
+from tflower.tfcompat.stand_ins import must_execute as _must_execute  # noqa: F401
 
-_PACKAGES = ("passes", "bridge", "cluster", "graphdef", "tflite", "stablehlo")
+_PACKAGES = ("passes", "tfcompat.passes", "tfcompat.bridge", "tfcompat", "devices")
 _ANCHORS = ("builtin.module", "func.func", "any")
 _VALUE = r"""(?:"[^"]*"|'[^']*'|\{(?:[^{}]|\{[^{}]*\})*\}|[^\s{}"'])*"""
 _OPTION = re.compile(rf"\s*([\w-]+)(?:=({_VALUE}))?\s*")

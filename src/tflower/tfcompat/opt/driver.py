@@ -13,7 +13,6 @@ from tflower.ir.pass_manager import Pass, PassManager, pass_name
 from tflower.ir.text.parser import parse
 from tflower.ir.text.printer import to_text
 from tflower.ir.verifier import verify
-from tflower.tfcompat.opt.catalogue import parse_pipeline
 from tflower.tfcompat.opt.expectations import surprises
 
 
@@ -24,30 +23,6 @@ class Optimized:
     text: str
     diagnostics: list[Diagnostic]
     """What the passes reported without failing."""
-
-
-def opt(
-    text: str,
-    *passes: str | Pass,
-    pass_states: Mapping[str, str] | None = None,
-    generic: bool = False,
-    locations: bool = False,
-) -> Optimized:
-    """Runs passes on MLIR text.
-
-    Args:
-        passes: Functions that change a module, and pipelines such as "inline,cse" or
-            "tf-shape-inference{max-iterations=5}".
-        pass_states: By a pass's name: "enabled", "disabled" or "fallback".
-        generic: Prints every op in the generic form.
-        locations: Prints each op's location.
-
-    Raises:
-        Error: The text is not valid, or a pass fails.
-    """
-    steps = [run for p in passes for run in (parse_pipeline(p) if isinstance(p, str) else [p])]
-    driver = Driver(steps, pass_states or {}, generic=generic, locations=locations)
-    return driver.transform(text, "<text>")
 
 
 @dataclass

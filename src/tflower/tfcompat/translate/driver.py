@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import os
+import io
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import tflower.dialects  # noqa: F401
 from tflower.backends.tensorflow.export import export_graph
 from tflower.formats import FormatError, protos
-from tflower.formats.files import os_errors
+from tflower.formats.files import file_errors, os_errors
 from tflower.frontends.tensorflow.meta_graph import MetaGraph
 from tflower.frontends.tensorflow.saved_model import FILE_NAMES
-from tflower.frontends.tensorflow.values import file_errors
 from tflower.ir.collector import collector_paused
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import error, suggestion
@@ -71,26 +69,6 @@ class Input:
     def module(self) -> Op:
         verify(module := parse(protos.decode_text(self.data(), self.name), self.name))
         return module
-
-
-def translate(
-    translation: str, source: str | bytes | os.PathLike[str], **settings: Any
-) -> str | bytes:
-    """Returns text, or bytes for a binary format.
-
-    Args:
-        translation: Such as "graphdef-to-mlir" or "mlir-to-graphdef".
-        source: The text or bytes to translate, or the `pathlib.Path` of a file or a SavedModel.
-        settings: The fields of `Settings`, such as `output_arrays="a,b"`.
-
-    Raises:
-        Error: The source is not valid, or the other format cannot hold it.
-    """
-    if isinstance(source, str | bytes):
-        given = Input("<text>", source.encode() if isinstance(source, str) else source)
-    else:
-        given = Input(os.fspath(source))
-    return run(translation, given, Settings(**settings))
 
 
 def run(translation: str, source: Input, settings: Settings) -> str | bytes:
@@ -170,15 +148,18 @@ def _signatures_to_mlir(source: Input, settings: Settings, lift_variables: bool 
 
 
 def _tflite_to_mlir(source: Input, settings: Settings) -> Op:
-    from tflower.conversion.tflite_files import flatbuffer_to_module
+    from tflower.frontends.tflite.reader import read
 
-    return flatbuffer_to_module(source.data(), source.name)
+    return read(io.BytesIO(source.data()), source.name)
 
 
 def _mlir_to_tflite(source: Input, settings: Settings) -> bytes:
-    from tflower.conversion.tflite_files import module_to_flatbuffer
+    from tflower.backends.tflite import writer
+    from tflower.tfcompat.translate.writable import make_writable
 
-    return module_to_flatbuffer(source.module())
+    make_writable(module := source.module())
+    writer.write(module, stream := io.BytesIO())
+    return stream.getvalue()
 
 
 TRANSLATIONS: dict[str, Callable[[Input, Settings], Op | str | bytes]] = {

@@ -7,22 +7,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tflower.api.model import Model, load
-from tflower.formats.files import PathLike
+from tflower.backends.tflite.integers.schemes import as_real
+from tflower.frontends.selection import Selection
 from tflower.ir.collector import collector_paused
 from tflower.ir.diagnostics import Diagnostic, Error, error, listed
 from tflower.ir.pass_manager import PassManager
 from tflower.ir.types import Array, ScalarType, TensorType
 from tflower.ops.random.stateful import RANDOM_OPS
-from tflower.quantize.modules import as_real
 from tflower.runtimes.runtime import Failure, Results
 from tflower.tools.compare.feeding import Feed, Feeder, are_real
 from tflower.tools.compare.layers import first_divergence
 from tflower.tools.compare.matching import BY_NAME, Match, alike, matched
 from tflower.tools.compare.sides import Side, sides_of
 from tflower.verify.calls import is_informative
-from tflower.verify.distance import describe_difference, relative_error, require_tolerance
-from tflower.verify.feeds import GivenInputs, read_given
+from tflower.verify.distance import describe_difference, relative_error
 
 
 @dataclass(eq=False)
@@ -39,28 +37,10 @@ class Comparison:
         return bool(self.report["status"] == "matches")
 
 
-def compare(
-    a: Model | PathLike,
-    b: Model | PathLike,
-    *,
-    feeds: GivenInputs | None = None,
-    tolerance: float | None = None,
+def compare_models(
+    models: Sequence[Selection], given: Sequence[Mapping[str, Any]], tolerance: float | None
 ) -> Comparison:
-    """Gives each output's error and, if one is too large, the first layer that diverges.
-
-    Args:
-        a: The reference: from `tflower.load`, or a path to give to it.
-        b: In any format. A .tflite file runs on LiteRT, and the others on the interpreter.
-        feeds: In place of generated inputs: a dict of arrays, a sequence of such dicts, which are
-            successive calls, an .npz or .npy file, or a folder of them, under either model's names.
-        tolerance: The largest difference allowed, over the largest magnitude of A's output.
-
-    Raises:
-        Error: The models cannot be compared. To differ is not an error.
-    """
-    require_tolerance(tolerance)
-    models = [x if isinstance(x, Model) else load(x) for x in (a, b)]
-    given, notes = read_given(feeds), list[Diagnostic]()
+    notes: list[Diagnostic] = []
     with collector_paused(), PassManager().stage("compare"):
         sides = _paired(sides_of(models[0]), sides_of(models[1]), notes)
         pairs = [_Pair(x, y, tolerance, notes) for x, y in sides]
@@ -71,7 +51,7 @@ def compare(
     differs = any(signature["status"] == "differs" for signature in signatures)
     report: dict[str, Any] = {"status": "differs" if differs else "matches"}
     for label, model, side in zip("ab", models, (pairs[0].a, pairs[0].b), strict=True):
-        path, format = str(model._given_path), model._source.format
+        path, format = str(model.given_path), model.source.format
         report[label] = {"path": path, "format": format, "runtime": side.runtime}
     return Comparison(report | {"signatures": signatures}, notes)
 
@@ -167,7 +147,7 @@ class _Pair:
 
     def _note_other_causes(self, wrong: Sequence[Match], outputs: int) -> None:
         for label, side in (("A", self.a), ("B", self.b)):
-            if any(op.name in RANDOM_OPS for op in side.model._import([side.key]).walk()):
+            if any(op.name in RANDOM_OPS for op in side.model.import_module([side.key]).walk()):
                 message = f"{label} has random ops, which may be why the models differ"
                 self._notes.append(_warning("random-ops", message))
         inputs = [match for match in self.feeder.matches if match.matched_by != BY_NAME]

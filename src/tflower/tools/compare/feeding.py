@@ -9,13 +9,13 @@ import numpy as np
 
 from tflower.analysis.input_ranges import Usage
 from tflower.backends.tflite.builtins import quantization_of
+from tflower.backends.tflite.integers.schemes import as_real, as_stored
 from tflower.formats.files import UNNAMED
 from tflower.formats.inputs import as_feed, as_feeds, shape_text
 from tflower.ir import types
 from tflower.ir.core import Value
 from tflower.ir.diagnostics import error, listed
 from tflower.ir.types import Array, TensorType
-from tflower.quantize.modules import as_real, as_stored
 from tflower.runtimes.runtime import Failure
 from tflower.tools.compare.matching import Match, matched
 from tflower.tools.compare.sides import Side
@@ -77,7 +77,7 @@ class Feeder:
         return as_feeds(feed, self._common)
 
     def _renamed(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        fixed = {*self._a.model._constants, *self._b.model._constants} - set(self._common)
+        fixed = {*self._a.model.constants, *self._b.model.constants} - set(self._common)
         feed = {name: array for name, array in given.items() if name not in fixed}
         if list(feed) == [UNNAMED] and len(self._common) == 1:
             return dict.fromkeys(self._common, feed[UNNAMED])

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from tflower.api.model import Model, load
 from tflower.dialects.tf_saved_model import named_inputs, named_outputs
 from tflower.formats.files import PathLike
 from tflower.formats.inputs import ShapeLike
-from tflower.frontends.tensorflow.frozen import FrozenGraph
+from tflower.frontends.selection import Selection, parse_shapes
 from tflower.ir.diagnostics import Error
 from tflower.ir.symbols import entry_functions
 
@@ -23,23 +23,20 @@ def load_both(
     inputs: Mapping[str, ShapeLike | None],
     constants: Mapping[str, Any],
     outputs: Sequence[str],
-) -> list[Model]:
+) -> list[Selection]:
     """Each name goes to the models that have it. One that neither has is an error, as usual."""
     both = [_Names(path, tags) for path in paths]
 
-    def chosen(own: _Names) -> Model:
+    def chosen(own: _Names) -> Selection:
         def kept(names: Any, has: Callable[[_Names, str], bool]) -> list[str]:
             return [x for x in names if has(own, x) or not any(has(other, x) for other in both)]
 
-        return Model(
-            own.model._path,
-            kept(dict.fromkeys(signatures), _Names.has_signature),
-            (),
-            {name: inputs[name] for name in kept(inputs, _Names.has_input)},
-            {name: constants[name] for name in kept(constants, _Names.has_input)},
-            kept(dict.fromkeys(outputs), _Names.has_output),
-            own.model._source,
-            own.model._located,
+        return replace(
+            own.model,
+            named_signatures=kept(dict.fromkeys(signatures), _Names.has_signature),
+            shapes=parse_shapes({name: inputs[name] for name in kept(inputs, _Names.has_input)}),
+            constants={name: constants[name] for name in kept(constants, _Names.has_input)},
+            outputs=kept(dict.fromkeys(outputs), _Names.has_output),
         )
 
     return list(map(chosen, both))
@@ -48,11 +45,11 @@ def load_both(
 class _Names:
     def __init__(self, path: PathLike, tags: Sequence[str]) -> None:
         try:
-            self.model = load(path, tags=tags)
+            self.model = Selection.open(path, tags)
         except Error as failure:
             if failure.diagnostics[0].code != "bad-input":
                 raise
-            self.model = load(path)  # Only a SavedModel has tags.
+            self.model = Selection.open(path)  # Only a SavedModel has tags.
 
     def has_signature(self, name: str) -> bool:
         return name in self.model.signatures
@@ -64,10 +61,10 @@ class _Names:
         return self._has(name, named_outputs)
 
     def _has(self, name: str, side: Callable[..., Mapping[str, Any]]) -> bool:
-        if isinstance(source := self.model._source, FrozenGraph):
-            return name.partition(":")[0] in source.program.main.nodes
+        if (graph := self.model.source.graph_def) is not None:
+            return any(node.name == name.partition(":")[0] for node in graph.node)
         return any(name in side(function) for function in self._functions)
 
     @functools.cached_property
     def _functions(self) -> Sequence[Any]:
-        return entry_functions(self.model._import())
+        return entry_functions(self.model.import_module())

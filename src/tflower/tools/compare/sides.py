@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 from tflower.analysis.input_ranges import Usage
-from tflower.conversion.tflite_files import tfl_module
+from tflower.backends.tflite.integers.schemes import as_real
 from tflower.dialects import tfl
 from tflower.dialects.tf_saved_model import named_inputs, named_outputs
 from tflower.frontends.flattening import SHAPE_OPS, fixed_ops, flattened
-from tflower.frontends.opening import TfliteFile
+from tflower.frontends.selection import Selection
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import Error
 from tflower.ir.pass_manager import PassManager
 from tflower.ir.types import Array
 from tflower.passes import pipeline
-from tflower.quantize.modules import as_real
 from tflower.runtimes.litert.runtime import LiteRT
 from tflower.runtimes.numpy.runtime import ReadBack
 from tflower.runtimes.numpy.session import Session
@@ -28,23 +27,20 @@ from tflower.verify.distance import default_tolerance
 from tflower.verify.divergence import probed
 from tflower.verify.feeds import input_usages
 
-if TYPE_CHECKING:
-    from tflower.api.model import Model
-
 Feeds: TypeAlias = Sequence[Mapping[str, Array]]
 """Successive calls, from the model's initial state."""
 _SECONDS = 300
 
 
-def sides_of(model: Model) -> dict[str, Side]:
+def sides_of(model: Selection) -> dict[str, Side]:
     """By signature. One with no outputs, such as `reset`, has nothing to compare."""
     sides: list[Side]
-    if isinstance(model._source, TfliteFile):
-        litert = LiteRT(tfl_module(model), model._path)
+    if model.source.tfl_module is not None:
+        litert = LiteRT(model.import_tfl(), model.path)
         kind = Side if litert.obstacle() else _OnLiteRT
         sides = [kind(model, litert.module, *entry) for entry in litert.functions.items()]
     else:
-        session = Session(model._import())
+        session = Session(model.import_module())
         sides = [Side(model, session.module, *entry) for entry in session.functions.items()]
     return {side.key: side for side in sides if side.outputs}
 
@@ -54,7 +50,7 @@ class Side:
 
     runtime = "the interpreter"
 
-    def __init__(self, model: Model, module: Op, key: str, function: Op) -> None:
+    def __init__(self, model: Selection, module: Op, key: str, function: Op) -> None:
         self.model, self.module, self.key = model, module, key
         self.inputs, self.outputs = named_inputs(function), named_outputs(function)
         self.tolerance = default_tolerance(module)
@@ -62,14 +58,14 @@ class Side:
     def usages(self) -> Mapping[str, Usage]:
         """What generated inputs must respect, if that can be told."""
         with contextlib.suppress(Error):
-            PassManager().run(module := self.model._import([self.key]), pipeline.PASSES)
+            PassManager().run(module := self.model.import_module([self.key]), pipeline.PASSES)
             return input_usages(module)[self.key]
         return {}
 
     def run(self, feeds: Feeds, are_generated: bool = False) -> Results:
         """Raises Failure if the model rejects a feed, and Error if it cannot run at all."""
-        is_raised = isinstance(self.model._source, TfliteFile)
-        session = Session(self.model._import([self.key]) if is_raised else self.module)
+        is_raised = self.model.source.tfl_module is not None
+        session = Session(self.model.import_module([self.key]) if is_raised else self.module)
         results: Results = []
         try:
             for feed in feeds:
@@ -101,12 +97,12 @@ class _OnLiteRT(Side):
 
     def run(self, feeds: Feeds, are_generated: bool = False) -> Results:
         """The file itself, unless an input was fixed."""
-        litert = LiteRT(self.module, self.model._path)
-        run = litert.run_module if self.model._constants else litert.run
+        litert = LiteRT(self.module, self.model.path)
+        run = litert.run_module if self.model.constants else litert.run
         results = run([(self.key, feed) for feed in feeds], _SECONDS)
         return [{name: found[name] for name in self.outputs} for found in results]
 
     def _for_probing(self) -> Runtime:
-        litert = LiteRT(self.module.clone({}), self.model._path)
+        litert = LiteRT(self.module.clone({}), self.model.path)
         litert.functions[self.key].attrs.pop(tfl.UNSIGNED, None)
         return litert

@@ -3,28 +3,25 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tflower.backends.tflite.newer_fields import lost_in_writing
-from tflower.conversion.tflite_files import tfl_module
+from tflower.conversion.reports import builtin_counts, describe_signatures, describe_weights
 from tflower.devices.profiles.versions import oldest_runtime_of
 from tflower.dialects import tfl
+from tflower.frontends.selection import Selection
 from tflower.frontends.tflite.raising import raised
 from tflower.ir.core import Op
 from tflower.ir.literals import to_bytes
-from tflower.tools.describe.model import builtin_counts, describe_signatures, describe_weights
-
-if TYPE_CHECKING:
-    from tflower.api.model import Model
 
 
-def describe_file(model: Model) -> dict[str, Any]:
-    module = tfl_module(model)
+def describe_file(model: Selection) -> dict[str, Any]:
+    module = model.import_tfl()
     recorded, builtins = module.attrs[tfl.FILE], builtin_counts(module)
     custom = Counter(op.attrs["custom_code"] for op in module.walk() if op.name == "tfl.custom")
     faults = lost_in_writing(module)
     return {
-        "format": model._source.format,
+        "format": model.source.format,
         "signatures": describe_signatures(module),
         "ops": {code: count for code, count in builtins.items() if code != "CUSTOM"} | custom,
         "weights": describe_weights(module),

@@ -9,12 +9,12 @@ import string
 from collections.abc import Mapping
 from importlib import resources
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from tflower.conversion.tflite_files import tfl_module
+from tflower.conversion.request import QuantizationSettings
 from tflower.dialects.tf_saved_model import signature_key
 from tflower.formats.files import PathLike, replacing
-from tflower.frontends.opening import TfliteFile
+from tflower.frontends.selection import Selection
 from tflower.ir.collector import collector_paused
 from tflower.ir.pass_manager import PassManager
 from tflower.ir.symbols import entry_functions
@@ -24,16 +24,15 @@ from tflower.tools.viewer.graph import Graph
 from tflower.tools.viewer.scopes import assign_scopes
 from tflower.tools.viewer.shapes import with_shapes
 
-if TYPE_CHECKING:
-    from tflower.api.model import Model
-
 _COMMON_NAMES = ("model", "saved_model")
 _SCRIPTS = ("text", "tree", "layout", "colours", "drawing", "camera", "panel", "main")
 
 
-def write_page(model: Model, path: PathLike, **quantization: Any) -> dict[str, Any]:
+def write_page(
+    model: Selection, path: PathLike, quantization: QuantizationSettings
+) -> dict[str, Any]:
     """Returns what `Model.inspect` does. `quantization` is as the settings of `convert`."""
-    model._require_apart(Path(path))
+    model.require_apart(Path(path))
     with collector_paused(), replacing(Path(path)) as file:
         description = describe(model)
         with PassManager().stage("draw"):
@@ -42,17 +41,17 @@ def write_page(model: Model, path: PathLike, **quantization: Any) -> dict[str, A
 
 
 def _data(
-    model: Model, description: Mapping[str, Any], quantization: Mapping[str, Any]
+    model: Selection, description: Mapping[str, Any], quantization: QuantizationSettings
 ) -> dict[str, Any]:
-    is_file = isinstance(model._source, TfliteFile)
-    functions = entry_functions(tfl_module(model) if is_file else with_shapes(model))
+    is_file = model.source.tfl_module is not None
+    functions = entry_functions(model.import_tfl() if is_file else with_shapes(model))
     keyed = {signature_key(function): function for function in functions}
     graphs = {key: Graph(keyed[key]) for key in model.signatures if key in keyed}
     marks.mark_problems(graphs.values(), description["diagnostics"])
     errors = marks.mark_quantization(model, graphs.values(), quantization) if quantization else None
     problems = (x.message for x in description["diagnostics"] if x.severity == "error")
     return {
-        "title": _title(model._given_path.absolute()),
+        "title": _title(model.given_path.absolute()),
         "format": description["format"],
         "problems": None if is_file else list(dict.fromkeys(problems)),
         "quantization": errors,

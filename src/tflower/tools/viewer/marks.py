@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-import copy
 import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, cast
 
-from tflower.api.conversion import convert
+from tflower.conversion.driver import convert
+from tflower.conversion.request import QuantizationSettings, Request, Settings
+from tflower.dialects.device_names import DeviceName
+from tflower.frontends.selection import Selection
 from tflower.ir.diagnostics import Diagnostic, Error, error
 from tflower.ir.locations import Node, nodes
 from tflower.quantize.settings import node_names
-from tflower.tfcompat.autocluster.clustering import auto_cluster
+from tflower.tfcompat.autocluster import settings as clustering
+from tflower.tfcompat.autocluster.clustering import cluster_model
+from tflower.tfcompat.autocluster.placement import GPU
 from tflower.tools.viewer.graph import CALL, Graph, call_path
-
-if TYPE_CHECKING:
-    from tflower.api.model import Model
 
 _ADDED_SCOPES = re.compile(rf"{CALL.pattern}|body|cond|then|else|branch_\d+")
 """Those that clustering puts an inlined function's nodes in."""
@@ -39,13 +40,12 @@ def _identity(node: Node) -> object:
     return node.name, node.function, node.trace
 
 
-def mark_clusters(model: Model, key: str, graph: Graph) -> str:
+def mark_clusters(model: Selection, key: str, graph: Graph) -> str:
     """As XLA's auto-clustering would on a GPU. Returns why it could not, if so."""
-    model = copy.copy(model)
-    model._signatures = [key]
-    vars(model).pop("_signatures_with_outputs", None)
     try:
-        report = auto_cluster(model, inline=True).report
+        report = cluster_model(
+            model.only(key), clustering.Settings(), DeviceName(type=GPU), True
+        ).report
     except Error as failure:
         return failure.diagnostics[0].message
     marks = {_bare(x["node"]): {"unclustered": x["reason"]} for x in report["unclustered"]}
@@ -62,13 +62,14 @@ def _bare(name: str) -> str:
 
 
 def mark_quantization(
-    model: Model, graphs: Iterable[Graph], settings: Mapping[str, Any]
+    model: Selection, graphs: Iterable[Graph], settings: QuantizationSettings
 ) -> dict[str, Any]:
     """Quantizes the model. A layer's error goes to the node that gives its result."""
     if not settings.get("quantize"):
         raise error("bad-usage", f"--{next(iter(settings)).replace('_', '-')} needs --quantize")
-    settings = {**settings, "layer_errors": True}
-    report: dict[str, Any] = convert(model, "tflite", **settings).report["quantization"]
+    report: dict[str, Any] = convert(
+        Request(model, settings=cast(Settings, {**settings, "layer_errors": True}))
+    ).report["quantization"]
     # Nodes in different functions may share a name. Both lists are in the order of running.
     layers: dict[str, deque[Mapping[str, Any]]] = defaultdict(deque)
     for layer in report.get("layers", ()):

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-from typing import TYPE_CHECKING
 
 from tflower.frontends.flattening import flattened
+from tflower.frontends.selection import Selection
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import Error
 from tflower.ir.pass_manager import PassManager
@@ -18,11 +18,8 @@ from tflower.passes.prune import remove_dead_ops
 from tflower.passes.simplify import simplify_with
 from tflower.quantize.modules import copied
 
-if TYPE_CHECKING:
-    from tflower.api.model import Model
 
-
-def with_shapes(model: Model) -> Op:
+def with_shapes(model: Selection) -> Op:
     """A faulty model is the one most worth seeing, so a step that fails is left out."""
     with contextlib.suppress(Error):
         passes = [infer_and_fold, see_through_lists, remove_dead_ops]
@@ -30,7 +27,7 @@ def with_shapes(model: Model) -> Op:
         return module
     with contextlib.suppress(Error):
         return flattened(model)
-    return model._import()
+    return model.import_module()
 
 
 def infer_and_fold(module: Op) -> None:

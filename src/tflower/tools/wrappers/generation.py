@@ -10,9 +10,8 @@ from pathlib import Path
 from tflower.dialects.op_defs import OpDef, op_def, op_names
 from tflower.dialects.op_rows import row_of
 from tflower.formats import protos
-from tflower.formats.files import PathLike, os_errors
+from tflower.formats.files import PathLike, file_errors, os_errors
 from tflower.formats.protos import Message
-from tflower.frontends.tensorflow.values import file_errors
 from tflower.ir.diagnostics import error, suggestion
 from tflower.ir.pass_manager import PassManager
 from tflower.ops.core.registry import DECOMPOSITIONS, EVALUATIONS
@@ -23,20 +22,9 @@ _OP_NAME = re.compile(r"[A-Za-z_][\w>]*", re.ASCII)
 _SKIP = 2
 
 
-def generate_ops(
-    ops: Sequence[str] = (),
-    *,
-    op_list: PathLike | None = None,
-    api_defs: Sequence[PathLike] = (),
+def wrappers_text(
+    ops: Sequence[str], op_list: PathLike | None, api_defs: Sequence[PathLike]
 ) -> str:
-    """The text of a Python module with a typed function for each op, for `tflower.building`.
-
-    Args:
-        ops: Names, or patterns such as "Conv*". By default all of `op_list`, or else the ops
-            that tflower implements.
-        op_list: An OpList, binary or `.pbtxt`, to use in place of TensorFlow's registry.
-        api_defs: Folders of `api_def_<Op>.pbtxt` files. Later ones override earlier ones.
-    """
     folders = list(map(Path, api_defs))
     for folder in (folder for folder in folders if not folder.is_dir()):
         raise error("cannot-read", f"cannot read {folder}: it is not a folder")

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from tflower.dialects.tf_executor import FETCH, ISLAND, SOURCE, wrapped_op
-from tflower.frontends.tensorflow.graph import Edge
+from tflower.formats.graph_conventions import Edge
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import error
 from tflower.ir.locations import CallSiteLoc, FusedLoc, Location, NameLoc

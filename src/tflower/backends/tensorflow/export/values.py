@@ -10,8 +10,8 @@ import numpy as np
 
 from tflower.dialects.tf_types import DATA_TYPES, without_reference
 from tflower.formats import FormatError, protos
+from tflower.formats.graph_conventions import ELEMENT_FIELDS, opaque_proto
 from tflower.formats.protos import Message
-from tflower.frontends.tensorflow.values import ELEMENT_FIELDS, opaque_proto
 from tflower.ir import types
 from tflower.ir.attributes import FuncAttr, OpaqueAttr, ShapeAttr, SymbolRef, Unit
 from tflower.ir.constants import SMALL, Constant

@@ -122,3 +122,18 @@ def quantized(tf: TflBuilder, x: Value, scheme: QuantizedType) -> Value:
 
 def dequantized(tf: TflBuilder, x: Value) -> Value:
     return tf.tfl("dequantize", x, like=TensorType(x.tensor_type.shape, types.f32))
+
+
+def as_stored(array: Array, x: Value) -> Array:
+    """Floats, for a tensor that may be quantized."""
+    element = x.tensor_type.element
+    needs_rounding = isinstance(element, QuantizedType) and array.dtype.kind == "f"
+    return stored(array, scheme_of(x)) if needs_rounding else array
+
+
+def as_real(array: Array, x: Value) -> Array:
+    """The numbers that a tensor's stored values stand for."""
+    if not isinstance(scheme := x.tensor_type.element, QuantizedType):
+        return array
+    real: Array = (array.astype(types.f32.numpy) - scheme.zero_points[0]) * scheme.scales[0]
+    return real

@@ -1,1 +1,1 @@
-"""Float64, for which LiteRT has no arithmetic: each op is narrowed, emulated or refused."""
+"""The other float types, as float32 is the only one that LiteRT's kernels compute in."""

@@ -1,4 +1,4 @@
-"""Deals with the other float types, as float32 is the only one of LiteRT's kernels."""
+"""Changes the float types throughout a module."""
 
 from __future__ import annotations
 
@@ -7,18 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from tflower.backends.tflite.precision.half_rounding import visible_roundings
 from tflower.dialects.tf_saved_model import named_inputs
 from tflower.ir import types
 from tflower.ir.constants import SMALL, Constant
 from tflower.ir.core import Block, Op, Value
-from tflower.ir.diagnostics import Diagnostic
 from tflower.ir.symbols import entry_functions, update_type
 from tflower.ir.types import Array, FunctionType, HandleType, ScalarType, TensorType
-from tflower.ops.core.builder import TfBuilder
 
 SINGLES = {types.f64: types.f32, types.complex128: types.complex64}
-_HALVES = {types.f16: types.f32, types.bf16: types.f32}
 # Their meaning depends on how a number is stored.
 KEEP_THEIR_TYPES = {
     "tf.AsString", "tf.Bitcast", "tf.DecodePaddedRaw", "tf.DecodeRaw", "tf.NextAfter",
@@ -26,46 +22,6 @@ KEEP_THEIR_TYPES = {
     "tf.StatelessRandomNormalV2", "tf.StatelessRandomUniform", "tf.StatelessRandomUniformV2",
     "tf.StatelessTruncatedNormal", "tf.StatelessTruncatedNormalV2",
 }  # fmt: skip
-
-
-def keep_float64(module: Op) -> list[Diagnostic]:
-    if _first_in_double(module) is None:
-        return []
-    from tflower.backends.tflite.precision.doubles import keep_precision
-
-    return keep_precision(module)
-
-
-def narrow_float64(module: Op) -> list[Diagnostic]:
-    """For a user who accepts float32."""
-    if (op := _first_in_double(module)) is None:
-        return []
-    retype(module, SINGLES, KEEP_THEIR_TYPES)
-    message = "the model computes in float64; the converted model does so in float32"
-    return [
-        Diagnostic(
-            "precision-narrowed", message, severity="note", op=op.name, _location=op.location
-        )
-    ]
-
-
-def compute_in_float32(module: Op) -> None:
-    """For half precision, and for the complex128 that holds no more than complex64 does."""
-    ops = module.walk()
-    new_types = _HALVES | {types.complex128: types.complex64}
-    held = (x.type for op in ops for x in _values_defined_by(op))
-    elements = {type.element if isinstance(type, TensorType) else type for type in held}
-    if all(_retyped(element, new_types) == element for element in elements):
-        return
-    roundings = visible_roundings(ops)
-    retype(module, new_types, KEEP_THEIR_TYPES)
-    for x, half in roundings.items():
-        if x.dtype is not half and x.op and x.op.block:
-            tf, users = TfBuilder(x.op.block, x.op.next, x.op.location), list(x.uses)
-            rounded = tf.cast(tf.cast(x, half), types.f32)
-            rounded.origin, x.origin = x.origin, None
-            for user, index in users:
-                user.set_operand(index, rounded)
 
 
 def retype(
@@ -76,13 +32,13 @@ def retype(
 ) -> None:
     """Signatures and the ops named in `keeping` keep their types, by casts at their edges."""
     ops, functions = module.walk(), entry_functions(module)
-    values = [value for op in ops for value in _values_defined_by(op)]
+    values = [value for op in ops for value in values_defined_by(op)]
     keepers = [op for op in ops if op.name in keeping]
     kept = {value for op in keepers for value in op.results}
     kept.update(value for function in functions for value in named_inputs(function).values())
     readers = keepers + [function.body.terminator for function in functions]
     wanted = {op: list(op.operands) for op in readers}
-    dtypes = {value: _dtype(value) for operands in wanted.values() for value in operands}
+    dtypes = {value: dtype_of(value) for operands in wanted.values() for value in operands}
 
     def cast(x: Value, dtype: ScalarType, block: Block, before: Op | None) -> Value:
         owner = x.op or before
@@ -93,17 +49,17 @@ def retype(
 
     for value in values:
         if value not in kept:
-            if by_bits and _dtype(value) in new_types:
+            if by_bits and dtype_of(value) in new_types:
                 value.origin = None
-            value.type = _retyped(value.type, new_types)
-        elif _dtype(value) in new_types and (block := value.parent_block):
+            value.type = retyped(value.type, new_types)
+        elif dtype_of(value) in new_types and (block := value.parent_block):
             users, after = list(value.uses), value.op.next if value.op else block.first
             new = cast(value, new_types[value.dtype], block, after)
             for user, index in users:
                 user.set_operand(index, new)
     for op in ops:
         if op.name not in keeping:
-            op.attrs = _retyped(op.attrs, new_types)
+            op.attrs = retyped(op.attrs, new_types)
     for op, operands in wanted.items():
         for index, value in enumerate(operands):
             if (dtype := dtypes[value]) is not None and dtype in new_types:
@@ -113,39 +69,32 @@ def retype(
         update_type(function)
 
 
-def _values_defined_by(op: Op) -> list[Value]:
+def values_defined_by(op: Op) -> list[Value]:
     blocks = (block for region in op.regions for block in region.blocks)
     return [*op.results, *(argument for block in blocks for argument in block.arguments)]
 
 
-def _dtype(value: Value) -> ScalarType | None:
+def dtype_of(value: Value) -> ScalarType | None:
     return value.dtype if isinstance(value.type, TensorType) else None
 
 
-def _first_in_double(module: Op) -> Op | None:
-    ops = (op for op in module.walk() if not op.info.constant)
-    return next(
-        (op for op in ops if any(_dtype(x) in SINGLES for x in (*op.operands, *op.results))), None
-    )
-
-
-def _retyped(item: Any, new: Mapping[ScalarType, ScalarType]) -> Any:
+def retyped(item: Any, new: Mapping[ScalarType, ScalarType]) -> Any:
     """A type or an attribute, with the types in it replaced."""
     match item:
         case ScalarType():
             return new.get(item, item)
         case TensorType():
-            return TensorType(item.shape, _retyped(item.element, new))
+            return TensorType(item.shape, retyped(item.element, new))
         case HandleType():
-            return HandleType(item.kind, _retyped(item.subtypes, new))
+            return HandleType(item.kind, retyped(item.subtypes, new))
         case FunctionType():
-            return FunctionType(_retyped(item.inputs, new), _retyped(item.results, new))
+            return FunctionType(retyped(item.inputs, new), retyped(item.results, new))
         case Constant() if item.type.dtype in new:
-            return _retyped_constant(item, _retyped(item.type, new))
+            return _retyped_constant(item, retyped(item.type, new))
         case tuple():
-            return tuple(_retyped(part, new) for part in item)
+            return tuple(retyped(part, new) for part in item)
         case dict():
-            return {name: _retyped(value, new) for name, value in item.items()}
+            return {name: retyped(value, new) for name, value in item.items()}
     return item
 
 

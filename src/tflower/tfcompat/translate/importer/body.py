@@ -9,10 +9,11 @@ from itertools import zip_longest
 from tflower.dialects.device_names import DeviceName
 from tflower.dialects.op_defs import NEW_LISTS, SHAPE_LISTS, derived_attrs, op_def, shown_by_results
 from tflower.dialects.tf_types import is_reference
+from tflower.formats.graph_conventions import CONTROL_PORT, Edge
 from tflower.formats.protos import Message
 from tflower.frontends.tensorflow import nodes, values
 from tflower.frontends.tensorflow.body import BodyImporter
-from tflower.frontends.tensorflow.graph import CONTROL_PORT, Edge, Graph
+from tflower.frontends.tensorflow.graph import Graph
 from tflower.frontends.tensorflow.program import Program
 from tflower.ir import types
 from tflower.ir.attributes import Attributes, FuncAttr, SymbolRef

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tflower.dialects.tf_types import DATA_TYPES
+from tflower.formats.graph_conventions import CONTROL_PORT, Edge
 from tflower.formats.protos import Message
 from tflower.frontends.tensorflow import nodes
-from tflower.frontends.tensorflow.graph import CONTROL_PORT, Edge
 from tflower.frontends.tensorflow.program import PLACEHOLDERS
 from tflower.ir.attributes import Attributes
 from tflower.ir.core import Op, Value

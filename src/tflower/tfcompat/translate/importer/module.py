@@ -6,9 +6,10 @@ from collections import deque
 from collections.abc import Collection, Mapping, Sequence
 
 from tflower.dialects import tf_saved_model as saved
+from tflower.formats.graph_conventions import Edge
 from tflower.formats.protos import Message
 from tflower.frontends.tensorflow import values
-from tflower.frontends.tensorflow.graph import Edge, Graph
+from tflower.frontends.tensorflow.graph import Graph
 from tflower.frontends.tensorflow.program import Program
 from tflower.ir.attributes import UNIT, Attributes, SymbolRef
 from tflower.ir.core import Op

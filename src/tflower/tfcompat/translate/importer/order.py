@@ -6,8 +6,9 @@ import heapq
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
+from tflower.formats.graph_conventions import Edge
 from tflower.formats.protos import Message
-from tflower.frontends.tensorflow.graph import BACK_EDGE_OPS, Edge, Graph
+from tflower.frontends.tensorflow.graph import BACK_EDGE_OPS, Graph
 
 
 def in_upstream_order(

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from tflower.dialects import tf_saved_model as saved
+from tflower.formats.graph_conventions import CHECKPOINT, Edge
 from tflower.formats.protos import Message
 from tflower.frontends.tensorflow import values
-from tflower.frontends.tensorflow.graph import Edge
 from tflower.frontends.tensorflow.importer import Contents, resource_type
-from tflower.frontends.tensorflow.meta_graph import CHECKPOINT, MetaGraph
+from tflower.frontends.tensorflow.meta_graph import MetaGraph
 from tflower.frontends.tensorflow.program import VARIABLES
 from tflower.ir import types
 from tflower.ir.attributes import SymbolRef

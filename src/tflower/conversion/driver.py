@@ -1,0 +1,117 @@
+"""Runs a conversion, and keeps its files only if they pass verification."""
+
+from __future__ import annotations
+
+import importlib
+import shutil
+import tempfile
+import weakref
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tflower.conversion.job import Job
+from tflower.conversion.request import TARGET_SETTINGS, Request, Target
+from tflower.formats.files import PathLike, os_errors, replacing, replacing_folder
+from tflower.ir.collector import collector_paused
+from tflower.ir.diagnostics import Diagnostic, Error, error, suggestion
+from tflower.ir.pass_manager import PassManager, pass_name
+from tflower.verify.distance import require_tolerance
+from tflower.verify.feeds import given_files, read_given
+from tflower.verify.verifier import Verifier
+
+OPTIONAL_PASSES = ("merge-batch-norms", "fuse", "skip-unread-work", "choose-faster-forms")
+"""Optimizations. The result is right without them, so by default they may fail."""
+
+
+@dataclass(eq=False)
+class Conversion:
+    """A converted model. It is kept in a file, since it may be larger than memory."""
+
+    report: dict[str, Any]
+    """Plain data: signatures, op counts, size, timings and the outcome of verification."""
+    diagnostics: list[Diagnostic]
+    """Notes and warnings."""
+    _file: Path
+    _companions: list[str]
+
+    def save(self, path: PathLike) -> None:
+        """The file or folder appears whole or not at all."""
+        path = Path(path)
+        copies = {self._file.with_suffix(s): path.with_suffix(s) for s in self._companions}
+        with ExitStack() as pending:
+            if self._file.is_dir():
+                folder = pending.enter_context(replacing_folder(path))
+                shutil.copytree(self._file, folder, dirs_exist_ok=True)
+                return
+            for source, copy in {self._file: path, **copies}.items():
+                shutil.copyfile(source, pending.enter_context(replacing(copy)))
+
+    def __bytes__(self) -> bytes:
+        return self._file.read_bytes()
+
+
+def convert(request: Request) -> Conversion:
+    require_settings(request.to, request.settings)
+    target = importlib.import_module(f"{__package__}.targets.{request.to.replace('-', '_')}")
+
+    def work(job: Job) -> dict[str, Any]:
+        return {"target": request.to, **target.convert(job, request.settings)}
+
+    def failure(job: Job, report: dict[str, Any]) -> Error:
+        from tflower.conversion.reproducing import verification_error
+
+        return verification_error(job, report, request, convert)
+
+    return run_job(request, work, target.FILE_NAME, failure)
+
+
+def require_settings(to: Target, settings: Iterable[str]) -> None:
+    if to not in TARGET_SETTINGS:
+        hint = suggestion(to, TARGET_SETTINGS, "targets")
+        raise error("bad-usage", f"'{to}' is not a target", hint=hint)
+    for name in (name for name in settings if name not in TARGET_SETTINGS[to]):
+        hint = suggestion(name, TARGET_SETTINGS[to], "settings")
+        raise error("bad-usage", f"the target '{to}' has no setting '{name}'", hint=hint)
+
+
+def run_job(
+    request: Request,
+    work: Callable[[Job], dict[str, Any]],
+    default_name: str,
+    failure: Callable[[Job, dict[str, Any]], Error],
+) -> Conversion:
+    """`work` writes the files and gives the report. They are kept only if it passes."""
+    require_tolerance(request.tolerance)
+    model, output, dumps = request.model, request.output, request.dump_ir
+    manager = PassManager(None if dumps is None else Path(dumps), verify_each=dumps is not None)
+    states = dict.fromkeys(OPTIONAL_PASSES, "fallback") | dict(request.pass_states)
+    manager.set_states(states, {*OPTIONAL_PASSES, *map(pass_name, request.passes)})
+    given, feed_files = read_given(request.verify_inputs), given_files(request.verify_inputs)
+    verifier = Verifier(model, given, request.tolerance) if request.verify else None
+    with os_errors("write", Path(tempfile.gettempdir())):
+        path = (
+            Path(tempfile.mkdtemp(prefix="tflower-"), default_name)
+            if output is None
+            else Path(output)
+        )
+    conversion = Conversion({}, manager.notes, path.absolute(), [])
+    if output is None:
+        weakref.finalize(conversion, shutil.rmtree, path.parent, ignore_errors=True)
+
+    def attempt() -> None:
+        with ExitStack() as pending:
+            job = Job(model, path, manager, verifier, pending, request.passes, feed_files, given)
+            conversion.report = work(job) | {"verification": job.verdict.to_json()}
+            conversion.report["timings"] = [
+                {"pass": name, "seconds": round(seconds, 4)} for name, seconds in manager.timings
+            ]
+            conversion._companions = job.companions
+            if job.verdict.fault:
+                raise failure(job, conversion.report)
+
+    with collector_paused():
+        manager.with_fallback(attempt)
+    return conversion

@@ -1,0 +1,83 @@
+"""What the user asks of a conversion."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias, TypedDict
+
+from tflower.formats.files import PathLike
+from tflower.frontends.selection import Selection
+from tflower.ir.pass_manager import Pass
+from tflower.verify.feeds import GivenInputs
+
+Target: TypeAlias = Literal["tflite", "stablehlo", "graphdef", "saved-model", "mlir"]
+Labels: TypeAlias = PathLike | Sequence[str]
+Numbers: TypeAlias = float | str | Sequence[float]
+EdgeType: TypeAlias = Literal["float32", "int8", "uint8", "int16"]
+
+
+class QuantizationSettings(TypedDict, total=False):
+    """docs/quantization.md describes them."""
+
+    quantize: Literal["dynamic", "float16", "int8", "int16"] | None
+    calibration: Any
+    weight_bits: int | None
+    input_type: EdgeType | None
+    output_type: EdgeType | None
+    include: Sequence[str] | None
+    exclude: Sequence[str] | None
+    max_error: float | None
+    layer_errors: bool | None
+    progress: Callable[[str, int, int | None], None] | None
+
+
+class TfliteSettings(QuantizationSettings, total=False):
+    allow_flex: bool
+    allow_float32: bool
+    profile: Literal["gpu", "micro", "integer-only"] | None
+    oldest_runtime: str | None
+    labels: Labels | None
+    input_mean: Numbers | None
+    input_std: Numbers | None
+
+
+class StablehloSettings(TypedDict, total=False):
+    tune_for: Literal["cpu", "iree"] | None
+    stablehlo_version: str | None
+
+
+class MlirSettings(TypedDict, total=False):
+    stage: str
+    locations: bool
+
+
+class Settings(TfliteSettings, StablehloSettings, MlirSettings):
+    """Every target's own, named as the command's flags are."""
+
+
+TARGET_SETTINGS: dict[Target, Sequence[str]] = {
+    "graphdef": [],
+    "mlir": list(MlirSettings.__annotations__),
+    "saved-model": [],
+    "stablehlo": list(StablehloSettings.__annotations__),
+    "tflite": list(TfliteSettings.__annotations__),
+}
+"""Each target has a file of its name in `targets/`."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """The arguments of `tflower.convert`."""
+
+    model: Selection
+    to: Target = "tflite"
+    output: PathLike | None = None
+    verify: bool = True
+    verify_inputs: GivenInputs | None = None
+    tolerance: float | None = None
+    passes: Sequence[Pass] = ()
+    pass_states: Mapping[str, str] = field(default_factory=dict)
+    dump_ir: PathLike | None = None
+    reproducer: PathLike | None = None
+    settings: Settings = field(default_factory=lambda: Settings())

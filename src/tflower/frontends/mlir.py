@@ -1,0 +1,92 @@
+"""MLIR text of the tf dialects, and modules that are made in memory."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from tflower.dialects.tf_saved_model import (
+    bound_inputs,
+    named_outputs,
+    signature_key,
+)
+from tflower.formats.files import file_errors
+from tflower.formats.protos import decode_text
+from tflower.frontends.source import Source, choose_signatures
+from tflower.frontends.tensorflow.values import decode_opaque_tensors
+from tflower.ir.attributes import symbols_in
+from tflower.ir.core import Op
+from tflower.ir.diagnostics import error
+from tflower.ir.symbols import entry_functions, symbol_table
+from tflower.ir.verifier import verify
+from tflower.passes.pin_inputs import name_explicitly
+from tflower.passes.placeholders import replace_placeholders
+
+_IDLE = ("tf.NoOp", "tf.Const", "func.return")
+
+
+class ModuleSource(Source):
+    """Its public functions are its signatures."""
+
+    format = "graph"
+
+    def __init__(self, module: Op, label: str) -> None:
+        self._module = module
+        verify(self._module)
+        decode_opaque_tensors(self._module)
+        replace_placeholders(self._module)
+        _hide_initializers(self._module)
+        functions, symbols = entry_functions(self._module), set(symbol_table(self._module))
+        if not functions:
+            raise error("no-signatures", f"{label} has no public function")
+        for function in functions:
+            if len(function.regions[0].blocks) > 1:
+                raise error(
+                    "unsupported-control-flow", "a function has several blocks", function.location
+                )
+            for name in sorted(set(bound_inputs(function).values()) - symbols):
+                message = f"an input is bound to '{name}', which the module does not define"
+                raise error("invalid-ir", message, function.location)
+            name_explicitly(function)
+        self.signatures = [signature_key(function) for function in functions]
+
+    def import_module(
+        self,
+        signatures: Sequence[str],
+        inputs: Sequence[str],
+        outputs: Sequence[str],
+        islands: bool = False,
+    ) -> Op:
+        module = self._module.clone({})
+        functions = {signature_key(function): function for function in entry_functions(module)}
+        chosen = choose_signatures(functions, signatures, outputs)
+        for function in functions.values():
+            function.attrs["sym_visibility"] = "private"
+        for function in (f for f in chosen if named_outputs(f) or bound_inputs(f)):
+            del function.attrs["sym_visibility"]
+            module.body.insert(function.detach())
+        return module
+
+
+class MlirFile(ModuleSource):
+    format = "MLIR"
+
+    def __init__(self, path: Path) -> None:
+        from tflower.ir.text.parser import parse
+
+        with file_errors():
+            module = parse(decode_text(path.read_bytes(), path), str(path))
+        super().__init__(module, str(path))
+
+
+def _hide_initializers(module: Op) -> None:
+    """They are public, but are not signatures. Nothing would run them, so they must be idle."""
+    symbols = symbol_table(module)
+    listing = (op for op in module.body if op.name == "tf_saved_model.session_initializer")
+    for function in (symbols.get(name) for op in listing for name in symbols_in(op.attrs)):
+        if function is not None:
+            inner = (op.name for op in function.walk()[1:])
+            if any(name not in _IDLE and not name.startswith("tf_executor.") for name in inner):
+                message = "the module has an initializer, which tflower runs only in a SavedModel"
+                raise error("unsupported-signature", message, hint="give the SavedModel itself")
+            function.attrs["sym_visibility"] = "private"

@@ -1,0 +1,106 @@
+"""What a front end gives for a model's files."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Self
+
+from tflower.dialects.tf_saved_model import (
+    EXPORTED_NAMES,
+    named_outputs,
+    set_outputs,
+    signature_key,
+)
+from tflower.formats.protos import Message
+from tflower.ir.core import Op
+from tflower.ir.diagnostics import error, suggestion
+from tflower.ir.symbols import entry_functions
+from tflower.runtimes.runtime import Runtime
+
+
+class Source(ABC):
+    """A model as it is stored. A front end needs only `format`, `signatures` and `import_module`.
+
+    The other members say what more its format can offer, and their defaults offer nothing.
+    """
+
+    format: str
+    signatures: Sequence[str]
+    is_bare_graph = False
+    """Any tensor may be made an input, of any shape, or an output; constants are its weights."""
+    graph_def: Message | None = None
+    """The bare graph as it is in the file, for the tools that must see all of it, in its order."""
+    tfl_module: Op | None = None
+    """The model as tfl ops, if it is stored so. Starting from those keeps its quantization."""
+
+    @abstractmethod
+    def __init__(self, path: Path) -> None: ...
+
+    @classmethod
+    def open(cls, path: Path, tags: Sequence[str]) -> Source:
+        if tags:
+            raise error("bad-input", f"only a SavedModel has tags, and {path} is not one")
+        return cls(path)
+
+    @abstractmethod
+    def import_module(
+        self,
+        signatures: Sequence[str],
+        inputs: Sequence[str],
+        outputs: Sequence[str],
+        islands: bool = False,
+    ) -> Op:
+        """A new module of tf ops, whose public functions are these signatures.
+
+        `islands` keeps a graph's control edges, which otherwise only decide the order of its ops.
+        """
+
+    def reference(self) -> Runtime | None:
+        """Runs the files by a route that does not share the importer's mistakes, if there is one.
+
+        Without one, the interpreter runs the module as imported.
+        """
+        return None
+
+    def node_count(self) -> int | None:
+        return None
+
+    def with_custom_gradients(self) -> Self:
+        return self
+
+    def functions_with_gradients(self) -> Mapping[str, str]:
+        """By function, the one that TensorFlow 1 was told to use as its gradient."""
+        return {}
+
+    def trainable_variables(self) -> Collection[str] | None:
+        """None if the model does not say."""
+        return None
+
+
+def with_signatures(module: Op, signatures: Sequence[str], outputs: Sequence[str]) -> Op:
+    """A copy that has only the chosen ones."""
+    module = module.clone({})
+    functions = {signature_key(f): f for f in entry_functions(module) if EXPORTED_NAMES in f.attrs}
+    chosen = choose_signatures(functions, signatures, outputs)
+    for function in (function for function in functions.values() if function not in chosen):
+        function.detach()
+    return module
+
+
+def choose_signatures(
+    functions: Mapping[str, Op], signatures: Sequence[str], outputs: Sequence[str]
+) -> list[Op]:
+    """Those that have any of the outputs, each of which is left with only those."""
+    offered = [name for key in signatures for name in named_outputs(functions[key])]
+    for name in (name for name in outputs if name not in offered):
+        hint = suggestion(name, offered, "outputs")
+        raise error("unknown-name", f"there is no output '{name}'", hint=hint)
+    chosen = []
+    for function in (functions[key] for key in signatures):
+        own = named_outputs(function)
+        if (kept := {name: own[name] for name in outputs or own if name in own}) or not outputs:
+            set_outputs(function, kept)
+            chosen.append(function)
+    return chosen
