@@ -8,7 +8,7 @@ from typing import Unpack
 from tflower.api.model import Model, selection_of
 from tflower.conversion import driver
 from tflower.conversion.driver import Conversion
-from tflower.conversion.request import Request, Settings, Target
+from tflower.conversion.request import PassState, Request, Settings, Target
 from tflower.formats.files import PathLike
 from tflower.ir.pass_manager import Pass
 from tflower.verify.feeds import GivenInputs
@@ -23,7 +23,7 @@ def convert(
     verify_inputs: GivenInputs | None = None,
     tolerance: float | None = None,
     passes: Sequence[Pass] = (),
-    pass_states: Mapping[str, str] | None = None,
+    pass_states: Mapping[str, PassState] | None = None,
     dump_ir: PathLike | None = None,
     reproducer: PathLike | None = None,
     **settings: Unpack[Settings],

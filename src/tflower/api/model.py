@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack, get_args
 
 import numpy as np
 
-from tflower.dialects.tf_saved_model import (
-    named_inputs,
-)
+from tflower.dialects.tf_saved_model import named_inputs
 from tflower.formats.files import UNNAMED, PathLike
 from tflower.formats.inputs import ShapeLike, as_feeds
 from tflower.frontends.selection import Selection, parse_shapes
@@ -18,13 +16,16 @@ from tflower.ir.collector import collector_paused
 from tflower.ir.diagnostics import error, suggestion
 from tflower.ir.pass_manager import PassManager
 from tflower.ir.types import Array
+from tflower.runtimes.numpy.session import Backend as Backend
+from tflower.runtimes.numpy.session import RunReport as RunReport
 from tflower.runtimes.numpy.session import Session, State
 
 if TYPE_CHECKING:
     from tflower.conversion.request import QuantizationSettings
     from tflower.runtimes.xla.jax_function import JaxFunction
+    from tflower.tools.describe.description import Description
 
-BACKENDS = ("numpy", "xla")
+BACKENDS = get_args(Backend)
 
 
 def load(
@@ -76,7 +77,7 @@ class Model:
         self._selection = selection
         self._sessions: dict[tuple[str, ...], Session] = {}
         self._state: State = {}
-        self.last_run: dict[str, Any] = {}
+        self.last_run: RunReport = {}
         """Plain data on the latest `run`: its backend and, for XLA, how many ops ran where."""
 
     @property
@@ -85,7 +86,7 @@ class Model:
         return self._selection.signatures
 
     def run(
-        self, feeds: Mapping[str, Any], *, signature: str | None = None, backend: str = "numpy"
+        self, feeds: Mapping[str, Any], *, signature: str | None = None, backend: Backend = "numpy"
     ) -> dict[str, Array]:
         """Runs one call. Variables keep their values between calls.
 
@@ -130,7 +131,7 @@ class Model:
 
     def inspect(
         self, *, html: PathLike | None = None, **quantization: Unpack[QuantizationSettings]
-    ) -> dict[str, Any]:
+    ) -> Description:
         """Signatures, op counts, weight size and whether it converts, as `inspect --json` gives.
 
         `html` also draws the graph there. With `quantize` and the settings that go with it in

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from tflower.ir.pass_manager import Pass
 from tflower.tfcompat.opt.catalogue import parse_pipeline
 from tflower.tfcompat.opt.driver import Driver, Optimized
 
+if TYPE_CHECKING:
+    from tflower.conversion.request import PassState
+
 
 def opt(
     text: str,
     *passes: str | Pass,
-    pass_states: Mapping[str, str] | None = None,
+    pass_states: Mapping[str, PassState] | None = None,
     generic: bool = False,
     locations: bool = False,
 ) -> Optimized:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
+from typing import Literal
 
 from tflower.api.derived import DerivedModel, find_output, import_with_gradients, settle_overrides
 from tflower.api.model import Model, selection_of
@@ -20,16 +21,18 @@ from tflower.ir.core import Op
 from tflower.ir.diagnostics import error, suggestion
 from tflower.ir.pass_manager import PassManager
 
+Loss = Literal["cross-entropy", "soft-cross-entropy", "binary-cross-entropy", "squared-error"]
+Optimizer = Literal["sgd", "momentum", "adam"]
 _DEFAULT_MOMENTUM = 0.9
 
 
 def train_step(
     model: Model | PathLike,
     *,
-    loss: str,
+    loss: Loss,
     of: str | None = None,
     probabilities: bool | None = None,
-    optimizer: str = "sgd",
+    optimizer: Optimizer = "sgd",
     learning_rate: float | None = None,
     momentum: float | None = None,
     train: str | Sequence[str] = (),

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-from typing import Any
+from typing import Unpack
 
-from tflower.tfcompat.translate.driver import Input, Settings, run
+from tflower.tfcompat.translate.driver import Input, Settings, Translation, run
 
 
 def translate(
-    translation: str, source: str | bytes | os.PathLike[str], **settings: Any
+    translation: Translation, source: str | bytes | os.PathLike[str], **settings: Unpack[Settings]
 ) -> str | bytes:
     """Returns text, or bytes for a binary format.
 
@@ -25,4 +25,4 @@ def translate(
         given = Input("<text>", source.encode() if isinstance(source, str) else source)
     else:
         given = Input(os.fspath(source))
-    return run(translation, given, Settings(**settings))
+    return run(translation, given, settings)

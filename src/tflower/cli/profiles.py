@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import click
 
 from tflower.cli import output
+
+if TYPE_CHECKING:
+    from tflower.conversion.reports import TfliteReport
 
 OPTIONS = [
     click.Option(
@@ -23,7 +26,7 @@ OPTIONS = [
 ]
 
 
-def summary(report: Mapping[str, Any]) -> Iterator[str]:
+def summary(report: TfliteReport) -> Iterator[str]:
     if profile := report.get("profile"):
         line = f"fits {' and '.join(profile['fits'])}"
         if count := profile["rewritten_ops"]:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from tflower.cli import output, terminal
+
+if TYPE_CHECKING:
+    from tflower.conversion.reports import LayerReport, QuantizationReport
 
 _END_TYPES = click.Choice(["float32", "int8", "uint8", "int16"])
 _MOST_KEPT_SHOWN = 12
@@ -64,7 +67,7 @@ def with_progress_bar(settings: Mapping[str, Any]) -> Iterator[Mapping[str, Any]
         yield {**settings, "progress": progress}
 
 
-def summary(report: Mapping[str, Any]) -> Iterator[str]:
+def summary(report: QuantizationReport) -> Iterator[str]:
     counts = ", ".join(f"{count} in {name}" for name, count in report["precisions"].items())
     yield f"layers quantized: {counts or 'none'}"
     yield _error_line(report)
@@ -80,7 +83,7 @@ def summary(report: Mapping[str, Any]) -> Iterator[str]:
         yield from _table(report["layers"])
 
 
-def _error_line(report: Mapping[str, Any]) -> str:
+def _error_line(report: QuantizationReport) -> str:
     if not report["calls"]:
         return "error against the float model: not measured, since there were no inputs to run"
     error = "without bound" if report["error"] is None else f"{report['error']:.2g}"
@@ -91,7 +94,7 @@ def _error_line(report: Mapping[str, Any]) -> str:
     return f"error against the float model: {error}{ratio} ({runs})"
 
 
-def _table(layers: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+def _table(layers: Sequence[LayerReport]) -> Iterator[str]:
     def number(value: float | None, form: str) -> str:
         return "-" if value is None else format(value, form)
 

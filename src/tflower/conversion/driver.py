@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from tflower.conversion.job import Job
+from tflower.conversion.reports import Report
 from tflower.conversion.request import TARGET_SETTINGS, Request, Target
 from tflower.formats.files import PathLike, os_errors, replacing, replacing_folder
 from tflower.ir.collector import collector_paused
@@ -30,7 +30,7 @@ OPTIONAL_PASSES = ("merge-batch-norms", "fuse", "skip-unread-work", "choose-fast
 class Conversion:
     """A converted model. It is kept in a file, since it may be larger than memory."""
 
-    report: dict[str, Any]
+    report: Report
     """Plain data: signatures, op counts, size, timings and the outcome of verification."""
     diagnostics: list[Diagnostic]
     """Notes and warnings."""
@@ -57,10 +57,11 @@ def convert(request: Request) -> Conversion:
     require_settings(request.to, request.settings)
     target = importlib.import_module(f"{__package__}.targets.{request.to.replace('-', '_')}")
 
-    def work(job: Job) -> dict[str, Any]:
-        return {"target": request.to, **target.convert(job, request.settings)}
+    def work(job: Job) -> Report:
+        own: Report = target.convert(job, request.settings)
+        return {"target": request.to, **own}
 
-    def failure(job: Job, report: dict[str, Any]) -> Error:
+    def failure(job: Job, report: Report) -> Error:
         from tflower.conversion.reproducing import verification_error
 
         return verification_error(job, report, request, convert)
@@ -79,9 +80,9 @@ def require_settings(to: Target, settings: Iterable[str]) -> None:
 
 def run_job(
     request: Request,
-    work: Callable[[Job], dict[str, Any]],
+    work: Callable[[Job], Report],
     default_name: str,
-    failure: Callable[[Job, dict[str, Any]], Error],
+    failure: Callable[[Job, Report], Error],
 ) -> Conversion:
     """`work` writes the files and gives the report. They are kept only if it passes."""
     require_tolerance(request.tolerance)
@@ -104,7 +105,7 @@ def run_job(
     def attempt() -> None:
         with ExitStack() as pending:
             job = Job(model, path, manager, verifier, pending, request.passes, feed_files, given)
-            conversion.report = work(job) | {"verification": job.verdict.to_json()}
+            conversion.report = {**work(job), "verification": job.verdict.to_json()}
             conversion.report["timings"] = [
                 {"pass": name, "seconds": round(seconds, 4)} for name, seconds in manager.timings
             ]

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections import Counter
 from pathlib import Path
-from typing import Any
 
+from tflower.conversion.reports import GraphReport
 from tflower.formats.protos import Message
 from tflower.frontends.selection import Selection
 
 
-def before_and_after(model: Selection, graph_def: Message, written: Path) -> dict[str, Any]:
+def before_and_after(model: Selection, graph_def: Message, written: Path) -> GraphReport:
     """Nodes in functions count too. A source that is not a graph has no count."""
     nodes = [*graph_def.node, *(x for f in graph_def.library.function for x in f.node_def)]
     return {

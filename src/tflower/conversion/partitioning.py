@@ -5,12 +5,11 @@ from __future__ import annotations
 import functools
 from collections import Counter
 from pathlib import Path
-from typing import Any
 
 from tflower.backends.tflite.writer import ModelWriter
 from tflower.conversion.driver import Conversion, run_job
 from tflower.conversion.job import Job
-from tflower.conversion.reports import builtin_counts, describe_signatures
+from tflower.conversion.reports import PartReport, Report, builtin_counts, describe_signatures
 from tflower.conversion.request import Request
 from tflower.conversion.tflite_files import imported_as_tfl, verify_on
 from tflower.devices.partition.filters import name_of
@@ -36,14 +35,14 @@ def partition_file(request: Request, partitioner: Partitioner) -> Conversion:
             "bad-usage", f"{output} would be both model and metadata", hint="name it .tflite"
         )
 
-    def failure(job: Job, report: dict[str, Any]) -> Error:
-        return VerificationError(report, *filter(None, [job.verdict.fault]))
+    def failure(job: Job, report: Report) -> Error:
+        return VerificationError(dict(report), *filter(None, [job.verdict.fault]))
 
     work = functools.partial(_run, partitioner=partitioner)
     return run_job(request, work, "model.tflite", failure)
 
 
-def _run(job: Job, partitioner: Partitioner) -> dict[str, Any]:
+def _run(job: Job, partitioner: Partitioner) -> Report:
     file, metadata = job.new_file(), job.new_file(_METADATA)
     job.run(module := imported_as_tfl(job), partitioner.passes)
     with job.manager.stage("write"), file.open("wb") as stream:
@@ -63,7 +62,7 @@ def _run(job: Job, partitioner: Partitioner) -> dict[str, Any]:
     }
 
 
-def _part_report(part: Part) -> dict[str, Any]:
+def _part_report(part: Part) -> PartReport:
     codes = (op.attrs.get("custom_code") or op.name[4:].upper() for op in part.ops)
     return {
         "device": part.target.device,

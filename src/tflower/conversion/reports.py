@@ -1,20 +1,125 @@
-"""A module's signatures, weights and ops, as the plain data of reports."""
+"""What the report of a conversion holds, and how a module is described in it."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 
-from tflower.backends.tflite.builtins import builtin_named, describe_scale
+from tflower.backends.tflite.builtins import Scale, builtin_named, describe_scale
 from tflower.backends.tflite.state import INITIALIZES
+from tflower.conversion.request import Target
 from tflower.dialects.tf_saved_model import named_inputs, named_outputs, signature_key
 from tflower.ir.constants import Constant
 from tflower.ir.core import Op, Value
 from tflower.ir.symbols import entry_functions
 
+if TYPE_CHECKING:
+    from tflower.quantize.reporting import LayerReport as LayerReport
+    from tflower.quantize.reporting import QuantizationReport as QuantizationReport
 
-def describe_signatures(module: Op) -> dict[str, Any]:
+
+class Tensor(Scale):
+    dtype: str
+    shape: list[int | None] | None
+
+
+class Signature(TypedDict):
+    inputs: dict[str, Tensor]
+    outputs: dict[str, Tensor]
+
+
+class Written(TypedDict, total=False):
+    """What the targets' parts of the report share."""
+
+    size: int
+    signatures: dict[str, Signature]
+    ops: dict[str, int]
+
+
+class ProfileReport(TypedDict):
+    fits: list[str]
+    rewritten_ops: int
+    oldest_runtime: str | None
+    header: NotRequired[str]
+    register: NotRequired[list[str]]
+
+
+class TfliteReport(Written, total=False):
+    flex_ops: dict[str, int]
+    quantization: QuantizationReport
+    profile: ProfileReport
+
+
+class StateTensor(Tensor):
+    argument: int
+    result: int
+
+
+class StablehloReport(Written, total=False):
+    stablehlo_version: str | None
+    arguments: list[str]
+    results: list[str]
+    state: dict[str, StateTensor]
+    dynamic: bool
+
+
+class SourceSize(TypedDict):
+    size: int
+    nodes: int | None
+
+
+class GraphReport(Written, total=False):
+    nodes: int
+    source: SourceSize
+    tensors: dict[str, dict[str, str]]
+
+
+class MlirReport(Written, total=False):
+    stage: str
+
+
+class PartReport(TypedDict):
+    device: str
+    inference_type: str
+    ops: dict[str, int]
+    nodes: list[str]
+    cost: float
+    reasons: list[str]
+
+
+class Cost(TypedDict):
+    total: float
+    handovers: float
+    on_cpu: float
+
+
+class PartitionReport(Written, total=False):
+    metadata: str
+    parts: list[PartReport]
+    cost: Cost
+
+
+class Reproducer(TypedDict):
+    folder: str
+    files: list[str]
+    nodes: int
+    command: str
+
+
+Timing = TypedDict("Timing", {"pass": str, "seconds": float})
+
+
+class Report(TfliteReport, StablehloReport, GraphReport, MlirReport, PartitionReport, total=False):
+    """Of these parts, a report has that of its own target."""
+
+    target: Target
+    verification: dict[str, Any]
+    timings: list[Timing]
+    reproducer: Reproducer
+
+
+def describe_signatures(module: Op) -> dict[str, Signature]:
     return {
         signature_key(function): {
             "inputs": _tensors(named_inputs(function)),
@@ -39,14 +144,14 @@ def by_frequency(counter: Counter[str]) -> dict[str, int]:
     return dict(sorted(counter.items(), key=lambda item: (-item[1], item[0])))
 
 
-def _tensors(values: Mapping[str, Value]) -> dict[str, Any]:
+def _tensors(values: Mapping[str, Value]) -> dict[str, Tensor]:
     return {
         name: {
             "dtype": value.dtype.user_name,
             "shape": [size if isinstance(size, int) else None for size in value.shape]
             if value.has_rank
             else None,
+            **describe_scale(value),
         }
-        | describe_scale(value)
         for name, value in values.items()
     }

@@ -6,9 +6,10 @@ import shlex
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 from tflower.conversion.job import Job
+from tflower.conversion.reports import Report, Reproducer
 from tflower.conversion.request import Request, Settings
 from tflower.formats.files import os_errors
 from tflower.frontends.selection import Selection
@@ -31,13 +32,13 @@ _OFFER = "--reproducer DIR writes a small model that shows it"
 
 
 def verification_error(
-    job: Job, report: dict[str, Any], request: Request, convert: Callable[[Request], object]
+    job: Job, report: Report, request: Request, convert: Callable[[Request], object]
 ) -> VerificationError:
     fault = job.verdict.fault
     assert fault is not None
     if (folder := request.reproducer) is None:
         hint = f"{fault.hint}; {_OFFER}" if job.verdict.call else fault.hint
-        return VerificationError(report, replace(fault, hint=hint))
+        return VerificationError(dict(report), replace(fault, hint=hint))
     try:
         with PassManager().stage("reproduce"), os_errors("write", Path(folder)):
             found = report["reproducer"] = _reproduce(job, fault, request, convert, Path(folder))
@@ -51,7 +52,7 @@ def verification_error(
         note = Diagnostic(
             "reproducer", message, severity="note", hint=f"{needs}: {found['command']}"
         )
-    return VerificationError(report, fault, note)
+    return VerificationError(dict(report), fault, note)
 
 
 def _reproduce(
@@ -60,7 +61,7 @@ def _reproduce(
     request: Request,
     convert: Callable[[Request], object],
     folder: Path,
-) -> dict[str, Any]:
+) -> Reproducer:
     if (call := job.verdict.call) is None:
         raise error("no-reproducer", "this failure is not tied to a node of the source")
     job.model.require_apart(folder)

@@ -12,6 +12,7 @@ from tflower.ir.pass_manager import Pass
 from tflower.verify.feeds import GivenInputs
 
 Target: TypeAlias = Literal["tflite", "stablehlo", "graphdef", "saved-model", "mlir"]
+PassState: TypeAlias = Literal["enabled", "disabled", "fallback"]
 Labels: TypeAlias = PathLike | Sequence[str]
 Numbers: TypeAlias = float | str | Sequence[float]
 EdgeType: TypeAlias = Literal["float32", "int8", "uint8", "int16"]
@@ -77,7 +78,7 @@ class Request:
     verify_inputs: GivenInputs | None = None
     tolerance: float | None = None
     passes: Sequence[Pass] = ()
-    pass_states: Mapping[str, str] = field(default_factory=dict)
+    pass_states: Mapping[str, PassState] = field(default_factory=dict)
     dump_ir: PathLike | None = None
     reproducer: PathLike | None = None
     settings: Settings = field(default_factory=lambda: Settings())

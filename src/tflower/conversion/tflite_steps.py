@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from tflower.conversion.reports import ProfileReport, TfliteReport
 from tflower.conversion.tflite_files import imported_as_tfl, is_kept_as_tfl
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import Diagnostic, error, suggestion
@@ -79,13 +80,13 @@ class TfliteSteps:
             with self._job.manager.stage("require-fit"):
                 require_fit(module, self._profiles)
 
-    def report(self, module: Op, file: Path) -> dict[str, Any]:
+    def report(self, module: Op, file: Path) -> TfliteReport:
         """For the finished file. It also writes a microcontroller's header."""
         if not self._profiles:
             return {}
         from tflower.devices.profiles import micro, versions
 
-        report: dict[str, Any] = {
+        report: ProfileReport = {
             "fits": [profile.name for profile in self._profiles],
             "rewritten_ops": self._rewritten,
             "oldest_runtime": versions.oldest_runtime_of(module),

@@ -11,6 +11,7 @@ from typing import Any, Self
 from tflower.api.conversion import convert
 from tflower.api.model import Model, load
 from tflower.conversion.driver import Conversion
+from tflower.conversion.reports import Report
 from tflower.formats.files import PathLike
 from tflower.ir.diagnostics import Diagnostic, error, listed, render
 from tflower.lite import exporting, settings
@@ -39,7 +40,7 @@ class TFLiteConverter:
         self.verify = True
         self.allow_float32 = False
         self.max_error: float | None = None
-        self.report: dict[str, Any] = {}
+        self.report: Report = {}
 
     @classmethod
     def from_saved_model(
@@ -148,7 +149,7 @@ class TFLiteConverter:
             code = "quantization-noise" if self.max_error is None else "max-error-missed"
             message = f"the model needs more precision at {nodes} than supported_ops allows"
             hint = "add OpsSet.TFLITE_BUILTINS to target_spec.supported_ops, or set a max_error"
-            raise VerificationError(result.report, Diagnostic(code, message, hint=hint))
+            raise VerificationError(dict(result.report), Diagnostic(code, message, hint=hint))
         if left := {item.op: None for item in result.diagnostics if item.code == "stays-float"}:
             message = f"{listed(left)} stayed in float, which supported_ops does not allow"
             hint = "add OpsSet.TFLITE_BUILTINS to target_spec.supported_ops"

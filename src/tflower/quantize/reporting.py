@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, TypedDict
 
-from tflower.backends.tflite.builtins import BUILTINS, describe_scale
+from tflower.backends.tflite.builtins import BUILTINS, Scale, describe_scale
 from tflower.dialects.tf_saved_model import named_inputs, named_outputs
 from tflower.ir.core import Op, Value
 from tflower.ir.diagnostics import Diagnostic, listed
@@ -19,7 +19,39 @@ from tflower.quantize.quantizer import Build
 from tflower.quantize.settings import Settings, node_name
 
 
-def described(build: Build, settings: Settings, feeds: int) -> dict[str, Any]:
+class ErrorReport(TypedDict):
+    error: float | None
+    snr_db: float | None
+
+
+class KeptLayer(TypedDict):
+    node: str
+    op: str
+    precision: str
+
+
+class LayerReport(KeptLayer, ErrorReport):
+    rounding_snr_db: float | None
+
+
+class QuantizationReport(TypedDict, total=False):
+    """docs/quantization.md describes it."""
+
+    mode: str
+    calibration_feeds: int
+    precisions: dict[str, int]
+    scales: dict[str, dict[str, dict[str, Scale]]]
+    error: float | None
+    snr_db: float | None
+    measured_on: str | None
+    calls: int
+    outputs: dict[str, dict[str, ErrorReport]]
+    judged_before_suppression: list[str]
+    kept: list[KeptLayer]
+    layers: list[LayerReport]
+
+
+def described(build: Build, settings: Settings, feeds: int) -> QuantizationReport:
     scales = {
         key: {"inputs": _scales(named_inputs(f)), "outputs": _scales(named_outputs(f))}
         for key, f in signatures(build.module).items()
@@ -32,7 +64,7 @@ def described(build: Build, settings: Settings, feeds: int) -> dict[str, Any]:
     }
 
 
-def _scales(values: Mapping[str, Value]) -> dict[str, Any]:
+def _scales(values: Mapping[str, Value]) -> dict[str, Scale]:
     return {name: scale for name, x in values.items() if (scale := describe_scale(x))}
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TypeAlias, TypedDict
 
 from tflower.formats.flatbuffer import enum_names, option_defaults
 from tflower.ir.core import Op, Unknown, Value
@@ -200,7 +200,14 @@ def sets(*attributes: str) -> Feature:
     return lambda op: any(op.attrs.get(name) for name in attributes)
 
 
-def describe_scale(value: Value) -> dict[str, Any]:
+class Scale(TypedDict, total=False):
+    """Empty unless the tensor has a single scale."""
+
+    scale: float
+    zero_point: int
+
+
+def describe_scale(value: Value) -> Scale:
     if (scheme := quantization_of(value)) is None or scheme.axis is not None:
         return {}
     return {"scale": scheme.scales[0], "zero_point": scheme.zero_points[0]}

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from tflower.cli import options, output
+
+if TYPE_CHECKING:
+    from tflower.tfcompat.autocluster.clustering import ClusteringReport
 
 _EXAMPLES = """\b
 Examples:
@@ -75,7 +78,7 @@ def cluster(
         if out is not None:
             result.save(out, launch=launch)
     if as_json:
-        output.show_json(result.report | {"answers": answers})
+        output.show_json({**result.report, "answers": answers})
         return
     if summary:
         output.show(result.summary())
@@ -85,7 +88,7 @@ def cluster(
         output.show("\n  ".join([answer["text"], *answer["details"]]))
 
 
-def _overview(report: Mapping[str, Any]) -> Iterator[str]:
+def _overview(report: ClusteringReport) -> Iterator[str]:
     clusters = sorted(report["clusters"], key=lambda cluster: -len(cluster["nodes"]))
     total = output.counted(report["clustered_nodes"] + report["unclustered_nodes"], "node")
     yield f"{report['clustered_nodes']:,} of {total} in {output.counted(len(clusters), 'cluster')}"

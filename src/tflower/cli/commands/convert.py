@@ -14,7 +14,7 @@ from tflower.cli import options, output
 from tflower.cli.targets import TARGETS, target_for
 
 if TYPE_CHECKING:
-    from tflower.conversion.request import Target
+    from tflower.conversion.request import PassState, Target
 
 _EXAMPLES = """\b
 Examples:
@@ -52,8 +52,8 @@ _SETTINGS = {str(option.name): option for target in TARGETS.values() for option 
 )
 def convert(
     out: str, to: Target | None, no_verify: bool, verify_inputs: str | None,
-    tolerance: float | None, reproducer: str | None, pass_states: dict[str, str], timing: bool,
-    dump_ir: str | None, as_json: bool, **given: Any,
+    tolerance: float | None, reproducer: str | None, pass_states: dict[str, PassState],
+    timing: bool, dump_ir: str | None, as_json: bool, **given: Any,
 ) -> None:  # fmt: skip
     """Convert MODEL, and check that the result matches."""
     to = to or target_for(out)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Final
 
 import click
 
@@ -12,12 +12,14 @@ from tflower.cli import options, output, quantization
 
 if TYPE_CHECKING:
     from tflower import Model
+    from tflower.tools.describe.description import Description, FileDescription
 
 _EXAMPLES = """\b
 Examples:
   tflower inspect saved_model/
   tflower inspect saved_model/ --html model.html --quantize int8 --calibration samples/
 """
+_SIDES: Final = ("inputs", "outputs")
 _QUANTIZING = ("quantize", "calibration", "weight_bits", "include", "exclude", "max_error")
 
 
@@ -39,7 +41,7 @@ def inspect(as_json: bool, html: str | None, **selection: Any) -> None:
     with output.reporting_failure(as_json):
         model = options.load(**selection)
         description = model.inspect() if html is None else _drawn(model, html, settings)
-    diagnostics = description.pop("diagnostics")
+    diagnostics = description["diagnostics"]
     if as_json:
         output.show_json(description, diagnostics)
         return
@@ -53,19 +55,17 @@ def inspect(as_json: bool, html: str | None, **selection: Any) -> None:
 inspect.params += (option for option in quantization.OPTIONS if option.name in _QUANTIZING)
 
 
-def _drawn(model: Model, html: str, settings: Mapping[str, Any]) -> dict[str, Any]:
+def _drawn(model: Model, html: str, settings: Mapping[str, Any]) -> Description:
     with quantization.with_progress_bar(settings) as settings:
         return model.inspect(html=html, **settings)
 
 
-def _lines(description: Mapping[str, Any]) -> Iterator[str]:
+def _lines(description: Description) -> Iterator[str]:
     yield f"format: {description['format']}"
     for key, signature in description["signatures"].items():
         yield f"signature {key}:"
         rows = [
-            (side[:-1], name, tensor)
-            for side in signature
-            for name, tensor in signature[side].items()
+            (side[:-1], name, tensor) for side in _SIDES for name, tensor in signature[side].items()
         ]
         width = max((len(name) for _, name, _ in rows), default=0)
         for side, name, tensor in rows:
@@ -88,11 +88,11 @@ def _lines(description: Mapping[str, Any]) -> Iterator[str]:
         yield "converts to TFLite: no"
 
 
-def _file_lines(file: Mapping[str, Any]) -> Iterator[str]:
+def _file_lines(file: FileDescription) -> Iterator[str]:
     yield f"description: {file['description']}"
     yield f"oldest runtime: {file['oldest_runtime'] or 'unknown'}"
-    for title in ("metadata", "files"):
-        if sizes := file[title]:
+    for title, sizes in (("metadata", file["metadata"]), ("files", file["files"])):
+        if sizes:
             parts = (f"{name} ({output.size_text(size)})" for name, size in sizes.items())
             yield f"{title}: {', '.join(parts)}"
     missing = ", ".join(file["ops_without_meaning"])

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import textwrap
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from tflower.cli import options, output
+
+if TYPE_CHECKING:
+    from tflower.conversion.reports import PartReport, Report
 
 _EXAMPLES = """\b
 Examples:
@@ -65,7 +68,7 @@ def partition(
         output.show("\n".join(_lines(out, result.report)))
 
 
-def _lines(out: str, report: Mapping[str, Any]) -> Iterator[str]:
+def _lines(out: str, report: Report) -> Iterator[str]:
     counts: Counter[str] = Counter()
     for number, part in enumerate(report["parts"], 1):
         counts[part["device"]] += sum(part["ops"].values())
@@ -82,7 +85,7 @@ def _lines(out: str, report: Mapping[str, Any]) -> Iterator[str]:
     yield output.verification_line(report["verification"])
 
 
-def _part_lines(number: int, part: Mapping[str, Any]) -> Iterator[str]:
+def _part_lines(number: int, part: PartReport) -> Iterator[str]:
     first, last = part["nodes"][0], part["nodes"][-1]
     yield f"part {number}: {part['device']}, {part['inference_type']}, cost {part['cost']:,.0f}"
     yield f"  nodes: {_short(first)}" + (f" to {_short(last)}" if first != last else "")

@@ -4,16 +4,25 @@ from __future__ import annotations
 
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypedDict
 
 import click
 
 from tflower.cli import options, output
 
+if TYPE_CHECKING:
+    from tflower.api.model import Backend, RunReport
+
 _EXAMPLES = """\b
 Example:
   tflower run saved_model/ --feed inputs.npz --save outputs.npz
 """
+
+
+class _Summary(TypedDict):
+    dtype: str
+    shape: list[int]
+    first: list[str]
 
 
 @click.command(epilog=_EXAMPLES)
@@ -40,7 +49,11 @@ Example:
 )
 @options.model_options
 def run(
-    feeds: tuple[str, ...], saves: tuple[str, ...], backend: str, as_json: bool, **selection: Any
+    feeds: tuple[str, ...],
+    saves: tuple[str, ...],
+    backend: Backend,
+    as_json: bool,
+    **selection: Any,
 ) -> None:
     """Run MODEL on NumPy or XLA."""
     from tflower.api.model import selection_of
@@ -76,7 +89,7 @@ def run(
         _show_placement(model.last_run)
 
 
-def _show_placement(report: dict[str, Any]) -> None:
+def _show_placement(report: RunReport) -> None:
     ops, clusters = (
         output.counted(report["xla_ops"], "op"),
         output.counted(report["clusters"], "cluster"),
@@ -86,7 +99,7 @@ def _show_placement(report: dict[str, Any]) -> None:
         output.show(f"a cluster ran on NumPy, since XLA could not take it: {reason}")
 
 
-def _summary(array: Any) -> dict[str, Any]:
+def _summary(array: Any) -> _Summary:
     first = [str(item) for item in array.ravel()[:6]] + ["..."] * (array.size > 6)
     return {
         "dtype": "string" if array.dtype.hasobject else array.dtype.name,

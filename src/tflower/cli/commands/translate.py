@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 
 from tflower.cli import llvm_flags, output, terminal
 from tflower.cli.llvm_flags import F, switch
 
-_TRANSLATIONS = {
+if TYPE_CHECKING:
+    from tflower.tfcompat.translate.driver import Translation
+
+_TRANSLATIONS: dict[Translation, str] = {
     "graphdef-to-mlir": "Imports a GraphDef, text or binary.",
     "graphdef-to-splatted-mlir": "The same, with one number in place of each large weight.",
     "mlir-to-graphdef": "Exports a module of tf_executor graphs.",
@@ -102,7 +105,7 @@ def translate(file: str, out: str, split_input_file: bool, **flags: Any) -> None
     from tflower.tfcompat.translate.driver import Input, Settings, run
 
     with output.reporting_failure(as_json=False), terminal.showing_steps(out != "-"):
-        name, settings = streams.display_name(file), Settings(**flags)
+        name, settings = streams.display_name(file), cast(Settings, flags)
         if split_input_file:
             chunks = streams.split_chunks(streams.read_text(file))
             sources = [Input(name, chunk.encode()) for chunk in chunks]

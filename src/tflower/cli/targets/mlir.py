@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import click
+
+if TYPE_CHECKING:
+    from tflower.conversion.reports import MlirReport
 
 ENDINGS = [".mlir"]
 OPTIONS = [
@@ -18,5 +21,5 @@ OPTIONS = [
 ]
 
 
-def summary(report: Mapping[str, Any]) -> Iterator[str]:
+def summary(report: MlirReport) -> Iterator[str]:
     yield f"at the stage '{report['stage']}'"

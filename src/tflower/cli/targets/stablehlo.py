@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import click
 
 from tflower.cli import output
+
+if TYPE_CHECKING:
+    from tflower.conversion.reports import StablehloReport
 
 ENDINGS = [".stablehlo.mlir", ".mlirbc"]
 OPTIONS = [
@@ -24,7 +27,7 @@ OPTIONS = [
 ]
 
 
-def summary(report: Mapping[str, Any]) -> Iterator[str]:
+def summary(report: StablehloReport) -> Iterator[str]:
     """The first line follows the file's name and size."""
     ops, version = output.counted(sum(report["ops"].values()), "op"), report["stablehlo_version"]
     yield f"{ops} of StableHLO {version}" if version else f"{ops} of StableHLO"

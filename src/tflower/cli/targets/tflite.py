@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import click
 
 from tflower.cli import output, profiles, quantization
+
+if TYPE_CHECKING:
+    from tflower.conversion.reports import TfliteReport
 
 ENDINGS = [".tflite", ".lite"]
 OPTIONS = [
@@ -39,7 +42,7 @@ OPTIONS = [
 presentation = quantization.with_progress_bar
 
 
-def summary(report: Mapping[str, Any]) -> Iterator[str]:
+def summary(report: TfliteReport) -> Iterator[str]:
     """The first line follows the file's name and size."""
     ops = output.counted(sum(report["ops"].values()), "builtin op")
     if flex_ops := sum(report["flex_ops"].values()):

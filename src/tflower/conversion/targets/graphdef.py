@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
 
 from tflower.backends.tensorflow import frozen, pipeline
 from tflower.conversion.graph_report import before_and_after
 from tflower.conversion.job import Job
-from tflower.conversion.reports import describe_signatures
+from tflower.conversion.reports import GraphReport, describe_signatures
 from tflower.conversion.request import Settings
 from tflower.dialects.tf_saved_model import EXPORTED_NAMES, INDEX_PATH
 from tflower.frontends.tensorflow.frozen import FrozenGraph
@@ -19,7 +18,7 @@ from tflower.runtimes.numpy.runtime import ReadBack
 FILE_NAME = "model.pb"
 
 
-def convert(job: Job, settings: Settings) -> dict[str, Any]:
+def convert(job: Job, settings: Settings) -> GraphReport:
     file, key = job.new_file(), job.model.only_signature()
     module = job.simplify(job.imported([key]))
     job.run(module, pipeline.OPTIMIZATIONS)

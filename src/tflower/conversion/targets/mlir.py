@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from tflower.backends.tensorflow import pipeline as graph_pipeline
 from tflower.backends.tflite import pipeline as tflite_pipeline
 from tflower.conversion.job import Job
-from tflower.conversion.reports import describe_signatures
+from tflower.conversion.reports import MlirReport, describe_signatures
 from tflower.conversion.request import MlirSettings
 from tflower.ir.diagnostics import error, suggestion
 from tflower.ir.pass_manager import Pass, pass_name
@@ -25,7 +24,7 @@ _BACK_ENDS = {
 }
 
 
-def convert(job: Job, settings: MlirSettings) -> dict[str, Any]:
+def convert(job: Job, settings: MlirSettings) -> MlirReport:
     stage, locations = settings.get("stage", "simplified"), settings.get("locations", False)
     early, late = _passes_up_to(stage)
     file, module = job.new_file(), job.imported(islands=True)

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from tflower.backends.tensorflow import pipeline
 from tflower.backends.tensorflow.saved_model import copy_assets, give_outputs, save
 from tflower.conversion.graph_report import before_and_after
 from tflower.conversion.job import Job
-from tflower.conversion.reports import describe_signatures
+from tflower.conversion.reports import GraphReport, describe_signatures
 from tflower.conversion.request import Settings
 from tflower.formats.files import os_errors
 from tflower.frontends.selection import Selection
@@ -17,7 +15,7 @@ from tflower.runtimes.numpy.runtime import ReadBack
 FILE_NAME = "saved_model"
 
 
-def convert(job: Job, settings: Settings) -> dict[str, Any]:
+def convert(job: Job, settings: Settings) -> GraphReport:
     folder = job.new_folder()
     module = job.simplify(job.imported())
     job.run(module, [*pipeline.OPTIMIZATIONS, give_outputs])

@@ -5,14 +5,13 @@ from __future__ import annotations
 import re
 from collections import Counter
 from pathlib import Path
-from typing import Any
 
 from tflower.backends.stablehlo import pipeline, writer, xla
 from tflower.backends.stablehlo.interface import order_interface
 from tflower.backends.stablehlo.state import state_arguments, state_results
 from tflower.backends.stablehlo.tuning import TUNINGS
 from tflower.conversion.job import Job
-from tflower.conversion.reports import describe_signatures
+from tflower.conversion.reports import StablehloReport, StateTensor, describe_signatures
 from tflower.conversion.request import StablehloSettings
 from tflower.dialects.tf_saved_model import named_inputs, named_outputs, signature_key
 from tflower.formats.files import write_arrays
@@ -24,7 +23,7 @@ from tflower.runtimes.xla.runtime import Xla
 FILE_NAME = "model.stablehlo"
 
 
-def convert(job: Job, settings: StablehloSettings) -> dict[str, Any]:
+def convert(job: Job, settings: StablehloSettings) -> StablehloReport:
     tune_for, stablehlo_version = settings.get("tune_for"), settings.get("stablehlo_version")
     if tune_for is not None and tune_for not in TUNINGS:
         hint = suggestion(tune_for, TUNINGS, "choices")
@@ -40,7 +39,11 @@ def convert(job: Job, settings: StablehloSettings) -> dict[str, Any]:
         _write(function, file, version)
         if initial:
             write_arrays(job.new_file(".npz"), initial)
-    report = {"size": file.stat().st_size, "stablehlo_version": version, **_describe(function)}
+    report: StablehloReport = {
+        "size": file.stat().st_size,
+        "stablehlo_version": version,
+        **_describe(function),
+    }
     job.verify(Xla(module, file, initial))
     return report
 
@@ -78,12 +81,12 @@ def _write(function: Op, file: Path, version: str | None) -> None:
             raise error("unsupported-op", message, hint="try a later version") from None
 
 
-def _describe(function: Op) -> dict[str, Any]:
+def _describe(function: Op) -> StablehloReport:
     assert function.parent is not None
     arguments, new_state = state_arguments(function), state_results(function)
     results, signatures = list(named_outputs(function)), describe_signatures(function.parent)
     outputs = signatures[signature_key(function)]["outputs"]
-    state = {
+    state: dict[str, StateTensor] = {
         name: {
             **outputs.pop(new_state[name]),
             "argument": argument.index,

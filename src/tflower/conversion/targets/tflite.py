@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from tflower.backends.tflite import pipeline, writer
 from tflower.backends.tflite.flex import flex_counts
 from tflower.conversion.job import Job
-from tflower.conversion.reports import builtin_counts, describe_signatures
+from tflower.conversion.reports import TfliteReport, builtin_counts, describe_signatures
 from tflower.conversion.request import QuantizationSettings, TfliteSettings
 from tflower.conversion.tflite_files import verify_on
 from tflower.conversion.tflite_steps import TfliteSteps
@@ -16,16 +16,17 @@ from tflower.ir.diagnostics import error
 from tflower.runtimes.litert.runtime import LiteRT
 
 if TYPE_CHECKING:
+    from tflower.quantize.reporting import QuantizationReport
     from tflower.quantize.settings import Settings
 
 FILE_NAME = "model.tflite"
 
 
-def convert(job: Job, given: TfliteSettings) -> dict[str, Any]:
+def convert(job: Job, given: TfliteSettings) -> TfliteReport:
     profile, settings = given.get("profile"), _quantization_settings(given)
     will_quantize = settings is not None and settings.mode != "float16"
     steps = TfliteSteps(job, profile, given.get("oldest_runtime"), will_quantize)
-    file, report = job.new_file(), {}
+    file, report = job.new_file(), TfliteReport()
     for_integers = settings is not None and settings.is_integer
     passes = pipeline.passes(
         allow_flex=given.get("allow_flex", False),
@@ -37,7 +38,8 @@ def convert(job: Job, given: TfliteSettings) -> dict[str, Any]:
     if settings:
         from tflower.conversion.quantizing import quantized
 
-        module, report["quantization"] = quantized(job, module, settings, steps.require_fit)
+        module, found = quantized(job, module, settings, steps.require_fit)
+        report["quantization"] = cast("QuantizationReport", found)
     if not job.verdict.fault:
         steps.require_fit(module)
     labels, mean, std = given.get("labels"), given.get("input_mean"), given.get("input_std")
@@ -55,7 +57,7 @@ def convert(job: Job, given: TfliteSettings) -> dict[str, Any]:
         "ops": {code: count for code, count in builtin_counts(module).items() if code != "CUSTOM"},
         "flex_ops": flex_counts(module),
         **report,
-        **({} if job.verdict.fault else steps.report(module, file)),
+        **(TfliteReport() if job.verdict.fault else steps.report(module, file)),
     }
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Mapping
-from typing import Any
+from typing import Literal, TypedDict
 
 from tflower.dialects.tf_saved_model import (
     bound_inputs,
@@ -22,6 +22,19 @@ from tflower.ops.state.variables import Variable, state_of
 from tflower.passes.simplify import in_signature
 
 State = dict[str, Variable | Table]
+Backend = Literal["numpy", "xla"]
+
+
+class RunReport(TypedDict, total=False):
+    """All but the backend is for XLA alone."""
+
+    backend: Backend
+    device: str
+    xla_ops: int
+    host_ops: int
+    clusters: int
+    compilations: int
+    interpreted_clusters: list[str]
 
 
 class Session:
@@ -32,7 +45,7 @@ class Session:
         self.state = {} if state is None else state
         self._symbols = symbol_table(module)
         self._programs: dict[str, Program] = {}
-        self.report: dict[str, Any] = {}
+        self.report: RunReport = {}
         """What there is to say of the latest call."""
 
     def program(self, key: str) -> Program:

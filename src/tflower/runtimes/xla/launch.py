@@ -18,6 +18,7 @@ from tflower.ir.pass_manager import PassManager
 from tflower.ir.symbols import update_type
 from tflower.ir.types import Array, TensorType
 from tflower.ops.core.registry import Scope
+from tflower.runtimes.numpy.session import RunReport
 from tflower.runtimes.xla.offloading import cluster_for_xla, compile_time_inputs, computing_ops
 from tflower.runtimes.xla.specialize import module_of, specialized
 
@@ -126,7 +127,7 @@ class ClusteredFunction(Semantics):
         sizes = {op: len(list(computing_ops(op.body))) for op in self._clusters}
         return len(list(computing_ops(self._function.body))) - len(sizes), sizes
 
-    def report(self) -> dict[str, Any]:
+    def report(self) -> RunReport:
         """Each op counts once, even in a loop. Constants do not count."""
         total, sizes = self._sizes
         refusals = {op: launch.refusal for op, launch in self._launches.items() if launch.refusal}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from tflower.backends.tensorflow.export import export_graph
 from tflower.backends.tensorflow.frozen import write
@@ -34,6 +34,36 @@ from tflower.tfcompat.autocluster.settings import Settings
 from tflower.tfcompat.passes.symbol_dce import remove_dead_symbols
 from tflower.tfcompat.translate.importer.graph_def import import_graph
 from tflower.tfcompat.translate.importer.options import GraphOptions
+
+
+class ClusterReport(TypedDict):
+    name: str
+    ops: dict[str, int]
+    nodes: list[str]
+
+
+class Unclustered(TypedDict):
+    node: str
+    op: str
+    reason: str
+
+
+class ClusteringReport(TypedDict):
+    clustered_nodes: int
+    unclustered_nodes: int
+    clusters: list[ClusterReport]
+    unclustered: list[Unclustered]
+
+
+class Explanation(TypedDict, total=False):
+    """Of one `node` and its `cluster`, or of two `nodes`."""
+
+    node: str
+    cluster: str | None
+    nodes: list[str]
+    rule: str
+    text: str
+    details: list[str]
 
 
 def cluster_model(
@@ -82,7 +112,7 @@ class Clustering:
         return {name: [node.name for node in nodes] for name, nodes in self._clusters.items()}
 
     @property
-    def report(self) -> dict[str, Any]:
+    def report(self) -> ClusteringReport:
         """What `cluster --json` prints."""
         return {
             "clustered_nodes": sum(map(len, self._clusters.values())),
@@ -110,14 +140,14 @@ class Clustering:
             lines += (f" {op} {count}" for op, count in _counts(nodes).items())
         return "\n".join(lines)
 
-    def why(self, node: str) -> dict[str, Any]:
+    def why(self, node: str) -> Explanation:
         """The node's cluster, or the reason that it has none."""
         found = self._explainer.node(node)
-        return {"node": node, "cluster": found.cluster} | _record(self._explainer.why(node))
+        return {"node": node, "cluster": found.cluster, **_record(self._explainer.why(node))}
 
-    def why_apart(self, first: str, second: str) -> dict[str, Any]:
+    def why_apart(self, first: str, second: str) -> Explanation:
         """The rule that keeps two nodes out of one cluster."""
-        return {"nodes": [first, second]} | _record(self._explainer.why_apart(first, second))
+        return {"nodes": [first, second], **_record(self._explainer.why_apart(first, second))}
 
     def save(self, path: PathLike, *, launch: bool = False) -> None:
         """Writes the marked graph: as MLIR if the name ends in .mlir, else as a GraphDef.
@@ -145,5 +175,5 @@ def _counts(nodes: Iterable[Node]) -> dict[str, int]:
     return dict(sorted(Counter(node.type for node in nodes).items()))
 
 
-def _record(answer: Answer) -> dict[str, Any]:
+def _record(answer: Answer) -> Explanation:
     return {"rule": answer.rule, "text": answer.text, "details": list(answer.details)}

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Literal, TypedDict
 
 import tflower.dialects  # noqa: F401
 from tflower.backends.tensorflow.export import export_graph
@@ -27,33 +28,43 @@ from tflower.tfcompat.translate.importer.objects import import_objects
 from tflower.tfcompat.translate.importer.options import GraphOptions, comma_list, parse_feeds
 from tflower.tfcompat.translate.importer.signatures import import_signatures
 
+Translation = Literal[
+    "graphdef-to-mlir",
+    "graphdef-to-splatted-mlir",
+    "mlir-to-graphdef",
+    "savedmodel-objectgraph-to-mlir",
+    "savedmodel-signaturedefs-to-mlir",
+    "savedmodel-signaturedefs-to-mlir-lite",
+    "tflite-flatbuffer-to-mlir",
+    "mlir-to-tflite-flatbuffer",
+]
 
-@dataclass(frozen=True)
-class Settings:
+
+class Settings(TypedDict, total=False):
     """The flags of `tflower translate`, less their `tf-` and `-on-import`, with the same values."""
 
-    input_arrays: str = ""
-    input_data_types: str = ""
-    input_shapes: str = ""
-    output_arrays: str = ""
-    control_output_arrays: str = ""
-    prune_unused_nodes: bool = False
-    convert_legacy_fed_inputs: bool = False
-    graph_as_function: bool = False
-    upgrade_legacy: bool = False
-    enable_shape_inference: bool = False
-    use_output_shapes: bool = False
-    enable_soft_placement: bool = False
-    set_original_func_name: bool = False
-    xla_compile_device_type: str = ""
-    debug_info: str = ""
-    export_entry_func_to_flib: bool = False
-    export_original_func_name: bool = False
-    binary: bool = False
-    savedmodel_tags: str = ""
-    savedmodel_exported_names: str = ""
-    generic: bool = False
-    locations: bool = False
+    input_arrays: str
+    input_data_types: str
+    input_shapes: str
+    output_arrays: str
+    control_output_arrays: str
+    prune_unused_nodes: bool
+    convert_legacy_fed_inputs: bool
+    graph_as_function: bool
+    upgrade_legacy: bool
+    enable_shape_inference: bool
+    use_output_shapes: bool
+    enable_soft_placement: bool
+    set_original_func_name: bool
+    xla_compile_device_type: str
+    debug_info: str
+    export_entry_func_to_flib: bool
+    export_original_func_name: bool
+    binary: bool
+    savedmodel_tags: str
+    savedmodel_exported_names: str
+    generic: bool
+    locations: bool
 
 
 @dataclass(frozen=True)
@@ -71,35 +82,46 @@ class Input:
         return module
 
 
-def run(translation: str, source: Input, settings: Settings) -> str | bytes:
+def run(translation: Translation, source: Input, settings: Settings) -> str | bytes:
     if translation not in TRANSLATIONS:
         hint = suggestion(translation, TRANSLATIONS, "translations")
         raise error("bad-usage", f"there is no translation '{translation}'", hint=hint)
+    for name in settings.keys() - Settings.__annotations__:
+        raise TypeError(f"there is no setting '{name}'")
     stage = PassManager().stage(translation)
     with collector_paused(), os_errors("read", Path(source.name)), stage, file_errors():
         result = TRANSLATIONS[translation](source, settings)
         if not isinstance(result, Op):
             return result
         verify(result)
-        return to_text(result, generic=settings.generic, locations=settings.locations)
+        return to_text(
+            result,
+            generic=settings.get("generic", False),
+            locations=settings.get("locations", False),
+        )
 
 
 def _graphdef_to_mlir(source: Input, settings: Settings) -> Op:
     options = GraphOptions(
-        parse_feeds(settings.input_arrays, settings.input_data_types, settings.input_shapes),
-        comma_list(settings.output_arrays),
-        comma_list(settings.control_output_arrays),
-        prune=settings.prune_unused_nodes,
-        as_function=settings.graph_as_function,
-        convert_legacy_fed_inputs=settings.convert_legacy_fed_inputs,
-        upgrade_legacy=settings.upgrade_legacy,
-        infer_shapes=settings.enable_shape_inference,
-        use_output_shapes=settings.use_output_shapes,
-        compile_device_type=settings.xla_compile_device_type,
-        soft_placement=settings.enable_soft_placement,
-        record_original_names=settings.set_original_func_name,
+        parse_feeds(
+            settings.get("input_arrays", ""),
+            settings.get("input_data_types", ""),
+            settings.get("input_shapes", ""),
+        ),
+        comma_list(settings.get("output_arrays", "")),
+        comma_list(settings.get("control_output_arrays", "")),
+        prune=settings.get("prune_unused_nodes", False),
+        as_function=settings.get("graph_as_function", False),
+        convert_legacy_fed_inputs=settings.get("convert_legacy_fed_inputs", False),
+        upgrade_legacy=settings.get("upgrade_legacy", False),
+        infer_shapes=settings.get("enable_shape_inference", False),
+        use_output_shapes=settings.get("use_output_shapes", False),
+        compile_device_type=settings.get("xla_compile_device_type", ""),
+        soft_placement=settings.get("enable_soft_placement", False),
+        record_original_names=settings.get("set_original_func_name", False),
     )
-    info = _message("GraphDebugInfo", Input(settings.debug_info)) if settings.debug_info else None
+    traces = settings.get("debug_info")
+    info = _message("GraphDebugInfo", Input(traces)) if traces else None
     return import_graph(_message("GraphDef", source), options, info)
 
 
@@ -119,31 +141,31 @@ def _graphdef_to_splatted_mlir(source: Input, settings: Settings) -> Op:
 def _mlir_to_graphdef(source: Input, settings: Settings) -> str | bytes:
     graph_def = export_graph(
         source.module(),
-        entry=None if settings.export_entry_func_to_flib else "main",
-        original_names=settings.export_original_func_name,
+        entry=None if settings.get("export_entry_func_to_flib") else "main",
+        original_names=settings.get("export_original_func_name", False),
     )
-    return protos.to_bytes(graph_def) if settings.binary else protos.to_text(graph_def)
+    return protos.to_bytes(graph_def) if settings.get("binary") else protos.to_text(graph_def)
 
 
 def _meta_graph(source: Input, settings: Settings) -> MetaGraph:
     path = Path(source.name)
     for file in (path / name if path.is_dir() else path for name in FILE_NAMES):
         if source.given is None and file.name in FILE_NAMES and file.is_file():
-            return MetaGraph(file, comma_list(settings.savedmodel_tags))
+            return MetaGraph(file, comma_list(settings.get("savedmodel_tags", "")))
     raise error("bad-file", f"{path} is not a SavedModel folder: it has no saved_model.pb")
 
 
 def _objects_to_mlir(source: Input, settings: Settings) -> Op:
-    names = comma_list(settings.savedmodel_exported_names)
+    names = comma_list(settings.get("savedmodel_exported_names", ""))
     return import_objects(_meta_graph(source, settings), names)
 
 
 def _signatures_to_mlir(source: Input, settings: Settings, lift_variables: bool = True) -> Op:
     return import_signatures(
         _meta_graph(source, settings),
-        comma_list(settings.savedmodel_exported_names),
+        comma_list(settings.get("savedmodel_exported_names", "")),
         lift_variables=lift_variables,
-        upgrade_legacy=settings.upgrade_legacy,
+        upgrade_legacy=settings.get("upgrade_legacy", False),
     )
 
 
@@ -162,7 +184,7 @@ def _mlir_to_tflite(source: Input, settings: Settings) -> bytes:
     return stream.getvalue()
 
 
-TRANSLATIONS: dict[str, Callable[[Input, Settings], Op | str | bytes]] = {
+TRANSLATIONS: dict[Translation, Callable[[Input, Settings], Op | str | bytes]] = {
     "graphdef-to-mlir": _graphdef_to_mlir,
     "graphdef-to-splatted-mlir": _graphdef_to_splatted_mlir,
     "mlir-to-graphdef": _mlir_to_graphdef,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import Any
 
 from tflower.backends.tflite import pipeline as tflite_pipeline
 from tflower.conversion.reports import (
@@ -18,11 +17,12 @@ from tflower.ir.diagnostics import Error
 from tflower.ir.pass_manager import PassManager
 from tflower.ir.symbols import functions
 from tflower.passes import pipeline
+from tflower.tools.describe.description import Description
 
 _STRUCTURE = {GRAPH, ISLAND, YIELD, FETCH, "func.return"}
 
 
-def describe(model: Selection) -> dict[str, Any]:
+def describe(model: Selection) -> Description:
     manager = PassManager()
     if model.source.tfl_module is not None:
         from tflower.tools.describe.tflite_file import describe_file
@@ -37,18 +37,19 @@ def describe(model: Selection) -> dict[str, Any]:
         for op in function.body.walk()
         if op.name not in _STRUCTURE
     ]
-    description = {
+    description: Description = {
         "format": model.source.format,
         "signatures": describe_signatures(module),
         "ops": by_frequency(Counter(op.name.partition(".")[2] for op in ops)),
         "weights": describe_weights(module),
+        "tflite": {"converts": False, "ops": {}},
+        "diagnostics": manager.notes,
     }
     try:
         manager.run(module, pipeline.PASSES)
         description["signatures"] = describe_signatures(module)
         manager.run(module, tflite_pipeline.PASSES)
-        verdict = {"converts": True, "ops": builtin_counts(module)}
+        description["tflite"] = {"converts": True, "ops": builtin_counts(module)}
     except Error as failure:
         manager.notes += failure.diagnostics
-        verdict = {"converts": False, "ops": {}}
-    return description | {"tflite": verdict, "diagnostics": manager.notes}
+    return description

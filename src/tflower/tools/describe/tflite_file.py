@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import Any
 
 from tflower.backends.tflite.newer_fields import lost_in_writing
 from tflower.conversion.reports import builtin_counts, describe_signatures, describe_weights
@@ -13,9 +12,10 @@ from tflower.frontends.selection import Selection
 from tflower.frontends.tflite.raising import raised
 from tflower.ir.core import Op
 from tflower.ir.literals import to_bytes
+from tflower.tools.describe.description import Description
 
 
-def describe_file(model: Selection) -> dict[str, Any]:
+def describe_file(model: Selection) -> Description:
     module = model.import_tfl()
     recorded, builtins = module.attrs[tfl.FILE], builtin_counts(module)
     custom = Counter(op.attrs["custom_code"] for op in module.walk() if op.name == "tfl.custom")

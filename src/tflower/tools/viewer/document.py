@@ -9,7 +9,7 @@ import string
 from collections.abc import Mapping
 from importlib import resources
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from tflower.conversion.request import QuantizationSettings
 from tflower.dialects.tf_saved_model import signature_key
@@ -18,19 +18,35 @@ from tflower.frontends.selection import Selection
 from tflower.ir.collector import collector_paused
 from tflower.ir.pass_manager import PassManager
 from tflower.ir.symbols import entry_functions
+from tflower.tools.describe.description import Description
 from tflower.tools.describe.model import describe
 from tflower.tools.viewer import marks
-from tflower.tools.viewer.graph import Graph
-from tflower.tools.viewer.scopes import assign_scopes
+from tflower.tools.viewer.graph import Graph, Node
+from tflower.tools.viewer.scopes import ScopeData, assign_scopes
 from tflower.tools.viewer.shapes import with_shapes
 
 _COMMON_NAMES = ("model", "saved_model")
 _SCRIPTS = ("text", "tree", "layout", "colours", "drawing", "camera", "panel", "main")
 
 
-def write_page(
-    model: Selection, path: PathLike, quantization: QuantizationSettings
-) -> dict[str, Any]:
+class GraphData(TypedDict):
+    signature: str
+    no_clusters: str
+    scopes: list[ScopeData]
+    nodes: list[Node]
+
+
+class PageData(TypedDict):
+    """What the page's scripts read."""
+
+    title: str
+    format: str
+    problems: list[str] | None
+    quantization: Mapping[str, object] | None
+    graphs: list[GraphData]
+
+
+def write_page(model: Selection, path: PathLike, quantization: QuantizationSettings) -> Description:
     """Returns what `Model.inspect` does. `quantization` is as the settings of `convert`."""
     model.require_apart(Path(path))
     with collector_paused(), replacing(Path(path)) as file:
@@ -41,8 +57,8 @@ def write_page(
 
 
 def _data(
-    model: Selection, description: Mapping[str, Any], quantization: QuantizationSettings
-) -> dict[str, Any]:
+    model: Selection, description: Description, quantization: QuantizationSettings
+) -> PageData:
     is_file = model.source.tfl_module is not None
     functions = entry_functions(model.import_tfl() if is_file else with_shapes(model))
     keyed = {signature_key(function): function for function in functions}
@@ -72,7 +88,7 @@ def _title(path: Path) -> str:
     return f"{path.parent.name}/{path.name}" if path.stem in _COMMON_NAMES else path.name
 
 
-def _document(data: Mapping[str, Any]) -> str:
+def _document(data: PageData) -> str:
     def read(name: str) -> str:
         return resources.files(__package__).joinpath(name).read_text(encoding="utf-8")
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import TypedDict
 
 from tflower.backends.tflite.builtins import builtin_named, quantization_of
 from tflower.dialects import tf_executor, tfl
@@ -15,12 +15,31 @@ from tflower.ir.locations import Location, nodes
 from tflower.ir.types import TensorType
 from tflower.tools.viewer import flops
 
-Node = dict[str, Any]
 CALL = re.compile(r"(Stateful)?PartitionedCall(_\d+)?")
 """What TensorFlow names every function call. As a scope, it would say nothing."""
 _WRAPPERS = (tf_executor.GRAPH, tf_executor.ISLAND)
 _MOST_VALUES = 8
 _LONGEST_TEXT = 120
+
+
+class Node(TypedDict, total=False):
+    name: str
+    op: str
+    family: str
+    inputs: list[int]
+    results: list[dict[str, str]]
+    weights: list[dict[str, str]]
+    bytes: int
+    flops: int | None
+    attributes: dict[str, str]
+    device: str
+    # These are added by `marks` and `scopes`.
+    problem: dict[str, str]
+    cluster: str
+    unclustered: str
+    quantization: Mapping[str, object]
+    label: str
+    scope: int
 
 
 def full_name(location: Location) -> str:
@@ -90,7 +109,7 @@ class Graph:
         inputs = list(dict.fromkeys(self._aliases.get(x, x) for x in inputs))
         weights = [x for x in inputs if x.op and _is_stored(x.op) and x.op.name != tfl.NO_VALUE]
         unseen = [x.constant for x in weights if x not in self._counted]
-        node = {
+        node: Node = {
             "name": name,
             "op": op,
             "family": family,

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, cast
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, cast
 
 from tflower.conversion.driver import convert
 from tflower.conversion.request import QuantizationSettings, Request, Settings
@@ -18,6 +18,10 @@ from tflower.tfcompat.autocluster import settings as clustering
 from tflower.tfcompat.autocluster.clustering import cluster_model
 from tflower.tfcompat.autocluster.placement import GPU
 from tflower.tools.viewer.graph import CALL, Graph, call_path
+from tflower.tools.viewer.graph import Node as Drawn
+
+if TYPE_CHECKING:
+    from tflower.quantize.reporting import LayerReport, QuantizationReport
 
 _ADDED_SCOPES = re.compile(rf"{CALL.pattern}|body|cond|then|else|branch_\d+")
 """Those that clustering puts an inlined function's nodes in."""
@@ -48,7 +52,9 @@ def mark_clusters(model: Selection, key: str, graph: Graph) -> str:
         ).report
     except Error as failure:
         return failure.diagnostics[0].message
-    marks = {_bare(x["node"]): {"unclustered": x["reason"]} for x in report["unclustered"]}
+    marks: dict[str, Drawn] = {
+        _bare(x["node"]): {"unclustered": x["reason"]} for x in report["unclustered"]
+    }
     marks |= {_bare(x): {"cluster": c["name"]} for c in report["clusters"] for x in c["nodes"]}
     for op, node in graph.ops.items():
         node |= marks.get(_bare("/".join(call_path(op.location))), {})
@@ -63,15 +69,15 @@ def _bare(name: str) -> str:
 
 def mark_quantization(
     model: Selection, graphs: Iterable[Graph], settings: QuantizationSettings
-) -> dict[str, Any]:
+) -> QuantizationReport:
     """Quantizes the model. A layer's error goes to the node that gives its result."""
     if not settings.get("quantize"):
         raise error("bad-usage", f"--{next(iter(settings)).replace('_', '-')} needs --quantize")
-    report: dict[str, Any] = convert(
+    report = convert(
         Request(model, settings=cast(Settings, {**settings, "layer_errors": True}))
     ).report["quantization"]
     # Nodes in different functions may share a name. Both lists are in the order of running.
-    layers: dict[str, deque[Mapping[str, Any]]] = defaultdict(deque)
+    layers: dict[str, deque[LayerReport]] = defaultdict(deque)
     for layer in report.get("layers", ()):
         layers[layer["node"]].append(layer)
     for graph in graphs:
@@ -79,7 +85,13 @@ def mark_quantization(
             if waiting := layers.get(next(iter(node_names(op)), "")):
                 node["quantization"] = {**waiting.popleft(), "is_result": True}
         _spread_over_layers(graph)
-    return {name: report[name] for name in ("mode", "error", "snr_db", "calls", "measured_on")}
+    return {
+        "mode": report["mode"],
+        "error": report["error"],
+        "snr_db": report["snr_db"],
+        "calls": report["calls"],
+        "measured_on": report["measured_on"],
+    }
 
 
 def _spread_over_layers(graph: Graph) -> None:
@@ -88,4 +100,4 @@ def _spread_over_layers(graph: Graph) -> None:
     for node in (node for node in reversed(graph.nodes) if "quantization" in node):
         for source in (graph.nodes[index] for index in node["inputs"] if uses[index] == 1):
             if source["family"] != "end":
-                source.setdefault("quantization", node["quantization"] | {"is_result": False})
+                source.setdefault("quantization", {**node["quantization"], "is_result": False})

@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TypedDict
 
 from tflower.tools.viewer.graph import Node
 
 MOST_CHILDREN = 80
 _RUN = 40
 _DEEPEST = 16
+
+
+class ScopeData(TypedDict):
+    label: str
+    name: str
+    parent: int | None
 
 
 @dataclass(eq=False)
@@ -21,7 +27,7 @@ class _Scope:
     inner: dict[str, _Scope] = field(default_factory=dict)
 
 
-def assign_scopes(nodes: list[Node]) -> list[dict[str, Any]]:
+def assign_scopes(nodes: list[Node]) -> list[ScopeData]:
     """Gives each node a `label` and the index of its `scope`. The first scope is the root."""
     root = _Scope("")
     paths = [[x["name"]] if x["family"] == "end" else x["name"].split("/", _DEEPEST) for x in nodes]
@@ -36,13 +42,13 @@ def assign_scopes(nodes: list[Node]) -> list[dict[str, Any]]:
         owner = scope if node["family"] == "end" else scope.inner.get(path[-1], scope)
         owner.children.append(node)
     root.children = _in_runs(list(map(_tidied, root.children)))
-    scopes: list[dict[str, Any]] = []
+    scopes: list[ScopeData] = []
     _number(root, None, scopes)
     return scopes
 
 
 def _label(item: _Scope | Node) -> str:
-    return item.label if isinstance(item, _Scope) else str(item["label"])
+    return item.label if isinstance(item, _Scope) else item["label"]
 
 
 def _tidied(item: _Scope | Node) -> _Scope | Node:
@@ -73,7 +79,7 @@ def _span(run: list[_Scope | Node]) -> str:
     return f"{_label(run[0]).partition(' … ')[0]} … {_label(run[-1]).rpartition(' … ')[2]}"
 
 
-def _number(scope: _Scope, parent: int | None, scopes: list[dict[str, Any]]) -> None:
+def _number(scope: _Scope, parent: int | None, scopes: list[ScopeData]) -> None:
     index = len(scopes)
     scopes.append({"label": scope.label, "name": scope.name.removesuffix("/"), "parent": parent})
     for child in scope.children:
