@@ -15,7 +15,7 @@ from tflower.ir.core import Unknown
 from tflower.ir.diagnostics import Diagnostic
 from tflower.ir.locations import nodes
 from tflower.ir.pass_manager import Before, PassManager, check_order, pass_name
-from tflower.ir.rewrite import EARLY, LATE, Builder, Rewriter, RuleSet, Skip
+from tflower.ir.rewrite import EARLY, LATE, NO_MATCH, Builder, Rewriter, RuleSet, Skip
 from tflower.ir.symbols import functions, new_module
 from tflower.ir.text.parser import parse
 from tflower.ir.text.printer import to_text
@@ -51,7 +51,7 @@ def test_rules_see_what_other_rules_built():
     @rules.on("tf.Neg")
     def cancel(builder, op):
         inner = op.operands[0].producer("tf.Neg")
-        return inner.operands[0] if inner else Skip("")
+        return inner.operands[0] if inner else NO_MATCH
 
     assert rewritten(function_body("a Neg x", "b Sub x a"), rules) == ["AddV2"]
 
@@ -63,7 +63,7 @@ def test_a_commutative_fusion_keeps_both_names(operands):
     @rules.on("tf.AddV2", commutative=True)
     def subtract(builder, op, left, right):
         negation = right.sole_producer("tf.Neg")
-        return build(builder, "Sub", left, *negation.operands) if negation else Skip("")
+        return build(builder, "Sub", left, *negation.operands) if negation else NO_MATCH
 
     body = function_body("a Neg x", f"b AddV2 {operands}")
     assert rewritten(body, rules) == ["Sub"]
@@ -77,7 +77,7 @@ def test_an_op_is_tried_again_once_its_operand_has_one_use():
     @rules.on("tf.Abs")
     def absorb(builder, op):
         negation = op.operands[0].sole_producer("tf.Neg")
-        return build(builder, "Abs", *negation.operands) if negation else Skip("")
+        return build(builder, "Abs", *negation.operands) if negation else NO_MATCH
 
     assert rewritten(function_body("a Neg x", "b Abs a", "c Mul b a"), rules) == ["Abs"]
 
@@ -151,7 +151,7 @@ def test_checking_each_pass_blames_the_one_that_broke_the_ir():
 @pytest.mark.parametrize("name", ["keras3", "tf1_reference", "library.pb"])
 def test_dumps_parse_back_and_run(models, tmp_path, name):
     tflower.convert(models / name, verify=False, dump_ir=tmp_path)
-    dumps = sorted(tmp_path.iterdir())
+    dumps = sorted(tmp_path.glob("*.mlir"))
     assert dumps[0].name.endswith("-import.mlir") and len(dumps) > 8
     feeds, expected = recorded(models / name)
     for dump in dumps:

@@ -12,6 +12,8 @@ from typing import NamedTuple, NoReturn, TypeAlias, TypeVar
 
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import Diagnostic, Error, error, suggestion
+from tflower.ir.locations import node_name
+from tflower.ir.rewrite import SKIP_LOG, SkipLog
 from tflower.ir.verifier import verify
 
 Pass: TypeAlias = Callable[[Op], Sequence[Diagnostic] | None]
@@ -87,7 +89,7 @@ class PassManager:
             if (state := self._states.get(name, "enabled")) == "disabled":
                 continue
             try:
-                with self.stage(name):
+                with self.stage(name), self._explaining(module, name):
                     self.notes += [replace(note, pass_name=name) for note in run(module) or ()]
                     if self.verify_each:
                         verify(module)
@@ -96,6 +98,29 @@ class PassManager:
                     self._skip(name, failure.diagnostics[0])
                 raise
             self.dump(module, name)
+
+    @contextmanager
+    def _explaining(self, module: Op, name: str) -> Iterator[None]:
+        """Beside a pass's dump, lists why its rules left each remaining op alone."""
+        if self.dump_folder is None:
+            yield
+            return
+        log: SkipLog = {}
+        token = SKIP_LOG.set(log)
+        try:
+            yield
+        finally:
+            SKIP_LOG.reset(token)
+            lines = dict.fromkeys(
+                f"{node_name(op.location) or '?'} ({op.name}): {rule.__name__}: {reason}\n"
+                for op in module.walk()
+                for rule, reason in log.get(op, {}).items()
+                if reason
+            )
+            if lines:
+                self.dump_folder.mkdir(parents=True, exist_ok=True)
+                path = self.dump_folder / f"{len(self.timings) + 1:02d}-{name}.skipped.txt"
+                path.write_text("".join(lines), encoding="utf-8", errors="backslashreplace")
 
     @contextmanager
     def verifying(self) -> Iterator[None]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, Generic, Self, TypeAlias, TypeVar
 
@@ -55,9 +56,18 @@ class Skip:
     reason: str
 
 
+class NearMiss(Skip):
+    """An optimization's pattern is there, but a condition fails. Only dumps show the reason."""
+
+
+NO_MATCH = Skip(reason="")
+"""The op is not what the rule is about, so there is nothing to explain."""
 Outcome: TypeAlias = Value | Sequence[Value] | Skip
 B = TypeVar("B", bound=Builder)
 Rule = TypeVar("Rule", bound=Callable[..., Outcome])
+SkipLog: TypeAlias = dict[Op, dict[Callable[..., Outcome], str]]
+SKIP_LOG: ContextVar[SkipLog | None] = ContextVar("skips", default=None)
+"""Where set, it gets each rule's latest reason for leaving an op alone."""
 
 
 class RuleSet(Generic[B]):
@@ -134,7 +144,8 @@ class Rewriter(Generic[B]):
         self.rules, self.builder, self.refine = rules, builder, refine
         self.enter, self.merge_duplicates = enter, merge_duplicates
         self.reasons: dict[Op, str] = {}
-        """Why the last rule tried on each remaining op skipped it."""
+        """Why the last rule tried on each remaining op skipped it, near misses aside."""
+        self._log = SKIP_LOG.get()
         self._rewrites = 0
         self._block: Block | None = None
         self._stack: list[Op] = []
@@ -205,8 +216,10 @@ class Rewriter(Generic[B]):
         if isinstance(outcome, Skip):
             for created in reversed(builder.created):
                 created.erase()
-            if outcome.reason:
+            if outcome.reason and not isinstance(outcome, NearMiss):
                 self.reasons[op] = outcome.reason
+            if self._log is not None:
+                self._log.setdefault(op, {})[rule] = outcome.reason
             return False
         self._replace(op, [outcome] if isinstance(outcome, Value) else outcome, builder.created)
         return True

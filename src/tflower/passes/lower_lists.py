@@ -16,7 +16,7 @@ from tflower.dialects.tf import IF, WHILE
 from tflower.ir import types
 from tflower.ir.core import Op, Unknown, Value, captured_values
 from tflower.ir.dims import ANY, Dim, Shape, better_known
-from tflower.ir.rewrite import Outcome, RuleSet, Skip
+from tflower.ir.rewrite import NO_MATCH, Outcome, RuleSet, Skip
 from tflower.ir.types import TensorType
 from tflower.ops.control.control_flow import yielded
 from tflower.ops.control.loops import blocks
@@ -171,7 +171,7 @@ def resize(tf: TfBuilder, op: Op) -> Outcome:
 def zeros_like(tf: TfBuilder, op: Op) -> Outcome:
     [listed] = op.operands
     if listed.dtype is not types.variant:
-        return Skip("")
+        return NO_MATCH
     if listed.producer(*_BLANK):
         return listed
     return as_list(tf, tf.ZerosLike(_as_tensor(tf, listed)), listed)
@@ -181,7 +181,7 @@ def zeros_like(tf: TfBuilder, op: Op) -> Outcome:
 def add(tf: TfBuilder, op: Op) -> Outcome:
     """A loop's gradient sums lists. AddN may have been decomposed before they are lowered."""
     if op.result.dtype is not types.variant:
-        return Skip("")
+        return NO_MATCH
     total, *others = (_as_tensor(tf, listed) for listed in op.operands)
     for tensor in others:
         _require_fit(op.result, total, tensor)
@@ -284,4 +284,4 @@ def yield_tensor(tf: TfBuilder, op: Op) -> Outcome:
             return _with_tensor_result(
                 tf, op, op.operands, index, TensorType(None, dtype), is_exact
             )
-    return Skip("")
+    return NO_MATCH

@@ -7,7 +7,7 @@ import numpy as np
 from tflower.dialects.op_defs import attribute
 from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.named_passes import named_pass
-from tflower.ir.rewrite import Outcome, RuleSet, Skip
+from tflower.ir.rewrite import NO_MATCH, NearMiss, Outcome, RuleSet
 from tflower.ir.types import Array
 from tflower.ops.core.builder import TfBuilder
 from tflower.ops.core.registry import DECOMPOSITIONS, SIMPLIFICATIONS
@@ -41,7 +41,7 @@ def _path_to_layer(y: Value) -> list[Op]:
         path.append(op)
         if op.name in _LAYERS:
             if op.operands[_WEIGHTS].constant is None or y.dtype.numpy.itemsize < 4:
-                break
+                raise Unknown("the layer's weights are computed, or of half precision")
             if is_channels_first(op) and any(step.name in _RESHAPES for step in path):
                 break
             return path
@@ -51,7 +51,8 @@ def _path_to_layer(y: Value) -> list[Op]:
             break
         require_movable(op)
         y = x
-    raise Unknown("no layer with constant weights of full precision feeds this op alone")
+    is_shared = op is None and y.producer(*_LAYERS)
+    raise Unknown("the layer's result has another use" if is_shared else "")
 
 
 def _per_channel(constant: Value, y: Value, layer: Op) -> Array:
@@ -115,16 +116,16 @@ def shift_layer(tf: TfBuilder, op: Op) -> Outcome:
     if first.name == "tf.AddV2":
         [bias] = tf.rebuild(op, first.operands[1], tf.const(vector))
         return tf.AddV2(first.operands[0], bias)
-    return tf.AddV2(y, -vector) if op.name == "tf.Sub" else Skip("this is the layer's bias")
+    return tf.AddV2(y, -vector) if op.name == "tf.Sub" else NO_MATCH
 
 
 @_RULES.on(*_BATCH_NORMS)
 def open_batch_norm(tf: TfBuilder, op: Op) -> Outcome:
     """One that no layer can absorb is quicker as it is."""
     if "Fused" in op.name and attribute(op, "is_training"):
-        return Skip("it uses the batch's own statistics")
+        return NearMiss("it uses the batch's own statistics")
     if is_channels_first(op) != is_channels_first(_path_to_layer(op.operands[0])[-1]):
-        return Skip("its channels are not the layer's")
+        return NearMiss("its channels are not the layer's")
     if any(operand.constant is None for operand in op.operands[1:]):
-        return Skip("its parameters are computed")
+        return NearMiss("its parameters are computed")
     return DECOMPOSITIONS.rules_for(op.name)[0](tf, op)

@@ -9,7 +9,7 @@ from tflower.devices.rewrites import picked
 from tflower.ir import types
 from tflower.ir.constants import Constant
 from tflower.ir.core import Op
-from tflower.ir.rewrite import Outcome, Rewriter, RuleSet, Skip
+from tflower.ir.rewrite import NO_MATCH, Outcome, Rewriter, RuleSet
 from tflower.ir.symbols import entry_functions
 from tflower.ir.types import TensorType
 
@@ -29,6 +29,6 @@ def widen_constant(tf: TflBuilder, op: Op) -> Outcome:
     """A file's float16 weights are quantized as float32 ones are."""
     narrow = op.operands[0].constant
     if narrow is None or narrow.type.dtype is not types.f16:
-        return Skip("")
+        return NO_MATCH
     type, key = TensorType(narrow.shape, types.f32), (narrow.key, types.f32)
     return tf.const(Constant(type, lambda: narrow.array().astype(np.float32), key))

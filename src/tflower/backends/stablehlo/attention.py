@@ -13,7 +13,7 @@ import numpy as np
 from tflower.backends.stablehlo.lower.control_flow import repeat
 from tflower.ir import types
 from tflower.ir.core import Op, Value
-from tflower.ir.rewrite import Outcome, Rewriter, RuleSet, Skip
+from tflower.ir.rewrite import NO_MATCH, NearMiss, Outcome, Rewriter, RuleSet
 from tflower.ops.core.builder import TfBuilder
 from tflower.ops.core.registry import ELEMENT_WISE
 from tflower.passes.simplify import rewrite_signatures
@@ -35,15 +35,15 @@ def loop_over_attention_heads(module: Op) -> None:
 def _attention_as_loop(tf: TfBuilder, op: Op) -> Outcome:
     weights, result = op.operands[0], op.result
     if weights.dtype is not types.f32 or not weights.sole_producer(_SOFTMAX):
-        return Skip("")
+        return NO_MATCH
     heads, scores = _matrix_count(weights), math.prod(weights.static_shape[-2:])
     is_large = heads > 1 and scores >= _FEWEST_SCORES_OF_A_HEAD and heads * scores >= _FEWEST_SCORES
     if not is_large or _matrix_count(result) != heads:
-        return Skip("")
+        return NearMiss("the scores are too few for a loop over the heads to pay")
     steps = [*_scoring(weights), op]
     is_static = all(x.is_static for step in steps for x in step.operands)
     if not is_static or not any(step.name == _PRODUCT for step in steps[:-1]):
-        return Skip("")
+        return NearMiss("the scores are not a product of fixed shapes with this one use")
 
     def attend(tf: TfBuilder, head: Value, done: Value) -> list[Value]:
         update = tf.ExpandDims(_for_one_head(tf, steps, head), 0)

@@ -14,7 +14,7 @@ from tflower.dialects.tf import WHILE
 from tflower.ir import types
 from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.dims import ANY, Dim, Symbol
-from tflower.ir.rewrite import Outcome, RuleSet, Skip
+from tflower.ir.rewrite import NO_MATCH, Outcome, RuleSet
 from tflower.ops.array.reshaping import RESHAPES
 from tflower.ops.array.slicing import selectors
 from tflower.ops.control.loops import blocks
@@ -77,7 +77,7 @@ def foresee_final_count(tf: TfBuilder, loop: Op) -> Outcome:
     """A loop's gradient runs for as many steps as its counter made."""
     count = _count(loop)
     if not loop.results[count.step.index].uses:
-        return Skip("")
+        return NO_MATCH
     steps = _steps(tf, loop, count)
     return replaced(_renewed(tf, loop), count.step.index, steps)
 
@@ -126,7 +126,7 @@ def fix_windows(tf: TfBuilder, loop: Op) -> Outcome:
     count = _count(loop)
     slices = (op for op in blocks(loop)[1].walk() if op.name == "tf.StridedSlice")
     fixed = [op for op in slices if _fix_window(op, count)]
-    return _renewed(tf, loop) if fixed else Skip("")
+    return _renewed(tf, loop) if fixed else NO_MATCH
 
 
 def _fix_window(op: Op, count: _Count) -> bool:
@@ -180,7 +180,7 @@ def read_in_place(tf: TfBuilder, loop: Op) -> Outcome:
         place = inner.Sub(inner.AddV2(inner.TensorListLength(whole), count.start - 1), count.step)
         item = inner.TensorListGetItem(whole, place, sizes, element_dtype=pop.results[1].dtype)
         pop.replace_with([listed, item])
-    return _renewed(tf, loop) if pops else Skip("")
+    return _renewed(tf, loop) if pops else NO_MATCH
 
 
 @COUNTED_LOOPS.on(WHILE)
@@ -191,7 +191,7 @@ def write_in_place(tf: TfBuilder, loop: Op) -> Outcome:
         _list_changes(loop, "tf.TensorListPushBack", "tf.TensorListSetItem"),
     )
     if not (appends := [op for op in writes if _appends_to_empty_list(loop, op, count.step)]):
-        return Skip("")
+        return NO_MATCH
     steps, outside, uniform = _steps(tf, loop, count), Sizes.before(loop), {}
     for write in appends:
         listed, item = write.operands[0], write.operands[-1]
@@ -240,8 +240,8 @@ def read_repeated_row(tf: TfBuilder, op: Op) -> Outcome:
     x, index, axis = op.operands
     takes_one_row = not (index.rank or axis.item() or attribute(op, "batch_dims"))
     if x.dtype is not types.i32 or x.rank > 2 or not takes_one_row:
-        return Skip("")
+        return NO_MATCH
     if spread := x.producer("tf.BroadcastTo"):
-        return spread.operands[0] if spread.operands[0].shape == op.result.shape else Skip("")
+        return spread.operands[0] if spread.operands[0].shape == op.result.shape else NO_MATCH
     rows = x.array()
-    return tf.const(rows[0]) if len(rows) and (rows == rows[0]).all() else Skip("")
+    return tf.const(rows[0]) if len(rows) and (rows == rows[0]).all() else NO_MATCH

@@ -17,7 +17,7 @@ from tflower.backends.stablehlo.unsupported import is_beyond_xla, unsupported
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import Error
 from tflower.ir.pass_manager import Before, Pass, check_order
-from tflower.ir.rewrite import Outcome, Rewriter, RuleSet, Skip
+from tflower.ir.rewrite import NO_MATCH, Outcome, Rewriter, RuleSet, Skip
 from tflower.ops.core.registry import DECOMPOSITIONS, SIMPLIFICATIONS
 from tflower.passes.drop_checks import drop_checks
 from tflower.passes.lower_lists import LIST_RULES
@@ -29,7 +29,7 @@ from tflower.passes.track_list_lengths import track_list_lengths
 
 def _decompose(tf: HloBuilder, op: Op) -> Outcome:
     """An op that XLA can never run stays whole: for the interpreter, or for the error message."""
-    outcome: Outcome = Skip("")
+    outcome: Outcome = NO_MATCH
     for rule in () if is_beyond_xla(op) else DECOMPOSITIONS.rules_for(op.name):
         if not isinstance(outcome := rule(tf, op), Skip):
             break

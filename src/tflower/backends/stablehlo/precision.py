@@ -5,7 +5,7 @@ from __future__ import annotations
 from tflower.backends.stablehlo.builder import PREPARATIONS, HloBuilder
 from tflower.ir import types
 from tflower.ir.core import Op, Value
-from tflower.ir.rewrite import LATE, Outcome, Skip
+from tflower.ir.rewrite import LATE, NO_MATCH, Outcome
 from tflower.ir.types import ScalarType, TensorType
 
 _WIDENED = """Acos Acosh Asin Asinh Atanh AvgPool AvgPool3D BesselI0 BesselI0e BesselI1 BesselI1e
@@ -21,7 +21,7 @@ def _wide(x: Value) -> ScalarType:
 @PREPARATIONS.on(*(f"tf.{name}" for name in _WIDENED), priority=LATE)
 def compute_in_float32(tf: HloBuilder, op: Op) -> Outcome:
     if _wide(op.operands[0]) is op.operands[0].dtype:
-        return Skip("")
+        return NO_MATCH
     operands = [tf.cast(x, _wide(x)) for x in op.operands]
     result_types = [TensorType(x.tensor_type.shape, _wide(x)) for x in op.results]
     results = tf.create(op.name, operands, result_types, op.attrs).results

@@ -12,7 +12,7 @@ from tflower.backends.stablehlo.builder import PACK, HloBuilder
 from tflower.backends.stablehlo.extents import Scalar, below, choose, differ, least, most
 from tflower.ir import types
 from tflower.ir.core import Op, Value
-from tflower.ir.rewrite import Outcome, RuleSet, Skip
+from tflower.ir.rewrite import NO_MATCH, Outcome, RuleSet
 from tflower.ir.types import TensorType
 from tflower.ops.core.registry import EVALUATIONS, PARTIAL_EVALUATIONS, bind
 
@@ -72,9 +72,9 @@ def _computation(op: Op) -> Any:
 def compute_by_scalars(tf: HloBuilder, op: Op) -> Outcome:
     """The op's own evaluation runs on arrays of extents."""
     if not all(x.constant or x.producer(PACK) for x in op.operands):
-        return Skip("")
+        return NO_MATCH
     if not all(map(_is_size_like, (*op.operands, *op.results))):
-        return Skip("")
+        return NO_MATCH
     operands = [
         np.array(tf.entries(x), np.int64 if x.constant else object).reshape(x.static_shape)
         for x in op.operands
@@ -82,7 +82,7 @@ def compute_by_scalars(tf: HloBuilder, op: Op) -> Outcome:
     try:
         outcome = _computation(op)(*operands)
     except (TypeError, ValueError, IndexError, ArithmeticError):
-        return Skip("")  # It needs to know one of the numbers, such as an index.
+        return NO_MATCH  # It needs to know one of the numbers, such as an index.
     packs = []
     arrays = outcome if isinstance(outcome, list) else [outcome]
     for result, found in zip(op.results, arrays, strict=True):

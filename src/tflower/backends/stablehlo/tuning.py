@@ -15,7 +15,7 @@ from tflower.dialects.tf import WHILE
 from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.diagnostics import Error, problem
-from tflower.ir.rewrite import Outcome, RuleSet, Skip
+from tflower.ir.rewrite import NO_MATCH, NearMiss, Outcome, RuleSet
 from tflower.ir.types import TensorType
 from tflower.ops.core.registry import SIMPLIFICATIONS
 from tflower.ops.core.windows import Window, is_channels_first, spatial
@@ -39,11 +39,11 @@ def depthwise_as_shifted_products(tf: HloBuilder, op: Op) -> Outcome:
     """XLA fuses these into one loop, which is several times quicker than its convolution."""
     x, weights = op.operands
     if x.dtype is not types.f32 or is_channels_first(op) or 0 in op.result.shape:
-        return Skip("")
+        return NO_MATCH
     *taps, inputs, _ = weights.static_shape
     *sizes, channels = (x.size_of(axis) for axis in (1, 2, 3))
     if math.prod(taps) > _MOST_TAPS or (op.name == "tf.Conv2D" and not inputs == 1 < channels):
-        return Skip("")
+        return NO_MATCH
     window, outputs = Window.of(op, taps), op.result.size_of(-1)
     if outputs != channels:
         x = tf.GatherV2(x, np.repeat(np.arange(channels), outputs // channels).tolist(), -1)
@@ -68,7 +68,7 @@ def pointwise_as_matrix_product(tf: HloBuilder, op: Op) -> Outcome:
     """XLA shares a matrix product among threads better than a convolution."""
     (x, weights), shape = op.operands, _plain_filter(op)
     if shape is None or shape[:2] != (1, 1) or op.attrs["padding"] == "EXPLICIT":
-        return Skip("")
+        return NO_MATCH
     steps = [1, *Window.of(op, shape[:2]).strides]
     x = tf.StridedSlice(x, [0] * 3, [0] * 3, steps, end_mask=0b111) if max(steps) > 1 else x
     return tf.BatchMatMulV2(x, tf.Reshape(weights, shape[2:]))
@@ -82,12 +82,12 @@ def narrowing_as_matrix_product(tf: HloBuilder, op: Op) -> Outcome:
     """
     x, weights = op.operands
     if (shape := _plain_filter(op)) is None:
-        return Skip("")
+        return NO_MATCH
     *taps, inputs, outputs = shape
     window, sizes = Window.of(op, taps), [x.size_of(1), x.size_of(2)]
     is_narrow = outputs >= _LEAST_OUTPUTS and math.prod(taps) * outputs <= _MOST_GROWTH * inputs
     if not is_narrow or window.strides != (1, 1) or not 1 < math.prod(taps) <= _MOST_TAPS:
-        return Skip("")
+        return NearMiss("the filter's shape or the strides would make a product slower")
     parts = tf.BatchMatMulV2(x, tf.Reshape(tf.Transpose(weights, [2, 0, 1, 3]), [inputs, -1]))
     parts, terms = tf.Pad(parts, [(0, 0), *(window.paddings(sizes) or ()), (0, 0)]), []
     for number, (_, (_, rows, columns)) in enumerate(window.taps(sizes)):
@@ -102,18 +102,18 @@ def pool_before_product(tf: HloBuilder, op: Op) -> Outcome:
     """An average commutes with a product over the channels, which then has fewer places to do."""
     product = op.operands[0].sole_producer("stablehlo.dot_general")
     if product is None or is_channels_first(op):
-        return Skip("")
+        return NO_MATCH
     x, weights = product.operands
     is_pointwise = product.attrs["dot_dimension_numbers"] == _OVER_CHANNELS and weights.rank == 2
     if not is_pointwise or x.dtype is not op.result.dtype or max(spatial(op, "strides")) == 1:
-        return Skip("")
+        return NO_MATCH
     return tf.BatchMatMulV2(tf.AvgPool(x, **op.pick("ksize", "strides", "padding")), weights)
 
 
 @_FOR_IREE.on(*_DEPTHWISE)
 def dynamic_depthwise_as_products(tf: HloBuilder, op: Op) -> Outcome:
     """IREE has a depthwise convolution only for fixed shapes."""
-    return Skip("") if op.result.is_static else depthwise_as_shifted_products(tf, op)
+    return NO_MATCH if op.result.is_static else depthwise_as_shifted_products(tf, op)
 
 
 @_FOR_IREE.on("stablehlo.dynamic_reshape")
@@ -145,7 +145,7 @@ def _is_dynamic_loop(op: Op) -> bool:
 def unroll_dynamic_loops(module: Op) -> None:
     """IREE 3.14 gives wrong results for an LSTM's loop if its tensors have dynamic shapes."""
     rules: RuleSet[HloBuilder] = RuleSet(SIMPLIFICATIONS)
-    rules.on(WHILE)(lambda tf, op: unrolled(tf, op) if _is_dynamic_loop(op) else Skip(""))
+    rules.on(WHILE)(lambda tf, op: unrolled(tf, op) if _is_dynamic_loop(op) else NO_MATCH)
     simplify_with(module, rules, HloBuilder)
     message = (
         "this loop carries dynamic shapes, which IREE can compute wrongly, "

@@ -23,7 +23,7 @@ from tflower.ir.attributes import Attributes
 from tflower.ir.constants import Constant
 from tflower.ir.core import Op, Value
 from tflower.ir.named_passes import named_pass
-from tflower.ir.rewrite import Outcome, Rewriter, RuleSet, Skip
+from tflower.ir.rewrite import NO_MATCH, Outcome, Rewriter, RuleSet
 from tflower.ir.symbols import functions
 from tflower.ir.types import TensorType
 
@@ -66,7 +66,7 @@ def _in_float(tf: TflBuilder, op: Op) -> Outcome:
     After:  tfl.quantize(op(tfl.dequantize(%q)))
     """
     if not any(map(_is_8_bit, op.operands)) or reads_special_tensor(op):
-        return Skip("")
+        return NO_MATCH
     operands = [
         tf.create("tfl.dequantize", [x], [_real_type(x)]).result if quantization_of(x) else x
         for x in op.operands
@@ -94,7 +94,7 @@ def _skip_rounding(tf: TflBuilder, op: Op) -> Outcome:
     if (rounding := x.producer("tfl.quantize")) and rounding.operands[0].dtype is types.f32:
         return rounding.operands[0]
     if x.dtype not in (types.i32, types.i64):
-        return Skip("")
+        return NO_MATCH
     stored = tf.const(Constant.of(x.array(), stored_type(x.tensor_type).dtype))
     real = Constant.of(to_real(tf, stored, x.tensor_type).array())
     return tf.create(tfl.CONST, (), [real.type], {"value": real}).result

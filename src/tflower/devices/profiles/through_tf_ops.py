@@ -11,7 +11,7 @@ from tflower.frontends.tflite.raising.recurrent import STATES
 from tflower.frontends.tflite.raising.rules import RAISINGS, activated
 from tflower.ir import types
 from tflower.ir.core import Block, Op, Value
-from tflower.ir.rewrite import Outcome, Skip
+from tflower.ir.rewrite import NO_MATCH, Outcome, Skip
 from tflower.ops.core.registry import bind
 
 _MOST_UNROLLED_OPS = 4000
@@ -20,9 +20,9 @@ _MOST_UNROLLED_OPS = 4000
 def by_meaning(tf: TflBuilder, op: Op) -> list[Value] | Skip:
     """The tf ops that it is raised to. Lowering them afresh may give simpler builtins."""
     if op.name not in RAISINGS or op.name in STATES or not op.info.pure:
-        return Skip("")
+        return NO_MATCH
     if any(map(quantization_of, (*op.operands, *op.results))):
-        return Skip("")
+        return NO_MATCH
     operands = [None if x.type is types.none else x for x in tfl.true_operands(op)]
     outcome = bind(RAISINGS[op.name], op)(tf, *operands)
     results = [outcome] if isinstance(outcome, Value) else outcome

@@ -9,7 +9,7 @@ from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import Shape, product
 from tflower.ir.types import Array
-from tflower.ops.core.builder import Outcome, Skip, TfBuilder
+from tflower.ops.core.builder import NO_MATCH, NearMiss, Outcome, TfBuilder
 from tflower.ops.core.registry import (
     Gradients,
     decomposition,
@@ -122,9 +122,9 @@ def dilated_conv(tf: TfBuilder, op: Op) -> Outcome:
         "tf.Conv2D", "tf.DepthwiseConv2dNative", "tf.Conv3D"
     )
     if conv is None or conv.attrs["padding"] != "VALID" or is_channels_first(conv):
-        return Skip("")
+        return NO_MATCH
     if set(conv.attrs["strides"]) | set(attribute(conv, "dilations")) != {1}:
-        return Skip("")
+        return NearMiss("the convolution already has strides or dilations")
     blocks, weights = conv.operands
     expand = blocks.producer("tf.Reshape", "tf.ExpandDims") if squeeze else None
     start = (expand.operands[0] if expand else blocks).producer("tf.SpaceToBatchND")
@@ -133,10 +133,10 @@ def dilated_conv(tf: TfBuilder, op: Op) -> Outcome:
         or bool(squeeze) != bool(expand)
         or start.operands[1].ints() != (rate := block.ints())
     ):
-        return Skip("")
+        return NO_MATCH
     x, dilations, added = start.operands[0], [1, *rate, 1], None
     if x.rank != len(dilations):
-        return Skip("")
+        return NO_MATCH
     if expand:
         pairs = ((blocks.shape, start.result.shape), (conv.result.shape, y.shape))
         fits = (
@@ -145,11 +145,11 @@ def dilated_conv(tf: TfBuilder, op: Op) -> Outcome:
             if all(wide == (*flat[:a], 1, *flat[a:]) for wide, flat in pairs)
         )
         if (added := next(fits, None)) is None:
-            return Skip("")
+            return NearMiss("the reshapes around the convolution do more than add an axis")
         dilations.insert(added, 1)
     amounts = [a - b for a, b in zip(sizes_in(start.operands[2]), sizes_in(crops), strict=True)]
     if not all(isinstance(amount, int) and amount >= 0 for amount in amounts):
-        return Skip("")
+        return NearMiss("the crops may be larger than the paddings")
     paddings = [(0, 0), *zip(amounts[::2], amounts[1::2], strict=True), (0, 0)]
     if added is not None:
         x = tf.ExpandDims(x, added)

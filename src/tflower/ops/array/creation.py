@@ -12,7 +12,7 @@ from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY, Shape
 from tflower.ir.types import Array
 from tflower.ops.array.tensor_lists import TensorList
-from tflower.ops.core.builder import Outcome, Skip, TfBuilder
+from tflower.ops.core.builder import NO_MATCH, Outcome, TfBuilder
 from tflower.ops.core.cotangents import broadcasting, sum_like, where
 from tflower.ops.core.registry import (
     Computed,
@@ -62,7 +62,7 @@ def empty_is_fill(tf: TfBuilder, op: Op) -> Outcome:
 def filled_like_is_fill(tf: TfBuilder, op: Op) -> Outcome:
     [x] = op.operands
     return (
-        Skip("")
+        NO_MATCH
         if x.dtype is types.variant
         else tf.Fill(tf.Shape(x), tf.const(_filler(op), x.dtype))
     )

@@ -11,7 +11,7 @@ from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY, Shape
 from tflower.ir.types import Array
 from tflower.ops.array.scattering import ignores_bad_indices
-from tflower.ops.core.builder import Outcome, Skip, TfBuilder
+from tflower.ops.core.builder import NO_MATCH, Outcome, TfBuilder
 from tflower.ops.core.cotangents import sum_like, ungathered
 from tflower.ops.core.registry import Gradients, evaluation, gradient, shape_rule, simplification
 from tflower.ops.core.rows import require_within
@@ -73,7 +73,7 @@ def gather_nd(x: Array, indices: Array, *, op: Op) -> Array:
 def mask_bad_indices(tf: TfBuilder, op: Op) -> Outcome:
     """TFLite would fail on an index that is out of range, and XLA would clamp it."""
     if not ignores_bad_indices(op):
-        return Skip("")
+        return NO_MATCH
     x, indices = op.operands
     depth = indices.size_of(-1)
     bounds = tf.Slice(tf.Shape(x, out_type=indices.dtype), [0], [depth])

@@ -11,9 +11,9 @@ import numpy as np
 from tflower.dialects.op_defs import attribute
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY, Shape
-from tflower.ir.rewrite import LATE
+from tflower.ir.rewrite import LATE, NO_MATCH
 from tflower.ir.types import Array
-from tflower.ops.core.builder import Outcome, Skip, TfBuilder
+from tflower.ops.core.builder import Outcome, TfBuilder
 from tflower.ops.core.cotangents import sum_like
 from tflower.ops.core.registry import (
     Computed,
@@ -129,12 +129,12 @@ def sum_over_broadcast_axes(tf: TfBuilder, op: Op) -> Outcome:
     negation = op.operands[0].producer("tf.Neg")
     total = (negation or op).operands[0].producer("tf.Sum")
     if total is None or (axes := total.operands[1].producer("tf.BroadcastGradientArgs")) is None:
-        return Skip("")
+        return NO_MATCH
     dy, sizes = total.operands[0], axes.operands[total.operands[1].index]
     shape = sizes.producer("tf.Shape")
     x = shape.operands[0] if shape else tf.Fill(sizes, tf.const(0, dy.dtype))
     whole = broadcast(*map(sizes_in, axes.operands))
     if dy.rank != len(whole) or not x.has_rank:
-        return Skip("")
+        return NO_MATCH
     summed = sum_like(tf, dy, x)
     return tf.Reshape(tf.Neg(summed) if negation else summed, op.operands[1])

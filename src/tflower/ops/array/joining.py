@@ -13,7 +13,7 @@ from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY, Shape, total
 from tflower.ir.types import Array
-from tflower.ops.core.builder import Outcome, Size, Skip, TfBuilder
+from tflower.ops.core.builder import NO_MATCH, Outcome, Size, TfBuilder
 from tflower.ops.core.cotangents import part_of, reshape_like
 from tflower.ops.core.registry import Gradients, evaluation, gradient, shape_rule, simplification
 from tflower.ops.core.shapes import (
@@ -61,7 +61,7 @@ def concat_is_v2(tf: TfBuilder, op: Op) -> Outcome:
 def drop_empty_parts(tf: TfBuilder, op: Op) -> Outcome:
     *parts, axis = op.operands
     kept = [x for x in parts if x.shape[axis.item()] != 0] or parts[:1]
-    return kept[0] if len(kept) == 1 else tf.ConcatV2(kept, axis) if kept != parts else Skip("")
+    return kept[0] if len(kept) == 1 else tf.ConcatV2(kept, axis) if kept != parts else NO_MATCH
 
 
 shape_rule("tf.Concat")(lambda axis, *parts: concat_shape(*parts, axis))
@@ -96,7 +96,7 @@ def pack(*parts: Array, axis: int) -> Array:
 @simplification("tf.Pack")
 def pack_of_one(tf: TfBuilder, op: Op) -> Outcome:
     return (
-        tf.ExpandDims(op.operands[0], attribute(op, "axis")) if len(op.operands) == 1 else Skip("")
+        tf.ExpandDims(op.operands[0], attribute(op, "axis")) if len(op.operands) == 1 else NO_MATCH
     )
 
 
@@ -118,7 +118,7 @@ def unpack_of_pack(tf: TfBuilder, op: Op) -> Outcome:
     axis, inner = attribute(op, "axis") % x.rank, x.producer("tf.Pack")
     if inner and attribute(inner, "axis") % x.rank == axis:
         return inner.operands
-    return tf.Squeeze(x, squeeze_dims=[axis]) if len(op.results) == 1 else Skip("")
+    return tf.Squeeze(x, squeeze_dims=[axis]) if len(op.results) == 1 else NO_MATCH
 
 
 @shape_rule("tf.Split")
@@ -155,7 +155,7 @@ def split_v(x: Array, sizes: Array, axis: Array) -> list[Array]:
 
 @simplification("tf.Split", "tf.SplitV")
 def split_into_one(tf: TfBuilder, op: Op) -> Outcome:
-    return op.operands[op.name == "tf.Split"] if len(op.results) == 1 else Skip("")
+    return op.operands[op.name == "tf.Split"] if len(op.results) == 1 else NO_MATCH
 
 
 @shape_rule("tf.Tile")
@@ -173,7 +173,7 @@ def tile(x: Array, multiples: Array) -> Array:
 
 @simplification("tf.Tile")
 def tile_once(tf: TfBuilder, op: Op) -> Outcome:
-    return op.operands[0] if set(op.operands[1].ints()) <= {1} else Skip("")
+    return op.operands[0] if set(op.operands[1].ints()) <= {1} else NO_MATCH
 
 
 shape_rule("tf.ReverseV2")(same_shape)

@@ -8,7 +8,7 @@ from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import Shape
 from tflower.ir.types import Array
-from tflower.ops.core.builder import Outcome, Skip, TfBuilder
+from tflower.ops.core.builder import NO_MATCH, Outcome, TfBuilder
 from tflower.ops.core.cotangents import ungathered, zeros_like
 from tflower.ops.core.registry import (
     Gradients,
@@ -53,19 +53,19 @@ def mirror_pad(x: Array, paddings: Array, *, mode: str) -> Array:
 
 @simplification(*_PADS)
 def drop_idle_pad(tf: TfBuilder, op: Op) -> Outcome:
-    return Skip("") if any(op.operands[1].ints()) else op.operands[0]
+    return NO_MATCH if any(op.operands[1].ints()) else op.operands[0]
 
 
 @simplification("tf.PadV2")
 def pad_with_zero(tf: TfBuilder, op: Op) -> Outcome:
-    return tf.Pad(*op.operands[:2]) if op.operands[2].filled_with() == 0 else Skip("")
+    return tf.Pad(*op.operands[:2]) if op.operands[2].filled_with() == 0 else NO_MATCH
 
 
 @simplification("tf.Pad")
 def merge_pads(tf: TfBuilder, op: Op) -> Outcome:
     x, paddings = op.operands
     if (inner := x.sole_producer("tf.Pad")) is None:
-        return Skip("")
+        return NO_MATCH
     return tf.Pad(inner.operands[0], (paddings.array() + inner.operands[1].array()).tolist())
 
 

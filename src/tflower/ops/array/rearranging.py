@@ -9,7 +9,7 @@ from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY, Shape
 from tflower.ir.types import Array
-from tflower.ops.core.builder import Outcome, Skip, TfBuilder
+from tflower.ops.core.builder import NO_MATCH, Outcome, TfBuilder
 from tflower.ops.core.registry import (
     Gradients,
     decomposition,
@@ -121,18 +121,18 @@ def look_up_in_joined_shards(tf: TfBuilder, op: Op) -> Outcome:
     if len(lookups) < half or any(
         x.operands[2].item() or attribute(x, "batch_dims") for x in lookups
     ):
-        return Skip("")
+        return NO_MATCH
     tables = [x.operands[0] for x in lookups]
     places, ids = (
         _partition_into(op.operands[:half]),
         _partition_into([x.operands[1] for x in lookups]),
     )
     if not (places and ids) or (shard := ids.operands[1]) is not places.operands[1]:
-        return Skip("")
+        return NO_MATCH
     if not counts_up(places.operands[0]):
-        return Skip("")
+        return NO_MATCH
     if {ids.operands[0].rank, shard.rank} != {1} or any(x.constant is None for x in tables):
-        return Skip("")
+        return NO_MATCH
     starts = np.cumsum([0, *(x.size_of(0) for x in tables[:-1])])
     offsets = tf.GatherV2(tf.const(starts, ids.operands[0].dtype), shard, 0)
     return tf.GatherV2(tf.ConcatV2(tables, 0), tf.AddV2(ids.operands[0], offsets), 0)

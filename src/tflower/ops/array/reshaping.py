@@ -10,7 +10,7 @@ import numpy as np
 from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.dims import ANY, Shape, product
 from tflower.ir.types import Array
-from tflower.ops.core.builder import Outcome, Skip, TfBuilder
+from tflower.ops.core.builder import NO_MATCH, Outcome, TfBuilder
 from tflower.ops.core.cotangents import reshape_like, sum_like
 from tflower.ops.core.registry import (
     Gradients,
@@ -148,14 +148,14 @@ def one_constant_reshape(tf: TfBuilder, op: Op) -> Outcome:
         if candidate.has_rank and candidate.shape == op.result.shape:
             return candidate
     if op.name == "tf.Reshape" and op.operands[1].constant is not None and source is x:
-        return Skip("")
+        return NO_MATCH
     try:
         return tf.reshape(source, op.result.shape)
     except Unknown:
         return (
             tf.Reshape(source, op.operands[1])
             if op.name == "tf.Reshape" and source is not x
-            else Skip("")
+            else NO_MATCH
         )
 
 
@@ -181,7 +181,7 @@ def merge_transposes(tf: TfBuilder, op: Op) -> Outcome:
         earlier = inner.operands[1].ints()
         return tf.Transpose(inner.operands[0], [earlier[axis] for axis in axes])
     moved = [axis for axis in axes if x.shape[axis] != 1]
-    return tf.reshape(x, op.result.shape) if moved == sorted(moved) else Skip("")
+    return tf.reshape(x, op.result.shape) if moved == sorted(moved) else NO_MATCH
 
 
 @shape_rule("tf.BroadcastTo")
@@ -196,7 +196,7 @@ def broadcast_to(x: Array, target: Array) -> Array:
 
 @simplification("tf.BroadcastTo")
 def drop_idle_broadcast(tf: TfBuilder, op: Op) -> Outcome:
-    return op.operands[0] if op.operands[0].shape == op.result.shape else Skip("")
+    return op.operands[0] if op.operands[0].shape == op.result.shape else NO_MATCH
 
 
 @shape_rule("tf.BroadcastArgs")

@@ -12,7 +12,7 @@ from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY, Dim, Shape
 from tflower.ir.types import Array
-from tflower.ops.core.builder import Outcome, Skip, TfBuilder
+from tflower.ops.core.builder import NO_MATCH, Outcome, TfBuilder
 from tflower.ops.core.cotangents import placed_in
 from tflower.ops.core.registry import Gradients, evaluation, gradient, shape_rule, simplification
 from tflower.ops.core.shapes import sizes_in, with_rank
@@ -119,7 +119,7 @@ def slice_of_everything(tf: TfBuilder, op: Op) -> Outcome:
                 else index.step == 1 and _length(size, index) == size
             )
             if not is_kept:
-                return Skip("")
+                return NO_MATCH
     return tf.reshape(x, op.result.shape)
 
 
@@ -143,7 +143,7 @@ def plain_slice(x: Array, begin: Array, size: Array) -> Array:
 
 @simplification("tf.Slice")
 def drop_whole_slice(tf: TfBuilder, op: Op) -> Outcome:
-    return op.operands[0] if op.operands[0].shape == op.result.shape else Skip("")
+    return op.operands[0] if op.operands[0].shape == op.result.shape else NO_MATCH
 
 
 @gradient("tf.StridedSlice")

@@ -14,7 +14,7 @@ from tflower.ir.attributes import UNIT, FuncAttr, SymbolRef
 from tflower.ir.core import Block, Op, Region, Value, captured_values
 from tflower.ir.dims import ANY
 from tflower.ir.types import Array, TensorType, Type
-from tflower.ops.core.builder import Outcome, Skip, TfBuilder
+from tflower.ops.core.builder import NO_MATCH, Outcome, TfBuilder
 from tflower.ops.core.registry import Scope, evaluation, nested_kernel, shape_rule, simplification
 from tflower.ops.core.shapes import scalar_shape
 
@@ -219,7 +219,7 @@ def varying_results(op: Op) -> list[int]:
 def with_results(tf: TfBuilder, op: Op, kept: Sequence[int]) -> Outcome:
     """Branches that give only these results. Each of the rest is unused, or does not vary."""
     if len(kept) == len(op.results):
-        return Skip("")
+        return NO_MATCH
     branches = [list(values) for values in yielded(op)]
     for inner, values in zip(op.regions, branches, strict=True):
         inner.blocks[0].terminator.set_operands(values[index] for index in kept)
@@ -242,4 +242,4 @@ evaluation("tf.ToBool")(_is_true)
 @simplification("tf.ToBool")
 def to_bool_as_comparison(tf: TfBuilder, op: Op) -> Outcome:
     [x] = op.operands
-    return Skip("") if x.dtype is types.string and not x.rank else as_boolean(tf, x)
+    return NO_MATCH if x.dtype is types.string and not x.rank else as_boolean(tf, x)

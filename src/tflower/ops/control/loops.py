@@ -8,7 +8,7 @@ from tflower.dialects.tf import WHILE
 from tflower.dialects.tfl import ACTIVATION
 from tflower.ir.core import Block, Op, Value
 from tflower.ops.control.control_flow import all_inputs
-from tflower.ops.core.builder import Outcome, Skip, TfBuilder
+from tflower.ops.core.builder import NO_MATCH, Outcome, TfBuilder
 from tflower.ops.core.registry import simplification
 from tflower.ops.core.semantics import has_effect
 
@@ -81,7 +81,7 @@ def without_carried(tf: TfBuilder, loop: Op, removed: Mapping[int, Value | int])
 
 @simplification(WHILE)
 def drop_invariants(tf: TfBuilder, loop: Op) -> Outcome:
-    return without_carried(tf, loop, found) if (found := invariants(loop)) else Skip("")
+    return without_carried(tf, loop, found) if (found := invariants(loop)) else NO_MATCH
 
 
 @simplification(WHILE)
@@ -103,7 +103,7 @@ def drop_unneeded(tf: TfBuilder, loop: Op) -> Outcome:
         pending += all_inputs(value.op) if value.op else [body.terminator.operands[value.index]]
     removed = {index: x for index, x in enumerate(loop.operands) if index not in needed}
     if not removed:
-        return Skip("")
+        return NO_MATCH
     results = without_carried(tf, loop, removed)
     for op in reversed([*condition, *body]):
         if not op.info.terminator and not has_effect(op) and not any(x.uses for x in op.results):
@@ -120,7 +120,7 @@ def merge_counters(tf: TfBuilder, loop: Op) -> Outcome:
             twin = first.setdefault((initial.constant.key, step), index)
             if twin != index:
                 return without_carried(tf, loop, {index: twin})
-    return Skip("")
+    return NO_MATCH
 
 
 @simplification(WHILE)
@@ -134,4 +134,4 @@ def run_at_most_once(tf: TfBuilder, loop: Op) -> Outcome:
         if not goes_on.item():
             return state
         state = state if is_last else tf.inline(body, state)
-    return Skip("")
+    return NO_MATCH

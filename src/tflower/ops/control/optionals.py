@@ -9,7 +9,7 @@ from tflower.dialects.tf import IF
 from tflower.ir.core import Op, Value
 from tflower.ir.types import Array
 from tflower.ops.control.control_flow import yielded
-from tflower.ops.core.builder import Outcome, Skip, TfBuilder
+from tflower.ops.core.builder import NO_MATCH, NearMiss, Outcome, TfBuilder
 from tflower.ops.core.registry import evaluation, simplification
 from tflower.ops.core.semantics import HANDLES
 from tflower.ops.core.size_sources import Sizes
@@ -45,7 +45,7 @@ def value_of(optional: Optional) -> list[Array]:
 @simplification("tf.OptionalGetValue")
 def unwrap(tf: TfBuilder, op: Op) -> Outcome:
     wrap = op.operands[0].producer("tf.OptionalFromValue")
-    return wrap.operands if wrap and _fits(wrap, op) else Skip("")
+    return wrap.operands if wrap and _fits(wrap, op) else NO_MATCH
 
 
 @simplification("tf.OptionalGetValue")
@@ -54,14 +54,14 @@ def unwrap_from_same_branch(tf: TfBuilder, op: Op) -> Outcome:
     [optional] = op.operands
     earlier = optional.producer(IF)
     if earlier is None or (taken := _branch_taken(op, earlier.operands[0])) is None:
-        return Skip("")
+        return NO_MATCH
     wrap = yielded(earlier)[taken][optional.index].producer("tf.OptionalFromValue")
     sizes = Sizes.before(earlier)
     # LiteRT prepares the branch that is not taken too, so the zeros must have the true sizes.
     if wrap is None or not _fits(wrap, op) or not all(map(sizes.cover, wrap.operands)):
-        return Skip("")
+        return NO_MATCH
     if any(x.dtype in HANDLES for x in wrap.operands):
-        return Skip("")
+        return NearMiss("the optional holds a handle")
     own, other = (earlier.regions[index].blocks[0].terminator for index in (taken, 1 - taken))
     for x in wrap.operands:
         own.set_operands([*own.operands, x])

@@ -16,7 +16,7 @@ from tflower.ir.attributes import Attributes
 from tflower.ir.constants import Constant
 from tflower.ir.core import Block, Op, Unknown, Value
 from tflower.ir.dims import Shape
-from tflower.ir.rewrite import Builder, Outcome, Skip
+from tflower.ir.rewrite import NO_MATCH, Builder, NearMiss, Outcome, Skip
 from tflower.ir.types import ScalarType, TensorType
 from tflower.ops.core.inference import fold, infer
 
@@ -143,13 +143,10 @@ def _values_in(given: Any) -> list[Value]:
     return [given] if isinstance(given, Value) else []
 
 
-_NOT_CONSTANT = Skip("")
-
-
 def infer_and_fold(tf: TfBuilder, op: Op) -> list[Value] | Skip:
     infer(op)
     constants = fold(op)
-    return _NOT_CONSTANT if constants is None else [tf.const(constant) for constant in constants]
+    return NO_MATCH if constants is None else [tf.const(constant) for constant in constants]
 
 
-__all__ = ["Outcome", "Size", "Skip", "TfBuilder", "infer_and_fold"]
+__all__ = ["NO_MATCH", "NearMiss", "Outcome", "Size", "Skip", "TfBuilder", "infer_and_fold"]

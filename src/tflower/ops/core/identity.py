@@ -8,7 +8,7 @@ from tflower.ir.attributes import ShapeAttr
 from tflower.ir.core import Op, Value
 from tflower.ir.symbols import FUNCTION
 from tflower.ir.types import Array, TensorType
-from tflower.ops.core.builder import Outcome, Skip, TfBuilder
+from tflower.ops.core.builder import NO_MATCH, Outcome, Skip, TfBuilder
 from tflower.ops.core.registry import (
     Gradients,
     evaluation,
@@ -95,7 +95,7 @@ def assert_true(condition: Array, *data: Array) -> None:
 
 @simplification("tf.Assert")
 def drop_true_assertion(tf: TfBuilder, op: Op) -> Outcome:
-    return [] if op.operands[0].filled_with() else Skip("")
+    return [] if op.operands[0].filled_with() else NO_MATCH
 
 
 no_gradient("tf.StopGradient")

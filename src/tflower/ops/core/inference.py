@@ -29,7 +29,7 @@ _MOST_GROWN_BYTES = 1 << 30
 _grown_bytes: weakref.WeakKeyDictionary[Block, int] = weakref.WeakKeyDictionary()
 """By each module's block: the size of all that it has folded which no weight accounts for."""
 _FAULTS = (ValueError, IndexError, ArithmeticError)
-MALFORMED = (Error, TypeError, KeyError, AttributeError, *_FAULTS)
+MALFORMED = (Error, *_FAULTS)
 """What a rule may raise on an op that was written by hand, and that no verifier has refused."""
 
 
@@ -127,9 +127,12 @@ def _evaluate_partially(op: Op) -> None:
             operands.append(
                 np.full(value.static_shape, ANY, object) if value.partial is None else value.partial
             )
+    rule = PARTIAL_EVALUATIONS[op.name]
+    if rule is EVALUATIONS.get(op.name) and any(x is None for x in operands):
+        return
     try:
-        outcome = bind(PARTIAL_EVALUATIONS[op.name], op)(*operands)
-    except (Unknown, TypeError, AttributeError, *_FAULTS):
+        outcome = bind(rule, op)(*operands)
+    except (Unknown, TypeError, *_FAULTS):  # NumPy raises TypeError where a symbol will not do.
         return
     for result, partial in zip(
         op.results, outcome if isinstance(outcome, list) else [outcome], strict=True

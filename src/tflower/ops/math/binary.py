@@ -15,7 +15,7 @@ from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import Shape
 from tflower.ir.types import Array
-from tflower.ops.core.builder import Outcome, Skip, TfBuilder
+from tflower.ops.core.builder import NO_MATCH, NearMiss, Outcome, TfBuilder
 from tflower.ops.core.cotangents import broadcasting, conjugate, where, zeros_like
 from tflower.ops.core.registry import (
     COMMUTATIVE,
@@ -131,7 +131,7 @@ def misfits_are_unequal(tf: TfBuilder, op: Op) -> Outcome:
     is_misfit = not attribute(op, "incompatible_shape_error") and op.result.rank < max(
         x.rank for x in op.operands
     )
-    return tf.const(op.name == "tf.NotEqual") if is_misfit else Skip("")
+    return tf.const(op.name == "tf.NotEqual") if is_misfit else NO_MATCH
 
 
 element_wise("tf.AddN", "tf.AccumulateNV2")(common_shape)
@@ -152,9 +152,9 @@ def clamped_to_one_number(tf: TfBuilder, op: Op) -> Outcome:
     """Keras's encoders count into min(max(largest + 1, depth), depth) bins."""
     raised, ceiling = op.operands[0].producer("tf.Maximum"), op.operands[1]
     if raised is None or not op.result.dtype.is_integer or op.result.rank:
-        return Skip("")
+        return NO_MATCH
     floors = (x.item() for x in raised.operands if x.constant is not None)
-    return ceiling if any(floor >= ceiling.item() for floor in floors) else Skip("")
+    return ceiling if any(floor >= ceiling.item() for floor in floors) else NO_MATCH
 
 
 @evaluation("tf.BiasAdd", "tf.BiasAddV1")
@@ -196,24 +196,24 @@ def select_is_select_v2(tf: TfBuilder, op: Op) -> Outcome:
 def select_on_constant(tf: TfBuilder, op: Op) -> Outcome:
     condition, a, b = op.operands
     if (choice := condition.filled_with()) is None:
-        return Skip("")
+        return NO_MATCH
     return _if_whole(a if choice else b, op)
 
 
 def _if_whole(x: Value, op: Op) -> Outcome:
     """`x` may stand for the result only if the other operands did not broadcast it."""
     is_whole = all(other is x or (other.has_rank and not other.rank) for other in op.operands)
-    return x if is_whole or x.shape == op.result.shape else Skip("")
+    return x if is_whole or x.shape == op.result.shape else NearMiss("it may also broadcast")
 
 
 @simplification("tf.Add")
 def add_is_add_v2(tf: TfBuilder, op: Op) -> Outcome:
-    return Skip("") if op.result.dtype.numpy.hasobject else tf.AddV2(*op.operands)
+    return NO_MATCH if op.result.dtype.numpy.hasobject else tf.AddV2(*op.operands)
 
 
 @simplification("tf.Div")
 def float_div_is_real_div(tf: TfBuilder, op: Op) -> Outcome:
-    return Skip("") if op.result.dtype.is_integer else tf.RealDiv(*op.operands)
+    return NO_MATCH if op.result.dtype.is_integer else tf.RealDiv(*op.operands)
 
 
 _NEUTRAL = {
@@ -226,20 +226,20 @@ _NEUTRAL = {
 def constant_goes_right(tf: TfBuilder, op: Op) -> Outcome:
     """Where other rules then look for it: as a neutral operand, a scale, a shift or a bound."""
     a, b = op.operands
-    return tf.rebuild(op, b, a) if a.constant is not None and b.constant is None else Skip("")
+    return tf.rebuild(op, b, a) if a.constant is not None and b.constant is None else NO_MATCH
 
 
 @simplification(*_NEUTRAL)
 def drop_neutral_operand(tf: TfBuilder, op: Op) -> Outcome:
     x, other = op.operands
-    return _if_whole(x, op) if other.filled_with() == _NEUTRAL[op.name] else Skip("")
+    return _if_whole(x, op) if other.filled_with() == _NEUTRAL[op.name] else NO_MATCH
 
 
 @simplification("tf.Pow")
 def small_powers(tf: TfBuilder, op: Op) -> Outcome:
     x, exponent = op.operands
     if exponent.filled_with() != 2 or x.shape != op.result.shape:
-        return Skip("")
+        return NO_MATCH
     return tf.Square(x)
 
 
@@ -289,14 +289,16 @@ def approximate_as_distance(tf: TfBuilder, op: Op) -> Outcome:
 
 
 @partial_evaluation("tf.Maximum", "tf.Minimum")
-def extreme_of_sizes(a: Array, b: Array, *, op: Op) -> Computed:
+def extreme_of_sizes(a: Array | None, b: Array | None, *, op: Op) -> Computed:
+    if a is None or b is None:
+        return None
     least = np.frompyfunc(lesser, 2, 1)(a.astype(object), b.astype(object))
     return least if op.name == "tf.Minimum" else a.astype(object) + b.astype(object) - least
 
 
 @partial_evaluation("tf.SelectV2")
-def select_sizes(condition: None, a: Array, b: Array, *, op: Op) -> Computed:
-    return np.where(op.operands[0].array(), a.astype(object), b.astype(object))
+def select_sizes(condition: None, a: Array | None, b: Array | None, *, op: Op) -> Computed:
+    return np.where(op.operands[0].array(), np.asarray(a, object), np.asarray(b, object))
 
 
 @simplification(
@@ -306,11 +308,11 @@ def compare_sizes(tf: TfBuilder, op: Op) -> Outcome:
     """Unknown sizes compare the same way on every run if they differ by a constant."""
     is_known = all(x.partial is not None or x.constant is not None for x in op.operands)
     if not is_known or all(x.partial is None for x in op.operands):
-        return Skip("")
+        return NO_MATCH
     a, b = (np.array(sizes_in(x), object).reshape(x.static_shape) for x in op.operands)
     gaps = np.asarray(a - b, object)
     if not all(isinstance(gap, int) for gap in gaps.flat):
-        return Skip("")
+        return NO_MATCH
     return tf.rebuild(op, tf.const(gaps.astype(np.int64)), tf.const(0, types.i64))
 
 
@@ -324,7 +326,7 @@ def leave_broadcasting_to_the_op(tf: TfBuilder, op: Op) -> Outcome:
             with contextlib.suppress(ValueError):  # In a branch, shapes that clash are no error.
                 if broadcast_shape(*operands) == op.result.shape:
                     return tf.rebuild(op, *operands)
-    return Skip("")
+    return NO_MATCH
 
 
 no_gradient("tf.FloorDiv", "tf.TruncateDiv")

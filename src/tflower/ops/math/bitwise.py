@@ -10,7 +10,7 @@ from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import Shape
 from tflower.ir.types import Array, ScalarType
-from tflower.ops.core.builder import Outcome, Skip, TfBuilder
+from tflower.ops.core.builder import NO_MATCH, Outcome, Skip, TfBuilder
 from tflower.ops.core.cotangents import broadcasting, zeros_like
 from tflower.ops.core.registry import (
     commutative,
@@ -71,7 +71,7 @@ def drop_idle_bitcast(tf: TfBuilder, op: Op) -> Outcome:
     [x] = op.operands
     if (inner := x.producer("tf.Bitcast")) and inner.operands[0].dtype is op.result.dtype:
         x = inner.operands[0]
-    return x if x.dtype is op.result.dtype else Skip("")
+    return x if x.dtype is op.result.dtype else NO_MATCH
 
 
 def _width(x: Value) -> int:
@@ -104,7 +104,7 @@ def shift_as_product(tf: TfBuilder, op: Op) -> Outcome:
 def shift_as_division(tf: TfBuilder, op: Op) -> Outcome:
     x, amounts = op.operands
     if x.dtype is not types.i64:
-        return Skip("")
+        return NO_MATCH
     amounts = _shift_amounts(tf, amounts)
     powers = tf.const([1 << min(bit, 62) for bit in range(64)], types.i64)
     quotient = tf.FloorDiv(x, tf.GatherV2(powers, amounts, 0))
@@ -116,7 +116,7 @@ def shift_as_division(tf: TfBuilder, op: Op) -> Outcome:
 def bitwise_by_halves(tf: TfBuilder, op: Op) -> Outcome:
     """A 64-bit integer is two 32-bit ones."""
     if _width(op.result) != 64:
-        return Skip("")
+        return NO_MATCH
     halves = (tf.Bitcast(x, type=types.i32) for x in op.operands)
     return tf.Bitcast(tf.call(op.name[3:], *halves)[0], type=op.result.dtype)
 
@@ -125,7 +125,7 @@ def bitwise_by_halves(tf: TfBuilder, op: Op) -> Outcome:
 def bitwise_from_xor(tf: TfBuilder, op: Op) -> Outcome:
     """a + b = (a ^ b) + 2 (a & b). On their halves, that gives all of a & b but its lowest bit."""
     if _width(op.result) == 64:
-        return Skip("")
+        return NO_MATCH
     a, b = op.operands
     if _width(a) < 32:
         [wide] = tf.call(op.name[3:], tf.cast(a, types.i32), tf.cast(b, types.i32))

@@ -9,7 +9,7 @@ from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import Shape
 from tflower.ir.types import Array
-from tflower.ops.core.builder import Outcome, Skip, TfBuilder
+from tflower.ops.core.builder import NO_MATCH, Outcome, TfBuilder
 from tflower.ops.core.cotangents import conjugate, sum_like
 from tflower.ops.core.registry import (
     Computed,
@@ -71,7 +71,7 @@ def one_batch_matmul(tf: TfBuilder, op: Op) -> Outcome:
 def integer_matmul_as_sums(tf: TfBuilder, op: Op) -> Outcome:
     """A product of floats would lose the low digits."""
     if not op.result.dtype.is_integer:
-        return Skip("")
+        return NO_MATCH
     a, b = (
         swap_last_axes(tf, x) if flip else x for x, flip in zip(op.operands, flips(op), strict=True)
     )

@@ -13,7 +13,7 @@ from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY, Shape
 from tflower.ir.types import Array
-from tflower.ops.core.builder import Outcome, Size, Skip, TfBuilder
+from tflower.ops.core.builder import NO_MATCH, Outcome, Size, Skip, TfBuilder
 from tflower.ops.core.cotangents import broadcast_like, conjugate
 from tflower.ops.core.registry import (
     Computed,
@@ -123,7 +123,7 @@ def norm_as_sum(tf: TfBuilder, op: Op) -> Outcome:
 def reduce_nothing(tf: TfBuilder, op: Op) -> Outcome:
     x, axes = op.operands
     if any(x.shape[axis] != 1 for axis in reduced_axes(axes.array(), x.rank)):
-        return Skip("")
+        return NO_MATCH
     return tf.reshape(x, op.result.shape)
 
 
@@ -195,7 +195,7 @@ def sum_axis_by_axis(tf: TfBuilder, op: Op) -> Outcome:
     """For the many axes that TensorFlow's gradient of Tile sums over."""
     x, axes = op.operands
     if x.rank <= _MOST_SUMMED_AXES:
-        return Skip("")
+        return NO_MATCH
     sizes, reduced = tf.sizes(x), reduced_axes(axes.array(), x.rank)
     for axis in reduced:
         outer, inner = tf.product(sizes[:axis]), tf.product(sizes[axis + 1 :])

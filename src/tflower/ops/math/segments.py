@@ -11,7 +11,7 @@ from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY, Shape
 from tflower.ir.types import Array
-from tflower.ops.core.builder import Outcome, Size, Skip, TfBuilder
+from tflower.ops.core.builder import NO_MATCH, Outcome, Size, TfBuilder
 from tflower.ops.core.cotangents import conjugate, where
 from tflower.ops.core.registry import (
     Computed,
@@ -70,7 +70,7 @@ def segments_by_mask(tf: TfBuilder, op: Op) -> Outcome:
     """For the integers that have no builtin. A sum scatters; the rest mask each segment's rows."""
     (x, ids, count), kind = op.operands, UNSORTED[op.name]
     if not x.dtype.is_integer or x.dtype is types.i32:
-        return Skip("")
+        return NO_MATCH
     inner, count = tf.sizes(x)[ids.rank :], tf.Reshape(tf.cast(count, types.i32), [])
     ids = tf.cast(tf.Reshape(ids, [-1]), types.i32)
     x = tf.Reshape(x, [tf.size(ids, 0), *inner])

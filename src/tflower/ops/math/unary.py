@@ -9,7 +9,7 @@ import numpy as np
 
 from tflower.ir.core import Op, Value
 from tflower.ir.types import Array, ScalarType
-from tflower.ops.core.builder import Outcome, Skip, TfBuilder
+from tflower.ops.core.builder import NO_MATCH, NearMiss, Outcome, Skip, TfBuilder
 from tflower.ops.core.cotangents import conjugate, zeros_like
 from tflower.ops.core.registry import (
     Gradients,
@@ -68,14 +68,14 @@ def cast(x: Array, *, DstT: ScalarType) -> Array:
 
 
 @partial_evaluation("tf.Cast")
-def cast_sizes(x: Array) -> Array:
-    return x.astype(object)
+def cast_sizes(x: Array | None) -> Array:
+    return np.asarray(x, object)
 
 
 @simplification("tf.Cast")
 def drop_idle_cast(tf: TfBuilder, op: Op) -> Outcome:
     [x] = op.operands
-    return x if x.dtype is op.result.dtype else Skip("")
+    return x if x.dtype is op.result.dtype else NO_MATCH
 
 
 @simplification("tf.Cast")
@@ -83,20 +83,21 @@ def skip_widening_cast(tf: TfBuilder, op: Op) -> Outcome:
     [x] = op.operands
     inner = x.producer("tf.Cast")
     if inner is None or not (x.dtype.is_integer and inner.operands[0].dtype.is_integer):
-        return Skip("")
-    is_lossless = np.can_cast(inner.operands[0].dtype.numpy, x.dtype.numpy)
-    return tf.cast(inner.operands[0], op.result.dtype) if is_lossless else Skip("")
+        return NO_MATCH
+    if not np.can_cast(inner.operands[0].dtype.numpy, x.dtype.numpy):
+        return NearMiss("the first cast may lose values")
+    return tf.cast(inner.operands[0], op.result.dtype)
 
 
 @simplification("tf.Neg", "tf.LogicalNot")
 def cancel_negations(tf: TfBuilder, op: Op) -> Outcome:
     inner = op.operands[0].producer(op.name)
-    return inner.operands[0] if inner else Skip("")
+    return inner.operands[0] if inner else NO_MATCH
 
 
 @simplification("tf.Round", "tf.Rint")
 def integers_are_round(tf: TfBuilder, op: Op) -> Outcome:
-    return op.operands[0] if op.result.dtype.is_integer else Skip("")
+    return op.operands[0] if op.result.dtype.is_integer else NO_MATCH
 
 
 def log1p(tf: TfBuilder, x: Value) -> Value:

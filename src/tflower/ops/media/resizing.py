@@ -9,7 +9,7 @@ from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY, Shape
 from tflower.ir.types import Array
-from tflower.ops.core.builder import Outcome, Size, Skip, TfBuilder
+from tflower.ops.core.builder import NO_MATCH, Outcome, Size, TfBuilder
 from tflower.ops.core.registry import decomposition, evaluation, shape_rule, simplification
 from tflower.ops.core.shapes import sizes_in, with_rank
 
@@ -102,4 +102,4 @@ def nearest_as_gathers(tf: TfBuilder, op: Op) -> Outcome:
 @simplification("tf.ResizeBilinear", "tf.ResizeNearestNeighbor")
 def drop_idle_resize(tf: TfBuilder, op: Op) -> Outcome:
     images = op.operands[0]
-    return tf.cast(images, op.result.dtype) if images.shape == op.result.shape else Skip("")
+    return tf.cast(images, op.result.dtype) if images.shape == op.result.shape else NO_MATCH

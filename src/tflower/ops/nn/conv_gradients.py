@@ -14,7 +14,7 @@ import numpy as np
 from tflower.dialects.op_defs import attribute
 from tflower.ir.core import Op, Value
 from tflower.ir.types import Array
-from tflower.ops.core.builder import Outcome, Skip, TfBuilder
+from tflower.ops.core.builder import NO_MATCH, Outcome, TfBuilder
 from tflower.ops.core.registry import (
     Gradients,
     decomposition,
@@ -64,7 +64,7 @@ def conv_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
     """On a CPU, TensorFlow's ops for these gradients take neither dilations nor groups."""
     (x, weights), (_, for_images, for_filter) = op.operands, _TRIPLE_OF[op.name]
     if max(attribute(op, "dilations")) > 1 or (x.has_rank and _groups(op) > 1):
-        return Skip("")
+        return NO_MATCH
     return (
         lambda: tf.call(for_images, tf.Shape(x), weights, dy, **op.pick(*WINDOW_ATTRIBUTES))[0],
         lambda: tf.call(for_filter, x, tf.Shape(weights), dy, **op.pick(*WINDOW_ATTRIBUTES))[0],
@@ -76,7 +76,7 @@ def dilation_as_blocks(tf: TfBuilder, op: Op) -> Outcome:
     x, weights = op.operands
     window = Window.of(op, weights.shape[:-2])
     if max(window.dilations) == 1:
-        return Skip("")
+        return NO_MATCH
     rates = enumerate(window.dilations)
     reaches = [tf.Mul(tf.Sub(tf.size(weights, axis), 1), rate) for axis, rate in rates]
     x, paddings, crops = build_channels_last(tf, x, op), [], []
@@ -99,7 +99,7 @@ def dilation_as_blocks(tf: TfBuilder, op: Op) -> Outcome:
 def groups_apart(tf: TfBuilder, op: Op) -> Outcome:
     (x, weights), groups = op.operands, _groups(op)
     if groups == 1:
-        return Skip("")
+        return NO_MATCH
     if x.rank == 4 and weights.shape[2] == 1 and len(set(spatial(op, "strides"))) == 1:
         weights = tf.Reshape(weights, [*tf.sizes(weights)[:2], groups, -1])
         return tf.DepthwiseConv2dNative(x, weights, **op.pick(*WINDOW_ATTRIBUTES))

@@ -15,7 +15,7 @@ from tflower.ir.types import Array
 from tflower.ops.array.slice_updates import update_slice
 from tflower.ops.array.slicing import MASKS, selectors
 from tflower.ops.core.arguments import definition_of
-from tflower.ops.core.builder import Outcome, Size, Skip, TfBuilder
+from tflower.ops.core.builder import NO_MATCH, Outcome, Size, TfBuilder
 from tflower.ops.core.cotangents import conjugate, placed_in, zeros_like
 from tflower.ops.core.registry import (
     Computed,
@@ -145,7 +145,7 @@ def slice_gradient_as_padding(tf: TfBuilder, op: Op) -> Outcome:
     shape, begin, steps = tf.cast(shape, types.i32), tf.cast(begin, types.i32), strides.ints()
     chosen = selectors(op, shape.size_of(0), len(steps))
     if not shape.size_of(0) or any(s.entry >= 0 and steps[s.entry] != 1 for s in chosen):
-        return Skip("")
+        return NO_MATCH
     lengths, starts, sizes = iter(tf.sizes(dy)), list[Size](), list[Size]()
     for selector in chosen:
         length = 1 if selector.kind == "index" else next(lengths)

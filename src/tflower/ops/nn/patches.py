@@ -13,7 +13,7 @@ from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import Shape, product
 from tflower.ir.types import Array
-from tflower.ops.core.builder import Outcome, Size, Skip, TfBuilder
+from tflower.ops.core.builder import NO_MATCH, Outcome, Size, TfBuilder
 from tflower.ops.core.registry import Computed, decomposition, evaluation, shape_rule
 from tflower.ops.core.shapes import merged, sizes_in, with_rank
 from tflower.ops.core.windows import Window, spatial
@@ -133,7 +133,7 @@ def dilation_as_maximum(tf: TfBuilder, op: Op) -> Outcome:
 def max_pool_of_integers(tf: TfBuilder, op: Op) -> Outcome:
     [x] = op.operands
     if not x.dtype.is_integer or attribute(op, "data_format") != "NHWC":
-        return Skip("")
+        return NO_MATCH
     return tf.Max(stacked_patches(tf, x, pool_window(op), lowest(x.dtype.numpy)), 3)
 
 

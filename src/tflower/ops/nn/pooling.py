@@ -9,7 +9,7 @@ import numpy as np
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import Shape
 from tflower.ir.types import Array
-from tflower.ops.core.builder import Outcome, Skip, TfBuilder
+from tflower.ops.core.builder import NO_MATCH, Outcome, Skip, TfBuilder
 from tflower.ops.core.registry import decomposition, evaluation, shape_rule, simplification
 from tflower.ops.core.shapes import with_rank
 from tflower.ops.core.windows import (
@@ -86,7 +86,7 @@ def fix_window(tf: TfBuilder, op: Op) -> Outcome:
 @simplification("tf.MaxPool")
 def maxout_is_reduction(tf: TfBuilder, op: Op) -> Outcome:
     if (group := _channel_group(op)) == 1:
-        return Skip("")
+        return NO_MATCH
     *outer, channels = tf.sizes(op.operands[0])
     return tf.Max(tf.Reshape(op.operands[0], [*outer, tf.FloorDiv(channels, group), group]), 4)
 

@@ -10,7 +10,7 @@ from tflower.dialects.tf_device import CLUSTER, LAUNCH, PARALLEL_EXECUTE, REPLIC
 from tflower.ir import types
 from tflower.ir.core import Op, Value, captured_values
 from tflower.ir.types import TensorType
-from tflower.ops.core.builder import Outcome, Skip, TfBuilder
+from tflower.ops.core.builder import NO_MATCH, Outcome, TfBuilder
 from tflower.ops.core.registry import Scope, nested_kernel, simplification
 from tflower.ops.xla.launches import run_together
 
@@ -45,7 +45,7 @@ def parallel_execute(op: Op, scope: Scope) -> Callable[..., list[Any]]:
 
 @simplification(LAUNCH)
 def drop_empty_launch(tf: TfBuilder, op: Op) -> Outcome:
-    return op.body.terminator.operands if op.body.first is op.body.last else Skip("")
+    return op.body.terminator.operands if op.body.first is op.body.last else NO_MATCH
 
 
 @simplification(CLUSTER)
@@ -60,7 +60,7 @@ def pass_strings_around(tf: TfBuilder, op: Op) -> Outcome:
     returned = list(op.body.terminator.operands)
     kept = [x.index for x in op.results if not bypasses(returned[x.index], x)]
     if len(kept) == len(returned):
-        return Skip("")
+        return NO_MATCH
     op.body.terminator.set_operands(returned[index] for index in kept)
     new = tf.create(CLUSTER, (), [op.results[i].type for i in kept], op.attrs, op.take_regions())
     computed = dict(zip(kept, new.results, strict=True))

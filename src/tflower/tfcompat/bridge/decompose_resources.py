@@ -9,7 +9,7 @@ from tflower.analysis.resource_aliases import is_resource
 from tflower.dialects.tf_device import CLUSTER
 from tflower.ir.core import Op, Value
 from tflower.ir.named_passes import named_pass
-from tflower.ir.rewrite import Outcome, Rewriter, RuleSet, Skip
+from tflower.ir.rewrite import NO_MATCH, Outcome, Rewriter, RuleSet
 from tflower.ir.symbols import functions
 from tflower.ops.core.builder import TfBuilder
 from tflower.ops.core.registry import DECOMPOSITIONS
@@ -66,6 +66,6 @@ def _drop_ordering_token(tf: TfBuilder, op: Op) -> Outcome:
     """The token is a resource that only orders collectives, which XLA does by itself."""
     operands = [value for value in op.operands if not is_resource(value)]
     if len(operands) != len(op.operands) - 1:
-        return Skip("")
+        return NO_MATCH
     attrs = {name: value for name, value in op.attrs.items() if name != "Nordering_token"}
     return tf.create(op.name, operands, [op.result.type], attrs).results

@@ -6,7 +6,7 @@ import numpy as np
 
 from tflower.dialects.op_defs import op_def
 from tflower.ir.core import Op, Unknown, Value
-from tflower.ir.rewrite import Outcome, RuleSet, Skip
+from tflower.ir.rewrite import NO_MATCH, Outcome, RuleSet, Skip
 from tflower.ir.types import held_type
 from tflower.ops.core.builder import TfBuilder
 
@@ -53,7 +53,7 @@ def cancel_inversions(tf: TfBuilder, op: Op) -> Outcome:
 def compose(tf: TfBuilder, op: Op) -> Outcome:
     [x] = op.operands
     if x.op is None or (name := _COMPOSITIONS.get((op.name, x.op.name))) is None:
-        return Skip("")
+        return NO_MATCH
     if op.name == "tf.Square" and not (x.dtype.is_float or x.dtype.name in ("i32", "i64")):
         return Skip("SquaredDifference conjugates, and has no kernel for small integers")
     return _in_place_of(tf, op, name, *x.op.operands, **x.op.pick("incompatible_shape_error"))
@@ -73,7 +73,7 @@ def sub_of_negation(tf: TfBuilder, op: Op) -> Outcome:
 @CANONICAL_FORMS.on("tf.BatchMatMulV2")
 def product_of_matrices(tf: TfBuilder, op: Op) -> Outcome:
     if any(x.rank != 2 or x.dtype.is_complex for x in op.operands):
-        return Skip("")
+        return NO_MATCH
     a, b = (op.attrs.get(name, False) for name in ("adj_x", "adj_y"))
     return _in_place_of(tf, op, "tf.MatMul", *op.operands, transpose_a=a, transpose_b=b)
 
@@ -88,5 +88,5 @@ def use_successor(tf: TfBuilder, op: Op) -> Outcome:
 def shape_from_handle(tf: TfBuilder, op: Op) -> Outcome:
     held = held_type(op.operands[0].type)
     if held is None or not held.is_static:
-        return Skip("")
+        return NO_MATCH
     return tf.const(np.array(held.shape, op.result.dtype.numpy))

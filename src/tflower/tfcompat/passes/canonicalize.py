@@ -14,7 +14,7 @@ from tflower.dialects.tf_device import CLUSTER, LAUNCH
 from tflower.ir.core import Op, Value
 from tflower.ir.diagnostics import error
 from tflower.ir.named_passes import named_pass
-from tflower.ir.rewrite import Outcome, Rewriter, RuleSet, Skip
+from tflower.ir.rewrite import NO_MATCH, Outcome, Rewriter, RuleSet, Skip
 from tflower.ir.symbols import FUNCTION
 from tflower.ir.types import TensorType
 from tflower.ops.control.control_flow import (
@@ -83,7 +83,7 @@ def canonicalize_function(function: Op, max_iterations: int = 10) -> bool:
 
 def _fold(tf: TfBuilder, op: Op) -> Outcome:
     if dialect_of(op) != "tf" or op.regions or op.name.startswith(_NEVER_FOLDED):
-        return Skip("")
+        return NO_MATCH
     stated = [result.type for result in op.results]
     try:
         return infer_and_fold(tf, op)
@@ -99,14 +99,14 @@ def _preserving(rule: _Rule) -> _Rule:
         try:
             outcome = rule(tf, op)
         except MALFORMED:
-            return Skip("")
+            return NO_MATCH
         if isinstance(outcome, Skip):
             return outcome
         values: Sequence[Value] = [outcome] if isinstance(outcome, Value) else outcome
         values = [_standing_in(tf, *pair) for pair in zip(values, op.results, strict=True)]
         cast = values[0].producer("tf.Cast") if op.name == "tf.Cast" else None
         if cast is not None and cast.operands == op.operands:
-            return Skip("")  # It is there for its type alone.
+            return NO_MATCH  # It is there for its type alone.
         placement = placement_attrs(op) if dialect_of(op) == "tf" else {}
         placement.pop("_output_shapes", None)
         for created in tf.created:
@@ -149,7 +149,7 @@ def _drop_unvarying(tf: TfBuilder, op: Op) -> Outcome:
 def _drop_idle_carried(tf: TfBuilder, loop: Op) -> Outcome:
     """The values that a loop does not change, and those that nothing reads."""
     if passes_on_other_values(loop):
-        return Skip("")
+        return NO_MATCH
     condition, body = blocks(loop)
     end, idle = condition.terminator, invariants(loop)
     for index, initial in enumerate(loop.operands):
@@ -157,7 +157,7 @@ def _drop_idle_carried(tf: TfBuilder, loop: Op) -> Outcome:
         if not (is_tested or body.arguments[index].uses or loop.results[index].uses):
             idle[index] = initial
     if not idle:
-        return Skip("")
+        return NO_MATCH
     end.set_operands(x for i, x in enumerate(end.operands) if i - 1 not in idle)
     for index, initial in idle.items():
         for argument in (condition.arguments[index], body.arguments[index]):
@@ -174,7 +174,7 @@ def _call_known_branch(tf: TfBuilder, op: Op) -> Outcome:
 def _drop_satisfied_check(tf: TfBuilder, op: Op) -> Outcome:
     known = op.operands[0].tensor_type.erased
     is_satisfied = _sharpest(known, known.with_shape(op.attrs["shape"].shape)) == known
-    return op.operands[0] if is_satisfied else Skip("")
+    return op.operands[0] if is_satisfied else NO_MATCH
 
 
 def _rules() -> RuleSet[TfBuilder]:

@@ -10,7 +10,7 @@ from tflower.dialects.stablehlo import RETURN
 from tflower.dialects.tf import IF, WHILE
 from tflower.ir.core import Block, Op, Unknown, Value
 from tflower.ir.dims import Dim
-from tflower.ir.rewrite import Outcome, Skip
+from tflower.ir.rewrite import NO_MATCH, Outcome, Skip
 from tflower.ops.control.control_flow import RegionBody, as_boolean, region, yielded
 from tflower.ops.control.loops import blocks
 from tflower.ops.core.builder import TfBuilder
@@ -72,7 +72,7 @@ def unroll_uneven_loop(tf: HloBuilder, loop: Op) -> Outcome:
     """If its number of steps is fixed, each step can have shapes of its own."""
     pairs = zip(loop.operands, loop.results, strict=True)
     is_growing = any(a.tensor_type.shape != b.tensor_type.shape for a, b in pairs)
-    return unrolled(tf, loop) if is_growing or _sizes_follow_the_step(loop) else Skip("")
+    return unrolled(tf, loop) if is_growing or _sizes_follow_the_step(loop) else NO_MATCH
 
 
 def _sizes_follow_the_step(loop: Op) -> bool:
@@ -94,4 +94,4 @@ def unrolled(tf: HloBuilder, loop: Op) -> Outcome:
         if not as_boolean(tf, tf.inline(condition, state)[0]).item():
             return state
         state = tf.inline(body, state)
-    return Skip("")
+    return NO_MATCH

@@ -9,7 +9,7 @@ from tflower.backends.stablehlo.lower.control_flow import repeat
 from tflower.backends.stablehlo.lower.unary import real_type
 from tflower.dialects.op_defs import attribute
 from tflower.ir.core import Op, Value
-from tflower.ir.rewrite import Outcome, Skip
+from tflower.ir.rewrite import NO_MATCH, Outcome
 from tflower.ops.core.cotangents import conjugate
 from tflower.ops.math.matmul import swap_last_axes
 
@@ -88,7 +88,7 @@ def qr_by_reflections(tf: HloBuilder, op: Op) -> Outcome:
 def solve_by_qr(tf: HloBuilder, op: Op) -> Outcome:
     matrix, *rhs = op.operands
     if matrix.dtype.is_float and 0 < matrix.size_of(-1) <= _LARGEST_UNROLLED:
-        return Skip("")
+        return NO_MATCH
     q, r, sign = _householder(tf, _adjoint(tf, matrix) if op.attrs.get("adjoint") else matrix)
     if "Determinant" not in op.name:
         turned = tf.BatchMatMulV2(q, *rhs, adj_x=True) if rhs else _adjoint(tf, q)

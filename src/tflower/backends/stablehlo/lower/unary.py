@@ -8,7 +8,7 @@ from collections.abc import Callable
 from tflower.backends.stablehlo.builder import PREPARATIONS, HloBuilder, lowering
 from tflower.ir import types
 from tflower.ir.core import Op, Value
-from tflower.ir.rewrite import Outcome, Skip
+from tflower.ir.rewrite import NO_MATCH, Outcome
 from tflower.ir.types import ScalarType
 
 _NATIVE = {
@@ -50,7 +50,7 @@ def asinh_by_log1p(tf: HloBuilder, op: Op) -> Outcome:
     """Its decomposition recovers a rounding error, in a way that XLA simplifies away."""
     [x] = op.operands
     if x.dtype.is_complex:
-        return Skip("")
+        return NO_MATCH
     size = tf.Abs(x)
     return tf.Mul(tf.Sign(x), tf.Log1p(tf.AddV2(size, _rise(tf, size))))
 
@@ -87,4 +87,4 @@ def lower_by_formula(tf: HloBuilder, op: Op) -> Outcome:
 
 @PREPARATIONS.on(*_OF_COMPLEX)
 def function_of_complex(tf: HloBuilder, op: Op) -> Outcome:
-    return _OF_COMPLEX[op.name](tf, *op.operands) if op.result.dtype.is_complex else Skip("")
+    return _OF_COMPLEX[op.name](tf, *op.operands) if op.result.dtype.is_complex else NO_MATCH

@@ -9,7 +9,7 @@ from tflower.dialects.op_defs import attribute
 from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY
-from tflower.ir.rewrite import Outcome, RuleSet, Skip
+from tflower.ir.rewrite import NO_MATCH, Outcome, RuleSet
 from tflower.ir.types import ScalarType, TensorType
 
 OTHER_TYPES: RuleSet[TflBuilder] = RuleSet()
@@ -56,7 +56,7 @@ def _retyped(tf: TflBuilder, op: Op, operands: list[Value], dtype: ScalarType) -
 def compute_in_wider_integers(tf: TflBuilder, op: Op) -> Outcome:
     narrow = _data_type(op)
     if narrow not in _WIDER or (narrow is types.i1 and op.name in _NEED_BOOLEANS):
-        return Skip("")
+        return NO_MATCH
     operands = [tf.cast(x, _WIDER[narrow]) if x.dtype is narrow else x for x in op.operands]
     results = _retyped(tf, op, operands, _WIDER[narrow])
     return [tf.cast(new, old.dtype) for new, old in zip(results, op.results, strict=True)]
@@ -66,7 +66,7 @@ def compute_in_wider_integers(tf: TflBuilder, op: Op) -> Outcome:
 def compute_uint64_as_signed(tf: TflBuilder, op: Op) -> Outcome:
     """These ops give the same bits either way."""
     if _data_type(op) is not types.ui64:
-        return Skip("")
+        return NO_MATCH
     operands = [tf.Bitcast(x, type=types.i64) if x.dtype is types.ui64 else x for x in op.operands]
     results = _retyped(tf, op, operands, types.i64)
     return [tf.Bitcast(x, type=types.ui64) if x.dtype is types.i64 else x for x in results]
@@ -76,10 +76,10 @@ def compute_uint64_as_signed(tf: TflBuilder, op: Op) -> Outcome:
 def rearrange_strings_by_position(tf: TflBuilder, op: Op) -> Outcome:
     """The op moves each string's position, and GATHER then fetches the strings."""
     if _data_type(op) is not types.string:
-        return Skip("")
+        return NO_MATCH
     [x] = (value for value in op.operands if value.dtype is types.string)
     if op.name == "tf.GatherV2" and x.rank == 1:
-        return Skip("")
+        return NO_MATCH
     positions = tf.Reshape(tf.Range(0, tf.Size(x), 1), tf.Shape(x))
     moved = _retyped(tf, op, [positions if y is x else y for y in op.operands], types.i32)
     return [tf.GatherV2(tf.Reshape(x, [-1]), indices, 0) for indices in moved]
@@ -116,7 +116,7 @@ def cast_uint64_as_signed(tf: TflBuilder, op: Op) -> Outcome:
             x = tf.SelectV2(tf.Less(x, 2.0**63), x, tf.Sub(x, 2.0**64))
         return tf.Bitcast(tf.cast(x, types.i64), type=dtype)
     if x.dtype is not types.ui64:
-        return Skip("")
+        return NO_MATCH
     signed = tf.cast(tf.Bitcast(x, type=types.i64), dtype)
     if dtype.is_float:
         return tf.SelectV2(tf.Less(signed, 0), tf.AddV2(signed, 2.0**64), signed)
@@ -132,7 +132,7 @@ def divide_int64(tf: TflBuilder, op: Op) -> Outcome:
     """
     a, b = op.operands
     if a.dtype is not types.i64:
-        return Skip("")
+        return NO_MATCH
     if fits_int32(a) and fits_int32(b):
         return tf.cast(getattr(tf, op.name[3:])(tf.int32(a), tf.int32(b)), types.i64)
     if op.name != "tf.FloorDiv":
@@ -150,14 +150,14 @@ def divide_int64(tf: TflBuilder, op: Op) -> Outcome:
 
 @OTHER_TYPES.on("tf.SquaredDifference")
 def square_of_int64_difference(tf: TflBuilder, op: Op) -> Outcome:
-    return tf.Square(tf.Sub(*op.operands)) if op.result.dtype is types.i64 else Skip("")
+    return tf.Square(tf.Sub(*op.operands)) if op.result.dtype is types.i64 else NO_MATCH
 
 
 @OTHER_TYPES.on("tf.Pow")
 def int64_power_by_squaring(tf: TflBuilder, op: Op) -> Outcome:
     x, exponent = op.operands
     if x.dtype is not types.i64:
-        return Skip("")
+        return NO_MATCH
     # Only the powers of -1, 0 and 1 fit past 63, and they depend on the exponent's parity alone.
     exponent = tf.int32(tf.Minimum(exponent, tf.AddV2(tf.FloorMod(exponent, 2), 62)))
     result = tf.OnesLike(x)
@@ -171,6 +171,6 @@ def int64_power_by_squaring(tf: TflBuilder, op: Op) -> Outcome:
 def place_of_int64_extreme(tf: TflBuilder, op: Op) -> Outcome:
     x, axis = op.operands
     if x.dtype is not types.i64:
-        return Skip("")
+        return NO_MATCH
     extreme = (tf.Max if op.name == "tf.ArgMax" else tf.Min)(x, axis, keep_dims=True)
     return tf.ArgMax(tf.int32(tf.Equal(x, extreme)), axis, output_type=op.result.dtype)

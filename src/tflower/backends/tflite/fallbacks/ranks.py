@@ -8,7 +8,7 @@ from collections.abc import Hashable, Sequence
 from tflower.backends.tflite.builder import LOWERINGS, TflBuilder
 from tflower.backends.tflite.fallbacks.dtypes import saturated_int32
 from tflower.ir.core import Op, Value
-from tflower.ir.rewrite import Outcome, RuleSet, Skip
+from tflower.ir.rewrite import NO_MATCH, Outcome, RuleSet
 from tflower.ops.array.slicing import selectors
 from tflower.ops.core.builder import Size
 from tflower.ops.core.registry import ELEMENT_WISE
@@ -46,10 +46,10 @@ def _result_sizes(tf: TflBuilder, op: Op) -> list[Size] | Value:
 @FEWER_AXES.on(*ELEMENT_WISE)
 def merge_axes_that_broadcast_alike(tf: TflBuilder, op: Op) -> Outcome:
     if not LOWERINGS.rules_for(op.name):
-        return Skip("")  # With no builtin, it is refused or goes to Flex whatever its rank.
+        return NO_MATCH  # With no builtin, it is refused or goes to Flex whatever its rank.
     shape, rank = op.result.shape, op.result.rank
     if rank <= _ALWAYS_TAKEN:
-        return Skip("")
+        return NO_MATCH
 
     def pattern(axis: int) -> Hashable:
         sizes = [x.shape[axis - rank] if x.rank >= rank - axis else 1 for x in op.operands]
@@ -76,7 +76,7 @@ def squeeze_afterwards(tf: TflBuilder, op: Op) -> Outcome:
     hidden = {x for x in op.operands if not x.has_rank or x.rank}
     squeeze = next(iter(hidden)).producer("tfl.squeeze") if len(hidden) == 1 else None
     if squeeze is None or squeeze.attrs["squeeze_dims"]:
-        return Skip("")
+        return NO_MATCH
     operands = [squeeze.operands[0] if x in hidden else x for x in op.operands]
     return tf.Squeeze(tf.rebuild(op, *operands)[0])
 
@@ -87,7 +87,7 @@ def merge_axes_that_reduce_alike(tf: TflBuilder, op: Op) -> Outcome:
     reduced, sizes = reduced_axes(axes.array(), x.rank), tf.sizes(x)
     groups = [list(group) for _, group in itertools.groupby(range(x.rank), reduced.__contains__)]
     if x.rank <= _ALWAYS_TAKEN or len(groups) == x.rank:
-        return Skip("")
+        return NO_MATCH
     merged_axes = tf.const([index for index, group in enumerate(groups) if group[0] in reduced])
     [result] = tf.rebuild(op, _merged(tf, x, groups), merged_axes)
     kept = [axis for axis in range(x.rank) if op.result.rank == x.rank or axis not in reduced]
@@ -99,7 +99,7 @@ def transpose_runs_of_axes(tf: TflBuilder, op: Op) -> Outcome:
     """Axes that stay neighbours move as one. If that is not enough, one run moves at a time."""
     x = op.operands[0]
     if x.rank <= _ALWAYS_TAKEN:
-        return Skip("")
+        return NO_MATCH
     order, sizes = [axis % x.rank for axis in op.operands[1].ints()], tf.sizes(x)
     present = [axis for axis in range(x.rank) if x.shape[axis] != 1]
     wanted: list[list[int]] = []
@@ -138,7 +138,7 @@ def _restored(tf: TflBuilder, view: Value, x: Value, axis: int) -> Value:
 @FEWER_AXES.on("tf.ConcatV2")
 def concat_views(tf: TflBuilder, op: Op) -> Outcome:
     if op.result.rank <= _ALWAYS_TAKEN:
-        return Skip("")
+        return NO_MATCH
     parts, axis = op.operands[:-1], op.operands[-1].item() % op.result.rank
     return _restored(tf, tf.ConcatV2([_around(tf, x, axis) for x in parts], 1), parts[0], axis)
 
@@ -147,7 +147,7 @@ def concat_views(tf: TflBuilder, op: Op) -> Outcome:
 def split_view(tf: TflBuilder, op: Op) -> Outcome:
     x, *sizes, axis_value = op.operands[::-1] if op.name == "tf.Split" else op.operands
     if x.rank <= _ALWAYS_TAKEN:
-        return Skip("")
+        return NO_MATCH
     axis = axis_value.item() % x.rank
     view, second = _around(tf, x, axis), tf.const(1)
     parts = tf.rebuild(op, view, *sizes, second) if sizes else tf.rebuild(op, second, view)
@@ -158,7 +158,7 @@ def split_view(tf: TflBuilder, op: Op) -> Outcome:
 def pad_each_axis(tf: TflBuilder, op: Op) -> Outcome:
     x, paddings, *value = op.operands
     if x.rank <= _ALWAYS_TAKEN:
-        return Skip("")
+        return NO_MATCH
     for axis in range(x.rank):
         pair = tf.GatherV2(tf.int32(paddings), [axis], 0)
         if pair.filled_with() != 0:
@@ -171,7 +171,7 @@ def pad_each_axis(tf: TflBuilder, op: Op) -> Outcome:
 def slice_each_axis(tf: TflBuilder, op: Op) -> Outcome:
     x, begin, size = op.operands
     if x.rank <= _ALWAYS_TAKEN:
-        return Skip("")
+        return NO_MATCH
     for axis in range(x.rank):
         if x.shape[axis] != op.result.shape[axis]:
             start, length = (tf.GatherV2(tf.int32(bound), axis, 0) for bound in (begin, size))
@@ -184,7 +184,7 @@ def slice_each_axis(tf: TflBuilder, op: Op) -> Outcome:
 def stride_each_axis(tf: TflBuilder, op: Op) -> Outcome:
     x, *bounds = op.operands
     if x.rank <= _ALWAYS_TAKEN:
-        return Skip("")
+        return NO_MATCH
     axis = 0
     for kind, entry, from_start, to_end in selectors(op, x.rank, bounds[0].size_of(0)):
         if kind == "new":

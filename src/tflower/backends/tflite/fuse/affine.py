@@ -5,11 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from tflower.backends.tflite.builder import FUSIONS, TflBuilder
-from tflower.backends.tflite.fuse.layers import LAYERS, WEIGHTS, open_layer, per_channel
+from tflower.backends.tflite.fuse.layers import LAYERS, WEIGHTS, per_channel, require_open
 from tflower.dialects.tfl import ACTIVATION
 from tflower.ir import types
 from tflower.ir.core import Op, Value
-from tflower.ir.rewrite import Outcome, Skip
+from tflower.ir.rewrite import NO_MATCH, NearMiss, Outcome
 from tflower.ir.types import Array
 from tflower.ops.math.affine import require_movable, scaled_bias, scaled_weights
 
@@ -31,10 +31,11 @@ def fold_into_layer(tf: TflBuilder, op: Op, y: Value, constant: Value) -> Outcom
     """Before: %y = layer(%x, %w, %b); %z = tfl.mul(%y, %c) {RELU}
     After:  %z = layer(%x, %w * %c, %b * %c) {RELU}
     """
-    if (layer := open_layer(y)) is None:
-        return Skip("no layer without an activation feeds this op alone")
+    if (layer := y.producer(*LAYERS)) is None:
+        return NO_MATCH
     if (vector := per_channel(constant, y)) is None:
-        return Skip("the other operand is not one float constant for each channel")
+        return NearMiss("the other operand is not one float constant for each channel")
+    require_open(layer)
     require_movable(op)
     positions, is_reversed, scale = LAYERS[layer.name], y is op.operands[1], None
     with np.errstate(all="ignore"):
@@ -48,7 +49,7 @@ def fold_into_layer(tf: TflBuilder, op: Op, y: Value, constant: Value) -> Outcom
             scale = vector if op.name == "tfl.mul" else 1 / vector
             bias = scaled_bias(_bias(layer), scale)
         else:
-            return Skip("dividing by the layer is not affine")
+            return NearMiss("dividing by the layer is not affine")
     changes = {positions.bias: tf.const(bias)}
     if scale is not None:
         changes[WEIGHTS] = _scaled_weights(tf, layer, scale, positions.output_axis)
@@ -63,17 +64,18 @@ def fold_scale_before_layer(tf: TflBuilder, layer: Op) -> Outcome:
     A shift cannot go the same way: padding would no longer be zero.
     """
     positions = LAYERS[layer.name]
-    scaling = layer.operands[positions.x].sole_producer("tfl.mul")
-    if scaling is None or scaling.attrs[ACTIVATION] != "NONE":
-        return Skip("no plain multiplication feeds this layer alone")
+    scaling = layer.operands[positions.x].producer("tfl.mul")
+    if scaling is None:
+        return NO_MATCH
     x, constant = scaling.operands
     if (scale := per_channel(constant, x)) is None:
-        return Skip("the factor is not one float constant for each channel")
+        return NearMiss("the factor is not one float constant for each channel")
+    require_open(scaling)
     axis = positions.input_axis
     if axis is None:
         axis, scale = positions.output_axis, np.repeat(scale, layer.attrs["depth_multiplier"])
     if layer.operands[WEIGHTS].shape[axis] != len(scale):
-        return Skip("the convolution is grouped")
+        return NearMiss("the convolution is grouped")
     return tf.revised(
         layer, {positions.x: x, WEIGHTS: _scaled_weights(tf, layer, scale, axis)}, layer.result
     )

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from tflower.backends.tflite.builder import FUSIONS, TflBuilder
-from tflower.backends.tflite.fuse.layers import LAYERS
-from tflower.dialects.tfl import ACTIVATION
+from tflower.backends.tflite.fuse.layers import LAYERS, require_open
 from tflower.ir.core import Op
-from tflower.ir.rewrite import Outcome, Skip
+from tflower.ir.rewrite import NearMiss, Outcome
 
 CLAMPS = {"tfl.relu": "RELU", "tfl.relu6": "RELU6", "tfl.relu_n1_to_1": "RELU_N1_TO_1"}
 HOSTS = (
@@ -22,7 +21,7 @@ HOSTS = (
 
 @FUSIONS.on(*CLAMPS)
 def fuse_activation(tf: TflBuilder, op: Op) -> Outcome:
-    host = op.operands[0].sole_producer(*HOSTS)
-    if host is None or host.attrs[ACTIVATION] != "NONE":
-        return Skip("no op that lacks an activation feeds this one alone")
+    if (host := op.operands[0].producer(*HOSTS)) is None:
+        return NearMiss("the op before it cannot take an activation")
+    require_open(host)
     return tf.revised(host, {}, op.result, fused_activation_function=CLAMPS[op.name])

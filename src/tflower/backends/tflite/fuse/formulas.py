@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from tflower.backends.tflite.builder import FORMULAS, PREPARATIONS, TflBuilder
 from tflower.ir.core import Op, Unknown, Value
-from tflower.ir.rewrite import Outcome, Skip
+from tflower.ir.rewrite import NO_MATCH, NearMiss, Outcome
 from tflower.ir.types import Array
 
 _DEEPEST = 6
@@ -110,12 +110,12 @@ def _scaled(tf: TflBuilder, x: Value, factor: float) -> Value:
 def gated_activation(tf: TflBuilder, op: Op, linear: Value, gated: Value) -> Outcome:
     """x times a gate of x, each side scaled by any constants."""
     if linear.constant is not None or gated.constant is not None:
-        return Skip("")
+        return NO_MATCH
     *_, (gate, scale, shift) = _affine_forms(gated)
     clamped, low, high = _clamp(gate)
     erf_like = gate.producer(*_GELUS)
     if erf_like is None and math.isinf(high - low):
-        return Skip("")
+        return NO_MATCH
     for x, factor, offset in _affine_forms(linear):
         if offset or x.shape != op.result.shape:
             break
@@ -131,17 +131,17 @@ def gated_activation(tf: TflBuilder, op: Op, linear: Value, gated: Value) -> Out
             clamped, x, [(high + low) / 2, (high - low) / 6]
         ):
             return _scaled(tf, tf.tfl("hard_swish", x, like=x), factor * scale * (high - low))
-    return Skip("")
+    return NearMiss("the gate is not that of GELU or hard-swish, for the other factor")
 
 
 @PREPARATIONS.on("tf.Mul", "tf.RealDiv", priority=FORMULAS)
 def finish_scaling(tf: TflBuilder, op: Op) -> Outcome:
     """A formula's last factor may come after the product that `gated_activation` matched."""
     if op.operands[0].producer("tf.Mul") is None:
-        return Skip("")
+        return NO_MATCH
     *_, (x, scale, shift) = _affine_forms(op.result)
     is_whole = x.producer("tfl.gelu", "tfl.hard_swish") and x.shape == op.result.shape
-    return x if is_whole and not shift and _close(scale, 1) else Skip("")
+    return x if is_whole and not shift and _close(scale, 1) else NO_MATCH
 
 
 @PREPARATIONS.on("tf.Maximum", "tf.Minimum", priority=FORMULAS)
@@ -151,4 +151,4 @@ def named_clamp(tf: TflBuilder, op: Op) -> Outcome:
         return tf.tfl("relu_n1_to_1", x, like=x)
     if (low, high) == (0, 6):
         return tf.Relu6(x)
-    return tf.Relu(x) if (low, high) == (0, math.inf) else Skip("")
+    return tf.Relu(x) if (low, high) == (0, math.inf) else NO_MATCH

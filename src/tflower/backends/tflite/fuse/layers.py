@@ -8,7 +8,7 @@ import numpy as np
 
 from tflower.dialects.tfl import ACTIVATION
 from tflower.ir import types
-from tflower.ir.core import Op, Value
+from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.types import Array
 from tflower.ops.core.windows import Window
 
@@ -33,10 +33,12 @@ LAYERS = {
 }
 
 
-def open_layer(y: Value) -> Op | None:
-    """The layer that makes `y`, if nothing else uses `y` and no activation has been applied."""
-    layer = y.sole_producer(*LAYERS)
-    return layer if layer and layer.attrs[ACTIVATION] == "NONE" else None
+def require_open(host: Op) -> None:
+    """An op can take on its user's work if it has no other user, and no activation yet."""
+    if host.result.sole_producer(host.name) is None:
+        raise Unknown(f"the result of {host.name} has another use")
+    if host.attrs[ACTIVATION] != "NONE":
+        raise Unknown(f"{host.name} already has an activation")
 
 
 def window_of(conv: Op) -> Window:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from tflower.backends.tflite.builder import FUSIONS, TflBuilder
 from tflower.backends.tflite.fuse.layers import window_of
 from tflower.ir.core import Op
-from tflower.ir.rewrite import LATE, Outcome, Skip
+from tflower.ir.rewrite import LATE, NO_MATCH, NearMiss, Outcome
 
 
 @FUSIONS.on("tfl.conv_2d", "tfl.depthwise_conv_2d", priority=LATE)
@@ -17,9 +17,10 @@ def pad_as_same(tf: TflBuilder, conv: Op) -> Outcome:
 
     Pooling is left alone: its SAME padding is ignored, where a pad's zeros would count.
     """
-    pad = conv.operands[0].producer("tfl.pad")
-    if pad is None or conv.attrs["padding"] != "VALID":
-        return Skip("no padding feeds a VALID convolution")
+    if (pad := conv.operands[0].producer("tfl.pad")) is None:
+        return NO_MATCH
+    if conv.attrs["padding"] != "VALID":
+        return NearMiss("the convolution has padding of its own")
     x, amounts = pad.operands
     batch, *given, channels = map(tuple, amounts.array().tolist())
     same = replace(window_of(conv), padding="SAME")
@@ -29,8 +30,8 @@ def pad_as_same(tf: TflBuilder, conv: Op) -> Outcome:
         or needed is None
         or same.output_sizes(x.shape[1:3]) != conv.result.shape[1:3]
     ):
-        return Skip("SAME padding would give another shape")
+        return NearMiss("SAME padding would give another shape")
     # With the same shape and the same start, any further padding at the end is never read.
     if [before for before, _ in needed] != [before for before, _ in given]:
-        return Skip("SAME padding would shift the windows")
+        return NearMiss("SAME padding would shift the windows")
     return tf.revised(conv, {0: x}, conv.result, padding="SAME")

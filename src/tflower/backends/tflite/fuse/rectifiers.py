@@ -13,7 +13,7 @@ import numpy as np
 from tflower.backends.tflite.builder import PREPARATIONS, RECTIFIERS, TflBuilder
 from tflower.ir import types
 from tflower.ir.core import Op, Unknown, Value
-from tflower.ir.rewrite import Outcome, Skip
+from tflower.ir.rewrite import NO_MATCH, Outcome
 from tflower.ir.types import Array
 from tflower.ops.core.registry import EVALUATIONS
 
@@ -66,7 +66,7 @@ def rectifier(tf: TflBuilder, op: Op) -> Outcome:
     if op.result.dtype is not types.f32 or any(
         operand.constant is not None for operand in op.operands
     ):
-        return Skip("")
+        return NO_MATCH
     for x in dict.fromkeys(_candidates(op.result)):
         if x.type == op.result.type and x.constant is None:
             try:
@@ -80,4 +80,4 @@ def rectifier(tf: TflBuilder, op: Op) -> Outcome:
                 # Delegates expect a slope with no batch axis.
                 slope = slope[0] if slope.ndim == x.rank and len(slope) == 1 else slope
                 return tf.tfl("prelu", x, tf.const(slope), like=x)
-    return Skip("")
+    return NO_MATCH

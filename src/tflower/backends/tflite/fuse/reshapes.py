@@ -8,10 +8,10 @@ import numpy as np
 
 from tflower.backends.tflite.builder import FUSIONS, TflBuilder
 from tflower.backends.tflite.fuse.clamps import CLAMPS
-from tflower.backends.tflite.fuse.layers import open_layer
+from tflower.backends.tflite.fuse.layers import LAYERS, require_open
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import product
-from tflower.ir.rewrite import LATE, Outcome, Skip
+from tflower.ir.rewrite import LATE, NO_MATCH, NearMiss, Outcome
 from tflower.ir.types import Array
 
 _RESHAPES = ("tfl.reshape", "tfl.squeeze", "tfl.expand_dims")
@@ -25,7 +25,7 @@ def merge_reshapes(tf: TflBuilder, op: Op) -> Outcome:
     if source.shape == op.result.shape:
         return source
     return (
-        tf.revised(op, {0: source}, op.result) if inner and op.name == "tfl.reshape" else Skip("")
+        tf.revised(op, {0: source}, op.result) if inner and op.name == "tfl.reshape" else NO_MATCH
     )
 
 
@@ -36,8 +36,10 @@ def keep_dense_axes(tf: TflBuilder, op: Op) -> Outcome:
     """
     dense = op.operands[0].sole_producer("tfl.fully_connected")
     flatten = dense.operands[0].producer("tfl.reshape") if dense else None
-    if dense is None or flatten is None or op.result.shape[-1:] != dense.result.shape[-1:]:
-        return Skip("no dense layer lies between two reshapes that keep its outputs whole")
+    if dense is None or flatten is None:
+        return NO_MATCH
+    if op.result.shape[-1:] != dense.result.shape[-1:]:
+        return NearMiss("the reshape does not keep the dense layer's outputs as its last axis")
     x = tf.reshape(flatten.operands[0], (*op.result.shape[:-1], dense.operands[1].shape[1]))
     return tf.revised(dense, {0: x}, op.result, keep_num_dims=x.rank != 2)
 
@@ -50,15 +52,18 @@ def move_before_reshape(tf: TflBuilder, op: Op) -> Outcome:
     After:  reshape(tfl.add(layer, %c))
     """
     x, *others = op.operands
-    reshape = x.sole_producer(*_RESHAPES)
-    if reshape is None or open_layer(y := reshape.operands[0]) is None:
-        return Skip("no layer feeds this op alone through a reshape")
+    reshape = x.producer(*_RESHAPES)
+    if reshape is None or (layer := (y := reshape.operands[0]).producer(*LAYERS)) is None:
+        return NO_MATCH
+    if x.sole_producer(*_RESHAPES) is None:
+        return NearMiss("the reshape after the layer has another use")
+    require_open(layer)
     if op.result.shape != x.shape:
-        return Skip("broadcasting makes the result larger")
+        return NearMiss("broadcasting makes the result larger")
     changes = {0: y}
     if others:
         if (vector := _per_split_channel(others[0], x, y.size_of(-1))) is None:
-            return Skip("the constant does not follow the layer's channels")
+            return NearMiss("the constant does not follow the layer's channels")
         changes[1] = tf.const(vector)
     return tf.revised(reshape, {0: tf.revised(op, changes, y)}, op.result)
 

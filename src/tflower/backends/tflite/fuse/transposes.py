@@ -13,7 +13,7 @@ import numpy as np
 from tflower.backends.tflite.builder import PREPARATIONS, TRANSPOSES, TflBuilder
 from tflower.dialects.op_defs import attribute
 from tflower.ir.core import Op, Unknown, Value
-from tflower.ir.rewrite import Outcome, Skip
+from tflower.ir.rewrite import NO_MATCH, NearMiss, Outcome
 from tflower.ops.array.reshaping import RESHAPES
 from tflower.ops.core.registry import ELEMENT_WISE
 from tflower.ops.core.shapes import inverse_permutation
@@ -60,9 +60,9 @@ def past_element_wise(tf: TflBuilder, op: Op) -> Outcome:
     After:  transpose(add(%x, %y))
     """
     if op.result.rank != len(axes := _movable(op.operands)):
-        return Skip("")
+        return NO_MATCH
     if any(x.dtype.is_complex for x in (*op.operands, op.result)):
-        return Skip("")  # Complex numbers are transposed as their parts, which would undo this.
+        return NearMiss("complex numbers are transposed as their parts, which would undo this")
     return tf.Transpose(*tf.rebuild(op, *(_untransposed(tf, x, axes) for x in op.operands)), axes)
 
 
@@ -100,7 +100,7 @@ def past_unit_axes(tf: TflBuilder, op: Op) -> Outcome:
     axes = _movable([x])
     before, after = ([i for i, size in enumerate(y.shape) if size != 1] for y in (x, result))
     if [x.shape[i] for i in before] != [result.shape[i] for i in after] or len(after) < 2:
-        return Skip("")
+        return NearMiss("a transpose passes only a reshape that adds or drops axes of size 1")
     source = _untransposed(tf, x, axes)
     if units := [axis for axis, size in enumerate(source.shape) if size == 1]:
         source = tf.Squeeze(source, squeeze_dims=units)
@@ -116,6 +116,6 @@ def past_unit_axes(tf: TflBuilder, op: Op) -> Outcome:
 def shape_before_transpose(tf: TflBuilder, op: Op) -> Outcome:
     """Asking for the shape must not keep a transpose alive."""
     if (transpose := op.operands[0].producer("tf.Transpose")) is None:
-        return Skip("")
+        return NO_MATCH
     x, axes = transpose.operands
     return tf.GatherV2(*tf.rebuild(op, x), [axis % x.rank for axis in axes.ints()], 0)

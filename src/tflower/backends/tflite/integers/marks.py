@@ -9,7 +9,7 @@ from tflower.backends.tflite.integers import schemes
 from tflower.backends.tflite.integers.rules import RULES, Rule
 from tflower.ir import types
 from tflower.ir.core import Op, Unknown, Value
-from tflower.ir.rewrite import Outcome, RuleSet, Skip
+from tflower.ir.rewrite import NO_MATCH, Outcome, RuleSet
 from tflower.ir.types import QuantizedType
 
 QUANTIZATIONS: RuleSet[TflBuilder] = RuleSet()
@@ -29,20 +29,20 @@ def compute_in_integers(tf: TflBuilder, op: Op) -> Outcome:
     """
     [y] = op.operands
     if y.dtype is not types.f32:
-        return Skip("")
+        return NO_MATCH
     return _Region(tf).as_integers(y, schemes.scheme_of(op.result))
 
 
 @QUANTIZATIONS.on("tfl.dequantize")
 def skip_sign_change(tf: TflBuilder, op: Op) -> Outcome:
     source = schemes.before_sign_change(op.operands[0])
-    return Skip("") if source is op.operands[0] else tf.revised(op, {0: source}, op.result)
+    return NO_MATCH if source is op.operands[0] else tf.revised(op, {0: source}, op.result)
 
 
 @QUANTIZATIONS.on("tfl.shape")
 def measure_integers(tf: TflBuilder, op: Op) -> Outcome:
     widening = op.operands[0].producer("tfl.dequantize")
-    return tf.revised(op, {0: widening.operands[0]}, op.result) if widening else Skip("")
+    return tf.revised(op, {0: widening.operands[0]}, op.result) if widening else NO_MATCH
 
 
 def _require_fine_constants(op: Op, inputs: list[Value], output: QuantizedType) -> None:

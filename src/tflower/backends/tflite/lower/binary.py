@@ -5,7 +5,7 @@ from __future__ import annotations
 from tflower.backends.tflite.builder import LOWERINGS, PREPARATIONS, TflBuilder
 from tflower.backends.tflite.builtins import declare_element_wise
 from tflower.ir.core import Op
-from tflower.ir.rewrite import Outcome, Skip
+from tflower.ir.rewrite import NO_MATCH, Outcome
 
 
 def _broadcasts_five_axes(op: Op) -> bool:
@@ -66,7 +66,7 @@ _PLAIN = {
 @PREPARATIONS.on("tf.FloorDiv")
 def floor_of_quotient(tf: TflBuilder, op: Op) -> Outcome:
     """FLOOR_DIV divides in double precision, and fails on a zero divisor."""
-    return tf.Floor(tf.RealDiv(*op.operands)) if op.result.dtype.is_float else Skip("")
+    return tf.Floor(tf.RealDiv(*op.operands)) if op.result.dtype.is_float else NO_MATCH
 
 
 @LOWERINGS.on("tf.Pow")
@@ -75,7 +75,7 @@ def cube(tf: TflBuilder, op: Op) -> Outcome:
     return (
         tf.Mul(tf.Square(x), x)
         if exponent.filled_with() == 3 and x.shape == op.result.shape
-        else Skip("")
+        else NO_MATCH
     )
 
 

@@ -14,7 +14,7 @@ from tflower.backends.tflite.builtins import declare
 from tflower.backends.tflite.complex_pairs import Pair, is_pair, join, split
 from tflower.dialects.op_defs import attribute
 from tflower.ir.core import Op, Value
-from tflower.ir.rewrite import Outcome, Skip
+from tflower.ir.rewrite import NO_MATCH, Outcome, Skip
 from tflower.ops.math.matmul import flips
 
 declare("bitcast")
@@ -22,7 +22,6 @@ declare("complex_abs", "complex<f32> complex<f64>")
 declare("imag", "complex<f32> complex<f64>")
 declare("real", "complex<f32> complex<f64>")
 
-_NOT_COMPLEX = Skip("")
 
 # Ops that treat the real and the imaginary parts alike, and never mix them.
 _PARTWISE = """AddN AddV2 BatchToSpaceND BroadcastTo ConcatV2 Cumsum DepthToSpace Diag DiagPart
@@ -57,7 +56,7 @@ _FORMULAS: dict[str, Callable[..., Pair]] = {
 @PREPARATIONS.on(*(f"tf.{name}" for name in _PARTWISE))
 def apply_to_each_part(tf: TflBuilder, op: Op) -> Outcome:
     if not op.results or not op.results[0].dtype.is_complex:
-        return _NOT_COMPLEX
+        return NO_MATCH
     operands = [split(tf, x) if x.dtype.is_complex else (x, x) for x in op.operands]
     result_types = [pairs.real_type(result) for result in op.results]
     reals, imags = (
@@ -73,14 +72,14 @@ def apply_to_each_part(tf: TflBuilder, op: Op) -> Outcome:
 @PREPARATIONS.on(*_FORMULAS)
 def by_formula(tf: TflBuilder, op: Op) -> Outcome:
     if not op.result.dtype.is_complex:
-        return _NOT_COMPLEX
+        return NO_MATCH
     return join(tf, _FORMULAS[op.name](tf, *(split(tf, z) for z in op.operands)), op.result)
 
 
 @PREPARATIONS.on("tf.MatMul", "tf.BatchMatMulV2")
 def complex_matmul(tf: TflBuilder, op: Op) -> Outcome:
     if not op.result.dtype.is_complex:
-        return _NOT_COMPLEX
+        return NO_MATCH
     flip_a, flip_b = flips(op)
     a, b = (split(tf, z) for z in op.operands)
     if op.name != "tf.MatMul":
@@ -95,7 +94,7 @@ def complex_matmul(tf: TflBuilder, op: Op) -> Outcome:
 @PREPARATIONS.on("tf.Einsum")
 def complex_einsum(tf: TflBuilder, op: Op) -> Outcome:
     if not op.result.dtype.is_complex:
-        return _NOT_COMPLEX
+        return NO_MATCH
 
     def einsum(*parts: Value) -> Value:
         return tf.Einsum(parts, equation=attribute(op, "equation"))
@@ -108,7 +107,7 @@ def complex_einsum(tf: TflBuilder, op: Op) -> Outcome:
 @PREPARATIONS.on("tf.Equal", "tf.NotEqual")
 def complex_equality(tf: TflBuilder, op: Op) -> Outcome:
     if not op.operands[0].dtype.is_complex:
-        return _NOT_COMPLEX
+        return NO_MATCH
     a, b = (split(tf, z) for z in op.operands)
     if op.name == "tf.Equal":
         return tf.LogicalAnd(*map(tf.Equal, a, b))
@@ -121,13 +120,13 @@ def complex_cast(tf: TflBuilder, op: Op) -> Outcome:
     if dtype.is_complex:
         z = split(tf, x) if x.dtype.is_complex else pairs.from_real(tf, pairs.in_float32(tf, x))
         return join(tf, z, op.result)
-    return tf.cast(split(tf, x).real, dtype) if x.dtype.is_complex else _NOT_COMPLEX
+    return tf.cast(split(tf, x).real, dtype) if x.dtype.is_complex else NO_MATCH
 
 
 @PREPARATIONS.on("tf.Complex")
 def broadcast_parts(tf: TflBuilder, op: Op) -> Outcome:
     if is_pair(op.result):
-        return Skip("")
+        return NO_MATCH
     shape = tf.BroadcastArgs(*map(tf.Shape, op.operands))
 
     def widened(part: Value) -> Value:
@@ -140,7 +139,7 @@ def broadcast_parts(tf: TflBuilder, op: Op) -> Outcome:
 @PREPARATIONS.on("tf.Real", "tf.Imag", "tf.ComplexAbs")
 def real_function_of_pair(tf: TflBuilder, op: Op) -> Outcome:
     if not is_pair(op.operands[0]):
-        return Skip("")
+        return NO_MATCH
     z = split(tf, op.operands[0])
     part = z.real if op.name == "tf.Real" else z.imag
     return tf.cast(pairs.magnitude(tf, z) if op.name == "tf.ComplexAbs" else part, op.result.dtype)
@@ -170,7 +169,7 @@ def angle_of_pair(tf: TflBuilder, op: Op) -> Outcome:
 @PREPARATIONS.on("tf.Shape", "tf.Size")
 def shape_of_pair(tf: TflBuilder, op: Op) -> Outcome:
     [z] = op.operands
-    return tf.rebuild(op, split(tf, z).real) if is_pair(z) else _NOT_COMPLEX
+    return tf.rebuild(op, split(tf, z).real) if is_pair(z) else NO_MATCH
 
 
 @LOWERINGS.on("tf.Real", "tf.Imag", "tf.ComplexAbs")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from tflower.backends.tflite.builder import LOWERINGS, TflBuilder
 from tflower.backends.tflite.builtins import declare
 from tflower.ir.core import Op
-from tflower.ir.rewrite import Outcome, Skip
+from tflower.ir.rewrite import NO_MATCH, Outcome
 from tflower.ops.array.diagonals import BUILDERS, SETTERS
 
 declare("matrix_diag", "f32 i8 ui8 i16 i32 i64")
@@ -16,7 +16,7 @@ declare("matrix_set_diag", "f32 i8 ui8 i16 i32 i64")
 def lower_build(tf: TflBuilder, op: Op) -> Outcome:
     diagonal, *rest = op.operands
     if rest and [x.filled_with() for x in rest] != [0, -1, -1, 0]:
-        return Skip("")
+        return NO_MATCH
     return tf.tfl("matrix_diag", diagonal, like=op.result)
 
 
@@ -24,5 +24,5 @@ def lower_build(tf: TflBuilder, op: Op) -> Outcome:
 def lower_replace(tf: TflBuilder, op: Op) -> Outcome:
     x, diagonal, *k = op.operands
     if k and k[0].filled_with() != 0:
-        return Skip("")
+        return NO_MATCH
     return tf.tfl("matrix_set_diag", x, diagonal, like=op.result)

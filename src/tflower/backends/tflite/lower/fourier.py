@@ -18,7 +18,7 @@ from tflower.backends.tflite.builtins import declare
 from tflower.backends.tflite.complex_pairs import Pair, join, split
 from tflower.ir import types
 from tflower.ir.core import Op, Value
-from tflower.ir.rewrite import Outcome, Skip
+from tflower.ir.rewrite import NO_MATCH, Outcome, Skip
 from tflower.ir.types import Array, TensorType
 from tflower.ops.core.builder import Size
 from tflower.ops.math.fourier import (
@@ -186,7 +186,7 @@ def _lengths(tf: TflBuilder, op: Op) -> list[Size]:
 @PREPARATIONS.on(*COMPLEX_TRANSFORMS, *REAL_TRANSFORMS, *INVERSE_REAL_TRANSFORMS)
 def transform_of_nothing(tf: TflBuilder, op: Op) -> Outcome:
     if 0 not in (*op.operands[0].shape, *op.result.shape):
-        return Skip("")
+        return NO_MATCH
     return tf.const(np.zeros(op.result.static_shape), op.result.dtype)
 
 
@@ -203,7 +203,7 @@ def complex_transform(tf: TflBuilder, op: Op) -> Outcome:
 def real_transform(tf: TflBuilder, op: Op) -> Outcome:
     x, (*outer, last) = op.operands[0], _lengths(tf, op)
     if _FITS_BUILTIN in op.attrs:
-        return Skip("")
+        return NO_MATCH
     if _fits_builtin(last) and not outer and op.result.dtype is types.complex64:
         return tf.rebuild(op, *op.operands, **{_FITS_BUILTIN: True})
     z = _real_dft(tf, pairs.in_float32(tf, x), last)

@@ -9,7 +9,7 @@ from tflower.dialects.op_defs import attribute
 from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import can_be_zero
-from tflower.ir.rewrite import Outcome, Skip
+from tflower.ir.rewrite import NO_MATCH, Outcome
 
 declare("concatenation", "f32 i32 i64 i1", options="Concatenation", most_axes=MOST_DELEGATED_AXES)
 declare("pack", "f32 i8:2 ui8 i16:3 i32 i64", options="Pack")
@@ -44,7 +44,7 @@ def unpack_by_splitting(tf: TflBuilder, op: Op) -> Outcome:
     [x], count = op.operands, len(op.results)
     axis, shape = attribute(op, "axis") % x.rank, x.shape
     if count <= 2 or axis == x.rank - 1 or shape[axis] != count or x.is_static:
-        return Skip("")
+        return NO_MATCH
     folded = tf.reshape(x, (*shape[:axis], count * shape[axis + 1], *shape[axis + 2 :]))
     return tf.call("Split", axis, folded, num_split=count)
 

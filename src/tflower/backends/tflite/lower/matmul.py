@@ -7,7 +7,7 @@ from tflower.backends.tflite.builtins import declare, sets
 from tflower.dialects.tfl import ACTIVATION
 from tflower.ir.constants import SMALL, Constant
 from tflower.ir.core import Op, Value
-from tflower.ir.rewrite import LATE, Outcome, Skip
+from tflower.ir.rewrite import LATE, NO_MATCH, Outcome
 from tflower.ops.math.matmul import flips, swap_last_axes
 
 _MOST_AXES = 5
@@ -72,5 +72,5 @@ def absorb_transpose(tf: TflBuilder, op: Op) -> Outcome:
     transpose = y.producer("tf.Transpose")
     swap = [*range(y.rank - 2), y.rank - 1, y.rank - 2]
     if transpose is None or y.dtype.is_complex or transpose.operands[1].ints() != swap:
-        return Skip("")
+        return NO_MATCH
     return tf.rebuild(op, x, transpose.operands[0], adj_y=not flips(op)[1])

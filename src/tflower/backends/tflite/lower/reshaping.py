@@ -7,7 +7,7 @@ from tflower.backends.tflite.builtins import ANY_TYPE, declare, has_axes
 from tflower.dialects.op_defs import attribute
 from tflower.ir import types
 from tflower.ir.core import Op
-from tflower.ir.rewrite import Outcome, Skip
+from tflower.ir.rewrite import NO_MATCH, Outcome
 from tflower.ops.core.shapes import replaced
 
 declare("broadcast_args", "i32 i64")
@@ -34,7 +34,7 @@ def reshape_without_sizes(tf: TflBuilder, op: Op) -> Outcome:
     """Adding or dropping an axis of size 1 needs no target to be computed at run time."""
     (x, target), shape = op.operands, op.result.shape
     if target.constant is not None or op.result.is_static:
-        return Skip("")
+        return NO_MATCH
     for axis, size in enumerate(shape):
         if size == 1 and replaced(shape, axis) == x.shape:
             return tf.tfl("expand_dims", x, tf.const(axis), like=op.result)
@@ -42,7 +42,7 @@ def reshape_without_sizes(tf: TflBuilder, op: Op) -> Outcome:
     for axes in filter(None, [ones, *((axis,) for axis in ones)]):
         if tuple(size for axis, size in enumerate(x.shape) if axis not in axes) == shape:
             return tf.tfl("squeeze", x, like=op.result, squeeze_dims=axes)
-    return Skip("")
+    return NO_MATCH
 
 
 @LOWERINGS.on("tf.Reshape")

@@ -8,7 +8,7 @@ from tflower.backends.tflite.builder import LOWERINGS, PREPARATIONS, TflBuilder
 from tflower.backends.tflite.builtins import declare, has_axes
 from tflower.backends.tflite.fallbacks.dtypes import saturated_int32
 from tflower.ir.core import Op
-from tflower.ir.rewrite import LATE, Outcome, Skip
+from tflower.ir.rewrite import LATE, NO_MATCH, Outcome
 from tflower.ops.array.slicing import Selector, python_index, selectors
 
 declare("slice", "f32 i8:2 ui8 i16:4 i32 i64 i1 string:3", most_axes=5, features={5: has_axes(5)})
@@ -46,7 +46,7 @@ def plain_slice(tf: TflBuilder, op: Op) -> Outcome:
         else:
             kept = range(x.size_of(axis))[index : index + 1 or None]
         if kept.step != 1:
-            return Skip("")
+            return NO_MATCH
         starts.append(kept.start)
         sizes.append(-1 if kept.stop < 0 else len(kept))
     return tf.reshape(tf.Slice(x, starts, sizes), op.result.shape)

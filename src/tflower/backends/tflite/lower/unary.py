@@ -7,7 +7,7 @@ from tflower.backends.tflite.builtins import BUILTINS, Feature, declare_element_
 from tflower.backends.tflite.fallbacks.ranks import MOST_DELEGATED_AXES
 from tflower.ir import types
 from tflower.ir.core import Op
-from tflower.ir.rewrite import LATE, Outcome, Skip
+from tflower.ir.rewrite import LATE, NO_MATCH, Outcome, Skip
 
 
 def _casts(*names: str) -> Feature:
@@ -55,7 +55,7 @@ def lower_unary(tf: TflBuilder, op: Op) -> Outcome:
 def lower_on_integers(tf: TflBuilder, op: Op) -> Outcome:
     [x] = op.operands
     if x.dtype not in (types.i32, types.i64):
-        return Skip("")
+        return NO_MATCH
     if op.name == "tf.Sign":
         return tf.Maximum(tf.Minimum(x, 1), -1)
     return tf.Mul(x, x) if op.name == "tf.Square" else tf.Maximum(x, tf.Neg(x))
@@ -74,5 +74,5 @@ def divide_by_root(tf: TflBuilder, op: Op) -> Outcome:
     [x] = op.operands
     guard = x.producer("tf.AddV2", "tf.Maximum")
     if x.dtype is not types.f32 or (guard and (guard.operands[1].filled_with() or 0) > 0):
-        return Skip("")
+        return NO_MATCH
     return tf.RealDiv(1, tf.Sqrt(x))

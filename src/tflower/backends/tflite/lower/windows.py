@@ -8,7 +8,7 @@ from tflower.backends.tflite.builder import PREPARATIONS, TflBuilder
 from tflower.dialects.tfl import ACTIVATION
 from tflower.ir.attributes import Attributes
 from tflower.ir.core import Op, Unknown
-from tflower.ir.rewrite import LATE, Outcome, Skip
+from tflower.ir.rewrite import LATE, NO_MATCH, Outcome
 from tflower.ops.core.windows import Window, channels_last, in_layout, is_channels_first
 from tflower.ops.math.reduction import lowest
 
@@ -24,7 +24,7 @@ _IMAGES = {
 @PREPARATIONS.on(*_IMAGES, priority=LATE)
 def put_channels_last(tf: TflBuilder, op: Op) -> Outcome:
     if not is_channels_first(op):
-        return Skip("")
+        return NO_MATCH
     operands, images, axes = list(op.operands), _IMAGES[op.name], range(op.result.rank)
     operands[images] = tf.Transpose(operands[images], channels_last(axes, True))
     if images and operands[0].size_of(0) == len(axes):
@@ -43,7 +43,7 @@ def put_channels_last(tf: TflBuilder, op: Op) -> Outcome:
 @PREPARATIONS.on("tf.Conv2D", "tf.DepthwiseConv2dNative", "tf.MaxPool")
 def pad_explicitly(tf: TflBuilder, op: Op) -> Outcome:
     if op.attrs["padding"] != "EXPLICIT":
-        return Skip("")
+        return NO_MATCH
     x, *rest = op.operands
     paddings = np.reshape(op.attrs["explicit_paddings"], (4, 2)).tolist()
     x = tf.PadV2(x, paddings, lowest(x.dtype.numpy) if op.name == "tf.MaxPool" else 0)

@@ -12,7 +12,7 @@ from tflower.backends.tflite.precision.retyping import KEEP_THEIR_TYPES, retype
 from tflower.ir import types
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import Diagnostic, Error, problem
-from tflower.ir.rewrite import Outcome, Rewriter, RuleSet, Skip
+from tflower.ir.rewrite import NO_MATCH, Outcome, Rewriter, RuleSet, Skip
 from tflower.ir.symbols import entry_functions
 from tflower.ops.core.builder import TfBuilder, infer_and_fold
 from tflower.ops.core.registry import DECOMPOSITIONS
@@ -55,7 +55,7 @@ class _Emulator:
             return drop_idle_bitcast(tf, op)
         values = doubles([*op.operands, *op.results])
         if not values or any(x.dtype.is_complex for x in values):
-            return Skip("")
+            return NO_MATCH
         if not isinstance(folded := infer_and_fold(tf, op), Skip):
             return folded
         approximations = [APPROXIMATIONS] if op in self._may_approximate else []
@@ -65,7 +65,7 @@ class _Emulator:
                 if not isinstance(outcome := rule(tf, op), Skip):
                     self.notes = self.notes or [_emulation_note(op)]
                     return outcome
-        return Skip("")
+        return NO_MATCH
 
 
 def _emulation_note(op: Op) -> Diagnostic:

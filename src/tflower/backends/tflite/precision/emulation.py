@@ -12,7 +12,7 @@ from tflower.backends.tflite.precision import bits
 from tflower.dialects.op_defs import attribute
 from tflower.ir import types
 from tflower.ir.core import Op, Value
-from tflower.ir.rewrite import Outcome, RuleSet, Skip
+from tflower.ir.rewrite import NO_MATCH, Outcome, RuleSet
 from tflower.ops.control.control_flow import build_while
 from tflower.ops.core.builder import TfBuilder
 from tflower.ops.math.matmul import BATCH_MATMULS
@@ -124,8 +124,8 @@ def by_formula(tf: TfBuilder, op: Op) -> Outcome:
 def power_as_products(tf: TfBuilder, op: Op) -> Outcome:
     x, exponent = op.operands
     if (count := exponent.filled_with()) not in range(1, _HIGHEST_POWER + 1):
-        return Skip("")
-    return functools.reduce(tf.Mul, [x] * int(count)) if x.shape == op.result.shape else Skip("")
+        return NO_MATCH
+    return functools.reduce(tf.Mul, [x] * int(count)) if x.shape == op.result.shape else NO_MATCH
 
 
 @EMULATIONS.on("tf.Cast")
@@ -135,7 +135,7 @@ def cast_uint64_by_halves(tf: TfBuilder, op: Op) -> Outcome:
         wrapped = tf.SelectV2(tf.Less(x, 2.0**63), x, tf.Sub(x, 2.0**64))
         return tf.Bitcast(tf.cast(wrapped, types.i64), type=types.ui64)
     if x.dtype is not types.ui64:
-        return Skip("")
+        return NO_MATCH
     x = tf.Bitcast(x, type=types.i64)
     low = tf.FloorMod(x, 1 << 32)
     high = tf.cast(tf.Sub(x, low), types.f64)
@@ -163,9 +163,9 @@ def product_as_sum(tf: TfBuilder, op: Op) -> Outcome:
     """Every term is held at once, so this is only for small matrices."""
     flags = ("transpose_a", "transpose_b") if op.name == "tf.MatMul" else ("adj_x", "adj_y")
     if any(x.dtype is not types.f64 for x in op.operands):
-        return Skip("")
+        return NO_MATCH
     if op.operands[1].size_of(-1) * op.operands[1].size_of(-2) > _LARGEST_MATRIX:
-        return Skip("")
+        return NO_MATCH
     a, b = (
         tf.Transpose(x, [*range(x.rank - 2), x.rank - 1, x.rank - 2]) if attribute(op, flag) else x
         for x, flag in zip(op.operands, flags, strict=True)

@@ -17,7 +17,7 @@ from tflower.backends.tflite.precision.kinds import CHOOSERS, MOVERS, ROUNDERS, 
 from tflower.backends.tflite.precision.retyping import SINGLES
 from tflower.ir import types
 from tflower.ir.core import Op, Value
-from tflower.ir.rewrite import Outcome, Skip
+from tflower.ir.rewrite import NO_MATCH, Outcome
 from tflower.ir.types import ScalarType, TensorType
 from tflower.ops.core.builder import TfBuilder
 
@@ -73,7 +73,7 @@ class Narrower:
                 self._study(op)
 
     def narrow(self, tf: TfBuilder, op: Op) -> Outcome:
-        return plan(tf) if (plan := self._plans.pop(op, None)) else Skip("")
+        return plan(tf) if (plan := self._plans.pop(op, None)) else NO_MATCH
 
     def _study(self, op: Op) -> None:
         asked = [self._needs[x] for x in op.results if x in self._needs]
@@ -200,9 +200,9 @@ def _as_type(tf: TfBuilder, x: Value, dtype: ScalarType) -> Value:
 def _skip_widening(op: Op, tf: TfBuilder) -> Outcome:
     cast = op.operands[0].producer("tf.Cast")
     if cast is None or doubles(cast.operands):
-        return Skip("")
+        return NO_MATCH
     if cast.operands[0].dtype.is_complex and not cast.result.dtype.is_complex:
-        return Skip("")
+        return NO_MATCH
     return tf.cast(cast.operands[0], op.result.dtype)
 
 

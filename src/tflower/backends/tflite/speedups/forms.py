@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from tflower.backends.tflite.builder import NO_ACTIVATION, TflBuilder
-from tflower.backends.tflite.fuse.layers import open_layer, per_channel, window_of
+from tflower.backends.tflite.fuse.layers import LAYERS, per_channel, require_open, window_of
 from tflower.backends.tflite.speedups.convolutions import (
     channel_wise,
     first_window,
@@ -22,7 +22,7 @@ from tflower.dialects.tfl import ACTIVATION
 from tflower.ir import types
 from tflower.ir.constants import SMALL
 from tflower.ir.core import Op, Value
-from tflower.ir.rewrite import Outcome, RuleSet, Skip
+from tflower.ir.rewrite import NO_MATCH, NearMiss, Outcome, RuleSet
 from tflower.ops.math.affine import require_movable
 
 FASTER_FORMS: RuleSet[TflBuilder] = RuleSet()
@@ -49,12 +49,12 @@ def split_large_window(tf: TflBuilder, conv: Op) -> Outcome:
     (x, weights, bias), window = conv.operands, window_of(conv)
     _, height, width, channels = weights.static_shape
     if height * width <= _MOST_DEPTHWISE_TAPS or weights.constant is None:
-        return Skip("its window is small, or computed")
+        return NO_MATCH
     if x.shape[3] != channels or channels < _FEWEST_CHANNELS:
-        return Skip("the depthwise kernels would not run the pieces well")
+        return NearMiss("the depthwise kernels would not run the pieces well")
     images, outputs = (np.array([y.size_of(1), y.size_of(2)]) for y in (x, conv.result))
     if not outputs.all():
-        return Skip("its result is empty")
+        return NearMiss("its result is empty")
     pieces = []
     for corner, size in _tiles(height, width):
         starts = first_window(conv) + np.multiply(corner, window.dilations)
@@ -66,7 +66,7 @@ def split_large_window(tf: TflBuilder, conv: Op) -> Outcome:
         pieces.append(tf.revised(conv, operands, conv.result, padding="VALID", **NO_ACTIVATION))
         bias = tf.const(np.zeros(channels, np.float32))
     if not pieces:
-        return Skip("it reads nothing but padding")
+        return NearMiss("it reads nothing but padding")
     total = functools.reduce(lambda a, b: tf.tfl("add", a, b, like=a, **NO_ACTIVATION), pieces)
     assert total.op is not None
     total.op.attrs |= conv.pick(ACTIVATION)
@@ -82,13 +82,13 @@ def scale_and_shift_at_once(tf: TflBuilder, add: Op, scaled: Value, addend: Valu
     """
     mul = scaled.sole_producer("tfl.mul")
     if mul is None or mul.attrs[ACTIVATION] != "NONE":
-        return Skip("no plain multiplication feeds this op alone")
+        return NO_MATCH
     x, factor = mul.operands
     if x.rank != 4 or not x.size_of(1) * x.size_of(2) or x.size_of(3) < _FEWEST_CHANNELS:
-        return Skip("it is not on images with many channels")
+        return NearMiss("it is not on images with many channels")
     scale, shift = per_channel(factor, x), per_channel(addend, x)
     if scale is None or shift is None:
-        return Skip("the constants are not one float for each channel")
+        return NearMiss("the constants are not one float for each channel")
     require_movable(add)
     return channel_wise(tf, x, scale, shift, x.tensor_type, activation=add.attrs[ACTIVATION])
 
@@ -98,13 +98,14 @@ def pool_first(tf: TflBuilder, pool: Op) -> Outcome:
     """Before: average_pool(conv(%x, 1x1 window))
     After:  conv(average_pool(%x), 1x1 window)
     """
-    conv = open_layer(pool.operands[0])
+    conv = pool.operands[0].producer(*LAYERS)
     if conv is None or not is_pointwise(conv) or window_of(conv).strides != (1, 1):
-        return Skip("no pointwise convolution without an activation feeds this op alone")
+        return NO_MATCH
+    require_open(conv)
     if pool.attrs["stride_h"] == pool.attrs["stride_w"] == 1:
-        return Skip("it leaves as many pixels")
+        return NearMiss("it leaves as many pixels")
     if conv.result.size_of(3) < _FEWEST_CHANNELS:
-        return Skip("pooling the input could cost more than the convolution does")
+        return NearMiss("pooling the input could cost more than the convolution does")
     x = conv.operands[0]
     like = x.tensor_type.with_shape((*pool.result.shape[:3], x.shape[3]))
     pooled = tf.revised(pool, {0: x}, like, **NO_ACTIVATION)
@@ -116,10 +117,10 @@ def drop_shift_before_softmax(tf: TflBuilder, softmax: Op) -> Outcome:
     """Adding one number to every score changes nothing, unless it is so large as to round them."""
     add = softmax.operands[0].producer("tfl.add")
     if add is None or add.attrs[ACTIVATION] != "NONE":
-        return Skip("no plain addition feeds it")
+        return NO_MATCH
     scores, shift = add.operands[0], add.operands[1].filled_with()
     if shift is None or not abs(shift) <= 1 or scores.shape != add.result.shape:
-        return Skip("the addend is not one small number")
+        return NearMiss("the addend is not one small number")
     return tf.revised(softmax, {0: scores}, softmax.result)
 
 
@@ -129,10 +130,10 @@ def broadcast_repeated_rows(tf: TflBuilder, op: Op) -> Outcome:
     x, constant = op.operands
     stored = constant.constant
     if stored is None or stored.size <= SMALL or x.dtype is not types.f32:
-        return Skip("it has no large float constant")
+        return NO_MATCH
     if stored.size == stored.shape[-1] or x.shape != op.result.shape:
-        return Skip("the constant is one row, or the result takes its shape from it")
+        return NearMiss("the constant is one row, or the result takes its shape from it")
     rows = stored.array().reshape(-1, stored.shape[-1])
     if any(row.tobytes() != rows[0].tobytes() for row in rows):
-        return Skip("its rows differ")
+        return NearMiss("its rows differ")
     return tf.revised(op, {1: tf.const(rows[0].copy())}, op.result)

@@ -6,7 +6,7 @@ from tflower.backends.tflite.builder import TflBuilder
 from tflower.dialects.tf import WHILE
 from tflower.ir import types
 from tflower.ir.core import Op, Value
-from tflower.ir.rewrite import Outcome, RuleSet, Skip
+from tflower.ir.rewrite import NO_MATCH, NearMiss, Outcome, RuleSet
 from tflower.ops.control.loops import stride
 
 HOISTING: RuleSet[TflBuilder] = RuleSet()
@@ -31,16 +31,16 @@ def project_all_steps(tf: TflBuilder, dense: Op) -> Outcome:
     row, *parameters = dense.operands
     gather = row.producer("tfl.gather")
     if gather is None or gather.attrs["axis"] != 0 or gather.operands[1].rank:
-        return Skip("its input is not one step of a sequence")
+        return NO_MATCH
     sequence, time = gather.operands
     if (loop := _loop_counted_by(time)) is None or dense.block is not time.block:
-        return Skip("the step is not the counter of the loop around it")
+        return NearMiss("the step is not the counter of the loop around it")
     if sequence.parent_block is time.block or sequence.constant is not None:
-        return Skip("the sequence changes in the loop, or is a table")
+        return NearMiss("the sequence changes in the loop, or is a table")
     if row.shape[:-1] != dense.result.shape[:-1]:
-        return Skip("it does not keep the axes of a step")
+        return NearMiss("it does not keep the axes of a step")
     if any(x.constant is None and x.type is not types.none for x in parameters):
-        return Skip("its weights are computed")
+        return NearMiss("its weights are computed")
     assert loop.block is not None
     outside = TflBuilder(loop.block, loop, dense.location)
     # The constants may lie in the body.

@@ -17,7 +17,7 @@ from tflower.backends.tflite.integers import schemes
 from tflower.dialects.tf import CONST
 from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.named_passes import named_pass
-from tflower.ir.rewrite import Outcome, Rewriter, RuleSet, Skip
+from tflower.ir.rewrite import NO_MATCH, Outcome, Rewriter, RuleSet, Skip
 from tflower.ir.symbols import functions
 from tflower.ir.types import QuantizedType
 from tflower.ops.core.builder import infer_and_fold
@@ -73,7 +73,7 @@ def _rewrite(function: Op, rules: RuleSet[TflBuilder]) -> None:
 def _fold(tf: TflBuilder, op: Op) -> Outcome:
     """Other ops keep the types that the IR states."""
     is_known = bool(op.operands) and all(x.constant is not None for x in op.operands)
-    return infer_and_fold(tf, op) if is_known and op.name.startswith("tf.") else Skip("")
+    return infer_and_fold(tf, op) if is_known and op.name.startswith("tf.") else NO_MATCH
 
 
 def _mark(op: Op, exact_width: bool) -> None:
@@ -123,7 +123,7 @@ def _pass_range_on(op: Op) -> Op | None:
 @_TIDYING.on("tf.Identity")
 def skip_identity(tf: TflBuilder, op: Op) -> Outcome:
     [x] = op.operands
-    return x if x.type.erased == op.result.type.erased else Skip("")
+    return x if x.type.erased == op.result.type.erased else NO_MATCH
 
 
 def _moved(tf: TflBuilder, op: Op, x: Value) -> Value:
@@ -134,7 +134,7 @@ def _moved(tf: TflBuilder, op: Op, x: Value) -> Value:
 def move_before_rounding(tf: TflBuilder, op: Op) -> Outcome:
     """The range then stands next to the op that computes with it."""
     if (rounding := op.operands[0].sole_producer(_PER_TENSOR)) is None:
-        return Skip("")
+        return NO_MATCH
     x, *ends = rounding.operands
     moved = _moved(tf, op, x)
     return tf.create(_PER_TENSOR, [moved, *ends], [moved.type.erased], dict(rounding.attrs)).result
@@ -144,7 +144,7 @@ def move_before_rounding(tf: TflBuilder, op: Op) -> Outcome:
 def move_weights_before_mark(tf: TflBuilder, op: Op) -> Outcome:
     mark = _mark_before(op.operands[0])
     if mark is None or mark.operands[0].constant is None:
-        return Skip("")
+        return NO_MATCH
     scheme = schemes.scheme_of(mark.result)
     if scheme.axis is not None and op.name == "tf.Transpose":
         scheme = replace(scheme, axis=op.operands[1].ints().index(scheme.axis))
