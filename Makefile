@@ -4,7 +4,7 @@ INSTALLED := .venv/installed
 
 PEER := .venv-tensorflow
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test test-all lint bench clean
 
 demo: $(INSTALLED)
 	mkdir -p build
@@ -14,6 +14,9 @@ demo: $(INSTALLED)
 
 test: $(INSTALLED)
 	$(BIN)/pytest -q -n auto
+
+test-all: $(INSTALLED)
+	TFLOWER_SAMPLE=all $(BIN)/pytest -q -n auto
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import tarfile
 from dataclasses import dataclass
@@ -7,7 +8,16 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from tests.support.sampling import seed
 from tflower.cli.main import main
+
+
+def pytest_configure():
+    os.environ["TFLOWER_SAMPLE"] = seed()  # Workers inherit it, even if HEAD moves meanwhile.
+
+
+def pytest_terminal_summary(terminalreporter):
+    terminalreporter.write_line(f"To run the same sample of slow cases: TFLOWER_SAMPLE={seed()}")
 
 
 @pytest.fixture(scope="session")

@@ -1,9 +1,8 @@
 """Each op's gradient, on the rows of tests/cases/.
 
-By default a sample runs, with a row for each op. With TFLOWER_ALL_CASES=1, every row runs.
+By default a sample runs, with a row for each op. `make test-all` runs every row.
 """
 
-import os
 import re
 
 import numpy as np
@@ -15,6 +14,7 @@ from tests.support.case import FAMILIES, cases_of
 from tests.support.coverage import ops_in
 from tests.support.gradients import assert_gradients, case_model, case_module, differentiate, run
 from tests.support.running import assert_matches
+from tests.support.sampling import sample
 from tests.support.xla import run_xla
 from tflower.api.derived import DerivedModel
 from tflower.autodiff.activity import is_differentiable
@@ -22,7 +22,6 @@ from tflower.formats import protos
 from tflower.ops.core import registry
 from tflower.runtimes.litert import child as litert_child
 
-ALL_CASES = bool(os.environ.get("TFLOWER_ALL_CASES"))
 REFUSED = re.compile(
     "NonMaxSuppressionV5|CombinedNonMax|Gamma|PreventGradient|SparseReduce(Max|SumSparse)"
     "|(Ragged|Sparse)Bincount|CountSparseOutput|ragged-repacked|datasets-|control_flow-split"
@@ -54,15 +53,6 @@ FOR_THE_ENGINE = re.compile(r"Region$|^tf\.(Stack|TensorArray|TensorList|Optiona
 
 def ops_of(case):
     return ops_in(protos.new("GraphDef").FromString(case.graph))
-
-
-def sample(cases):
-    seen, chosen = set(), []
-    for case in cases:
-        if ALL_CASES or not ops_of(case) <= seen:
-            seen.update(ops_of(case))
-            chosen.append(case)
-    return chosen
 
 
 def has_floats(arrays):
@@ -100,7 +90,7 @@ def test_every_op_from_floats_to_floats_says_what_its_gradient_is():
     stated |= registry.DIFFERENTIABLE_FORMS.roots | registry.DECOMPOSITIONS.roots
     silent = {
         op.name
-        for case in sample(ROWS)
+        for case in sample(ROWS, ops_of)
         if ops_of(case) - {"Const", "Placeholder", *(name[3:] for name in stated)}
         for op in case_module(case).walk()
         if op.name not in stated and not FOR_THE_ENGINE.search(op.name)
@@ -109,7 +99,7 @@ def test_every_op_from_floats_to_floats_says_what_its_gradient_is():
     assert silent == set()
 
 
-@pytest.mark.parametrize("case", sample(SMOOTH), ids=str)
+@pytest.mark.parametrize("case", sample(SMOOTH, ops_of), ids=str)
 def test_derivatives_match_finite_differences(case):
     names, options = " ".join(ops_of(case)), {"order": 2}
     if IN_SINGLE_PRECISION.search(names):
@@ -129,7 +119,9 @@ def test_conventions_are_tensorflows(case):
     assert_matches(found, expected)
 
 
-@pytest.mark.parametrize("case", sample([x for x in ROWS if REFUSED.search(str(x))]), ids=str)
+@pytest.mark.parametrize(
+    "case", sample([x for x in ROWS if REFUSED.search(str(x))], ops_of), ids=str
+)
 def test_an_op_without_a_gradient_is_named(case):
     with pytest.raises(tflower.Error, match=r"no-gradient.*node '.*tf\.\w+ has no gradient"):
         differentiate(case_module(case), case.feeds)
@@ -159,11 +151,16 @@ def converted(model, target):
         return None
 
 
-@pytest.mark.parametrize("case", [x for x in SMOOTH if ALL_CASES or str(x) in LAYERS], ids=str)
+def layer_or_family(case):
+    return {str(case) if str(case) in LAYERS else case.family}
+
+
+@pytest.mark.parametrize("case", sample(SMOOTH, layer_or_family), ids=str)
 @pytest.mark.parametrize(("target", "runner"), [("tflite", run_litert), ("stablehlo", run_xla)])
 def test_a_gradient_converts_where_its_op_does(case, target, runner):
     model, feeds, expected = gradient_model(case)
     if result := converted(model, target):
         assert_matches(runner(result, feeds), expected, 1e-3)
     elif case.family != "varying_windows":  # A filter's size must be fixed.
-        assert ALL_CASES and not converted(case_model(case, int(case.dynamic)), target)
+        assert str(case) not in LAYERS
+        assert not converted(case_model(case, int(case.dynamic)), target)

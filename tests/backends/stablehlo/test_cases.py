@@ -1,10 +1,9 @@
 """The recorded cases, through StableHLO on XLA.
 
 XLA compiles slowly, so by default a sample runs: a case for each op that has a rule of the back
-end's own, and those named in EDGES. With TFLOWER_ALL_CASES=1, every case runs.
+end's own, and those named in EDGES. `make test-all` runs every case.
 """
 
-import os
 import re
 
 import pytest
@@ -13,6 +12,7 @@ import tflower
 from tests.support.case import FAMILIES, cases_of
 from tests.support.coverage import ops_in
 from tests.support.running import assert_matches
+from tests.support.sampling import sample
 from tests.support.xla import run_xla
 from tflower.backends.stablehlo.builder import LOWERINGS, PREPARATIONS
 from tflower.formats import protos
@@ -33,17 +33,13 @@ def is_numeric(case):
     return all(x.dtype.kind not in "OSU" for x in (*case.feeds.values(), *case.expected.values()))
 
 
-def sample(cases):
-    untested = {name[3:] for name in LOWERINGS.roots | PREPARATIONS.roots}
-    for case in cases:
-        ops = ops_in(protos.new("GraphDef").FromString(case.graph))
-        if EDGES.match(str(case)) or not untested.isdisjoint(ops):
-            untested -= ops
-            yield case
+def features(case):
+    ops = ops_in(protos.new("GraphDef").FromString(case.graph))
+    return (ops & WITH_RULES) | ({str(case)} if EDGES.match(str(case)) else set())
 
 
-CASES = [case for family in FAMILIES for case in cases_of(family) if is_numeric(case)]
-CASES = CASES if os.environ.get("TFLOWER_ALL_CASES") else list(sample(CASES))
+WITH_RULES = {name[3:] for name in LOWERINGS.roots | PREPARATIONS.roots}
+CASES = sample([x for family in FAMILIES for x in cases_of(family) if is_numeric(x)], features)
 
 
 def unknown(shape):
