@@ -16,7 +16,7 @@ from pathlib import Path
 
 import atheris
 
-PARSERS = ["dialects", "formats", "graphdef", "ir.text", "tflite.reader", "api.sources"]
+PARSERS = ["dialects", "formats", "frontends", "ir.text"]
 ROOT = Path(__file__).resolve().parent.parent
 MOST_BYTES = 2 << 30
 LIMITS = [

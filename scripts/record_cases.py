@@ -35,6 +35,7 @@ def storable(value):
 
 
 def record(case):
+    fingerprint = case.fingerprint  # Building may change what it covers.
     with tf.Graph().as_default() as graph, v1.Session() as session:
         shapes = case.shapes or [value.shape for value in case.feeds.values()]
         placeholders = [
@@ -45,7 +46,7 @@ def record(case):
         outputs = [tf.identity(result, f"out{index}") for index, result in enumerate(results)]
         values = session.run(outputs, dict(zip(placeholders, case.feeds.values(), strict=True)))
     return {
-        "about": np.array([case.fingerprint, len(values)]),
+        "about": np.array([fingerprint, len(values)]),
         "graph": np.frombuffer(
             graph.as_graph_def().SerializeToString(deterministic=True), np.uint8
         ),

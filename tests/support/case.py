@@ -15,6 +15,7 @@ from dataclasses import KW_ONLY, dataclass
 import numpy as np
 
 from tests import TESTS
+from tests.support.fingerprint import fingerprint
 
 CASES_FOLDER = TESTS / "cases"
 FAMILIES = sorted(path.stem for path in CASES_FOLDER.glob("*.py"))
@@ -47,12 +48,10 @@ class Case:
     def feeds(self):
         return {f"in{index}": np.asarray(value) for index, value in enumerate(self.inputs)}
 
-    @property
+    @functools.cached_property
     def fingerprint(self):
-        """Shows when a case's inputs have changed since it was recorded."""
-        return zlib.crc32(
-            repr([(x.dtype.str, x.shape, x.tolist()) for x in self.feeds.values()]).encode()
-        )
+        """Shows when a case's graph or inputs have changed since it was recorded."""
+        return fingerprint([self.build, self.feeds, self.shapes])
 
     @property
     def graph(self):
