@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING
 from tflower.conversion.reports import ProfileReport, TfliteReport
 from tflower.conversion.tflite_files import imported_as_tfl, is_kept_as_tfl
 from tflower.ir.core import Op
-from tflower.ir.diagnostics import Diagnostic, error, suggestion
-from tflower.ir.pass_manager import Pass
-from tflower.ir.symbols import functions
+from tflower.ir.diagnostics import error
+from tflower.ir.pass_manager import Pass, with_options
 
 if TYPE_CHECKING:
     from tflower.conversion.job import Job
@@ -20,29 +19,25 @@ if TYPE_CHECKING:
 _HEADER = ".h"
 
 
-def _profiles(name: str | None, release: str | None, will_quantize: bool) -> list[Profile]:
-    if name is None and release is None:
-        return []
-    from tflower.devices.profiles import versions
-    from tflower.devices.profiles.named import PROFILES
-
-    if name is not None and name not in PROFILES:
-        hint = suggestion(name, PROFILES, "profiles")
-        raise error("bad-usage", f"there is no profile '{name}'", hint=hint)
-    chosen = [] if name is None else [PROFILES[name]]
-    return chosen + (
-        [] if release is None else [versions.oldest_runtime(str(release), will_quantize)]
-    )
-
-
 class TfliteSteps:
     """With no profile, it only lowers, and imports nothing more."""
 
     def __init__(
         self, job: Job, profile: str | None, oldest_runtime: str | None, will_quantize: bool = False
     ) -> None:
-        self._job, self._profiles = job, _profiles(profile, oldest_runtime, will_quantize)
-        self._is_micro, self._rewritten = profile == "micro", 0
+        self._job, self._is_micro = job, profile == "micro"
+        self._profiles: list[Profile] = []
+        self._first: list[Pass] = []
+        self._last: list[Pass] = []
+        self._rewritten: list[int] = []
+        if profile is not None or oldest_runtime is not None:
+            from tflower.devices.profiles.pipeline import fit_profiles, pin_batches, profiles
+
+            name, release = profile or "", str(oldest_runtime or "")
+            self._profiles = profiles(profile, oldest_runtime, will_quantize)
+            options = {"profile": name, "oldest_runtime": release, "will_quantize": will_quantize}
+            self._first = [with_options(pin_batches, profile=name, is_tfl=is_kept_as_tfl(job))]
+            self._last = [with_options(fit_profiles, counts=self._rewritten, **options)]
         if self._is_micro and job.output.suffix == _HEADER:
             hint = "name it .tflite: the C header is written beside it"
             raise error("bad-usage", f"{job.output} would be both model and header", hint=hint)
@@ -51,26 +46,11 @@ class TfliteSteps:
         """The model as tfl ops, rewritten to fit. A .tflite source has no need of `passes`."""
         job, is_tfl = self._job, is_kept_as_tfl(self._job)
         module = imported_as_tfl(job) if is_tfl else job.imported()
-        if self._profiles:
-            job.run(module, [self.pin_batches])
+        job.run(module, self._first)
         if not is_tfl:
             job.run(job.simplify(module), passes)
-        if self._profiles:
-            job.run(module, [self.fit_profiles])
+        job.run(module, self._last)
         return module
-
-    def pin_batches(self, module: Op) -> list[Diagnostic]:
-        from tflower.devices.profiles.sizes import pin_batches
-        from tflower.frontends.tflite.resizing import settle_shapes
-
-        if (notes := pin_batches(module, self._profiles)) and is_kept_as_tfl(self._job):
-            settle_shapes(module)
-        return notes
-
-    def fit_profiles(self, module: Op) -> None:
-        from tflower.devices.profiles.profile import fit_function
-
-        self._rewritten = sum(fit_function(f, self._profiles) for f in functions(module))
 
     def require_fit(self, module: Op) -> None:
         """For the module that will be written, after any quantization."""
@@ -88,7 +68,7 @@ class TfliteSteps:
 
         report: ProfileReport = {
             "fits": [profile.name for profile in self._profiles],
-            "rewritten_ops": self._rewritten,
+            "rewritten_ops": sum(self._rewritten),
             "oldest_runtime": versions.oldest_runtime_of(module),
         }
         if self._is_micro:

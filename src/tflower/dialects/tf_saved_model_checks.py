@@ -26,6 +26,8 @@ SESSION_INITIALIZER, HANDLE_OF = f"{_PREFIX}session_initializer", f"{_PREFIX}han
 EXPORTED_NAMES, INDEX_PATH = f"{_PREFIX}exported_names", f"{_PREFIX}index_path"
 BOUND_INPUT, INITIALIZER_TYPE = f"{_PREFIX}bound_input", f"{_PREFIX}initializer_type"
 SEMANTICS, UNDER_CONSTRUCTION = f"{_PREFIX}semantics", f"{_PREFIX}under_construction"
+BY_VALUE = "tflower.by_value"
+"""Marks a bound argument that is a variable's value, and no handle to it."""
 
 Faults: TypeAlias = Iterator[tuple[Op, str]]
 
@@ -154,7 +156,7 @@ def _signature_attributes(function: Op, symbols: Mapping[str, Op]) -> Iterator[s
                 if name == INDEX_PATH:
                     yield from _index_path(value)
                 elif name == BOUND_INPUT and side == "arg":
-                    yield from _bound_input(value, inputs[index], symbols)
+                    yield from _bound_input(value, inputs[index], symbols, BY_VALUE in attrs)
                 elif name.startswith(_PREFIX):
                     yield f"unknown tf_saved_model dialect {side} attribute '{name}'"
 
@@ -166,7 +168,9 @@ def _index_path(path: object) -> Iterator[str]:
         yield f"'{INDEX_PATH}' elements should be strings or 64-bit integers"
 
 
-def _bound_input(reference: Any, type: Type, symbols: Mapping[str, Op]) -> Iterator[str]:
+def _bound_input(
+    reference: Any, type: Type, symbols: Mapping[str, Op], by_value: bool
+) -> Iterator[str]:
     if not isinstance(reference, SymbolRef) or reference.nested:
         yield f"'{BOUND_INPUT}' attribute should be a FlatSymbolRefAttr"
     elif (symbol := symbols.get(reference.name)) is None:
@@ -174,6 +178,8 @@ def _bound_input(reference: Any, type: Type, symbols: Mapping[str, Op]) -> Itera
         yield f"'{BOUND_INPUT}' attribute must reference a valid symbol, {found}"
     elif symbol.name not in (ASSET, GLOBAL_TENSOR):
         yield f"'{BOUND_INPUT}' attribute names an unknown symbol operation"
+    elif by_value:
+        return
     elif type != (expected := _bound_type(symbol)) and not _is_imported_handle(type, symbol):
         yield f"bound input with type '{type}' expected to have type '{expected}'"
 

@@ -74,10 +74,10 @@ class Symbol:
         if self is ANY or divisor is ANY or divisor == 0:
             return ANY
         quotient = 1 if self == divisor else self._divided_by(_terms_of(divisor))
-        return _opaque("//", self, divisor) if quotient is None else quotient
+        return _quotient(self, divisor) if quotient is None else quotient
 
     def __rfloordiv__(self, other: Dim) -> Dim:
-        return ANY if self is ANY else _opaque("//", other, self)
+        return ANY if self is ANY else _quotient(other, self)
 
     def __mod__(self, divisor: Dim) -> Dim:
         return self - self // divisor * divisor
@@ -105,10 +105,33 @@ Shape: TypeAlias = tuple[Dim, ...]
 ANY = Symbol()
 
 
+class _Quotient(int):
+    """The number of an unknown that is one size divided by another."""
+
+    operands: tuple[Dim, Dim]
+
+
 @functools.lru_cache(maxsize=4096)
-def _opaque(operation: str, left: Dim, right: Dim) -> Symbol:
+def _quotient(left: Dim, right: Dim) -> Symbol:
     """A result that is no polynomial is a new unknown, but the same one each time."""
-    return Symbol()
+    number = _Quotient(next(_numbers))
+    number.operands = left, right
+    return Symbol({(number,): 1})
+
+
+def formula(dim: Dim, names: dict[int, int]) -> str:
+    """Such as `2*s0+1`. `names` numbers the unknowns as they first appear."""
+
+    def factor(number: int) -> str:
+        if isinstance(number, _Quotient):
+            return "(({})//({}))".format(*(formula(x, names) for x in number.operands))
+        return f"s{names.setdefault(number, len(names))}"
+
+    terms = (
+        "*".join([str(scale)] * (scale != 1 or not term) + sorted(map(factor, term)))
+        for term, scale in _terms_of(dim).items()
+    )
+    return "any" if dim is ANY else "+".join(sorted(terms))
 
 
 def _terms_of(dim: Dim) -> _Terms:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -41,6 +42,23 @@ class Before(NamedTuple):
 
 def pass_name(run: Pass) -> str:
     return run.__name__.replace("_", "-")
+
+
+def with_options(run: Callable[..., Sequence[Diagnostic] | None], **options: object) -> Pass:
+    """A pass's options are its keyword-only parameters."""
+    return functools.update_wrapper(functools.partial(run, **options), run)
+
+
+def pass_flag(run: Pass) -> str:
+    """What runs the pass in `opt`, with the options that it was given."""
+    options = []
+    if isinstance(run, functools.partial):
+        for name, default in (getattr(run.func, "__kwdefaults__", None) or {}).items():
+            if repr(value := run.keywords.get(name, default)) != repr(default):
+                text = ",".join(map(str, value)) if isinstance(value, tuple) else value
+                options.append(f'{name.replace("_", "-")}="{text}"')
+    flag = f"-{pass_name(run)}" + (f"='{' '.join(options)}'" if options else "")
+    return flag.encode("ascii", "backslashreplace").decode().replace("\n", " ")
 
 
 def check_order(passes: Sequence[Pass], order: Sequence[Before]) -> None:
@@ -97,7 +115,7 @@ class PassManager:
                 if state == "fallback" and self._can_start_over:
                     self._skip(name, failure.diagnostics[0])
                 raise
-            self.dump(module, name)
+            self.dump(module, name, run)
 
     @contextmanager
     def _explaining(self, module: Op, name: str) -> Iterator[None]:
@@ -165,10 +183,10 @@ class PassManager:
         finally:
             self.timings.append((name, time.perf_counter() - start))
 
-    def dump(self, module: Op, name: str) -> None:
+    def dump(self, module: Op, name: str, run: Pass | None = None) -> None:
         if self.dump_folder is not None:
-            from tflower.ir.text.printer import to_text
+            from tflower.ir.text.dumps import to_dump
 
             self.dump_folder.mkdir(parents=True, exist_ok=True)
             path = self.dump_folder / f"{len(self.timings):02d}-{name}.mlir"
-            path.write_text(to_text(module, locations=True), encoding="ascii")
+            path.write_text(to_dump(module, pass_flag(run) if run else name), encoding="ascii")

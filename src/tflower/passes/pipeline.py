@@ -29,6 +29,7 @@ PASSES: list[Pass] = [
     simplify,
     remove_dead_state,
 ]
+ALL_PASSES = PASSES
 
 ORDER = [
     Before(executor_to_functional, inline_calls, "an island holds one op, not a function's body"),

@@ -13,7 +13,7 @@ from tflower.ir.types import ScalarType, TensorType
 _MOST_SPELLED_OUT = 100
 
 
-def lower_constants(module: Op) -> None:
+def lower_stablehlo_constants(module: Op) -> None:
     """Also gives TensorFlow's quantized tensors the integer types that store them."""
     for function in entry_functions(module):
         for op in function.walk():

@@ -6,12 +6,17 @@ from collections.abc import Iterable, Sequence
 
 from tflower.dialects.tf_saved_model import bound_inputs, named_inputs, named_outputs, set_outputs
 from tflower.ir.core import Op
-from tflower.ir.symbols import argument_attrs
+from tflower.ir.symbols import argument_attrs, entry_functions
 from tflower.passes.pin_inputs import name_explicitly
 
 
-def order_interface(function: Op, inputs: Sequence[str], outputs: Sequence[str]) -> None:
+def order_interface(module: Op, *, inputs: Sequence[str] = (), outputs: Sequence[str] = ()) -> None:
     """The given names come first, then the others by name, then the variables by name."""
+    for function in entry_functions(module):
+        _order(function, inputs, outputs)
+
+
+def _order(function: Op, inputs: Sequence[str], outputs: Sequence[str]) -> None:
     name_explicitly(function)
     named, bound, attrs = named_inputs(function), bound_inputs(function), argument_attrs(function)
     arguments = [named[name] for name in _ordered(named, inputs)]

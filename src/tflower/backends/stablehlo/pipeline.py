@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import itertools
+
 from tflower.backends.stablehlo import call_module as _call_module  # noqa: F401
 from tflower.backends.stablehlo import lower as _lowerings  # noqa: F401
 from tflower.backends.stablehlo import precision as _precision  # noqa: F401
 from tflower.backends.stablehlo.attention import loop_over_attention_heads
 from tflower.backends.stablehlo.builder import LOWERINGS, PREPARATIONS, HloBuilder
-from tflower.backends.stablehlo.constants import lower_constants
+from tflower.backends.stablehlo.constants import lower_stablehlo_constants
 from tflower.backends.stablehlo.counted_loops import COUNTED_LOOPS
+from tflower.backends.stablehlo.interface import order_interface
 from tflower.backends.stablehlo.lists import concatenate_even_lists
 from tflower.backends.stablehlo.size_arithmetic import PACK_EXPANSION, SIZE_RULES
 from tflower.backends.stablehlo.state import lift_state, require_steady_state
@@ -16,7 +19,7 @@ from tflower.backends.stablehlo.tuning import TUNINGS, unroll_dynamic_loops
 from tflower.backends.stablehlo.unsupported import is_beyond_xla, unsupported
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import Error
-from tflower.ir.pass_manager import Before, Pass, check_order
+from tflower.ir.pass_manager import Before, Pass, check_order, with_options
 from tflower.ir.rewrite import NO_MATCH, Outcome, Rewriter, RuleSet, Skip
 from tflower.ops.core.registry import DECOMPOSITIONS, SIMPLIFICATIONS
 from tflower.passes.drop_checks import drop_checks
@@ -42,21 +45,18 @@ def tf_rules() -> RuleSet[HloBuilder]:
     return rules
 
 
-def prepare(module: Op) -> None:
+def prepare_for_stablehlo(module: Op) -> None:
     """Stores lists as tensors, and decomposes the ops that have no lowering."""
     simplify_with(module, tf_rules(), HloBuilder)
 
 
-def _lowering_pass(tuning: str | None) -> Pass:
-    def lower_to_stablehlo(module: Op) -> None:
-        tuned = [TUNINGS[tuning]] if tuning in TUNINGS else []
-        rewriter = simplifier(RuleSet(tf_rules(), SIZE_RULES, *tuned, LOWERINGS), HloBuilder)
-        rewrite_signatures(module, rewriter)
-        if faults := unsupported(module, rewriter.reasons):
-            raise Error(*faults)
-        rewrite_signatures(module, Rewriter(PACK_EXPANSION, HloBuilder, merge_duplicates=True))
-
-    return lower_to_stablehlo
+def lower_to_stablehlo(module: Op, *, tuning: str = "") -> None:
+    tuned = [TUNINGS[tuning]] if tuning in TUNINGS else []
+    rewriter = simplifier(RuleSet(tf_rules(), SIZE_RULES, *tuned, LOWERINGS), HloBuilder)
+    rewrite_signatures(module, rewriter)
+    if faults := unsupported(module, rewriter.reasons):
+        raise Error(*faults)
+    rewrite_signatures(module, Rewriter(PACK_EXPANSION, HloBuilder, merge_duplicates=True))
 
 
 STATE: list[Pass] = [search_tables, lift_state]
@@ -65,7 +65,7 @@ PREPARATION: list[Pass] = [
     concatenate_even_lists,
     track_list_lengths,
     merge_batch_norms,
-    prepare,
+    prepare_for_stablehlo,
 ]
 _TUNING_PASSES: dict[str | None, list[Pass]] = {
     "cpu": [loop_over_attention_heads],
@@ -75,19 +75,29 @@ _TUNING_PASSES: dict[str | None, list[Pass]] = {
 
 def lowering(tuning: str | None) -> list[Pass]:
     """`tuning` is a compiler or a platform. One that has no rules gets the canonical forms."""
-    return [*_TUNING_PASSES.get(tuning, ()), _lowering_pass(tuning), lower_constants]
+    lower = with_options(lower_to_stablehlo, tuning=tuning) if tuning else lower_to_stablehlo
+    return [*_TUNING_PASSES.get(tuning, ()), lower, lower_stablehlo_constants]
 
 
 def passes(tuning: str | None = None) -> list[Pass]:
     return [*STATE, *PREPARATION, *lowering(tuning), require_steady_state]
 
 
+ALL_PASSES = [order_interface, *passes(), *itertools.chain(*_TUNING_PASSES.values())]
 ORDER = [
     Before(drop_checks, merge_batch_norms, "an assertion's operands would look like second uses"),
-    Before(lift_state, prepare, "a list or a loop must see the values of variables"),
+    Before(lift_state, prepare_for_stablehlo, "a list or a loop must see the values of variables"),
     Before(concatenate_even_lists, track_list_lengths, "it would make each length data"),
-    Before(track_list_lengths, prepare, "lowering a list pads its elements, and forgets lengths"),
-    Before(prepare, lower_constants, "new weights are computed by folding tf ops"),
+    Before(
+        track_list_lengths,
+        prepare_for_stablehlo,
+        "lowering a list pads its elements, and forgets lengths",
+    ),
+    Before(
+        prepare_for_stablehlo,
+        lower_stablehlo_constants,
+        "new weights are computed by folding tf ops",
+    ),
 ]
 
 check_order(passes(), ORDER)

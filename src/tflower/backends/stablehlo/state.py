@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tflower.dialects.tf_saved_model import bound_inputs, named_outputs, set_outputs
+from tflower.dialects.tf_saved_model_checks import BY_VALUE
 from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.diagnostics import Error, problem
@@ -12,6 +13,7 @@ from tflower.ir.types import TensorType
 from tflower.ops.core.builder import TfBuilder
 from tflower.ops.core.registry import DECOMPOSITIONS
 from tflower.passes.resources.lifting import lift_out_of_control_flow
+from tflower.passes.signatures import set_argument_attr
 
 _READ, _ASSIGN = "tf.ReadVariableOp", "tf.AssignVariableOp"
 
@@ -37,6 +39,7 @@ def lift_state(module: Op) -> None:
         outputs = named_outputs(function)
         for argument, name in liftable.items():
             argument.type = symbols[name].attrs["value"].type
+            set_argument_attr(function, argument.index, BY_VALUE, True)
             while name in outputs:
                 name += "'"
             outputs[name] = final[argument]

@@ -38,7 +38,7 @@ def freeze(module: Op, manager: PassManager) -> Frozen:
     tables = state.State(module, graph)
     arguments = _add_inputs(graph, inputs, named_inputs(function))
     arguments |= {x: tables.handle(name, x) for x, name in bound_inputs(function).items()}
-    manager.run(module, pipeline.TO_GRAPHS)
+    manager.run(module, [pipeline.forget_facts, *pipeline.TO_GRAPHS])
     with manager.stage("export"):
         values, effects = graph.splice(function, [arguments[x] for x in function.body.arguments])
         ends = dict(zip(outputs.values(), values, strict=True))

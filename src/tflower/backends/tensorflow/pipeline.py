@@ -23,6 +23,14 @@ def clear_placement(module: Op) -> None:
             op.attrs.pop(name, None)
 
 
+def forget_facts(module: Op) -> None:
+    """As a copy does, so that the graph is the same whether or not verification needed one."""
+    for op in module.walk():
+        blocks = (block for region in op.regions for block in region.blocks)
+        for value in (*op.results, *(x for block in blocks for x in block.arguments)):
+            value.type, value.partial, value.origin = value.type.erased, None, None
+
+
 OPTIMIZATIONS: list[Pass] = [merge_batch_norms, use_kernel_forms, compile_xla_only_ops]
 """They run on the module itself, since a copy forgets which unknown sizes are equal."""
 TO_GRAPHS: list[Pass] = [

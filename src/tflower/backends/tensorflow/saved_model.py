@@ -26,7 +26,7 @@ from tflower.ir.attributes import ShapeAttr
 from tflower.ir.constants import Constant
 from tflower.ir.core import Op, Value
 from tflower.ir.diagnostics import Diagnostic, error
-from tflower.ir.pass_manager import PassManager
+from tflower.ir.pass_manager import Pass, PassManager
 from tflower.ir.symbols import entry_functions
 from tflower.ir.types import held_type
 from tflower.ops.core.builder import TfBuilder
@@ -47,10 +47,19 @@ def give_outputs(module: Op) -> list[Diagnostic]:
     return notes
 
 
-def save(module: Op, folder: Path, manager: PassManager) -> Message:
-    """Uses up the module, and returns the graph that it wrote."""
+def move_constants_to_variables(module: Op) -> None:
     is_large = state.constant_bytes(module) > _SHARE_FOR_WEIGHTS * state.LARGEST_MESSAGE
     state.move_constants_to_variables(module, weights_too=is_large)
+
+
+OPTIMIZATIONS: list[Pass] = [*pipeline.OPTIMIZATIONS, give_outputs]
+_BEFORE_GRAPHS: list[Pass] = [pipeline.forget_facts, move_constants_to_variables]
+ALL_PASSES = [*OPTIMIZATIONS, *_BEFORE_GRAPHS, *pipeline.TO_GRAPHS]
+
+
+def save(module: Op, folder: Path, manager: PassManager) -> Message:
+    """Uses up the module, and returns the graph that it wrote."""
+    manager.run(module, _BEFORE_GRAPHS)
     saved_model = protos.new("SavedModel", saved_model_schema_version=1)
     meta_graph = saved_model.meta_graphs.add(meta_info_def={"tags": ["serve"]})
     graph, signatures = MainGraph(), entry_functions(module)

@@ -158,6 +158,7 @@ def passes(
     return [variants.get(run, run) for run in PASSES if run not in left_out]
 
 
+ALL_PASSES = [*PASSES, *passes(allow_flex=True, allow_float32=True, for_integers=True)]
 ORDER = [
     Before(drop_checks, prepare, "an assertion's operands would look like second uses"),
     Before(

@@ -20,14 +20,19 @@ _PIPELINE_FLAGS = ("pass-pipeline", "p")
 
 class _Command(llvm_flags.LlvmCommand):
     def format_epilog(self, context: click.Context, formatter: click.HelpFormatter) -> None:
-        from tflower.tfcompat.opt.catalogue import all_passes, options_of, summary
+        from tflower.tfcompat.opt import catalogue
 
-        rows = []
-        for name, run in all_passes().items():
-            offered = ", ".join(options_of(run))
-            rows.append((f"--{name}", summary(run) + (offered and f" Options: {offered}.")))
-        with formatter.section("Passes"):
-            formatter.write_dl(rows)
+        for title, passes in (
+            ("Passes", catalogue.all_passes()),
+            ("Passes of convert, which replay its --dump-ir files", catalogue.conversion_passes()),
+        ):
+            rows = []
+            for name, run in passes.items():
+                offered = ", ".join(catalogue.options_of(run))
+                text = catalogue.summary(run) + (offered and f" Options: {offered}.")
+                rows.append((f"--{name}", text.strip()))
+            with formatter.section(title):
+                formatter.write_dl(rows)
 
 
 @click.command(cls=_Command, context_settings={"ignore_unknown_options": True})

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from tflower.backends.tensorflow import pipeline
-from tflower.backends.tensorflow.saved_model import copy_assets, give_outputs, save
+from tflower.backends.tensorflow.saved_model import OPTIMIZATIONS, copy_assets, save
 from tflower.conversion.graph_report import before_and_after
 from tflower.conversion.job import Job
 from tflower.conversion.reports import GraphReport, describe_signatures
@@ -18,7 +17,7 @@ FILE_NAME = "saved_model"
 def convert(job: Job, settings: Settings) -> GraphReport:
     folder = job.new_folder()
     module = job.simplify(job.imported())
-    job.run(module, [*pipeline.OPTIMIZATIONS, give_outputs])
+    job.run(module, OPTIMIZATIONS)
     signatures = describe_signatures(module)
     graph_def = save(module.clone({}) if job.verifier else module, folder, job.manager)
     with os_errors("read", job.model.path):

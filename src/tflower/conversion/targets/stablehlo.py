@@ -17,6 +17,7 @@ from tflower.dialects.tf_saved_model import named_inputs, named_outputs, signatu
 from tflower.formats.files import write_arrays
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import error, suggestion
+from tflower.ir.pass_manager import with_options
 from tflower.ir.symbols import entry_functions, symbol_table
 from tflower.runtimes.xla.runtime import Xla
 
@@ -31,8 +32,8 @@ def convert(job: Job, settings: StablehloSettings) -> StablehloReport:
     version, file = _artifact_version(job.output, stablehlo_version), job.new_file()
     module = job.simplify(job.imported([job.model.only_signature()]))
     [function] = entry_functions(module)
-    order_interface(function, list(job.model.shapes), job.model.outputs)
-    job.run(module, pipeline.passes(tune_for))
+    names = {"inputs": tuple(job.model.shapes), "outputs": tuple(job.model.outputs)}
+    job.run(module, [with_options(order_interface, **names), *pipeline.passes(tune_for)])
     symbols = symbol_table(module)
     initial = {x: symbols[x].attrs["value"].array() for x in state_arguments(function).values()}
     with job.manager.stage("write"):

@@ -14,6 +14,7 @@ from tflower.ir.diagnostics import Error
 from tflower.ir.locations import Location
 from tflower.ir.symbols import MODULE, new_module
 from tflower.ir.text.attribute_parser import RESOURCES, AttributeParser
+from tflower.ir.text.dumps import FACTS, take_facts
 from tflower.ir.text.scanner import NAME
 from tflower.ir.types import Type
 
@@ -23,10 +24,14 @@ _ALIAS = re.compile(r"([#!][A-Za-z_][\w$]*)\s*=", re.ASCII)
 _LOCATION_ALIAS = re.compile(r"^(#[A-Za-z_][\w$]*)\s*=\s*loc(?=\()", re.ASCII | re.MULTILINE)
 
 
-def parse(text: str, filename: str = "-") -> Op:
+def parse(text: str, filename: str = "-", *, believe_facts: bool = False) -> Op:
+    """The facts in a dump are for replaying it. A model is never converted on their word."""
     parser = Parser(text, filename)
     try:
-        return parser.module()
+        module = parser.module()
+        if FACTS in text or believe_facts:
+            take_facts(module, believe=believe_facts)
+        return module
     except RecursionError:
         raise parser.error("the text is nested too deeply") from None
 

@@ -35,7 +35,7 @@ class Accelerator:
     compilations: int = 0
 
     def compile(self, function: Op) -> Callable[..., list[Array]]:
-        passes = [pipeline.prepare, *pipeline.lowering(self.device.platform)]
+        passes = [pipeline.prepare_for_stablehlo, *pipeline.lowering(self.device.platform)]
         PassManager().run(module_of(function), passes)
         weights = list(map(self._placed, _weights_to_arguments(function)))
         executable = self.device.compile(writer.text_of(function).encode())

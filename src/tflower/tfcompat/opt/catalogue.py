@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import importlib
 import pkgutil
 import re
@@ -11,10 +10,18 @@ from typing import Any
 
 from tflower.ir.diagnostics import Error, error, suggestion
 from tflower.ir.named_passes import NAMED_PASSES, PassWithOptions
-from tflower.ir.pass_manager import Pass
+from tflower.ir.pass_manager import Pass, pass_name, with_options
 from tflower.tfcompat.stand_ins import must_execute as _must_execute  # noqa: F401
 
 _PACKAGES = ("passes", "tfcompat.passes", "tfcompat.bridge", "tfcompat", "devices")
+_PIPELINES = (
+    "passes.pipeline",
+    "backends.tflite.pipeline",
+    "backends.stablehlo.pipeline",
+    "backends.tensorflow.saved_model",
+    "devices.profiles.pipeline",
+)
+"""The modules whose `ALL_PASSES` are those of `convert`."""
 _ANCHORS = ("builtin.module", "func.func", "any")
 _VALUE = r"""(?:"[^"]*"|'[^']*'|\{(?:[^{}]|\{[^{}]*\})*\}|[^\s{}"'])*"""
 _OPTION = re.compile(rf"\s*([\w-]+)(?:=({_VALUE}))?\s*")
@@ -36,6 +43,15 @@ def all_passes() -> dict[str, PassWithOptions]:
     return dict(sorted(NAMED_PASSES.items()))
 
 
+def conversion_passes() -> dict[str, PassWithOptions]:
+    passes: dict[str, PassWithOptions] = {}
+    for name in _PIPELINES:
+        for run in importlib.import_module(f"tflower.{name}").ALL_PASSES:
+            first = passes.setdefault(pass_name(run), run)
+            assert first is run, f"two passes are named {pass_name(run)}"
+    return passes
+
+
 def summary(run: PassWithOptions) -> str:
     return (run.__doc__ or "").strip().partition("\n")[0]
 
@@ -47,12 +63,13 @@ def options_of(run: PassWithOptions) -> dict[str, Any]:
 
 def find_pass(name: str, options: str = "") -> Pass:
     """`options` are as in `a=1 b c="x,y"`."""
-    if not any(name in NAMED_PASSES for _ in _load_packages()):
-        hint = suggestion(name, NAMED_PASSES, "passes")
+    is_named = any(name in NAMED_PASSES for _ in _load_packages())
+    offered = NAMED_PASSES if is_named else conversion_passes()
+    if (run := offered.get(name)) is None:
+        hint = suggestion(name, [*NAMED_PASSES, *offered], "passes")
         raise error("bad-usage", f"there is no pass or flag '{name}'", hint=hint)
-    run = NAMED_PASSES[name]
-    bound = functools.partial(run, **_read_options(name, options, options_of(run)))
-    bound.__name__ = name  # type: ignore[attr-defined]
+    bound = with_options(run, **_read_options(name, options, options_of(run)))
+    bound.__name__ = name
     return bound
 
 

@@ -9,7 +9,8 @@ import tflower.dialects  # noqa: F401
 from tflower.ir.collector import collector_paused
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import Diagnostic, Error
-from tflower.ir.pass_manager import Pass, PassManager, pass_name
+from tflower.ir.pass_manager import Pass, PassManager, pass_flag, pass_name
+from tflower.ir.text.dumps import HEADER, to_dump
 from tflower.ir.text.parser import parse
 from tflower.ir.text.printer import to_text
 from tflower.ir.verifier import verify
@@ -45,6 +46,8 @@ class Driver:
             with collector_paused():
                 module = manager.with_fallback(lambda: self._run(text, filename, manager))
                 with manager.stage("print"):
+                    if text.startswith(HEADER) and self.passes and not self.generic:
+                        return Optimized(to_dump(module, pass_flag(self.passes[-1])), manager.notes)
                     return Optimized(self._text(module), manager.notes)
         except Error as failure:
             raise Error(*manager.notes, *failure.diagnostics) from failure
@@ -62,7 +65,7 @@ class Driver:
 
     def _run(self, text: str, filename: str, manager: PassManager) -> Op:
         with manager.stage("parse"):
-            verify(module := parse(text, filename))
+            verify(module := parse(text, filename, believe_facts=text.startswith(HEADER)))
         for run in self.passes:
             name = pass_name(run)
             wanted = name in self.dump_before or (
