@@ -105,6 +105,16 @@ def block_lstm(tmp_path, batch=1, steps=4, is_state_fed=False, **attrs):
     return tflower.load(graph.save(tmp_path / "graph.pb"), outputs=["y"]), feed
 
 
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [({"batch": 2}, "the batch is not fixed at 1"), ({"steps": 3}, "it may not take each step")],
+)
+def test_dump_says_why_the_loop_stayed(tmp_path, change, reason):
+    tflower.convert(block_lstm(tmp_path, **change)[0], verify=False, dump_ir=tmp_path)
+    [listing] = tmp_path.glob("*-prepare.skipped.txt")
+    assert f"fuse_lstm: {reason}" in listing.read_text()
+
+
 @pytest.mark.parametrize("is_state_fed", [False, True])
 def test_kernel_works_on_copies_of_the_initial_state(tmp_path, is_state_fed):
     assert checked_ops(*block_lstm(tmp_path, is_state_fed=is_state_fed))[FUSED] == 1

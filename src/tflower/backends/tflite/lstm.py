@@ -33,8 +33,6 @@ LSTM = "tfl.unidirectional_sequence_lstm"
 STATE_OPERANDS = slice(18, 20)
 declare("unidirectional_sequence_lstm", "f32", options="UnidirectionalSequenceLSTM")
 
-_NO_MATCH = ""
-"""The loop converts as it is, so no user needs a reason."""
 _MOST_DEPTH = 8
 
 
@@ -59,11 +57,14 @@ def fuse_lstm(tf: TflBuilder, loop: Op) -> Outcome:
     After:  y = tfl.unidirectional_sequence_lstm(x, weights, biases, h, c)
     """
     cell = _find_cell(loop)
-    _require(not any(has_effect(op) for op in loop.walk()[1:] if not op.info.terminator))
+    _require(cell.output.shape[:-1] == (1,), "the batch is not fixed at 1")
+    _require(all(x.shape == cell.output.shape for x in (cell.state, *cell.gates)))
+    steps = (op for op in loop.walk()[1:] if not op.info.terminator)
+    _require(not any(map(has_effect, steps)), "the loop has side effects")
     gates = [_as_linear(tf, gate) for gate in cell.gates]
     step = _input_step(gates, cell.output)
     x, time, _ = _operands(step, "tf.GatherV2")
-    _require(_counts_steps(loop, time, x.shape[0]))
+    _require(_counts_steps(loop, time, x.shape[0]), "it may not take each step once, in order")
 
     units = cell.output.size_of(1)
     sequence = tf.tfl(
@@ -98,14 +99,14 @@ def own_lstm_states(module: Op) -> None:
                 op.set_operand(index, tf.tfl("pack", state, like=row, axis=0, values_count=1))
 
 
-def _require(condition: object) -> None:
+def _require(condition: object, reason: str = "the gates are not as the kernel's are") -> None:
     if not condition:
-        raise Unknown(_NO_MATCH)
+        raise Unknown(reason)
 
 
 def _operands(value: Value, *names: str) -> list[Value]:
     if (op := value.producer(*names)) is None:
-        raise Unknown(_NO_MATCH)
+        raise Unknown(f"the step has another op where an LSTM's has {' or '.join(names)}")
     return op.operands
 
 
@@ -126,19 +127,18 @@ def _find_cell(loop: Op) -> _Cell:
             return _cell_with_output(loop, output)
         except Unknown:
             continue
-    raise Unknown(_NO_MATCH)
+    raise Unknown("")
 
 
 def _cell_with_output(loop: Op, output: Value) -> _Cell:
     """c' = sigmoid(f) * c + sigmoid(i) * tanh(g), and h' = sigmoid(o) * tanh(c')."""
-    _require(output.dtype is types.f32 and output.shape[:-1] == (1,) and output.size_of(1))
+    _require(output.dtype is types.f32 and output.rank == 2 and output.size_of(1))
     emit, squashed = _gated(_following(loop, output.index))
     [new_state] = _operands(squashed, "tf.Tanh")
     a, b = map(_gated, _operands(new_state, "tf.AddV2"))
     (forget, state), (admit, candidate) = (a, b) if b[1].producer("tf.Tanh") else (b, a)
     _require(state.block is output.block and _following(loop, state.index) is new_state)
     gates = [admit, forget, _operands(candidate, "tf.Tanh")[0], emit]
-    _require(all(value.shape == output.shape for value in (state, *gates)))
     return _Cell(output, state, gates)
 
 
@@ -166,7 +166,7 @@ def _as_linear(tf: TflBuilder, value: Value, depth: int = 0) -> _Linear:
 def _product(tf: TflBuilder, matmul: Op) -> _Linear:
     x, w = matmul.operands
     if w.constant is None or matmul.attrs["transpose_a"]:
-        raise Unknown(_NO_MATCH)
+        raise Unknown("a gate's weights are computed, or its input is transposed")
     w = tf.const(w.constant)
     w = tf.Transpose(w, [1, 0]) if matmul.attrs["transpose_b"] else w
     joined = x.producer("tf.ConcatV2")
@@ -191,7 +191,8 @@ def _input_step(gates: list[_Linear], output: Value) -> Value:
 
 def _counts_steps(loop: Op, time: Value, steps: Dim) -> bool:
     """Whether the body runs with `time` at 0, 1, and so on to `steps` - 1."""
-    _require(time.block is blocks(loop)[1] and loop.operands[time.index].filled_with() == 0)
+    if time.block is not blocks(loop)[1] or loop.operands[time.index].filled_with() != 0:
+        return False
     limits: list[tuple[Value, Dim]] = []
     for bound in bounds(loop):
         if bound is None or (bound.position, bound.stride) != (time.index, 1):
@@ -215,15 +216,16 @@ def _final_value(
     """A carried value after the loop, if it is the last output or all of them."""
     carried, following = blocks(loop)[1].arguments[index], _following(loop, index)
     output = _following(loop, cell.output.index)
+    reason = "a value that is used after the loop is not its last output, or all of them"
     if write := following.producer("tf.XlaDynamicUpdateSlice"):
         old, row, place = write.operands
         first, *rest = _operands(place, "tf.Pack")
-        _require(old is carried and loop.operands[index].shape == sequence.shape)
-        _require(first is time and all(x.filled_with() == 0 for x in rest))
-        _require(_is_row_of(row, output))
+        _require(old is carried and loop.operands[index].shape == sequence.shape, reason)
+        _require(first is time and all(x.filled_with() == 0 for x in rest), reason)
+        _require(_is_row_of(row, output), reason)
         return sequence
-    _require(following is output or _is_row_of(following, output))
-    _require(carried.shape == following.shape)
+    _require(following is output or _is_row_of(following, output), reason)
+    _require(carried.shape == following.shape, reason)
     if not isinstance(steps := sequence.shape[0], int) or not steps:
         # With no steps, the initial value is the last.
         sequence = tf.ConcatV2([tf.Reshape(loop.operands[index], [1, 1, -1]), sequence], 0)
