@@ -1,4 +1,4 @@
-"""Regenerates tflite/data/flex_ops.txt, the ops that the Flex delegate has kernels for.
+"""Regenerates backends/tflite/data/flex_ops.txt, the ops that the Flex delegate has kernels for.
 
 TensorFlow's wheel does not expose the list, so this reads it from a checkout of the source:
 

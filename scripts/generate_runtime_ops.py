@@ -1,4 +1,4 @@
-"""Regenerates tflite/data/runtime_ops.json: which ops each runtime has.
+"""Regenerates devices/data/runtime_ops.json: which ops each runtime has.
 
 No wheel exposes these lists, so this reads them from checkouts of three repositories:
 

@@ -1,7 +1,7 @@
 """Gradients that finite differences cannot judge: at ties and kinks, and straight through rounding.
 
 Each row's first result is a weighted sum. The rest are TensorFlow's gradients of it, one for each
-input, which tests/test_gradient_rules.py compares with ours.
+input, which tests/autodiff/test_gradient_rules.py compares with ours.
 """
 
 import numpy as np

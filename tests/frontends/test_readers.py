@@ -13,7 +13,7 @@ from tests.support.running import assert_matches, run_litert
 from tflower.formats import protos, sstable
 from tflower.formats.graph_conventions import Edge
 from tflower.frontends.tensorflow.importer import Contents, Entry, import_entries
-from tflower.frontends.tensorflow.program import Program
+from tflower.frontends.tensorflow.program import GraphWithLibrary
 from tflower.ir.constants import Constant
 from tflower.runtimes.numpy.session import Session
 
@@ -106,7 +106,7 @@ def test_a_reference_variable_takes_any_scatter(kind, expected):
     graph.node("y", f"Scatter{kind}", "v", at, by, Tindices=3)
     entry = Entry("main", {}, {"y": Edge("y", 0)})
     three = Contents(Constant.of(np.float32([3])))
-    module = import_entries(Program(graph.proto), [entry], lambda node: three)
+    module = import_entries(GraphWithLibrary(graph.proto), [entry], lambda node: three)
     assert Session(module).run("main", {})["y"] == [expected]
 
 

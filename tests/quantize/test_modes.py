@@ -125,7 +125,7 @@ def test_masked_attention(tmp_path):
     assert fidelity(path, converted, feeds((8, 8)))["y"] > 28
 
 
-def test_delicate_arithmetic_stays_in_float(tmp_path):
+def test_sensitive_arithmetic_stays_in_float(tmp_path):
     def build(tf, x):
         power = tf.named("power").AddV2(tf.Square(x), 1e-6)
         place = tf.named("place").Mul(tf.Sigmoid(x), 999)

@@ -54,7 +54,7 @@ def defined_callees(op: Op, symbols: Mapping[str, Op]) -> list[Op] | None:
     """None unless there are some, and each has a body of one block that fits the operands."""
     found = [symbols.get(name) for name in callee_names(op)]
     count = len(passed_operands(op))
-    fitting = [
+    matching = [
         function
         for function in found
         if function is not None
@@ -62,4 +62,4 @@ def defined_callees(op: Op, symbols: Mapping[str, Op]) -> list[Op] | None:
         and len(function.regions[0].blocks) == 1
         and len(function.body.arguments) == count
     ]
-    return fitting if fitting and len(fitting) == len(found) else None
+    return matching if matching and len(matching) == len(found) else None

@@ -24,7 +24,7 @@ _LARGEST_OFFSET = 1 << 16
 _DEEPEST_LIMIT = 8
 
 
-class Bound(NamedTuple):
+class CounterBound(NamedTuple):
     """The loop goes on only while a carried int32 or int64 is short of `limit + offset`."""
 
     position: int
@@ -39,7 +39,7 @@ class Bound(NamedTuple):
         return sizes_in(self.limit)[0] + self.offset
 
 
-def bounds(loop: Op) -> list[Bound | None]:
+def bounds(loop: Op) -> list[CounterBound | None]:
     """One for each test that must hold for the loop to go on: None if it is no counter's."""
     tests = list(_conjuncts(blocks(loop)[0].terminator.operands[0]))
     return [_bound(loop, *test, is_alone=len(tests) == 1) for test in tests]
@@ -68,7 +68,7 @@ def _conjuncts(condition: Value) -> Iterator[tuple[Value, bool]]:
             yield test, is_negated
 
 
-def _bound(loop: Op, test: Value, is_negated: bool, *, is_alone: bool) -> Bound | None:
+def _bound(loop: Op, test: Value, is_negated: bool, *, is_alone: bool) -> CounterBound | None:
     op = test.producer(*_COMPARISONS, "tf.Equal" if is_negated else "tf.NotEqual")
     if op is None or any(x.tensor_type.shape != () for x in op.operands):
         return None
@@ -92,9 +92,9 @@ def _bound(loop: Op, test: Value, is_negated: bool, *, is_alone: bool) -> Bound 
             continue
         base, addend = without_addends(limit)
         if offset + addend == 0:
-            return Bound(counter.index, step, base, 0)
+            return CounterBound(counter.index, step, base, 0)
         if abs(offset) < _LARGEST_OFFSET:
-            return Bound(counter.index, step, limit, offset)
+            return CounterBound(counter.index, step, limit, offset)
     return None
 
 

@@ -71,11 +71,11 @@ class ResourceAliases:
 
     def in_caller(self, function: Op, passed: Sequence[Resources]) -> dict[Hashable, Resources]:
         """What the resources of a function's arguments stand for in one call."""
-        meanings: dict[Hashable, Resources] = {}
+        for_caller: dict[Hashable, Resources] = {}
         for argument, given in zip(function.body.arguments, passed, strict=True):
             for resource in self.resources(argument) if is_resource(argument) else ():
-                meanings[resource] = meanings.get(resource, frozenset()) | given
-        return meanings
+                for_caller[resource] = for_caller.get(resource, frozenset()) | given
+        return for_caller
 
     def passed_by(self, op: Op) -> list[Resources]:
         """What each argument of the op's callees may refer to; in a While, on any iteration."""
@@ -158,9 +158,9 @@ class ResourceAliases:
             passed = grown
 
     def _returns(self, function: Op, passed: Sequence[Resources]) -> list[Resources]:
-        meanings = self.in_caller(function, passed)
+        for_caller = self.in_caller(function, passed)
         return [
-            frozenset().union(*(meanings.get(name, {name}) for name in self.resources(x)))
+            frozenset().union(*(for_caller.get(name, {name}) for name in self.resources(x)))
             if is_resource(x)
             else frozenset()
             for x in function.body.terminator.operands

@@ -105,9 +105,9 @@ class SideEffects:
             return {ANY_RESOURCE: True}
         effects: Effects = {}
         for function in callees:
-            meanings = self.aliases.in_caller(function, self.aliases.passed_by(op))
+            for_caller = self.aliases.in_caller(function, self.aliases.passed_by(op))
             for resource, writes in self._of_body(function).items():
-                _add(effects, meanings.get(resource, [resource]), writes)
+                _add(effects, for_caller.get(resource, [resource]), writes)
         return effects
 
     def _of_body(self, function: Op) -> Effects:

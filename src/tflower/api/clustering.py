@@ -11,7 +11,7 @@ from tflower.formats.files import PathLike
 from tflower.ir.diagnostics import error
 from tflower.tfcompat.autocluster.clustering import Clustering, cluster_model
 from tflower.tfcompat.autocluster.placement import CPU, GPU
-from tflower.tfcompat.autocluster.settings import Settings
+from tflower.tfcompat.autocluster.settings import ClusterSettings
 
 
 def auto_cluster(
@@ -21,7 +21,7 @@ def auto_cluster(
     inline: bool | None = None,
     auto_jit: bool = True,
     cpu_jit: bool = False,
-    min_size: int = Settings.min_size,
+    min_size: int = ClusterSettings.min_size,
     max_size: int | None = None,
     only_ops: Sequence[str] = (),
     exclude_ops: Sequence[str] = (),
@@ -45,7 +45,9 @@ def auto_cluster(
         raise error("bad-usage", f"TensorFlow has no op '{name}'")
     if min_size < 0 or (max_size is not None and max_size < 1):
         raise error("bad-usage", "the least size must not be negative, and the greatest positive")
-    settings = Settings(auto_jit, cpu_jit, min_size, max_size or 0, {*only_ops}, {*exclude_ops})
+    settings = ClusterSettings(
+        auto_jit, cpu_jit, min_size, max_size or 0, {*only_ops}, {*exclude_ops}
+    )
     return cluster_model(selection_of(model), settings, _device(device), inline)
 
 

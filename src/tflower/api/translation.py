@@ -5,18 +5,20 @@ from __future__ import annotations
 import os
 from typing import Unpack
 
-from tflower.tfcompat.translate.driver import Input, Settings, Translation, run
+from tflower.tfcompat.translate.driver import Input, TranslateSettings, Translation, run
 
 
 def translate(
-    translation: Translation, source: str | bytes | os.PathLike[str], **settings: Unpack[Settings]
+    translation: Translation,
+    source: str | bytes | os.PathLike[str],
+    **settings: Unpack[TranslateSettings],
 ) -> str | bytes:
     """Returns text, or bytes for a binary format.
 
     Args:
         translation: Such as "graphdef-to-mlir" or "mlir-to-graphdef".
         source: The text or bytes to translate, or the `pathlib.Path` of a file or a SavedModel.
-        settings: The fields of `Settings`, such as `output_arrays="a,b"`.
+        settings: The fields of `TranslateSettings`, such as `output_arrays="a,b"`.
 
     Raises:
         Error: The source is not valid, or the other format cannot hold it.

@@ -12,14 +12,14 @@ from tflower.ir.core import Block, Op, Value, is_dead
 from tflower.ops.control.control_flow import all_inputs
 from tflower.ops.core.builder import TfBuilder
 from tflower.ops.core.identity import CHECKS
-from tflower.ops.core.size_sources import Sizes
+from tflower.ops.core.size_sources import SizeSources
 
 Saver: TypeAlias = Callable[[TfBuilder, Value], Value]
 """Makes the forward op keep a value, and reads it back with the builder."""
 
 
 def replay(
-    forward: Block, backward: Block, sizes: Sizes, save: Saver, *, saves_shapes: bool = False
+    forward: Block, backward: Block, sizes: SizeSources, save: Saver, *, saves_shapes: bool = False
 ) -> None:
     """The backward block has been built on the forward block's values, which it then gives up."""
     _drop_dead_ops(backward)

@@ -28,7 +28,7 @@ from tflower.ops.core.registry import (
     TAKES_MISSING_COTANGENTS,
     bind,
 )
-from tflower.ops.core.size_sources import Sizes
+from tflower.ops.core.size_sources import SizeSources
 from tflower.passes.signatures import add_result, add_yielded
 
 _Parts = Sequence[tuple[Value, Value | None]]
@@ -196,7 +196,7 @@ def _active_captures(sweep: Sweep, op: Op) -> list[Value]:
 
 
 def _pull_branches(sweep: Sweep, op: Op, cotangents: Sequence[Value | None]) -> _Pairs:
-    captured, sizes, regions = _active_captures(sweep, op), Sizes.before(op), []
+    captured, sizes, regions = _active_captures(sweep, op), SizeSources.before(op), []
     for forward in (branch.blocks[0] for branch in op.regions):
         tf = TfBuilder(Block(), None, op.location)
         inner = sweep.nested(tf)
@@ -211,7 +211,7 @@ def _pull_branches(sweep: Sweep, op: Op, cotangents: Sequence[Value | None]) -> 
     return list(zip(captured, backward.results, strict=True))
 
 
-def _export(op: Op, sizes: Sizes, tf: TfBuilder, value: Value) -> Value:
+def _export(op: Op, sizes: SizeSources, tf: TfBuilder, value: Value) -> Value:
     """Adds a result for a value of one branch. The others give zeros, which nothing reads."""
     for block in (branch.blocks[0] for branch in op.regions):
         is_own = block is value.parent_block
@@ -223,7 +223,7 @@ def _export(op: Op, sizes: Sizes, tf: TfBuilder, value: Value) -> Value:
 
 def _pull_loop(sweep: Sweep, loop: Op, cotangents: Sequence[Value | None]) -> _Pairs:
     """The new loop carries a counter, the state's cotangents, and sums for the captured values."""
-    tf, forward, sizes = sweep.tf, blocks(loop)[1], Sizes.before(loop)
+    tf, forward, sizes = sweep.tf, blocks(loop)[1], SizeSources.before(loop)
     carried = [
         x.index
         for x in forward.arguments

@@ -19,7 +19,7 @@ from tflower.ir.locations import CallSiteLoc, Location, NameLoc, node_name
 from tflower.ir.symbols import argument_attrs, entry_functions, update_type
 from tflower.ir.types import Type, handle_type
 from tflower.ops.core.builder import TfBuilder
-from tflower.ops.core.size_sources import Sizes
+from tflower.ops.core.size_sources import SizeSources
 from tflower.passes.prune import remove_dead_functions, remove_dead_ops
 
 
@@ -44,7 +44,7 @@ def add_variable(module: Op, function: Op, name: str, value: Constant) -> Value:
 
 def add_input(function: Op, name: str, like: Value) -> Value:
     """One that must have the shape of `like`. Broadcasting would hide that it does not."""
-    name, sizes = unused_name(name, named_inputs(function)), Sizes(function.body.arguments)
+    name, sizes = unused_name(name, named_inputs(function)), SizeSources(function.body.arguments)
     given = add_argument(function, like.type.erased, {INDEX_PATH: (name,)})
     tf = TfBuilder(function.body, function.body.terminator, NameLoc(name))
     if like.is_static:

@@ -13,7 +13,7 @@ from tflower.ir.dims import ANY
 from tflower.ir.types import TensorType
 from tflower.ops.control.loops import blocks, stride
 from tflower.ops.core.builder import Size, TfBuilder
-from tflower.ops.core.size_sources import Sizes
+from tflower.ops.core.size_sources import SizeSources
 from tflower.passes.signatures import add_result, add_yielded
 
 
@@ -23,7 +23,7 @@ class Tapes:
     It is also padded to fit values that change size, whose sizes go on tapes of their own.
     """
 
-    def __init__(self, loop: Op, sizes: Sizes) -> None:
+    def __init__(self, loop: Op, sizes: SizeSources) -> None:
         self._loop, self._sizes, self._body = loop, sizes, blocks(loop)[1]
         self._outside = TfBuilder.preceding(loop)
         self._inside = TfBuilder(self._body, self._body.terminator, loop.location)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 
-from tflower.analysis.loop_counters import Bound, bounds, build_limit
+from tflower.analysis.loop_counters import CounterBound, bounds, build_limit
 from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ops.core.builder import TfBuilder
@@ -52,7 +52,7 @@ def _follows_from_sizes(value: Value) -> bool:
     return True
 
 
-def _trips(tf: TfBuilder, loop: Op, bound: Bound) -> Value | None:
+def _trips(tf: TfBuilder, loop: Op, bound: CounterBound) -> Value | None:
     ends = [build_limit(tf, loop, bound.limit), loop.operands[bound.position]]
     if any(end.constant is not None and abs(end.item()) >= _HUGE for end in ends):
         return None

@@ -14,7 +14,7 @@ XLA = "XLA"
 
 
 @dataclass(frozen=True)
-class Facts:
+class KernelFacts:
     kernels: dict[str, list[tuple[dict[str, int], list[str]]]] = field(default_factory=dict)
     """By device: each kernel's types, as a bit set for each attribute, and host arguments."""
     constant_inputs: Sequence[str] = ()
@@ -26,5 +26,5 @@ class Facts:
 
 
 @functools.cache
-def facts(op_type: str) -> Facts:
-    return Facts(**json.loads(table("kernels").get(op_type, "{}")))
+def facts(op_type: str) -> KernelFacts:
+    return KernelFacts(**json.loads(table("kernels").get(op_type, "{}")))

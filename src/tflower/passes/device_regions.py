@@ -17,7 +17,7 @@ from tflower.passes.outline import escaping_results, sink_constants
 
 
 def form_clusters(block: Block, accepts: Callable[[Op], bool]) -> list[Op]:
-    """Wraps the block's accepted ops in as few clusters as their dependences allow.
+    """Wraps the block's accepted ops in as few tf_device.cluster ops as their order allows.
 
     Ops take turns in stages: the host's, a cluster's, the host's again. Each op goes in the first
     stage of its kind that follows all it depends on, so there are as many clusters as some one

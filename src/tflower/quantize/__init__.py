@@ -1,1 +1,1 @@
-"""`convert(quantize=...)`: the user's settings and data, and what is reported back."""
+"""Post-training quantization: settings, calibration, rewriting to integers, and measuring."""

@@ -16,7 +16,7 @@ from tflower.quantize.groups import Group, Link, find_groups, find_links
 from tflower.quantize.modules import definitions, is_computed_float
 from tflower.quantize.probes import Seen
 from tflower.quantize.rounding import MEASURED_LAYERS, Inputs
-from tflower.quantize.sensitive_tensors import delicate_values
+from tflower.quantize.sensitive_tensors import sensitive_values
 from tflower.quantize.statistics import Channels, Histogram
 from tflower.quantize.weights import Weights, weights_key
 
@@ -72,11 +72,11 @@ class Calibration:
         self._seen = _measure_channels(module, data, values)
         equalize(module, self._seen, excluded, weight_bits)
         self._largest = np.inf if integer_only else _LARGEST_MAGNITUDE
-        self._delicate = delicate_values(module, self._seen, integer_only)
+        self._sensitive = sensitive_values(module, self._seen, integer_only)
         links = [
             link
             for link in find_links(module)
-            if link.op not in excluded and self._delicate.keys().isdisjoint(link.outputs)
+            if link.op not in excluded and self._sensitive.keys().isdisjoint(link.outputs)
         ]
         self._group_of = find_groups(values, links, self._is_tied)
         groups = dict.fromkeys(self._group_of.values())
@@ -92,7 +92,7 @@ class Calibration:
 
     def _is_tied(self, link: Link, x: Value) -> bool:
         joined = link.outputs[0]
-        if x in self._delicate:
+        if x in self._sensitive:
             return False
         if len(link.inputs) == 1 or len(x.uses) == 1 or not self._seen.keys() >= {x, joined}:
             return True
@@ -101,8 +101,8 @@ class Calibration:
 
     def scheme(self, x: Value, bits: int) -> QuantizedType:
         """Raises Unknown, with the reason, if the tensor must stay in float."""
-        if x in self._delicate:
-            raise Unknown(self._delicate[x])
+        if x in self._sensitive:
+            raise Unknown(self._sensitive[x])
         if not x.has_rank:
             raise Unknown("the file does not state the rank of its tensors")
         if x not in self._group_of:

@@ -14,12 +14,12 @@ from tflower.ir.symbols import entry_functions
 from tflower.ir.types import TensorType
 
 # An average is far smaller than the peaks of its input. MEAN rescales it; a pool cannot.
-_RESPELLINGS = picked(["div-to-mul", "neg-to-mul", "square-to-mul", "pool-to-mean"])
+_INTEGER_FORMS = picked(["div-to-mul", "neg-to-mul", "square-to-mul", "pool-to-mean"])
 _WIDENINGS: RuleSet[TflBuilder] = RuleSet()
 
 
-def respell(module: Op, for_integers: bool) -> None:
-    rules = RuleSet(_WIDENINGS, _RESPELLINGS) if for_integers else _WIDENINGS
+def choose_integer_forms(module: Op, for_integers: bool) -> None:
+    rules = RuleSet(_WIDENINGS, _INTEGER_FORMS) if for_integers else _WIDENINGS
     for function in entry_functions(module):
         Rewriter(rules, TflBuilder).run(function.body)
 

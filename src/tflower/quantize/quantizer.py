@@ -19,7 +19,7 @@ from tflower.ir.types import Array, QuantizedType
 from tflower.quantize.calibration import Calibration, Data, measure_inputs
 from tflower.quantize.float_ops import Narrower, narrowable
 from tflower.quantize.groups import only_moves
-from tflower.quantize.integer_forms import respell
+from tflower.quantize.integer_forms import choose_integer_forms
 from tflower.quantize.modules import Use, copied, is_float, remove_dead_ops, signatures
 from tflower.quantize.plan import FLOAT, Plan, Precision
 from tflower.quantize.rewriting import IntegerRewriter
@@ -56,7 +56,7 @@ class Quantizer:
         """`excluded` picks the ops that stay in float. `module` is left as it is."""
         self.module, self.precision = copied(module)[0], precision
         """The float module, less what makes no difference to its results."""
-        respell(self.module, for_integers=precision.activations < 32)
+        choose_integer_forms(self.module, for_integers=precision.activations < 32)
         self._ops = [op for op in self.module.walk() if _works_on_floats(op)]
         self._excluded = excluded(self._ops)
         self._weights = Weights()

@@ -21,16 +21,16 @@ _CHOICES = (*_SUPPRESSIONS, "tfl.topk_v2", "tfl.where")
 """A detector also sorts and filters its boxes, before suppression and after it."""
 
 
-class Selection(NamedTuple):
+class DetectorOutputs(NamedTuple):
     outputs: list[str]
     candidates: list[Value]
     """The tensors from which those outputs are picked."""
 
 
-def selection_in(function: Op) -> Selection:
+def selection_in(function: Op) -> DetectorOutputs:
     """What passes through another layer after the choice, as in a second stage, is not among it."""
     if _kinds_in(function).isdisjoint(_SUPPRESSIONS):
-        return Selection([], [])
+        return DetectorOutputs([], [])
     picked: set[Value] = set()
     recomputed: set[Value] = set()
     read: list[Value] = []
@@ -43,7 +43,9 @@ def selection_in(function: Op) -> Selection:
             read += [x for x in op.operands if x not in picked]
     outputs = [name for name, x in named_outputs(function).items() if x in picked]
     candidates = list(_as_computed(read))
-    return Selection(outputs, candidates) if outputs and candidates else Selection([], [])
+    return (
+        DetectorOutputs(outputs, candidates) if outputs and candidates else DetectorOutputs([], [])
+    )
 
 
 def _kinds_in(op: Op) -> set[str]:

@@ -22,7 +22,7 @@ _LEARNED = (*LAYERS, "tfl.dequantize", "tfl.logistic", "tfl.softmax", "tfl.tanh"
 _DECISIONS = ("tfl.arg_max", "tfl.arg_min", "tfl.shape", "tfl.topk_v2")
 
 
-def delicate_values(
+def sensitive_values(
     module: Op, seen: Mapping[Value, Channels], integer_only: bool
 ) -> dict[Value, str]:
     """The tensors that stay in float, each with the reason."""

@@ -11,9 +11,9 @@ import pytest
 from tests import TESTS
 from tflower.formats import protos
 from tflower.ir.symbols import symbol_table
-from tflower.tfcompat.autocluster.graph import Graph, entry_graphs
+from tflower.tfcompat.autocluster.graph import ExecutorGraph, entry_graphs
 from tflower.tfcompat.autocluster.mark import mark
-from tflower.tfcompat.autocluster.settings import Settings
+from tflower.tfcompat.autocluster.settings import ClusterSettings
 from tflower.tfcompat.translate.importer.graph_def import import_graph
 from tflower.tfcompat.translate.importer.options import GraphOptions
 
@@ -29,8 +29,10 @@ def partition(marks):
 def test_marks_what_tensorflow_marks(seed):
     graph_def = protos.from_bytes("GraphDef", RECORDED[f"graph_{seed}"].tobytes(), FIXTURE)
     module = import_graph(graph_def, GraphOptions(keep_names=True))
-    graph = Graph(entry_graphs(module)[0], {x.name: i for i, x in enumerate(graph_def.node)})
-    mark(graph, symbol_table(module), Settings(cpu_jit=True), itertools.count())
+    graph = ExecutorGraph(
+        entry_graphs(module)[0], {x.name: i for i, x in enumerate(graph_def.node)}
+    )
+    mark(graph, symbol_table(module), ClusterSettings(cpu_jit=True), itertools.count())
     expected = json.loads(RECORDED[f"marks_{seed}"].item())
     assert expected
     assert partition({x.name: x.cluster for x in graph.nodes if x.cluster}) == partition(expected)

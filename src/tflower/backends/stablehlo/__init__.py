@@ -1,1 +1,1 @@
-"""The StableHLO back end, and running its result on XLA."""
+"""The StableHLO back end: lowering to the stablehlo dialect, and writing the module."""

@@ -7,7 +7,7 @@ import operator
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tflower.analysis.loop_counters import Bound, bounds, build_limit
+from tflower.analysis.loop_counters import CounterBound, bounds, build_limit
 from tflower.backends.stablehlo.builder import is_numeric
 from tflower.dialects.op_defs import attribute
 from tflower.dialects.tf import WHILE
@@ -20,7 +20,7 @@ from tflower.ops.array.slicing import selectors
 from tflower.ops.control.loops import blocks
 from tflower.ops.core.builder import Size, TfBuilder
 from tflower.ops.core.shapes import replaced, sizes_in
-from tflower.ops.core.size_sources import Sizes
+from tflower.ops.core.size_sources import SizeSources
 from tflower.passes.lower_lists import as_list
 
 COUNTED_LOOPS: RuleSet[TfBuilder] = RuleSet()
@@ -35,7 +35,7 @@ class _Count(NamedTuple):
 
     step: Value
     start: int
-    limits: list[Bound]
+    limits: list[CounterBound]
     is_exact: bool
     """Nothing else ends the loop."""
 
@@ -54,7 +54,7 @@ def _steps(tf: TfBuilder, loop: Op, count: _Count) -> Value:
     if not count.is_exact or count.start:
         raise Unknown("")
 
-    def end(bound: Bound) -> Value:
+    def end(bound: CounterBound) -> Value:
         """A caller may well feed the largest integer, to mean that there is no limit."""
         limit = build_limit(tf, loop, bound.limit)
         if bound.offset > 0:
@@ -192,7 +192,7 @@ def write_in_place(tf: TfBuilder, loop: Op) -> Outcome:
     )
     if not (appends := [op for op in writes if _appends_to_empty_list(loop, op, count.step)]):
         return NO_MATCH
-    steps, outside, uniform = _steps(tf, loop, count), Sizes.before(loop), {}
+    steps, outside, uniform = _steps(tf, loop, count), SizeSources.before(loop), {}
     for write in appends:
         listed, item = write.operands[0], write.operands[-1]
         if same := _as_fixed_sizes(tf, item, loop, outside):
@@ -222,7 +222,7 @@ def _appends_to_empty_list(loop: Op, write: Op, step: Value) -> bool:
     return is_empty and is_at_end and grows
 
 
-def _as_fixed_sizes(tf: TfBuilder, item: Value, loop: Op, outside: Sizes) -> Value | None:
+def _as_fixed_sizes(tf: TfBuilder, item: Value, loop: Op, outside: SizeSources) -> Value | None:
     """The item, if it holds sizes that no step changes. A loop's gradient records such sizes."""
     if item.dtype is not types.i32 or not item.is_static or item.rank > 1:
         return None

@@ -1,1 +1,1 @@
-"""The TFLite back end: lowering to the tfl dialect, fusion, the flatbuffer, and running LiteRT."""
+"""The TFLite back end: lowering to the tfl dialect, fusion, and writing the flatbuffer."""

@@ -102,10 +102,10 @@ def translate(file: str, out: str, split_input_file: bool, **flags: Any) -> None
 
     from tflower.api import Error
     from tflower.tfcompat import streams
-    from tflower.tfcompat.translate.driver import Input, Settings, run
+    from tflower.tfcompat.translate.driver import Input, TranslateSettings, run
 
     with output.reporting_failure(as_json=False), terminal.showing_steps(out != "-"):
-        name, settings = streams.display_name(file), cast(Settings, flags)
+        name, settings = streams.display_name(file), cast(TranslateSettings, flags)
         if split_input_file:
             chunks = streams.split_chunks(streams.read_text(file))
             sources = [Input(name, chunk.encode()) for chunk in chunks]

@@ -9,8 +9,8 @@ from tflower.dialects.tf_executor import CONTROL, FETCH, GRAPH, SINK, SOURCE, TO
 from tflower.formats.graph_conventions import CONTROL_PORT, Edge
 from tflower.formats.protos import Message
 from tflower.frontends.tensorflow import nodes, references
-from tflower.frontends.tensorflow.graph import BACK_EDGE_OPS, Graph
-from tflower.frontends.tensorflow.program import Program
+from tflower.frontends.tensorflow.graph import BACK_EDGE_OPS, NodeIndex
+from tflower.frontends.tensorflow.program import GraphWithLibrary
 from tflower.ir import types
 from tflower.ir.attributes import UNIT, Attributes, FuncAttr, SymbolRef
 from tflower.ir.core import Block, Op, Region, Value
@@ -34,7 +34,7 @@ class BodyImporter:
     """Put the arguments in `block`, and say in `tensors` and `handles` what they stand for."""
 
     def __init__(
-        self, program: Program, graph: Graph, function: Callable[[str], SymbolRef]
+        self, program: GraphWithLibrary, graph: NodeIndex, function: Callable[[str], SymbolRef]
     ) -> None:
         """`function` has a function of the library imported, and gives its symbol."""
         self.program, self.graph, self._function = program, graph, function

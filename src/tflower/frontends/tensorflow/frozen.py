@@ -13,7 +13,7 @@ from tflower.formats.protos import Message
 from tflower.frontends.tensorflow import values
 from tflower.frontends.tensorflow.importer import Contents, Entry, import_entries
 from tflower.frontends.tensorflow.nodes import output_type
-from tflower.frontends.tensorflow.program import PLACEHOLDERS, Program
+from tflower.frontends.tensorflow.program import PLACEHOLDERS, GraphWithLibrary
 from tflower.frontends.tensorflow.resources import TABLE_FILLERS, Resources
 from tflower.frontends.tensorflow.source import TensorFlowSource
 from tflower.ir.core import Op
@@ -53,7 +53,7 @@ class FrozenGraph(TensorFlowSource):
                 else f"is not a {self.format}: it holds no graph"
             )
             raise error("bad-file", f"{path} {why}")
-        self.graph_def, self.program = graph_def, Program(graph_def)
+        self.graph_def, self.program = graph_def, GraphWithLibrary(graph_def)
         # A frozen graph keeps the ops that fill its tables, though nothing says to run them.
         fillers = (node.name for node in graph_def.node if node.op.startswith(TABLE_FILLERS))
         self._resources = Resources(self.program, fillers, restored)

@@ -14,7 +14,7 @@ BACK_EDGE_OPS = ("NextIteration", "RefNextIteration")
 _LONGEST_LIST = 4096
 
 
-class Graph:
+class NodeIndex:
     def __init__(
         self,
         nodes: Iterable[Message],

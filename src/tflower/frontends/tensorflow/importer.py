@@ -11,7 +11,7 @@ from tflower.formats.graph_conventions import CONTROL_PORT, Edge
 from tflower.formats.protos import Message
 from tflower.frontends.tensorflow import values
 from tflower.frontends.tensorflow.body import BodyImporter
-from tflower.frontends.tensorflow.program import TABLES, VARIABLES, Program
+from tflower.frontends.tensorflow.program import TABLES, VARIABLES, GraphWithLibrary
 from tflower.ir import types
 from tflower.ir.attributes import Attributes, SymbolRef
 from tflower.ir.constants import Constant
@@ -46,7 +46,7 @@ class Entry:
 
 
 def import_entries(
-    program: Program,
+    program: GraphWithLibrary,
     entries: Sequence[Entry],
     contents: Callable[[Message], Contents | None] = lambda node: None,
     islands: bool = False,
@@ -63,7 +63,10 @@ def import_entries(
 
 class _ModuleImporter:
     def __init__(
-        self, program: Program, contents: Callable[[Message], Contents | None], islands: bool
+        self,
+        program: GraphWithLibrary,
+        contents: Callable[[Message], Contents | None],
+        islands: bool,
     ) -> None:
         self.program, self.contents, self._islands = program, contents, islands
         self.module = program.new_module()

@@ -11,7 +11,7 @@ from tflower.formats.graph_conventions import CHECKPOINT, CONTROL_PORT, INIT_SIG
 from tflower.formats.protos import Message
 from tflower.frontends.tensorflow import object_graph
 from tflower.frontends.tensorflow.callables import add_function_signatures
-from tflower.frontends.tensorflow.program import Program
+from tflower.frontends.tensorflow.program import GraphWithLibrary
 from tflower.frontends.tensorflow.variables import SavedVariables
 from tflower.ir.diagnostics import error, listed
 
@@ -29,7 +29,7 @@ class MetaGraph:
         if callables and set(self.proto.signature_def) <= {INIT_SIGNATURE, _TRAIN_SIGNATURE}:
             self._added_calls = add_function_signatures(self.proto)
         self.folder = file.parent
-        self.program = Program(self.proto.graph_def, _debug_info(self.folder))
+        self.program = GraphWithLibrary(self.proto.graph_def, _debug_info(self.folder))
         self.signatures = sorted(set(self.proto.signature_def) - {INIT_SIGNATURE, _TRAIN_SIGNATURE})
         self.variables = SavedVariables(self.program, self.proto, self.folder / CHECKPOINT)
 

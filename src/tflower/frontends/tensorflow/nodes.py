@@ -10,8 +10,8 @@ from tflower.dialects.tf_types import without_reference
 from tflower.formats.graph_conventions import Edge
 from tflower.formats.protos import Message
 from tflower.frontends.tensorflow import values
-from tflower.frontends.tensorflow.graph import Graph
-from tflower.frontends.tensorflow.program import PLACEHOLDERS, VARIABLES, Program
+from tflower.frontends.tensorflow.graph import NodeIndex
+from tflower.frontends.tensorflow.program import PLACEHOLDERS, VARIABLES, GraphWithLibrary
 from tflower.ir import types
 from tflower.ir.attributes import Attributes, ShapeAttr, SymbolRef
 from tflower.ir.core import Value
@@ -62,7 +62,11 @@ def require_operands(definition: OpDef, attrs: Attributes, operands: Sequence[Va
 
 
 def result_types(
-    program: Program, graph: Graph, node: Message, attrs: Attributes, fetches: Sequence[Edge]
+    program: GraphWithLibrary,
+    graph: NodeIndex,
+    node: Message,
+    attrs: Attributes,
+    fetches: Sequence[Edge],
 ) -> list[TensorType]:
     if node.op in program.library:
         outputs = program.library[node.op].signature.output_arg
@@ -97,7 +101,7 @@ def result_types(
 
 
 def _types_from_consumers(
-    program: Program, graph: Graph, node: Message, fetches: Sequence[Edge]
+    program: GraphWithLibrary, graph: NodeIndex, node: Message, fetches: Sequence[Edge]
 ) -> list[ScalarType]:
     """The outputs of an unregistered op, as far as the rest of the graph shows them."""
     known: dict[int, ScalarType | None] = {
@@ -112,7 +116,7 @@ def _types_from_consumers(
     return [known.get(port) or default for port in range(count)]
 
 
-def _input_dtypes(graph: Graph, node: Message) -> list[ScalarType]:
+def _input_dtypes(graph: NodeIndex, node: Message) -> list[ScalarType]:
     """None are known of a node that is unregistered, or lacks inputs."""
     if (definition := op_def(node.op)) is None:
         return []
@@ -121,7 +125,7 @@ def _input_dtypes(graph: Graph, node: Message) -> list[ScalarType]:
     return definition.input_dtypes(attrs) if is_whole else []
 
 
-def output_types(program: Program, graph: Graph, edge: Edge) -> list[TensorType]:
+def output_types(program: GraphWithLibrary, graph: NodeIndex, edge: Edge) -> list[TensorType]:
     """What its attributes say of all the outputs of the edge's node."""
     node = graph.nodes[edge.node]
     try:
@@ -130,7 +134,7 @@ def output_types(program: Program, graph: Graph, edge: Edge) -> list[TensorType]
         raise graph.malformed(node, str(fault)) from None
 
 
-def output_type(program: Program, graph: Graph, edge: Edge) -> TensorType:
+def output_type(program: GraphWithLibrary, graph: NodeIndex, edge: Edge) -> TensorType:
     """What its node's attributes say of one tensor. A reference counts as its value."""
     found = output_types(program, graph, edge)
     if edge.port >= len(found):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from tflower.formats.protos import Message
-from tflower.frontends.tensorflow.graph import Graph
+from tflower.frontends.tensorflow.graph import NodeIndex
 from tflower.frontends.tensorflow.traces import trace_of
 from tflower.ir import types
 from tflower.ir.attributes import TypedInt
@@ -25,7 +25,7 @@ TABLES = (
 _FEW_OUTPUTS, _MOST_OUTPUTS = 256, 100_000
 
 
-class Program:
+class GraphWithLibrary:
     """A GraphDef: its main graph and its library."""
 
     def __init__(self, graph_def: Message, debug_info: Message | None = None) -> None:
@@ -38,10 +38,10 @@ class Program:
         }
         info = debug_info or graph_def.debug_info
         self._trace = partial(trace_of, info) if info.files else lambda node, function: None
-        self.main = Graph(graph_def.node, self.library, "", self._trace)
+        self.main = NodeIndex(graph_def.node, self.library, "", self._trace)
         self._long_lists: dict[tuple[str, str], int] = {}
 
-    def allow_outputs(self, graph: Graph, node: Message, count: int) -> None:
+    def allow_outputs(self, graph: NodeIndex, node: Message, count: int) -> None:
         """A few bytes of a file can ask for any number, so all the large counts share one limit."""
         if count > _FEW_OUTPUTS:
             self._long_lists[graph.function, node.name] = count
@@ -49,8 +49,8 @@ class Program:
                 message = f"it has {count} outputs, and a model may have {_MOST_OUTPUTS} in all"
                 raise error("too-large", message, graph.location(node), op=f"tf.{node.op}")
 
-    def body(self, name: str) -> Graph:
-        return Graph(self.library[name].node_def, self.library, name, self._trace)
+    def body(self, name: str) -> NodeIndex:
+        return NodeIndex(self.library[name].node_def, self.library, name, self._trace)
 
     def new_module(self) -> Op:
         versions = {

@@ -12,9 +12,9 @@ from tflower.dialects.tf_saved_model import GLOBAL_TENSOR, bound_inputs
 from tflower.formats.graph_conventions import CONTROL_PORT, Edge
 from tflower.formats.protos import Message
 from tflower.frontends.tensorflow import values
-from tflower.frontends.tensorflow.graph import Graph
+from tflower.frontends.tensorflow.graph import NodeIndex
 from tflower.frontends.tensorflow.importer import Contents, Entry, import_entries
-from tflower.frontends.tensorflow.program import TABLES, VARIABLES, Program
+from tflower.frontends.tensorflow.program import TABLES, VARIABLES, GraphWithLibrary
 from tflower.interpreter.program import compile_function
 from tflower.ir import types
 from tflower.ir.constants import Constant
@@ -58,7 +58,7 @@ class Resources:
 
     def __init__(
         self,
-        program: Program,
+        program: GraphWithLibrary,
         initializers: Iterable[str],
         restored: Callable[[Message], Contents | None] = lambda node: None,
         assets: Mapping[Edge, Asset] | None = None,
@@ -150,7 +150,7 @@ def _identity(node: Message) -> object:
     return (node.op in TABLES, *names) if names[1] else node.name
 
 
-def _blank(graph: Graph, node: Message) -> Contents:
+def _blank(graph: NodeIndex, node: Message) -> Contents:
     def empty(attribute: str) -> Constant:
         try:
             return Constant.of(np.zeros(0), values.data_type(node.attr[attribute].type))

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from tflower.frontends.source import Source
-from tflower.frontends.tensorflow.program import Program
+from tflower.frontends.tensorflow.program import GraphWithLibrary
 
 
 class TensorFlowSource(Source):
-    program: Program
+    program: GraphWithLibrary
 
     def node_count(self) -> int:
         """Nodes in functions count too."""

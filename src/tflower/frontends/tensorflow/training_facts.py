@@ -10,7 +10,7 @@ from tflower.formats.files import file_errors
 from tflower.formats.graph_conventions import Edge
 from tflower.formats.protos import Message
 from tflower.frontends.tensorflow import object_graph
-from tflower.frontends.tensorflow.program import Program
+from tflower.frontends.tensorflow.program import GraphWithLibrary
 
 _HANDLES = [protos.data_type_number(name) for name in ("DT_RESOURCE", "DT_VARIANT")]
 
@@ -31,7 +31,7 @@ def trainable_variables(meta_graph: Message) -> set[str] | None:
     return {edge.node for edge, number in object_graph.captures(meta_graph) if number in numbers}
 
 
-def with_custom_gradients(meta_graph: Message, program: Program) -> Program:
+def with_custom_gradients(meta_graph: Message, program: GraphWithLibrary) -> GraphWithLibrary:
     """A copy in which an IdentityN names its gradient function, and takes what that captured."""
     registered = meta_graph.graph_def.library.registered_gradients
     functions = {pair.registered_op_type.encode(): pair.gradient_func for pair in registered}

@@ -17,9 +17,9 @@ from tflower.formats.graph_conventions import CONTROL_PORT, Edge
 from tflower.formats.protos import Message
 from tflower.formats.tensor_bundle import Checkpoint
 from tflower.frontends.tensorflow import object_graph, values
-from tflower.frontends.tensorflow.graph import Graph
+from tflower.frontends.tensorflow.graph import NodeIndex
 from tflower.frontends.tensorflow.importer import Contents
-from tflower.frontends.tensorflow.program import TABLES, Program
+from tflower.frontends.tensorflow.program import TABLES, GraphWithLibrary
 from tflower.ir.constants import Constant
 from tflower.ir.diagnostics import error
 from tflower.ir.types import Array, TensorType
@@ -37,7 +37,7 @@ class _Saved(NamedTuple):
 
 
 class SavedVariables:
-    def __init__(self, program: Program, meta_graph: Message, prefix: Path) -> None:
+    def __init__(self, program: GraphWithLibrary, meta_graph: Message, prefix: Path) -> None:
         self._program, self._meta_graph, self._prefix = program, meta_graph, prefix
         self._constants: dict[_Saved, Constant] = {}
 
@@ -136,7 +136,11 @@ class SavedVariables:
         return dict(self._restores(graph, needed, {name: name for name in graph.nodes}, ()))
 
     def _restores(
-        self, graph: Graph, names: Iterable[str], outer: Mapping[str, str], callers: tuple[str, ...]
+        self,
+        graph: NodeIndex,
+        names: Iterable[str],
+        outer: Mapping[str, str],
+        callers: tuple[str, ...],
     ) -> Iterator[tuple[str, tuple[_Saved, ...]]]:
         """`outer` maps a name in `graph` to the node of the main graph that it stands for."""
         for name in sorted(names):
@@ -174,7 +178,7 @@ def _pair(objects: Message, checkpointed: Message) -> dict[int, str]:
     return keys
 
 
-def _source(graph: Graph, edge: Edge) -> Edge:
+def _source(graph: NodeIndex, edge: Edge) -> Edge:
     seen = set()
     while (
         edge not in seen and edge.node in graph.nodes and graph.nodes[edge.node].op in _PASS_THROUGH
@@ -184,7 +188,7 @@ def _source(graph: Graph, edge: Edge) -> Edge:
     return edge
 
 
-def _restored_tensor(graph: Graph, edge: Edge) -> _Saved | None:
+def _restored_tensor(graph: NodeIndex, edge: Edge) -> _Saved | None:
     if edge.node not in graph.nodes or graph.nodes[edge.node].op != "RestoreV2":
         return None
     names = [_source(graph, e).node for e in graph.inputs(edge.node)[1:3]]

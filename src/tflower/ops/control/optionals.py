@@ -12,7 +12,7 @@ from tflower.ops.control.control_flow import yielded
 from tflower.ops.core.builder import NO_MATCH, NearMiss, Outcome, TfBuilder
 from tflower.ops.core.registry import evaluation, simplification
 from tflower.ops.core.semantics import HANDLES
-from tflower.ops.core.size_sources import Sizes
+from tflower.ops.core.size_sources import SizeSources
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def unwrap_from_same_branch(tf: TfBuilder, op: Op) -> Outcome:
     if earlier is None or (taken := _branch_taken(op, earlier.operands[0])) is None:
         return NO_MATCH
     wrap = yielded(earlier)[taken][optional.index].producer("tf.OptionalFromValue")
-    sizes = Sizes.before(earlier)
+    sizes = SizeSources.before(earlier)
     # LiteRT prepares the branch that is not taken too, so the zeros must have the true sizes.
     if wrap is None or not _fits(wrap, op) or not all(map(sizes.cover, wrap.operands)):
         return NO_MATCH

@@ -10,7 +10,7 @@ from tflower.ir.dims import Dim
 from tflower.ops.core.builder import Size, TfBuilder
 
 
-class Sizes:
+class SizeSources:
     def __init__(self, donors: Iterable[Value]) -> None:
         self._places: dict[Dim, tuple[Value, int]] = {}
         for x in (x for x in donors if x.has_rank):
@@ -18,7 +18,7 @@ class Sizes:
                 self._places.setdefault(size, (x, axis))
 
     @classmethod
-    def before(cls, op: Op) -> Sizes:
+    def before(cls, op: Op) -> SizeSources:
         """Those that can be read before an op with regions runs."""
         block = op.block
         while block and block.parent and not block.parent.info.isolated:

@@ -1,1 +1,1 @@
-"""Passes over tf_executor graphs and their islands."""
+"""Makes the tf_executor graphs of one-op islands that a GraphDef is written from."""

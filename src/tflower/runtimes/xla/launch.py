@@ -1,4 +1,4 @@
-"""Runs a function's clusters on XLA, and the ops between them on the interpreter."""
+"""Runs a function's tf_device.cluster ops on XLA, and the ops between them on the interpreter."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from tflower.ir.symbols import update_type
 from tflower.ir.types import Array, TensorType
 from tflower.ops.core.registry import Scope
 from tflower.runtimes.numpy.session import RunReport
-from tflower.runtimes.xla.offloading import cluster_for_xla, compile_time_inputs, computing_ops
+from tflower.runtimes.xla.offloading import compile_time_inputs, computing_ops, offload_to_xla
 from tflower.runtimes.xla.specialize import module_of, specialized
 
 MOST_KEPT = 128
@@ -104,13 +104,13 @@ class _Launch:
             return str(refusal).partition("\n")[0]
 
 
-class ClusteredFunction(Semantics):
+class OffloadedFunction(Semantics):
     """A function for arguments of fixed types. Its ops on the host may call the `symbols`."""
 
     def __init__(self, function: Op, symbols: Mapping[str, Op], accelerator: Accelerator) -> None:
         PassManager().run(module_of(function), pipeline.PREPARATION)
         self._function, self._accelerator = function, accelerator
-        self._clusters = cluster_for_xla(function.body)
+        self._clusters = offload_to_xla(function.body)
         self._launches: dict[Op, _Launch] = {}
         self.program = compile_function(function, symbols, self)
 

@@ -13,14 +13,14 @@ from tflower.ir.core import Block, Op, Unknown, Value, captured_values
 from tflower.passes.device_regions import form_clusters
 
 
-def cluster_for_xla(block: Block) -> list[Op]:
-    """A loop or a branch that must stay on the host gets clusters inside it."""
+def offload_to_xla(block: Block) -> list[Op]:
+    """A loop or a branch that must stay on the host gets tf_device.cluster ops inside it."""
     accepted = _Choice(block).accepted
     staying = [op for op in block if op not in accepted]
     clusters = form_clusters(block, accepted.__contains__)
     for op in staying:
         for region in op.regions if op.name in (IF, WHILE) else ():
-            clusters += cluster_for_xla(region.blocks[0])
+            clusters += offload_to_xla(region.blocks[0])
     return clusters
 
 

@@ -17,7 +17,7 @@ from tflower.ops.state.variables import Variable
 from tflower.passes import pipeline
 from tflower.passes.simplify import in_signature
 from tflower.runtimes.numpy.session import Session, State
-from tflower.runtimes.xla.launch import MOST_KEPT, Accelerator, ClusteredFunction
+from tflower.runtimes.xla.launch import MOST_KEPT, Accelerator, OffloadedFunction
 from tflower.runtimes.xla.specialize import specialized
 
 
@@ -28,11 +28,11 @@ class XlaSession(Session):
         PassManager().run(module, [*pipeline.PASSES, *STATE])
         super().__init__(module, state)
         self._accelerator = Accelerator()
-        self._clustered = functools.lru_cache(MOST_KEPT)(self._cluster)
+        self._offloaded = functools.lru_cache(MOST_KEPT)(self._offload)
 
-    def _cluster(self, function: Op, *types: Type) -> ClusteredFunction:
+    def _offload(self, function: Op, *types: Type) -> OffloadedFunction:
         copy = specialized(function.body, function.body.arguments, types)
-        return ClusteredFunction(copy, self._symbols, self._accelerator)
+        return OffloadedFunction(copy, self._symbols, self._accelerator)
 
     def run(
         self,
@@ -51,9 +51,9 @@ class XlaSession(Session):
             x.tensor_type.with_shape(arrays[x].shape) if x in arrays else x.type for x in arguments
         ]
         with in_signature(function):
-            clustered = self._clustered(function, *types)
-            results = clustered.program.run([given[x] for x in arguments], None, observer, guard)
-        self.report = clustered.report()
+            offloaded = self._offloaded(function, *types)
+            results = offloaded.program.run([given[x] for x in arguments], None, observer, guard)
+        self.report = offloaded.report()
         outputs = dict(zip(named_outputs(function), results, strict=True))
         for name, result in state_results(function).items():
             self._variable(name).value = outputs.pop(result).copy()

@@ -12,10 +12,10 @@ from tflower.ir import types
 from tflower.ir.core import Op
 from tflower.tfcompat.autocluster import kernels, nodes
 from tflower.tfcompat.autocluster.constant_inputs import ConstantInputs, needing
-from tflower.tfcompat.autocluster.graph import Graph, Node
+from tflower.tfcompat.autocluster.graph import ExecutorGraph, Node
 from tflower.tfcompat.autocluster.nodes import CONSTANTS, IDENTITIES, flag, node_name, node_type
 from tflower.tfcompat.autocluster.placement import CPU, GPU, device_type
-from tflower.tfcompat.autocluster.settings import Settings
+from tflower.tfcompat.autocluster.settings import ClusterSettings
 
 _DEEPEST_CALL = 50
 _LEFT_TO_TENSORFLOW = {
@@ -36,12 +36,14 @@ _LEFT_TO_TENSORFLOW = {
 }
 
 
-def asks_to_compile(op: Op, symbols: Mapping[str, Op], settings: Settings) -> bool:
+def asks_to_compile(op: Op, symbols: Mapping[str, Op], settings: ClusterSettings) -> bool:
     must = settings.auto_jit and flag(op, "_XlaMustCompile", symbols)
     return bool(must or flag(op, "_XlaCompile", symbols))
 
 
-def find_refusals(graph: Graph, symbols: Mapping[str, Op], settings: Settings) -> dict[Node, str]:
+def find_refusals(
+    graph: ExecutorGraph, symbols: Mapping[str, Op], settings: ClusterSettings
+) -> dict[Node, str]:
     """The reason for each node that is no candidate."""
     compilability = _Compilability(symbols, settings)
     constant = ConstantInputs(symbols).needed([node.op for node in graph.nodes])
@@ -55,7 +57,7 @@ def find_refusals(graph: Graph, symbols: Mapping[str, Op], settings: Settings) -
     return {node: reason for node, reason in reasons.items() if reason}
 
 
-def _unwanted(node: Node, symbols: Mapping[str, Op], settings: Settings) -> str | None:
+def _unwanted(node: Node, symbols: Mapping[str, Op], settings: ClusterSettings) -> str | None:
     device = device_type(node.device)
     if flag(node.op, "_XlaCompile", symbols) is False:
         return "it is marked _XlaCompile=false"
@@ -76,7 +78,7 @@ def _unwanted(node: Node, symbols: Mapping[str, Op], settings: Settings) -> str 
 
 
 class _Compilability:
-    def __init__(self, symbols: Mapping[str, Op], settings: Settings) -> None:
+    def __init__(self, symbols: Mapping[str, Op], settings: ClusterSettings) -> None:
         self._symbols, self._excluded = symbols, settings.exclude_ops
         self._functions: dict[str, str | None] = {}
 

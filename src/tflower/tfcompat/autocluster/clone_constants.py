@@ -8,7 +8,7 @@ from tflower.dialects.tf_executor import SINK
 from tflower.ir.core import Op
 from tflower.ir.named_passes import named_pass
 from tflower.tfcompat.autocluster.graph import (
-    Graph,
+    ExecutorGraph,
     Node,
     add_controls,
     controls_of,
@@ -25,7 +25,7 @@ _IN_PLACE = ("InplaceAdd", "InplaceSub", "InplaceUpdate")
 def clone_constants(module: Op) -> None:
     """Copies each constant of under 16 elements for every user but one."""
     for op in entry_graphs(module):
-        graph = Graph(op)
+        graph = ExecutorGraph(op)
         # An op that overwrites its input may count on a constant's being shared.
         if not any(node.type in _IN_PLACE for node in graph.nodes):
             _clone_for_users(graph)
@@ -36,7 +36,7 @@ def _is_small_constant(node: Node) -> bool:
     return node.type in CONSTANTS and constant_size(node.op) < _SMALL
 
 
-def _clone_for_users(graph: Graph) -> None:
+def _clone_for_users(graph: ExecutorGraph) -> None:
     users = {node.outer: len(node.outputs) for node in graph.nodes if _is_small_constant(node)}
     taken, numbers = {node.name for node in graph.nodes}, itertools.count()
     for edge in (edge for node in (*graph.nodes, graph.fetch) for edge in node.inputs):

@@ -30,7 +30,7 @@ from tflower.tfcompat.autocluster.explain import Answer, Explainer
 from tflower.tfcompat.autocluster.graph import Node
 from tflower.tfcompat.autocluster.launch.encapsulate import encapsulate_clusters
 from tflower.tfcompat.autocluster.pipeline import Outcome
-from tflower.tfcompat.autocluster.settings import Settings
+from tflower.tfcompat.autocluster.settings import ClusterSettings
 from tflower.tfcompat.passes.symbol_dce import remove_dead_symbols
 from tflower.tfcompat.translate.importer.graph_def import import_graph
 from tflower.tfcompat.translate.importer.options import GraphOptions
@@ -67,7 +67,7 @@ class Explanation(TypedDict, total=False):
 
 
 def cluster_model(
-    model: Selection, settings: Settings, default: DeviceName, inline: bool | None
+    model: Selection, settings: ClusterSettings, default: DeviceName, inline: bool | None
 ) -> Clustering:
     """`default` is the device of the nodes that name none."""
     manager = PassManager()

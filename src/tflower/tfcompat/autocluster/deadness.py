@@ -18,14 +18,14 @@ from tflower.tfcompat.autocluster.conditions import (
     any_of,
     facts_within,
 )
-from tflower.tfcompat.autocluster.graph import Edge, Graph, Node
+from tflower.tfcompat.autocluster.graph import Edge, ExecutorGraph, Node
 from tflower.tfcompat.autocluster.nodes import node_name, source_of, wrapped
 
 _MERGES = (executor.MERGE, "tf._XlaMerge")
 _RECEIVES = ("_Recv", "_HostRecv")
 
 
-def liveness(graph: Graph) -> dict[Node, Condition]:
+def liveness(graph: ExecutorGraph) -> dict[Node, Condition]:
     """Nodes with the same condition are dead in the same runs. No loop may feed itself."""
     analysis = _Analysis(graph)
     for nodes in analysis.in_order():
@@ -38,7 +38,7 @@ def liveness(graph: Graph) -> dict[Node, Condition]:
 
 
 class _Analysis:
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: ExecutorGraph) -> None:
         self._nodes, self.frames = graph.nodes, graph.frames()
         self.live: dict[Node, Condition] = {}
         self._branches: dict[Node, list[Condition]] = {}

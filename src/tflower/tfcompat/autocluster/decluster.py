@@ -10,7 +10,13 @@ from tflower.ir.core import Op
 from tflower.ir.named_passes import named_pass
 from tflower.ir.symbols import symbol_table
 from tflower.tfcompat.autocluster.constant_inputs import ConstantInputs, needing
-from tflower.tfcompat.autocluster.graph import Edge, Graph, Node, entry_graphs, restore_order
+from tflower.tfcompat.autocluster.graph import (
+    Edge,
+    ExecutorGraph,
+    Node,
+    entry_graphs,
+    restore_order,
+)
 from tflower.tfcompat.autocluster.kernels import has_kernel, host_memory
 from tflower.tfcompat.autocluster.nodes import (
     CLUSTER,
@@ -35,9 +41,9 @@ def partially_decluster(module: Op) -> None:
 
 def decluster(op: Op, symbols: Mapping[str, Op]) -> dict[str, str]:
     """Returns the reason for each node that left a cluster, by name."""
-    if reasons := _copy_out_host_values(Graph(op)):
+    if reasons := _copy_out_host_values(ExecutorGraph(op)):
         restore_order(op)
-    graph = Graph(op)
+    graph = ExecutorGraph(op)
     reasons |= _release_compile_time_constants(graph, symbols)
     for node in graph.nodes:
         if node.type in SHAPE_READERS and _starts_cluster(node):
@@ -46,7 +52,7 @@ def decluster(op: Op, symbols: Mapping[str, Op]) -> dict[str, str]:
     return reasons
 
 
-def _copy_out_host_values(graph: Graph) -> dict[str, str]:
+def _copy_out_host_values(graph: ExecutorGraph) -> dict[str, str]:
     """A cluster's results are on the device, so one that the host wants is computed there again."""
     copied: dict[Node, Node] = {}
     for node in reversed(graph.nodes):
@@ -74,7 +80,7 @@ def _joins_host_memory(edge: Edge) -> bool:
     )
 
 
-def _copy_out(graph: Graph, node: Node) -> None:
+def _copy_out(graph: ExecutorGraph, node: Node) -> None:
     copy = graph.add(rename(node.outer.clone({}), node.name + COPY))
     assert copy.name == ISLAND and copy.body.first is not None
     del copy.body.first.attrs[CLUSTER]
@@ -84,7 +90,9 @@ def _copy_out(graph: Graph, node: Node) -> None:
         node.outer.erase()
 
 
-def _release_compile_time_constants(graph: Graph, symbols: Mapping[str, Op]) -> dict[str, str]:
+def _release_compile_time_constants(
+    graph: ExecutorGraph, symbols: Mapping[str, Op]
+) -> dict[str, str]:
     """Outside, such a node causes a new compilation only when its result changes."""
     needed = ConstantInputs(symbols).needed([node.op for node in graph.nodes], _is_within_cluster)
     reasons = {}

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from tflower.dialects.tf_executor import ENTER, EXIT
 from tflower.tfcompat.autocluster.dag import Dag
-from tflower.tfcompat.autocluster.graph import Graph, Node
+from tflower.tfcompat.autocluster.graph import ExecutorGraph, Node
 
 # TensorFlow's graphs begin with these two nodes, and their edges shift the order of the others.
 _SOURCE, _SINK, _FIRST = 0, 1, 2
@@ -17,7 +17,7 @@ def vertex_of(node: Node) -> int:
 
 
 class Dependencies:
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: ExecutorGraph) -> None:
         self._nodes, self._frames = [*graph.nodes, graph.fetch], graph.frames()
         self._loops: dict[str, int] = {}
         edges = list(self._edges())

@@ -66,7 +66,7 @@ class Edge(NamedTuple):
         return self.source.op.name == executor.SINK
 
 
-class Graph:
+class ExecutorGraph:
     def __init__(self, op: Op, positions: Mapping[str, int] | None = None) -> None:
         """`positions` gives the order of the nodes by name, where that is not the block's."""
         self.op, self.fetch = op, Node(op.body.terminator)
@@ -136,7 +136,7 @@ def _numbered(nodes: list[Node]) -> list[Node]:
 
 def restore_order(op: Op, positions: Mapping[str, int] | None = None) -> None:
     """Moves each node of the graph after its inputs."""
-    graph = Graph(op, positions)
+    graph = ExecutorGraph(op, positions)
     for node in graph.nodes:
         graph.add(node.outer.detach())
 

@@ -10,11 +10,11 @@ from tflower.ir import types
 from tflower.tfcompat.autocluster.conditions import Condition
 from tflower.tfcompat.autocluster.deadness import liveness
 from tflower.tfcompat.autocluster.dependencies import Dependencies, vertex_of
-from tflower.tfcompat.autocluster.graph import Graph, Node
+from tflower.tfcompat.autocluster.graph import ExecutorGraph, Node
 from tflower.tfcompat.autocluster.nodes import touches
 from tflower.tfcompat.autocluster.placement import Placement, joined
 from tflower.tfcompat.autocluster.resource_order import ResourceOrder
-from tflower.tfcompat.autocluster.settings import Settings
+from tflower.tfcompat.autocluster.settings import ClusterSettings
 
 
 class Obstacle(enum.Enum):
@@ -43,10 +43,10 @@ class Groups:
 
     def __init__(
         self,
-        graph: Graph,
+        graph: ExecutorGraph,
         dependencies: Dependencies,
         candidates: Iterable[Node],
-        settings: Settings,
+        settings: ClusterSettings,
     ) -> None:
         self.dependencies, self.resources = dependencies, ResourceOrder(graph)
         self.dag, self.max_size = dependencies.dag, settings.max_size

@@ -14,7 +14,13 @@ from tflower.ir.core import Op, Value
 from tflower.ir.named_passes import named_pass
 from tflower.ir.types import TensorType
 from tflower.tfcompat.autocluster.constant_inputs import CONSTANT_INPUTS
-from tflower.tfcompat.autocluster.graph import Graph, Node, controls_of, entry_graphs, restore_order
+from tflower.tfcompat.autocluster.graph import (
+    ExecutorGraph,
+    Node,
+    controls_of,
+    entry_graphs,
+    restore_order,
+)
 from tflower.tfcompat.autocluster.nodes import CLUSTER, rename, source_of
 from tflower.tfcompat.autocluster.placement import host_of
 
@@ -27,7 +33,7 @@ NEW_SLICE = "/static_shaped_slice/static_shaped_slice"
 def increase_dynamism(module: Op) -> None:
     """Rewrites each clustered Slice that has a constant size and a variable beginning."""
     for op in entry_graphs(module):
-        graph = Graph(op)
+        graph = ExecutorGraph(op)
         if slices := [node for node in graph.nodes if _is_sliding(node)]:
             for node in slices:
                 _rewrite(graph, node)
@@ -46,7 +52,7 @@ def _is_sliding(node: Node) -> bool:
 class _Host:
     """Adds the arithmetic on indices, on the host and in the Slice's cluster."""
 
-    def __init__(self, graph: Graph, node: Node) -> None:
+    def __init__(self, graph: ExecutorGraph, node: Node) -> None:
         self._graph, self._scope = graph, f"{node.name}/static_shaped_slice"
         self._attrs = {CLUSTER: node.cluster, "device": host_of(node.device)}
         size = node.op.operands[2].op
@@ -75,7 +81,7 @@ class _Host:
         return self.add("Slice", f"{name}_{axis}", indices, self.vector(axis), self.vector(1))
 
 
-def _rewrite(graph: Graph, node: Node) -> None:
+def _rewrite(graph: ExecutorGraph, node: Node) -> None:
     host, (x, begin, size) = _Host(graph, node), node.op.operands
     sizes = source_of(size).ints()
     # TensorFlow casts the size even where it then computes another, and counts that node.

@@ -11,7 +11,7 @@ from tflower.ir.named_passes import named_pass
 from tflower.ir.symbols import symbol_table
 from tflower.tfcompat.autocluster.candidates import asks_to_compile, find_refusals
 from tflower.tfcompat.autocluster.dependencies import Dependencies
-from tflower.tfcompat.autocluster.graph import Graph, Node, entry_graphs
+from tflower.tfcompat.autocluster.graph import ExecutorGraph, Node, entry_graphs
 from tflower.tfcompat.autocluster.groups import Group, Groups
 from tflower.tfcompat.autocluster.nodes import (
     CLUSTER,
@@ -21,7 +21,7 @@ from tflower.tfcompat.autocluster.nodes import (
     constant_size,
     source_of,
 )
-from tflower.tfcompat.autocluster.settings import Settings
+from tflower.tfcompat.autocluster.settings import ClusterSettings
 
 _MARKED = "_XlaAlreadyClustered"
 _LARGE_CONSTANT = 16384
@@ -29,7 +29,7 @@ _LARGE_CONSTANT = 16384
 
 @dataclass
 class Marking:
-    graph: Graph
+    graph: ExecutorGraph
     reasons: dict[Node, str]
     """Why each node that is in no cluster is not."""
     groups: Groups | None = None
@@ -42,17 +42,20 @@ def mark_for_compilation(
     *,
     auto_jit: bool = True,
     cpu_jit: bool = False,
-    min_size: int = Settings.min_size,
+    min_size: int = ClusterSettings.min_size,
     max_size: int = 0,
 ) -> None:
     """Groups the nodes that XLA can compile into clusters."""
-    settings, numbers = Settings(auto_jit, cpu_jit, min_size, max_size), itertools.count()
+    settings, numbers = ClusterSettings(auto_jit, cpu_jit, min_size, max_size), itertools.count()
     for graph in entry_graphs(module):
-        mark(Graph(graph), symbol_table(module), settings, numbers)
+        mark(ExecutorGraph(graph), symbol_table(module), settings, numbers)
 
 
 def mark(
-    graph: Graph, symbols: Mapping[str, Op], settings: Settings, numbers: Iterator[int]
+    graph: ExecutorGraph,
+    symbols: Mapping[str, Op],
+    settings: ClusterSettings,
+    numbers: Iterator[int],
 ) -> Marking:
     dependencies = Dependencies(graph)
     if reason := _reason_to_skip(graph, dependencies):
@@ -77,7 +80,7 @@ def mark(
     return marking
 
 
-def _reason_to_skip(graph: Graph, dependencies: Dependencies) -> str | None:
+def _reason_to_skip(graph: ExecutorGraph, dependencies: Dependencies) -> str | None:
     if any(_MARKED in node.op.attrs for node in graph.nodes):
         return "the graph has been clustered before"
     if any(node.type in ("TPUExecute", "TPUExecuteAndUpdateVariables") for node in graph.nodes):
@@ -119,14 +122,14 @@ def _weight(group: Group) -> int:
     return sum(node.type not in (*CONSTANTS, *IDENTITIES) for node in group.nodes)
 
 
-def _pays(group: Group, symbols: Mapping[str, Op], settings: Settings) -> bool:
+def _pays(group: Group, symbols: Mapping[str, Op], settings: ClusterSettings) -> bool:
     return _weight(group) >= settings.min_size or any(
         node.op.name in ("tf.If", "tf.While") or asks_to_compile(node.op, symbols, settings)
         for node in group.nodes
     )
 
 
-def _too_small(group: Group, settings: Settings) -> str:
+def _too_small(group: Group, settings: ClusterSettings) -> str:
     return (
         f"its group is too small: {_weight(group)} of the {settings.min_size} nodes needed, "
         "not counting Const and Identity"

@@ -11,17 +11,17 @@ from tflower.ir.core import Op
 from tflower.ir.symbols import entry_functions, symbol_table
 from tflower.tfcompat.autocluster.clone_constants import clone_constants
 from tflower.tfcompat.autocluster.decluster import decluster
-from tflower.tfcompat.autocluster.graph import Graph, graph_in, restore_order
+from tflower.tfcompat.autocluster.graph import ExecutorGraph, graph_in, restore_order
 from tflower.tfcompat.autocluster.increase_dynamism import increase_dynamism
 from tflower.tfcompat.autocluster.mark import Marking, mark
 from tflower.tfcompat.autocluster.nodes import rename
 from tflower.tfcompat.autocluster.placement import place
-from tflower.tfcompat.autocluster.settings import Settings
+from tflower.tfcompat.autocluster.settings import ClusterSettings
 
 
 @dataclass
 class Outcome:
-    graph: Graph
+    graph: ExecutorGraph
     marking: Marking
     """Its own graph is the index from before the later passes."""
     declustered: dict[str, str]
@@ -29,7 +29,7 @@ class Outcome:
 
 def auto_cluster(
     module: Op,
-    settings: Settings,
+    settings: ClusterSettings,
     default_device: DeviceName,
     positions: Mapping[str, int] | None = None,
 ) -> Outcome:
@@ -38,18 +38,18 @@ def auto_cluster(
     op = graph_in(function)
     if positions is not None:
         restore_order(op, positions)
-    graph = Graph(op)
+    graph = ExecutorGraph(op)
     _name_apart(graph)
     place(graph, default_device)
     if settings.auto_jit:
         clone_constants(module)
-    marking = mark(Graph(op), symbols, settings, itertools.count())
+    marking = mark(ExecutorGraph(op), symbols, settings, itertools.count())
     increase_dynamism(module)
     declustered = decluster(op, symbols)
-    return Outcome(Graph(op), marking, declustered)
+    return Outcome(ExecutorGraph(op), marking, declustered)
 
 
-def _name_apart(graph: Graph) -> None:
+def _name_apart(graph: ExecutorGraph) -> None:
     """Explanations go by name, and nodes from MLIR text may have none."""
     taken, seen, numbers = {node.name for node in graph.nodes}, set(), itertools.count(1)
     for node in graph.nodes:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tflower.dialects.device_names import DeviceName
 from tflower.dialects.kernel_facts import facts
-from tflower.tfcompat.autocluster.graph import Graph
+from tflower.tfcompat.autocluster.graph import ExecutorGraph
 from tflower.tfcompat.autocluster.kernels import has_kernel
 
 CPU, GPU = "CPU", "GPU"
@@ -28,7 +28,7 @@ def host_of(text: str) -> str:
     return str(device_named(text)._replace(type=CPU, id=0))
 
 
-def place(graph: Graph, default: DeviceName) -> None:
+def place(graph: ExecutorGraph, default: DeviceName) -> None:
     """Puts each node that names no type of device on `default`, or, with no kernel, on its host."""
     default = default.completed_by(_LOCAL_CPU)
     for node in graph.nodes:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from tflower.dialects.kernel_facts import facts
 from tflower.ir import types
 from tflower.ir.attributes import FuncAttr, SymbolRef
-from tflower.tfcompat.autocluster.graph import Graph, Node
+from tflower.tfcompat.autocluster.graph import ExecutorGraph, Node
 from tflower.tfcompat.autocluster.nodes import touches
 from tflower.tfcompat.autocluster.placement import CPU, GPU, device_type
 
@@ -27,7 +27,7 @@ def _access(node: Node) -> str:
 class ResourceOrder:
     """Sets of writers are bit sets."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: ExecutorGraph) -> None:
         self.writers: list[Node] = []
         self.as_writer: dict[Node, int] = {}
         self.reads_after: dict[Node, int] = {}

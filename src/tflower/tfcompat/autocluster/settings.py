@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Settings:
+class ClusterSettings:
     auto_jit: bool = True
     """Without it, only the nodes that ask with `_XlaCompile` are clustered."""
     cpu_jit: bool = False

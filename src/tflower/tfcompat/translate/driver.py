@@ -40,7 +40,7 @@ Translation = Literal[
 ]
 
 
-class Settings(TypedDict, total=False):
+class TranslateSettings(TypedDict, total=False):
     """The flags of `tflower translate`, less their `tf-` and `-on-import`, with the same values."""
 
     input_arrays: str
@@ -82,11 +82,11 @@ class Input:
         return module
 
 
-def run(translation: Translation, source: Input, settings: Settings) -> str | bytes:
+def run(translation: Translation, source: Input, settings: TranslateSettings) -> str | bytes:
     if translation not in TRANSLATIONS:
         hint = suggestion(translation, TRANSLATIONS, "translations")
         raise error("bad-usage", f"there is no translation '{translation}'", hint=hint)
-    for name in settings.keys() - Settings.__annotations__:
+    for name in settings.keys() - TranslateSettings.__annotations__:
         raise TypeError(f"there is no setting '{name}'")
     stage = PassManager().stage(translation)
     with collector_paused(), os_errors("read", Path(source.name)), stage, file_errors():
@@ -101,7 +101,7 @@ def run(translation: Translation, source: Input, settings: Settings) -> str | by
         )
 
 
-def _graphdef_to_mlir(source: Input, settings: Settings) -> Op:
+def _graphdef_to_mlir(source: Input, settings: TranslateSettings) -> Op:
     options = GraphOptions(
         parse_feeds(
             settings.get("input_arrays", ""),
@@ -133,12 +133,12 @@ def _message(name: str, source: Input) -> protos.Message:
         raise error(fault.code, message, hint=fault.hint) from None
 
 
-def _graphdef_to_splatted_mlir(source: Input, settings: Settings) -> Op:
+def _graphdef_to_splatted_mlir(source: Input, settings: TranslateSettings) -> Op:
     splat_weights(module := _graphdef_to_mlir(source, settings))
     return module
 
 
-def _mlir_to_graphdef(source: Input, settings: Settings) -> str | bytes:
+def _mlir_to_graphdef(source: Input, settings: TranslateSettings) -> str | bytes:
     graph_def = export_graph(
         source.module(),
         entry=None if settings.get("export_entry_func_to_flib") else "main",
@@ -147,7 +147,7 @@ def _mlir_to_graphdef(source: Input, settings: Settings) -> str | bytes:
     return protos.to_bytes(graph_def) if settings.get("binary") else protos.to_text(graph_def)
 
 
-def _meta_graph(source: Input, settings: Settings) -> MetaGraph:
+def _meta_graph(source: Input, settings: TranslateSettings) -> MetaGraph:
     path = Path(source.name)
     for file in (path / name if path.is_dir() else path for name in FILE_NAMES):
         if source.given is None and file.name in FILE_NAMES and file.is_file():
@@ -155,12 +155,14 @@ def _meta_graph(source: Input, settings: Settings) -> MetaGraph:
     raise error("bad-file", f"{path} is not a SavedModel folder: it has no saved_model.pb")
 
 
-def _objects_to_mlir(source: Input, settings: Settings) -> Op:
+def _objects_to_mlir(source: Input, settings: TranslateSettings) -> Op:
     names = comma_list(settings.get("savedmodel_exported_names", ""))
     return import_objects(_meta_graph(source, settings), names)
 
 
-def _signatures_to_mlir(source: Input, settings: Settings, lift_variables: bool = True) -> Op:
+def _signatures_to_mlir(
+    source: Input, settings: TranslateSettings, lift_variables: bool = True
+) -> Op:
     return import_signatures(
         _meta_graph(source, settings),
         comma_list(settings.get("savedmodel_exported_names", "")),
@@ -169,13 +171,13 @@ def _signatures_to_mlir(source: Input, settings: Settings, lift_variables: bool 
     )
 
 
-def _tflite_to_mlir(source: Input, settings: Settings) -> Op:
+def _tflite_to_mlir(source: Input, settings: TranslateSettings) -> Op:
     from tflower.frontends.tflite.reader import read
 
     return read(io.BytesIO(source.data()), source.name)
 
 
-def _mlir_to_tflite(source: Input, settings: Settings) -> bytes:
+def _mlir_to_tflite(source: Input, settings: TranslateSettings) -> bytes:
     from tflower.backends.tflite import writer
     from tflower.tfcompat.translate.writable import make_writable
 
@@ -184,7 +186,7 @@ def _mlir_to_tflite(source: Input, settings: Settings) -> bytes:
     return stream.getvalue()
 
 
-TRANSLATIONS: dict[Translation, Callable[[Input, Settings], Op | str | bytes]] = {
+TRANSLATIONS: dict[Translation, Callable[[Input, TranslateSettings], Op | str | bytes]] = {
     "graphdef-to-mlir": _graphdef_to_mlir,
     "graphdef-to-splatted-mlir": _graphdef_to_splatted_mlir,
     "mlir-to-graphdef": _mlir_to_graphdef,

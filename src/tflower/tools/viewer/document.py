@@ -21,7 +21,7 @@ from tflower.ir.symbols import entry_functions
 from tflower.tools.describe.description import Description
 from tflower.tools.describe.model import describe
 from tflower.tools.viewer import marks
-from tflower.tools.viewer.graph import Graph, Node
+from tflower.tools.viewer.graph import DrawnGraph, Node
 from tflower.tools.viewer.scopes import ScopeData, assign_scopes
 from tflower.tools.viewer.shapes import with_shapes
 
@@ -62,7 +62,7 @@ def _data(
     is_file = model.source.tfl_module is not None
     functions = entry_functions(model.import_tfl() if is_file else with_shapes(model))
     keyed = {signature_key(function): function for function in functions}
-    graphs = {key: Graph(keyed[key]) for key in model.signatures if key in keyed}
+    graphs = {key: DrawnGraph(keyed[key]) for key in model.signatures if key in keyed}
     marks.mark_problems(graphs.values(), description["diagnostics"])
     errors = marks.mark_quantization(model, graphs.values(), quantization) if quantization else None
     problems = (x.message for x in description["diagnostics"] if x.severity == "error")

@@ -58,7 +58,7 @@ def call_path(location: Location) -> list[str]:
     return [step.name for node in nodes(location)[:1] for step in (*reversed(node.callers), node)]
 
 
-class Graph:
+class DrawnGraph:
     """Each node comes after those that feed it. A constant is a weight of the nodes that use it."""
 
     def __init__(self, function: Op) -> None:

@@ -14,10 +14,10 @@ from tflower.frontends.selection import Selection
 from tflower.ir.diagnostics import Diagnostic, Error, error
 from tflower.ir.locations import Node, nodes
 from tflower.quantize.settings import node_names
-from tflower.tfcompat.autocluster import settings as clustering
 from tflower.tfcompat.autocluster.clustering import cluster_model
 from tflower.tfcompat.autocluster.placement import GPU
-from tflower.tools.viewer.graph import CALL, Graph, call_path
+from tflower.tfcompat.autocluster.settings import ClusterSettings
+from tflower.tools.viewer.graph import CALL, DrawnGraph, call_path
 from tflower.tools.viewer.graph import Node as Drawn
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ _ADDED_SCOPES = re.compile(rf"{CALL.pattern}|body|cond|then|else|branch_\d+")
 """Those that clustering puts an inlined function's nodes in."""
 
 
-def mark_problems(graphs: Iterable[Graph], problems: Sequence[Diagnostic]) -> None:
+def mark_problems(graphs: Iterable[DrawnGraph], problems: Sequence[Diagnostic]) -> None:
     """On the nodes that keep the model from converting."""
     by_node = {
         _identity(node): problem
@@ -44,11 +44,11 @@ def _identity(node: Node) -> object:
     return node.name, node.function, node.trace
 
 
-def mark_clusters(model: Selection, key: str, graph: Graph) -> str:
+def mark_clusters(model: Selection, key: str, graph: DrawnGraph) -> str:
     """As XLA's auto-clustering would on a GPU. Returns why it could not, if so."""
     try:
         report = cluster_model(
-            model.only(key), clustering.Settings(), DeviceName(type=GPU), True
+            model.only(key), ClusterSettings(), DeviceName(type=GPU), True
         ).report
     except Error as failure:
         return failure.diagnostics[0].message
@@ -68,7 +68,7 @@ def _bare(name: str) -> str:
 
 
 def mark_quantization(
-    model: Selection, graphs: Iterable[Graph], settings: QuantizationSettings
+    model: Selection, graphs: Iterable[DrawnGraph], settings: QuantizationSettings
 ) -> QuantizationReport:
     """Quantizes the model. A layer's error goes to the node that gives its result."""
     if not settings.get("quantize"):
@@ -94,7 +94,7 @@ def mark_quantization(
     }
 
 
-def _spread_over_layers(graph: Graph) -> None:
+def _spread_over_layers(graph: DrawnGraph) -> None:
     """A node that has no error of its own, and one user, was fused into that user."""
     uses = Counter(index for node in graph.nodes for index in node["inputs"])
     for node in (node for node in reversed(graph.nodes) if "quantization" in node):

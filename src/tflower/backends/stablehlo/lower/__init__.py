@@ -1,4 +1,4 @@
-"""From tf ops to stablehlo ops. Each file lowers the ops of its namesake in `ops/`."""
+"""From tf ops to stablehlo ops. Each file lowers the ops of its namesake under `ops/`."""
 
 import importlib
 import pkgutil

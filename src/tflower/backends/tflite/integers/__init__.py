@@ -2,7 +2,7 @@
 
 `rules.py` and `layers.py` give each op its integer form, wherever the ranges come from. A model's
 own ranges are marked by a tfl.quantize and a tfl.dequantize, and `marks.py` finds the ops between
-marks. `post_training/` measures ranges instead; only `--quantize` imports it.
+marks. `quantize/` measures ranges instead; only `--quantize` imports it.
 """
 
 from tflower.backends.tflite.builder import TflBuilder

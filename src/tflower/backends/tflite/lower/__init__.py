@@ -1,4 +1,4 @@
-"""From tf ops to tfl ops. The files mirror those in `ops/`."""
+"""From tf ops to tfl ops. The files mirror those under `ops/`."""
 
 import importlib
 import pkgutil

@@ -1,1 +1,1 @@
-"""Passes over tf_executor graphs and their islands."""
+"""tf-opt's passes over tf_executor graphs and their islands."""

@@ -13,8 +13,8 @@ from tflower.formats.graph_conventions import CONTROL_PORT, Edge
 from tflower.formats.protos import Message
 from tflower.frontends.tensorflow import nodes, values
 from tflower.frontends.tensorflow.body import BodyImporter
-from tflower.frontends.tensorflow.graph import Graph
-from tflower.frontends.tensorflow.program import Program
+from tflower.frontends.tensorflow.graph import NodeIndex
+from tflower.frontends.tensorflow.program import GraphWithLibrary
 from tflower.ir import types
 from tflower.ir.attributes import Attributes, FuncAttr, SymbolRef
 from tflower.ir.core import Op, Value
@@ -33,8 +33,8 @@ _CONDITIONALS = ("tf.If", "tf.Case")
 class VerbatimBody(BodyImporter):
     def __init__(
         self,
-        program: Program,
-        graph: Graph,
+        program: GraphWithLibrary,
+        graph: NodeIndex,
         function: Callable[[str], SymbolRef],
         options: GraphOptions,
     ) -> None:

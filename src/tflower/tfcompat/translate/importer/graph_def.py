@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tflower.formats.protos import Message
-from tflower.frontends.tensorflow.program import Program
+from tflower.frontends.tensorflow.program import GraphWithLibrary
 from tflower.ir.attributes import Attributes
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import error
@@ -20,7 +20,7 @@ def import_graph(
     graph_def: Message, options: GraphOptions = _AS_IT_IS, debug_info: Message | None = None
 ) -> Op:
     """By default every node is kept, and `main` has no arguments or results."""
-    builder = ModuleBuilder(Program(graph_def, debug_info), options, [MAIN])
+    builder = ModuleBuilder(GraphWithLibrary(graph_def, debug_info), options, [MAIN])
     cut = Cut(builder)
     attrs: Attributes = {}
     if options.as_function:

@@ -9,8 +9,8 @@ from tflower.dialects import tf_saved_model as saved
 from tflower.formats.graph_conventions import Edge
 from tflower.formats.protos import Message
 from tflower.frontends.tensorflow import values
-from tflower.frontends.tensorflow.graph import Graph
-from tflower.frontends.tensorflow.program import Program
+from tflower.frontends.tensorflow.graph import NodeIndex
+from tflower.frontends.tensorflow.program import GraphWithLibrary
 from tflower.ir.attributes import UNIT, Attributes, SymbolRef
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import error
@@ -32,7 +32,9 @@ _IN_THE_TYPE = ("_output_shapes", "_handle_dtypes", "_handle_shapes")
 
 
 class ModuleBuilder:
-    def __init__(self, program: Program, options: GraphOptions, own: Collection[str]) -> None:
+    def __init__(
+        self, program: GraphWithLibrary, options: GraphOptions, own: Collection[str]
+    ) -> None:
         """`own` are the names of the functions that the caller will add."""
         self.program, self.options, self.module = program, options, program.new_module()
         self.names = Names(own if options.keep_names else [*own, *program.library])
@@ -50,7 +52,7 @@ class ModuleBuilder:
             self._pending.append(name)
         return self._symbols[name]
 
-    def body(self, graph: Graph) -> VerbatimBody:
+    def body(self, graph: NodeIndex) -> VerbatimBody:
         return VerbatimBody(self.program, graph, self.function, self.options)
 
     def add(

@@ -8,11 +8,11 @@ from collections.abc import Collection, Mapping, Sequence
 
 from tflower.formats.graph_conventions import Edge
 from tflower.formats.protos import Message
-from tflower.frontends.tensorflow.graph import BACK_EDGE_OPS, Graph
+from tflower.frontends.tensorflow.graph import BACK_EDGE_OPS, NodeIndex
 
 
 def in_upstream_order(
-    graph: Graph, names: Collection[str], fed: Mapping[Edge, str]
+    graph: NodeIndex, names: Collection[str], fed: Mapping[Edge, str]
 ) -> list[Message]:
     """Topological: the node that became ready last goes first, on one device while that lasts.
 
@@ -38,7 +38,7 @@ def in_upstream_order(
     return [graph.nodes[name] for name in order]
 
 
-def node_numbers(graph: Graph) -> dict[str, int]:
+def node_numbers(graph: NodeIndex) -> dict[str, int]:
     """TensorFlow numbers nodes as it adds them: each time, the file's first that is ready."""
     names, waiting = list(graph.nodes), _Waiting(_consumers(graph, graph.nodes, {}))
     places = {name: place for place, name in enumerate(names)}
@@ -83,7 +83,7 @@ class _Stacks:
 
 
 def _consumers(
-    graph: Graph, names: Collection[str], fed: Mapping[Edge, str]
+    graph: NodeIndex, names: Collection[str], fed: Mapping[Edge, str]
 ) -> dict[str, list[str]]:
     """Loops' back edges aside."""
     # An argument may have the name of a node that it only partly replaces.
