@@ -1,13 +1,12 @@
 """Records TensorFlow's results for the tables in tests/cases/. Needs TensorFlow.
 
 python scripts/record_cases.py [FAMILY ...]
-
-The family `empty` must be recorded on its own.
 """
 
 import io
 import lzma
 import os
+import subprocess
 import sys
 import zipfile
 from pathlib import Path
@@ -57,6 +56,9 @@ def record(case):
 def main(families):
     failed = False
     for family in families:
+        if family == "empty" and len(families) > 1:  # It needs a process without oneDNN.
+            failed |= bool(subprocess.call([sys.executable, __file__, family]))
+            continue
         stream = io.BytesIO()
         with zipfile.ZipFile(stream, "w") as archive:
             for case in cases_of(family):

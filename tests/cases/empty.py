@@ -39,6 +39,13 @@ def decode(tf, x, cache):
     return attend(tf, x, keys, values), tf.stack([keys, values])
 
 
+def decode_beside_cache(tf, x, cache):
+    for layer in range(8):
+        keys = cache * (layer + 1)
+        x = tf.tanh(attend(tf, x, keys, keys) + x)
+    return tf.concat([cache, x], 0)
+
+
 def masked_rnn(tf, x):
     def step(state, row):
         is_present = tf.reduce_any(tf.not_equal(row, 0), -1, keepdims=True)
@@ -55,6 +62,13 @@ def collect(tf, x, **options):
     return tf.while_loop(lambda i, _: i < count, write, (0, array))[1].stack()
 
 
+def joined_rows(tf, x):
+    x = kept(tf, x)
+    array = tf.TensorArray(tf.float32, 2, infer_shape=False)
+    write = lambda i, array: (i + 1, array.write(i, x[: i + 1]))  # noqa: E731
+    return tf.while_loop(lambda i, _: i < 2, write, (0, array))[1].concat()
+
+
 def remove_greatest(tf, x):
     def step(rest, total):
         best = rest[tf.argmax(rest)]
@@ -66,6 +80,7 @@ def remove_greatest(tf, x):
 
 def unless_empty(name, build):
     def guarded(tf, x):
+        x = kept(tf, x)
         return tf.cond(tf.shape(x)[0] > 0, lambda: build(tf, x), lambda: tf.zeros([3]))
 
     return empty(f"skipped_{name}", guarded, [0, 3])
@@ -87,6 +102,10 @@ def causal(tf, x):
             tf.pad(x, [[0, 0], [2, 0], [0, 0]]), floats(3, 3, 3, seed=seed), 1, "VALID"
         )
     return x
+
+
+def pooled_sequences(tf, x):
+    return tf.reduce_sum(tf.nn.conv1d(x, floats(3, 3, 2), 1, "SAME"), 1)
 
 
 def frames(tf, x):
@@ -126,7 +145,8 @@ CASES = [
     empty("log_softmax", lambda tf, x: tf.nn.log_softmax(x), [2, 0]),
     empty("product_of_no_rows", lambda tf, a, b: a @ b, [0, 3], [3, None]),
     empty("product_over_nothing", lambda tf, a, b: a @ b + 1, [2, 0], [0, 3]),
-    empty("product_of_no_matrices", lambda tf, a, b: a @ b, [0, 2, 3], [0, 3, 2]),
+    empty("no_products", lambda tf, a, b: a @ b, [0, 2, 3], [0, 3, 2], builtins="BATCH_MATMUL"),
+    empty("no_products_with_one", lambda tf, a, b: a @ b, [0, 2, 3], [3, 2]),
     empty("similarities", lambda tf, x: kept(tf, x) @ tf.transpose(kept(tf, x)), [0, 3]),
     empty("extremes", lambda tf, x: [tf.reduce_max(x, 0), tf.reduce_min(kept(tf, x))], [0, 3]),
     empty("totals", lambda tf, x: [tf.reduce_sum(x, 0), tf.reduce_mean(x, 0)], [0, 3]),
@@ -135,12 +155,18 @@ CASES = [
     empty("attention_on_no_batch", attention_layers, [0, None, 4], tolerance=1e-4),
     empty("pooled", lambda tf, x: tf.reduce_sum(attend(tf, x, x, x), 1) + 1, [None, 0, 4]),
     empty("first_step", decode, [None, 1, 4], [2, None, 0, 4]),
+    empty("first_step_of_many_layers", decode_beside_cache, [1, 4], [0, 4], tolerance=1e-4),
     empty("no_new_steps", decode, [1, 0, 4], [2, 1, None, 4]),
     empty("map", lambda tf, x: tf.map_fn(lambda row: row * row[0], kept(tf, x)), [0, 3]),
-    empty("nested_map", lambda tf, x: tf.map_fn(lambda y: tf.map_fn(tf.sin, y), x), [None, 0]),
+    empty(
+        "nested_map",
+        lambda tf, x: tf.map_fn(lambda y: tf.map_fn(tf.sin, y), kept(tf, x)),
+        [None, 0],
+    ),
     empty("rnn_on_no_batch", masked_rnn, [0, None, 3]),
     empty("collect", collect, [0, 3]),
     empty("append", lambda tf, x: collect(tf, x, size=0, dynamic_size=True), [0, 3]),
+    empty("joined_rows", joined_rows, [None, 0]),
     empty("remove_greatest", remove_greatest, [0]),
     unless_empty("best", lambda tf, x: x[tf.argmax(x[:, 0])]),
     unless_empty("head", lambda tf, x: tf.reshape(x[:1], [3])),
@@ -152,6 +178,7 @@ CASES = [
     empty("fake_quantized", fake_quantized, [0, 4, 4, 3]),
     empty("space_to_depth", lambda tf, x: tf.nn.space_to_depth(x, 2), [0, 4, 4, 3]),
     empty("conv1d", lambda tf, x: tf.nn.conv1d(x, floats(3, 3, 2), 2, "SAME"), [None, 0, 3]),
+    empty("pooled_sequences", pooled_sequences, [0, None, 3]),
     empty("causal", causal, [None, 0, 3]),
     empty("top_k", lambda tf, x: tf.math.top_k(x, 2), [0, 4]),
     empty("columns", lambda tf, x: x[:, 1:3], [0, 4]),

@@ -70,7 +70,11 @@ becomes("CONV_2D", "batch_norm", lambda tf, x: tf.nn.relu(batch_norm(tf, conv(tf
 becomes("CONV_2D", "subtracted_from", lambda tf, x: CHANNELS - conv(tf, x))
 becomes("CONV_2D", "divided", lambda tf, x: conv(tf, x) / POSITIVE)
 becomes("DEPTHWISE_CONV_2D", "scale_first", lambda tf, x: depthwise(tf, x * CHANNELS, "SAME", 2))
-becomes("CONV_2D DIV", "dividing", lambda tf, x: POSITIVE / (conv(tf, x) + 50))
+becomes(
+    "CONV_2D DIV EQUAL SELECT_V2 EQUAL SELECT_V2",
+    "dividing",
+    lambda tf, x: POSITIVE / (conv(tf, x) + 50),
+)
 becomes("CONV_2D ADD", "bias_after_relu", lambda tf, x: tf.nn.relu(conv(tf, x)) + CHANNELS)
 becomes("CONV_2D MUL", "scale_after_relu6", lambda tf, x: tf.nn.relu6(conv(tf, x)) * POSITIVE)
 becomes("CONV_2D ADD", "bias_on_rows", lambda tf, x: conv(tf, x) + floats(4, 1), floats(1, 4, 4, 4))
@@ -78,7 +82,12 @@ becomes("CONV_2D ADD", "bias_adds_an_axis", lambda tf, x: conv(tf, x) + floats(1
 becomes("CONV_2D ADD", "fed_bias", lambda tf, x, bias: conv(tf, x) + bias, IMAGES, CHANNELS)
 becomes("CONV_2D ADD", "layer_used_twice", twice(conv, lambda tf, y: y + CHANNELS))
 becomes("FULLY_CONNECTED ADD", "bias_widens", lambda tf, x: x @ floats(4, 1) + CHANNELS, ROWS)
-becomes("FULLY_CONNECTED MUL", "infinite_scale", lambda tf, x: dense(tf, x) * np.inf, ROWS)
+becomes(
+    "FULLY_CONNECTED BROADCAST_TO PACK REDUCE_PROD",
+    "infinite_scale",
+    lambda tf, x: dense(tf, x) * np.inf,
+    ROWS,
+)
 becomes("ADD CONV_2D", "shift_first", lambda tf, x: conv(tf, x + CHANNELS))
 becomes("MUL CONV_2D", "scale_on_rows_first", lambda tf, x: conv(tf, x * floats(6, 1)))
 becomes("MUL CONV_2D", "scale_then_relu", lambda tf, x: conv(tf, tf.nn.relu(x * CHANNELS)))
@@ -117,7 +126,7 @@ becomes("CONV_2D", "pad_at_end_strided", padded(AT_END, strides=2))
 becomes("CONV_2D", "pad_around_odd_strided", padded(ONE_AROUND, strides=2), ODD)
 becomes("CONV_2D", "pad_even_window", padded(AT_END, size=2))
 becomes("CONV_2D", "pad_dilated", padded(np.multiply(ONE_AROUND, 2), dilations=2))
-becomes("CONV_2D", "pad_any_size", padded(ONE_AROUND), shapes=[[None, None, None, 4]])
+becomes("CONV_2D", "pad_any_size", padded(ONE_AROUND), shapes=[[2, None, None, 4]])
 becomes("DEPTHWISE_CONV_2D", "pad_dw", padded_depthwise(ONE_AROUND))
 becomes("PAD CONV_2D", "pad_around_even_strided", padded(ONE_AROUND, strides=2))
 becomes("PAD CONV_2D", "pad_at_start", padded(np.flip(AT_END, 1), size=2))
@@ -167,7 +176,11 @@ becomes(BLOCKS, "blocks_same_padding", in_blocks(conv))
 becomes(BLOCKS, "blocks_strided", in_blocks(lambda tf, x: conv(tf, x, "VALID", 2)))
 becomes(BLOCKS, "blocks_differ", in_blocks(valid, back=[4, 1]))
 becomes(BLOCKS, "blocks_cropped_deep", in_blocks(valid, crops=[[3, 0], [0, 0]]))
-becomes(f"{BLOCKS} LOGISTIC", "blocks_sigmoid", in_blocks(lambda tf, x: valid(tf, tf.sigmoid(x))))
+becomes(
+    f"{BLOCKS} MUL MUL LOGISTIC",
+    "blocks_sigmoid",
+    in_blocks(lambda tf, x: valid(tf, tf.sigmoid(x))),
+)
 
 
 # Formulas

@@ -30,7 +30,7 @@ CASES = [
         "where",
         lambda tf, x: tf.where(x),
         [bools(3, 4)],
-        builtins="WHERE SHAPE RESHAPE",
+        builtins="WHERE TRANSPOSE",
         dynamic=True,
     ),
     Case(

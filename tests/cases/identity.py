@@ -26,5 +26,5 @@ CASES = [
     op("CheckNumericsV2", "finite", X, message="x", dynamic=True),
     op("Print", "plain", X, [ints(1)], first_n=0, dynamic=True),
     Case("sharded", sharded, [X], dynamic=True),
-    Case("asserted", asserted, [X], builtins="EXP", dynamic=True),
+    Case("asserted", asserted, [X], builtins="EXP MAXIMUM", dynamic=True),
 ]

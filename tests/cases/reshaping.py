@@ -66,7 +66,7 @@ CASES = [
         heads,
         [X],
         shapes=[[None, None, 4]],
-        builtins="SHAPE GATHER GATHER PACK RESHAPE EXP PACK RESHAPE",
+        builtins="SHAPE GATHER GATHER PACK RESHAPE EXP MAXIMUM PACK RESHAPE TRANSPOSE",
         dynamic=True,
     ),
 ]

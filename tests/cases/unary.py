@@ -4,7 +4,6 @@ from tests.support.case import Case, bools, floats, ints, op
 
 ANYWHERE = """Abs Asinh Atan Ceil Cos Cosh Exp Expm1 Floor Inv Neg Reciprocal Rint Round Sign Sin
 Sinh Square Tan"""
-# LiteRT's EXP loses NaN, and its LOG loses NaN and infinity.
 KEEP_SPECIAL = """IsFinite IsInf IsNan Abs Acos Asin Atan Atanh Ceil Expm1 Floor Neg Reciprocal
 Round Sign Sinh Square"""
 POSITIVE = "Acosh Log Log1p Rsqrt Sqrt"
@@ -32,7 +31,7 @@ CASES = [
     ),
     op("Round", "ints", ints(4)),
     op("Exp", "empty", floats(0, 3)),
-    op("Exp", "scalar", np.float32(1), builtins="EXP"),
+    op("Exp", "scalar", np.float32(1), builtins="EXP MAXIMUM"),
     op("LogicalNot", "plain", bools(2, 3), builtins="LOGICAL_NOT", dynamic=True),
     *(
         op("Cast", f"float_to_{dtype}", floats(3, 4, low=0, high=100), DstT=dtype, dynamic=True)
@@ -45,8 +44,13 @@ CASES = [
     op("Cast", "from_uint64", np.uint64([0, 7, 2**40 + 1]), DstT="int64"),
     op("Cast", "uint64_to_float", np.uint64([0, 7, 2**63 + 2**50]), DstT="float32"),
     op("Cast", "to_uint64", np.int32([0, 7, -1]), DstT="uint64"),
-    Case("double_negation", lambda tf, x: tf.exp(tf.negative(-x)), [floats(3)], builtins="EXP"),
-    op("Rsqrt", "of_zero", np.float32([0, 4]), builtins="SQRT DIV"),
+    Case(
+        "double_negation",
+        lambda tf, x: tf.exp(tf.negative(-x)),
+        [floats(3)],
+        builtins="EXP MAXIMUM",
+    ),
+    op("Rsqrt", "of_zero", np.float32([0, 4]), builtins="SQRT DIV EQUAL SELECT_V2 EQUAL SELECT_V2"),
     Case(
         "rsqrt_with_epsilon",
         lambda tf, x: tf.math.rsqrt(x + 1e-3),

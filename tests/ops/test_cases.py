@@ -6,7 +6,7 @@ import pytest
 
 import tflower
 from tests.support.case import FAMILIES, cases_of
-from tests.support.running import assert_matches, run_litert
+from tests.support.running import KERNELS, assert_matches, run_litert
 from tflower.backends.tflite import pipeline as tflite_pipeline
 from tflower.dialects.tf_saved_model import named_outputs
 from tflower.ir.pass_manager import PassManager
@@ -32,6 +32,12 @@ def load(tmp_path_factory):
         )
 
     return load
+
+
+def assert_right_on_all_kernels(converted, case):
+    for kernels in KERNELS:
+        found = run_litert(converted, case.feeds, kernels=kernels)
+        assert_matches(found, case.expected, case.tolerance)
 
 
 @each_case
@@ -60,7 +66,7 @@ def test_litert_matches_tensorflow(load, case):
             tflower.convert(load(case), verify=False)
         return
     converted = tflower.convert(load(case), verify=False, allow_float32=case.allow_float32)
-    assert_matches(run_litert(converted, case.feeds), case.expected, case.tolerance)
+    assert_right_on_all_kernels(converted, case)
     if case.builtins is not None:
         assert converted.report["ops"] == Counter(case.builtins.split())
 
@@ -76,4 +82,4 @@ def test_unknown_sizes_are_right_or_refused(load, case, unknown_axes):
         assert not case.dynamic, str(refusal)
         assert {diagnostic.code for diagnostic in refusal.diagnostics} == {"unsupported-op"}
     else:
-        assert_matches(run_litert(converted, case.feeds), case.expected, case.tolerance)
+        assert_right_on_all_kernels(converted, case)

@@ -8,6 +8,7 @@ import pytest
 import tflower
 from tests.support.graphs import FLOAT, INT32, GraphBuilder, chain
 from tflower.backends.stablehlo import xla
+from tflower.backends.tflite import pipeline as _rules  # noqa: F401  They must exist before one is replaced.
 from tflower.backends.tflite.builder import FUSIONS, LOWERINGS
 from tflower.ops.core.registry import EVALUATIONS
 from tflower.runtimes.litert import process as runtime
@@ -104,7 +105,7 @@ def test_a_wrong_argmax_is_not_excused(classifier, plant):
     ("script", "message"),
     [
         ("import os, signal; os.kill(os.getpid(), signal.SIGTERM)", "LiteRT crashed"),
-        ("raise SystemExit('Node number 1 (COS) failed to prepare.')", "node 'cos'"),
+        ("raise SystemExit('Node number 2 (COS) failed to prepare.')", "node 'cos'"),
     ],
 )
 def test_a_failure_of_litert_is_a_diagnostic(cli, tmp_path, monkeypatch, script, message):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+import numpy as np
 import pytest
 from ai_edge_litert.interpreter import Interpreter
 
@@ -46,7 +47,8 @@ def test_calls_go_from_empty_to_full_and_back(case, tmp_path):
 
 @pytest.mark.parametrize("mode", ["dynamic", "float16", "int8"])
 @pytest.mark.parametrize(
-    "name", ["segmentation", "similarities", "softmax", "map", "first_step", "extremes"]
+    "name",
+    ["segmentation", "similarities", "softmax", "map", "first_step", "extremes", "no_products"],
 )
 def test_quantized_files_take_empty_tensors(name, mode, tmp_path):
     case = CASES[name]
@@ -81,6 +83,20 @@ def test_only_a_size_that_can_be_zero_is_guarded():
     assert builtins_of(longer, "n") == Counter(CONCATENATION=1, SOFTMAX=1)
     assert builtins_of(convolved, "n", 4, 4, 3) == GUARD + Counter(CONV_2D=1)
     assert builtins_of(convolved, 1, "height", "width", 3) == Counter(CONV_2D=1)
+
+
+def test_the_gpu_delegate_gets_no_guard(tmp_path):
+    converted = tflower.convert(loaded(CASES["softmax"], tmp_path), profile="gpu", verify=False)
+    assert converted.report["ops"] == {"SOFTMAX": 1}
+
+
+def test_a_guard_is_made_of_integer_ops(tmp_path):
+    case = CASES["segmentation"]
+    settings = {"profile": "integer-only", "calibration": [filled(case, 3)], "verify": False}
+    converted = tflower.convert(loaded(case, tmp_path), **settings)
+    run = runner(converted, "xnnpack")
+    for count in (2, 0):
+        assert run(in0=np.ones((count, 4, 4, 3), np.int8))["out0"].shape == (count, 4, 4, 6)
 
 
 def test_a_classifier_keeps_its_ops():

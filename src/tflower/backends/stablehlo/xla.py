@@ -129,8 +129,12 @@ class Device:
             return jax.device_put(array, self._device)
 
     def compile(self, code: bytes) -> Any:
+        from jax.extend.backend import get_compile_options
+
+        # Without JAX's options, a minimum or a maximum on the CPU may lose NaN.
+        options = get_compile_options(num_replicas=1, num_partitions=1)
         with _translated_errors():
-            return self._device.client.compile_and_load(code, [self._device])
+            return self._device.client.compile_and_load(code, [self._device], options)
 
     def run(self, executable: Any, arguments: Sequence[Any]) -> list[Array]:
         """An argument is a NumPy array, or what `put` made of one."""

@@ -94,7 +94,12 @@ def squared_magnitude(tf: TfBuilder, z: Pair) -> Value:
 
 
 def magnitude(tf: TfBuilder, z: Pair) -> Value:
-    return tf.Abs(z.real) if is_zero(z.imag) else tf.Sqrt(squared_magnitude(tf, z))
+    """Scaled first, so that the squares neither overflow nor vanish."""
+    if is_zero(z.imag):
+        return tf.Abs(z.real)
+    size = tf.Minimum(tf.Maximum(tf.AddV2(*z.map(tf.Abs)), 2.0**-100), 2.0**100)
+    unit = z.map(lambda part: tf.RealDiv(part, size))
+    return tf.Mul(tf.Sqrt(squared_magnitude(tf, unit)), size)
 
 
 def divide(tf: TfBuilder, a: Pair, b: Pair) -> Pair:
@@ -103,8 +108,9 @@ def divide(tf: TfBuilder, a: Pair, b: Pair) -> Pair:
     # Scaled down first, so that the squares neither overflow nor vanish.
     size = tf.Maximum(tf.Abs(b.real), tf.Abs(b.imag))
     unit = b.map(lambda part: tf.RealDiv(part, size))
-    divisor = tf.Mul(squared_magnitude(tf, unit), size)
-    return multiply(tf, a, conjugate(tf, unit)).map(lambda part: tf.RealDiv(part, divisor))
+    square = squared_magnitude(tf, unit)
+    inverse = conjugate(tf, unit).map(lambda part: tf.RealDiv(part, square))
+    return multiply(tf, a, inverse).map(lambda part: tf.RealDiv(part, size))
 
 
 def phasor(tf: TfBuilder, angle: Value) -> Pair:

@@ -3,7 +3,12 @@
 from __future__ import annotations
 
 from tflower.backends.tflite.builder import TflBuilder
-from tflower.backends.tflite.empty.sizes import SIZED_BY_DATA, can_be_empty, computed_sizes
+from tflower.backends.tflite.empty.sizes import (
+    NEVER_EMPTY,
+    SIZED_BY_DATA,
+    can_be_empty,
+    computed_sizes,
+)
 from tflower.backends.tflite.regions import copy_of
 from tflower.ir.core import Block, Op, Unknown, Value
 from tflower.ir.symbols import entry_functions
@@ -27,7 +32,7 @@ def copy_resized_outputs(module: Op) -> None:
     """
     for function in entry_functions(module):
         end = function.body.terminator
-        if not any(map(can_be_empty, end.operands)):
+        if NEVER_EMPTY in function.attrs or not any(map(can_be_empty, end.operands)):
             continue
         early = _known_while_planning(function.body)
         for index, value in enumerate(end.operands):

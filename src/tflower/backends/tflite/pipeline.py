@@ -7,6 +7,7 @@ from tflower.backends.tflite import fuse as _fusions  # noqa: F401
 from tflower.backends.tflite import lower as _lowerings  # noqa: F401
 from tflower.backends.tflite.builder import FUSIONS, LOWERINGS, PREPARATIONS, TflBuilder
 from tflower.backends.tflite.empty import guard_empty_tensors
+from tflower.backends.tflite.extremes.exact_forms import keep_extremes, keep_tested_extremes
 from tflower.backends.tflite.fallbacks import FALLBACKS
 from tflower.backends.tflite.integers import quantize_marked_ops
 from tflower.backends.tflite.lstm import own_lstm_states
@@ -131,6 +132,7 @@ PASSES: list[Pass] = [
     lower_to_tfl,
     fuse,
     *_SPEEDUPS,
+    keep_extremes,
     guard_empty_tensors,
     quantize_marked_ops,
     own_lstm_states,
@@ -155,6 +157,7 @@ def passes(
     variants: dict[Pass, Pass] = {lower_to_tfl: lower_to_tfl_or_flex} if allow_flex else {}
     variants |= {keep_float64: narrow_float64} if allow_float32 else {}
     variants |= {prepare: prepare_keeping_loops} if for_integers else {}
+    variants |= {keep_extremes: keep_tested_extremes} if left_out else {}
     return [variants.get(run, run) for run in PASSES if run not in left_out]
 
 
@@ -169,6 +172,9 @@ ORDER = [
     Before(fuse, skip_unread_work, "the reshapes around a dense layer would hide its rows"),
     Before(skip_unread_work, choose_faster_forms, "it cannot see through an op that is in pieces"),
     Before(choose_faster_forms, guard_empty_tensors, "it makes convolutions"),
+    Before(choose_faster_forms, keep_extremes, "a guard would part ops that can fuse"),
+    Before(keep_extremes, isolate_regions, "it follows values into regions as tf ops have them"),
+    Before(keep_extremes, guard_empty_tensors, "it makes reductions"),
     Before(lower_to_tfl, fuse, "fusions match tfl ops"),
     Before(keep_float64, compute_in_float32, "it would narrow complex128 unasked"),
     Before(compute_in_float32, prepare, "formulas are matched on float32"),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from tflower.backends.tflite.empty.sizes import NEVER_EMPTY
 from tflower.devices.profiles.profile import Profile
 from tflower.dialects.tf_saved_model import named_inputs
 from tflower.ir.core import Op
@@ -17,6 +18,7 @@ def pin_batches(module: Op, profiles: Sequence[Profile]) -> list[Diagnostic]:
     pinned: dict[str, None] = {}
     faults = []
     for function in entry_functions(module) if any(p.needs_fixed_batch for p in profiles) else ():
+        function.attrs[NEVER_EMPTY] = True
         for name, x in named_inputs(function).items():
             if x.has_rank and x.rank > 1 and not isinstance(batch := x.shape[0], int):
                 shape = [1 if size == batch else size for size in x.shape]

@@ -61,6 +61,7 @@ def unique_of_vector(tf: TfBuilder, op: Op) -> Outcome:
         rows = tf.Transpose(x, [axis, *replaced(range(x.rank), axis)])
         is_same = tf.Equal(tf.ExpandDims(rows, 1), rows)
         is_same = tf.cast(tf.All(is_same, list(range(2, x.rank + 1))), types.i32)
+        is_same = tf.Pad(is_same, [[0, 0], [0, 1]])  # ArgMax takes no empty axis.
         first, numbers = tf.call("Unique", tf.ArgMax(is_same, 1, output_type=types.i32))
         distinct = tf.GatherV2(x, first, axis)
     count = tf.size(distinct, 0 if x.rank == 1 else axis)

@@ -100,13 +100,10 @@ def integers_are_round(tf: TfBuilder, op: Op) -> Outcome:
     return op.operands[0] if op.result.dtype.is_integer else NO_MATCH
 
 
-def log1p(tf: TfBuilder, x: Value) -> Value:
-    """log(u) * x / (u - 1), for u = 1 + x, cancels the rounding in u."""
-    u = tf.AddV2(x, 1)
-    kept = tf.Sub(u, 1)
-    is_exact = tf.Equal(kept, x)
-    corrected = tf.SelectV2(tf.Equal(u, 1), x, tf.Mul(tf.Log(u), tf.RealDiv(x, kept)))
-    return tf.SelectV2(is_exact, tf.Log(u), corrected)
+def _log1p(tf: TfBuilder, x: Value) -> Value:
+    """Near zero it is Padé's x (6 + x) / (6 + 4x): a fast logarithm has no precision left there."""
+    small = tf.Mul(x, tf.AddV2(tf.RealDiv(1.125, tf.AddV2(x, 1.5)), 0.25))
+    return tf.SelectV2(tf.Less(tf.Abs(x), 0.05), small, tf.Log(tf.AddV2(x, 1)))
 
 
 def expm1(tf: TfBuilder, x: Value) -> Value:
@@ -128,7 +125,7 @@ def _asinh(tf: TfBuilder, x: Value) -> Value:
     # sqrt(x^2 + 1) - 1, written so that it neither cancels nor overflows.
     inverse = tf.RealDiv(1, size)
     rise = tf.RealDiv(size, tf.AddV2(inverse, tf.Sqrt(tf.AddV2(tf.Square(inverse), 1))))
-    return tf.Mul(tf.Sign(x), log1p(tf, tf.AddV2(size, rise)))
+    return tf.Mul(tf.Sign(x), tf.Log1p(tf.AddV2(size, rise)))
 
 
 _FORMULAS: dict[str, Callable[[TfBuilder, Value], Value]] = {
@@ -139,14 +136,14 @@ _FORMULAS: dict[str, Callable[[TfBuilder, Value], Value]] = {
     "tf.Asin": lambda tf, x: tf.Atan2(x, _cosine_of(tf, x)),
     "tf.Asinh": _asinh,
     "tf.Atan": lambda tf, x: tf.Atan2(x, tf.OnesLike(x)),
-    "tf.Atanh": lambda tf, x: tf.Mul(tf.Sub(log1p(tf, x), log1p(tf, tf.Neg(x))), 0.5),
+    "tf.Atanh": lambda tf, x: tf.Mul(tf.Sub(tf.Log1p(x), tf.Log1p(tf.Neg(x))), 0.5),
     "tf.Cosh": _cosh,
     "tf.Expm1": expm1,
     "tf.Inv": lambda tf, x: tf.RealDiv(1, x),
     "tf.IsFinite": lambda tf, x: tf.Less(tf.Abs(x), np.inf),
     "tf.IsInf": lambda tf, x: tf.Equal(tf.Abs(x), np.inf),
     "tf.IsNan": lambda tf, x: tf.NotEqual(x, x),
-    "tf.Log1p": log1p,
+    "tf.Log1p": _log1p,
     "tf.Reciprocal": lambda tf, x: tf.RealDiv(1, x),
     "tf.Rint": lambda tf, x: tf.Round(x),
     "tf.Sinh": lambda tf, x: tf.Mul(tf.Tanh(x), _cosh(tf, x)),

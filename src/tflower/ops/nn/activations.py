@@ -12,7 +12,6 @@ from tflower.ir.types import Array
 from tflower.ops.core.builder import Outcome, TfBuilder
 from tflower.ops.core.registry import Gradients, decomposition, element_wise, evaluation, gradient
 from tflower.ops.core.shapes import same_shape
-from tflower.ops.math.unary import log1p
 
 SELU_SCALE, SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
 
@@ -57,7 +56,7 @@ def selu_as_elu(tf: TfBuilder, op: Op) -> Outcome:
 @decomposition("tf.Softplus")
 def softplus_without_overflow(tf: TfBuilder, op: Op) -> Outcome:
     [x] = op.operands
-    return tf.AddV2(tf.Relu(x), log1p(tf, tf.Exp(tf.Neg(tf.Abs(x)))))
+    return tf.AddV2(tf.Relu(x), tf.Log1p(tf.Exp(tf.Neg(tf.Abs(x)))))
 
 
 @decomposition("tf.Softsign")

@@ -38,6 +38,9 @@ def _gather(
         return tf.hlo(
             "gather", x, indices, like=like, dimension_numbers=dimensions, slice_sizes=sizes
         )
+    # XLA refuses a slice of one from an empty axis, even if there are no indices.
+    for axis in indexed:
+        sizes[axis] = least(tf.extent(x, axis), 1)
     return tf.hlo(
         "dynamic_gather", x, indices, tf.packed(sizes), like=like, dimension_numbers=dimensions
     )

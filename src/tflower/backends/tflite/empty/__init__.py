@@ -11,7 +11,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Set
 
 from tflower.backends.tflite.empty.guards import Guard, guard_extreme
 from tflower.backends.tflite.empty.limits import EXTREMES, IMAGE_LAYERS, weak_places, weak_sizes
-from tflower.backends.tflite.empty.sizes import Origins, shape_of
+from tflower.backends.tflite.empty.sizes import NEVER_EMPTY, Origins, shape_of
 from tflower.backends.tflite.empty.stretches import Stretch, can_cross
 from tflower.backends.tflite.empty.unrun import guard_regions
 from tflower.ir import types
@@ -20,11 +20,13 @@ from tflower.ir.dims import Dim, can_be_zero, unknowns_in
 from tflower.ir.symbols import entry_functions
 
 _MOST_COPIES = 16
-"""For the sizes that the caller gives. More would slow every call, to spare a few an error."""
+"""For the sizes that are seldom zero. More would slow every call, to spare a few an error."""
 
 
 def guard_empty_tensors(module: Op) -> None:
     for function in entry_functions(module):
+        if NEVER_EMPTY in function.attrs:
+            continue
         ops = function.body.walk()
         if any(weak_sizes(op) or _empty_extremes(op) for op in ops):
             _Function(function, ops).guard()
@@ -50,10 +52,6 @@ def _empty_extremes(op: Op) -> list[int]:
 class _Function:
     def __init__(self, function: Op, ops: list[Op]) -> None:
         self._function, self._ops, self._origins = function, ops, Origins(function)
-        self._is_classifier = not any(op.name == "tfl.shape" for op in ops) and all(
-            len(shape_of(x)) <= 2 for x in function.body.terminator.operands
-        )
-        """No uninitialized height or width can then reach the caller."""
         self._never_zero = {
             size
             for op in ops
@@ -66,7 +64,7 @@ class _Function:
 
     def guard(self) -> None:
         blocks = dict.fromkeys(op.block for op in self._ops if op.block and weak_sizes(op))
-        for block in blocks:
+        for block in () if self._is_plain_classifier() else blocks:
             for stretch in self._affordable_plan(block):
                 Guard(stretch).build()
         for op in self._function.body.walk():
@@ -77,25 +75,31 @@ class _Function:
 
     def _affordable_plan(self, block: Block) -> list[Stretch]:
         origins = self._origins
-        least = self._plan(block, origins.is_from_data)
+        least = self._plan(block, origins.is_often_zero)
         batches = origins.related(origins.batches)
         choices: list[Callable[[Dim], bool]] = [
             lambda size: size not in self._never_zero,
-            lambda size: origins.is_from_data(size) or not batches.isdisjoint(unknowns_in(size)),
+            lambda size: origins.is_often_zero(size) or not batches.isdisjoint(unknowns_in(size)),
         ]
         plans = (self._plan(block, is_chosen) for is_chosen in choices)
         return next((p for p in plans if _copies(p) <= _copies(least) + _MOST_COPIES), least)
 
-    def _weak_sizes(self, op: Op) -> list[Dim]:
-        sizes = weak_sizes(op)
-        if sizes and op.name in IMAGE_LAYERS and self._is_classifier:
-            batch = op.operands[0].shape[0]
-            return [size for size in sizes if size != batch or self._origins.is_from_data(size)]
-        return sizes
+    def _is_plain_classifier(self) -> bool:
+        """Its only weakness is the caller's batch of images, and it keeps its few ops.
+
+        XNNPACK may refuse an empty batch, but no uninitialized size can reach the caller.
+        """
+        for op in self._ops:
+            sizes = set(weak_sizes(op)) - self._never_zero
+            if op.name in IMAGE_LAYERS and not self._origins.is_from_data(op.result.shape[0]):
+                sizes -= {op.operands[0].shape[0]}
+            if sizes or op.name == "tfl.shape":
+                return False
+        return all(len(shape_of(x)) <= 2 for x in self._function.body.terminator.operands)
 
     def _plan(self, block: Block, is_chosen: Callable[[Dim], bool]) -> list[Stretch]:
         """One stretch with all that can be in it, and one for each weak op that cannot."""
-        weak = {op: sizes for op in block if (sizes := [*filter(is_chosen, self._weak_sizes(op))])}
+        weak = {op: sizes for op in block if (sizes := [*filter(is_chosen, weak_sizes(op))])}
         if not weak:
             return []
         watched = self._origins.related(size for sizes in weak.values() for size in sizes)

@@ -5,7 +5,7 @@ UNPACK and REVERSE_V2 are not here: their lowerings choose other builtins, which
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeAlias
 
 from tflower.ir.core import Op, Unknown
@@ -27,24 +27,25 @@ def _axes(op: Op, part: slice, operand: int = 0) -> list[Place]:
     return [(operand, axis) for axis in range(op.operands[operand].rank)[part]]
 
 
-def _idle_search(op: Op) -> list[Place]:
-    """There is no greatest of nothing, but that is no fault if no answer is wanted either."""
-    axis = op.operands[1].item()
-    return [(0, axis)] if op.operands[0].shape[axis] in op.result.shape else []
+def _matrices_and_broadcasts(op: Op) -> Iterator[Place]:
+    """A batch may be empty if it is so in both operands."""
+    for index, (x, other) in enumerate((op.operands, op.operands[::-1])):
+        for axis in range(-x.rank, 0):
+            if axis >= -2 or axis < -other.rank or other.shape[axis] == 1:
+                yield index, axis + x.rank
 
 
-_ALL = slice(None)
 _LIMITS: dict[str, Callable[[Op], Iterable[Place]]] = {
     # On no images, XNNPACK leaves the result's height and width uninitialized. No rows are refused.
     **dict.fromkeys(IMAGE_LAYERS, lambda op: _axes(op, slice(-1))),
     # XNNPACK refuses.
-    "tfl.batch_matmul": lambda op: _axes(op, _ALL) + _axes(op, _ALL, 1),
+    "tfl.batch_matmul": _matrices_and_broadcasts,
     # The plain kernels crash.
     "tfl.log_softmax": lambda op: _axes(op, slice(-1, None)),
     "tfl.softmax": lambda op: _axes(op, slice(-1, None)),
     "tfl.reverse_sequence": lambda op: [(0, int(op.attrs["batch_dim"])), (1, 0)],
     # The plain kernels refuse.
-    **dict.fromkeys(["tfl.arg_max", "tfl.arg_min"], _idle_search),
+    "tfl.gather_nd": lambda op: _axes(op, slice(op.operands[1].size_of(-1), None)),
     "tfl.mirror_pad": lambda op: [
         (0, axis) for axis, margins in enumerate(op.operands[1].array()) if not margins.any()
     ],

@@ -9,6 +9,8 @@ from tflower.backends.tflite.builtins import is_element_wise
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import Dim, can_be_zero, is_product, unknowns_in
 
+NEVER_EMPTY = "tflower.never_empty"
+"""Marks a function for a runtime that takes no empty tensors, nor the ops that guard them."""
 SIZED_BY_DATA = ("tfl.if", "tfl.segment_sum", "tfl.unique", "tfl.where", "tfl.while")
 
 _SIZE_OPERANDS = {
@@ -72,6 +74,15 @@ class Origins:
         self.batches: set[Dim] = {
             shape_of(x)[0] for x in function.body.arguments if shape_of(x) and not x.is_static
         }
+        ends = {size for x in function.body.terminator.operands for size in shape_of(x)}
+        self._caches = {
+            unknown
+            for size in ends
+            for unknown in unknowns_in(size) - ends
+            if not isinstance(gain := size - unknown, int) or gain > 0
+            if not is_product(size)
+        }
+        """The lengths of the tensors that come back longer."""
         self.from_shapes: set[Value] = set()
         """The small tensors that are computed from shapes and constants alone."""
         self._seen = {size for x in function.body.arguments for size in _unknowns_of([x])}
@@ -108,6 +119,10 @@ class Origins:
     def is_from_data(self, size: Dim) -> bool:
         """As against a size that follows from those that the caller gives."""
         return size == 0 or not self._from_data.isdisjoint(unknowns_in(size))
+
+    def is_often_zero(self, size: Dim) -> bool:
+        """A filter may keep nothing, and a cache begins empty."""
+        return self.is_from_data(size) or size in self._caches
 
     def related(self, sizes: Iterable[Dim]) -> set[Dim]:
         """With their factors and the sizes that they meet, which must all grow together."""

@@ -14,7 +14,7 @@ from tflower.backends.tflite.empty.limits import IMAGE_LAYERS
 from tflower.backends.tflite.empty.sizes import Origins, computed_sizes, meetings, shape_of
 from tflower.ir import types
 from tflower.ir.core import Op, Value
-from tflower.ir.dims import Dim, can_be_zero, is_product, unknowns_in
+from tflower.ir.dims import Dim, Shape, can_be_zero, is_product, unknowns_in
 
 _MOST_AXES = 5
 """What PAD and STRIDED_SLICE take."""
@@ -27,11 +27,12 @@ _KEEP_THEIR_AXES = {
 _CARRIERS = {
     f"tfl.{name}"
     for name in """arg_max arg_min batch_matmul broadcast_to cast cumsum dequantize expand_dims
-    fill fully_connected gather local_response_normalization log_softmax mean one_hot pack
+    fill fully_connected gather gather_nd
+    local_response_normalization log_softmax mean one_hot pack
     prelu quantize range reduce_all reduce_any reduce_max reduce_min reduce_prod reshape
     reverse_sequence reverse_v2 softmax squeeze sum tile transpose transpose_conv""".split()
 } | (_KEEP_THEIR_AXES | IMAGE_LAYERS)
-_INDEXERS = ("tfl.gather", "tfl.reverse_sequence")
+_INDEXERS = ("tfl.gather", "tfl.gather_nd", "tfl.reverse_sequence")
 _KEEP_VALUES = ("tfl.cast", "tfl.expand_dims", "tfl.reshape", "tfl.squeeze", "tfl.transpose")
 _DIVISIONS = ("tfl.div", "tfl.floor_div", "tfl.floor_mod", "tfl.pow")
 
@@ -98,13 +99,16 @@ class Stretch:
 
     def _has_valid_indices(self, op: Op, causes: Container[Dim]) -> bool:
         """Padding is index 0, which needs a row to point at, and arithmetic may make it any."""
-        if op.name not in _INDEXERS:
+        if op.name not in _INDEXERS or not self.is_raised(op.operands[1]):
             return True
         table, indices = op.operands
+        indexed: Shape = ()
         if op.name == "tfl.gather":
-            rows = table.shape[int(op.attrs["axis"])]
-            if can_be_zero(rows) and rows not in causes:
-                return False
+            indexed = (table.shape[int(op.attrs["axis"])],)
+        elif op.name == "tfl.gather_nd":
+            indexed = table.shape[: depth if isinstance(depth := indices.shape[-1], int) else None]
+        if any(can_be_zero(size) and size not in causes for size in indexed):
+            return False
         while indices.op in self.ops and indices.op and indices.op.name in _KEEP_VALUES:
             indices = indices.op.operands[0]
         return indices.op not in self.ops or bool(indices.producer("tfl.arg_max", "tfl.range"))

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from tflower.backends.tflite.builder import LOWERINGS, TflBuilder
+from tflower.backends.tflite.builder import LOWERINGS, PREPARATIONS, TflBuilder
 from tflower.backends.tflite.builtins import declare_element_wise
 from tflower.backends.tflite.fallbacks.ranks import MOST_DELEGATED_AXES
 from tflower.dialects.op_defs import attribute
+from tflower.ir import types
 from tflower.ir.core import Op
-from tflower.ir.rewrite import Outcome
+from tflower.ir.rewrite import Outcome, Skip
 
 declare_element_wise("elu", "f32", most_axes=MOST_DELEGATED_AXES)
 declare_element_wise("gelu", "f32", options="Gelu", most_axes=MOST_DELEGATED_AXES)
@@ -37,3 +38,15 @@ def lower_activation(tf: TflBuilder, op: Op) -> Outcome:
 @LOWERINGS.on("tf.LeakyRelu")
 def lower_leaky_relu(tf: TflBuilder, op: Op) -> Outcome:
     return tf.tfl("leaky_relu", *op.operands, like=op.result, alpha=attribute(op, "alpha"))
+
+
+@PREPARATIONS.on("tf.Softplus")
+def softplus_as_fractions(tf: TflBuilder, op: Op) -> Outcome:
+    """For t in [0, 1], the fractions are log(1 + t) / t to within 6e-7. XNNPACK runs them all."""
+    [x] = op.operands
+    if x.dtype is not types.f32:
+        return Skip("")
+    t = tf.Exp(tf.Neg(tf.Abs(x)))
+    first = tf.RealDiv(1.59906486, tf.AddV2(t, 3.43665253))
+    second = tf.RealDiv(0.56256273, tf.AddV2(t, 1.24220896))
+    return tf.AddV2(tf.Relu(x), tf.Mul(t, tf.AddV2(tf.AddV2(first, second), 0.08182941)))
