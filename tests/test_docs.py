@@ -1,8 +1,11 @@
 """Runs the commands and the Python that the docs show, on stand-ins for users' files."""
 
+import ast
 import re
 import shlex
 import shutil
+import sys
+import types
 from pathlib import Path
 
 import jax
@@ -12,11 +15,25 @@ import pytest
 import tflower
 from tests.support.case import floats
 from tflower.building import Graph, ops
+from tflower.frontends import opening
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 IMAGES = np.load(ROOT / "examples/digits_inputs.npz")["image"][:4]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+MAKERS = ("error", "problem", "Diagnostic", "FormatError", "_warning", "failed")
+"""The functions whose first argument is a diagnostic's code."""
+COMMAND = r"^(?:\$ )?tflower (.*)\n((?:(?!\$ |tflower ).*\n)*)"
+"""Its arguments, and the lines up to the next command."""
+
+
+def blocks(page):
+    return re.findall(r"^```(\w+)\n(.*?)^```", page.read_text("utf-8"), re.S | re.M)
+
+
+def wording(output):
+    """Its lines without their figures, which depend on the processor."""
+    return {" ".join(re.sub(r"\d[\d.e+-]*", "0", line).split()) for line in output.splitlines()}
 
 
 def frozen_network():
@@ -46,6 +63,7 @@ def users_files(tmp_path_factory):
     for name in ("inputs", "in", "first", "second", "feeds/0", "samples/0"):
         (folder / name).parent.mkdir(exist_ok=True)
         np.savez(folder / f"{name}.npz", image=IMAGES[:1])
+    shutil.make_archive(folder / "downloaded", "gztar", ROOT / "examples/digits")
     (folder / "api_defs").mkdir()
     (folder / "my_ops.pbtxt").write_text('op { name: "Mine" }')
     return folder
@@ -62,17 +80,31 @@ def test_what_a_page_shows_runs(page, users_files, cli, tmp_path):
         "images": IMAGES,
         "one_hot_classes": np.eye(4, 10),
     }
-    for language, block in re.findall(
-        r"^```(\w+)\n(.*?)^```", page.read_text("utf-8"), re.S | re.M
-    ):
+    for language, block in blocks(page):
         if language == "python":
             code = compile(block, str(page), "exec")
             if not block.startswith("@"):
                 exec(code, names)
         elif language in ("sh", "console"):
-            for line in re.findall(r"^(?:\$ )?tflower (.*)", block.replace("\\\n", ""), re.M):
+            for line, shown in re.findall(COMMAND, block.replace("\\\n", ""), re.M):
                 outcome = cli(*shlex.split(line, comments=True))
                 assert outcome.status == 0, f"tflower {line}\n{outcome.stderr}"
+                if language == "console":
+                    assert wording(shown) - {"..."} <= wording(outcome.stdout + outcome.stderr)
+
+
+def test_the_front_end_in_contributing_works(tmp_path, monkeypatch):
+    page = blocks(ROOT / "docs/contributing.md")
+    module = types.ModuleType("tflower.frontends.dense.source")
+    exec(next(block for _, block in page if "(Source):" in block), vars(module))
+    line = next(block for _, block in page if block.startswith("FrontEnd("))
+    monkeypatch.setitem(sys.modules, module.__name__, module)
+    monkeypatch.setattr(opening, "FRONT_ENDS", [*opening.FRONT_ENDS, *eval(line, vars(opening))])
+    weights, x, path = floats(3, 2), floats(1, 3), tmp_path / "layer.dense"
+    with path.open("wb") as stream:
+        np.save(stream, weights)
+    np.testing.assert_allclose(tflower.load(path).run({"x": x})["y"], x @ weights, rtol=1e-6)
+    assert tflower.convert(path).report["verification"]["status"] == "verified"
 
 
 @each_page
@@ -85,10 +117,32 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in slugs, f"{file}#{anchor}"
 
 
-def test_every_code_is_documented():
-    source = "".join(path.read_text("utf-8") for path in (ROOT / "src").rglob("*.py"))
-    codes = re.findall(
-        r'(?<![.\w])(?:error|problem|Diagnostic|FormatError)\(\s*"([a-z-]+)",', source
-    )
-    page = (ROOT / "docs/errors.md").read_text("utf-8")
-    assert len(codes) > 100 and not {code for code in codes if f"`{code}`" not in page}
+@each_page
+def test_the_files_that_a_page_names_exist(page):
+    folders = (ROOT, ROOT / "src/tflower", ROOT / "src/tflower/backends/tflite")
+    tops = "|".join(path.name for folder in folders[:2] for path in folder.glob("[a-z]*/"))
+    for name in re.findall(rf"`((?:{tops})/[\w./]*)`", page.read_text("utf-8")):
+        assert any((folder / name).exists() for folder in folders), name
+
+
+def codes_in(node):
+    """Those that this call or assignment names."""
+    match node:
+        case ast.Call(func=ast.Name(name), args=[first, _, *_]) if name in MAKERS:
+            choices = [first.body, first.orelse] if isinstance(first, ast.IfExp) else [first]
+            yield from (choice.value for choice in choices if isinstance(choice, ast.Constant))
+        case ast.Call(func=ast.Attribute(attr="_failed"), args=[ast.Constant(code), *_]):
+            yield code
+        case ast.keyword(arg="code", value=ast.Constant(str(code))):
+            yield code
+        case ast.Assign(targets=[ast.Name("_CODE")], value=ast.Constant(code)):
+            yield code
+
+
+def test_the_documented_codes_are_those_that_exist():
+    trees = (ast.parse(path.read_text("utf-8")) for path in (ROOT / "src").rglob("*.py"))
+    codes = {code for tree in trees for node in ast.walk(tree) for code in codes_in(node)}
+    codes |= {"cannot-read", "cannot-write"}  # These are put together from a verb.
+    tables = (ROOT / "docs/errors.md").read_text("utf-8").split("\n## ")[1]
+    first_cells = "".join(re.findall(r"^\|(.*?)\|", tables, re.M))
+    assert set(re.findall(r"`(.*?)`", first_cells)) == codes
