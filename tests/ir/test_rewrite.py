@@ -17,6 +17,7 @@ from tflower.ir.locations import nodes
 from tflower.ir.pass_manager import Before, PassManager, check_order, pass_name
 from tflower.ir.rewrite import EARLY, LATE, NO_MATCH, Builder, Rewriter, RuleSet, Skip
 from tflower.ir.symbols import functions, new_module
+from tflower.ir.text.dumps import to_dump
 from tflower.ir.text.parser import parse
 from tflower.ir.text.printer import to_text
 from tflower.ir.verifier import verify
@@ -156,7 +157,8 @@ def test_dumps_parse_back_and_run(models, tmp_path, name):
     feeds, expected = recorded(models / name)
     for dump in dumps:
         text = dump.read_text()
-        assert to_text(parse(text), locations=True) == text, dump.name
+        again = to_dump(parse(text, believe_facts=True))
+        assert again.splitlines()[1:] == text.splitlines()[1:], dump.name
         if "tfl." not in text:
             assert_matches(tflower.load(dump).run(feeds), expected)
 

@@ -21,6 +21,7 @@ from tflower.ir.definitions import Dialect, OpInfo, register
 from tflower.ir.op_errors import required
 from tflower.ir.symbols import FUNCTION, argument_attrs, is_public, result_attrs
 from tflower.ir.text.attribute_printer import format_attribute, format_dictionary, format_location
+from tflower.ir.text.dumps import without_facts
 from tflower.ir.text.parser import OpState, Parser, Use
 from tflower.ir.text.printer import Printer
 from tflower.ir.types import FunctionType, Type
@@ -100,7 +101,8 @@ def _print_function(printer: Printer, op: Op) -> None:
     )
     visibility = f" {op.attrs['sym_visibility']}" if "sym_visibility" in op.attrs else ""
     name = format_attribute(SymbolRef(op.attrs["sym_name"]))
-    located = f" loc({format_location(op.location)})" if printer.locations and has_body else ""
+    location = without_facts(op.location)
+    located = f" loc({format_location(location)})" if printer.locations and has_body else ""
     printer.write(f"{visibility} {name}({with_attrs(arguments, argument_attrs(op), located)})")
     if type.results:
         results = with_attrs(type.results, result_attrs(op))

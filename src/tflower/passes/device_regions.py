@@ -9,10 +9,9 @@ from tflower.analysis.side_effects import SideEffects
 from tflower.dialects.tf_device import CLUSTER, DEVICE_RETURN
 from tflower.dialects.tf_executor import inputs_of
 from tflower.ir.attributes import Attributes
-from tflower.ir.core import Block, Op, Region, Value
+from tflower.ir.core import Block, Op, Region
 from tflower.ir.diagnostics import Error
 from tflower.ir.op_errors import op_problem
-from tflower.ir.rewrite import Builder
 from tflower.passes.outline import escaping_results, sink_constants
 
 
@@ -77,32 +76,9 @@ def wrap(
     return anchor.block.insert(wrapper, anchor)
 
 
-def wrap_one(op: Op, name: str, attrs: Attributes) -> Op:
-    """Like `wrap`, but returns all of the op's results, used or not."""
-    body, result_types = Block(), [result.type for result in op.results]
-    wrapper = Builder.preceding(op).create(name, (), result_types, attrs, [Region(body)])
-    for inner, outer in zip(op.results, wrapper.results, strict=True):
-        inner.replace_uses(outer)
-    body.insert(op.detach())
-    body.insert(Op(DEVICE_RETURN, op.results, location=op.location))
-    return wrapper
-
-
 def unwrap(wrapper: Op) -> None:
     """Replaces a cluster or launch with its ops."""
     if len(wrapper.results) != len(wrapper.body.terminator.operands):
         raise Error(op_problem(wrapper, "does not have the results that its body returns"))
     move_before(list(wrapper.body)[:-1], wrapper)
     wrapper.replace_with(list(wrapper.body.terminator.operands))
-
-
-def set_results(wrapper: Op, values: Sequence[Value]) -> None:
-    """Makes a cluster or launch return `values`. An old result that is left out has no use."""
-    old = list(zip(wrapper.body.terminator.operands, wrapper.results, strict=True))
-    wrapper.body.terminator.set_operands(values)
-    wrapper.results = [Value(value.type, wrapper, index) for index, value in enumerate(values)]
-    result_for = dict(zip(reversed(values), reversed(wrapper.results), strict=True))
-    for value, result in old:
-        if result.uses:
-            result_for[value].type = result.type
-            result.replace_uses(result_for[value])

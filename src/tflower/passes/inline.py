@@ -5,13 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from tflower.analysis.callees import callee_names
-from tflower.ir.core import Block, Op
+from tflower.ir.core import Op
 from tflower.ir.diagnostics import error
 from tflower.ir.locations import CallSiteLoc
-from tflower.ir.rewrite import Builder
 from tflower.ir.symbols import (
     DEEPEST_CALL,
-    RETURN,
     callee_of,
     entry_functions,
     functions,
@@ -74,39 +72,11 @@ def inline_call(call: Op, function: Op) -> list[Op]:
     for op in body:
         if op is not body.terminator:
             copies += call.block.insert(op.clone(mapping), call).walk()
-    _locate(copies, call)
+    locate_at_call(copies, call)
     call.replace_with([mapping[value] for value in body.terminator.operands])
     return copies
 
 
-def inline_blocks(call: Op, function: Op) -> list[Op]:
-    """The same for a function of several blocks: the caller's block is split at the call."""
-    block = call.block
-    assert block is not None and block.region is not None
-    region, rest = block.region, Block(result.type.erased for result in call.results)
-    while call.next is not None:
-        rest.insert(call.next.detach())
-    added = function.regions[0].clone({}).blocks
-    block.insert(_branch(added[0], call))
-    copies = [op for copy in added for op in copy.walk()]
-    _locate(copies, call)
-    for end in (copy.terminator for copy in added if copy.terminator.name == RETURN):
-        Builder.preceding(end).insert(_branch(rest, end))
-        end.erase()
-    position = region.blocks.index(block) + 1
-    region.blocks[position:position] = [*added, rest]
-    for new in (*added, rest):
-        new.region = region
-    call.replace_with(rest.arguments)
-    return [op for op in copies if op.block is not None]
-
-
-def _branch(target: Block, replaced: Op) -> Op:
-    branch = Op("cf.br", replaced.operands, location=replaced.location)
-    branch.successors = [target]
-    return branch
-
-
-def _locate(copies: Iterable[Op], call: Op) -> None:
+def locate_at_call(copies: Iterable[Op], call: Op) -> None:
     for copy in copies:
         copy.location = CallSiteLoc(copy.location, call.location)

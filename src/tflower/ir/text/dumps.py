@@ -73,6 +73,13 @@ def _weight_facts(constant: object, weights: dict[Hashable, int]) -> Attributes:
     return facts
 
 
+def without_facts(location: Location) -> Location:
+    match location:
+        case FusedLoc((own, *_), dict(facts)) if FACTS in facts:
+            return own
+    return location
+
+
 def take_facts(module: Op, *, believe: bool) -> None:
     """Takes the facts out of a parsed dump's locations, and gives them to its values or not."""
     reader = _Reader()

@@ -18,9 +18,10 @@ from tflower.ir.named_passes import named_pass
 from tflower.ir.rewrite import Builder
 from tflower.ir.symbols import FUNCTION
 from tflower.passes.casts import dialect_of
-from tflower.passes.device_regions import dependences, move_before, unwrap, wrap, wrap_one
+from tflower.passes.device_regions import dependences, move_before, unwrap, wrap
 from tflower.passes.executor.break_up_islands import split_islands
 from tflower.tfcompat.bridge.markers import device_of, op_error
+from tflower.tfcompat.bridge.wrappers import wrap_one
 
 _PARALLEL_IDS = "_parallel_execution_ids"
 _Waits: TypeAlias = dict[str, int]

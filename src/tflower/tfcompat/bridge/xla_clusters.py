@@ -15,9 +15,10 @@ from tflower.ir.named_passes import named_pass
 from tflower.ir.rewrite import Builder
 from tflower.ir.symbols import argument_attrs, function_named, functions, update_type
 from tflower.passes.control_flow.forms import placement_attrs
-from tflower.passes.device_regions import unwrap, wrap_one
+from tflower.passes.device_regions import unwrap
 from tflower.passes.outline import Outliner
 from tflower.tfcompat.bridge.markers import COMPILE_DEVICE_TYPE, SOFT_PLACEMENT
+from tflower.tfcompat.bridge.wrappers import wrap_one
 from tflower.tfcompat.passes.outline_clusters import OUTLINED_NAME
 
 _ENTRY_MARKS = {

@@ -11,14 +11,14 @@ from collections.abc import Callable
 from tflower.analysis.call_graph import CallGraph
 from tflower.analysis.callees import PARTITIONED_CALLS
 from tflower.dialects.device_names import DeviceName
-from tflower.ir.core import Op, Value
+from tflower.ir.core import Block, Op, Value
 from tflower.ir.diagnostics import error, listed
 from tflower.ir.named_passes import named_pass
 from tflower.ir.rewrite import Builder
-from tflower.ir.symbols import FUNCTION, is_public
+from tflower.ir.symbols import FUNCTION, RETURN, is_public
 from tflower.ir.types import TensorType, Type
 from tflower.passes.casts import cast_to, dialect_of
-from tflower.passes.inline import inline_blocks, inline_call, limit_growth
+from tflower.passes.inline import inline_call, limit_growth, locate_at_call
 from tflower.tfcompat.passes.canonicalize import canonicalize_function
 from tflower.tfcompat.passes.cse import merge_duplicates
 
@@ -156,7 +156,7 @@ def inline_with_casts(call: Op, callee: Op) -> list[Op]:
     exact = builder.create(call.name, operands, type.results, call.attrs)
     pairs = zip(exact.results, call.results, strict=True)
     call.replace_with([cast_to(builder, new, old.type) for new, old in pairs])
-    copies = (inline_call if len(callee.regions[0].blocks) == 1 else inline_blocks)(exact, callee)
+    copies = (inline_call if len(callee.regions[0].blocks) == 1 else _inline_blocks)(exact, callee)
     if call.name in PARTITIONED_CALLS or call.attrs.get("_lower_as_multi_device_function"):
         _inherit_device(copies, call)
     return copies
@@ -172,3 +172,31 @@ def _inherit_device(copies: list[Op], call: Op) -> None:
             op.attrs["device"] = text
         elif (parsed := DeviceName.parse(own)) is not None:
             op.attrs["device"] = str(parsed.completed_by(caller))
+
+
+def _inline_blocks(call: Op, function: Op) -> list[Op]:
+    """`inline_call` for a function of several blocks: the caller's block is split at the call."""
+    block = call.block
+    assert block is not None and block.region is not None
+    region, rest = block.region, Block(result.type.erased for result in call.results)
+    while call.next is not None:
+        rest.insert(call.next.detach())
+    added = function.regions[0].clone({}).blocks
+    block.insert(_branch(added[0], call))
+    copies = [op for copy in added for op in copy.walk()]
+    locate_at_call(copies, call)
+    for end in (copy.terminator for copy in added if copy.terminator.name == RETURN):
+        Builder.preceding(end).insert(_branch(rest, end))
+        end.erase()
+    position = region.blocks.index(block) + 1
+    region.blocks[position:position] = [*added, rest]
+    for new in (*added, rest):
+        new.region = region
+    call.replace_with(rest.arguments)
+    return [op for op in copies if op.block is not None]
+
+
+def _branch(target: Block, replaced: Op) -> Op:
+    branch = Op("cf.br", replaced.operands, location=replaced.location)
+    branch.successors = [target]
+    return branch

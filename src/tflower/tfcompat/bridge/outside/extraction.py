@@ -21,7 +21,6 @@ from tflower.ir.named_passes import named_pass
 from tflower.ir.op_errors import op_problem
 from tflower.ir.rewrite import Builder
 from tflower.ir.types import HandleType, TensorType, Type
-from tflower.passes.device_regions import set_results
 from tflower.passes.outline import escaping_results, outer_values
 from tflower.tfcompat.bridge.hosts import devices_of, has_tpu, hosts_of
 from tflower.tfcompat.bridge.markers import (
@@ -38,6 +37,7 @@ from tflower.tfcompat.bridge.outside.transfers import (
     Shards,
     shape_module,
 )
+from tflower.tfcompat.bridge.wrappers import set_results
 
 _LONGEST_RUN = 32
 """A run is studied again for each op that joins it. Ending one early only costs a transfer."""

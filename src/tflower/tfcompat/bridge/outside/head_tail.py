@@ -10,7 +10,7 @@ from tflower.dialects.tf_device import CLUSTER, LAUNCH
 from tflower.dialects.tf_executor import inputs_of
 from tflower.ir.core import Op
 from tflower.ir.named_passes import named_pass
-from tflower.passes.device_regions import move_before, set_results, wrap
+from tflower.passes.device_regions import move_before, wrap
 from tflower.tfcompat.bridge.embedding_engine import ENQUEUES, RECEIVE, SEND
 from tflower.tfcompat.bridge.hosts import devices_of, hosts_of
 from tflower.tfcompat.bridge.markers import (
@@ -18,6 +18,7 @@ from tflower.tfcompat.bridge.markers import (
     OUTSIDE_COMPILATION,
     is_marked_for_host,
 )
+from tflower.tfcompat.bridge.wrappers import set_results
 
 _EMBEDDING_OPS = {*ENQUEUES, RECEIVE, SEND}
 
