@@ -22,7 +22,7 @@ from tflower.backends.tflite.fallbacks import FALLBACKS
 from tflower.dialects.tfl import ACTIVATION
 from tflower.ir import types
 from tflower.ir.core import Op, Value
-from tflower.ir.rewrite import Outcome, Rewriter, RuleSet, Skip
+from tflower.ir.rewrite import NO_MATCH, Outcome, Rewriter, RuleSet
 from tflower.ir.symbols import entry_functions
 from tflower.ops.core.registry import DECOMPOSITIONS, SIMPLIFICATIONS
 
@@ -51,7 +51,7 @@ def _replace(module: Op, extremes: Extremes) -> None:
 
     @exact.on(*{op.name for op in forms})
     def use_exact_form(tf: TflBuilder, op: Op) -> Outcome:
-        return forms.pop(op)(tf, op) if op in forms else Skip("")
+        return forms.pop(op)(tf, op) if op in forms else NO_MATCH
 
     rules: RuleSet[TflBuilder] = RuleSet(
         exact, SIMPLIFICATIONS, LOWERINGS, DECOMPOSITIONS, FALLBACKS

@@ -8,7 +8,7 @@ from tflower.backends.tflite.fallbacks.ranks import MOST_DELEGATED_AXES
 from tflower.dialects.op_defs import attribute
 from tflower.ir import types
 from tflower.ir.core import Op
-from tflower.ir.rewrite import Outcome, Skip
+from tflower.ir.rewrite import NO_MATCH, Outcome
 
 declare_element_wise("elu", "f32", most_axes=MOST_DELEGATED_AXES)
 declare_element_wise("gelu", "f32", options="Gelu", most_axes=MOST_DELEGATED_AXES)
@@ -45,7 +45,7 @@ def softplus_as_fractions(tf: TflBuilder, op: Op) -> Outcome:
     """For t in [0, 1], the fractions are log(1 + t) / t to within 6e-7. XNNPACK runs them all."""
     [x] = op.operands
     if x.dtype is not types.f32:
-        return Skip("")
+        return NO_MATCH
     t = tf.Exp(tf.Neg(tf.Abs(x)))
     first = tf.RealDiv(1.59906486, tf.AddV2(t, 3.43665253))
     second = tf.RealDiv(0.56256273, tf.AddV2(t, 1.24220896))

@@ -85,7 +85,7 @@ def scale_and_shift_at_once(tf: TflBuilder, add: Op, scaled: Value, addend: Valu
         return NO_MATCH
     x, factor = mul.operands
     if x.rank != 4 or not x.size_of(1) * x.size_of(2) or x.size_of(3) < _FEWEST_CHANNELS:
-        return NearMiss("it is not on images with many channels")
+        return NO_MATCH
     scale, shift = per_channel(factor, x), per_channel(addend, x)
     if scale is None or shift is None:
         return NearMiss("the constants are not one float for each channel")
