@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import tflower
-from tests.support.case import cases_of
+from tests.support.case import cases_of, floats
 from tests.support.gradients import case_model
 from tests.support.replay import replays
 from tflower.ir.text.dumps import FACTS
@@ -83,3 +83,12 @@ def test_only_a_dump_is_believed():
 def test_facts_that_do_not_fit(fact):
     with pytest.raises(tflower.Error, match="do not fit"):
         tflower.opt(HALVES.replace("FACT", fact), "simplify")
+
+
+def test_the_passes_before_calibration(models, tmp_path):
+    model = tflower.load(models / "differentiable", signatures=["lstm"], inputs={"x": [1, 2, 3]})
+    calibration = [{"x": floats(1, 2, 3)}]
+    tflower.convert(model, quantize="int8", calibration=calibration, dump_ir=tmp_path, verify=False)
+    found = dict(replays(tmp_path))
+    assert any(dump.stem.endswith("prepare-keeping-loops") for dump in found)
+    assert [dump.name for dump, text in found.items() if text != dump.read_text()] == []
