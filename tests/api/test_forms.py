@@ -21,7 +21,7 @@ from tflower import formats
 from tflower.backends.tensorflow import saved_model
 from tflower.backends.tflite import writer
 from tflower.formats import archives
-from tflower.verify import budget
+from tflower.verify.inputs import budget
 
 LFS = b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n"
 STRING = 7

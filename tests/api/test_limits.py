@@ -10,7 +10,7 @@ from tests.support.graphs import FLOAT, GraphBuilder, chain
 from tflower.backends.tflite import writer
 from tflower.ir.collector import collector_paused
 from tflower.ops.core import inference
-from tflower.verify import budget
+from tflower.verify.inputs import budget
 
 STRING = 7
 SAME = {"strides": {"list": {"i": [1] * 4}}, "padding": {"s": b"SAME"}}

@@ -29,7 +29,7 @@ from tflower.formats import flatbuffer, flatbuffer_reader
 from tflower.frontends.tflite.raising import raised
 from tflower.frontends.tflite.raising.rules import RAISINGS
 from tflower.frontends.tflite.reader import read
-from tflower.runtimes.litert import process as runtime
+from tflower.frontends.tflite.source import TfliteFile
 from tflower.runtimes.numpy.session import Session
 from tflower.tfcompat.translate.writable import make_writable
 
@@ -354,7 +354,7 @@ def test_a_scalar_string_reaches_litert(tmp_path, text):
             return %y : tensor<1x!tf_type.string>
           }""")
     )
-    [found] = runtime.run(path, [("main", {"input_0": np.array(text, object)})], 60)
+    [found] = TfliteFile(path).reference().run([("main", {"input_0": np.array(text, object)})], 60)
     assert found["output_0"].tolist() == [text]
 
 

@@ -12,7 +12,7 @@ from tflower.backends.tflite import pipeline as _rules  # noqa: F401  They must 
 from tflower.backends.tflite.builder import FUSIONS, LOWERINGS
 from tflower.ops.core.registry import EVALUATIONS
 from tflower.runtimes.litert import process as runtime
-from tflower.verify import verifier as verify
+from tflower.verify import engine as verify
 from tflower.verify.distance import relative_error
 
 
@@ -25,13 +25,13 @@ def plant(monkeypatch):
 @pytest.fixture
 def litert_feeds(monkeypatch):
     """The feeds that LiteRT is given."""
-    feeds, run = [], runtime.run
+    feeds, call = [], runtime.Process.call
 
-    def spy(model, calls, *rest, **keywords):
-        feeds.extend(call[1] for call in calls)
-        return run(model, calls, *rest, **keywords)
+    def spy(process, file, signature, feed, *rest):
+        feeds.extend([feed] if signature else [])
+        return call(process, file, signature, feed, *rest)
 
-    monkeypatch.setattr(runtime, "run", spy)
+    monkeypatch.setattr(runtime.Process, "call", spy)
     return feeds
 
 
@@ -205,7 +205,7 @@ def test_a_generated_input_cannot_ask_for_a_huge_tensor(tmp_path):
 
 
 def test_a_generated_input_cannot_loop_for_ever(tmp_path, monkeypatch):
-    monkeypatch.setattr("tflower.verify.budget._STEPS", 100)
+    monkeypatch.setattr("tflower.verify.inputs.budget._STEPS", 100)
     (tmp_path / "loop.mlir").write_text("""
         func.func @main(%x: tensor<f32>) -> tensor<f32> {
           %0 = "tf.WhileRegion"(%x) ({

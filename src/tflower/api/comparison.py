@@ -6,7 +6,7 @@ from tflower.api.model import Model, selection_of
 from tflower.formats.files import PathLike
 from tflower.tools.compare.driver import Comparison, compare_models
 from tflower.verify.distance import require_tolerance
-from tflower.verify.feeds import GivenInputs, read_given
+from tflower.verify.inputs.given import GivenInputs, read_given
 
 
 def compare(

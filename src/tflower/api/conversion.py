@@ -11,7 +11,7 @@ from tflower.conversion.driver import Conversion
 from tflower.conversion.request import PassState, Request, Settings, Target
 from tflower.formats.files import PathLike
 from tflower.ir.pass_manager import Pass
-from tflower.verify.feeds import GivenInputs
+from tflower.verify.inputs.given import GivenInputs
 
 
 def convert(

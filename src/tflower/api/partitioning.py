@@ -18,7 +18,7 @@ from tflower.devices.partition.plan import Partitioner
 from tflower.formats.files import PathLike, file_errors, os_errors
 from tflower.formats.protos import decode_text
 from tflower.ir.diagnostics import error
-from tflower.verify.feeds import GivenInputs
+from tflower.verify.inputs.given import GivenInputs
 
 _APPROXIMATE_TOLERANCE = 5e-2
 

@@ -19,7 +19,7 @@ from tflower.ir.collector import collector_paused
 from tflower.ir.diagnostics import Diagnostic, Error, error, suggestion
 from tflower.ir.pass_manager import PassManager, pass_name
 from tflower.verify.distance import require_tolerance
-from tflower.verify.feeds import given_files, read_given
+from tflower.verify.inputs.given import given_files, read_given
 from tflower.verify.verifier import Verifier
 
 OPTIONAL_PASSES = ("merge-batch-norms", "fuse", "skip-unread-work", "choose-faster-forms")

@@ -18,8 +18,9 @@ from tflower.ir.symbols import entry_functions
 from tflower.passes import pipeline
 from tflower.passes.simplify import simplify
 from tflower.runtimes.runtime import Runtime
-from tflower.verify.feeds import Usages, input_usages
-from tflower.verify.verifier import Verdict, Verifier
+from tflower.verify.inputs.values import Usages, input_usages
+from tflower.verify.verdict import Verdict
+from tflower.verify.verifier import Verifier
 
 
 @dataclass
@@ -39,7 +40,7 @@ class Job:
     )
     companions: list[str] = field(default_factory=list)
     """The suffixes of the files beside the output."""
-    _usages: Usages = field(default_factory=dict)
+    _usages: Usages | None = None
 
     def imported(self, signatures: Sequence[str] = (), islands: bool = False) -> Op:
         with self.manager.stage("import"):
@@ -58,7 +59,7 @@ class Job:
             with self.manager.verifying():
                 self.run(module, self.user_passes)
             self.run(module, [simplify])
-        self._usages = input_usages(module) if self.verifier else {}
+        self._usages = input_usages(module) if self.verifier else None
         return module
 
     def run(self, module: Op, passes: Sequence[Pass]) -> None:
@@ -79,7 +80,7 @@ class Job:
         self.model.require_apart(self.output)
         return self.pending.enter_context(replacing_folder(self.output))
 
-    def verify(self, runtime: Runtime) -> None:
+    def verify(self, *runtimes: Runtime) -> None:
         if self.verifier:
             with self.manager.stage("verify"):
-                self.verdict = self.verifier.verify(runtime, self._usages)
+                self.verdict = self.verifier.verify(runtimes, self._usages)

@@ -11,13 +11,13 @@ from tflower.conversion.driver import Conversion, run_job
 from tflower.conversion.job import Job
 from tflower.conversion.reports import PartReport, Report, builtin_counts, describe_signatures
 from tflower.conversion.request import Request
-from tflower.conversion.tflite_files import imported_as_tfl, verify_on
+from tflower.conversion.tflite_files import imported_as_tfl
 from tflower.devices.partition.filters import name_of
 from tflower.devices.partition.metadata import runtime_metadata
 from tflower.devices.partition.plan import Part, Partitioner
 from tflower.formats import flatbuffer
 from tflower.ir.diagnostics import Error, error
-from tflower.runtimes.litert.runtime import LiteRT
+from tflower.runtimes.registry import runtimes_for
 from tflower.verify.error import VerificationError
 
 _METADATA = ".rtmeta"
@@ -50,7 +50,7 @@ def _run(job: Job, partitioner: Partitioner) -> Report:
         flatbuffer.write(writer.model, stream)
         blocks = [writer.blocks[id(subgraph)] for subgraph in writer.model.subgraphs]
         metadata.write_bytes(runtime_metadata(blocks, partitioner.model))
-    verify_on(job, LiteRT(module, file))
+    job.verify(*runtimes_for("tflite", module, file))
     work, handovers = sum(part.cost for part in partitioner.parts), partitioner.handover_cost
     return {
         "size": file.stat().st_size,

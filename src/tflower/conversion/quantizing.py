@@ -1,47 +1,23 @@
-"""Verifies the float module, quantizes it, and says what that cost."""
+"""Verifies the float module, and then has it quantized."""
 
 from __future__ import annotations
 
-import functools
 import tempfile
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable
 from contextlib import ExitStack, closing
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from tflower.conversion.job import Job
-from tflower.conversion.tflite_files import verify_on
-from tflower.dialects.tf_saved_model import named_outputs
 from tflower.formats.files import os_errors
-from tflower.ir.core import Op, Value
-from tflower.ir.diagnostics import Error, error, listed
-from tflower.quantize import reporting, samples
-from tflower.quantize.calibration import Data
-from tflower.quantize.feeds import Call, Feeds
-from tflower.quantize.measuring import Distances, Gauge, largest_error, worst_ruin
-from tflower.quantize.modules import signatures
-from tflower.quantize.plan import FLOAT
-from tflower.quantize.probes import Probe, Seen
-from tflower.quantize.quantizer import Build, Quantizer
-from tflower.quantize.ranking import worst_first
-from tflower.quantize.search import DOUBTFUL, GOOD, Changes, layers_in, rescue, within_bound
+from tflower.ir.core import Op
+from tflower.quantize import samples
+from tflower.quantize.driver import Quantization
+from tflower.quantize.feeds import Feeds
 from tflower.quantize.settings import Settings
-from tflower.runtimes.litert.process import Process, RuntimeFailure
+from tflower.runtimes.litert.process import Process
 from tflower.runtimes.litert.runtime import LiteRT
-from tflower.runtimes.runtime import Calls, Results
-
-_CALLS_FOR_LAYERS = 8
-
-
-class _Recording(LiteRT):
-    """Runs the float module, which has no file, and keeps the calls that verified it."""
-
-    calls: Calls = ()
-
-    def run(self, calls: Calls, timeout: float) -> Results:
-        self.calls = calls
-        return self.run_module(calls, timeout)
+from tflower.runtimes.registry import runtimes_for
 
 
 def quantized(
@@ -55,144 +31,14 @@ def quantized(
         if settings.calibration is not None:
             with job.manager.stage("read-calibration"):
                 feeds = Feeds(settings.calibration, module, folder / "feeds", settings.progress)
-        verify_on(job, runtime := _Recording(module, folder))
+        job.verify(*runtimes_for("tflite", module, None))
         if job.verdict.fault:
             return module, {}
-        process = stack.enter_context(closing(Process(folder)))
-        return _Run(job, module, settings, process, require_fit).quantize(feeds, runtime)
-
-
-class _Run:
-    def __init__(
-        self,
-        job: Job,
-        module: Op,
-        settings: Settings,
-        process: Process,
-        require_fit: Callable[[Op], None],
-    ) -> None:
-        self._job, self._module, self._settings, self._process = job, module, settings, process
-        self._require_fit = require_fit
-
-    def quantize(self, feeds: Feeds | None, runtime: _Recording) -> tuple[Op, dict[str, Any]]:
-        settings, job, manager = self._settings, self._job, self._job.manager
-        obstacle = runtime.obstacle()
-        others = [] if obstacle else samples.given_and_generated(job, self._module, runtime.calls)
-        calls = samples.measured_calls(others, feeds, settings)
-        if obstacle and (feeds or settings.max_error is not None):
-            raise error("cannot-quantize", f"this needs to run the model, but {obstacle}")
-        if not calls and settings.max_error is not None:
-            hint = "give them with --calibration or --verify-inputs"
-            raise error("bad-usage", "--max-error has no inputs to measure on", hint=hint)
-        with manager.stage("calibrate"):
-            quantizer = self._quantizer(feeds)
-        with manager.stage("quantize"):
-            build = quantizer.build()
-        report: dict[str, Any] = {"error": None, "snr_db": None, "measured_on": None, "calls": 0}
-        if calls:
-            with manager.stage("measure"):
-                try:
-                    build, report = self._measure(quantizer, build, calls)
-                except RuntimeFailure as failure:
-                    hint = "this is a fault in tflower or LiteRT; --exclude may avoid the op"
-                    message = f"the quantized model does not run: {failure}"
-                    raise error("runtime-failed", message, hint=hint) from None
-        if build.precisions:
-            self._mind_unmeasured(calls, obstacle)
-        manager.dump(build.module, "quantize")
-        manager.notes += reporting.notes(build, settings, feeds.unfed if feeds else [])
-        described = reporting.described(build, settings, len(feeds) if feeds else 0)
-        return build.module, described | report
-
-    def _mind_unmeasured(self, calls: Sequence[Call], obstacle: str) -> None:
-        """4-bit weights ruin too many models to be taken on trust, unless the user says to."""
-        job, fed = self._job, {call.signature for call in calls}
-        keys = [k for k, f in signatures(self._module).items() if named_outputs(f) and k not in fed]
-        if not keys or not (calls or job.verifier):
-            return
-        why = obstacle or "there are no inputs to run it on; give some with --calibration"
-        doubt = reporting.not_measured(keys, why)
-        if job.verifier and self._settings.weight_bits == 4 and self._settings.max_error is None:
-            hint = "keep 8-bit weights, or accept the risk with --no-verify"
-            job.verdict.fault = job.verdict.fault or replace(doubt, severity="error", hint=hint)
-        else:
-            job.manager.notes.append(doubt)
-
-    def _quantizer(self, feeds: Feeds | None) -> Quantizer:
-        settings = self._settings
-        return Quantizer(
-            self._module,
-            settings.precision,
-            Data(len(feeds), functools.partial(self._observe, feeds)) if feeds else None,
-            settings.excluded,
-            input_type=settings.input_type,
-            output_type=settings.output_type,
-            integer_only=settings.integer_only,
+        runtime = LiteRT(module, child=stack.enter_context(closing(Process())))
+        calls = samples.given_and_generated(
+            runtime, job.given_inputs, job.model.constants, job.verdict.calls
         )
-
-    def _observe(
-        self, feeds: Feeds, module: Op, wanted: Collection[Value], task: str
-    ) -> Iterator[Seen]:
-        with Probe(module, wanted).running_on(self._process) as probe:
-            for done, (label, signature, feed) in enumerate(feeds):
-                self._settings.progress(task, done, len(feeds))
-                try:
-                    yield probe(signature, feed)
-                except RuntimeFailure as failure:
-                    message = f"{label}: the float model does not run on it: {failure}"
-                    raise error("run-failed", message) from None
-        self._settings.progress(task, len(feeds), len(feeds))
-
-    def _measure(
-        self, quantizer: Quantizer, build: Build, calls: Sequence[Call]
-    ) -> tuple[Build, dict[str, Any]]:
-        settings, job = self._settings, self._job
-        gauge = Gauge(self._process, self._module, quantizer, calls)
-        first = gauge.measure(build)
-        if settings.max_error is None and _needs_more_calls(first.judged):
-            calls = samples.with_variations(calls, self._process, self._module)
-            if len(calls) > len(gauge.calls):
-                gauge = Gauge(self._process, self._module, quantizer, calls)
-                first = gauge.measure(build)
-        changes: Changes = {}
-        if settings.max_error is None and worst_ruin(first.judged) > DOUBTFUL:
-            changes = rescue(gauge, build, settings, self._allowed(build))
-        elif largest_error(first.outputs) > settings.bound and settings.finer_precisions:
-            changes = within_bound(gauge, build, settings)
-        build = quantizer.build(changes) if changes else build
-        outputs, judged = final = gauge.measure(build) if changes else first
-        # A layer whose weights are too few to narrow gets more than it was promised.
-        changes = {op: build.precisions.get(op, FLOAT) for op in changes}
-        if largest_error(outputs) > settings.bound:
-            job.verdict.fault = reporting.missed_bound(outputs, settings.bound)
-        elif worst_ruin(judged) > 1:
-            worst = next(iter(worst_first(gauge, build, layers_in(quantizer, build))), None)
-            noise = reporting.noise(judged, worst, settings)
-            if settings.max_error is None:
-                job.verdict.fault = noise
-            else:
-                job.manager.notes.append(noise)
-        elif changes and settings.max_error is None:
-            job.manager.notes.append(reporting.rescued(first.judged, changes))
-        if random := dict.fromkeys(sorted(output.signature for output in gauge.random)):
-            why = f"random ops decide {listed(sorted({output.name for output in gauge.random}))}"
-            job.manager.notes.append(reporting.not_measured(list(random), why))
-        report = reporting.errors(final, samples.reported(calls), changes)
-        if settings.layer_errors:
-            report["layers"] = gauge.layers(build, _CALLS_FOR_LAYERS)
-        return build, report
-
-    def _allowed(self, build: Build) -> Callable[[Op], bool]:
-        """If the build does not suit the profile anyway, that is for the profile to report."""
-        return self._fits if self._fits(build.module) else lambda module: True
-
-    def _fits(self, module: Op) -> bool:
-        try:
-            self._require_fit(module)
-        except Error:
-            return False
-        return True
-
-
-def _needs_more_calls(judged: Distances) -> bool:
-    return any(found.ruin > GOOD or found.may_be_chance for found in judged.values())
+        work = Quantization(runtime, settings, job.manager, require_fit, bool(job.verifier))
+        result = work.quantize(feeds, calls)
+        job.verdict.fault = work.fault
+        return result

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
+from typing import TYPE_CHECKING, NotRequired, TypedDict
 
 from tflower.backends.tflite.builtins import Scale, builtin_named, describe_scale
 from tflower.backends.tflite.state import INITIALIZES
@@ -13,6 +13,7 @@ from tflower.dialects.tf_saved_model import named_inputs, named_outputs, signatu
 from tflower.ir.constants import Constant
 from tflower.ir.core import Op, Value
 from tflower.ir.symbols import entry_functions
+from tflower.verify.verdict import VerificationReport
 
 if TYPE_CHECKING:
     from tflower.quantize.reporting import LayerReport as LayerReport
@@ -114,7 +115,7 @@ class Report(TfliteReport, StablehloReport, GraphReport, MlirReport, PartitionRe
     """Of these parts, a report has that of its own target."""
 
     target: Target
-    verification: dict[str, Any]
+    verification: VerificationReport
     timings: list[Timing]
     reproducer: Reproducer
 

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias, TypedDict
 from tflower.formats.files import PathLike
 from tflower.frontends.selection import Selection
 from tflower.ir.pass_manager import Pass
-from tflower.verify.feeds import GivenInputs
+from tflower.verify.inputs.given import GivenInputs
 
 Target: TypeAlias = Literal["tflite", "stablehlo", "graphdef", "saved-model", "mlir"]
 PassState: TypeAlias = Literal["enabled", "disabled", "fallback"]

@@ -9,7 +9,6 @@ from tflower.dialects.tf_saved_model import named_outputs
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import error
 from tflower.ir.symbols import entry_functions
-from tflower.runtimes.litert.runtime import LiteRT
 
 if TYPE_CHECKING:
     from tflower.conversion.job import Job
@@ -29,15 +28,3 @@ def imported_as_tfl(job: Job) -> Op:
     if not any(map(named_outputs, entry_functions(module))):
         raise error("no-outputs", "nothing that is chosen has an output")
     return module
-
-
-def verify_on(job: Job, runtime: LiteRT) -> None:
-    """Against the source file on LiteRT if there is one, and else against the interpreter."""
-    if not is_kept_as_tfl(job):
-        job.verify(runtime)
-    elif job.verifier:
-        from tflower.verify.files import compare_files
-
-        with job.manager.stage("verify"):
-            given, tolerance = job.verifier._given, job.verifier._given_tolerance
-            job.verdict = compare_files(job.model, runtime, given, tolerance)

@@ -14,11 +14,11 @@ from tflower.quantize import ranges
 from tflower.quantize.equalize import equalize
 from tflower.quantize.groups import Group, Link, find_groups, find_links
 from tflower.quantize.modules import definitions, is_computed_float
-from tflower.quantize.probes import Seen
 from tflower.quantize.rounding import MEASURED_LAYERS, Inputs
 from tflower.quantize.sensitive_tensors import sensitive_values
 from tflower.quantize.statistics import Channels, Histogram
 from tflower.quantize.weights import Weights, weights_key
+from tflower.runtimes.probe import Seen
 
 _SAMPLED_ROWS = 8192
 """Of each layer's input, over all calls."""

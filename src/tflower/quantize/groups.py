@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeVar
 from tflower.backends.tflite.integers.rules import RULES
 from tflower.ir.core import Op, Value
 from tflower.quantize.modules import IF, WHILE, Use, is_float
-from tflower.quantize.probes import can_look_inside
+from tflower.runtimes.probe import can_look_inside
 
 T = TypeVar("T")
 

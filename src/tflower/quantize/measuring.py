@@ -10,20 +10,18 @@ import numpy as np
 
 from tflower.backends.tflite.builtins import BUILTINS, quantization_of
 from tflower.backends.tflite.integers.schemes import as_real, as_stored
-from tflower.dialects.tf_saved_model import named_inputs, named_outputs
 from tflower.ir.core import Op, Value
 from tflower.ir.types import Array
 from tflower.quantize.distance import Distance, OutputDistance
 from tflower.quantize.feeds import Call, spread
 from tflower.quantize.modules import is_float, signatures
 from tflower.quantize.plan import FLOAT
-from tflower.quantize.probes import Probe
 from tflower.quantize.quantizer import Build, Quantizer
 from tflower.quantize.selections import selection_in
 from tflower.quantize.settings import node_name
-from tflower.runtimes.litert.process import Process
-
-_RANDOM = ("tfl.multinomial", "tfl.random_standard_normal", "tfl.random_uniform")
+from tflower.runtimes.probe import Probe
+from tflower.runtimes.runtime import Runtime
+from tflower.verify.engine import RANDOM, real_results
 
 
 class Output(NamedTuple):
@@ -50,38 +48,31 @@ class Measurement(NamedTuple):
     """What tells whether the model is noise: the outputs, or what a detector picks them from."""
 
 
-def results(process: Process, module: Op, calls: Sequence[Call]) -> Iterator[dict[str, Array]]:
-    functions = signatures(module)
-    with process.loaded(module) as run:
-        for _, key, feed in calls:
-            inputs, outputs = named_inputs(functions[key]), named_outputs(functions[key])
-            found = run(key, {name: as_stored(feed[name], x) for name, x in inputs.items()})
-            yield {name: as_real(found[name], x) for name, x in outputs.items()}
-
-
 class Gauge:
-    def __init__(
-        self, process: Process, reference: Op, quantizer: Quantizer, calls: Sequence[Call]
-    ) -> None:
-        self._process, self._reference = process, reference
+    def __init__(self, runtime: Runtime, quantizer: Quantizer, calls: Sequence[Call]) -> None:
+        """`runtime` has the float module."""
+        self._runtime, reference = runtime, runtime.module
         self.quantizer, self.calls = quantizer, calls
-        self._expected = list(results(process, reference, calls))
+        self._expected = list(self._results(reference))
         functions = signatures(quantizer.module)
         self._selections = {key: selection_in(function) for key, function in functions.items()}
         self.random: set[Output] = set()
         """The outputs in which two runs of the float module already differ."""
-        if any(op.name in _RANDOM for op in reference.walk()):
+        if any(op.name in RANDOM for op in reference.walk()):
             self.random = {key for key, found in self._outputs(reference).items() if found.error}
 
     def on_fewer(self, most: int) -> Gauge:
         """With at most so many calls of each signature and origin."""
         if len(calls := spread(self.calls, most)) == len(self.calls):
             return self
-        return Gauge(self._process, self._reference, self.quantizer, calls)
+        return Gauge(self._runtime, self.quantizer, calls)
+
+    def _results(self, module: Op) -> Iterator[dict[str, Array]]:
+        return real_results(self._runtime.of(module), (call[1:] for call in self.calls))
 
     def _outputs(self, module: Op) -> Distances:
         distances: Distances = defaultdict(OutputDistance)
-        for index, found in enumerate(results(self._process, module, self.calls)):
+        for index, found in enumerate(self._results(module)):
             origin, signature, _ = self.calls[index]
             for name, expected in self._expected[index].items():
                 distances[Output(origin, signature, name)].add(found[name], expected)
@@ -106,8 +97,8 @@ class Gauge:
         pairs = {x: build.values[x] for x in values}
         limits = {x: np.array(self.quantizer.limits(x), np.float32) for x in pairs}
         with (
-            Probe(self.quantizer.module, pairs).running_on(self._process) as exact,
-            Probe(build.module, pairs.values()).running_on(self._process) as rounded,
+            Probe(self._runtime.of(self.quantizer.module), pairs).started() as exact,
+            Probe(self._runtime.of(build.module), pairs.values()).started() as rounded,
         ):
             for call in spread(self.calls, most_calls or len(self.calls)):
                 expected, found = (probe(call.signature, call.feed) for probe in (exact, rounded))

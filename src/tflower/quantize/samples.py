@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
-from tflower.conversion.job import Job
 from tflower.dialects.tf_saved_model import named_inputs
-from tflower.ir.core import Op
 from tflower.ir.types import Array
 from tflower.quantize.feeds import Call, Feeds, evenly
 from tflower.quantize.modules import signatures
 from tflower.quantize.settings import Settings
-from tflower.runtimes.litert.process import Process, RuntimeFailure
-from tflower.runtimes.runtime import Calls
-from tflower.verify.calls import is_telling
-from tflower.verify.feeds import given_calls
+from tflower.runtimes.runtime import Calls, Failure, Runtime
+from tflower.verify.distance import is_telling
+from tflower.verify.inputs.given import given_calls
 
 GIVEN, CALIBRATION, GENERATED = "the given inputs", "calibration feeds", "generated inputs"
 
@@ -48,12 +46,14 @@ def measured_calls(others: Sequence[Call], feeds: Feeds | None, settings: Settin
     return calls + [call for call in others if call.signature not in fed]
 
 
-def given_and_generated(job: Job, module: Op, verified: Calls) -> list[Call]:
+def given_and_generated(
+    runtime: Runtime, given: Sequence[Mapping[str, Any]], fixed: Collection[str], verified: Calls
+) -> list[Call]:
     """Verification has generated inputs for each signature that none of the given ones is for."""
-    inputs = {key: named_inputs(function) for key, function in signatures(module).items()}
-    fixed = job.model.constants
-    feeds = [{k: v for k, v in feed.items() if k not in fixed} for feed in job.given_inputs]
-    calls = [Call(GIVEN, key, feed) for key, feed in given_calls(feeds, inputs)]
+    if runtime.obstacle():
+        return []
+    inputs = {key: named_inputs(function) for key, function in signatures(runtime.module).items()}
+    calls = [Call(GIVEN, key, feed) for key, feed in given_calls(given, inputs, fixed)]
     unfed = inputs.keys() - {call.signature for call in calls}
     return calls + [Call(GENERATED, key, feed) for key, feed in verified if key in unfed]
 
@@ -64,7 +64,7 @@ def reported(calls: Sequence[Call]) -> list[Call]:
     return [call for call in calls if call.label == origins[call.signature]]
 
 
-def with_variations(calls: Sequence[Call], process: Process, module: Op) -> list[Call]:
+def with_variations(calls: Sequence[Call], runtime: Runtime) -> list[Call]:
     """Verification generates an input or two, which is too few to choose layers by.
 
     The new ones are like those, and the float module gives numbers for them.
@@ -73,7 +73,7 @@ def with_variations(calls: Sequence[Call], process: Process, module: Op) -> list
     generated = [call for call in calls if call.label == GENERATED and call.feed]
     if not generated:
         return found
-    with process.loaded(module) as run:
+    with runtime.start() as run:
         for key in dict.fromkeys(call.signature for call in generated):
             own = [call for call in generated if call.signature == key]
             for call in itertools.islice(itertools.cycle(own), len(own), _VARIED_CALLS):
@@ -81,7 +81,7 @@ def with_variations(calls: Sequence[Call], process: Process, module: Op) -> list
                 try:
                     if all(map(is_telling, run(key, feed).values())):
                         found.append(call._replace(feed=feed))
-                except RuntimeFailure:
+                except Failure:
                     break
     return found
 

@@ -1,10 +1,12 @@
-"""What verification needs of the thing that runs a converted model."""
+"""The interface of everything that runs a model."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from typing import TypeAlias
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Self, TypeAlias
 
 from tflower.dialects.tf_saved_model import signature_key
 from tflower.ir.core import Op, Value
@@ -12,43 +14,63 @@ from tflower.ir.locations import UNKNOWN, Location
 from tflower.ir.symbols import entry_functions
 from tflower.ir.types import Array
 
-Calls: TypeAlias = Sequence[tuple[str, Mapping[str, Array]]]
-"""Each is a signature and its feed. They run in order, and share the model's state."""
+Feed: TypeAlias = Mapping[str, Array]
+Run: TypeAlias = Callable[[str, Feed], dict[str, Array]]
+"""From a signature and its feed to its outputs. Successive calls share the model's state."""
+Calls: TypeAlias = Sequence[tuple[str, Feed]]
 Results: TypeAlias = list[dict[str, Array]]
+
+SECONDS_PER_CALL = 600.0
 
 
 class Failure(Exception):
     """The runtime rejected the file, crashed or hung, during the call with the index `call`."""
 
-    def __init__(self, message: str, call: int = 0, location: Location = UNKNOWN) -> None:
+    def __init__(self, message: str, location: Location = UNKNOWN) -> None:
         super().__init__(message)
-        self.call, self.location = call, location
+        self.call, self.location = 0, location
 
 
 class Runtime(ABC):
+    """A new one needs only `name` and `start`."""
+
     name: str
+    profile: str | None = None
+    """If set, it runs only the files that were made for this profile."""
     reset: str | None = None
     """For a model with state: the signature, with no feed or result, that starts it afresh."""
     may_leak_state = False
     """A kernel keeps state though the model must not, so every call is made twice."""
 
-    def __init__(self, module: Op) -> None:
-        """`module` is what the file was written from."""
-        self.module = module
+    def __init__(self, module: Op, file: Path | None = None) -> None:
+        """`module` is what `file` was written from. With no file, `start` writes one."""
+        self.module, self.file = module, file
         self.functions = {signature_key(function): function for function in entry_functions(module)}
+
+    @abstractmethod
+    def start(self, seconds: float = SECONDS_PER_CALL) -> AbstractContextManager[Run]:
+        """Loads the model, in its initial state. A call that fails, or is slower, is a Failure."""
 
     def obstacle(self) -> str:
         """Why the file cannot be run here, if it cannot."""
         return ""
 
-    @abstractmethod
-    def run(self, calls: Calls, timeout: float) -> Results:
-        """Runs the written file. Raises Failure."""
-
-    @abstractmethod
-    def run_module(self, calls: Calls, timeout: float) -> Results:
-        """Writes and runs `module` as it now is, with the outputs that a probe has added."""
-
-    @abstractmethod
     def observable(self, function: Op) -> list[Value]:
         """The results of ops that a probe may make outputs."""
+        return []
+
+    def of(self, module: Op) -> Self:
+        """The same runtime, for another module."""
+        return type(self)(module)
+
+    def run(self, calls: Calls, timeout: float = SECONDS_PER_CALL) -> Results:
+        """In order, from the initial state."""
+        results: Results = []
+        try:
+            with self.start(timeout) as run:
+                for key, feed in calls:
+                    results.append(run(key, feed))
+        except Failure as failure:
+            failure.call = len(results)
+            raise
+        return results

@@ -11,6 +11,7 @@ from tflower.ir.core import Op, Value
 from tflower.ir.diagnostics import error
 from tflower.ir.types import Array, QuantizedType, TensorType
 
+TOLERANCE = 1e-3
 _HALF_TOLERANCES = {types.f16: 1e-2, types.bf16: 5e-2}
 _QUANTIZED_TOLERANCE = 5e-2
 _LOOSEST = 0.25
@@ -27,7 +28,7 @@ def require_tolerance(tolerance: float | None) -> None:
 
 def default_tolerance(source: Op) -> float:
     """Looser where the source itself rounds coarsely, since the two sides round differently."""
-    tolerance = 1e-3
+    tolerance = TOLERANCE
     for op in source.walk():
         if op.name.startswith(_QUANTIZING):
             two_steps = 2 / (2 ** op.attrs.get("num_bits", 8) - 1)
@@ -99,3 +100,15 @@ def describe_difference(found: Array, expected: Array) -> str:
         return f"differs in {np.count_nonzero(found != expected)} of {expected.size} elements"
     gap = relative_error(found, expected)
     return "has NaN or infinity in other places" if math.isinf(gap) else f"is off by {gap:.2g}"
+
+
+def is_informative(result: Array) -> bool:
+    """Agreement on nothing, or on NaN, shows nothing."""
+    if not result.size or is_exact_kind(result):
+        return bool(result.size)
+    return bool(np.isfinite(result).any())
+
+
+def is_telling(result: Array) -> bool:
+    """Runtimes differ on what NaN does to a maximum or a ReLU, so generated inputs avoid it."""
+    return is_informative(result) and (is_exact_kind(result) or not np.isnan(result).any())

@@ -10,11 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from tflower.dialects.tf_saved_model import named_outputs, set_outputs
 from tflower.interpreter.program import Observer
 from tflower.ir.core import Op, Origin, Value
 from tflower.ir.locations import Location
-from tflower.ir.types import Array
+from tflower.runtimes.probe import Probe
 from tflower.runtimes.runtime import Calls, Runtime
 from tflower.verify.distance import (
     count_differing,
@@ -43,35 +42,21 @@ class Divergence:
     """An argmax, a threshold or the like, where a few near-ties fell the other way."""
 
 
-def probed(
-    runtime: Runtime, function: Op, values: Sequence[Value], calls: Calls, timeout: float
-) -> dict[Value, Array]:
-    """What the values hold in the last call, found by making them outputs."""
-    outputs = named_outputs(function)
-    names = {value: f"{max(outputs, key=len)}/probe{index}" for index, value in enumerate(values)}
-    names |= {value: name for name, value in outputs.items()}
-    set_outputs(function, outputs | {name: value for value, name in names.items()})
-    try:
-        found = runtime.run_module(calls, timeout)[-1]
-    finally:
-        set_outputs(function, outputs)
-    return {value: found[names[value]] for value in values}
-
-
 def _size(x: Value) -> int:
     return math.prod(x.static_shape) if x.is_static else 0
 
 
-class Probe:
+class Survivors:
     """What the runtime computes for every source tensor that survived conversion."""
 
-    def __init__(self, runtime: Runtime, function: Op, calls: Calls, timeout: float) -> None:
+    def __init__(self, runtime: Runtime, calls: Calls, timeout: float) -> None:
         """The last of `calls` is the one to look into."""
+        function = runtime.functions[calls[-1][0]]
         values = [value for value in runtime.observable(function) if value.origin]
         # MLIR text may give several ops one location, and then it identifies nothing.
         counts = Counter(value.origin for value in values)
         values = [value for value in values if counts[value.origin] == 1]
-        arrays = probed(runtime, function, values, calls, timeout)
+        arrays = Probe(runtime, values).last(calls, timeout) if values else {}
         self._tensors = {value.origin: (value.op, array) for value, array in arrays.items()}
 
     def first_divergence(

@@ -41,7 +41,7 @@ from tflower.ops.control.control_flow import all_inputs
 from tflower.ops.core.semantics import HANDLES
 from tflower.passes import pipeline
 from tflower.runtimes.numpy.session import Session
-from tflower.verify.calls import Call
+from tflower.verify.verdict import FailedCall
 
 MODEL, INPUTS, COMMAND = "model.mlir", "inputs.npz", "command.txt"
 _LONGEST_SHAPE = 8
@@ -49,7 +49,7 @@ _LONGEST_SHAPE = 8
 
 def write_reproducer(
     model: Selection,
-    call: Call,
+    call: FailedCall,
     location: Location,
     fails: Callable[[Path], bool],
     command: str,
@@ -91,7 +91,7 @@ def _is_data(value: Value) -> bool:
 class _Cutter:
     """Knows what each tensor of the source held in the call that failed."""
 
-    def __init__(self, model: Selection, call: Call) -> None:
+    def __init__(self, model: Selection, call: FailedCall) -> None:
         self._key, self._module = call.signature, flattened(model, [call.signature])
         [self._function] = entry_functions(self._module)
         self._fixed, inputs = fixed_ops(self._function), named_inputs(self._function)

@@ -44,7 +44,7 @@ def compare(
     from tflower import Model
     from tflower import compare as compare_models
     from tflower.tools.compare.selection import load_both
-    from tflower.verify.feeds import read_given
+    from tflower.verify.inputs.given import read_given
 
     with output.reporting_failure(as_json):
         models = load_both([path, other], tags=tags.replace(",", " ").split(), **selection)

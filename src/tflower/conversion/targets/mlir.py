@@ -30,8 +30,6 @@ def convert(job: Job, settings: MlirSettings) -> MlirReport:
     file, module = job.new_file(), job.imported(islands=True)
     if late is None:
         job.run(module, early)
-        if job.verifier:
-            job.simplify(job.imported())  # Generating inputs takes a look at the simplified ops.
     else:
         job.run(job.simplify(module), late)
     with job.manager.stage("write"):

@@ -19,7 +19,7 @@ from tflower.ir.core import Op
 from tflower.ir.diagnostics import error, suggestion
 from tflower.ir.pass_manager import with_options
 from tflower.ir.symbols import entry_functions, symbol_table
-from tflower.runtimes.xla.runtime import Xla
+from tflower.runtimes.registry import runtimes_for
 
 FILE_NAME = "model.stablehlo"
 
@@ -45,7 +45,7 @@ def convert(job: Job, settings: StablehloSettings) -> StablehloReport:
         "stablehlo_version": version,
         **_describe(function),
     }
-    job.verify(Xla(module, file, initial))
+    job.verify(*runtimes_for("stablehlo", module, file))
     return report
 
 

@@ -10,10 +10,9 @@ from tflower.backends.tflite.flex import flex_counts
 from tflower.conversion.job import Job
 from tflower.conversion.reports import TfliteReport, builtin_counts, describe_signatures
 from tflower.conversion.request import QuantizationSettings, TfliteSettings
-from tflower.conversion.tflite_files import verify_on
 from tflower.conversion.tflite_steps import TfliteSteps
 from tflower.ir.diagnostics import error
-from tflower.runtimes.litert.runtime import LiteRT
+from tflower.runtimes.registry import runtimes_for
 
 if TYPE_CHECKING:
     from tflower.quantize.reporting import QuantizationReport
@@ -50,7 +49,7 @@ def convert(job: Job, given: TfliteSettings) -> TfliteReport:
     with job.manager.stage("write"), file.open("wb") as stream:
         writer.write(module, stream)
     if not settings:
-        verify_on(job, LiteRT(module, file))
+        job.verify(*runtimes_for("tflite", module, file, profile))
     return {
         "size": file.stat().st_size,
         "signatures": describe_signatures(module),

@@ -1,9 +1,13 @@
-"""LiteRT, as verification's runtime."""
+"""LiteRT, as a runtime."""
 
 from __future__ import annotations
 
+import re
 import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from typing import Self
 
 from tflower.backends.tflite import writer
 from tflower.backends.tflite.builtins import TENSOR_TYPES
@@ -12,17 +16,20 @@ from tflower.backends.tflite.lower.detection import without_leftovers
 from tflower.backends.tflite.lstm import LSTM
 from tflower.backends.tflite.state import INITIALIZES, RESETS_STATE
 from tflower.ir.core import Op, Value
-from tflower.ir.locations import UNKNOWN
+from tflower.ir.types import Array
 from tflower.runtimes.litert import process
-from tflower.runtimes.runtime import Calls, Failure, Results, Runtime
+from tflower.runtimes.runtime import SECONDS_PER_CALL, Failure, Feed, Run, Runtime
 
 
 class LiteRT(Runtime):
     name = "LiteRT"
 
-    def __init__(self, module: Op, file: Path) -> None:
-        super().__init__(module)
-        self._file = file
+    def __init__(
+        self, module: Op, file: Path | None = None, child: process.Process | None = None
+    ) -> None:
+        """A `child` saves starting a process for each file."""
+        super().__init__(module, file)
+        self._child = child
         self.functions = {k: f for k, f in self.functions.items() if INITIALIZES not in f.attrs}
         self.reset = next((k for k, f in self.functions.items() if RESETS_STATE in f.attrs), None)
         self.may_leak_state = any(op.name == LSTM for op in module.walk())
@@ -34,29 +41,34 @@ class LiteRT(Runtime):
             return "LiteRT is not installed (pip install ai-edge-litert)"
         return ""
 
-    def run(self, calls: Calls, timeout: float) -> Results:
-        return self._run(self._file, calls, timeout)
-
-    def run_module(self, calls: Calls, timeout: float) -> Results:
-        with tempfile.TemporaryDirectory(prefix="tflower-") as folder:
-            with (path := Path(folder, "probe.tflite")).open("wb") as file:
-                writer.write(self.module, file)
-            return self._run(path, calls, timeout)
-
     def observable(self, function: Op) -> list[Value]:
         results = (value for op in writer.operators(function) for value in op.results)
         return [value for value in results if value.dtype in TENSOR_TYPES]
 
-    def defined(self, calls: Calls, results: Results) -> Results:
-        """The results, less what is only left over in LiteRT's memory."""
-        pairs = zip(calls, results, strict=True)
-        return [without_leftovers(self.functions[key], found) for (key, _), found in pairs]
+    def of(self, module: Op) -> Self:
+        return type(self)(module, None, self._child)
 
-    def _run(self, file: Path, calls: Calls, timeout: float) -> Results:
-        try:
-            return self.defined(calls, process.run(file, calls, timeout))
-        except process.RuntimeFailure as failure:
-            operators = writer.operators(self.functions[calls[failure.call][0]])
-            is_known = failure.operator is not None and failure.operator < len(operators)
-            location = operators[failure.operator or 0].location if is_known else UNKNOWN
-            raise Failure(str(failure), failure.call, location) from None
+    @contextmanager
+    def start(self, seconds: float = SECONDS_PER_CALL) -> Iterator[Run]:
+        def run(key: str, feed: Feed) -> dict[str, Array]:
+            function = self.functions[key]
+            try:
+                return without_leftovers(function, child.call(file, key, feed, seconds))
+            except Failure as failure:
+                number, ops = (
+                    re.search(r"Node number (\d+)", str(failure)),
+                    writer.operators(function),
+                )
+                if number and int(number[1]) < len(ops):
+                    failure.location = ops[int(number[1])].location
+                raise
+
+        with ExitStack() as stack:
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="tflower-"))
+            child = self._child or stack.enter_context(closing(process.Process()))
+            file = self.file or Path(folder, "model.tflite")
+            if not self.file:
+                with file.open("wb") as stream:
+                    writer.write(self.module, stream)
+            stack.enter_context(child.holding(file))
+            yield run

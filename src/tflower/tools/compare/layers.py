@@ -11,7 +11,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from tflower.ir.core import Value
 from tflower.ir.types import Array
 from tflower.ops.control.control_flow import all_inputs
 from tflower.tools.compare.matching import BY_NAME, BY_SHAPE, alike
+from tflower.tools.compare.report import DivergenceReport, LayerReport
 from tflower.verify.distance import describe_difference, is_exact_kind, relative_error
 
 BY_VALUE = "shape and value"
@@ -42,7 +43,7 @@ class _Layer:
         """TensorFlow's converter joins those of the nodes that it fused."""
         return [part for part in self.name.split(";") if part and not part.isdigit()]
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> LayerReport:
         assert self.value.op is not None
         return {"name": self.name, "op": self.value.op.name, "shape": list(self.array.shape)}
 
@@ -158,7 +159,9 @@ def _first_pair(own: Sequence[_Layer], other: Trace, suspects: Sequence[_Layer])
     return None
 
 
-def first_divergence(a: Trace, b: Trace, tolerance: float) -> dict[str, Any] | None:
+def first_divergence(
+    a: Trace, b: Trace, tolerance: float, output: str, call: int
+) -> DivergenceReport | None:
     """None if either model gives the output with no op of its own."""
     # The model with fewer tensors leads, since more of those are whole layers.
     lead, other = (a, b) if len(a.layers) < len(b.layers) else (b, a)
@@ -172,12 +175,14 @@ def first_divergence(a: Trace, b: Trace, tolerance: float) -> dict[str, Any] | N
     error = relative_error(*(arrays := alike(y.array, x.array)))
     suspects, last = ((own, others), last_own) if lead is a else ((others, own), last_other)
     return {
+        "output": output,
+        "call": call,
         "a": x.to_json(),
         "b": y.to_json(),
         "matched_by": pair.matched_by,
         "error": error if error < math.inf else None,
         "difference": describe_difference(*arrays),
-        "last_agreeing": last and last.to_json(),
+        "last_agreeing": last.to_json() if last else None,
         "unmatched_before": {
             label: [s.to_json() for s in found if s.position < end.position][:_MOST_SUSPECTS]
             for label, found, end in zip("ab", suspects, (x, y), strict=True)

@@ -12,7 +12,7 @@ from tflower.ir.core import Op
 from tflower.ir.diagnostics import Error
 from tflower.ir.types import Array
 from tflower.runtimes.numpy.session import Session
-from tflower.verify.budget import Budget
+from tflower.verify.inputs.budget import Budget
 
 Shapes = Mapping[str, tuple[int, ...]]
 _MOST_ELEMENTS = 1 << 25

@@ -1,6 +1,6 @@
-"""Shows the tensors inside a module as LiteRT runs it.
+"""Shows the tensors inside a module as a runtime runs it.
 
-A tensor in a signature becomes one more output. One in a loop or a branch cannot, so each region
+A tensor in a signature becomes one more output. One in a tfl loop or branch cannot, so each region
 becomes a signature of its own, and is run again here, step by step, from its op's operands.
 """
 
@@ -12,13 +12,14 @@ from typing import NamedTuple, TypeAlias
 
 from tflower.backends.tflite.builtins import TENSOR_TYPES
 from tflower.backends.tflite.integers.schemes import as_stored
-from tflower.dialects.tf_saved_model import named_inputs, set_outputs, signature_key
+from tflower.dialects import tfl
+from tflower.dialects.tf_saved_model import named_inputs, named_outputs, set_outputs, signature_key
 from tflower.ir.core import Block, Op, Value
 from tflower.ir.symbols import entry_functions, new_function, symbol_table
 from tflower.ir.types import Array
-from tflower.quantize.modules import IF, WHILE, copied, signatures
-from tflower.runtimes.litert.process import Process, Run
+from tflower.runtimes.runtime import SECONDS_PER_CALL, Calls, Feed, Run, Runtime
 
+_IF, _WHILE = "tfl.if", "tfl.while"
 Seen: TypeAlias = dict[Value, list[Array]]
 """What each tensor held during one call: in a loop, once for each step."""
 
@@ -32,44 +33,58 @@ class _Exposed(NamedTuple):
 def can_look_inside(op: Op) -> bool:
     """Running its regions again must change no state, and their arguments must be tensors."""
     return (
-        op.name in (IF, WHILE)
+        op.name in (_IF, _WHILE)
         and all(x.dtype in TENSOR_TYPES for x in op.operands)
         and all(inner.name != "tfl.assign_variable" for inner in op.walk())
     )
 
 
 class Probe:
-    def __init__(self, module: Op, wanted: Collection[Value]) -> None:
-        self._wanted, self._signatures = set(wanted), signatures(module)
+    def __init__(self, runtime: Runtime, wanted: Collection[Value]) -> None:
+        """`wanted` are tensors of the runtime's module, which is left as it is."""
+        self._runtime, self._wanted = runtime, set(wanted)
         self._exposed: dict[Block, _Exposed] = {}
         self._entered: dict[Block, list[Op]] = {}
-        self._module, copies = copied(module)
-        keys = map(signature_key, entry_functions(module))
-        self._longest_name = max([*symbol_table(module), *keys], key=len)
+        self._module = runtime.module.clone(copies := dict[Value, Value]())
+        functions = {signature_key(f): f for f in entry_functions(self._module)}
+        self._longest_name = max([*symbol_table(self._module), *functions], key=len)
         self._run: Run
-        for key, function in signatures(self._module).items():
-            self._expose(self._signatures[key].body, function, copies)
+        for key, function in runtime.functions.items():
+            functions[key].attrs.pop(tfl.UNSIGNED, None)
+            self._expose(function.body, functions[key], copies)
 
     @contextmanager
-    def running_on(self, process: Process) -> Iterator[Probe]:
-        with process.loaded(self._module) as self._run:
+    def started(self, seconds: float = SECONDS_PER_CALL) -> Iterator[Probe]:
+        with self._runtime.of(self._module).start(seconds) as self._run:
             yield self
 
-    def __call__(self, signature: str, feed: Mapping[str, Array]) -> Seen:
+    def __call__(self, signature: str, feed: Feed) -> Seen:
         """Float inputs are rounded if the signature takes integers."""
-        function, seen = self._signatures[signature], Seen()
-        arguments = [as_stored(feed[name], x) for name, x in named_inputs(function).items()]
-        self._run_block(function.body, arguments, seen)
+        if signature == self._runtime.reset:
+            self._run(signature, feed)
+            return {}
+        function, seen = self._runtime.functions[signature], Seen()
+        inputs = named_inputs(function).items()
+        self._run_block(function.body, {x: as_stored(feed[name], x) for name, x in inputs}, seen)
         return seen
+
+    def last(self, calls: Calls, seconds: float = SECONDS_PER_CALL) -> dict[Value, Array]:
+        """What the tensors hold at the end of the last of these calls."""
+        with self.started(seconds):
+            for call in calls:
+                seen = self(*call)
+        return {x: arrays[-1] for x, arrays in seen.items()}
 
     def _expose(self, block: Block, copy: Op, copies: Mapping[Value, Value]) -> None:
         self._entered[block] = [op for op in block if op.regions and self._has_wanted_inside(op)]
         shown = [x for op in block for x in op.results if x in self._wanted]
         shown += [x for op in (*self._entered[block], block.terminator) for x in op.operands]
+        inputs, own = list(named_inputs(copy)), named_outputs(copy)
+        # A signature's own outputs stay, and stay last, where StableHLO gives the new state.
+        kept = dict(zip(own, block.terminator.operands, strict=False))
+        prefix, known = max([*inputs, *own], key=len, default=""), set(kept.values())
         computed = (x for x in dict.fromkeys(shown) if x.op and x.constant is None)
-        inputs = list(named_inputs(copy))
-        prefix = max(inputs, key=len, default="")
-        outputs = {f"{prefix}/probe{index}": x for index, x in enumerate(computed)}
+        outputs = {f"{prefix}/probe{i}": x for i, x in enumerate(computed) if x not in known} | kept
         set_outputs(copy, {name: copies[x] for name, x in outputs.items()})
         self._exposed[block] = _Exposed(signature_key(copy), inputs, outputs)
         for region in (region for op in self._entered[block] for region in op.regions):
@@ -83,11 +98,11 @@ class Probe:
         used = (x for inner in op.walk()[1:] for x in (*inner.operands, *inner.results))
         return can_look_inside(op) and not self._wanted.isdisjoint(used)
 
-    def _run_block(self, block: Block, arguments: Sequence[Array], seen: Seen) -> list[Array]:
+    def _run_block(self, block: Block, arguments: Mapping[Value, Array], seen: Seen) -> list[Array]:
         signature, inputs, outputs = self._exposed[block]
-        values = dict(zip(block.arguments, arguments, strict=True))
-        if outputs:
-            found = self._run(signature, dict(zip(inputs, arguments, strict=True)))
+        values = dict(arguments)
+        if outputs or block.parent in self._runtime.functions.values():
+            found = self._run(signature, dict(zip(inputs, arguments.values(), strict=True)))
             values |= {x: found[name] for name, x in outputs.items()}
         for x, array in values.items():
             if x in self._wanted:
@@ -101,9 +116,12 @@ class Probe:
         return operands(block.terminator)
 
     def _run_regions(self, op: Op, operands: list[Array], seen: Seen) -> None:
-        first, second = (region.blocks[0] for region in op.regions)
-        if op.name == IF:
-            self._run_block(first if operands[0].item() else second, operands[1:], seen)
+        def run(region: int, arguments: Sequence[Array], seen: Seen) -> list[Array]:
+            [block] = op.regions[region].blocks
+            return self._run_block(block, dict(zip(block.arguments, arguments, strict=True)), seen)
+
+        if op.name == _IF:
+            run(0 if operands[0].item() else 1, operands[1:], seen)
             return
-        while self._run_block(first, operands, {})[0].item():
-            operands = self._run_block(second, operands, seen)
+        while run(0, operands, {})[0].item():
+            operands = run(1, operands, seen)

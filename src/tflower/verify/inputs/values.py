@@ -1,27 +1,22 @@
-"""The inputs on which a conversion is verified: the user's, or generated ones."""
+"""The shapes and values of generated inputs."""
 
 from __future__ import annotations
 
 import math
-import os
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
-from typing import Any, TypeAlias
+from collections.abc import Iterator, Mapping
+from typing import TypeAlias
 
 import numpy as np
 
 from tflower.analysis.input_ranges import Usage, usage_of
+from tflower.backends.tflite.builtins import quantization_of
 from tflower.dialects.tf_saved_model import named_inputs, signature_key
-from tflower.formats.files import PathLike, array_files, read_arrays
-from tflower.formats.inputs import as_feeds
 from tflower.ir import types
 from tflower.ir.core import Op, Value
-from tflower.ir.diagnostics import error
 from tflower.ir.dims import Dim
 from tflower.ir.symbols import entry_functions
-from tflower.ir.types import Array, ScalarType
+from tflower.ir.types import Array
 
-GivenInputs: TypeAlias = PathLike | Mapping[str, Any] | Sequence[Mapping[str, Any]]
 Usages: TypeAlias = Mapping[str, Mapping[str, Usage]]
 """By signature, then by input."""
 
@@ -40,38 +35,6 @@ FLOAT_RANGES = [(-1.0, 1.0), (0.05, 0.95), (1.5, 4.0)]
 """Tried in turn, for a model that takes roots or logarithms of its inputs, or asserts a range."""
 
 
-def given_files(given: GivenInputs | None) -> list[Path]:
-    if not isinstance(given, str | os.PathLike):
-        return []
-    return array_files(Path(given)) if Path(given).is_dir() else [Path(given)]
-
-
-def read_given(given: GivenInputs | None) -> list[Mapping[str, Any]]:
-    if given is None:
-        return []
-    if isinstance(given, str | os.PathLike):
-        feeds: list[Mapping[str, Any]] = list(map(read_arrays, given_files(given)))
-    else:
-        feeds = [given] if isinstance(given, Mapping) else list(given)
-    if not feeds:
-        raise error(
-            "bad-input",
-            f"there are no inputs to verify on in {given}",
-            hint="it must hold .npz or .npy files",
-        )
-    return feeds
-
-
-def given_calls(
-    given: Sequence[Mapping[str, Any]], inputs: Mapping[str, Mapping[str, Value]]
-) -> Iterator[tuple[str, dict[str, Array]]]:
-    """Each feed goes to every signature that has exactly its inputs, and else to the first."""
-    for feed in given:
-        keys = [key for key, own in inputs.items() if set(own) == set(feed)]
-        for key in keys or list(inputs)[:1]:
-            yield key, as_feeds(feed, inputs[key])
-
-
 def input_usages(module: Op) -> Usages:
     """`module` must be simplified: shapes are known, and no call hides a consumer."""
     return {
@@ -82,7 +45,7 @@ def input_usages(module: Op) -> Usages:
     }
 
 
-def candidate_shapes(inputs: Mapping[str, Value]) -> Iterator[dict[str, tuple[int, ...]]]:
+def candidate_shapes(inputs: Mapping[str, Value]) -> Iterator[Mapping[str, tuple[int, ...]]]:
     """All different, and none if they are huge. Sizes that the user named as equal are equal."""
     seen: list[dict[str, tuple[int, ...]]] = []
     for batch, length, spread in _SIZES:
@@ -103,13 +66,16 @@ def candidate_shapes(inputs: Mapping[str, Value]) -> Iterator[dict[str, tuple[in
 
 
 def generate(
-    dtype: ScalarType,
+    x: Value,
     shape: tuple[int, ...],
     usage: Usage,
     floats: tuple[float, float],
     random: np.random.Generator,
 ) -> Array:
-    is_first_try = floats == FLOAT_RANGES[0]
+    dtype, is_first_try = x.dtype, floats == FLOAT_RANGES[0]
+    if quantization_of(x):
+        limits = np.iinfo(dtype.numpy)
+        return random.integers(limits.min, limits.max, shape).astype(dtype.numpy)
     if dtype is types.string:
         return np.array(
             [b"word%d" % n for n in random.integers(0, 4, math.prod(shape))], object

@@ -1,0 +1,169 @@
+"""Quantizes a float module, measures what that cost, and keeps precision where it must."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from tflower.dialects.tf_saved_model import named_outputs
+from tflower.ir.core import Op, Value
+from tflower.ir.diagnostics import Diagnostic, Error, error, listed
+from tflower.ir.pass_manager import PassManager
+from tflower.quantize import reporting, samples
+from tflower.quantize.calibration import Data
+from tflower.quantize.feeds import Call, Feeds
+from tflower.quantize.measuring import Distances, Gauge, largest_error, worst_ruin
+from tflower.quantize.modules import signatures
+from tflower.quantize.plan import FLOAT
+from tflower.quantize.quantizer import Build, Quantizer
+from tflower.quantize.ranking import worst_first
+from tflower.quantize.search import DOUBTFUL, GOOD, Changes, layers_in, rescue, within_bound
+from tflower.quantize.settings import Settings
+from tflower.runtimes.probe import Probe, Seen
+from tflower.runtimes.runtime import Failure, Runtime
+
+_CALLS_FOR_LAYERS = 8
+
+
+class Quantization:
+    def __init__(
+        self,
+        runtime: Runtime,
+        settings: Settings,
+        manager: PassManager,
+        require_fit: Callable[[Op], None],
+        is_verified: bool,
+    ) -> None:
+        """`runtime` has the float module."""
+        self._runtime, self._module, self._settings = runtime, runtime.module, settings
+        self._manager, self._require_fit, self._is_verified = manager, require_fit, is_verified
+        self.fault: Diagnostic | None = None
+        """Why the result must not be written."""
+
+    def quantize(self, feeds: Feeds | None, others: Sequence[Call]) -> tuple[Op, dict[str, Any]]:
+        """The new module and its report. `others` are more calls to measure it on."""
+        settings, manager, obstacle = self._settings, self._manager, self._runtime.obstacle()
+        calls = samples.measured_calls(others, feeds, settings)
+        if obstacle and (feeds or settings.max_error is not None):
+            raise error("cannot-quantize", f"this needs to run the model, but {obstacle}")
+        if not calls and settings.max_error is not None:
+            hint = "give them with --calibration or --verify-inputs"
+            raise error("bad-usage", "--max-error has no inputs to measure on", hint=hint)
+        with manager.stage("calibrate"):
+            quantizer = self._quantizer(feeds)
+        with manager.stage("quantize"):
+            build = quantizer.build()
+        report: dict[str, Any] = {"error": None, "snr_db": None, "measured_on": None, "calls": 0}
+        if calls:
+            with manager.stage("measure"):
+                try:
+                    build, report = self._measure(quantizer, build, calls)
+                except Failure as failure:
+                    hint = "this is a fault in tflower or LiteRT; --exclude may avoid the op"
+                    message = f"the quantized model does not run: {failure}"
+                    raise error("runtime-failed", message, hint=hint) from None
+        if build.precisions:
+            self._mind_unmeasured(calls, obstacle)
+        manager.dump(build.module, "quantize")
+        manager.notes += reporting.notes(build, settings, feeds.unfed if feeds else [])
+        described = reporting.described(build, settings, len(feeds) if feeds else 0)
+        return build.module, described | report
+
+    def _mind_unmeasured(self, calls: Sequence[Call], obstacle: str) -> None:
+        """4-bit weights ruin too many models to be taken on trust, unless the user says to."""
+        fed = {call.signature for call in calls}
+        keys = [k for k, f in signatures(self._module).items() if named_outputs(f) and k not in fed]
+        if not keys or not (calls or self._is_verified):
+            return
+        why = obstacle or "there are no inputs to run it on; give some with --calibration"
+        doubt = reporting.not_measured(keys, why)
+        if (
+            self._is_verified
+            and self._settings.weight_bits == 4
+            and self._settings.max_error is None
+        ):
+            hint = "keep 8-bit weights, or accept the risk with --no-verify"
+            self.fault = self.fault or replace(doubt, severity="error", hint=hint)
+        else:
+            self._manager.notes.append(doubt)
+
+    def _quantizer(self, feeds: Feeds | None) -> Quantizer:
+        settings = self._settings
+        return Quantizer(
+            self._module,
+            settings.precision,
+            Data(len(feeds), functools.partial(self._observe, feeds)) if feeds else None,
+            settings.excluded,
+            input_type=settings.input_type,
+            output_type=settings.output_type,
+            integer_only=settings.integer_only,
+        )
+
+    def _observe(
+        self, feeds: Feeds, module: Op, wanted: Collection[Value], task: str
+    ) -> Iterator[Seen]:
+        with Probe(self._runtime.of(module), wanted).started() as probe:
+            for done, (label, signature, feed) in enumerate(feeds):
+                self._settings.progress(task, done, len(feeds))
+                try:
+                    yield probe(signature, feed)
+                except Failure as failure:
+                    message = f"{label}: the float model does not run on it: {failure}"
+                    raise error("run-failed", message) from None
+        self._settings.progress(task, len(feeds), len(feeds))
+
+    def _measure(
+        self, quantizer: Quantizer, build: Build, calls: Sequence[Call]
+    ) -> tuple[Build, dict[str, Any]]:
+        settings = self._settings
+        gauge = Gauge(self._runtime, quantizer, calls)
+        first = gauge.measure(build)
+        if settings.max_error is None and _needs_more_calls(first.judged):
+            calls = samples.with_variations(calls, self._runtime)
+            if len(calls) > len(gauge.calls):
+                gauge = Gauge(self._runtime, quantizer, calls)
+                first = gauge.measure(build)
+        changes: Changes = {}
+        if settings.max_error is None and worst_ruin(first.judged) > DOUBTFUL:
+            changes = rescue(gauge, build, settings, self._allowed(build))
+        elif largest_error(first.outputs) > settings.bound and settings.finer_precisions:
+            changes = within_bound(gauge, build, settings)
+        build = quantizer.build(changes) if changes else build
+        outputs, judged = final = gauge.measure(build) if changes else first
+        # A layer whose weights are too few to narrow gets more than it was promised.
+        changes = {op: build.precisions.get(op, FLOAT) for op in changes}
+        if largest_error(outputs) > settings.bound:
+            self.fault = reporting.missed_bound(outputs, settings.bound)
+        elif worst_ruin(judged) > 1:
+            worst = next(iter(worst_first(gauge, build, layers_in(quantizer, build))), None)
+            noise = reporting.noise(judged, worst, settings)
+            if settings.max_error is None:
+                self.fault = noise
+            else:
+                self._manager.notes.append(noise)
+        elif changes and settings.max_error is None:
+            self._manager.notes.append(reporting.rescued(first.judged, changes))
+        if random := dict.fromkeys(sorted(output.signature for output in gauge.random)):
+            why = f"random ops decide {listed(sorted({output.name for output in gauge.random}))}"
+            self._manager.notes.append(reporting.not_measured(list(random), why))
+        report = reporting.errors(final, samples.reported(calls), changes)
+        if settings.layer_errors:
+            report["layers"] = gauge.layers(build, _CALLS_FOR_LAYERS)
+        return build, report
+
+    def _allowed(self, build: Build) -> Callable[[Op], bool]:
+        """If the build does not suit the profile anyway, that is for the profile to report."""
+        return self._fits if self._fits(build.module) else lambda module: True
+
+    def _fits(self, module: Op) -> bool:
+        try:
+            self._require_fit(module)
+        except Error:
+            return False
+        return True
+
+
+def _needs_more_calls(judged: Distances) -> bool:
+    return any(found.ruin > GOOD or found.may_be_chance for found in judged.values())
