@@ -3,7 +3,8 @@
 import pytest
 from google.protobuf import text_format
 
-from tflower.formats import FormatError, protos
+from tflower.formats import protos
+from tflower.ir.diagnostics import Error
 
 TEXTS = [
     ("GraphDef", ""),
@@ -46,5 +47,5 @@ def test_reads_as_the_library_does(name, text):
     ids=lambda text: text[:30],
 )
 def test_malformed_text(text, message):
-    with pytest.raises(FormatError, match=message):
+    with pytest.raises(Error, match=message):
         protos.from_text("GraphDef", text, "text")

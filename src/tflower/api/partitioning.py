@@ -15,7 +15,7 @@ from tflower.conversion.request import Request
 from tflower.devices.partition.devices import Device, built_in, chosen, described
 from tflower.devices.partition.filters import SKIP_OPS, Filter
 from tflower.devices.partition.plan import Partitioner
-from tflower.formats.files import PathLike, file_errors, os_errors
+from tflower.formats.files import PathLike, os_errors
 from tflower.formats.protos import decode_text
 from tflower.ir.diagnostics import error
 from tflower.verify.inputs.given import GivenInputs
@@ -62,7 +62,7 @@ def partition(
 def _described(given: PathLike | Mapping[str, Any] | None) -> dict[str, Device]:
     if given is None or isinstance(given, Mapping):
         return described(given or {})
-    with os_errors("read", path := Path(given)), file_errors():
+    with os_errors("read", path := Path(given)):
         text = decode_text(path.read_bytes(), path)
     try:
         tables = json.loads(text) if path.suffix.lower() == ".json" else tomllib.loads(text)

@@ -10,7 +10,7 @@ import numpy as np
 from tflower.backends.tflite.metadata import Normalization, attach_metadata
 from tflower.conversion.job import Job
 from tflower.conversion.request import Labels, Numbers
-from tflower.formats.files import file_errors, os_errors
+from tflower.formats.files import os_errors
 from tflower.formats.protos import decode_text
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import error
@@ -32,7 +32,7 @@ def add_metadata(
 
 def _read_labels(file: Path) -> list[str]:
     """One to a line. A blank line among them is a class with no name."""
-    with os_errors("read", file), file_errors():
+    with os_errors("read", file):
         return [line.strip() for line in decode_text(file.read_bytes(), file).rstrip().splitlines()]
 
 

@@ -1,22 +1,16 @@
-"""File formats as bytes and messages, with no knowledge of the IR."""
+"""File formats as bytes and messages."""
+
+from tflower.ir.diagnostics import Error, error
 
 BOUNDED_ZIP_METHODS = (0, 8)
 """Stored and deflated. With any other, zipfile expands all it has read, whatever the size."""
-
-
-class FormatError(Exception):
-    """A file is not what it should be. The message names the file and the cause."""
-
-    def __init__(self, code: str, message: str, hint: str = "") -> None:
-        super().__init__(message)
-        self.code, self.hint = code, hint
 
 
 def require_fetched(start: bytes, source: object) -> None:
     """`start` is the beginning of a file."""
     if start.startswith(b"version https://git-lfs"):
         message = f"{source} is only a Git LFS pointer"
-        raise FormatError("bad-file", message, "fetch the file with `git lfs pull`")
+        raise error("bad-file", message, hint="fetch the file with `git lfs pull`")
 
 
 def most_unpacked(packed_size: int) -> int:
@@ -24,6 +18,6 @@ def most_unpacked(packed_size: int) -> int:
     return max(256 << 20, 100 * packed_size)
 
 
-def too_large(source: object) -> FormatError:
+def too_large(source: object) -> Error:
     message = f"{source} unpacks to over 100 times its size"
-    return FormatError("too-large", message, "if you trust it, unpack it first")
+    return error("too-large", message, hint="if you trust it, unpack it first")

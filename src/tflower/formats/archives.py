@@ -13,7 +13,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path, PureWindowsPath
 from typing import IO, Any, cast
 
-from tflower.formats import BOUNDED_ZIP_METHODS, FormatError, most_unpacked, too_large
+from tflower.formats import BOUNDED_ZIP_METHODS, most_unpacked, too_large
+from tflower.ir.diagnostics import error
 
 _MOST_FILES = 20_000
 """Folders count too."""
@@ -40,19 +41,19 @@ def unpack(archive: Path, folder: Path) -> None:
                 raise too_large(archive)
             # Windows' rules are the wider: either slash separates, and a drive is a root.
             if (path := PureWindowsPath(name)).anchor or ".." in path.parts:
-                raise FormatError("bad-file", f"'{name}' in {archive} lies outside its folder")
+                raise error("bad-file", f"'{name}' in {archive} lies outside its folder")
             if len(path.parts) > _MOST_DEPTH:
-                raise FormatError("too-large", f"{archive} nests over {_MOST_DEPTH} folders")
+                raise error("too-large", f"{archive} nests over {_MOST_DEPTH} folders")
             paths.update(path.parts[: depth + 1] for depth in range(len(path.parts)))
             if max(count + 1, len(paths)) > _MOST_FILES:
-                raise FormatError("too-large", f"{archive} holds over {_MOST_FILES:,} files")
+                raise error("too-large", f"{archive} holds over {_MOST_FILES:,} files")
             if stream is not None:
                 (target := folder.joinpath(*path.parts)).parent.mkdir(parents=True, exist_ok=True)
                 with target.open("wb") as file:
                     shutil.copyfileobj(stream, file)
     except _DAMAGED as fault:
         cause = str(fault).partition("\n")[0].rstrip(":")
-        raise FormatError("bad-file", f"{archive} is not a whole archive: {cause}") from None
+        raise error("bad-file", f"{archive} is not a whole archive: {cause}") from None
 
 
 def _zip_members(path: Path) -> Iterator[tuple[str, int, IO[bytes] | None]]:
@@ -61,7 +62,7 @@ def _zip_members(path: Path) -> Iterator[tuple[str, int, IO[bytes] | None]]:
         for member in archive.infolist():
             if member.compress_type not in BOUNDED_ZIP_METHODS:
                 message = f"'{member.filename}' in {path} is neither stored nor deflated"
-                raise FormatError("bad-file", message, _UNPACK_FIRST)
+                raise error("bad-file", message, hint=_UNPACK_FIRST)
             with archive.open(member) as stream:
                 yield member.filename, member.file_size, None if member.is_dir() else stream
 
@@ -85,7 +86,7 @@ class _Rationed:
     def _require_within(self, start: int, end: int) -> None:
         if not start <= end <= self.limit:
             message = f"{self._path} has oversized headers"
-            raise FormatError("too-large", message, _UNPACK_FIRST)
+            raise error("too-large", message, hint=_UNPACK_FIRST)
 
 
 def _tar_members(path: Path) -> Iterator[tuple[str, int, IO[bytes] | None]]:
@@ -97,6 +98,6 @@ def _tar_members(path: Path) -> Iterator[tuple[str, int, IO[bytes] | None]]:
         for member in archive:
             if not (member.isfile() or member.isdir()):
                 message = f"'{member.name}' in {path} is a link or a device, not a file"
-                raise FormatError("bad-file", message, _UNPACK_FIRST)
+                raise error("bad-file", message, hint=_UNPACK_FIRST)
             rationed.limit += member.size + _HEADER_BYTES
             yield member.name, member.size, archive.extractfile(member)

@@ -14,7 +14,6 @@ from typing import TypeAlias
 
 import numpy as np
 
-from tflower.formats import FormatError
 from tflower.formats.stored_strings import from_stored, to_stored
 from tflower.ir.diagnostics import error, listed
 from tflower.ir.types import Array
@@ -39,15 +38,6 @@ def os_errors(verb: str, path: Path) -> Iterator[None]:
         raise error(
             f"cannot-{verb}", f"cannot {verb} {subject}: {fault.strerror or fault}"
         ) from None
-
-
-@contextmanager
-def file_errors() -> Iterator[None]:
-    """Reports a damaged file as a diagnostic."""
-    try:
-        yield
-    except FormatError as fault:
-        raise error(fault.code, str(fault), hint=fault.hint) from None
 
 
 def real_path(path: PathLike) -> Path:

@@ -54,4 +54,5 @@ def opaque_proto(attribute: OpaqueAttr) -> Message | None:
     if (encoded := _OPAQUE_TENSOR.fullmatch(attribute.text)) is None:
         return None
     text = bytes.fromhex(encoded[1]).decode().removeprefix(TENSOR_PREFIX)
-    return protos.from_text("TensorProto", text, "its tensor_proto")
+    with protos.embedded():
+        return protos.from_text("TensorProto", text, "its tensor_proto")

@@ -7,13 +7,16 @@ import gzip
 import io
 import re
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError, EncodeError
 
-from tflower.formats import FormatError, most_unpacked, require_fetched, too_large
+from tflower.formats import most_unpacked, require_fetched, too_large
+from tflower.ir.diagnostics import Error, error
 
 Message: TypeAlias = Any
 """The classes are made at run time, so a type checker cannot see their fields."""
@@ -46,7 +49,7 @@ def from_bytes(name: str, data: bytes, source: Path | str) -> Message:
     except DecodeError:
         require_fetched(data, source)
         cause = "it is truncated, damaged or in another format"
-        raise FormatError("bad-file", f"{source} is not a {name}: {cause}") from None
+        raise error("bad-file", f"{source} is not a {name}: {cause}") from None
     return message
 
 
@@ -58,8 +61,17 @@ def from_text(name: str, text: str, source: Path | str) -> Message:
         message.ParseFromString(to_binary(message.DESCRIPTOR, text))
     except (ValueError, RecursionError, DecodeError) as fault:
         why = str(fault)[:200]
-        raise FormatError("bad-file", f"{source} is not a text {name}: {why}") from None
+        raise error("bad-file", f"{source} is not a text {name}: {why}") from None
     return message
+
+
+@contextmanager
+def embedded() -> Iterator[None]:
+    """A message in an attribute is no file: its fault is a ValueError, for the caller to place."""
+    try:
+        yield
+    except Error as fault:
+        raise ValueError(fault.diagnostics[0].message) from None
 
 
 def from_either(name: str, data: bytes, source: str) -> Message:
@@ -75,7 +87,7 @@ def to_bytes(message: Message) -> bytes:
         return bytes(message.SerializeToString(deterministic=True))
     except EncodeError:
         name = message.DESCRIPTOR.name
-        raise FormatError("too-large", f"a {name} cannot be larger than 2 GiB") from None
+        raise error("too-large", f"a {name} cannot be larger than 2 GiB") from None
 
 
 def to_text(message: Message, *, one_line: bool = False) -> str:
@@ -119,7 +131,7 @@ def read(name: str, path: Path) -> Message:
             if len(data := gzip.GzipFile(fileobj=io.BytesIO(data)).read(room + 1)) > room:
                 raise too_large(path)
         except (gzip.BadGzipFile, EOFError, zlib.error) as fault:
-            raise FormatError("bad-file", f"{path} is not a whole gzip file: {fault}") from None
+            raise error("bad-file", f"{path} is not a whole gzip file: {fault}") from None
     if is_text:
         return from_text(name, decode_text(data, path), path)
     return from_bytes(name, data, path)
@@ -136,6 +148,4 @@ def decode_text(data: bytes, source: Path | str) -> str:
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as fault:
-        raise FormatError(
-            "bad-file", f"{source} is not UTF-8 text (at byte {fault.start})"
-        ) from None
+        raise error("bad-file", f"{source} is not UTF-8 text (at byte {fault.start})") from None

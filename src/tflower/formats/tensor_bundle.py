@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tflower.formats import FormatError, protos, require_fetched
+from tflower.formats import protos, require_fetched
 from tflower.formats.protos import Message
 from tflower.formats.sstable import masked_crc, read_table, read_varints
+from tflower.ir.diagnostics import Error, error
 
 _RECOPY = "copy or download the model again"
 _WORTH_RELEASING = 1 << 16
@@ -30,7 +31,7 @@ class Checkpoint:
             raise _damaged(self._index, str(fault)) from None
         header = protos.from_bytes("BundleHeaderProto", self._table.pop(b"", b""), self._index)
         if header.endianness:
-            raise FormatError("bad-checkpoint", f"{self._index} was saved on a big-endian machine")
+            raise error("bad-checkpoint", f"{self._index} was saved on a big-endian machine")
         self._shard_count = header.num_shards
         self._shards: dict[int, mmap.mmap | bytes] = {}
         self._checked: set[bytes] = set()
@@ -103,8 +104,8 @@ class Checkpoint:
         if number not in self._shards:
             path = self._shard_path(number)
             if not path.is_file():
-                raise FormatError(
-                    "bad-checkpoint", f"the checkpoint shard {path} is missing", _RECOPY
+                raise error(
+                    "bad-checkpoint", f"the checkpoint shard {path} is missing", hint=_RECOPY
                 )
             with path.open("rb") as file:
                 is_empty = not path.stat().st_size
@@ -114,8 +115,8 @@ class Checkpoint:
         return self._shards[number]
 
 
-def _damaged(path: Path, cause: str) -> FormatError:
-    return FormatError("bad-checkpoint", f"{path} is damaged: {cause}", _RECOPY)
+def _damaged(path: Path, cause: str) -> Error:
+    return error("bad-checkpoint", f"{path} is damaged: {cause}", hint=_RECOPY)
 
 
 def _release(shard: mmap.mmap, offset: int, size: int) -> None:

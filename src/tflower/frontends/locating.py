@@ -9,7 +9,6 @@ import weakref
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from tflower.formats.files import file_errors
 from tflower.frontends.opening import FRONT_ENDS, named_front_end
 from tflower.frontends.tensorflow.saved_model import FILE_NAMES
 from tflower.ir.diagnostics import Error, error, listed
@@ -47,8 +46,7 @@ class Located:
 
         folder = Path(tempfile.mkdtemp(prefix="tflower-"))
         weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
-        with file_errors():
-            unpack(archive, folder)
+        unpack(archive, folder)
         for front_end in FRONT_ENDS:
             files = (path for pattern in front_end.patterns for path in folder.rglob(pattern))
             # An archive from a Mac has a shadow, `._name`, of each file.

@@ -10,7 +10,6 @@ from tflower.dialects.tf_saved_model import (
     named_outputs,
     signature_key,
 )
-from tflower.formats.files import file_errors
 from tflower.formats.protos import decode_text
 from tflower.frontends.source import Source, choose_signatures
 from tflower.frontends.tensorflow.values import decode_opaque_tensors
@@ -74,8 +73,7 @@ class MlirFile(ModuleSource):
     def __init__(self, path: Path) -> None:
         from tflower.ir.text.parser import parse
 
-        with file_errors():
-            module = parse(decode_text(path.read_bytes(), path), str(path))
+        module = parse(decode_text(path.read_bytes(), path), str(path))
         super().__init__(module, str(path))
 
 

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tflower.formats import require_fetched
-from tflower.formats.files import file_errors
 from tflower.frontends.source import Source
 
 
@@ -44,7 +43,7 @@ def open_source(path: Path, tags: Sequence[str]) -> Source:
         path = next(file for name in FRONT_ENDS[0].patterns if (file := path / name).is_file())
     start = b""
     if path.is_file():  # A pipe is judged by its name alone, since reading it would use it up.
-        with path.open("rb") as stream, file_errors():
+        with path.open("rb") as stream:
             require_fetched(start := stream.read(64), path)
     marked = (x for x in FRONT_ENDS if x.magic and start[:8].endswith(x.magic))
     front_end = next(marked, None) or named_front_end(path)

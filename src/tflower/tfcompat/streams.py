@@ -6,7 +6,7 @@ import re
 import sys
 from pathlib import Path
 
-from tflower.formats.files import file_errors, os_errors, replacing
+from tflower.formats.files import os_errors, replacing
 from tflower.formats.protos import decode_text
 
 SPLIT_MARKER = "// -----"
@@ -23,8 +23,7 @@ def read_input(file: str) -> bytes:
 
 
 def read_text(file: str) -> str:
-    with file_errors():
-        return decode_text(read_input(file), Path(display_name(file)))
+    return decode_text(read_input(file), Path(display_name(file)))
 
 
 def write_output(out: str, data: bytes) -> None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from pathlib import Path
 
 from tflower.formats import protos
-from tflower.formats.files import file_errors
 from tflower.frontends.tensorflow.frozen import FrozenGraph
 from tflower.frontends.tensorflow.variables import SavedVariables
 
@@ -14,7 +13,6 @@ class CheckpointedGraph(FrozenGraph):
     format = "MetaGraph"
 
     def __init__(self, path: Path) -> None:
-        with file_errors():
-            meta_graph = protos.read("MetaGraphDef", path)
+        meta_graph = protos.read("MetaGraphDef", path)
         self._open(meta_graph.graph_def, path, lambda node: variables.restored(node))
         variables = SavedVariables(self.program, meta_graph, path.with_suffix(""))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tflower.dialects.op_defs import op_def
 from tflower.dialects.tf_saved_model import DEFAULT_SIGNATURE
-from tflower.formats import FormatError, protos
+from tflower.formats import protos
 from tflower.formats.graph_conventions import Edge
 from tflower.formats.protos import Message
 from tflower.frontends.tensorflow import values
@@ -17,7 +17,7 @@ from tflower.frontends.tensorflow.program import PLACEHOLDERS, GraphWithLibrary
 from tflower.frontends.tensorflow.resources import TABLE_FILLERS, Resources
 from tflower.frontends.tensorflow.source import TensorFlowSource
 from tflower.ir.core import Op
-from tflower.ir.diagnostics import error, listed
+from tflower.ir.diagnostics import Error, error, listed
 from tflower.ir.names import ENTRY_FUNCTION
 from tflower.ir.types import TensorType
 from tflower.ops.media.detection import DETECTION_CODE
@@ -39,8 +39,9 @@ class FrozenGraph(TensorFlowSource):
     def __init__(self, path: Path) -> None:
         try:
             graph_def = protos.read("GraphDef", path)
-        except FormatError as fault:
-            raise error(fault.code, str(fault), hint=fault.hint or _NAMING) from None
+        except Error as failure:
+            [fault] = failure.diagnostics
+            raise error(fault.code, fault.message, hint=fault.hint or _NAMING) from None
         self._open(graph_def, path, lambda node: None)
 
     def _open(

@@ -5,15 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from tflower.formats import FormatError, protos
-from tflower.formats.files import file_errors
+from tflower.formats import protos
 from tflower.formats.graph_conventions import CHECKPOINT, CONTROL_PORT, INIT_SIGNATURE, Edge
 from tflower.formats.protos import Message
 from tflower.frontends.tensorflow import object_graph
 from tflower.frontends.tensorflow.callables import add_function_signatures
 from tflower.frontends.tensorflow.program import GraphWithLibrary
 from tflower.frontends.tensorflow.variables import SavedVariables
-from tflower.ir.diagnostics import error, listed
+from tflower.ir.diagnostics import Error, error, listed
 
 _TRAIN_SIGNATURE = "__saved_model_train_op"
 _ASSET_COLLECTION = "saved_model_assets"
@@ -23,8 +22,7 @@ _INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op")
 class MetaGraph:
     def __init__(self, file: Path, tags: Sequence[str] = (), callables: bool = False) -> None:
         """With `callables`, a model that has no signatures offers its functions instead."""
-        with file_errors():
-            self.proto = _choose(protos.read("SavedModel", file).meta_graphs, tags, file)
+        self.proto = _choose(protos.read("SavedModel", file).meta_graphs, tags, file)
         self._added_calls: dict[str, str] = {}
         if callables and set(self.proto.signature_def) <= {INIT_SIGNATURE, _TRAIN_SIGNATURE}:
             self._added_calls = add_function_signatures(self.proto)
@@ -56,11 +54,8 @@ class MetaGraph:
         """The tensors that are fed the name of a file in the model's assets folder."""
         files = list(self.proto.asset_file_def)
         if not files and _ASSET_COLLECTION in self.proto.collection_def:
-            with file_errors():
-                packed = self.proto.collection_def[_ASSET_COLLECTION].any_list.value
-                files = [
-                    protos.from_bytes("AssetFileDef", item.value, self.folder) for item in packed
-                ]
+            packed = self.proto.collection_def[_ASSET_COLLECTION].any_list.value
+            files = [protos.from_bytes("AssetFileDef", item.value, self.folder) for item in packed]
         return {Edge.parse(file.tensor_info.name): file.filename for file in files}
 
     def init_op(self) -> str | None:
@@ -83,7 +78,7 @@ def _debug_info(folder: Path) -> Message | None:
     file = folder / "debug/saved_model_debug_info.pb"
     try:
         return protos.read("GraphDebugInfo", file) if file.is_file() else None
-    except FormatError:
+    except Error:
         return None
 
 

@@ -6,7 +6,6 @@ import copy
 
 from tflower.dialects import gradient_marks as custom
 from tflower.formats import protos
-from tflower.formats.files import file_errors
 from tflower.formats.graph_conventions import Edge
 from tflower.formats.protos import Message
 from tflower.frontends.tensorflow import object_graph
@@ -21,11 +20,10 @@ def trainable_variables(meta_graph: Message) -> set[str] | None:
     if not objects.nodes:
         if (listing := meta_graph.collection_def.get("trainable_variables")) is None:
             return None
-        with file_errors():
-            definitions = [
-                protos.from_bytes("VariableDef", data, "the list of trainable variables")
-                for data in listing.bytes_list.value
-            ]
+        definitions = [
+            protos.from_bytes("VariableDef", data, "the list of trainable variables")
+            for data in listing.bytes_list.value
+        ]
         return {Edge.parse(definition.variable_name).node for definition in definitions}
     numbers = {number for number, node in enumerate(objects.nodes) if node.variable.trainable}
     return {edge.node for edge, number in object_graph.captures(meta_graph) if number in numbers}

@@ -10,7 +10,7 @@ from typing import Any, cast
 import numpy as np
 
 from tflower.dialects.tf_types import DATA_TYPES
-from tflower.formats import FormatError, protos
+from tflower.formats import protos
 from tflower.formats.graph_conventions import ELEMENT_FIELDS, TENSOR_PREFIX, opaque_proto
 from tflower.formats.protos import Message
 from tflower.formats.sstable import read_varints
@@ -102,7 +102,7 @@ def decode_opaque_tensors(module: Op) -> None:
             try:
                 if (proto := opaque_proto(value)) is not None:
                     op.attrs["value"] = tensor(proto, op.location)
-            except (ValueError, FormatError) as fault:
+            except ValueError as fault:
                 raise error("invalid-ir", str(fault), op.location) from None
 
 

@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 
 from tflower.formats import protos
-from tflower.formats.files import file_errors
 from tflower.formats.graph_conventions import CONTROL_PORT, Edge
 from tflower.formats.protos import Message
 from tflower.formats.tensor_bundle import Checkpoint
@@ -43,29 +42,27 @@ class SavedVariables:
 
     def restored(self, node: Message) -> Contents | None:
         """What the checkpoint has for a variable or a table, if anything."""
-        with file_errors():
-            if node.op in TABLES:
-                parts = self._by_restore_op.get(node.name, ())
-                return (
-                    Contents(*(self._constant(node, part) for part in reversed(parts)))
-                    if parts
-                    else None
-                )
-            parts = self._by_object_graph.get(node.name) or self._by_restore_op.get(node.name, ())
-            for saved in (saved for saved in parts if saved not in self._constants):
-                self._constants[saved] = self._constant(node, saved)
-            return Contents(self._constants[parts[0]]) if parts else None
+        if node.op in TABLES:
+            parts = self._by_restore_op.get(node.name, ())
+            return (
+                Contents(*(self._constant(node, part) for part in reversed(parts)))
+                if parts
+                else None
+            )
+        parts = self._by_object_graph.get(node.name) or self._by_restore_op.get(node.name, ())
+        for saved in (saved for saved in parts if saved not in self._constants):
+            self._constants[saved] = self._constant(node, saved)
+        return Contents(self._constants[parts[0]]) if parts else None
 
     def of_object(self, number: int) -> Constant:
         """The value of a variable in TensorFlow 2's graph of objects."""
         variable = self._meta_graph.object_graph_def.nodes[number].variable
         attr = object_graph.handle_attrs(variable)
         node = protos.new("NodeDef", name=variable.name, op="VarHandleOp", attr=attr)
-        with file_errors():
-            if number not in self._object_keys:
-                message = f"the checkpoint has no value for the variable '{variable.name}'"
-                raise error("bad-checkpoint", message)
-            return self._constant(node, _Saved(self._object_keys[number]))
+        if number not in self._object_keys:
+            message = f"the checkpoint has no value for the variable '{variable.name}'"
+            raise error("bad-checkpoint", message)
+        return self._constant(node, _Saved(self._object_keys[number]))
 
     @functools.cached_property
     def _checkpoint(self) -> Checkpoint:
@@ -109,8 +106,7 @@ class SavedVariables:
             raise error("bad-checkpoint", message, location, hint=hint)
 
         def read() -> Array:
-            with file_errors():
-                return checkpoint.read(saved.key, dtype.numpy)[(*part, ...)].reshape(type.shape)  # type: ignore[arg-type]
+            return checkpoint.read(saved.key, dtype.numpy)[(*part, ...)].reshape(type.shape)  # type: ignore[arg-type]
 
         return Constant(type, read)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from tflower.analysis.nesting import enclosing
 from tflower.dialects.device_names import DeviceName
 from tflower.dialects.tf_device import REPLICATE
-from tflower.formats import FormatError, protos
+from tflower.formats import protos
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import error
 from tflower.tfcompat.bridge.markers import op_error
@@ -52,7 +52,7 @@ def hosts_of(cluster: Op, devices: list[DeviceName]) -> list[str]:
             raise op_error(cluster, f"requires attribute '{name}'")
     try:
         return [_host_of(system, devices) for system in _systems_of_cores(cluster, devices)]
-    except (ValueError, FormatError) as fault:
+    except ValueError as fault:
         message = f"the hosts of this cluster's cores are unknown: {fault}"
         raise error("bad-graph", message, cluster.location) from None
 
@@ -90,7 +90,8 @@ def _places(numbers: tuple[int, ...]) -> list[tuple[int, ...]]:
 
 def _tasks_by_place(serialized: str, task_count: int) -> dict[tuple[int, ...], int]:
     data = serialized.encode(errors="surrogateescape")
-    topology = protos.from_bytes("tpu.TopologyProto", data, "'topology'")
+    with protos.embedded():
+        topology = protos.from_bytes("tpu.TopologyProto", data, "'topology'")
     places, each = _places(tuple(topology.device_coordinates)), topology.num_tpu_devices_per_task
     if topology.num_tasks != task_count or len(set(places)) != task_count * each or not each:
         raise ValueError(f"'topology' does not describe the cores of {task_count} tasks")

@@ -11,13 +11,13 @@ from typing import Literal, TypedDict
 
 import tflower.dialects  # noqa: F401
 from tflower.backends.tensorflow.export import export_graph
-from tflower.formats import FormatError, protos
-from tflower.formats.files import file_errors, os_errors
+from tflower.formats import protos
+from tflower.formats.files import os_errors
 from tflower.frontends.tensorflow.meta_graph import MetaGraph
 from tflower.frontends.tensorflow.saved_model import FILE_NAMES
 from tflower.ir.collector import collector_paused
 from tflower.ir.core import Op
-from tflower.ir.diagnostics import error, suggestion
+from tflower.ir.diagnostics import Error, error, suggestion
 from tflower.ir.pass_manager import PassManager
 from tflower.ir.text.parser import parse
 from tflower.ir.text.printer import to_text
@@ -89,7 +89,7 @@ def run(translation: Translation, source: Input, settings: TranslateSettings) ->
     for name in settings.keys() - TranslateSettings.__annotations__:
         raise TypeError(f"there is no setting '{name}'")
     stage = PassManager().stage(translation)
-    with collector_paused(), os_errors("read", Path(source.name)), stage, file_errors():
+    with collector_paused(), os_errors("read", Path(source.name)), stage:
         result = TRANSLATIONS[translation](source, settings)
         if not isinstance(result, Op):
             return result
@@ -128,8 +128,9 @@ def _graphdef_to_mlir(source: Input, settings: TranslateSettings) -> Op:
 def _message(name: str, source: Input) -> protos.Message:
     try:
         return protos.from_either(name, source.data(), source.name)
-    except FormatError as fault:
-        message = f"Error parsing Protobuf. Could not parse input proto: {fault}"
+    except Error as failure:
+        [fault] = failure.diagnostics
+        message = f"Error parsing Protobuf. Could not parse input proto: {fault.message}"
         raise error(fault.code, message, hint=fault.hint) from None
 
 

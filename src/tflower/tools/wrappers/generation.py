@@ -10,7 +10,7 @@ from pathlib import Path
 from tflower.dialects.op_defs import OpDef, op_def, op_names
 from tflower.dialects.op_rows import row_of
 from tflower.formats import protos
-from tflower.formats.files import PathLike, file_errors, os_errors
+from tflower.formats.files import PathLike, os_errors
 from tflower.formats.protos import Message
 from tflower.ir.diagnostics import error, suggestion
 from tflower.ir.pass_manager import PassManager
@@ -28,7 +28,7 @@ def wrappers_text(
     folders = list(map(Path, api_defs))
     for folder in (folder for folder in folders if not folder.is_dir()):
         raise error("cannot-read", f"cannot read {folder}: it is not a folder")
-    with os_errors("read", Path(op_list or ".")), PassManager().stage("generate"), file_errors():
+    with os_errors("read", Path(op_list or ".")), PassManager().stage("generate"):
         own = {} if op_list is None else _read_op_list(Path(op_list))
         offered = own or op_names()
         names = _matching(ops, offered) if ops else own or _implemented()

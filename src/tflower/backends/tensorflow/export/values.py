@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects.tf_types import DATA_TYPES, without_reference
-from tflower.formats import FormatError, protos
+from tflower.formats import protos
 from tflower.formats.graph_conventions import ELEMENT_FIELDS, opaque_proto
 from tflower.formats.protos import Message
 from tflower.ir import types
@@ -86,7 +86,7 @@ def write_attributes(entries: Message, attrs: Mapping[str, Any], rename: Renamin
         try:
             entry = entries[owner].func.attr[key] if is_nested else entries[name]
             _write_attribute(entry, value, rename)
-        except (ValueError, FormatError) as fault:
+        except ValueError as fault:
             raise ValueError(f"in its attribute '{name}', {fault}") from None
 
 
@@ -124,7 +124,8 @@ def _write_item(holder: Message, value: Any, rename: Renaming, in_list: bool) ->
             put("type", protos.data_type_number(value.removeprefix(_TYPE_PREFIX)))
         case str() if value.startswith(_SHAPE_PREFIX):
             text = value.removeprefix(_SHAPE_PREFIX)
-            part("shape").CopyFrom(protos.from_text("TensorShapeProto", text, "it"))
+            with protos.embedded():
+                part("shape").CopyFrom(protos.from_text("TensorShapeProto", text, "it"))
         case str():
             put("s", to_bytes(value))
         case ShapeAttr(shape):
