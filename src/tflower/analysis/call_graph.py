@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from tflower.analysis.nesting import enclosing
+from tflower.analysis.ordering import finishing_order
 from tflower.ir.attributes import symbols_in
-from tflower.ir.core import Op
+from tflower.ir.core import Op, reachable
 from tflower.ir.symbols import FUNCTION, symbol_table
 
 
@@ -45,12 +46,7 @@ class CallGraph:
 
     def reachable(self, roots: Iterable[Op]) -> list[Op]:
         """These functions and all that they lead to, breadth first."""
-        found = list(seen := dict.fromkeys(roots))
-        for function in found:
-            new = [callee for callee in self._callees[function] if callee not in seen]
-            seen.update(dict.fromkeys(new))
-            found += new
-        return found
+        return reachable(roots, self.callees)
 
     def components(self) -> list[list[Op]]:
         """Groups of functions that all lead to each other, each after those that it uses."""
@@ -59,8 +55,9 @@ class CallGraph:
         for function in self.functions:
             for callee in self._callees[function]:
                 callers[callee].append(function)
+        finished = finishing_order(self.functions[::-1], lambda f: self._callees[f][::-1])
         # Kosaraju's algorithm: going backward from the last function to finish finds its group.
-        for root in reversed(self._finishing_order()):
+        for root in reversed(finished):
             if root not in assigned:
                 assigned.add(root)
                 group = [root]
@@ -83,16 +80,3 @@ class CallGraph:
             for function in group
             if len(group) > 1 or function in self._callees[function]
         }
-
-    def _finishing_order(self) -> list[Op]:
-        finished, seen = [], set()
-        pending = [(function, False) for function in reversed(self.functions)]
-        while pending:
-            function, is_finished = pending.pop()
-            if is_finished:
-                finished.append(function)
-            elif function not in seen:
-                seen.add(function)
-                pending.append((function, True))
-                pending += [(callee, False) for callee in reversed(self._callees[function])]
-        return finished

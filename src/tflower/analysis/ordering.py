@@ -1,12 +1,27 @@
-"""A topological order that changes a given order no more than it must."""
+"""Orders of a graph's nodes."""
 
 from __future__ import annotations
 
 import heapq
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from typing import TypeVar
 
 T = TypeVar("T", bound=Hashable)
+
+
+def finishing_order(roots: Iterable[T], following: Callable[[T], Iterable[T]]) -> list[T]:
+    """The post-order of a depth-first search that takes the last of each list first."""
+    finished, seen = [], set()
+    pending = [(root, False) for root in roots]
+    while pending:
+        item, is_finished = pending.pop()
+        if is_finished:
+            finished.append(item)
+        elif item not in seen:
+            seen.add(item)
+            pending.append((item, True))
+            pending += [(other, False) for other in following(item)]
+    return finished
 
 
 def in_order(needs: Mapping[T, Collection[T]]) -> list[T]:

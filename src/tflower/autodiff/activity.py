@@ -9,7 +9,7 @@ from tflower.autodiff import custom
 from tflower.dialects.gradient_marks import CARRIER
 from tflower.dialects.tf import IF, WHILE
 from tflower.ir import types
-from tflower.ir.core import Value
+from tflower.ir.core import Value, reachable
 from tflower.ops.control.control_flow import all_inputs, yielded
 from tflower.ops.core.registry import WITHOUT_GRADIENT
 
@@ -33,13 +33,7 @@ def active_values(
             if earlier not in needed:
                 needed.add(earlier)
                 pending.append(earlier)
-    pending = [source for source in sources if source in needed]
-    active = set(pending)
-    while pending:
-        later = {value for value in dependents[pending.pop()] if value not in active}
-        active |= later
-        pending += later
-    return active
+    return set(reachable((x for x in sources if x in needed), dependents.__getitem__))
 
 
 def _may_vary(value: Value) -> bool:

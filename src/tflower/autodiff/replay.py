@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TypeAlias
 
-from tflower.ir.core import Block, Op, Value, is_dead
+from tflower.ir.core import Block, Op, Value, erase_dead
 from tflower.ops.control.control_flow import all_inputs
 from tflower.ops.core.builder import TfBuilder
 from tflower.ops.core.identity import CHECKS
@@ -22,7 +22,8 @@ def replay(
     forward: Block, backward: Block, sizes: SizeSources, save: Saver, *, saves_shapes: bool = False
 ) -> None:
     """The backward block has been built on the forward block's values, which it then gives up."""
-    _drop_dead_ops(backward)
+    # Rules build more than is needed, and each use of a forward value may cost a tape.
+    erase_dead(backward.walk())
     _move_shapes(backward, forward)
     tf = TfBuilder(backward, backward.first, backward.terminator.location)
     mapping: dict[Value, Value] = {}
@@ -52,13 +53,6 @@ def _is_inner(shape: Op) -> bool:
 
 def _is_repeatable(op: Op) -> bool:
     return all(x.info.pure or x.regions or x.info.terminator or x.name in CHECKS for x in op.walk())
-
-
-def _drop_dead_ops(block: Block) -> None:
-    """Rules build more than is needed, and each use of a forward value may cost a tape."""
-    for op in reversed(block.walk()):
-        if is_dead(op):
-            op.erase()
 
 
 def _move_shapes(backward: Block, forward: Block) -> None:

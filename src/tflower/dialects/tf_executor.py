@@ -28,7 +28,7 @@ from tflower.dialects.tf_executor_checks import (
 )
 from tflower.dialects.tf_saved_model import HANDLE_OF
 from tflower.ir import types
-from tflower.ir.core import Block, Op, Region, Value, captured_values
+from tflower.ir.core import Block, Op, Region, Value, captured_values, reachable
 from tflower.ir.definitions import Dialect, OpInfo, register
 from tflower.ir.literals import quote
 from tflower.ir.text.parser import OpState, Parser, Use
@@ -66,6 +66,16 @@ def wrap_in_island(op: Op, controls: Sequence[Value] = ()) -> Op:
     body.insert(Op(YIELD, op.results, location=op.location))
     result_types = [*(result.type for result in op.results), CONTROL]
     return Op(ISLAND, controls, result_types, None, [Region(body)], op.location)
+
+
+def needed_nodes(graph: Op, kept: Iterable[Op]) -> set[Op]:
+    """Those that lead to the fetch, or to a node that is `kept`."""
+
+    def feeding(node: Op) -> list[Op]:
+        sinks = node.results[1].users if node.name == SOURCE else []
+        return [x.op for x in inputs_of(node) if x.op and x.op.block is graph.body] + sinks
+
+    return set(reachable([graph.body.terminator, *kept], feeding))
 
 
 def sole_graph(function: Op) -> Op | None:

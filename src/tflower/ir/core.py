@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 from tflower.ir.attributes import Attributes
 from tflower.ir.constants import Constant
@@ -11,6 +11,8 @@ from tflower.ir.definitions import op_info
 from tflower.ir.dims import Shape
 from tflower.ir.locations import UNKNOWN, Location
 from tflower.ir.types import Array, ScalarType, TensorType, Type
+
+T = TypeVar("T")
 
 
 class Unknown(Exception):
@@ -362,6 +364,25 @@ def is_dead(op: Op) -> bool:
         if result.uses:
             return False
     return is_removable(op)
+
+
+def erase_dead(ops: Iterable[Op]) -> None:
+    """Last first, so that what only dead ops use goes too."""
+    for op in reversed(list(ops)):
+        if op.block and is_dead(op):
+            op.erase()
+
+
+def reachable(roots: Iterable[T], following: Callable[[T], Iterable[T]]) -> list[T]:
+    """The roots and all that they lead to, each once, breadth first."""
+    found = list(dict.fromkeys(roots))
+    seen = set(found)
+    for item in found:
+        for other in following(item):
+            if other not in seen:
+                seen.add(other)
+                found.append(other)
+    return found
 
 
 def captured_values(op: Op) -> list[Value]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from tflower.ir.attributes import Attributes, SymbolRef
-from tflower.ir.core import Block, Op, Region, Value, is_dead
+from tflower.ir.core import Block, Op, Region, Value, erase_dead
 from tflower.ir.symbols import new_function, symbol_table
 
 
@@ -116,8 +116,7 @@ def sink_constants(block: Block, accepts: Callable[[Op], bool]) -> None:
     for constant in constants:
         block.insert(constant.clone(copies), block.first)
     substitute(block, copies)
-    for constant in filter(is_dead, constants):
-        constant.erase()
+    erase_dead(constants)
 
 
 def substitute(block: Block, replacements: Mapping[Value, Value]) -> None:

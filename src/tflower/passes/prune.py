@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tflower.ir.core import Op
+from tflower.ir.core import Op, reachable
 from tflower.ir.symbols import functions, is_public, referenced_symbols, symbol_table
 from tflower.ops.core.semantics import has_effect
 
@@ -16,16 +16,10 @@ def remove_dead_ops(module: Op) -> None:
 
 def remove_dead_functions(module: Op) -> None:
     symbols = symbol_table(module)
-    pending = [name for name, symbol in symbols.items() if is_public(symbol)]
+    roots = [name for name, symbol in symbols.items() if is_public(symbol)]
     unnamed = (op for op in module.body if "sym_name" not in op.attrs)
-    pending += [name for op in unnamed for name in referenced_symbols(op) if name in symbols]
-    live = set(pending)
-    while pending:
-        found = {
-            name for name in referenced_symbols(symbols[pending.pop()]) if name in symbols
-        } - live
-        live |= found
-        pending += found
+    roots += [name for op in unnamed for name in referenced_symbols(op) if name in symbols]
+    live = set(reachable(roots, lambda name: symbols.keys() & referenced_symbols(symbols[name])))
     for name, symbol in symbols.items():
         if name not in live:
             # Nothing outside a function uses its values, so there are no uses to undo.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import TypeAlias
 
 from tflower.backends.tflite.builder import TflBuilder
@@ -11,7 +10,7 @@ from tflower.backends.tflite.integers import schemes
 from tflower.backends.tflite.state import INITIALIZES, RESETS_STATE
 from tflower.dialects.tf_saved_model import signature_key
 from tflower.ir import types
-from tflower.ir.core import Op, Value, is_dead
+from tflower.ir.core import Op, Value
 from tflower.ir.symbols import entry_functions
 from tflower.ir.types import QuantizedType, TensorType
 
@@ -61,12 +60,6 @@ def copied(module: Op) -> tuple[Op, dict[Value, Value]]:
     for old, new in copies.items():
         new.origin = old.origin
     return copy, copies
-
-
-def remove_dead_ops(ops: Iterable[Op]) -> None:
-    for op in reversed(list(ops)):
-        if op.block and op.results and not op.regions and is_dead(op):
-            op.erase()
 
 
 def retype(x: Value, scheme: QuantizedType) -> None:

@@ -12,7 +12,7 @@ from tflower.backends.tflite.builtins import BUILTINS
 from tflower.backends.tflite.integers import schemes
 from tflower.backends.tflite.pipeline import lower_constants
 from tflower.dialects.tf_saved_model import named_inputs, named_outputs
-from tflower.ir.core import Op, Unknown, Value
+from tflower.ir.core import Op, Unknown, Value, erase_dead
 from tflower.ir.diagnostics import error
 from tflower.ir.symbols import entry_functions, update_type
 from tflower.ir.types import Array, QuantizedType
@@ -20,7 +20,7 @@ from tflower.quantize.calibration import Calibration, Data, measure_inputs
 from tflower.quantize.float_ops import Narrower, narrowable
 from tflower.quantize.groups import only_moves
 from tflower.quantize.integer_forms import choose_integer_forms
-from tflower.quantize.modules import Use, copied, is_float, remove_dead_ops, signatures
+from tflower.quantize.modules import Use, copied, is_float, signatures
 from tflower.quantize.plan import FLOAT, Plan, Precision
 from tflower.quantize.rewriting import IntegerRewriter
 from tflower.quantize.weights import Weights
@@ -135,7 +135,7 @@ def _works_on_floats(op: Op) -> bool:
 
 
 def _finish(module: Op) -> None:
-    remove_dead_ops(module.walk())
+    erase_dead(op for op in module.walk() if op.results and not op.regions)
     lower_constants(module)
     for function in entry_functions(module):
         update_type(function)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from tflower.backends.stablehlo.builder import SIZE_OPERANDS
-from tflower.ir.core import Op, Value
+from tflower.ir.core import Op, Value, reachable
 
 
 def size_operands(op: Op) -> list[Value]:
@@ -17,11 +17,9 @@ def size_operands(op: Op) -> list[Value]:
 
 def deciding_values(owner: Op, ops: Iterable[Op]) -> set[Value]:
     """The values from whose elements these ops take sizes, back to those that `owner` captures."""
-    pending = [x for op in ops for x in size_operands(op)]
-    seen: set[Value] = set()
-    while pending:
-        if (value := pending.pop()) not in seen:
-            seen.add(value)
-            if value.op and value.op.name != "tf.Shape" and value.op.is_inside(owner):
-                pending += value.op.operands
-    return seen
+
+    def operands(value: Value) -> list[Value]:
+        op = value.op
+        return op.operands if op and op.name != "tf.Shape" and op.is_inside(owner) else []
+
+    return set(reachable((x for op in ops for x in size_operands(op)), operands))

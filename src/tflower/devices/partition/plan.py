@@ -19,7 +19,7 @@ from tflower.devices.partition.pick import Picker
 from tflower.devices.partition.subgraphs import raise_subgraphs
 from tflower.dialects import tfl
 from tflower.dialects.tf_saved_model import named_inputs
-from tflower.ir.core import Op, is_dead
+from tflower.ir.core import Op, erase_dead
 from tflower.ir.diagnostics import Diagnostic, listed
 from tflower.ir.pass_manager import Pass
 from tflower.ir.symbols import entry_functions, functions
@@ -110,9 +110,7 @@ class Partitioner:
             copies = inline_call(call, function)
             pending += [op for op in reversed(copies) if op.name == "func.call"]
             self._add_part(function, [op for op in copies if marks.is_placed(op)])
-        for op in reversed(module.walk()):
-            if (op.info.constant or op.name == tfl.NO_VALUE) and is_dead(op):
-                op.erase()
+        erase_dead(op for op in module.walk() if op.info.constant or op.name == tfl.NO_VALUE)
         for block in (
             b for op in module.walk()[1:] for region in op.regions for b in region.blocks
         ):

@@ -14,7 +14,7 @@ from tflower.devices.rewrites import REWRITES, picked, reads_special_tensor
 from tflower.dialects import tfl
 from tflower.frontends.tflite.raising.rules import MALFORMED
 from tflower.ir import types
-from tflower.ir.core import Block, Op, Unknown, Value, is_dead
+from tflower.ir.core import Block, Op, Unknown, Value, erase_dead
 from tflower.ir.diagnostics import Error, problem
 from tflower.ir.rewrite import Rewriter, RuleSet, Skip
 from tflower.ops.core.builder import infer_and_fold
@@ -76,9 +76,8 @@ def fit_function(function: Op, profiles: Sequence[Profile]) -> int:
     fitter = _Fitter([profile.before_quantization or profile.objection for profile in profiles])
     ops = function.body.walk()
     count = sum(fitter.replace(op) for op in ops if op.block and not fitter.accepts(op))
-    for op in reversed(ops) if count else ():
-        if op.block and op.name != tfl.TENSOR and is_dead(op):
-            op.erase()
+    if count:
+        erase_dead(op for op in ops if op.name != tfl.TENSOR)
     return count
 
 

@@ -49,7 +49,9 @@ class _Graph:
 
     def __init__(self, graph: Op, scope: Scope) -> None:
         self.scope, self.fetch, self.captured = scope, graph.body.terminator, captured_values(graph)
-        needed = self._needed(graph)
+        needed = executor.needed_nodes(
+            graph, (op for op in graph.body if op.regions and has_effect(op))
+        )
         self.order = {op: index for index, op in enumerate(graph.body) if op in needed}
         self.inputs = {op: self._inputs(op) for op in self.order}
         self.consumers: dict[Value, list[tuple[Op, int]]] = {}
@@ -62,16 +64,6 @@ class _Graph:
     @staticmethod
     def _inputs(op: Op) -> list[Value]:
         return op.operands[1:] if op.name == executor.SINK else inputs_of(op)
-
-    def _needed(self, graph: Op) -> set[Op]:
-        needed: set[Op] = set()
-        pending = [self.fetch, *(op for op in graph.body if op.regions and has_effect(op))]
-        while pending:
-            if (op := pending.pop()) not in needed and op.block is graph.body:
-                needed.add(op)
-                pending += [value.op for value in inputs_of(op) if value.op]
-                pending += op.results[1].users if op.name == executor.SOURCE else []
-        return needed
 
 
 class _Run:

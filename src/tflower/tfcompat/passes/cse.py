@@ -6,7 +6,7 @@ from collections import ChainMap
 from collections.abc import Hashable
 
 from tflower.ir.attributes import attribute_key
-from tflower.ir.core import Block, Op, is_dead, is_removable
+from tflower.ir.core import Block, Op, erase_dead, is_dead, is_removable
 from tflower.ir.named_passes import named_pass
 from tflower.ops.core.registry import COMMUTATIVE
 from tflower.ops.state.variables import READERS
@@ -20,9 +20,7 @@ _COMMUTATIVE |= {"arith.addf", "arith.addi", "arith.mulf", "arith.muli"}
 def merge_duplicates(root: Op) -> None:
     """Merge equal pure ops and repeated reads of a variable, and remove dead ops."""
     _merge_inside(root, ChainMap())
-    for op in reversed(root.walk()):
-        if is_dead(op):
-            op.erase()
+    erase_dead(root.walk())
 
 
 def _merge_inside(owner: Op, outer: ChainMap[Hashable, Op]) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from tflower.analysis.side_effects import must_execute
-from tflower.dialects.tf_executor import GRAPH, SOURCE, inputs_of
+from tflower.dialects.tf_executor import GRAPH, needed_nodes
 from tflower.ir.core import Op
 from tflower.ir.named_passes import named_pass
 from tflower.ir.symbols import functions
@@ -22,18 +22,12 @@ def prune_graphs(module: Op, *, ops_to_preserve: tuple[str, ...] = ()) -> None:
 
 
 def _prune(graph: Op, preserved: Collection[str]) -> None:
-    pending = [graph.body.terminator]
-    pending += [
+    roots = [
         node
         for node in graph.body
         if node.regions and any(op.name in preserved or must_execute(op) for op in node.walk())
     ]
-    live: set[Op] = set()
-    while pending:
-        if (node := pending.pop()) not in live:
-            live.add(node)
-            pending += [x.op for x in inputs_of(node) if x.op and x.op.block is graph.body]
-            pending += node.results[1].users if node.name == SOURCE else ()
+    live = needed_nodes(graph, roots)
     for node in graph.body:
         if node not in live:
             node.erase()

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import heapq
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
+from tflower.analysis.ordering import finishing_order, in_order
 from tflower.formats.graph_conventions import Edge
 from tflower.formats.protos import Message
 from tflower.frontends.tensorflow.graph import BACK_EDGE_OPS, NodeIndex
@@ -20,7 +20,8 @@ def in_upstream_order(
     """
     consumers = _consumers(graph, names, fed)
     waiting = _Waiting(consumers)
-    places = _finishing_places(waiting.roots, consumers)
+    finished = finishing_order(sorted(waiting.roots), lambda name: sorted(consumers[name]))
+    places = {name: place for place, name in enumerate(finished)}
     devices = {name: graph.nodes[name].device if name in names else "" for name in places}
     ready, order = _Stacks(["", *devices.values()]), []
     released = waiting.roots
@@ -40,16 +41,11 @@ def in_upstream_order(
 
 def node_numbers(graph: NodeIndex) -> dict[str, int]:
     """TensorFlow numbers nodes as it adds them: each time, the file's first that is ready."""
-    names, waiting = list(graph.nodes), _Waiting(_consumers(graph, graph.nodes, {}))
-    places = {name: place for place, name in enumerate(names)}
-    ready = [places[name] for name in waiting.roots]
-    numbers: dict[str, int] = {}
-    while ready:
-        name = names[heapq.heappop(ready)]
-        numbers[name] = len(numbers)
-        for consumer in waiting.release(name):
-            heapq.heappush(ready, places[consumer])
-    return numbers
+    needs: dict[str, list[str]] = {name: [] for name in graph.nodes}
+    for source, consumers in _consumers(graph, graph.nodes, {}).items():
+        for name in consumers:
+            needs[name].append(source)
+    return {name: number for number, name in enumerate(in_order(needs))}
 
 
 class _Waiting:
@@ -95,21 +91,3 @@ def _consumers(
             if source in consumers and not is_back_edge:
                 consumers[source].append(name)
     return consumers
-
-
-def _finishing_places(
-    roots: Sequence[str], consumers: Mapping[str, Sequence[str]]
-) -> dict[str, int]:
-    """The post-order of a depth-first search that takes the last name first."""
-    places: dict[str, int] = {}
-    seen: set[str] = set()
-    pending = [(name, False) for name in sorted(roots)]
-    while pending:
-        name, is_leaving = pending.pop()
-        if is_leaving:
-            places[name] = len(places)
-        elif name not in seen:
-            seen.add(name)
-            pending.append((name, True))
-            pending += [(other, False) for other in sorted(consumers[name]) if other not in seen]
-    return places
