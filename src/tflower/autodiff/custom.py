@@ -8,7 +8,7 @@ from tflower.dialects.gradient_marks import CAPTURES, CARRIER, FUNCTION, MARK, R
 from tflower.ir.attributes import Attributes, symbols_in
 from tflower.ir.core import Op, Value
 from tflower.ir.diagnostics import Diagnostic, Error, problem
-from tflower.ir.rewrite import Builder
+from tflower.ir.rewrite import Builder, replace_op
 from tflower.ir.types import TensorType
 from tflower.ops.core.builder import TfBuilder
 from tflower.ops.core.cotangents import zeros_like
@@ -61,8 +61,7 @@ def _add_identity(op: Op, name: str) -> None:
     """As tf.custom_gradient does, it takes the results and then what they were computed from."""
     attrs: Attributes = {MARK: name} | ({RECEIVERS: (1,)} if _passes_straight(op, name) else {})
     values = [x for x in (*op.results, *op.operands) if isinstance(x.type, TensorType)]
-    assert op.block is not None
-    builder = Builder(op.block, op.next, op.location)
+    builder = Builder.following(op)
     identity = builder.create(_IDENTITY, values, [x.type for x in values], attrs)
     for old, new in zip(values, identity.results, strict=True):
         if old.op is op:
@@ -77,19 +76,14 @@ def protect_gradients(module: Op) -> None:
     """Many passes remove an identity."""
     for op in module.walk():
         if op.name == _IDENTITY and not op.attrs.keys().isdisjoint([FUNCTION, MARK]):
-            _replace(op, CARRIER, op.attrs)
+            replace_op(op, CARRIER, op.operands, op.attrs)
 
 
 def forget_gradients(module: Op) -> None:
     """The mark stays, so that differentiating the result again does not overlook it."""
     for op in module.walk():
         if op.name == CARRIER:
-            _replace(op, _IDENTITY, op.pick(MARK))
-
-
-def _replace(op: Op, name: str, attrs: Attributes) -> None:
-    new = Builder.preceding(op).create(name, op.operands, [x.type for x in op.results], attrs)
-    op.replace_with(new.results)
+            replace_op(op, _IDENTITY, op.operands, op.pick(MARK))
 
 
 def receivers(op: Op) -> list[Value]:

@@ -34,6 +34,12 @@ class Builder:
         assert op.block is not None
         return cls(op.block, op, op.location)
 
+    @classmethod
+    def following(cls, op: Op) -> Self:
+        """Adds ops just after this one, with its location."""
+        assert op.block is not None
+        return cls(op.block, op.next, op.location)
+
     def create(
         self,
         name: str,
@@ -47,6 +53,22 @@ class Builder:
     def insert(self, op: Op) -> Op:
         self.created.append(op)
         return self.block.insert(op, self.before)
+
+    def copy_of(self, block: Block, arguments: Sequence[Value] = ()) -> list[Value]:
+        """Copies a block's ops here as they are, and returns what the block yields."""
+        mapping = dict(zip(block.arguments, arguments, strict=True))
+        for op in list(block)[:-1]:
+            self.insert(op.clone(mapping))
+        return [mapping.get(value, value) for value in block.terminator.operands]
+
+
+def replace_op(
+    op: Op, name: str, operands: Iterable[Value], attrs: Attributes, regions: Sequence[Region] = ()
+) -> Op:
+    """With one whose results have the same types. Rules return values, and do not use this."""
+    new = Builder.preceding(op).create(name, operands, [x.type for x in op.results], attrs, regions)
+    op.replace_with(new.results)
+    return new
 
 
 @dataclass(slots=True)

@@ -8,6 +8,7 @@ from tflower.analysis.callees import callee_names
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import error
 from tflower.ir.locations import CallSiteLoc
+from tflower.ir.rewrite import Builder
 from tflower.ir.symbols import (
     DEEPEST_CALL,
     callee_of,
@@ -65,15 +66,10 @@ def _calls(ops: Iterable[Op]) -> list[Op]:
 
 def inline_call(call: Op, function: Op) -> list[Op]:
     """Replaces a call with a copy of a function of one block. Returns every op in the copy."""
-    assert call.block is not None
-    body = function.body
-    mapping = dict(zip(body.arguments, call.operands, strict=True))
-    copies: list[Op] = []
-    for op in body:
-        if op is not body.terminator:
-            copies += call.block.insert(op.clone(mapping), call).walk()
-    locate_at_call(copies, call)
-    call.replace_with([mapping[value] for value in body.terminator.operands])
+    builder = Builder.preceding(call)
+    results = builder.copy_of(function.body, call.operands)
+    locate_at_call(copies := [inner for op in builder.created for inner in op.walk()], call)
+    call.replace_with(results)
     return copies
 
 

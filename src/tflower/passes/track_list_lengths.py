@@ -39,7 +39,7 @@ def _one_for_each_use(maker: Op) -> list[Op]:
     """Blank lists that look alike have been merged."""
     copies = [maker]
     for user, position in list(maker.result.uses)[1:]:
-        copies.append(_after(maker).insert(maker.clone({})))
+        copies.append(TfBuilder.following(maker).insert(maker.clone({})))
         user.set_operand(position, copies[-1].result)
     return copies
 
@@ -60,13 +60,8 @@ def _suppliers(value: Value) -> list[Op]:
     return [op, ends[1]] if op.name == WHILE else ends
 
 
-def _after(op: Op) -> TfBuilder:
-    assert op.block is not None
-    return TfBuilder(op.block, op.next, op.location)
-
-
 def _track(function: Op, maker: Op) -> None:
-    tf, states = _after(maker), versions(maker.result)
+    tf, states = TfBuilder.following(maker), versions(maker.result)
     if maker.name == "tf.TensorListFromTensor":
         shape = tf.Shape(maker.operands[0])
         first = as_list(tf, tf.Fill(tf.Slice(shape, [0], [1]), tf.GatherV2(shape, 1, 0)))
@@ -77,7 +72,7 @@ def _track(function: Op, maker: Op) -> None:
         _carry_beside(value, lengths)
     for op in function.body.walk():
         if op.name in _WRITERS and op.operands[0] in lengths:
-            tf = _after(op)
+            tf = TfBuilder.following(op)
             length = tf.GatherV2(tf.Shape(op.operands[-1]), 0, 0)
             attrs = op.attrs | {"element_dtype": types.i32}
             operands = [lengths[op.operands[0]], *op.operands[1:-1], length]
@@ -98,7 +93,7 @@ def _carry_beside(value: Value, lengths: dict[Value, Value]) -> None:
 
 
 def _concatenate(concat: Op, lengths: Value) -> None:
-    tf = _after(concat)
+    tf = TfBuilder.following(concat)
     padded = tf.TensorListStack(concat.operands[0], -1, element_dtype=concat.results[0].dtype)
     counts = tf.TensorListStack(lengths, -1, element_dtype=types.i32)
     rows = tf.Range(0, tf.GatherV2(tf.Shape(padded), 1, 0), 1)

@@ -8,9 +8,9 @@ from functools import partial
 from tflower.dialects.tf import WHILE
 from tflower.dialects.tf_device import CLUSTER, LAUNCH
 from tflower.ir.attributes import SymbolRef, symbols_in
-from tflower.ir.core import Block, Op, Value
+from tflower.ir.core import Op, Value
 from tflower.ir.diagnostics import Error, error
-from tflower.ir.rewrite import Builder
+from tflower.ir.rewrite import replace_op
 from tflower.ir.symbols import RETURN, functions
 from tflower.ir.types import TensorType
 from tflower.ops.control.control_flow import build_case, build_while
@@ -59,19 +59,11 @@ def _join_blocks(function: Op) -> None:
 
 
 def _rename(op: Op) -> None:
-    types = [result.type for result in op.results]
-    new = Builder.preceding(op).create(_SYNONYMS[op.name], op.operands, types, op.attrs)
-    op.replace_with(new.results)
+    replace_op(op, _SYNONYMS[op.name], op.operands, op.attrs)
 
 
 def _chain_branches(case: Op) -> None:
-    def copy(block: Block, tf: TfBuilder) -> list[Value]:
-        mapping: dict[Value, Value] = {}
-        for op in list(block)[:-1]:
-            tf.insert(op.clone(mapping))
-        return [mapping.get(value, value) for value in block.terminator.operands]
-
-    branches = [partial(copy, region.blocks[0]) for region in case.regions]
+    branches = [partial(TfBuilder.copy_of, block=region.blocks[0]) for region in case.regions]
     case.replace_with(build_case(TfBuilder.preceding(case), case.operands[0], branches).results)
 
 

@@ -9,7 +9,7 @@ from tflower.ir import types
 from tflower.ir.attributes import DenseArray
 from tflower.ir.core import Block, Op
 from tflower.ir.named_passes import named_pass
-from tflower.ir.rewrite import Builder
+from tflower.ir.rewrite import Builder, replace_op
 from tflower.ir.symbols import functions
 from tflower.ir.types import TensorType
 from tflower.ops.core.builder import TfBuilder
@@ -66,11 +66,7 @@ def use_xla_embedding_ops(module: Op) -> None:
             attrs = {name: x for name, x in op.attrs.items() if name not in ("N", "NN")}
             if op.name == SEND:
                 attrs[_SEGMENTS] = DenseArray(types.i32, (*_operand_counts(op), 1))
-            name, result_types = f"tf.Xla{op.name[3:]}", [result.type for result in op.results]
-            new = Builder.preceding(op).create(
-                name, [*op.operands, data.result], result_types, attrs
-            )
-            op.replace_with(new.results)
+            replace_op(op, f"tf.Xla{op.name[3:]}", [*op.operands, data.result], attrs)
 
 
 def _operand_counts(send: Op) -> tuple[int, ...]:

@@ -15,7 +15,7 @@ from tflower.dialects.tf_device import LAUNCH, LAUNCH_FUNC
 from tflower.dialects.tf_executor import ISLAND
 from tflower.ir.core import Block, Op
 from tflower.ir.named_passes import named_pass
-from tflower.ir.rewrite import Builder
+from tflower.ir.rewrite import replace_op
 from tflower.ir.symbols import FUNCTION
 from tflower.passes.casts import dialect_of
 from tflower.passes.device_regions import dependences, move_before, unwrap, wrap
@@ -61,9 +61,7 @@ def launch_funcs_to_calls(module: Op) -> None:
     """Replace each launch_func with a tf.PartitionedCall on its device."""
     for op in ops_named(module, LAUNCH_FUNC):
         attrs = partitioned_call_attrs(op.attrs["func"].name) | op.pick("device")
-        types = [result.type for result in op.results]
-        call = Builder.preceding(op).create("tf.PartitionedCall", op.operands, types, attrs)
-        op.replace_with(call.results)
+        replace_op(op, "tf.PartitionedCall", op.operands, attrs)
 
 
 @named_pass("tf-device-cluster-formation")

@@ -6,7 +6,7 @@ from tflower.analysis.nesting import ops_named
 from tflower.dialects.op_defs import attribute
 from tflower.ir.core import Op
 from tflower.ir.named_passes import named_pass
-from tflower.ir.rewrite import Builder
+from tflower.ir.rewrite import Builder, replace_op
 from tflower.ir.symbols import functions
 from tflower.ir.types import held_type
 from tflower.tfcompat.bridge.markers import METADATA, PARTITIONED_INPUT, REPLICATED_INPUT, op_error
@@ -22,9 +22,7 @@ def upgrade_partitioned_ops(module: Op) -> None:
         for op in ops_named(function, "tf.TPUPartitionedInput", "tf.TPUPartitionedOutput"):
             attrs = op.pick(*_SHARDINGS) | {"partition_dims": _parts_by_axis(op, metadata)}
             attrs |= {"is_packed": False} if op.name == "tf.TPUPartitionedInput" else {}
-            types = [result.type for result in op.results]
-            new = Builder.preceding(op).create(f"{op.name}V2", op.operands, types, attrs)
-            op.replace_with(new.results)
+            replace_op(op, f"{op.name}V2", op.operands, attrs)
 
 
 def _parts_by_axis(op: Op, metadata: list[Op]) -> tuple[int, ...]:

@@ -12,7 +12,7 @@ from tflower.ir.attributes import DenseArray, SymbolRef
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import Error, problem
 from tflower.ir.named_passes import named_pass
-from tflower.ir.rewrite import Builder
+from tflower.ir.rewrite import replace_op
 from tflower.ir.symbols import argument_attrs, function_named, functions, update_type
 from tflower.passes.control_flow.forms import placement_attrs
 from tflower.passes.device_regions import unwrap
@@ -91,9 +91,7 @@ def launch_with_xla(module: Op) -> None:
             "function": SymbolRef(reordered.get(function, function).attrs["sym_name"]),
             "operandSegmentSizes": DenseArray(types.i32, (0, len(operands) - resources, resources)),
         }
-        result_types = [result.type for result in call.results]
-        launch = Builder.preceding(call).create("tf.XlaLaunch", operands, result_types, attrs)
-        call.replace_with(launch.results)
+        replace_op(call, "tf.XlaLaunch", operands, attrs)
 
 
 def _put_resources_last(function: Op) -> None:

@@ -11,7 +11,7 @@ from tflower.ir.attributes import SymbolRef, symbols_in
 from tflower.ir.core import Block, Op, Region, Value
 from tflower.ir.named_passes import named_pass
 from tflower.ir.op_errors import refuse_ops
-from tflower.ir.rewrite import Builder
+from tflower.ir.rewrite import Builder, replace_op
 from tflower.ir.symbols import FUNCTION, symbol_table
 from tflower.ir.types import TensorType
 from tflower.ops.control.control_flow import FUNCTIONAL
@@ -60,7 +60,7 @@ def _callees(op: Op, symbols: Mapping[str, Op]) -> list[Op]:
 
 
 def _convert(op: Op, functions: Sequence[Op], passthrough: bool) -> None:
-    builder, attrs = Builder.preceding(op), common_attrs(op)
+    attrs = common_attrs(op)
     is_branching = op.name in ("tf.If", "tf.Case")
     operands = op.operands[:1] if is_branching else op.operands
     regions = [_calling(op, f, op.operands[1:] if is_branching else None) for f in functions]
@@ -72,9 +72,7 @@ def _convert(op: Op, functions: Sequence[Op], passthrough: bool) -> None:
         end = block.terminator
         condition = _as_boolean(end, end.operands[0])
         end.set_operands([condition, *(block.arguments if passthrough else ())])
-    result_types = [result.type for result in op.results]
-    new = builder.create(f"{op.name}Region", operands, result_types, attrs, regions)
-    op.replace_with(new.results)
+    replace_op(op, f"{op.name}Region", operands, attrs, regions)
 
 
 def _calling(op: Op, function: Op, operands: Sequence[Value] | None) -> Region:

@@ -7,7 +7,7 @@ from tflower.dialects.tf_device import CLUSTER, CLUSTER_FUNC, LAUNCH, LAUNCH_FUN
 from tflower.ir.attributes import SymbolRef
 from tflower.ir.core import Op
 from tflower.ir.named_passes import named_pass
-from tflower.ir.rewrite import Builder
+from tflower.ir.rewrite import replace_op
 from tflower.passes.outline import Outliner, outer_values
 
 OUTLINED_NAME = "_cluster_outlined_function_name"
@@ -38,8 +38,4 @@ def outline_cluster(op: Op, outliner: Outliner) -> Op:
     captured, attrs = outer_values(op.body), dict(op.attrs)
     function = outliner.outline_region(op.regions[0], attrs.pop(OUTLINED_NAME, "_func"), captured)
     attrs["func"] = SymbolRef(function.attrs["sym_name"])
-    call = Builder.preceding(op).create(
-        _CALLS[op.name], captured, [result.type for result in op.results], attrs
-    )
-    op.replace_with(call.results)
-    return call
+    return replace_op(op, _CALLS[op.name], captured, attrs)

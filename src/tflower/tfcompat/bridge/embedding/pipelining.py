@@ -201,8 +201,7 @@ def _number_iteration_ids(functions: Sequence[Op]) -> None:
     """Collective ops are keyed by GlobalIterId, so the copies of one must not agree."""
     ids = (op for function in functions for op in ops_named(function, "tf.GlobalIterId"))
     for op, offset in zip(ids, itertools.count(-2)):
-        assert op.block is not None
-        builder, value = Builder(op.block, op.next, op.location), Constant.of(np.int64(offset))
+        builder, value = Builder.following(op), Constant.of(np.int64(offset))
         shift = builder.create("tf.Const", (), [value.type], placement_attrs(op) | {"value": value})
         total = builder.create("tf.AddV2", (), [op.result.type], placement_attrs(op))
         op.result.replace_uses(total.result)

@@ -42,11 +42,4 @@ def _wrap(op: Op) -> None:
 
 def unwrap_custom_ops(function: Op) -> None:
     for wrapper in (op for op in function.walk() if op.name == WRAPPER):
-        tf, copies = (
-            Builder.preceding(wrapper),
-            dict(zip(wrapper.body.arguments, wrapper.operands, strict=True)),
-        )
-        *ops, end = wrapper.body
-        for op in ops:
-            tf.insert(op.clone(copies))
-        wrapper.replace_with([copies.get(x, x) for x in end.operands])
+        wrapper.replace_with(Builder.preceding(wrapper).copy_of(wrapper.body, wrapper.operands))

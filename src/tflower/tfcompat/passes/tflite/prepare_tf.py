@@ -79,13 +79,10 @@ def _fold(tf: TflBuilder, op: Op) -> Outcome:
 def _mark(op: Op, exact_width: bool) -> None:
     if len(uses := list(op.result.uses)) != 1 or uses[0][0].name == "tfl.quantize":
         return
-    assert op.block is not None
     with suppress(Unknown):
         scheme = declared_type(op, exact_width=exact_width)
         [(user, index)] = uses
-        user.set_operand(
-            index, _marked(TflBuilder(op.block, op.next, op.location), op.result, scheme)
-        )
+        user.set_operand(index, _marked(TflBuilder.following(op), op.result, scheme))
 
 
 def _marked(tf: TflBuilder, x: Value, scheme: QuantizedType) -> Value:
@@ -112,8 +109,7 @@ def _pass_range_on(op: Op) -> Op | None:
         sources.append(source)
     low = min((source.operands[1] for source in reversed(sources)), key=Value.filled_with)
     high = max((source.operands[2] for source in reversed(sources)), key=Value.filled_with)
-    assert op.block is not None
-    added = TflBuilder(op.block, op.next, op.location).create(
+    added = TflBuilder.following(op).create(
         _PER_TENSOR, [op.result, low, high], [op.result.type.erased], dict(sources[0].attrs)
     )
     op.result.replace_uses(added.result, lambda user: user is not added)

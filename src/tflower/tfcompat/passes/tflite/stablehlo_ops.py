@@ -14,7 +14,7 @@ from tflower.ir.constants import Constant
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import Error, problem
 from tflower.ir.named_passes import named_pass
-from tflower.ir.rewrite import Builder
+from tflower.ir.rewrite import replace_op
 
 _BYTES = re.compile(r'#tfl<const_bytes\s*:\s*"0x([0-9A-Fa-f]*)">')
 _DAMAGED = (
@@ -45,10 +45,7 @@ def parse_stablehlo_ops(module: Op) -> None:
         for key in [key for key, value in attrs.items() if value is None]:
             message = f"the option '{key}' of {name} has no form as an attribute"
             faults.append(problem("unsupported-op", message, op.location, op=op.name))
-        result_types = [result.type for result in op.results]
-        op.replace_with(
-            Builder.preceding(op).create(str(name), op.operands, result_types, attrs).results
-        )
+        replace_op(op, str(name), op.operands, attrs)
     if faults:
         raise Error(*faults)
 
