@@ -13,7 +13,7 @@ import numpy as np
 from tflower.formats.files import UNNAMED
 from tflower.ir import types
 from tflower.ir.core import Value
-from tflower.ir.diagnostics import error, listed, suggestion
+from tflower.ir.diagnostics import error, listed, require_names
 from tflower.ir.dims import ANY, Dim, Shape, Symbol
 from tflower.ir.types import Array, ScalarType, TensorType
 
@@ -115,10 +115,7 @@ def as_feeds(given: Mapping[str, Any], inputs: Mapping[str, Value]) -> dict[str,
             message = f"an .npy file holds one array, but the inputs are {listed(inputs)}"
             raise error("bad-input", message, hint="use numpy.savez(path, name=array, ...)")
         given = dict.fromkeys(inputs, given[UNNAMED])
-    for name in (name for name in given if name not in inputs):
-        raise error(
-            "unknown-name", f"there is no input '{name}'", hint=suggestion(name, inputs, "inputs")
-        )
+    require_names(given, inputs, "input")
     if missing := [name for name in inputs if name not in given]:
         raise error(
             "missing-input",

@@ -22,7 +22,7 @@ from tflower.frontends.opening import open_source
 from tflower.frontends.source import Source, with_signatures
 from tflower.ir.constants import Constant
 from tflower.ir.core import Op, Value
-from tflower.ir.diagnostics import Error, error, listed, suggestion
+from tflower.ir.diagnostics import Error, error, listed, require_names
 from tflower.ir.dims import Shape, Symbol
 from tflower.ir.pass_manager import PassManager
 from tflower.ir.symbols import entry_functions
@@ -56,8 +56,7 @@ class Selection:
             return Selection(open_source(located.path, tags), located)
 
     def __post_init__(self) -> None:
-        for key in self.named_signatures:
-            _require_signature(key, self.source.signatures)
+        require_names(self.named_signatures, self.source.signatures, "signature")
 
     @property
     def signatures(self) -> list[str]:
@@ -90,7 +89,7 @@ class Selection:
         """The one given, or else the evident one."""
         keys = self.signatures
         if signature is not None:
-            _require_signature(signature, keys)
+            require_names([signature], keys, "signature")
             return signature
         if self.outputs and len(keys) > 1:
             keys = self._signatures_with_outputs
@@ -139,9 +138,7 @@ class Selection:
         require_bounded_expansion(module)
         inputs = {function: named_inputs(function) for function in entry_functions(module)}
         offered = list(dict.fromkeys(name for own in inputs.values() for name in own))
-        for name in (name for name in required if name not in offered):
-            hint = suggestion(name, offered, "inputs")
-            raise error("unknown-name", f"there is no input '{name}'", hint=hint)
+        require_names(required, offered, "input")
         for function, own in inputs.items():
             for name, value in own.items():
                 if (shape := self.shapes.get(name)) is not None:
@@ -175,9 +172,3 @@ class Selection:
                 named_outputs(entry_functions(upstream)[0])[name].tensor_type.erased.shape
             )
         return value.tensor_type
-
-
-def _require_signature(key: str, offered: Sequence[str]) -> None:
-    if key not in offered:
-        hint = suggestion(key, offered, "signatures")
-        raise error("unknown-name", f"there is no signature '{key}'", hint=hint)

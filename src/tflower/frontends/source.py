@@ -15,7 +15,7 @@ from tflower.dialects.tf_saved_model import (
 )
 from tflower.formats.protos import Message
 from tflower.ir.core import Op
-from tflower.ir.diagnostics import error, suggestion
+from tflower.ir.diagnostics import error, require_names
 from tflower.ir.symbols import entry_functions
 from tflower.runtimes.runtime import Runtime
 
@@ -94,9 +94,7 @@ def choose_signatures(
 ) -> list[Op]:
     """Those that have any of the outputs, each of which is left with only those."""
     offered = [name for key in signatures for name in named_outputs(functions[key])]
-    for name in (name for name in outputs if name not in offered):
-        hint = suggestion(name, offered, "outputs")
-        raise error("unknown-name", f"there is no output '{name}'", hint=hint)
+    require_names(outputs, offered, "output")
     chosen = []
     for function in (functions[key] for key in signatures):
         own = named_outputs(function)

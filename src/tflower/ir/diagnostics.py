@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -111,6 +111,13 @@ def suggestion(name: str, choices: Iterable[str], what: str) -> str:
         if near := near or difflib.get_close_matches(name, choices):
             return f"did you mean {listed(near, 3)}?"
     return f"the {what} are: {listed(choices)}"
+
+
+def require_names(names: Iterable[str], offered: Collection[str], noun: str) -> None:
+    """For the names that a user gives to parts of a model."""
+    for name in (name for name in names if name not in offered):
+        hint = suggestion(name, offered, f"{noun}s")
+        raise error("unknown-name", f"there is no {noun} '{name}'", hint=hint)
 
 
 def render(diagnostics: Sequence[Diagnostic]) -> str:

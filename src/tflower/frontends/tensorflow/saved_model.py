@@ -14,7 +14,7 @@ from tflower.frontends.tensorflow.nodes import output_type
 from tflower.frontends.tensorflow.resources import Resources, asset
 from tflower.frontends.tensorflow.source import TensorFlowSource
 from tflower.ir.core import Op
-from tflower.ir.diagnostics import error, suggestion
+from tflower.ir.diagnostics import error, require_names
 from tflower.ir.types import TensorType
 
 FILE_NAMES = ("saved_model.pb", "saved_model.pbtxt")
@@ -62,9 +62,7 @@ class SavedModel(TensorFlowSource):
         offered = [
             name for key in signatures for name in self.meta_graph.signature_def[key].outputs
         ]
-        for name in (name for name in outputs if name not in offered):
-            hint = suggestion(name, sorted(set(offered)), "outputs")
-            raise error("unknown-name", f"there is no output '{name}'", hint=hint)
+        require_names(outputs, sorted(set(offered)), "output")
         entries = [entry for entry in entries if entry.outputs or entry.targets]
         return import_entries(self.program, entries, self._resources.contents, islands)
 

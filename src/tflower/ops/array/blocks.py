@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 
 from tflower.dialects.op_defs import attribute
@@ -160,23 +163,24 @@ def dilated_conv(tf: TfBuilder, op: Op) -> Outcome:
 
 @shape_rule("tf.SpaceToDepth", "tf.DepthToSpace")
 def depth_block_shape(x: Value, *, op: Op, block_size: int) -> Shape:
-    first, n = is_channels_first(op), block_size
-    batch, height, width, channels = channels_last(with_rank(x, 4), first)
+    first = is_channels_first(op)
+    return in_layout(block_shapes(op, channels_last(with_rank(x, 4), first), block_size)[1], first)
+
+
+def block_shapes(op: Op, sizes: Sequence[Any], n: int) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+    """With the blocks' axes apart, and then joined again. Channels are last."""
+    batch, height, width, channels = sizes
     if op.name == "tf.SpaceToDepth":
-        return in_layout((batch, height // n, width // n, channels * n * n), first)
-    return in_layout((batch, height * n, width * n, channels // (n * n)), first)
+        apart = (batch, height // n, n, width // n, n, channels)
+        return apart, (batch, height // n, width // n, channels * n * n)
+    apart = (batch, height, width, n, n, channels // (n * n))
+    return apart, (batch, height * n, width * n, channels // (n * n))
 
 
 @evaluation("tf.SpaceToDepth", "tf.DepthToSpace")
 def depth_blocks(x: Array, *, op: Op, block_size: int) -> Array:
-    x, n = to_channels_last(x, op), block_size
-    batch, height, width, channels = x.shape
-    if op.name == "tf.SpaceToDepth":
-        apart = (batch, height // n, n, width // n, n, channels)
-        joined = (batch, height // n, width // n, channels * n * n)
-    else:
-        apart = (batch, height, width, n, n, channels // (n * n))
-        joined = (batch, height * n, width * n, channels // (n * n))
+    x = to_channels_last(x, op)
+    apart, joined = block_shapes(op, x.shape, block_size)
     return to_layout(x.reshape(apart).swapaxes(2, 3).reshape(joined), op)
 
 

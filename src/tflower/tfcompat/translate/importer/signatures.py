@@ -14,7 +14,7 @@ from tflower.frontends.tensorflow.program import VARIABLES
 from tflower.ir import types
 from tflower.ir.attributes import SymbolRef
 from tflower.ir.core import Op, Value
-from tflower.ir.diagnostics import error, suggestion
+from tflower.ir.diagnostics import require_names
 from tflower.ir.literals import to_bytes, to_text
 from tflower.ir.types import held_type
 from tflower.ops.text.hashing import farm_hashes
@@ -37,9 +37,7 @@ def import_signatures(
     With `lift_variables`, the saved variables become global tensors, and the functions hold plain
     ops. Without, they hold graphs, and an initializer restores the variables.
     """
-    for key in (key for key in keys if key not in model.signatures):
-        hint = suggestion(key, model.signatures, "signatures")
-        raise error("unknown-name", f"there is no signature '{key}'", hint=hint)
+    require_names(keys, model.signatures, "signature")
     options = GraphOptions(upgrade_legacy=upgrade_legacy, record_original_names=True)
     keys = list(dict.fromkeys(keys or model.signatures))
     importer = _Importer(model, ModuleBuilder(model.program, options, keys), lift_variables)
