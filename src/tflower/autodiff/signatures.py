@@ -12,27 +12,21 @@ from tflower.autodiff import custom
 from tflower.dialects.gradient_marks import REREAD, SHAPES_INPUT
 from tflower.dialects.tf_saved_model import BOUND_INPUT, INDEX_PATH, global_tensor, named_inputs
 from tflower.ir import types
-from tflower.ir.attributes import Attributes, SymbolRef
+from tflower.ir.attributes import SymbolRef
 from tflower.ir.constants import Constant
 from tflower.ir.core import Op, Value
 from tflower.ir.locations import CallSiteLoc, Location, NameLoc, node_name
-from tflower.ir.symbols import argument_attrs, entry_functions, update_type
-from tflower.ir.types import Type, handle_type
+from tflower.ir.symbols import entry_functions
+from tflower.ir.types import handle_type
 from tflower.ops.core.builder import TfBuilder
 from tflower.ops.core.size_sources import SizeSources
 from tflower.passes.prune import remove_dead_functions, remove_dead_ops
+from tflower.passes.signatures import add_argument
 
 
 def unused_name(name: str, taken: Collection[str]) -> str:
     candidates = itertools.chain([name], (f"{name}_{number}" for number in itertools.count(2)))
     return next(candidate for candidate in candidates if candidate not in taken)
-
-
-def add_argument(function: Op, type: Type, attrs: Attributes) -> Value:
-    function.attrs["arg_attrs"] = (*argument_attrs(function), attrs)
-    argument = function.body.add_argument(type)
-    update_type(function)
-    return argument
 
 
 def add_variable(module: Op, function: Op, name: str, value: Constant) -> Value:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tflower.conversion.job import Job
 from tflower.conversion.reports import ProfileReport, TfliteReport
 from tflower.conversion.tflite_files import imported_as_tfl, is_kept_as_tfl
 from tflower.ir.core import Op
@@ -13,7 +14,6 @@ from tflower.ir.diagnostics import error
 from tflower.ir.pass_manager import Pass, with_options
 
 if TYPE_CHECKING:
-    from tflower.conversion.job import Job
     from tflower.devices.profiles.profile import Profile
 
 _HEADER = ".h"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from tflower.dialects.tf_saved_model import BOUND_INPUT, HANDLE_OF, bound_inputs
 from tflower.ir.core import Op
 from tflower.ir.symbols import entry_functions
-from tflower.passes.signatures import add_argument, set_argument_attr
+from tflower.passes.signatures import add_argument
 
 
 def bind_globals(module: Op) -> None:
@@ -14,6 +14,5 @@ def bind_globals(module: Op) -> None:
         for op in [op for op in function.walk() if op.name == HANDLE_OF]:
             symbol = op.attrs["global"]
             if symbol.name not in handles:
-                handle = handles[symbol.name] = add_argument(function, op.result.type)
-                set_argument_attr(function, handle.index, BOUND_INPUT, symbol)
+                handles[symbol.name] = add_argument(function, op.result.type, {BOUND_INPUT: symbol})
             op.replace_with([handles[symbol.name]])

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from itertools import accumulate
 from typing import TypeVar
 
-from tflower.ir.attributes import DenseArray
+from tflower.ir.attributes import Attributes, DenseArray
 from tflower.ir.core import Block, Op, Value
 from tflower.ir.rewrite import Builder
 from tflower.ir.symbols import FUNCTION, RETURN, argument_attrs, remove_arguments, update_type
@@ -54,9 +54,9 @@ def drop_arguments(block: Block, indices: Collection[int]) -> None:
         block.remove_arguments(doomed)
 
 
-def add_argument(function: Op, type: Type) -> Value:
-    if "arg_attrs" in function.attrs:
-        function.attrs["arg_attrs"] += ({},)
+def add_argument(function: Op, type: Type, attrs: Attributes | None = None) -> Value:
+    if attrs or "arg_attrs" in function.attrs:
+        function.attrs["arg_attrs"] = (*argument_attrs(function), attrs or {})
     argument = function.body.add_argument(type.erased)
     update_type(function)
     return argument

@@ -13,7 +13,7 @@ from tflower.dialects.tf_executor import FETCH, GRAPH, data, inputs_of, wrap_in_
 from tflower.formats.protos import Message
 from tflower.ir.attributes import ShapeAttr
 from tflower.ir.constants import SMALL, Constant
-from tflower.ir.core import Block, Op, Region, Value
+from tflower.ir.core import Block, Op, Region, Value, reachable
 from tflower.ir.locations import nodes
 from tflower.ir.names import Names
 from tflower.ir.symbols import new_function, symbol_table
@@ -68,7 +68,10 @@ class MainGraph:
         assert function.body.first is not None
         *islands, fetch = function.body.first.body
         effects = [island.results[-1] for island in islands if _matters(wrapped(island))]
-        needed = _ancestors([*data(fetch.operands), *effects])
+        used = reachable(
+            [*data(fetch.operands), *effects], lambda x: inputs_of(x.op) if x.op else ()
+        )
+        needed = {x.op for x in used}
         for island in (island for island in islands if island in needed):
             self._adopt(island)
         results = data(fetch.operands)
@@ -100,15 +103,6 @@ def _matters(op: Op) -> bool:
     if "is_stateless" in op.attrs:
         return not op.attrs["is_stateless"]
     return op.name == "tf.PrintV2" or (op.name != "tf.NoOp" and has_effect(op))
-
-
-def _ancestors(values: list[Value]) -> set[Op]:
-    found: set[Op] = set()
-    while values:
-        if (node := values.pop().op) is not None and node not in found:
-            found.add(node)
-            values += inputs_of(node)
-    return found
 
 
 def _name_for(op: Op) -> str:

@@ -22,9 +22,10 @@ from tflower.ir.core import Op, Value
 from tflower.ir.locations import node_name
 from tflower.ir.names import Names
 from tflower.ir.rewrite import Builder
-from tflower.ir.symbols import argument_attrs, entry_functions, symbol_table, update_type
+from tflower.ir.symbols import entry_functions, symbol_table
 from tflower.ir.types import TensorType, handle_type
 from tflower.ops.state.tables import Asset
+from tflower.passes.signatures import add_argument
 
 LARGEST_MESSAGE = 2**31 - 1
 """No protobuf is larger."""
@@ -64,10 +65,8 @@ def move_constants_to_variables(module: Op, weights_too: bool) -> None:
                 module.body.insert(global_tensor(name, value, None, op.location))
             if value.key not in handles:
                 bound = {BOUND_INPUT: SymbolRef(symbols[value.key])}
-                function.attrs["arg_attrs"] = (*argument_attrs(function), bound)
                 type = handle_type(types.resource, value.type)
-                handles[value.key] = function.body.add_argument(type)
-                update_type(function)
+                handles[value.key] = add_argument(function, type, bound)
             read = Builder.preceding(op).create(
                 "tf.ReadVariableOp", [handles[value.key]], [value.type]
             )

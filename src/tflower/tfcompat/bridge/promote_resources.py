@@ -77,8 +77,7 @@ def _handles_to_arguments(function: Op) -> dict[Value, str]:
         if op.name == _HANDLE and op.attrs.get("_is_initialized", True):
             key = op.attrs.get("container", ""), op.attrs.get("shared_name", "")
             if key not in arguments:
-                arguments[key] = add_argument(function, op.result.type)
-                set_argument_attr(function, arguments[key].index, _RESOURCE_NAME, key[1])
+                arguments[key] = add_argument(function, op.result.type, {_RESOURCE_NAME: key[1]})
             op.replace_with([arguments[key]])
     return {argument: name for (_, name), argument in arguments.items()}
 
