@@ -10,6 +10,7 @@ from tests.support.graphs import FLOAT, GraphBuilder
 from tests.support.running import assert_matches, run_litert
 from tflower.autodiff.prepare import prepare
 from tflower.building import Graph, cond, ops, while_loop
+from tflower.frontends.selection import Selection
 
 PROGRAMS = [
     "branches", "switch", "nested", "until_large", "growing", "scan", "array", "embedding",
@@ -344,6 +345,6 @@ def test_a_grey_pixel_has_a_finite_gradient():
     ],
 )
 def test_a_crash_while_deriving_is_an_error(monkeypatch, models, derive):
-    monkeypatch.setattr(tflower.Model, "_import", lambda *arguments: None.copy())
+    monkeypatch.setattr(Selection, "import_module", lambda *_, **__: None.copy())
     with pytest.raises(tflower.Error, match="differentiate failed"):
         derive(models / "keras3")
