@@ -21,7 +21,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 IMAGES = np.load(ROOT / "examples/digits_inputs.npz")["image"][:4]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
-MAKERS = ("error", "problem", "Diagnostic", "FormatError", "_warning", "failed")
+MAKERS = ("error", "problem", "Diagnostic", "_warning", "failed")
 """The functions whose first argument is a diagnostic's code."""
 COMMAND = r"^(?:\$ )?tflower (.*)\n((?:(?!\$ |tflower ).*\n)*)"
 """Its arguments, and the lines up to the next command."""

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import difflib
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import TypedDict
 
 from tflower.ir.locations import UNKNOWN, CallSiteLoc, FusedLoc, Location, Node, node_name, nodes
 
@@ -20,6 +20,29 @@ _CONVERTER_CODES = {
 _MOST_LISTED = 8
 _LONGEST_CONVERTER_MESSAGE = 1024
 _CONTROL_CHARACTERS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+class LocationData(TypedDict):
+    type: str
+    call: list[Mapping[str, object]]
+
+
+class DiagnosticData(TypedDict):
+    """Our fields, then those of TensorFlow's ConverterErrorData."""
+
+    severity: str
+    code: str
+    message: str
+    hint: str
+    node: str
+    call_stack: list[str]
+    signature: str
+    component: str
+    subcomponent: str
+    error_code: str
+    error_message: str
+    operator: dict[str, str]
+    location: LocationData
 
 
 @dataclass(frozen=True)
@@ -52,8 +75,7 @@ class Diagnostic:
                 stack += map(str, step.trace)
         return stack
 
-    def to_json(self) -> dict[str, Any]:
-        """Our fields, then those of TensorFlow's ConverterErrorData."""
+    def to_json(self) -> DiagnosticData:
         return {
             "severity": self.severity,
             "code": self.code,
@@ -159,7 +181,7 @@ def _node_text(node: Node) -> str:
     return f"{node.name}@{node.function}" if node.function else node.name
 
 
-def _location_json(location: Location) -> dict[str, Any]:
+def _location_json(location: Location) -> LocationData:
     found = nodes(location)
     if not found:
         return {"type": "UNKNOWNLOC", "call": []}
@@ -168,11 +190,11 @@ def _location_json(location: Location) -> dict[str, Any]:
     else:
         is_stack = isinstance(location, CallSiteLoc) or found[0].trace
         kind, steps = "CALLSITELOC" if is_stack else "NAMELOC", [found[0], *found[0].callers]
-    calls: list[dict[str, Any]] = []
+    calls: list[Mapping[str, object]] = []
     for step in steps:
         sources = [
             {"source": {"filename": line.file, "line": line.line, "column": line.column}}
             for line in step.trace
         ]
-        calls += [{"name": _node_text(step)} | source for source in sources or [{}]]
+        calls += [{"name": _node_text(step), **source} for source in sources or [{}]]
     return {"type": kind, "call": calls}
