@@ -13,6 +13,7 @@ from tflower.cli import terminal
 
 if TYPE_CHECKING:
     from tflower import Diagnostic
+    from tflower.verify.verdict import VerificationReport
 
 _CANNOT_CONVERT, _WRONG_USAGE, _DIFFERS = 1, 2, 3
 
@@ -85,7 +86,7 @@ def shape_text(shape: Sequence[int | None] | None) -> str:
     return "x".join("?" if size is None else str(size) for size in shape) or "scalar"
 
 
-def verification_line(verification: Mapping[str, Any]) -> str:
+def verification_line(verification: VerificationReport) -> str:
     if verification["status"] == "skipped":
         return f"not checked against the source: {verification['reason']}"
     line = (
