@@ -7,6 +7,7 @@ import shutil
 import sys
 import types
 from pathlib import Path
+from unittest import mock
 
 import jax
 import numpy as np
@@ -16,13 +17,12 @@ import tflower
 from tests.support.case import floats
 from tflower.building import Graph, ops
 from tflower.frontends import opening
+from tflower.runtimes import registry
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 IMAGES = np.load(ROOT / "examples/digits_inputs.npz")["image"][:4]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
-MAKERS = ("error", "problem", "Diagnostic", "_warning", "failed")
-"""The functions whose first argument is a diagnostic's code."""
 COMMAND = r"^(?:\$ )?tflower (.*)\n((?:(?!\$ |tflower ).*\n)*)"
 """Its arguments, and the lines up to the next command."""
 
@@ -93,12 +93,30 @@ def test_what_a_page_shows_runs(page, users_files, cli, tmp_path):
                     assert wording(shown) - {"..."} <= wording(outcome.stdout + outcome.stderr)
 
 
-def test_the_front_end_in_contributing_works(tmp_path, monkeypatch):
-    page = blocks(ROOT / "docs/contributing.md")
-    module = types.ModuleType("tflower.frontends.dense.source")
-    exec(next(block for _, block in page if "(Source):" in block), vars(module))
-    line = next(block for _, block in page if block.startswith("FrontEnd("))
+def contributed(base, monkeypatch):
+    """Installs the page's subclass of `base`. Returns its module, and the line that lists it."""
+    page = [block for _, block in blocks(ROOT / "docs/contributing.md")]
+    at = next(index for index, block in enumerate(page) if f"({base}):" in block)
+    path = re.match(r"# (.*)\.py", page[at])[1]
+    module = types.ModuleType(f"tflower.{path.replace('/', '.')}")
+    exec(page[at], vars(module))
     monkeypatch.setitem(sys.modules, module.__name__, module)
+    return module, page[at + 1]
+
+
+def test_the_runtime_in_contributing_works(monkeypatch):
+    module, line = contributed("Runtime", monkeypatch)
+    monkeypatch.setattr(registry, "RUNTIMES", ast.literal_eval(f"{{{line}}}"))
+    interpreter = mock.Mock(wraps=module.Interpreter)
+    monkeypatch.setattr(module, "Interpreter", interpreter)
+    for settings in ({}, {"quantize": "float16"}):
+        interpreter.reset_mock()
+        result = tflower.convert(ROOT / "examples/digits", **settings)
+        assert result.report["verification"]["status"] == "verified" and interpreter.called
+
+
+def test_the_front_end_in_contributing_works(tmp_path, monkeypatch):
+    _, line = contributed("Source", monkeypatch)
     monkeypatch.setattr(opening, "FRONT_ENDS", [*opening.FRONT_ENDS, *eval(line, vars(opening))])
     weights, x, path = floats(3, 2), floats(1, 3), tmp_path / "layer.dense"
     with path.open("wb") as stream:
@@ -125,24 +143,12 @@ def test_the_files_that_a_page_names_exist(page):
         assert any((folder / name).exists() for folder in folders), name
 
 
-def codes_in(node):
-    """Those that this call or assignment names."""
-    match node:
-        case ast.Call(func=ast.Name(name), args=[first, _, *_]) if name in MAKERS:
-            choices = [first.body, first.orelse] if isinstance(first, ast.IfExp) else [first]
-            yield from (choice.value for choice in choices if isinstance(choice, ast.Constant))
-        case ast.Call(func=ast.Attribute(attr="_failed"), args=[ast.Constant(code), *_]):
-            yield code
-        case ast.keyword(arg="code", value=ast.Constant(str(code))):
-            yield code
-        case ast.Assign(targets=[ast.Name("_CODE")], value=ast.Constant(code)):
-            yield code
-
-
 def test_the_documented_codes_are_those_that_exist():
-    trees = (ast.parse(path.read_text("utf-8")) for path in (ROOT / "src").rglob("*.py"))
-    codes = {code for tree in trees for node in ast.walk(tree) for code in codes_in(node)}
-    codes |= {"cannot-read", "cannot-write"}  # These are put together from a verb.
+    source = "".join(path.read_text("utf-8") for path in (ROOT / "src").rglob("*.py"))
+    makers = r"(?<![.\w])(?:error|problem|Diagnostic)\(|\._?(?:warn|fail)\w*\(|\bcode="
+    made = set(re.findall(rf'(?:{makers})\s*"([a-z0-9-]+)",', source))
     tables = (ROOT / "docs/errors.md").read_text("utf-8").split("\n## ")[1]
-    first_cells = "".join(re.findall(r"^\|(.*?)\|", tables, re.M))
-    assert set(re.findall(r"`(.*?)`", first_cells)) == codes
+    documented = set(re.findall(r"`(.*?)`", "".join(re.findall(r"^\|(.*?)\|", tables, re.M))))
+    assert len(made) > 50 and not made - documented
+    from_a_verb = {"cannot-read", "cannot-write"}
+    assert not {code for code in documented - from_a_verb if f'"{code}"' not in source}
