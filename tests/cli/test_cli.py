@@ -55,7 +55,11 @@ def test_names_that_the_terminal_cannot_encode(tmp_path):
 def test_convert(cli, models, tmp_path):
     outcome = cli("convert", models / "keras2", "-o", "m.tflite")
     assert (outcome.status, outcome.stderr) == (0, "")
-    assert [line.split()[0] for line in outcome.stdout.splitlines()] == ["wrote", "verified"]
+    assert [line.split()[0] for line in outcome.stdout.splitlines()][:3] == [
+        "wrote",
+        "verified",
+        "covered:",
+    ]
     assert [path.name for path in tmp_path.iterdir()] == ["m.tflite"]
     feeds, expected = recorded(models / "keras2")
     assert_matches(run_litert((tmp_path / "m.tflite").read_bytes(), feeds), expected)

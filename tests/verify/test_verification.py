@@ -28,7 +28,7 @@ def litert_feeds(monkeypatch):
     feeds, call = [], runtime.Process.call
 
     def spy(process, file, signature, feed, *rest):
-        feeds.extend([feed] if signature else [])
+        feeds.extend([feed] if signature and "plain" not in process._child.args else [])
         return call(process, file, signature, feed, *rest)
 
     monkeypatch.setattr(runtime.Process, "call", spy)

@@ -12,6 +12,7 @@ from tflower.conversion.request import PassState, Request, Settings, Target
 from tflower.formats.files import PathLike
 from tflower.ir.pass_manager import Pass
 from tflower.verify.inputs.given import GivenInputs
+from tflower.verify.verdict import Verify
 
 
 def convert(
@@ -19,7 +20,7 @@ def convert(
     to: Target = "tflite",
     *,
     output: PathLike | None = None,
-    verify: bool = True,
+    verify: Verify = True,
     verify_inputs: GivenInputs | None = None,
     tolerance: float | None = None,
     passes: Sequence[Pass] = (),
@@ -33,9 +34,10 @@ def convert(
     Args:
         model: From `tflower.load`, or a path to give to it.
         output: Where to write the result, which saves the copy that `Conversion.save` makes.
+        verify: False skips the check, and "thorough" spends more on it.
         verify_inputs: In place of generated ones: a dict of arrays, a sequence of such dicts, an
             .npz or .npy file, or a folder of them.
-        tolerance: The largest difference allowed, over an output's largest magnitude.
+        tolerance: The largest difference allowed, over an element's own scale.
         passes: Your own, which run on the simplified tf ops, before the target's.
         pass_states: For an optional pass, or one of yours, by its name: "enabled", "disabled", or
             "fallback", where its failure is only a warning.

@@ -19,6 +19,7 @@ from tflower.formats.files import PathLike, os_errors
 from tflower.formats.protos import decode_text
 from tflower.ir.diagnostics import error
 from tflower.verify.inputs.given import GivenInputs
+from tflower.verify.verdict import Verify
 
 _APPROXIMATE_TOLERANCE = 5e-2
 
@@ -31,7 +32,7 @@ def partition(
     keep_on_cpu: Sequence[str] | str = (),
     approximate: bool = False,
     output: PathLike | None = None,
-    verify: bool = True,
+    verify: Verify = True,
     verify_inputs: GivenInputs | None = None,
     tolerance: float | None = None,
 ) -> Conversion:

@@ -67,4 +67,4 @@ def write(
         output.show_json({"output": out, **report}, [*model.diagnostics, *result.diagnostics])
         return
     output.show(f"wrote {out}: {output.size_text(report['size'])}, {', '.join(model.signatures)}")
-    output.show(output.verification_line(report["verification"]))
+    output.show("\n".join(output.verification_lines(report["verification"])))

@@ -76,6 +76,14 @@ _OPTIONS = [
 ]
 
 
+verify_option = click.option(
+    "--verify",
+    "effort",
+    type=click.Choice(["default", "thorough"]),
+    default="default",
+    help="thorough tries many more inputs, and takes longer.",
+)
+
 pass_state_option = click.option(
     "--pass-state",
     "pass_states",

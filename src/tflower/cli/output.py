@@ -13,6 +13,7 @@ from tflower.cli import terminal
 
 if TYPE_CHECKING:
     from tflower import Diagnostic
+    from tflower.verify.coverage import CoverageReport
     from tflower.verify.verdict import VerificationReport
 
 _CANNOT_CONVERT, _WRONG_USAGE, _DIFFERS = 1, 2, 3
@@ -86,11 +87,46 @@ def shape_text(shape: Sequence[int | None] | None) -> str:
     return "x".join("?" if size is None else str(size) for size in shape) or "scalar"
 
 
-def verification_line(verification: VerificationReport) -> str:
-    if verification["status"] == "skipped":
-        return f"not checked against the source: {verification['reason']}"
-    line = (
-        f"verified on {verification['runtime']}: largest error {verification['error']:.2g} in"
-        f" {counted(verification['calls'], 'run')} (tolerance {verification['tolerance']:g})"
-    )
-    return f"{line}; {verification['reason']}" if verification["reason"] else line
+def verification_lines(verification: VerificationReport) -> Iterator[str]:
+    reason, coverage = verification["reason"], verification["coverage"]
+    if verification["status"] != "skipped":
+        yield (
+            f"verified on {verification['runtime']}: largest error {verification['error']:.2g} in"
+            f" {counted(verification['calls'], 'run')} (tolerance {verification['tolerance']:g})"
+        ) + (reason and f"; {reason}")
+    elif coverage and coverage["kernels"]:
+        yield f"only partly checked against the source: {reason}"
+    else:
+        yield f"not checked against the source: {reason}"
+    yield from (f"  {line}" for line in (coverage_lines(coverage) if coverage else ()))
+
+
+def coverage_lines(coverage: CoverageReport) -> Iterator[str]:
+    if not coverage["kernels"]:
+        return
+    runs = ", ".join(f"{counted(n, 'run')} on {name}" for name, n in coverage["kernels"].items())
+    yield f"covered: {runs}, against {coverage['reference']}"
+    if count := coverage["set_aside"]:
+        yield f"set aside: {counted(count, 'run')} in which rounding or NaN decides an output"
+    for key, found in coverage["signatures"].items():
+        facts = [
+            f"'{name}' as {_few(list(map(shape_text, x)))}"
+            for name, x in found["sizes"].items()
+            if x
+        ]
+        lines = {
+            "sizes": _few(facts, 2, "; "),
+            "values": ", ".join(found["values"]),
+            "branches taken": "{branches_taken} of {branches}".format(**found)
+            * bool(found["branches"]),
+            "not reached": _few(found["not_reached"], 4, "; "),
+            "the same on every input, which proves little": _few(
+                [f"'{name}'" for name in found["unchanging_outputs"]]
+            ),
+        }
+        where = f"signature '{key}', " * (len(coverage["signatures"]) > 1)
+        yield from (f"{where}{label}: {text}" for label, text in lines.items() if text)
+
+
+def _few(items: Sequence[str], most: int = 6, comma: str = ", ") -> str:
+    return comma.join(items[:most]) + f" and {len(items) - most} more" * (len(items) > most)

@@ -20,7 +20,7 @@ from tflower.ir.diagnostics import Diagnostic, Error, error, suggestion
 from tflower.ir.pass_manager import PassManager, pass_name
 from tflower.verify.distance import require_tolerance
 from tflower.verify.inputs.given import given_files, read_given
-from tflower.verify.verifier import Verifier
+from tflower.verify.verifier import Verifier, effort_of
 
 OPTIONAL_PASSES = ("merge-batch-norms", "fuse", "skip-unread-work", "choose-faster-forms")
 """Optimizations. The result is right without them, so by default they may fail."""
@@ -91,7 +91,11 @@ def run_job(
     states = dict.fromkeys(OPTIONAL_PASSES, "fallback") | dict(request.pass_states)
     manager.set_states(states, {*OPTIONAL_PASSES, *map(pass_name, request.passes)})
     given, feed_files = read_given(request.verify_inputs), given_files(request.verify_inputs)
-    verifier = Verifier(model, given, request.tolerance) if request.verify else None
+    verifier = (
+        Verifier(model, given, request.tolerance, effort_of(request.verify))
+        if request.verify
+        else None
+    )
     with os_errors("write", Path(tempfile.gettempdir())):
         path = (
             Path(tempfile.mkdtemp(prefix="tflower-"), default_name)

@@ -18,6 +18,7 @@ from tflower.quantize.settings import Settings
 from tflower.runtimes.litert.process import Process
 from tflower.runtimes.litert.runtime import LiteRT
 from tflower.runtimes.registry import runtimes_for
+from tflower.verify.verifier import arithmetic_fault
 
 
 def quantized(
@@ -35,10 +36,16 @@ def quantized(
         if job.verdict.fault:
             return module, {}
         runtime = LiteRT(module, child=stack.enter_context(closing(Process())))
+        friendly = [call[:2] for call in job.verdict.calls if not call.is_harsh]
         calls = samples.given_and_generated(
-            runtime, job.given_inputs, job.model.constants, job.verdict.calls
+            runtime, job.given_inputs, job.model.constants, friendly
         )
         work = Quantization(runtime, settings, job.manager, require_fit, bool(job.verifier))
-        result = work.quantize(feeds, calls)
+        module, report = work.quantize(feeds, calls)
         job.verdict.fault = work.fault
-        return result
+        if job.verifier and not work.fault:
+            with job.manager.stage("verify"):
+                runtimes = runtimes_for("tflite", module, None)
+                if fault := arithmetic_fault(runtimes, [call[1:] for call in work.calls]):
+                    job.verdict.refuse(fault)
+        return module, report

@@ -10,6 +10,7 @@ from tflower.formats.files import PathLike
 from tflower.frontends.selection import Selection
 from tflower.ir.pass_manager import Pass
 from tflower.verify.inputs.given import GivenInputs
+from tflower.verify.verdict import Verify
 
 Target: TypeAlias = Literal["tflite", "stablehlo", "graphdef", "saved-model", "mlir"]
 PassState: TypeAlias = Literal["enabled", "disabled", "fallback"]
@@ -74,7 +75,7 @@ class Request:
     model: Selection
     to: Target = "tflite"
     output: PathLike | None = None
-    verify: bool = True
+    verify: Verify = True
     verify_inputs: GivenInputs | None = None
     tolerance: float | None = None
     passes: Sequence[Pass] = ()

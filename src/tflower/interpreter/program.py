@@ -25,7 +25,8 @@ Observer: TypeAlias = Callable[[Op, Location, Sequence[Any]], Sequence[Any] | No
 Guard: TypeAlias = Callable[[Op, Sequence[Any]], Callable[[Sequence[Any]], None] | None]
 """Sees each op's operands first, in loops too, and raises ValueError to stop the run.
 
-It may return a function that does the same with the op's results.
+It may return a function that does the same with the op's results. Either may replace the items of
+the list that it is given.
 """
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from tflower.ir.types import Array
-from tflower.verify.distance import is_exact_kind, relative_error
+from tflower.verify.distance import WEAKEST_MASK, is_exact_kind, relative_error
 
 _NOISE_SHARE = 0.1
 """10 dB."""
@@ -23,7 +23,7 @@ _QUIETEST = 1e-3
 _SHORTEST_ROW = 16
 _FEWEST_RARE, _LEAST_RARE_SHARE = 16, 0.02
 """Among fewer integers than this, a few near-ties would pass for noise."""
-_WEAKEST_MASK, _MASK_DEPTH = -9e3, 10
+_MASK_DEPTH = 10
 
 
 @dataclass
@@ -143,7 +143,7 @@ class OutputDistance(Distance):
 
 def _without_masks(found: Array, difference: Array, expected: Array) -> tuple[Array, Array]:
     """A masked logit is no signal, and is right as long as it stays far below the others."""
-    if expected.min(initial=0) > _WEAKEST_MASK or (masked := expected <= _WEAKEST_MASK).all():
+    if expected.min(initial=0) > WEAKEST_MASK or (masked := expected <= WEAKEST_MASK).all():
         return difference, expected
     rest = np.where(masked, 0, expected)
     floor = -_MASK_DEPTH * np.abs(rest).max()

@@ -39,13 +39,15 @@ class Quantization:
         """`runtime` has the float module."""
         self._runtime, self._module, self._settings = runtime, runtime.module, settings
         self._manager, self._require_fit, self._is_verified = manager, require_fit, is_verified
+        self.calls: Sequence[Call] = ()
+        """Those that it was measured on."""
         self.fault: Diagnostic | None = None
         """Why the result must not be written."""
 
     def quantize(self, feeds: Feeds | None, others: Sequence[Call]) -> tuple[Op, dict[str, Any]]:
         """The new module and its report. `others` are more calls to measure it on."""
         settings, manager, obstacle = self._settings, self._manager, self._runtime.obstacle()
-        calls = samples.measured_calls(others, feeds, settings)
+        calls = self.calls = samples.measured_calls(others, feeds, settings)
         if obstacle and (feeds or settings.max_error is not None):
             raise error("cannot-quantize", f"this needs to run the model, but {obstacle}")
         if not calls and settings.max_error is not None:

@@ -10,7 +10,7 @@ from tflower.runtimes.runtime import Runtime
 
 RUNTIMES = {
     "stablehlo": ["xla.runtime:Xla"],
-    "tflite": ["litert.runtime:LiteRT"],
+    "tflite": ["litert.runtime:LiteRT", "litert.runtime:PlainLiteRT"],
 }
 """Without a target's first, verification is skipped. The others run where they are installed."""
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Self, TypeAlias
 
@@ -37,6 +37,8 @@ class Runtime(ABC):
     name: str
     profile: str | None = None
     """If set, it runs only the files that were made for this profile."""
+    is_slow = False
+    """It gets only as many calls as a budget allows."""
     reset: str | None = None
     """For a model with state: the signature, with no feed or result, that starts it afresh."""
     may_leak_state = False
@@ -50,6 +52,15 @@ class Runtime(ABC):
     @abstractmethod
     def start(self, seconds: float = SECONDS_PER_CALL) -> AbstractContextManager[Run]:
         """Loads the model, in its initial state. A call that fails, or is slower, is a Failure."""
+
+    @property
+    def kernels(self) -> str:
+        """Its name in a list of those that ran a file."""
+        return self.name
+
+    def warmed(self) -> AbstractContextManager[object]:
+        """Meanwhile it may load the file in the background, so that `start` is quick."""
+        return nullcontext()
 
     def obstacle(self) -> str:
         """Why the file cannot be run here, if it cannot."""

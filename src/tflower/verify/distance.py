@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,11 @@ _QUANTIZED_TOLERANCE = 5e-2
 _LOOSEST = 0.25
 _QUANTIZING = ("tf.FakeQuant", "tf.Quantize")
 _ONLY_STORE = ("tf.Identity", "tf.ReadVariableOp")
+_LEAST_FLOOR = 20
+"""Times the tolerance: the share of elements that are too small to be their own scale."""
+_MOST_SAMPLED = 1 << 14
+WEAKEST_MASK = -9e3
+_MOST_FLIPS = 0.02
 _SMALLEST_SCALE = 1e-30
 """Runtimes flush denormal numbers to zero."""
 
@@ -81,14 +87,91 @@ def relative_error(found: Array, expected: Array) -> float:
     )
 
 
-def count_differing(found: Array, expected: Array, tolerance: float) -> int:
-    """Between shapes that differ, as a search gives them, it is the elements gained or lost."""
-    if found.shape != expected.shape:
-        return abs(found.size - expected.size)
-    if is_exact_kind(expected):
-        return int(np.count_nonzero(found != expected))
-    margin = tolerance * float(np.abs(expected[np.isfinite(expected)]).max(initial=0))
-    return int(np.count_nonzero(~np.isclose(found, expected, 0, margin, equal_nan=True)))
+class Yardstick(NamedTuple):
+    """Holds each element against its own magnitude, or a floor if that is greater.
+
+    An element near zero may be what is left of large terms, so the floor is a low quantile of the
+    tensor's magnitudes. Coarse arithmetic has coarse steps, so it rises with the tolerance.
+    """
+
+    tolerance: float
+    quantile: float | None
+    """None holds everything against the largest element, even if that is a mask's."""
+
+    @staticmethod
+    def of(tolerance: float, sources_own: float = TOLERANCE) -> Yardstick:
+        return Yardstick(tolerance, min(1, _LEAST_FLOOR * max(tolerance, sources_own)))
+
+    @property
+    def broad(self) -> Yardstick:
+        return self._replace(quantile=None)
+
+    def accepts(self, found: Array, expected: Array, spares_nan: bool = False) -> bool:
+        off = self.misfits(found, expected, spares_nan)
+        return off is not None and not off.any()
+
+    def misfits(self, found: Array, expected: Array, spares_nan: bool = False) -> Array | None:
+        """Which elements are too far off. None if the shapes or the types differ."""
+        is_same_type = found.dtype == expected.dtype or expected.dtype.hasobject
+        if found.shape != expected.shape or not is_same_type:
+            return None
+        if is_exact_kind(expected):
+            return np.asarray(found.astype(expected.dtype, copy=False) != expected)
+        found = excepting_nan(found, expected) if spares_nan else found
+        return np.asarray(self._errors(found, expected) > self.tolerance)
+
+    def describe(self, found: Array, expected: Array, off: Array | None) -> tuple[float, str]:
+        """The error of the worst of the elements `off`, and the difference in words."""
+        if off is None or not off.any() or is_exact_kind(expected):
+            return relative_error(found, expected), describe_difference(found, expected)
+        errors = np.where(off, self._errors(found, expected), 0)
+        worst = np.unravel_index(errors.argmax(), errors.shape)
+        place = f" at {list(map(int, worst))}" if errors.size > 1 else ""
+        values = f"{found[worst].item():.6g}{place}, not {expected[worst].item():.6g}"
+        if math.isinf(error := float(errors[worst])):
+            return error, f"has NaN or infinity in other places: it has {values}"
+        return error, f"is off by {error:.2g}: it has {values}"
+
+    def _errors(self, found: Array, expected: Array) -> Array:
+        wide = np.result_type(expected.dtype, np.float32)
+        found, expected = found.astype(wide, copy=False), expected.astype(wide, copy=False)
+        with np.errstate(all="ignore"):
+            scale = np.maximum(np.abs(expected), self._floor(expected) + _SMALLEST_SCALE)
+            errors = np.asarray(np.abs(found - expected) / scale)
+        if (undefined := np.isnan(errors)).any():
+            is_same = (found == expected) | (np.isnan(found) & np.isnan(expected))
+            errors = np.where(undefined, np.where(is_same, 0, math.inf), errors)
+        return errors
+
+    def _floor(self, expected: Array) -> float:
+        if self.quantile is not None and self.quantile < 1 and expected.size > _MOST_SAMPLED:
+            places = np.random.default_rng(0).integers(0, expected.size, _MOST_SAMPLED)
+            expected = expected.flat[places]
+        values = expected[np.isfinite(expected) & (expected != 0)]
+        if self.quantile is None:
+            return float(np.abs(values).max(initial=0))
+        # A masked logit is no measure of the others.
+        if (unmasked := values[values.real > WEAKEST_MASK]).size:
+            values = unmasked
+        magnitudes = np.sort(np.abs(values))
+        return float(magnitudes[int(self.quantile * (values.size - 1))]) if values.size else 0
+
+
+def excepting_nan(found: Array, expected: Array) -> Array:
+    """NaN wherever that is expected: on a made-up input, nothing is promised of those elements."""
+    if found.shape != expected.shape or found.dtype != expected.dtype or is_exact_kind(expected):
+        return found
+    return np.where(np.isnan(expected), expected, found)
+
+
+def are_few(count: int, among: int) -> bool:
+    """Few enough to be near-ties. They are never all, unless there is only one."""
+    return count <= max(among * _MOST_FLIPS, min(2, among / 2), 1)
+
+
+def computes_on_integers(module: Op) -> bool:
+    ops = (op for op in module.walk() if op.operands and op.name.startswith("tfl."))
+    return any(_tolerance_in_file(x) == _QUANTIZED_TOLERANCE for op in ops for x in op.results)
 
 
 def describe_difference(found: Array, expected: Array) -> str:

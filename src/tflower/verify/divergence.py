@@ -4,23 +4,22 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from tflower.interpreter.program import Observer
 from tflower.ir.core import Op, Origin, Value
+from tflower.ir.diagnostics import Error
 from tflower.ir.locations import Location
+from tflower.ir.types import Array
+from tflower.ops.random.stateful import RANDOM_OPS
 from tflower.runtimes.probe import Probe
-from tflower.runtimes.runtime import Calls, Runtime
-from tflower.verify.distance import (
-    count_differing,
-    describe_difference,
-    is_exact_kind,
-    relative_error,
-)
+from tflower.runtimes.runtime import Runtime
+from tflower.verify.distance import Yardstick, are_few, is_exact_kind, relative_error
+from tflower.verify.engine import Trial
 
 _STEP_FUNCTIONS = {
     "tf.Ceil", "tf.Floor", "tf.FloorDiv", "tf.FloorMod", "tf.Rint", "tf.Round", "tf.Sign",
@@ -28,8 +27,8 @@ _STEP_FUNCTIONS = {
     "tf.MaxPool3DGrad", "tf.FakeQuantWithMinMaxArgsGradient", "tf.FakeQuantWithMinMaxVarsGradient",
     "tf.CombinedNonMaxSuppression", "tf.TFLite_Detection_PostProcess",
 }  # fmt: skip
-_MOST_FLIPS, _ROUNDING = 0.02, 0.1
-"""The share of a step's elements that may be near-ties, and of the tolerance that is rounding."""
+_ROUNDING = 0.1
+"""The share of the tolerance by which the operands of a near-tie may be off."""
 
 
 @dataclass
@@ -42,66 +41,86 @@ class Divergence:
     """An argmax, a threshold or the like, where a few near-ties fell the other way."""
 
 
-def _size(x: Value) -> int:
-    return math.prod(x.static_shape) if x.is_static else 0
+@dataclass
+class Replay:
+    """One run of the source, held against the converted model's tensors."""
+
+    divergence: Divergence | None = None
+    outputs: dict[str, Array] | None = None
+    compared: int = 0
+    is_pinned: bool = True
+    """Every random draw was the converted model's. Nothing after any other is compared."""
 
 
 class Survivors:
-    """What the runtime computes for every source tensor that survived conversion."""
+    """What the runtime computes, in one call, for every source tensor that survived conversion."""
 
-    def __init__(self, runtime: Runtime, calls: Calls, timeout: float) -> None:
-        """The last of `calls` is the one to look into."""
-        function = runtime.functions[calls[-1][0]]
-        values = [value for value in runtime.observable(function) if value.origin]
+    def __init__(self, runtime: Runtime, trial: Trial, index: int) -> None:
+        """Raises Failure."""
+        self._call, calls = trial.script.calls[index], trial.calls[: index + 1]
+        self._source = trial.reference.after(calls[:-1])
+        values = [x for x in runtime.observable(runtime.functions[calls[-1][0]]) if x.origin]
         # MLIR text may give several ops one location, and then it identifies nothing.
         counts = Counter(value.origin for value in values)
         values = [value for value in values if counts[value.origin] == 1]
-        arrays = Probe(runtime, values).last(calls, timeout) if values else {}
-        self._tensors = {value.origin: (value.op, array) for value, array in arrays.items()}
+        calls = calls if trial.has_state else calls[-1:]
+        arrays = Probe(runtime, values).last(calls, trial.seconds) if values else {}
+        self._tensors = {x.origin: (x.op, array) for x, array in arrays.items() if x.op}
 
-    def first_divergence(
-        self, run_source: Callable[[Observer], object], tolerance: float, isolate: bool
-    ) -> Divergence | None:
+    def replay(self, yardstick: Yardstick, isolate: bool) -> Replay:
         """With `isolate`, the source goes on from these values, so each node is judged alone."""
-        found: list[Divergence] = []
+        replay, draws = Replay(), list[Op]()
         sizes: dict[Value, int] = {}
         errors: dict[Value, float] = {}
 
+        def note_draws(op: Op, operands: Sequence[Any]) -> None:
+            draws.extend([op] if op.name in RANDOM_OPS else [])
+
         def observe(op: Op, location: Location, results: Sequence[Any]) -> list[Any]:
             results = list(results)
-            for port, expected in enumerate(results):
-                sizes[op.results[port]] = getattr(expected, "size", 0)
-                converted, actual = self._tensors.get(Origin(location, port), (None, None))
-                if (
-                    converted is None
-                    or actual is None
-                    or found
-                    or not isinstance(expected, np.ndarray)
-                ):
+            for port, (x, expected) in enumerate(zip(op.results, results, strict=False)):
+                sizes[x] = getattr(expected, "size", 0)
+                survivor = self._tensors.get(Origin(location, port))
+                if not (survivor and replay.is_pinned and isinstance(expected, np.ndarray)):
                     continue
-                # Other precisions are computed in float32.
-                actual = (
-                    actual
-                    if is_exact_kind(actual) or is_exact_kind(expected)
-                    else actual.astype(expected.dtype)
-                )
-                errors[op.results[port]] = relative_error(actual, expected)
-                if errors[op.results[port]] > tolerance:
-                    takes_floats = any(value.dtype.is_float for value in op.operands)
-                    is_step = op.name in _STEP_FUNCTIONS or (
-                        takes_floats and is_exact_kind(expected)
-                    )
-                    size = max(expected.size, *(sizes.get(x, _size(x)) for x in op.operands), 0)
-                    flips = count_differing(actual, expected, tolerance)
-                    is_few = flips <= max(size * _MOST_FLIPS, min(2, size / 2))
-                    # Judged alone the step is right, so no margin exceeds its operand's error.
-                    is_near = all(errors.get(x, 0) <= tolerance * _ROUNDING for x in op.operands)
-                    difference = describe_difference(actual, expected)
-                    is_near_tie = is_step and is_few and is_near
-                    found.append(Divergence(op, location, converted, difference, is_near_tie))
-                elif isolate:
+                converted, actual = survivor
+                if not (is_exact_kind(actual) or is_exact_kind(expected)):
+                    actual = actual.astype(expected.dtype)  # It may have another precision.
+                if draws == [op] and actual.shape == expected.shape:
                     results[port] = actual.astype(expected.dtype)
+                    draws.clear()
+                elif not (replay.divergence or draws):
+                    is_right = judge(op, location, x, converted, actual, expected)
+                    results[port] = (
+                        actual.astype(expected.dtype) if is_right and isolate else expected
+                    )
+            replay.is_pinned &= not draws
             return results
 
-        run_source(observe)
-        return found[0] if found else None
+        def judge(
+            op: Op, location: Location, x: Value, converted: Op, actual: Array, expected: Array
+        ) -> bool:
+            off = yardstick.misfits(actual, expected, self._call.is_harsh)
+            errors[x], replay.compared = relative_error(actual, expected), replay.compared + 1
+            if off is not None and not off.any():
+                return True
+            takes_floats = any(value.dtype.is_float for value in op.operands)
+            is_step = op.name in _STEP_FUNCTIONS or (takes_floats and is_exact_kind(expected))
+            size = max(expected.size, *(sizes.get(y, _size(y)) for y in op.operands), 0)
+            # Between shapes that differ, as a search gives them, it is the elements gained or lost.
+            flips = abs(actual.size - expected.size) if off is None else int(off.sum())
+            # Judged alone the step is right, so no margin exceeds its operand's error.
+            is_near = all(errors.get(y, 0) <= yardstick.tolerance * _ROUNDING for y in op.operands)
+            is_near_tie = is_step and is_near and are_few(flips, size)
+            _, difference = yardstick.describe(actual, expected, off)
+            replay.divergence = Divergence(op, location, converted, difference, is_near_tie)
+            return False
+
+        with suppress(Error):
+            source = self._source.fork(self._source.state)
+            replay.outputs = source.run(*self._call[:2], observe, note_draws)
+        return replay
+
+
+def _size(x: Value) -> int:
+    return math.prod(x.static_shape) if x.is_static else 0

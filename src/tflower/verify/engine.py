@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import copy
+import itertools
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
+
+import numpy as np
 
 from tflower.backends.tflite.builtins import quantization_of
 from tflower.backends.tflite.integers.schemes import as_real, as_stored
@@ -15,9 +20,18 @@ from tflower.ir.diagnostics import listed
 from tflower.ir.types import Array
 from tflower.ops.random.stateful import RANDOM_OPS
 from tflower.runtimes.runtime import Calls, Failure, Feed, Results, Runtime
-from tflower.verify.distance import describe_difference, is_informative, relative_error
+from tflower.verify.coverage import CoverageReport, SignatureCoverage
+from tflower.verify.distance import (
+    Yardstick,
+    are_few,
+    excepting_nan,
+    is_informative,
+    relative_error,
+)
 from tflower.verify.inputs.choosing import choose_inputs
-from tflower.verify.inputs.script import REAL_INPUTS, Needs
+from tflower.verify.inputs.script import REAL_INPUTS, Call, Coverage, Needs
+from tflower.verify.noise import Noise, explained
+from tflower.verify.rationing import affordable
 from tflower.verify.reference import Reference
 
 RANDOM = {*RANDOM_OPS, "tfl.multinomial", "tfl.random_standard_normal", "tfl.random_uniform"}
@@ -36,7 +50,7 @@ def real_results(runtime: Runtime, calls: Iterable[tuple[str, Feed]]) -> Iterato
 
 
 class Candidate:
-    """A model that has the reference's names. One that has others overrides both methods."""
+    """A model that has the reference's names. One that has others overrides the methods."""
 
     def __init__(self, runtime: Runtime, reference: Reference) -> None:
         self.runtime, self.reference = runtime, reference
@@ -46,15 +60,17 @@ class Candidate:
 
     def pairs(self, key: str, found: Feed, expected: Feed) -> dict[str, tuple[Array, Array]]:
         """By the reference's name for each output, in one form: what was found, and expected."""
-        pairs = {}
+        pairs, sides = {}, (self.runtime, self.reference)
         for name, array in expected.items():
-            own, other = (
-                named_outputs(x.functions[key])[name] for x in (self.runtime, self.reference)
-            )
+            own, other = (named_outputs(x.functions[key])[name] for x in sides)
             # Where only one side is quantized, the other gives the same stored integers.
             own, other = (x if quantization_of(x) else y for x, y in ((own, other), (other, own)))
             pairs[name] = as_real(found[name], own), as_real(array, other)
         return pairs
+
+    def noise(self, calls: Sequence[Call]) -> Noise | None:
+        """For a model that is another formula than the reference, and so rounds in other places."""
+        return None
 
 
 class Mismatch(NamedTuple):
@@ -66,26 +82,45 @@ class Mismatch(NamedTuple):
 
 @dataclass
 class Outcome:
+    trial: Trial
+    """With only the calls that this candidate was given."""
+    candidate: Candidate
     results: Results = field(default_factory=list)
+    failure: Failure | None = None
     errors: dict[tuple[str, str], float] = field(default_factory=dict)
     """By signature and output: the largest, in the calls in which it matched."""
     mismatches: list[Mismatch] = field(default_factory=list)
-    """In the order of the calls."""
-    failure: Failure | None = None
+    """An output's first, in the order of the calls. Its later calls are not judged."""
+    near_ties: list[str] = field(default_factory=list)
+    """The outputs in which rounding moved a few elements far."""
+    set_aside: list[Mismatch] = field(default_factory=list)
+    """Rounding decided much of the output in these calls, and it matched in others."""
+
+
+Excuse = Callable[[Outcome, Mismatch], Literal["near-tie", "rounding"] | None]
+"""A second opinion on a difference that nudging the source does not account for."""
 
 
 class Trial:
     """The calls that a reference was given, and its results, to hold candidates against."""
 
-    def __init__(self, reference: Reference, needs: Needs, tolerance: float) -> None:
-        start, self.reference, self.tolerance = time.perf_counter(), reference, tolerance
-        self.script = choose_inputs(reference, needs)
+    def __init__(
+        self, reference: Reference, needs: Needs, yardstick: Yardstick, is_lossy: bool = False
+    ) -> None:
+        """`is_lossy`: the candidate is quantized otherwise, so it is not meant for harsh inputs."""
+        start, self.reference, self.yardstick = time.perf_counter(), reference, yardstick
+        self.script, self._needs = choose_inputs(reference, needs), needs
         self.seconds = _RUNTIME_SECONDS + 50 * (time.perf_counter() - start)
-        if reference.own:
-            self._ask_its_own_runtime()
+        self.has_state = bool(needs.reset or not reference.session or reference.session.state)
+        if is_lossy and any(call.is_harsh for call in self.script.calls):
+            mild = [call for call in self.script.calls if not call.is_harsh]
+            self.script.calls, self.script.coverage = mild, {}
+        if reference.own or (is_lossy and self.has_state):
+            self._ask_its_runtime()
         self.random: dict[str, list[str]] = {}
         """By signature, the outputs that differ from run to run."""
-        if any(op.name in RANDOM for op in reference.module.walk()):
+        self.has_random_ops = any(op.name in RANDOM for op in reference.module.walk())
+        if self.has_random_ops:
             self._find_random_outputs()
         self.blind = {key: names for key in needs.inputs if (names := self._blind_outputs(key))}
         """By signature, the outputs that are never anything but NaN or empty."""
@@ -103,17 +138,18 @@ class Trial:
         random = {key: f"random ops decide {listed(names)}" for key, names in self.random.items()}
         return blind | random | self.script.obstacles
 
-    def _ask_its_own_runtime(self) -> None:
+    def _ask_its_runtime(self) -> None:
         """That may be stricter than the interpreter, so the feeds that it rejects are left out."""
         script = self.script
         while script.calls:
             try:
                 results = self.reference.run(self.calls, self.seconds)
             except Failure as failure:
-                key, feed, _, is_given, _ = script.calls[failure.call]
-                script.calls = [x for x in script.calls if x.feed is not feed]
-                if is_given or all(call.signature != key for call in script.calls):
-                    script.obstacles[key] = f"the source itself fails: {failure}; {REAL_INPUTS}"
+                failed = script.calls[failure.call]
+                script.calls = [x for x in script.calls if x.feed is not failed.feed]
+                if failed.is_given or all(x.signature != failed.signature for x in script.calls):
+                    why = f"the source itself fails: {failure}; {REAL_INPUTS}"
+                    script.obstacles[failed.signature] = why
             else:
                 pairs = zip(script.calls, results, strict=True)
                 script.calls = [call._replace(expected=found) for call, found in pairs]
@@ -135,18 +171,150 @@ class Trial:
         names = results[0] if results else ()
         return [name for name in names if not any(is_informative(x[name]) for x in results)]
 
-    def judge(self, candidate: Candidate, with_random: bool = False) -> Outcome:
+    def judge(self, candidates: Sequence[Candidate], excuse: Excuse | None = None) -> list[Outcome]:
+        """They run side by side. The list ends with the first that differs or fails."""
+        outcomes = []
+        pool = ThreadPoolExecutor(len(candidates))
         try:
-            outcome = Outcome(candidate.run(self.calls, self.seconds))
+            later = [pool.submit(self._run, candidate) for candidate in candidates[1:]]
+            for outcome in itertools.chain([self._run(candidates[0])], (x.result() for x in later)):
+                outcomes.append(outcome)
+                if not outcome.failure:
+                    _Judge(outcome, excuse).judge()
+                if outcome.failure or outcome.mismatches:
+                    break
+        finally:
+            pool.shutdown(wait=False)
+        return outcomes
+
+    def _run(self, candidate: Candidate) -> Outcome:
+        part, runtime, own = copy.copy(self), candidate.runtime, self.reference.own
+        calls = affordable(runtime, self.script.calls, self._needs.effort, self.has_state)
+        part.script = replace(self.script, calls=calls, obstacles={})
+        if own and type(runtime) is not type(own) and isinstance(runtime, type(own)):
+            # A source that two sets of kernels run differently is held against itself on each.
+            part.reference = self.reference.on(type(runtime)(own.module, own.file))
+            part._ask_its_runtime()
+        try:
+            return Outcome(part, candidate, candidate.run(part.calls, self.seconds))
         except Failure as failure:
-            return Outcome(failure=failure)
-        for index, (key, _, expected, *_) in enumerate(self.script.calls):
-            for name, pair in candidate.pairs(key, outcome.results[index], expected).items():
-                if name in self.random.get(key, ()) and not with_random:
+            return Outcome(part, candidate, failure=failure)
+
+    def coverage(self, outcomes: Sequence[Outcome]) -> CoverageReport:
+        return {
+            "reference": self.reference.runtime.name,
+            "kernels": {x.candidate.runtime.kernels: len(x.results) for x in outcomes if x.results},
+            "set_aside": max((len({y.call for y in x.set_aside}) for x in outcomes), default=0),
+            "signatures": {key: self._covered(key) for key in self._needs.inputs},
+        }
+
+    def _covered(self, key: str) -> SignatureCoverage:
+        calls = [call for call in self.script.calls if call.signature == key]
+        reached, unchanging = self.script.coverage.get(key, Coverage()), []
+        if len({id(call.feed) for call in calls}) > 1 and calls[0].feed:
+            unchanging = [
+                name
+                for name, first in calls[0].expected.items()
+                if not any(relative_error(call.expected[name], first) for call in calls[1:])
+            ]
+        return {
+            "calls": len(calls),
+            "sizes": {
+                name: list(map(list, sorted({call.feed[name].shape for call in calls})))
+                for name, x in self._needs.inputs[key].items()
+                if not x.is_static
+            },
+            "values": reached.values,
+            "branches": reached.branches,
+            "branches_taken": reached.branches_taken,
+            "not_reached": reached.not_reached,
+            "unchanging_outputs": unchanging,
+        }
+
+
+class _Judge:
+    """Fills in an outcome from its results."""
+
+    def __init__(self, outcome: Outcome, excuse: Excuse | None) -> None:
+        self._outcome, self._excuse, self._yardstick = outcome, excuse, outcome.trial.yardstick
+        self._calls, session = outcome.trial.script.calls, outcome.trial.reference.session
+        self._noises = (
+            (Noise(session, self._calls) if session else None),
+            outcome.candidate.noise(self._calls),
+        )
+        self._settled: set[tuple[str, str]] = set()
+
+    def judge(self) -> None:
+        outcome, wrong = self._outcome, set[tuple[str, str]]()
+        for index, (key, _, expected, *_) in enumerate(self._calls):
+            skipped = outcome.trial.random.get(key, ())
+            for name, pair in outcome.candidate.pairs(
+                key, outcome.results[index], expected
+            ).items():
+                if name in skipped or (key, name) in wrong:
                     continue
-                if (error := relative_error(*pair)) > self.tolerance:
-                    difference = describe_difference(*pair)
-                    outcome.mismatches.append(Mismatch(index, name, error, difference))
-                    error = 0
-                outcome.errors[key, name] = max(error, outcome.errors.get((key, name), 0))
-        return outcome
+                if mismatch := self._judge_output(index, name, *pair):
+                    outcome.mismatches.append(mismatch)
+                    wrong.add((key, name))
+                    if self._excuse:
+                        return  # It has taken a close look, and one fault is enough.
+        for mismatch in outcome.set_aside:
+            if (
+                place := (self._calls[mismatch.call].signature, mismatch.output)
+            ) not in self._settled | wrong:
+                outcome.mismatches.append(mismatch)
+                wrong.add(place)
+
+    def _judge_output(
+        self, index: int, name: str, found: Array, expected: Array
+    ) -> Mismatch | None:
+        outcome, call, yardstick = self._outcome, self._calls[index], self._yardstick
+        found = excepting_nan(found, expected) if call.is_harsh else found
+        place, off = (call.signature, name), yardstick.misfits(found, expected)
+        outcome.errors.setdefault(place, 0)
+        if off is None or off.any():
+            left = self._unexplained(index, name, found, expected, off)
+            is_explained = left is not None and not left.any()
+            mismatch = Mismatch(
+                index, name, *yardstick.describe(found, expected, off if is_explained else left)
+            )
+            far = yardstick.broad.misfits(found, expected)
+            is_few = far is not None and are_few(int(far.sum()), far.size)
+            if not is_explained:
+                if not (excuse := self._excuse and self._excuse(outcome, mismatch)):
+                    return mismatch
+                is_few = excuse == "near-tie"
+            if not is_few:
+                outcome.set_aside.append(mismatch)
+                return None
+            outcome.near_ties += [name] if far is None or far.any() else []
+            found = expected if far is None else np.where(far, expected, found)
+        outcome.errors[place] = max(outcome.errors[place], relative_error(found, expected))
+        if is_informative(expected):
+            self._settled.add(place)
+        return None
+
+    def _unexplained(
+        self, index: int, name: str, found: Array, expected: Array, off: Array | None
+    ) -> Array | None:
+        """What is left of `off`. None, there and here, stands for a wrong shape or type."""
+        outcome, call = self._outcome, self._calls[index]
+        own = outcome.results[index]
+
+        def picked(side: int, results: Feed) -> Array:
+            sides = (results, call.expected) if side else (own, results)
+            return outcome.candidate.pairs(call.signature, *sides)[name][1 - side]
+
+        for side, noise in enumerate(self._noises):
+            is_known = not side and not outcome.trial.reference.own
+            if not (noise and (results := call.expected if is_known else noise.plain(index))):
+                continue
+            plain, nudged = picked(side, results), list[Array]()
+            for array in (picked(side, x) for x in noise.results(index) if x):
+                if off is None and array.shape != plain.shape:
+                    return np.zeros(0, bool)  # A near-tie decides how many elements there are.
+                if off is not None and array.shape == plain.shape == off.shape:
+                    nudged.append(array)
+                    if not (off := off & ~explained(found, expected, plain, nudged)).any():
+                        return off
+        return off

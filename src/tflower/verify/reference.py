@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
@@ -62,6 +63,12 @@ class Reference:
             if "unresolved custom op" in str(failure):
                 raise CannotRun(str(failure)) from None
             raise
+
+    def on(self, runtime: Runtime | None) -> Reference:
+        """The same source on another runtime of its own, or with None, on the interpreter."""
+        other = copy.copy(self)
+        other.own, other.runtime = runtime, runtime or ReadBack(self.module)
+        return other
 
     def snapshot(self) -> State:
         return self.session.snapshot() if self.session else {}

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias, TypedDict
 
 from tflower.ir.diagnostics import Diagnostic
 from tflower.runtimes.numpy.session import State
-from tflower.runtimes.runtime import Calls, Feed
+from tflower.runtimes.runtime import Feed
+from tflower.verify.coverage import CoverageReport
+from tflower.verify.inputs.script import Call, Effort
 
 Status: TypeAlias = Literal["verified", "differs", "skipped"]
+Verify: TypeAlias = bool | Effort
+"""Whether to verify, or how hard."""
 
 
 class VerificationReport(TypedDict):
@@ -22,6 +27,7 @@ class VerificationReport(TypedDict):
     calls: int
     runtime: str
     node: str
+    coverage: CoverageReport | None
 
 
 class FailedCall(NamedTuple):
@@ -37,10 +43,14 @@ class Verdict:
     error: float | None = None
     reason: str = ""
     tolerance: float | None = None
-    calls: Calls = ()
+    calls: Sequence[Call] = ()
     runtime: str = ""
     fault: Diagnostic | None = None
     call: FailedCall | None = None
+    coverage: CoverageReport | None = None
+
+    def refuse(self, fault: Diagnostic, error: float = math.inf) -> None:
+        self.status, self.error, self.reason, self.fault = "differs", error, fault.message, fault
 
     def to_json(self) -> VerificationReport:
         return {
@@ -51,4 +61,5 @@ class Verdict:
             "calls": 0 if self.status == "skipped" else len(self.calls),
             "runtime": self.runtime,
             "node": self.fault.node if self.fault else "",
+            "coverage": self.coverage,
         }

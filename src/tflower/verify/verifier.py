@@ -2,28 +2,39 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
 
 from tflower.dialects.tf_saved_model import named_inputs
 from tflower.frontends.selection import Selection
-from tflower.interpreter.program import Observer
-from tflower.ir.diagnostics import Diagnostic, listed
-from tflower.ir.locations import UNKNOWN, Location, node_name, nodes
-from tflower.ir.types import Array
+from tflower.ir.diagnostics import Diagnostic, error, listed
+from tflower.ir.locations import UNKNOWN, Location, nodes
 from tflower.passes.simplify import signature_label
-from tflower.runtimes.runtime import Failure, Runtime
-from tflower.verify.distance import TOLERANCE, count_differing, default_tolerance, relative_error
+from tflower.runtimes.runtime import Calls, Failure, Runtime
+from tflower.verify.distance import TOLERANCE, Yardstick, computes_on_integers, default_tolerance
 from tflower.verify.divergence import Divergence, Survivors
 from tflower.verify.engine import Candidate, Mismatch, Outcome, Trial
 from tflower.verify.inputs.given import given_calls
 from tflower.verify.inputs.script import REAL_INPUTS, Effort, Needs
 from tflower.verify.inputs.values import Usages
 from tflower.verify.reference import Reference
-from tflower.verify.verdict import FailedCall, Verdict
+from tflower.verify.verdict import FailedCall, Verdict, Verify
+
+_GROWS = (
+    "no node is wrong alone, so rounding errors grow in this model: "
+    f"{REAL_INPUTS}, raise --tolerance, or accept it with --no-verify"
+)
+
+
+def effort_of(verify: Verify) -> Effort:
+    if isinstance(verify, str) and verify not in get_args(Effort):
+        raise error(
+            "bad-usage", f"'{verify}' is no way to verify", hint="say 'thorough', or nothing"
+        )
+    return "thorough" if verify == "thorough" else "default"
 
 
 @dataclass
@@ -38,125 +49,233 @@ class Verifier:
         first = runtimes[0]
         if obstacle := first.obstacle():
             return Verdict("skipped", reason=obstacle, runtime=first.name)
-        trial = self._trial(first, usages)
-        verdict = Verdict("verified", 0.0, "", trial.tolerance, trial.calls, first.name)
-        for runtime in (x for x in runtimes if trial.calls and not x.obstacle()):
-            _Hearing(trial, runtime, verdict).hold()
-            if verdict.fault:
-                return verdict
-        if obstacles := trial.obstacles():
-            is_one = len(first.functions.keys() - {first.reset}) == 1
-            reasons = (why if is_one else f"signature '{k}': {why}" for k, why in obstacles.items())
-            reason = "; ".join(reasons)
-            return replace(verdict, status="skipped", error=None, reason=reason, tolerance=None)
-        return verdict
+        runtimes = [first, *(x for x in runtimes[1:] if not x.obstacle())]
+        with ExitStack() as stack:
+            for runtime in runtimes:
+                stack.enter_context(runtime.warmed())
+            hearing = _Hearing(self._trial(first, usages), first)
+            return hearing.hold(runtimes)
 
     def _trial(self, runtime: Runtime, usages: Usages | None) -> Trial:
         inputs = {k: named_inputs(f) for k, f in runtime.functions.items() if k != runtime.reset}
         reference = Reference(self.model, list(inputs))
         # The same kernels round alike, however coarsely.
         is_alike = isinstance(runtime, type(reference.own))
-        tolerance = self.tolerance
-        if tolerance is None:
-            modules = () if is_alike else {reference.module, reference.runtime.module}
-            tolerance = max(map(default_tolerance, modules), default=TOLERANCE)
+        own = max(map(default_tolerance, {reference.module, reference.runtime.module}))
+        default = TOLERANCE if is_alike else own
+        tolerance = default if self.tolerance is None else self.tolerance
+        is_lossy = is_alike and tolerance > TOLERANCE < own
+        if not is_alike and reference.session and computes_on_integers(reference.runtime.module):
+            reference = reference.on(None)
         given = list(given_calls(self.given, inputs, self.model.constants))
         repeats = runtime.may_leak_state or is_alike
         needs = Needs(inputs, given, usages, runtime.reset, repeats, self.effort)
-        return Trial(reference, needs, tolerance)
+        return Trial(reference, needs, Yardstick.of(tolerance, own), is_lossy)
 
 
-@dataclass
+def arithmetic_fault(runtimes: Sequence[Runtime], calls: Calls) -> Diagnostic | None:
+    """Runs each signature's first call, and holds the integer ops against their simulation."""
+    from tflower.verify.arithmetic import first_wrong_op
+
+    for runtime in (runtime for runtime in runtimes if not runtime.obstacle()):
+        for key, feed in dict(reversed(calls)).items():
+            try:
+                wrong = key != runtime.reset and first_wrong_op(runtime, key, feed)
+            except Failure as failure:
+                return _fault(runtime, key, "runtime-failed", str(failure), failure.location)
+            if wrong:
+                op, difference = wrong
+                message = f"{op.name} does not compute what its scales say: it {difference}"
+                return _fault(runtime, key, "mismatch", message, op.location, op.name)
+    return None
+
+
+def _fault(
+    runtime: Runtime,
+    key: str,
+    code: str,
+    message: str,
+    location: Location = UNKNOWN,
+    op: str = "",
+    hint: str = "",
+) -> Diagnostic:
+    ours = f"this is a fault in tflower or {runtime.name}; --no-verify writes the file regardless"
+    return Diagnostic(
+        code,
+        message + (f", on {runtime.kernels}" if runtime.is_slow else ""),
+        hint=hint or ours,
+        op=op,
+        pass_name="verify",
+        signature=signature_label(runtime.functions.get(key, runtime.module)),
+        _location=location,
+    )
+
+
 class _Hearing:
-    """Of the file on one runtime. It adds what it finds to the verdict."""
-
-    trial: Trial
-    runtime: Runtime
-    verdict: Verdict
-
-    def hold(self) -> None:
-        outcome = self.trial.judge(Candidate(self.runtime, self.trial.reference))
-        if failure := outcome.failure:
-            self._fail("runtime-failed", str(failure), math.inf, failure.call, failure.location)
-            return
-        self.verdict.error = max([self.verdict.error or 0, *outcome.errors.values()])
-        for _, mismatches in itertools.groupby(outcome.mismatches, lambda x: x.call):
-            if not self.verdict.fault:
-                self._explain(max(mismatches, key=lambda x: x.error), outcome)
-
-    def _explain(self, worst: Mismatch, outcome: Outcome) -> None:
-        """Names the node at fault, unless a near-tie accounts for it."""
-        trial, tolerance, found = self.trial, self.trial.tolerance, outcome.results[worst.call]
-        key, feed, expected, *_ = trial.script.calls[worst.call]
-        message = f"output '{worst.output}' {worst.difference}"
-        message += f" (the tolerance is {tolerance:g})" if math.isfinite(worst.error) else ""
-        if not trial.reference.session:
-            self._fail("mismatch", message, worst.error, worst.call)
-            return
-        before, latest = trial.reference.after(trial.calls[: worst.call]), dict[str, Array]()
-
-        def run_source(observer: Observer) -> None:
-            latest.update(before.fork(before.state).run(key, feed, observer))
-
-        try:
-            tensors = Survivors(self.runtime, trial.calls[: worst.call + 1], trial.seconds)
-        except Failure:
-            self._fail("mismatch", message, worst.error, worst.call)
-            return
-        first = tensors.first_divergence(run_source, tolerance, isolate=False)
-        alone = tensors.first_divergence(run_source, tolerance, isolate=True)
-        names = [name for name in expected if name not in trial.random.get(key, ())]
-        follows = all(relative_error(found[name], latest[name]) <= tolerance for name in names)
-        is_wholly_wrong = any(
-            1 < expected[name].size == count_differing(found[name], expected[name], tolerance)
-            for name in names
+    def __init__(self, trial: Trial, runtime: Runtime) -> None:
+        self._trial, self._runtime = trial, runtime
+        self._is_alike = isinstance(runtime, type(trial.reference.own))
+        self._verdict = Verdict(
+            "verified", 0.0, "", trial.yardstick.tolerance, trial.script.calls, runtime.name
         )
-        if alone is None and first and first.is_near_tie and follows and not is_wholly_wrong:
-            self.verdict.reason = f"a near-tie at '{node_name(first.location)}' fell the other way"
-        elif culprit := alone or first:
-            grows = (
-                "no node is wrong alone, so rounding errors grow in this model: "
-                f"{REAL_INPUTS}, raise --tolerance, or accept it with --no-verify"
+        self._seen: tuple[Outcome, int, Survivors | None] | None = None
+
+    def hold(self, runtimes: Sequence[Runtime]) -> Verdict:
+        trial, verdict = self._trial, self._verdict
+        candidates = [Candidate(runtime, trial.reference) for runtime in runtimes]
+        outcomes = trial.judge(candidates, self._excuse) if trial.calls else []
+        verdict.coverage = trial.coverage(outcomes)
+        verdict.error = max(
+            (x for outcome in outcomes for x in outcome.errors.values()), default=0.0
+        )
+        if near_ties := dict.fromkeys(name for outcome in outcomes for name in outcome.near_ties):
+            verdict.reason = f"a near-tie at {listed(near_ties)} fell the other way"
+        obstacles = dict(trial.obstacles())
+        for outcome in outcomes:
+            if failure := outcome.failure:
+                self._fail(
+                    outcome,
+                    failure.call,
+                    "runtime-failed",
+                    str(failure),
+                    math.inf,
+                    failure.location,
+                )
+            elif outcome.mismatches:
+                self._blame(outcome, outcome.mismatches[0])
+        for key in trial.random:
+            if not verdict.fault:
+                obstacles[key] += self._with_pinned_draws(outcomes[0], key)
+        if not (verdict.fault or self._is_alike):
+            self._check_arithmetic(runtimes)
+        if obstacles and not verdict.fault:
+            is_one = len(self._runtime.functions.keys() - {self._runtime.reset}) == 1
+            reasons = (why if is_one else f"signature '{k}': {why}" for k, why in obstacles.items())
+            verdict.status, verdict.reason = "skipped", "; ".join(reasons)
+            verdict.error = verdict.tolerance = None
+        return verdict
+
+    def _check_arithmetic(self, runtimes: Sequence[Runtime]) -> None:
+        """Of the file, or else of a source that the interpreter has stood in for."""
+        calls = [call[:2] for call in self._trial.script.calls if not call.is_harsh]
+        model = self._trial.reference.model
+        if not computes_on_integers(self._runtime.module):
+            whole = (
+                None if model.constants or not model.source.tfl_module else model.source.reference()
             )
-            message, where = (
-                f"{_blame(culprit)}; {message}",
-                (culprit.location, culprit.source.name),
-            )
-            self._fail("mismatch", message, worst.error, worst.call, *where, "" if alone else grows)
-        else:
-            self._fail("mismatch", message, worst.error, worst.call)
+            runtimes = [whole] if whole and computes_on_integers(whole.module) else []
+            calls = [call for call in calls if whole and call[0] in whole.functions]
+        if runtimes and (fault := arithmetic_fault(runtimes, calls)):
+            self._verdict.refuse(fault)
+
+    def _survivors(self, outcome: Outcome, index: int) -> Survivors | None:
+        """None if the tensors inside cannot be seen, on either side."""
+        if not (self._seen and self._seen[0] is outcome and self._seen[1] == index):
+            found = None
+            with suppress(Failure):
+                if outcome.trial.reference.session and not self._is_alike:
+                    found = Survivors(outcome.candidate.runtime, outcome.trial, index)
+            self._seen = outcome, index, found
+        return self._seen[2]
+
+    def _excuse(
+        self, outcome: Outcome, mismatch: Mismatch
+    ) -> Literal["near-tie", "rounding"] | None:
+        """There is one only if every node is right, given the operands that the runtime had."""
+        trial, index, name = outcome.trial, mismatch.call, mismatch.output
+        if not (tensors := self._survivors(outcome, index)):
+            return None
+        call, yardstick = trial.script.calls[index], trial.yardstick
+        alone = tensors.replay(yardstick.broad, isolate=True)
+        if alone.divergence or not alone.outputs:
+            return None
+        if trial.has_random_ops and not alone.is_pinned:
+            return "rounding"
+        pair = outcome.candidate.pairs(call.signature, outcome.results[index], alone.outputs)[name]
+        if not yardstick.accepts(*pair, call.is_harsh):
+            return None
+        first = tensors.replay(yardstick.broad, isolate=False).divergence
+        found, expected = outcome.candidate.pairs(
+            call.signature, outcome.results[index], call.expected
+        )[name]
+        off = yardstick.broad.misfits(found, expected)
+        if first and first.is_near_tie and not (off is not None and 1 < off.size == off.sum()):
+            return "near-tie"
+        # If the interpreter sides with the file throughout, it is the import that is wrong.
+        is_imported_rightly = first or not trial.reference.own
+        if (
+            call.is_harsh
+            and is_imported_rightly
+            and not tensors.replay(yardstick, isolate=True).divergence
+        ):
+            return "rounding"
+        return None
+
+    def _blame(self, outcome: Outcome, mismatch: Mismatch) -> None:
+        """Names the node at fault: the first that is far off alone, else a little, else at all."""
+        index, name, error, difference = mismatch
+        yardstick, message = outcome.trial.yardstick, f"output '{name}' {difference}"
+        message += f" (the tolerance is {yardstick.tolerance:g})" if math.isfinite(error) else ""
+        grows = mismatch in outcome.set_aside
+        ways = [
+            (yardstick.broad, True),
+            *([] if grows else [(yardstick, True)]),
+            (yardstick.broad, False),
+        ]
+        tensors = self._survivors(outcome, index)
+        for measure, isolate in ways:
+            if tensors and (culprit := tensors.replay(measure, isolate).divergence):
+                where = culprit.location, culprit.source.name, "" if isolate else _GROWS
+                self._fail(
+                    outcome, index, "mismatch", f"{_worded(culprit)}; {message}", error, *where
+                )
+                return
+        self._fail(outcome, index, "mismatch", message, error, hint=_GROWS if grows else "")
+
+    def _with_pinned_draws(self, outcome: Outcome, key: str) -> str:
+        """Gives the source the converted model's draws, and says how far that went."""
+        trial = outcome.trial
+        index = next(i for i, call in enumerate(trial.calls) if call[0] == key)
+        if (index and trial.has_state) or not (tensors := self._survivors(outcome, index)):
+            return ""
+        replay = tensors.replay(trial.yardstick.broad, isolate=True)
+        if (culprit := replay.divergence) and not culprit.is_near_tie:
+            where = culprit.location, culprit.source.name
+            self._fail(outcome, index, "mismatch", _worded(culprit), math.inf, *where)
+        if culprit or not replay.compared:
+            return ""
+        extent = (
+            "with the draws pinned" if replay.is_pinned else "up to a draw that cannot be pinned"
+        )
+        return f" ({extent}, every node matches)"
 
     def _fail(
         self,
+        outcome: Outcome,
+        index: int,
         code: str,
         message: str,
         error: float,
-        index: int,
         location: Location = UNKNOWN,
         op: str = "",
         hint: str = "",
     ) -> None:
-        trial, runtime, verdict = self.trial, self.runtime, self.verdict
-        key, feed = trial.calls[index]
-        ours = (
-            f"this is a fault in tflower or {runtime.name}; --no-verify writes the file regardless"
+        trial, runtime = outcome.trial, outcome.candidate.runtime
+        call = trial.script.calls[index]
+        if call.is_harsh:
+            shapes = (
+                f"'{name}' of shape {list(x.shape)}" for name, x in list(call.feed.items())[:3]
+            )
+            message += f", in run {index + 1}, with unusual inputs: {', '.join(shapes)}"
+        self._verdict.refuse(
+            _fault(runtime, call.signature, code, message, location, op, hint), error
         )
-        verdict.status, verdict.error, verdict.reason = "differs", error, message
-        verdict.fault = Diagnostic(
-            code,
-            message,
-            hint=hint or ours,
-            op=op,
-            pass_name="verify",
-            signature=signature_label(runtime.functions.get(key, runtime.module)),
-            _location=location,
-        )
-        is_alike = isinstance(runtime, type(trial.reference.own))
-        if trial.reference.session and key != runtime.reset and not is_alike:
-            verdict.call = FailedCall(key, feed, trial.reference.after(trial.calls[:index]).state)
+        if trial.reference.session and call.signature != runtime.reset and not self._is_alike:
+            state = trial.reference.after(trial.calls[:index]).state
+            self._verdict.call = FailedCall(call.signature, call.feed, state)
 
 
-def _blame(divergence: Divergence) -> str:
+def _worded(divergence: Divergence) -> str:
     fused = [node.name for node in nodes(divergence.converted.location) if node.name]
     origin = f", made from {listed(dict.fromkeys(fused), 4)}" if len(set(fused)) > 1 else ""
     subject = divergence.converted.name + (origin and f"{origin},")

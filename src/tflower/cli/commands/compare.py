@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from tflower.cli import options, output
+
+if TYPE_CHECKING:
+    from tflower.verify.inputs.script import Effort
 
 _EXAMPLES = """\b
 Examples:
@@ -33,9 +36,10 @@ _DIFFERS = 3
     metavar="E",
     help="The largest relative error allowed.  [default: 0.001, or more if either is quantized]",
 )
+@options.verify_option
 def compare(
     path: str, other: str, tags: str, feeds: tuple[str, ...], tolerance: float | None,
-    as_json: bool, **selection: Any,
+    effort: Effort, as_json: bool, **selection: Any,
 ) -> None:  # fmt: skip
     """Compare OTHER with MODEL, and find where they first differ.
 
@@ -49,7 +53,9 @@ def compare(
     with output.reporting_failure(as_json):
         models = load_both([path, other], tags=tags.replace(",", " ").split(), **selection)
         given = [feed for name in feeds for feed in read_given(name)]
-        result = compare_models(*map(Model, models), feeds=given or None, tolerance=tolerance)
+        result = compare_models(
+            *map(Model, models), feeds=given or None, tolerance=tolerance, verify=effort
+        )
     output.show_diagnostics(result.diagnostics)
     if as_json:
         output.show_json(result.report, result.diagnostics, ok=result.matches)
@@ -66,6 +72,7 @@ def _lines(report: Mapping[str, Any]) -> Iterator[str]:
         runs = f"{output.counted(signature['calls'], 'run')} on {signature['feeds']} inputs"
         yield f"signature {_both(signature)}: {runs}, tolerance {signature['tolerance']:g}"
         yield from _table(signature)
+        yield from (f"  {line}" for line in output.coverage_lines(signature["coverage"]))
         if signature["failure"]:
             yield f"  {signature['failure']}"
         if signature["first_divergence"]:

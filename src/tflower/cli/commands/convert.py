@@ -15,6 +15,7 @@ from tflower.cli.targets import TARGETS, target_for
 
 if TYPE_CHECKING:
     from tflower.conversion.request import PassState, Target
+    from tflower.verify.inputs.script import Effort
 
 _EXAMPLES = """\b
 Examples:
@@ -30,6 +31,7 @@ _SETTINGS = {str(option.name): option for target in TARGETS.values() for option 
     "--to", type=click.Choice(list(TARGETS)), help="The format. By default, OUT's extension."
 )
 @options.model_options
+@options.verify_option
 @click.option("--no-verify", is_flag=True, help="Skips the comparison with the source.")
 @click.option(
     "--verify-inputs", metavar="NPZ_OR_DIR", help="Verifies on these inputs, not generated ones."
@@ -53,10 +55,12 @@ _SETTINGS = {str(option.name): option for target in TARGETS.values() for option 
 def convert(
     out: str, to: Target | None, no_verify: bool, verify_inputs: str | None,
     tolerance: float | None, reproducer: str | None, pass_states: dict[str, PassState],
-    timing: bool, dump_ir: str | None, as_json: bool, **given: Any,
+    timing: bool, dump_ir: str | None, effort: Effort, as_json: bool, **given: Any,
 ) -> None:  # fmt: skip
     """Convert MODEL, and check that the result matches."""
     to = to or target_for(out)
+    if no_verify and effort == "thorough":
+        raise click.UsageError("--verify contradicts --no-verify")
     if no_verify and verify_inputs:
         raise click.UsageError("--verify-inputs contradicts --no-verify")
     if no_verify and reproducer:
@@ -70,7 +74,7 @@ def convert(
             options.load(**selection),
             to,
             output=out,
-            verify=not no_verify,
+            verify=not no_verify and effort,
             verify_inputs=verify_inputs,
             tolerance=tolerance,
             pass_states=pass_states,
@@ -87,7 +91,7 @@ def convert(
         return
     first, *rest = TARGETS[to].summary(report)
     output.show(f"wrote {out}: {output.size_text(report['size'])}, {first}")
-    for line in (output.verification_line(report["verification"]), *rest):
+    for line in (*output.verification_lines(report["verification"]), *rest):
         output.show(line)
 
 

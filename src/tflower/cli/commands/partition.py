@@ -13,6 +13,7 @@ from tflower.cli import options, output
 
 if TYPE_CHECKING:
     from tflower.conversion.reports import PartReport, Report
+    from tflower.verify.inputs.script import Effort
 
 _EXAMPLES = """\b
 Examples:
@@ -36,17 +37,20 @@ _MOST_PARTS, _MOST_REASONS = 40, 4
 )
 @click.option("--approximate", is_flag=True, help="Lets a device run quantized ops in float.")
 @options.model_options
+@options.verify_option
 @click.option("--no-verify", is_flag=True, help="Skips the comparison with MODEL.")
 @click.option("--verify-inputs", metavar="NPZ_OR_DIR", help="Inputs on which to compare.")
 @click.option("--tolerance", type=float, metavar="E", help="The largest relative error allowed.")
 def partition(
     out: str, devices: str, describe: str | None, keep_on_cpu: tuple[str, ...], approximate: bool,
     no_verify: bool, verify_inputs: str | None, tolerance: float | None, as_json: bool,
-    **selection: Any,
+    effort: Effort, **selection: Any,
 ) -> None:  # fmt: skip
     """Choose a device for each op of a .tflite MODEL."""
     from tflower.api import partitioning
 
+    if no_verify and effort == "thorough":
+        raise click.UsageError("--verify contradicts --no-verify")
     if no_verify and verify_inputs:
         raise click.UsageError("--verify-inputs contradicts --no-verify")
     with output.reporting_failure(as_json):
@@ -57,7 +61,7 @@ def partition(
             keep_on_cpu=keep_on_cpu,
             approximate=approximate,
             output=out,
-            verify=not no_verify,
+            verify=not no_verify and effort,
             verify_inputs=verify_inputs,
             tolerance=tolerance,
         )
@@ -82,7 +86,7 @@ def _lines(out: str, report: Report) -> Iterator[str]:
         f" on the CPU alone {cost['on_cpu']:,.0f}"
     )
     yield f"wrote {out}: {output.size_text(report['size'])}, and {report['metadata']} beside it"
-    yield output.verification_line(report["verification"])
+    yield from output.verification_lines(report["verification"])
 
 
 def _part_lines(number: int, part: PartReport) -> Iterator[str]:

@@ -3,6 +3,7 @@
 It imports nothing from tflower, so that it starts quickly, wherever the package is.
 """
 
+import contextlib
 import faulthandler
 import os
 import pickle
@@ -10,6 +11,8 @@ import sys
 from typing import Any
 
 import numpy as np
+
+_SECONDS_TO_LOAD = 600
 
 
 def _by_name(tensors: list[Any], side: str) -> dict[str, Any]:
@@ -58,14 +61,29 @@ def _call(interpreter: Any, signature: str, feed: dict[str, Any]) -> Any:
     }
 
 
-def _answer(loaded: dict[str, Any], file: str, signature: str | None, feed: dict[str, Any]) -> Any:
-    from ai_edge_litert.interpreter import Interpreter
+def _load(file: str) -> Any:
+    from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
+    kernels = "BUILTIN_WITHOUT_DEFAULT_DELEGATES" if sys.argv[1] == "plain" else "AUTO"
+    return Interpreter(file, experimental_op_resolver_type=OpResolverType[kernels])
+
+
+def _load_ahead(loaded: dict[str, Any], file: str) -> None:
+    """XNNPACK packs the weights when tensors are allocated, which needs the inputs' sizes."""
+    with contextlib.suppress(Exception):  # The first call meets the same fault, and reports it.
+        interpreter = _load(file)
+        is_static = all(-1 not in x["shape_signature"] for x in interpreter.get_input_details())
+        if is_static and len(interpreter.get_signature_list()) < 2:
+            interpreter.allocate_tensors()
+        loaded[file] = interpreter
+
+
+def _answer(loaded: dict[str, Any], file: str, signature: str | None, feed: dict[str, Any]) -> Any:
     if signature is None:
         loaded.pop(file, None)
         return {}
     if file not in loaded:
-        loaded[file] = Interpreter(file)
+        loaded[file] = _load(file)
     return _call(loaded[file], signature, feed)
 
 
@@ -75,6 +93,9 @@ def main() -> None:
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     loaded: dict[str, Any] = {}
+    faulthandler.dump_traceback_later(_SECONDS_TO_LOAD, exit=True)
+    _load_ahead(loaded, sys.argv[2])
+    faulthandler.cancel_dump_traceback_later()
     while requests.peek(1):
         *request, seconds = pickle.load(requests)
         faulthandler.dump_traceback_later(seconds, exit=True)

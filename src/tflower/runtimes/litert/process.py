@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -27,11 +28,19 @@ def is_installed() -> bool:
 class Process:
     """It keeps each file loaded, so that calls can be streamed to it."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_plain: bool = False, first: Path | None = None) -> None:
+        """`is_plain` leaves XNNPACK out. It starts to load the file `first` at once."""
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        self._turn = threading.Lock()
         # -P keeps this package's own folder off the child's module path.
         self._child = subprocess.Popen(
-            [sys.executable, "-P", str(CHILD)],
+            [
+                sys.executable,
+                "-P",
+                str(CHILD),
+                "plain" if is_plain else "xnnpack",
+                str(first or ""),
+            ],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
@@ -39,8 +48,9 @@ class Process:
 
     def close(self) -> None:
         self._child.kill()
-        self._child.communicate()
-        self._log.close()
+        with self._turn:
+            self._child.communicate()
+            self._log.close()
 
     @contextmanager
     def holding(self, file: Path) -> Iterator[None]:
@@ -57,7 +67,15 @@ class Process:
     def call(
         self, file: Path, signature: str | None, feed: Feed, seconds: float = SECONDS_PER_CALL
     ) -> dict[str, Array]:
-        """With no signature, it unloads the file."""
+        """With no signature, it unloads the file. Another thread may close it meanwhile."""
+        with self._turn:
+            if self._log.closed:
+                raise Failure("LiteRT was stopped")
+            return self._call(file, signature, feed, seconds)
+
+    def _call(
+        self, file: Path, signature: str | None, feed: Feed, seconds: float
+    ) -> dict[str, Array]:
         assert self._child.stdin is not None and self._child.stdout is not None
         deadline = time.monotonic() + seconds
         try:

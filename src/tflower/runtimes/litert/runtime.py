@@ -23,6 +23,8 @@ from tflower.runtimes.runtime import SECONDS_PER_CALL, Failure, Feed, Run, Runti
 
 class LiteRT(Runtime):
     name = "LiteRT"
+    kernels = "XNNPACK"
+    _is_plain = False
 
     def __init__(
         self, module: Op, file: Path | None = None, child: process.Process | None = None
@@ -49,6 +51,15 @@ class LiteRT(Runtime):
         return type(self)(module, None, self._child)
 
     @contextmanager
+    def warmed(self) -> Iterator[None]:
+        before, self._child = self._child, process.Process(self._is_plain, self.file)
+        try:
+            yield
+        finally:
+            self._child.close()
+            self._child = before
+
+    @contextmanager
     def start(self, seconds: float = SECONDS_PER_CALL) -> Iterator[Run]:
         def run(key: str, feed: Feed) -> dict[str, Array]:
             function = self.functions[key]
@@ -65,10 +76,17 @@ class LiteRT(Runtime):
 
         with ExitStack() as stack:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="tflower-"))
-            child = self._child or stack.enter_context(closing(process.Process()))
+            child = self._child or stack.enter_context(closing(process.Process(self._is_plain)))
             file = self.file or Path(folder, "model.tflite")
             if not self.file:
                 with file.open("wb") as stream:
                     writer.write(self.module, stream)
             stack.enter_context(child.holding(file))
             yield run
+
+
+class PlainLiteRT(LiteRT):
+    """Without XNNPACK, as on a device that lacks it, or for the ops that a delegate leaves."""
+
+    kernels = "the plain kernels"
+    is_slow = _is_plain = True

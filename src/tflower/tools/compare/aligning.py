@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,10 +15,12 @@ from tflower.ir import types
 from tflower.ir.core import Value
 from tflower.ir.diagnostics import error, listed
 from tflower.ir.types import Array, ScalarType, TensorType
-from tflower.runtimes.runtime import Calls, Feed, Results
+from tflower.runtimes.runtime import Calls, Feed, Results, Runtime
 from tflower.tools.compare.matching import Match, alike, matched
 from tflower.tools.compare.sides import Side
 from tflower.verify.engine import Candidate
+from tflower.verify.inputs.script import Call
+from tflower.verify.noise import Noise
 
 
 def _are_real(*values: Value) -> bool:
@@ -27,8 +29,10 @@ def _are_real(*values: Value) -> bool:
 
 
 class Aligned(Candidate):
-    def __init__(self, a: Side, b: Side) -> None:
-        super().__init__(b.reference.runtime, a.reference)
+    def __init__(self, a: Side, b: Side, runtime: Runtime | None = None) -> None:
+        """`runtime` is another than B's usual one."""
+        self._other = b.reference.on(runtime) if runtime else b.reference
+        super().__init__(self._other.runtime, a.reference)
         self._a, self._b = a, b
         self.inputs = matched(*({k: x.tensor_type for k, x in s.inputs.items()} for s in (a, b)))
         self.outputs: list[Match] = []
@@ -62,7 +66,14 @@ class Aligned(Candidate):
         return found
 
     def run(self, calls: Calls, seconds: float) -> Results:
-        return self._b.reference.run([(self._b.key, self.for_b(x)) for _, x in calls], seconds)
+        return self._other.run([(self._b.key, self.for_b(x)) for _, x in calls], seconds)
+
+    def noise(self, calls: Sequence[Call]) -> Noise | None:
+        if not (session := self._other.session):
+            return None
+        return Noise(
+            session, [x._replace(signature=self._b.key, feed=self.for_b(x.feed)) for x in calls]
+        )
 
     def pairs(self, key: str, found: Feed, expected: Feed) -> dict[str, tuple[Array, Array]]:
         shapes = ({name: _type_of(x) for name, x in side.items()} for side in (expected, found))

@@ -11,7 +11,9 @@ from tflower.frontends.selection import Selection
 from tflower.ir.collector import collector_paused
 from tflower.ir.diagnostics import Diagnostic, Error, error, listed
 from tflower.ir.pass_manager import PassManager
+from tflower.runtimes.litert.runtime import LiteRT
 from tflower.runtimes.numpy.runtime import ReadBack
+from tflower.runtimes.registry import runtimes_for
 from tflower.runtimes.runtime import Failure, Feed
 from tflower.tools.compare.aligning import Aligned
 from tflower.tools.compare.layers import first_divergence
@@ -24,6 +26,7 @@ from tflower.tools.compare.report import (
     SignatureReport,
 )
 from tflower.tools.compare.sides import Side, sides_of
+from tflower.verify.distance import Yardstick
 from tflower.verify.engine import RANDOM, Outcome, Trial
 from tflower.verify.inputs.budget import Budget
 from tflower.verify.inputs.script import REAL_INPUTS, Effort, Needs
@@ -100,7 +103,9 @@ class _Pair:
         trial = self._trial(effort)
         if isinstance(runtime := self.aligned.runtime, ReadBack) and not self.given:
             runtime.new_guard = lambda: Budget(runtime.module)
-        outcome = trial.judge(self.aligned, with_random=True)
+        trial.random = {}  # There is no telling which draw is which, so they are compared.
+        outcomes = trial.judge([self.aligned, *self._on_other_runtimes()])
+        outcome = outcomes[-1] if outcomes[-1].failure or outcomes[-1].mismatches else outcomes[0]
         cause = outcome.failure and outcome.failure.__cause__
         if isinstance(cause, Error) and cause.diagnostics[0].code != "run-failed":
             raise cause
@@ -116,8 +121,15 @@ class _Pair:
             "failure": f"B rejects inputs that A takes: {outcome.failure}"
             if outcome.failure
             else None,
-            "first_divergence": self._divergence(trial, outcome) if outcome.mismatches else None,
+            "first_divergence": self._divergence(outcome) if outcome.mismatches else None,
+            "coverage": trial.coverage(outcomes),
         }
+
+    def _on_other_runtimes(self) -> list[Aligned]:
+        if not isinstance(own := self.b.reference.own, LiteRT):
+            return []
+        _, *others = runtimes_for("tflite", own.module, own.file)
+        return [Aligned(self.a, self.b, x) for x in others if not x.obstacle()]
 
     def _trial(self, effort: Effort) -> Trial:
         key, common = self.a.key, self.aligned.common
@@ -126,8 +138,9 @@ class _Pair:
             raise error("unknown-shape", message, hint=f"say --input {name}=SHAPE, or use --feed")
         given = [(key, feed) for feed in self.given]
         needs = Needs({key: common}, given, repeats=not given, effort=effort)
+        yardstick = Yardstick.of(self._tolerance, max(self.a.tolerance, self.b.tolerance))
         self.a.reference.restore({})
-        trial = Trial(self.a.reference, needs, self._tolerance)
+        trial = Trial(self.a.reference, needs, yardstick, self.a.tolerance != self.b.tolerance)
         if why := trial.script.obstacles.get(key, "").removesuffix(f"; {REAL_INPUTS}"):
             hint = "" if given else "give real inputs with --feed"
             raise error("run-failed", f"A does not run: {why}", hint=hint)
@@ -174,9 +187,9 @@ class _Pair:
                 "names did not tell which tensor is which, so only their order may differ",
             )
 
-    def _divergence(self, trial: Trial, outcome: Outcome) -> DivergenceReport | None:
+    def _divergence(self, outcome: Outcome) -> DivergenceReport | None:
         call, name, *_ = min(outcome.mismatches)
-        feeds = [feed for _, feed in trial.calls[: call + 1]]
+        feeds = [feed for _, feed in outcome.trial.calls[: call + 1]]
         other = next(match.b for match in self.aligned.outputs if match.a == name)
         try:
             a, b = (

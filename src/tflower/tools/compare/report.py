@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Literal, TypeAlias, TypedDict
 
+from tflower.verify.coverage import CoverageReport
+
 Status: TypeAlias = Literal["matches", "differs"]
 
 
@@ -47,6 +49,7 @@ class SignatureReport(TypedDict):
     outputs: list[OutputReport]
     failure: str | None
     first_divergence: DivergenceReport | None
+    coverage: CoverageReport
 
 
 class ModelReport(TypedDict):
