@@ -28,9 +28,11 @@ from tflower.dialects.tf_executor_checks import (
 )
 from tflower.dialects.tf_saved_model import HANDLE_OF
 from tflower.ir import types
-from tflower.ir.core import Block, Op, Region, Value, captured_values, reachable
+from tflower.ir.core import Block, Op, Region, Value, captured_values, erased_types, reachable
 from tflower.ir.definitions import Dialect, OpInfo, register
 from tflower.ir.literals import quote
+from tflower.ir.locations import UNKNOWN, Location
+from tflower.ir.rewrite import enclose
 from tflower.ir.text.parser import OpState, Parser, Use
 from tflower.ir.text.printer import Printer
 from tflower.ir.types import TensorType, Type
@@ -60,20 +62,57 @@ def inputs_of(node: Op) -> list[Value]:
     return [*captured_values(node), *node.operands] if node.regions else node.operands
 
 
+def feeders(op: Op) -> list[Op]:
+    """The ops of its own block whose results it takes."""
+    return [x.op for x in inputs_of(op) if x.op and x.op.block is op.block]
+
+
+def controls_of(node: Op) -> list[Value]:
+    return [value for value in node.operands if value.type is CONTROL]
+
+
+def add_controls(node: Op, controls: Iterable[Value]) -> None:
+    present = set(node.operands)
+    node.set_operands([*node.operands, *(x for x in dict.fromkeys(controls) if x not in present)])
+
+
+def wrapped(node: Op) -> Op:
+    """The op in a one-op island, or the node itself."""
+    return node.body.first or node if node.name == ISLAND else node
+
+
+def source_of(value: Value) -> Value:
+    """What an island's or a graph's result stands for."""
+    while holder := value.producer(GRAPH, ISLAND):
+        value = holder.body.terminator.operands[value.index]
+    return value
+
+
 def wrap_in_island(op: Op, controls: Sequence[Value] = ()) -> Op:
-    body = Block()
-    body.insert(op)
-    body.insert(Op(YIELD, op.results, location=op.location))
+    """A detached island, which takes the op out of any block."""
     result_types = [*(result.type for result in op.results), CONTROL]
-    return Op(ISLAND, controls, result_types, None, [Region(body)], op.location)
+    island = Op(ISLAND, controls, result_types, None, [Region(Block())], op.location)
+    return enclose(op, island, YIELD)
+
+
+def new_graph(nodes: Block, fetched: Sequence[Value], location: Location = UNKNOWN) -> Op:
+    """Ends `nodes` with a fetch and wraps them."""
+    nodes.insert(Op(FETCH, fetched, location=location))
+    return Op(GRAPH, (), erased_types(data(fetched)), None, [Region(nodes)], location)
+
+
+def body_graph(function: Op) -> Op:
+    """Of a function that is known to be one graph."""
+    graph = function.body.terminator.previous
+    assert graph is not None
+    return graph
 
 
 def needed_nodes(graph: Op, kept: Iterable[Op]) -> set[Op]:
     """Those that lead to the fetch, or to a node that is `kept`."""
 
     def feeding(node: Op) -> list[Op]:
-        sinks = node.results[1].users if node.name == SOURCE else []
-        return [x.op for x in inputs_of(node) if x.op and x.op.block is graph.body] + sinks
+        return feeders(node) + (node.results[1].users if node.name == SOURCE else [])
 
     return set(reachable([graph.body.terminator, *kept], feeding))
 
@@ -100,7 +139,7 @@ def _parse_graph(parser: Parser, state: OpState) -> None:
     fetch = ensure_terminator(parser, state, region, FETCH)
     if fetch.name != FETCH:
         raise parser.custom_error(state, f"expects a {FETCH} terminator")
-    state.types = [value.type.erased for value in data(fetch.operands)]
+    state.types = erased_types(data(fetch.operands))
     state.attrs = parser.optional_dictionary()
 
 
@@ -136,9 +175,7 @@ def _parse_types(parser: Parser, state: OpState, uses: Sequence[Use], short: _Sh
 
 def _types_text(printer: Printer, op: Op, short: _ShortForm, elided: Sequence[str] = ()) -> str:
     shown = op.results[0].type.erased
-    actual = tuple(
-        [value.type.erased for value in data(side)] for side in (op.operands, op.results)
-    )
+    actual = erased_types(data(op.operands)), erased_types(data(op.results))
     if op.name == MERGE and not op.results[1].uses:
         # TensorFlow leaves out the index's type even where that loses something.
         actual[1][1] = _INDEX
@@ -183,7 +220,7 @@ def _print_switch_n(printer: Printer, op: Op) -> None:
     count, controls = len(op.results) - 1, op.operands[2:]
     printer.write(f" {printer.values(op.operands[:2])} of {count}")
     printer.write(f" ({printer.values(controls)})" if controls else "")
-    operands = [value.type.erased for value in op.operands[:2]]
+    operands = erased_types(op.operands[:2])
     printer.write(_types_text(printer, op, lambda type: (operands, [type] * count), ["num_outs"]))
 
 
@@ -243,72 +280,54 @@ def _print_trigger(printer: Printer, op: Op) -> None:
 
 _ENTER_ATTRS = ("frame_name", "is_constant", "parallel_iterations")
 _OUTPUT = named("output", "control")
+_terminator = partial(OpInfo, terminator=True, parse=_parse_terminator, print=_print_terminator)
+_node = partial(OpInfo, parent=GRAPH)
 _OPS = {
     "graph": OpInfo(transparent=True, parse=_parse_graph, print=print_region, verify=checks.graph),
-    "fetch": OpInfo(
-        terminator=True, parent=GRAPH, parse=_parse_terminator, print=_print_terminator
-    ),
-    "island": OpInfo(
+    "fetch": _terminator(parent=GRAPH),
+    "island": _node(
         transparent=True,
-        parent=GRAPH,
         result_names=named("outputs", "control"),
         parse=partial(parse_holder, "wraps", YIELD, CONTROL),
         print=partial(print_holder, "wraps"),
         verify=checks.island,
     ),
-    "yield": OpInfo(
-        terminator=True, parent=ISLAND, parse=_parse_terminator, print=_print_terminator
-    ),
-    "Switch": OpInfo(
-        parent=GRAPH,
+    "yield": _terminator(parent=ISLAND),
+    "Switch": _node(
         result_names=named("falseOutput", "trueOutput", "control"),
         verify=checks.switch,
         **_plain_syntax(lambda type: ([type, _PREDICATE], [type, type])),
     ),
-    "_SwitchN": OpInfo(
-        parent=GRAPH,
+    "_SwitchN": _node(
         inherent=["num_outs"],
         result_names=named("outputs", "control"),
         parse=_parse_switch_n,
         print=_print_switch_n,
         verify=checks.switch_n,
     ),
-    "Merge": OpInfo(
-        parent=GRAPH,
+    "Merge": _node(
         result_names=named("output", "value_index", "control"),
         verify=checks.merge,
         **_plain_syntax(lambda type: ([type, type], [type, _INDEX])),
     ),
-    "Enter": OpInfo(
-        parent=GRAPH,
+    "Enter": _node(
         inherent=_ENTER_ATTRS,
         result_names=_OUTPUT,
         parse=_parse_enter,
         print=_print_enter,
         verify=checks.enter,
     ),
-    "Exit": OpInfo(
-        parent=GRAPH,
-        result_names=_OUTPUT,
-        verify=checks.forwards,
-        parse=_parse_exit,
-        print=_print_exit,
+    "Exit": _node(
+        result_names=_OUTPUT, parse=_parse_exit, print=_print_exit, verify=checks.forwards
     ),
-    "LoopCond": OpInfo(
-        parent=GRAPH, result_names=_OUTPUT, verify=checks.loop_cond, **_plain_syntax(_forwards)
-    ),
-    "NextIteration.Source": OpInfo(
-        parent=GRAPH,
+    "LoopCond": _node(result_names=_OUTPUT, verify=checks.loop_cond, **_plain_syntax(_forwards)),
+    "NextIteration.Source": _node(
         result_names=named("output", "token", "control"),
         verify=checks.source,
         **_plain_syntax(lambda type: ([], [type, TOKEN])),
     ),
-    "NextIteration.Sink": OpInfo(
-        parent=GRAPH, parse=_parse_sink, print=_print_sink, verify=checks.sink
-    ),
-    "ControlTrigger": OpInfo(
-        parent=GRAPH, parse=_parse_trigger, print=_print_trigger, verify=checks.trigger
-    ),
+    "NextIteration.Sink": _node(parse=_parse_sink, print=_print_sink, verify=checks.sink),
+    "ControlTrigger": _node(parse=_parse_trigger, print=_print_trigger, verify=checks.trigger),
 }
 
 register(Dialect("tf_executor", _OPS.get, types={"control", "token"}))

@@ -178,6 +178,11 @@ class Op:
         return self.regions[0].blocks[0]
 
     @property
+    def blocks(self) -> list[Block]:
+        """Those of all its regions. A conditional or a loop has one in each."""
+        return [block for region in self.regions for block in region.blocks]
+
+    @property
     def parent(self) -> Op | None:
         return self.block.parent if self.block else None
 
@@ -348,6 +353,10 @@ class Region:
                 copy = new.insert(op.clone(mapping))
                 copy.successors = [copies[block] for block in op.successors]
         return Region(*copies.values())
+
+
+def erased_types(values: Iterable[Value]) -> list[Type]:
+    return [value.type.erased for value in values]
 
 
 def is_removable(op: Op) -> bool:

@@ -71,6 +71,15 @@ def replace_op(
     return new
 
 
+def enclose(op: Op, holder: Op, end: str) -> Op:
+    """Moves an op into the empty body of `holder`, whose results take over its uses."""
+    for inner, outer in zip(op.results, holder.results, strict=False):
+        inner.replace_uses(outer)
+    holder.body.insert(op.detach())
+    holder.body.insert(Op(end, op.results, location=op.location))
+    return holder
+
+
 @dataclass(slots=True)
 class Skip:
     """A rule's answer when it does not apply. Errors quote the reason."""

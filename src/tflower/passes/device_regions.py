@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from tflower.analysis.nesting import holder_in, outermost
 from tflower.analysis.side_effects import SideEffects
 from tflower.dialects.tf_device import CLUSTER, DEVICE_RETURN
-from tflower.dialects.tf_executor import inputs_of
+from tflower.dialects.tf_executor import feeders
 from tflower.ir.attributes import Attributes
 from tflower.ir.core import Block, Op, Region
 from tflower.ir.diagnostics import Error
@@ -42,10 +42,7 @@ def dependences(block: Block, effects: SideEffects) -> dict[Op, list[Op]]:
     """For each op but the terminator, in order, ops of the block that must stay before it."""
     ops = list(block)[:-1]
     ordered = effects.predecessors(ops)
-    return {
-        op: [x.op for x in inputs_of(op) if x.op and x.op.block is block] + ordered.get(op, [])
-        for op in ops
-    }
+    return {op: feeders(op) + ordered.get(op, []) for op in ops}
 
 
 def move_before(ops: Iterable[Op], anchor: Op) -> None:

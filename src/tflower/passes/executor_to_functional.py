@@ -5,6 +5,7 @@ from __future__ import annotations
 from tflower.analysis.nesting import ops_named
 from tflower.dialects.tf_executor import GRAPH, ISLAND, data, has_dataflow_control
 from tflower.ir.core import Op
+from tflower.passes.device_regions import move_before
 from tflower.passes.functionalize import functionalize
 
 
@@ -27,10 +28,7 @@ def dissolve(graph: Op) -> None:
 
 def move_ops_out(island: Op, before: Op) -> None:
     """Whatever used the island's data now uses those ops' results."""
-    assert before.block is not None
-    end = island.body.terminator
+    *ops, end = island.body
     for result, value in zip(island.results, end.operands, strict=False):
         result.replace_uses(value)
-    for op in island.body:
-        if op is not end:
-            before.block.insert(op.detach(), before)
+    move_before(ops, before)

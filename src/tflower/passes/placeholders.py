@@ -8,7 +8,7 @@ are kept. But an author who only ever converts a model may write a body that ret
 from __future__ import annotations
 
 from tflower.dialects.op_defs import op_def
-from tflower.dialects.tf_executor import CONTROL
+from tflower.dialects.tf_executor import CONTROL, source_of
 from tflower.ir import types
 from tflower.ir.attributes import Attributes, FuncAttr, SymbolRef
 from tflower.ir.core import Op, Value
@@ -33,7 +33,7 @@ _PASS_ON = ("tf.Identity", "tf.StopGradient", "tf_executor.")
 def replace_placeholders(module: Op) -> None:
     for function in functions(module):
         name, options = _implemented(function)
-        if not (name and function.regions[0].blocks):
+        if not name:
             continue
         is_fusable = options.get(_FUSABLE) is True
         is_known = name in _KNOWN_NAMES or name.startswith(_KNOWN_PREFIXES)
@@ -95,16 +95,11 @@ def _is_placeholder(function: Op, needs_all: bool) -> bool:
 
 def _sources(op: Op) -> list[Value]:
     """The values whose elements may reach the op's results."""
-    if op.name in _READ_ONLY_SHAPES or (op.name == "tf.Mul" and any(map(_is_zero, op.operands))):
+    if op.name in _READ_ONLY_SHAPES:
         return []
-    ends = (block.terminator for region in op.regions for block in region.blocks)
-    return [*op.operands, *(x for end in ends for x in end.operands)]
-
-
-def _is_zero(value: Value) -> bool:
-    if island := value.producer("tf_executor.island"):
-        value = island.body.terminator.operands[value.index]
-    return bool(value.filled_with() == 0)
+    if op.name == "tf.Mul" and any(source_of(x).filled_with() == 0 for x in op.operands):
+        return []
+    return [*op.operands, *(x for block in op.blocks for x in block.terminator.operands)]
 
 
 def _replace_body(function: Op, node: str, name: str, attrs: Attributes) -> None:

@@ -62,6 +62,17 @@ def add_argument(function: Op, type: Type, attrs: Attributes | None = None) -> V
     return argument
 
 
+def set_arguments(function: Op, arguments: Sequence[Value]) -> None:
+    """Keeps these of its arguments, in this order."""
+    if "arg_attrs" in function.attrs:
+        stated = dict(enumerate(function.attrs["arg_attrs"]))
+        function.attrs["arg_attrs"] = tuple(stated.get(x.index, {}) for x in arguments)
+    function.body.arguments = list(arguments)
+    for index, argument in enumerate(arguments):
+        argument.index = index
+    update_type(function)
+
+
 def set_argument_attr(function: Op, index: int, name: str, value: object) -> None:
     attrs = list(argument_attrs(function))
     attrs[index] = attrs[index] | {name: value}

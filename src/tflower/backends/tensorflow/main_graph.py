@@ -7,13 +7,19 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from tflower.backends.tensorflow.export import export_graph
-from tflower.backends.tensorflow.export.naming import wrapped
 from tflower.dialects.tf import CONST
-from tflower.dialects.tf_executor import FETCH, GRAPH, data, inputs_of, wrap_in_island
+from tflower.dialects.tf_executor import (
+    body_graph,
+    data,
+    feeders,
+    new_graph,
+    wrap_in_island,
+    wrapped,
+)
 from tflower.formats.protos import Message
 from tflower.ir.attributes import ShapeAttr
 from tflower.ir.constants import SMALL, Constant
-from tflower.ir.core import Block, Op, Region, Value, reachable
+from tflower.ir.core import Block, Op, Value, reachable
 from tflower.ir.locations import nodes
 from tflower.ir.names import Names
 from tflower.ir.symbols import new_function, symbol_table
@@ -65,16 +71,12 @@ class MainGraph:
         """Moves a function's nodes here. Returns its results, and the controls of its effects."""
         for argument, value in zip(function.body.arguments, arguments, strict=True):
             argument.replace_uses(value)
-        assert function.body.first is not None
-        *islands, fetch = function.body.first.body
+        *islands, fetch = body_graph(function).body
         effects = [island.results[-1] for island in islands if _matters(wrapped(island))]
-        used = reachable(
-            [*data(fetch.operands), *effects], lambda x: inputs_of(x.op) if x.op else ()
-        )
-        needed = {x.op for x in used}
+        results = data(fetch.operands)
+        needed = set(reachable((x.op for x in (*results, *effects) if x.op), feeders))
         for island in (island for island in islands if island in needed):
             self._adopt(island)
-        results = data(fetch.operands)
         function.erase()
         return results, effects
 
@@ -90,9 +92,8 @@ class MainGraph:
 
     def to_proto(self, module: Op) -> Message:
         """The functions that are left in the module become the library."""
-        self._block.insert(Op(FETCH))
         body = Block()
-        body.insert(Op(GRAPH, regions=[Region(self._block)]))
+        body.insert(new_graph(self._block, []))
         entry = Names(symbol_table(module)).claim("main")
         module.body.insert(new_function(entry, body, []))
         return export_graph(module, entry=entry, annotated=False, node_names=self._node_names)

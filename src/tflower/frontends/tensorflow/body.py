@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from tflower.dialects.op_defs import OpDef, op_def, segment_sizes
-from tflower.dialects.tf_executor import CONTROL, FETCH, GRAPH, SINK, SOURCE, TOKEN, wrap_in_island
+from tflower.dialects.tf_executor import CONTROL, SINK, SOURCE, TOKEN, new_graph, wrap_in_island
 from tflower.formats.graph_conventions import CONTROL_PORT, Edge
 from tflower.formats.protos import Message
 from tflower.frontends.tensorflow import nodes, references
@@ -13,7 +13,7 @@ from tflower.frontends.tensorflow.graph import BACK_EDGE_OPS, NodeIndex
 from tflower.frontends.tensorflow.program import GraphWithLibrary
 from tflower.ir import types
 from tflower.ir.attributes import UNIT, Attributes, FuncAttr, SymbolRef
-from tflower.ir.core import Block, Op, Region, Value
+from tflower.ir.core import Block, Op, Value, erased_types
 from tflower.ir.diagnostics import error
 from tflower.ir.locations import Location
 from tflower.ir.types import TensorType
@@ -66,11 +66,7 @@ class BodyImporter:
         controls = [
             self.tensors[e] for e in fetches if e.port == CONTROL_PORT and e in self.tensors
         ]
-        self._islands.insert(Op(FETCH, fetched + controls))
-        graph = Op(
-            GRAPH, (), [value.type.erased for value in fetched], None, [Region(self._islands)]
-        )
-        return self.block.insert(graph).results
+        return self.block.insert(new_graph(self._islands, fetched + controls)).results
 
     def _fetch(self, edge: Edge) -> Value:
         if edge not in self.tensors:
@@ -156,7 +152,7 @@ class BodyImporter:
         else:
             op = self._op(node, operands, location)
         if node.op in _EXECUTOR_OPS:
-            with_control = [*(result.type.erased for result in op.results), CONTROL]
+            with_control = [*erased_types(op.results), CONTROL]
             op.erase()
             name = f"tf_executor.{_EXECUTOR_OPS[node.op]}"
             op = Op(name, operands + controls, with_control, op.attrs, (), location)

@@ -8,10 +8,12 @@ from collections.abc import Mapping, Sequence
 from tflower.analysis.side_effects import SideEffects
 from tflower.dialects.tf_executor import (
     ISLAND,
-    inputs_of,
+    add_controls,
+    feeders,
     node_holding,
     sole_graph,
     wrap_in_island,
+    wrapped,
     wrapped_op,
 )
 from tflower.ir.core import Op, Value
@@ -63,7 +65,7 @@ def _break_up(island: Op, order: Mapping[Op, list[Op]], waits: dict[Op, list[Val
     forwarded = [x.op.results[-1] for x in end.operands if x.op and x.op.block is graph]
     start = _joined([*island.operands, *forwarded], island)
     ops = list(body)[:-1]
-    producers = {op: [x.op for x in inputs_of(op) if x.op and x.op.block is body] for op in ops}
+    producers = {op: feeders(op) for op in ops}
     controls: dict[Op, Value] = {}
     awaited: set[Op] = set()
     for op in ops:
@@ -83,11 +85,7 @@ def _break_up(island: Op, order: Mapping[Op, list[Op]], waits: dict[Op, list[Val
 def _isolate(op: Op, controls: Sequence[Value], place: Op) -> Value:
     """Moves the op to a new island before `place`, and returns that island's control."""
     assert place.block is not None
-    island = place.block.insert(wrap_in_island(op.detach(), controls), place)
-    end = island.body.terminator
-    for inner, outer in zip(op.results, island.results, strict=False):
-        inner.replace_uses(outer, lambda user: user is not end)
-    return island.results[-1]
+    return place.block.insert(wrap_in_island(op, controls), place).results[-1]
 
 
 def _joined(controls: list[Value], place: Op) -> list[Value]:
@@ -100,9 +98,7 @@ def _joined(controls: list[Value], place: Op) -> list[Value]:
 def _add_controls(node: Op, controls: Sequence[Value]) -> None:
     """An edge from a node that already feeds this one would add nothing."""
     feeding = {value.op for value in node.operands}
-    node.set_operands(
-        [*node.operands, *(x for x in dict.fromkeys(controls) if x.op not in feeding)]
-    )
+    add_controls(node, (x for x in controls if x.op not in feeding))
 
 
 def _is_stateful_control_flow(op: Op) -> bool:
@@ -111,8 +107,5 @@ def _is_stateful_control_flow(op: Op) -> bool:
 
 
 def _fetch_stateful_control_flow(graph: Op) -> None:
-    fetch = graph.body.terminator
-    fetched = set(fetch.operands)
-    wrapped = {node.results[-1]: wrapped_op(node) for node in graph.body if node.name == ISLAND}
-    stateful = [control for control, op in wrapped.items() if op and _is_stateful_control_flow(op)]
-    fetch.set_operands([*fetch.operands, *(x for x in stateful if x not in fetched)])
+    stateful = (node for node in graph.body if _is_stateful_control_flow(wrapped(node)))
+    add_controls(graph.body.terminator, [node.results[-1] for node in stateful])

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from tflower.dialects.tf_executor import CONTROL, FETCH, GRAPH, ISLAND, YIELD, sole_graph
-from tflower.ir.core import Block, Op, Region
+from tflower.dialects.tf_executor import CONTROL, ISLAND, YIELD, new_graph, sole_graph
+from tflower.ir.core import Block, Op, Region, erased_types
 from tflower.ir.named_passes import named_pass
 from tflower.ir.symbols import RETURN, functions
 
@@ -19,13 +19,11 @@ def functional_to_executor(module: Op) -> None:
 
 def _wrap(function: Op) -> None:
     end, location = function.body.terminator, function.location
-    types = [value.type.erased for value in end.operands]
     ops, nodes = Block(), Block()
-    for op in function.body:
-        if op is not end:
-            ops.insert(op.detach())
+    for op in list(function.body)[:-1]:
+        ops.insert(op.detach())
     ops.insert(Op(YIELD, end.operands, location=location))
-    island = nodes.insert(Op(ISLAND, (), [*types, CONTROL], None, [Region(ops)], location))
-    nodes.insert(Op(FETCH, island.results[:-1] or island.results, location=location))
-    graph = function.body.insert(Op(GRAPH, (), types, None, [Region(nodes)], location), end)
-    end.set_operands(graph.results)
+    types = [*erased_types(end.operands), CONTROL]
+    island = nodes.insert(Op(ISLAND, (), types, None, [Region(ops)], location))
+    graph = new_graph(nodes, island.results[:-1] or island.results, location)
+    end.set_operands(function.body.insert(graph, end).results)

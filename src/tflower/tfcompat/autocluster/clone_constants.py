@@ -4,17 +4,10 @@ from __future__ import annotations
 
 import itertools
 
-from tflower.dialects.tf_executor import SINK
+from tflower.dialects.tf_executor import SINK, add_controls, controls_of
 from tflower.ir.core import Op
 from tflower.ir.named_passes import named_pass
-from tflower.tfcompat.autocluster.graph import (
-    ExecutorGraph,
-    Node,
-    add_controls,
-    controls_of,
-    entry_graphs,
-    restore_order,
-)
+from tflower.tfcompat.autocluster.graph import ExecutorGraph, Node, entry_graphs, restore_order
 from tflower.tfcompat.autocluster.nodes import CONSTANTS, constant_size, rename
 
 _SMALL = 16

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 
 from tflower.analysis.callees import defined_callees
 from tflower.dialects.kernel_facts import facts
+from tflower.dialects.tf_executor import source_of
 from tflower.ir.core import Op, Value
 from tflower.ir.symbols import DEEPEST_CALL
 from tflower.tfcompat.autocluster.nodes import (
@@ -14,7 +15,6 @@ from tflower.tfcompat.autocluster.nodes import (
     definition_of,
     node_type,
     positions,
-    source_of,
 )
 
 CONSTANT_INPUTS = "_XlaCompileTimeConstantInputs"

@@ -6,6 +6,7 @@ import graphlib
 from collections.abc import Hashable, Sequence
 
 from tflower.dialects import tf_executor as executor
+from tflower.dialects.tf_executor import source_of, wrapped
 from tflower.ir.core import Op
 from tflower.tfcompat.autocluster.conditions import (
     ALWAYS,
@@ -19,7 +20,7 @@ from tflower.tfcompat.autocluster.conditions import (
     facts_within,
 )
 from tflower.tfcompat.autocluster.graph import Edge, ExecutorGraph, Node
-from tflower.tfcompat.autocluster.nodes import node_name, source_of, wrapped
+from tflower.tfcompat.autocluster.nodes import node_name
 
 _MERGES = (executor.MERGE, "tf._XlaMerge")
 _RECEIVES = ("_Recv", "_HostRecv")

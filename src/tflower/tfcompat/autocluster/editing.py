@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
-from tflower.dialects.tf_executor import FETCH, GRAPH, data, wrap_in_island
+from tflower.dialects.tf_executor import (
+    GRAPH,
+    body_graph,
+    controls_of,
+    data,
+    new_graph,
+    wrap_in_island,
+    wrapped,
+)
 from tflower.ir.attributes import Attributes
-from tflower.ir.core import Block, Op, Region, Value
-from tflower.ir.symbols import new_function, update_type
+from tflower.ir.core import Block, Op, Value, erased_types
+from tflower.ir.symbols import new_function
 from tflower.ir.types import Type
-from tflower.tfcompat.autocluster.graph import controls_of
-from tflower.tfcompat.autocluster.nodes import node_name, rename, wrapped
+from tflower.passes.signatures import set_arguments
+from tflower.tfcompat.autocluster.nodes import node_name, rename
 
 
 def new_node(
@@ -24,10 +32,6 @@ def new_node(
     """A detached island."""
     op = Op(f"tf.{op_type}", operands, result_types, attrs)
     return rename(wrap_in_island(op, list(dict.fromkeys(controls))), name)
-
-
-def types_of(values: Iterable[Value]) -> list[Type]:
-    return [value.type.erased for value in values]
 
 
 def insert_before(place: Op, node: Op) -> Op:
@@ -47,7 +51,7 @@ def rebuild(
     The caller has replaced the uses of the other results.
     """
     old = wrapped(island)
-    result_types = [*types_of(old.results[index] for index in kept), *added]
+    result_types = [*erased_types(old.results[index] for index in kept), *added]
     op = Op(old.name, operands, result_types, old.attrs | (attrs or {}), (), old.location)
     # The shapes of the old results.
     op.attrs.pop("output_shapes", None)
@@ -61,41 +65,27 @@ def rebuild(
 
 def graph_function(name: str, body: Block, nodes: Block, fetched: Sequence[Value]) -> Op:
     """A private function on the arguments of `body`, an empty block, whose graph holds `nodes`."""
-    nodes.insert(Op(FETCH, fetched))
-    graph = body.insert(Op(GRAPH, (), types_of(data(fetched)), None, [Region(nodes)]))
+    graph = body.insert(new_graph(nodes, fetched))
     return new_function(name, body, graph.results, {"sym_visibility": "private"})
 
 
 def results_of(function: Op) -> list[Value]:
     """What a function of one graph fetches."""
-    graph = function.body.terminator.previous
-    assert graph is not None
-    return data(graph.body.terminator.operands)
+    return data(body_graph(function).body.terminator.operands)
 
 
 def set_signature(function: Op, arguments: Sequence[Value], results: Sequence[Value]) -> None:
     """Reorders, drops or adds to what a function of one graph takes and fetches."""
-    end, body = function.body.terminator, function.body
-    old = end.previous
-    assert old is not None
+    end, old = function.body.terminator, body_graph(function)
     fetch = old.body.terminator
-    fetched = {value: index for index, value in enumerate(data(fetch.operands))}
-    _reorder(function.attrs, "arg_attrs", {x: x.index for x in body.arguments}, arguments)
-    _reorder(function.attrs, "res_attrs", fetched, results)
+    if "res_attrs" in function.attrs:
+        stated = dict(zip(data(fetch.operands), function.attrs["res_attrs"], strict=False))
+        function.attrs["res_attrs"] = tuple(stated.get(value, {}) for value in results)
     fetch.set_operands([*results, *controls_of(fetch)])
-    new = Op(GRAPH, (), types_of(results), old.attrs, old.take_regions(), old.location)
-    end.set_operands(body.insert(new, end).results)
+    new = Op(GRAPH, (), erased_types(results), old.attrs, old.take_regions(), old.location)
+    end.set_operands(function.body.insert(new, end).results)
     old.erase()
-    body.arguments = list(arguments)
-    for index, argument in enumerate(arguments):
-        argument.index = index
-    update_type(function)
-
-
-def _reorder(attrs: Attributes, key: str, old: Mapping[Value, int], new: Sequence[Value]) -> None:
-    if key in attrs:
-        stated = dict(enumerate(attrs[key]))
-        attrs[key] = tuple(stated.get(old.get(value, -1), {}) for value in new)
+    set_arguments(function, arguments)
 
 
 def drop_stale_colocations(graph: Op) -> None:

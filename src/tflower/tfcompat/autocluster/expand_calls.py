@@ -7,22 +7,16 @@ from collections.abc import Callable, Sequence
 from tflower.analysis.call_graph import CallGraph
 from tflower.analysis.callees import callee_names, defined_callees
 from tflower.dialects import tf_executor as executor
-from tflower.dialects.tf_executor import CONTROL, TOKEN, data
+from tflower.dialects.tf_executor import CONTROL, TOKEN, add_controls, controls_of, data, wrapped
 from tflower.ir import types
 from tflower.ir.attributes import Attributes, SymbolRef
-from tflower.ir.core import Op, Value
+from tflower.ir.core import Op, Value, erased_types
 from tflower.ir.named_passes import named_pass
 from tflower.ir.types import TensorType, Type
 from tflower.passes.inline import limit_growth
-from tflower.tfcompat.autocluster.editing import insert_before, new_node, types_of
-from tflower.tfcompat.autocluster.graph import (
-    add_controls,
-    controls_of,
-    entry_graphs,
-    graph_in,
-    restore_order,
-)
-from tflower.tfcompat.autocluster.nodes import data_operands, flag, node_name, rename, wrapped
+from tflower.tfcompat.autocluster.editing import insert_before, new_node
+from tflower.tfcompat.autocluster.graph import entry_graphs, graph_in, restore_order
+from tflower.tfcompat.autocluster.nodes import data_operands, flag, node_name, rename
 
 _INDEX, _CONDITION = TensorType((), types.i32), TensorType(None, types.i1)
 _KEEP_WHOLE = ("_XlaMustCompile", "_XlaCompile", "_noinline")
@@ -92,7 +86,7 @@ class _Expansion:
         return self.add(Op(kind, operands, [*result_types, CONTROL], attrs), name)
 
     def identity(self, name: str, x: Value, controls: Sequence[Value] = ()) -> list[Value]:
-        return self.add(new_node("Identity", name, [x], types_of([x]), None, controls), name)
+        return self.add(new_node("Identity", name, [x], erased_types([x]), None, controls), name)
 
     def call(
         self, name: str, callee: str, operands: Sequence[Value], gives: Sequence[Type], after: Value
@@ -109,7 +103,7 @@ class _Expansion:
         *old, control = self.node.results
         for result, value in zip(old, results, strict=True):
             if value.type.erased != result.type.erased and _is_fetched(result):
-                name, stated = f"result_{result.index}", types_of([result])
+                name, stated = f"result_{result.index}", erased_types([result])
                 value = self.add(new_node("Identity", name, [value], stated), name)[0]
             result.replace_uses(value)
         if control.uses:
@@ -166,9 +160,9 @@ def _lower_conditional(new: _Expansion) -> None:
         kind = executor.SWITCH if is_if else executor.SWITCH_N
         attrs = None if is_if else {"num_outs": len(callees)}
         inputs = [x, selector, *new.controls]
-        return new.dataflow(kind, name, inputs, types_of([x]) * len(callees), attrs)
+        return new.dataflow(kind, name, inputs, erased_types([x]) * len(callees), attrs)
 
-    taken, gives = switch("switch_pred", selector), types_of(new.op.results)
+    taken, gives = switch("switch_pred", selector), erased_types(new.op.results)
     switched = [switch(f"input_{index}", x) for index, x in enumerate(operands)]
     outcomes, ends = [], []
     for port, (label, callee) in enumerate(zip(labels, callees, strict=True)):

@@ -6,16 +6,16 @@ TensorFlow's do, and then calls `restore_order`.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from tflower.analysis.ordering import in_order
 from tflower.dialects import tf_executor as executor
-from tflower.dialects.tf_executor import CONTROL
+from tflower.dialects.tf_executor import controls_of, wrapped
 from tflower.ir.core import Op, Value
 from tflower.ir.diagnostics import error
 from tflower.ir.symbols import entry_functions
-from tflower.tfcompat.autocluster.nodes import CLUSTER, data_operands, node_name, node_type, wrapped
+from tflower.tfcompat.autocluster.nodes import CLUSTER, data_operands, node_name, node_type
 
 CONTROL_SLOT = -1
 Frame = tuple[str, ...]
@@ -100,15 +100,6 @@ _NOT_NODES = (executor.SOURCE, executor.FETCH)
 
 def _producing_op(outer: Op) -> Op | None:
     return outer.operands[0].op if outer.name == executor.SINK else outer
-
-
-def controls_of(outer: Op) -> list[Value]:
-    return [value for value in outer.operands if value.type is CONTROL]
-
-
-def add_controls(outer: Op, controls: Iterable[Value]) -> None:
-    present = set(outer.operands)
-    outer.set_operands([*outer.operands, *(x for x in dict.fromkeys(controls) if x not in present)])
 
 
 def _connect(node: Node, owners: Mapping[Op | None, Node]) -> None:

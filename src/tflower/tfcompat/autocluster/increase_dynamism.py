@@ -7,21 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from tflower.dialects.tf_executor import wrap_in_island
+from tflower.dialects.tf_executor import controls_of, source_of, wrap_in_island
 from tflower.ir import types
 from tflower.ir.constants import Constant
 from tflower.ir.core import Op, Value
 from tflower.ir.named_passes import named_pass
 from tflower.ir.types import TensorType
 from tflower.tfcompat.autocluster.constant_inputs import CONSTANT_INPUTS
-from tflower.tfcompat.autocluster.graph import (
-    ExecutorGraph,
-    Node,
-    controls_of,
-    entry_graphs,
-    restore_order,
-)
-from tflower.tfcompat.autocluster.nodes import CLUSTER, rename, source_of
+from tflower.tfcompat.autocluster.graph import ExecutorGraph, Node, entry_graphs, restore_order
+from tflower.tfcompat.autocluster.nodes import CLUSTER, rename
 from tflower.tfcompat.autocluster.placement import host_of
 
 _INDICES = TensorType(None, types.i64)

@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
+from tflower.dialects.tf_executor import source_of
 from tflower.ir.core import Op
 from tflower.ir.named_passes import named_pass
 from tflower.ir.symbols import symbol_table
@@ -19,7 +20,6 @@ from tflower.tfcompat.autocluster.nodes import (
     IDENTITIES,
     SHAPE_READERS,
     constant_size,
-    source_of,
 )
 from tflower.tfcompat.autocluster.settings import ClusterSettings
 

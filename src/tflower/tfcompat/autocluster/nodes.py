@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 from tflower.analysis.callees import callee_names, defined_callees
 from tflower.dialects import tf_executor as executor
 from tflower.dialects.op_defs import Arg, OpDef, implied_attrs, op_def, split
-from tflower.dialects.tf_executor import data
+from tflower.dialects.tf_executor import data, wrapped
 from tflower.dialects.tf_types import is_reference
 from tflower.ir import locations, types
 from tflower.ir.attributes import Attributes
@@ -55,21 +55,9 @@ def rename(op: Op, name: str) -> Op:
     return op
 
 
-def wrapped(op: Op) -> Op:
-    """The op in a one-op island, or the op itself."""
-    return op.body.first or op if op.name == executor.ISLAND else op
-
-
 def computing_ops(block: Block) -> list[Op]:
     """A function's ops, less the graph and islands around them."""
     return [op for op in block.walk() if op.name not in _STRUCTURE and not op.info.terminator]
-
-
-def source_of(value: Value) -> Value:
-    """What an island's or a graph's result stands for."""
-    while value.op and value.op.name in _STRUCTURE:
-        value = value.op.body.terminator.operands[value.index]
-    return value
 
 
 def data_operands(op: Op) -> list[Value]:

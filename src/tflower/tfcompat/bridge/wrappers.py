@@ -7,18 +7,14 @@ from collections.abc import Sequence
 from tflower.dialects.tf_device import DEVICE_RETURN
 from tflower.ir.attributes import Attributes
 from tflower.ir.core import Block, Op, Region, Value
-from tflower.ir.rewrite import Builder
+from tflower.ir.rewrite import Builder, enclose
 
 
 def wrap_one(op: Op, name: str, attrs: Attributes) -> Op:
     """Moves an op into a cluster or launch that returns all of its results, used or not."""
-    body, result_types = Block(), [result.type for result in op.results]
-    wrapper = Builder.preceding(op).create(name, (), result_types, attrs, [Region(body)])
-    for inner, outer in zip(op.results, wrapper.results, strict=True):
-        inner.replace_uses(outer)
-    body.insert(op.detach())
-    body.insert(Op(DEVICE_RETURN, op.results, location=op.location))
-    return wrapper
+    result_types = [result.type for result in op.results]
+    wrapper = Builder.preceding(op).create(name, (), result_types, attrs, [Region(Block())])
+    return enclose(op, wrapper, DEVICE_RETURN)
 
 
 def set_results(wrapper: Op, values: Sequence[Value]) -> None:

@@ -13,10 +13,11 @@ from tflower.ir.core import Op
 from tflower.ir.diagnostics import Error, problem
 from tflower.ir.named_passes import named_pass
 from tflower.ir.rewrite import replace_op
-from tflower.ir.symbols import argument_attrs, function_named, functions, update_type
+from tflower.ir.symbols import function_named, functions
 from tflower.passes.control_flow.forms import placement_attrs
 from tflower.passes.device_regions import unwrap
 from tflower.passes.outline import Outliner
+from tflower.passes.signatures import set_arguments
 from tflower.tfcompat.bridge.markers import COMPILE_DEVICE_TYPE, SOFT_PLACEMENT
 from tflower.tfcompat.bridge.wrappers import wrap_one
 from tflower.tfcompat.passes.outline_clusters import OUTLINED_NAME
@@ -84,21 +85,11 @@ def launch_with_xla(module: Op) -> None:
         if operands != call.operands and function not in reordered:
             is_shared = any(user.name != CLUSTER_FUNC for user in graph.users(function))
             name = function.attrs["sym_name"]
-            reordered[function] = outliner.copy(function, name) if is_shared else function
-            _put_resources_last(reordered[function])
+            own = reordered[function] = outliner.copy(function, name) if is_shared else function
+            set_arguments(own, sorted(own.body.arguments, key=is_resource))
         resources = sum(map(is_resource, operands))
         attrs = placement_attrs(call) | {
             "function": SymbolRef(reordered.get(function, function).attrs["sym_name"]),
             "operandSegmentSizes": DenseArray(types.i32, (0, len(operands) - resources, resources)),
         }
         replace_op(call, "tf.XlaLaunch", operands, attrs)
-
-
-def _put_resources_last(function: Op) -> None:
-    body, attrs = function.body, argument_attrs(function)
-    body.arguments.sort(key=is_resource)
-    if any(attrs):
-        function.attrs["arg_attrs"] = tuple(attrs[argument.index] for argument in body.arguments)
-    for index, argument in enumerate(body.arguments):
-        argument.index = index
-    update_type(function)

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 
 from tflower.backends.tensorflow.export import nodes
 from tflower.backends.tensorflow.export.form import graph_of
-from tflower.backends.tensorflow.export.naming import Naming, for_library, name_graph, wrapped
+from tflower.backends.tensorflow.export.naming import Naming, for_library, name_graph
 from tflower.backends.tensorflow.export.values import type_number, write_attributes
-from tflower.dialects.tf_executor import CONTROL, ISLAND, SINK, SOURCE, data
+from tflower.dialects.tf_executor import CONTROL, ISLAND, SINK, SOURCE, body_graph, data, wrapped
 from tflower.formats import protos
 from tflower.formats.protos import Message
 from tflower.ir import types
@@ -167,9 +167,7 @@ class _Exporter:
 
 
 def _fetched(function: Op) -> list[Value]:
-    graph = function.body.first
-    assert graph is not None
-    return graph.body.terminator.operands
+    return body_graph(function).body.terminator.operands
 
 
 def _tf_attrs(attrs: Attributes) -> Attributes:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from tflower.dialects.tf_executor import FETCH, ISLAND, SOURCE, wrapped_op
+from tflower.dialects.tf_executor import FETCH, SOURCE, wrapped
 from tflower.formats.graph_conventions import Edge
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import error
@@ -23,11 +23,6 @@ class Naming:
     results: list[str]
     nodes: dict[Op, str]
     """Keyed by the ops of the graph, such as islands, in their order."""
-
-
-def wrapped(node: Op) -> Op:
-    """The op that one of a graph's ops stands for."""
-    return wrapped_op(node) or node if node.name == ISLAND else node
 
 
 def name_graph(function: Op, graph: Op, given: Mapping[Op, str]) -> Naming:

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tflower.dialects.tf_executor import CONTROL, ISLAND, data, inputs_of
+from tflower.dialects.tf_executor import CONTROL, ISLAND, controls_of, data, inputs_of, wrapped
 from tflower.dialects.tf_types import is_reference, without_reference
 from tflower.ir.core import Block, Op, Value
 from tflower.ir.diagnostics import Error, error
 from tflower.ir.types import TensorType, Type
 from tflower.passes.outline import substitute
 from tflower.tfcompat.autocluster.editing import graph_function
-from tflower.tfcompat.autocluster.graph import controls_of, restore_order
-from tflower.tfcompat.autocluster.nodes import wrapped
+from tflower.tfcompat.autocluster.graph import restore_order
 
 
 def marked_nodes(graph: Op, attribute: str) -> dict[str, list[Op]]:

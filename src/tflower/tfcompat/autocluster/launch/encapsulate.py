@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from tflower.dialects.tf_executor import FETCH, node_holding
+from tflower.dialects.tf_executor import FETCH, node_holding, wrapped
 from tflower.ir import types
 from tflower.ir.attributes import DenseArray, SymbolRef
-from tflower.ir.core import Op, Value
+from tflower.ir.core import Op, Value, erased_types
 from tflower.ir.diagnostics import Error, problem
 from tflower.ir.named_passes import named_pass
 from tflower.passes.outline import Outliner
 from tflower.tfcompat.autocluster.constant_inputs import ConstantInputs, forwarded
-from tflower.tfcompat.autocluster.editing import insert_before, new_node, types_of
+from tflower.tfcompat.autocluster.editing import insert_before, new_node
 from tflower.tfcompat.autocluster.graph import entry_graphs
 from tflower.tfcompat.autocluster.launch.boundary import Boundary, marked_nodes, require_order
-from tflower.tfcompat.autocluster.nodes import CLUSTER, node_name, wrapped
+from tflower.tfcompat.autocluster.nodes import CLUSTER, node_name
 from tflower.tfcompat.autocluster.placement import GPU, device_type
 
 COMPILE_ID = "_xla_compile_id"
@@ -68,7 +68,9 @@ def _keep_fetchable(graph: Op, nodes: Sequence[Op]) -> None:
         if not any(result.uses for result in node.results):
             kind = ("NoOp", "Identity", "IdentityN")[min(len(results), 2)]
             name, attrs = node_name(node), wrapped(node).pick("device")
-            insert_before(fetch, new_node(kind, name, results, types_of(results), attrs, [control]))
+            insert_before(
+                fetch, new_node(kind, name, results, erased_types(results), attrs, [control])
+            )
 
 
 def _require_declared_outputs(marked: dict[str, list[Op]]) -> None:
@@ -113,7 +115,7 @@ def _launch(
         "operandSegmentSizes": DenseArray(types.i32, tuple(map(len, groups))),
         "device": _device(ops),
     }
-    gives = types_of(boundary.outputs)
+    gives = erased_types(boundary.outputs)
     launch = new_node("XlaLaunch", name, operands, gives, attrs, boundary.controls)
     boundary.replace_by(launch)
     outliner.add(boundary.as_function(wrapped(launch).attrs["function"].name, operands))

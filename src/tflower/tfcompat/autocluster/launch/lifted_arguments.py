@@ -11,10 +11,10 @@ from collections.abc import Iterator, Sequence
 
 from tflower.analysis.call_graph import CallGraph
 from tflower.analysis.callees import defined_callees, passed_operands
-from tflower.dialects.tf_executor import FETCH
+from tflower.dialects.tf_executor import FETCH, add_controls, wrapped
 from tflower.ir import types
 from tflower.ir.attributes import ShapeAttr
-from tflower.ir.core import Op, Value
+from tflower.ir.core import Op, Value, erased_types
 from tflower.ir.diagnostics import error
 from tflower.ir.named_passes import named_pass
 from tflower.passes.outline import Outliner
@@ -24,11 +24,9 @@ from tflower.tfcompat.autocluster.editing import (
     rebuild,
     results_of,
     set_signature,
-    types_of,
 )
-from tflower.tfcompat.autocluster.graph import add_controls, graph_in, restore_order
+from tflower.tfcompat.autocluster.graph import graph_in, restore_order
 from tflower.tfcompat.autocluster.launch.callees import copy_callees
-from tflower.tfcompat.autocluster.nodes import wrapped
 
 OUTSIDE = "_xla_outside_compilation"
 _IS_LIFTED, _LIFTED_FROM = "_xla_is_lifted_arg", "_xla_lifted_arg_oc"
@@ -44,7 +42,7 @@ def lift_arguments(node: Op, functions: Sequence[Op], names: Iterator[str]) -> N
     for index in lifted:
         name, x = next(names), passed[index]
         attrs = {OUTSIDE: name, _IS_LIFTED: True}
-        sender = insert_before(node, new_node("Identity", name, [x], types_of([x]), attrs))
+        sender = insert_before(node, new_node("Identity", name, [x], erased_types([x]), attrs))
         add_controls(node, sender.results[-1:])
         for function in functions:
             _stand_in(function, function.body.arguments[index], name)
@@ -79,7 +77,7 @@ def _stand_in(function: Op, argument: Value, name: str) -> None:
         if (cluster := user.attrs[OUTSIDE]) not in stand_ins:
             shape = ShapeAttr(argument.tensor_type.erased.shape)
             attrs = {OUTSIDE: cluster, _LIFTED_FROM: name, "shape": shape}
-            node = new_node("Placeholder", f"{name}/{cluster}", (), types_of([argument]), attrs)
+            node = new_node("Placeholder", f"{name}/{cluster}", (), erased_types([argument]), attrs)
             stand_ins[cluster] = nodes.insert(node, nodes.first).results[0]
         user.set_operand(index, stand_ins[cluster])
 
@@ -122,14 +120,14 @@ def _stand_ins(function: Op) -> dict[Op, str]:
 
 
 def _pass_to(node: Op, lifted: dict[str, Value], outliner: Outliner) -> None:
-    op, added = wrapped(node), types_of(lifted.values())
+    op, added = wrapped(node), erased_types(lifted.values())
     is_loop = op.name == "tf.While"
     for index, function in enumerate(copy_callees(op, outliner, "lifted_arg")):
         arguments = dict(zip(lifted, map(function.body.add_argument, added), strict=True))
         for stand_in, name in _stand_ins(function).items():
             # As an Identity, it keeps its control edges.
             inner = wrapped(stand_in)
-            new = new_node("Identity", name, [arguments[name]], types_of(inner.results))
+            new = new_node("Identity", name, [arguments[name]], erased_types(inner.results))
             add_controls(new, stand_in.operands)
             stand_in.replace_with(insert_before(stand_in, new).results)
         returned = list(arguments.values()) if is_loop and index == 1 else []

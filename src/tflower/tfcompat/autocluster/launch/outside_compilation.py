@@ -12,24 +12,24 @@ from collections.abc import Sequence
 
 from tflower.analysis.call_graph import CallGraph
 from tflower.analysis.callees import defined_callees, function_attrs, retarget
-from tflower.dialects.tf_executor import has_dataflow_control, inputs_of
+from tflower.dialects.tf_executor import (
+    add_controls,
+    controls_of,
+    has_dataflow_control,
+    inputs_of,
+    wrapped,
+)
 from tflower.ir import types
 from tflower.ir.attributes import Attributes, ShapeAttr, SymbolRef, symbols_in
-from tflower.ir.core import Block, Op, Value
+from tflower.ir.core import Block, Op, Value, erased_types
 from tflower.ir.diagnostics import error
 from tflower.ir.named_passes import named_pass
 from tflower.ir.symbols import DEEPEST_CALL
 from tflower.ir.types import TensorType, Type
 from tflower.ops.xla.launches import HOST_FUNCTION, LAUNCHES
 from tflower.passes.outline import Outliner
-from tflower.tfcompat.autocluster.editing import (
-    graph_function,
-    insert_before,
-    new_node,
-    results_of,
-    types_of,
-)
-from tflower.tfcompat.autocluster.graph import add_controls, controls_of, graph_in
+from tflower.tfcompat.autocluster.editing import graph_function, insert_before, new_node, results_of
+from tflower.tfcompat.autocluster.graph import graph_in
 from tflower.tfcompat.autocluster.launch.boundary import Boundary, marked_nodes, require_order
 from tflower.tfcompat.autocluster.launch.callees import copy_callees
 from tflower.tfcompat.autocluster.launch.lifted_arguments import (
@@ -37,7 +37,7 @@ from tflower.tfcompat.autocluster.launch.lifted_arguments import (
     lift_arguments,
     pass_lifted_in,
 )
-from tflower.tfcompat.autocluster.nodes import defined_function, node_name, wrapped
+from tflower.tfcompat.autocluster.nodes import defined_function, node_name
 from tflower.tfcompat.passes.symbol_dce import remove_dead_symbols
 
 _KEY = TensorType(None, types.string)
@@ -157,13 +157,13 @@ class _Splitter:
         if op.name == "tf.While":
             [holds], fetch = results_of(functions[0]), graph_in(functions[0]).body.terminator
             _send_before(fetch, holds, channel)
-            received = parts[0].receive(channel, types_of([holds]))
+            received = parts[0].receive(channel, erased_types([holds]))
             mirrors = [parts[0].finish(*received), parts[1].finish(parts[1].key)]
             attrs["parallel_iterations"], gives = 1, [_KEY]
         else:
             if not op.info.callee:
                 _send_before(node, op.operands[0], channel)
-                operands = [*host.receive(channel, types_of(op.operands[:1])), host.key]
+                operands = [*host.receive(channel, erased_types(op.operands[:1])), host.key]
             mirrors = [part.finish() for part in parts]
         names = [mirror.attrs["sym_name"] for mirror in mirrors]
         if op.info.callee:
@@ -196,7 +196,7 @@ def _host_compute(boundary: Boundary, channel: str) -> Op:
         "ancestors": (),
         "shapes": tuple(ShapeAttr(x.tensor_type.erased.shape) for x in boundary.outputs),
     }
-    gives = types_of(boundary.outputs)
+    gives = erased_types(boundary.outputs)
     node = new_node("XlaHostCompute", channel, sent, gives, attrs, boundary.controls)
     boundary.replace_by(node)
     return node
@@ -204,7 +204,7 @@ def _host_compute(boundary: Boundary, channel: str) -> Op:
 
 def _move_to_host(host: _Host, compute: Op, boundary: Boundary) -> None:
     channel = compute.attrs["key"]
-    received = host.receive(channel, types_of(compute.operands))
+    received = host.receive(channel, erased_types(compute.operands))
     arrived = dict(zip(compute.operands, received, strict=True))
     for x in boundary.inputs:
         if x.op and _is_constant(x):

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from tflower.analysis.call_graph import CallGraph
 from tflower.analysis.callees import defined_callees, passed_operands
 from tflower.analysis.resource_aliases import is_resource
+from tflower.dialects.tf_executor import source_of, wrapped
 from tflower.ir.core import Op, Value
 from tflower.ir.diagnostics import error
 from tflower.ir.named_passes import named_pass
@@ -15,7 +16,6 @@ from tflower.tfcompat.autocluster.editing import rebuild, results_of, set_signat
 from tflower.tfcompat.autocluster.expand_calls import expand
 from tflower.tfcompat.autocluster.graph import graph_in
 from tflower.tfcompat.autocluster.launch.callees import copy_callees
-from tflower.tfcompat.autocluster.nodes import source_of, wrapped
 
 
 @named_pass("tf-rearrange-function-arguments")

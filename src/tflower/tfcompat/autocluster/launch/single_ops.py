@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from tflower.analysis.callees import partitioned_call_attrs
-from tflower.dialects.tf_executor import ISLAND, wrap_in_island
-from tflower.ir.core import Block, Op
+from tflower.dialects.tf_executor import ISLAND, controls_of, wrap_in_island, wrapped
+from tflower.ir.core import Block, Op, erased_types
 from tflower.ir.named_passes import named_pass
 from tflower.passes.outline import Outliner
-from tflower.tfcompat.autocluster.editing import graph_function, insert_before, new_node, types_of
-from tflower.tfcompat.autocluster.graph import controls_of, entry_graphs
-from tflower.tfcompat.autocluster.nodes import node_name, node_type, wrapped
+from tflower.tfcompat.autocluster.editing import graph_function, insert_before, new_node
+from tflower.tfcompat.autocluster.graph import entry_graphs
+from tflower.tfcompat.autocluster.nodes import node_name, node_type
 
 _MUST_COMPILE = "_XlaMustCompile"
 
@@ -26,14 +26,14 @@ def compile_single_ops(module: Op, *, ops: tuple[str, ...] = ()) -> None:
         callee = outliner.add(single_op_function(op)).attrs["sym_name"]
         # Unlike an XlaLaunch, a call takes its resources wherever the op did.
         attrs = partitioned_call_attrs(callee) | op.pick("device") | {_MUST_COMPILE: True}
-        name, gives, controls = node_name(op), types_of(op.results), controls_of(node)
+        name, gives, controls = node_name(op), erased_types(op.results), controls_of(node)
         call = new_node("StatefulPartitionedCall", name, op.operands, gives, attrs, controls)
         node.replace_with(insert_before(node, call).results)
 
 
 def single_op_function(op: Op) -> Op:
     """A copy of the op between `_arg<i>` and `_retval<i>`. A resource stays a handle."""
-    body, nodes, copy = Block(types_of(op.operands)), Block(), op.clone({})
+    body, nodes, copy = Block(erased_types(op.operands)), Block(), op.clone({})
     copy.set_operands(body.arguments)
     copy.attrs.pop(_MUST_COMPILE, None)
     island = nodes.insert(wrap_in_island(copy))

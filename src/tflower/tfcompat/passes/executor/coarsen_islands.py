@@ -5,16 +5,18 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 
-from tflower.dialects.tf_executor import CONTROL, GRAPH, ISLAND, YIELD, data, inputs_of
-from tflower.ir.core import Block, Op, Region, Value
+from tflower.analysis.nesting import ops_named
+from tflower.dialects.tf_executor import CONTROL, GRAPH, ISLAND, YIELD, data, feeders
+from tflower.ir.core import Block, Op, Region, Value, erased_types
 from tflower.ir.named_passes import named_pass
+from tflower.ir.rewrite import Builder
 from tflower.passes.executor_to_functional import move_ops_out
 
 
 @named_pass("tf-executor-island-coarsening")
 def coarsen_islands(module: Op) -> None:
     """Merge the islands of each graph into as few as the order of its nodes allows."""
-    for graph in [op for op in reversed(module.walk()) if op.name == GRAPH]:
+    for graph in reversed(ops_named(module, GRAPH)):
         _gather_fetches(graph.body)
         for place, islands in _Grouping(graph.body).groups():
             if len(islands) > 1:
@@ -35,9 +37,7 @@ class _Grouping:
     def __init__(self, body: Block) -> None:
         self._nodes = list(body)
         positions = {node: position for position, node in enumerate(self._nodes)}
-        self._producers = [
-            [positions[x.op] for x in inputs_of(node) if x.op in positions] for node in self._nodes
-        ]
+        self._producers = [[positions[op] for op in feeders(node)] for node in self._nodes]
         self._consumers: list[list[int]] = [[] for _ in self._nodes]
         for consumer, producers in enumerate(self._producers):
             for producer in producers:
@@ -96,10 +96,6 @@ def _merge(islands: Sequence[Op], place: Op) -> None:
 
 
 def _new_island(controls: Iterable[Value], yielded: Sequence[Value], before: Op) -> Op:
-    assert before.block is not None
-    body = Block()
+    body, types = Block(), [*erased_types(yielded), CONTROL]
     body.insert(Op(YIELD, yielded, location=before.location))
-    types = [*(value.type.erased for value in yielded), CONTROL]
-    return before.block.insert(
-        Op(ISLAND, controls, types, None, [Region(body)], before.location), before
-    )
+    return Builder.preceding(before).create(ISLAND, controls, types, None, [Region(body)])

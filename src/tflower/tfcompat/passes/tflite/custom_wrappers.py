@@ -5,7 +5,7 @@ from __future__ import annotations
 from tflower.dialects.op_defs import op_def
 from tflower.ir.core import Block, Op, Region
 from tflower.ir.named_passes import named_pass
-from tflower.ir.rewrite import Builder
+from tflower.ir.rewrite import Builder, enclose
 from tflower.ir.symbols import functions
 
 WRAPPER = "tfl.custom_tf"
@@ -34,10 +34,8 @@ def _wrap(op: Op) -> None:
     wrapper = Builder.preceding(op).create(
         WRAPPER, op.operands, results, dict(op.attrs), [Region(body)]
     )
-    for old, new in zip(op.results, wrapper.results, strict=True):
-        old.replace_uses(new)
-    body.insert(op.detach()).set_operands(body.arguments)
-    body.insert(Op("tfl.yield", op.results, location=op.location))
+    enclose(op, wrapper, "tfl.yield")
+    op.set_operands(body.arguments)
 
 
 def unwrap_custom_ops(function: Op) -> None:

@@ -9,7 +9,7 @@ from tflower.dialects import tf_executor as executor
 from tflower.dialects.tf import WHILE
 from tflower.dialects.tf_executor import CONTROL, inputs_of, wrap_in_island
 from tflower.ir.attributes import UNIT
-from tflower.ir.core import Block, Op, Region, Value
+from tflower.ir.core import Block, Op, Value
 from tflower.ir.locations import Location, NameLoc, node_name
 from tflower.ir.symbols import functions, update_type
 from tflower.passes.control_flow.to_functional import regions_to_functional
@@ -20,14 +20,16 @@ from tflower.passes.functionalize import FROM_DATAFLOW, functionalize
 
 def upgrade_control_flow(module: Op) -> None:
     imported = functions(module)
-    legacy = [_Upgrade(f) for f in imported if executor.has_dataflow_control(_graph_of(f))]
+    legacy = [
+        _Upgrade(f) for f in imported if executor.has_dataflow_control(executor.body_graph(f))
+    ]
     if not legacy:
         return
     regions_to_functional(module)
     for upgrade in legacy:
         upgrade.make_graph_again()
     # These two passes are for the new functions. They must not make the others fetch more.
-    fetches = [_graph_of(function).body.terminator for function in imported]
+    fetches = [executor.body_graph(function).body.terminator for function in imported]
     fetched = [list(fetch.operands) for fetch in fetches]
     functional_to_executor(module)
     break_up_islands(module)
@@ -39,7 +41,7 @@ class _Upgrade:
     """Functionalizing drops control edges. This restores them, knowing nodes by their locations."""
 
     def __init__(self, function: Op) -> None:
-        self._function, graph = function, _graph_of(function)
+        self._function, graph = function, executor.body_graph(function)
         *ops, fetch = graph.body
         self._sources = {
             op.location: [(x.op.location, x.type is CONTROL) for x in inputs_of(op) if x.op]
@@ -75,14 +77,10 @@ class _Upgrade:
         for op in ops:
             feeding = {operand.op for operand in op.operands}
             awaited = [x for x in controls_of(waits[op.location]) if x.op not in feeding]
-            island = islands.insert(wrap_in_island(op.detach(), awaited))
-            for inner, outer in zip(op.results, island.results, strict=False):
-                inner.replace_uses(outer, lambda user: user.name != executor.YIELD)
+            island = islands.insert(wrap_in_island(op, awaited))
             controls[op.location].append(island.results[-1])
         targets = controls_of(place for target in self._targets for place in ran[target])
-        islands.insert(Op(executor.FETCH, [*end.operands, *targets]))
-        types = [value.type.erased for value in end.operands]
-        graph = body.insert(Op(executor.GRAPH, (), types, None, [Region(islands)]), end)
+        graph = body.insert(executor.new_graph(islands, [*end.operands, *targets]), end)
         end.set_operands(graph.results)
         update_type(self._function)
 
@@ -106,11 +104,6 @@ class _Upgrade:
             for holder in holders:
                 waits[holder] += awaited
         return waits, ran
-
-
-def _graph_of(function: Op) -> Op:
-    assert function.body.first is not None
-    return function.body.first
 
 
 def _helper_location(op: Op) -> Location:
