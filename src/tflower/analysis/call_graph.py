@@ -50,7 +50,7 @@ class CallGraph:
 
     def components(self) -> list[list[Op]]:
         """Groups of functions that all lead to each other, each after those that it uses."""
-        groups, assigned = [], set()
+        groups, assigned = [], set[Op]()
         callers: dict[Op, list[Op]] = {function: [] for function in self.functions}
         for function in self.functions:
             for callee in self._callees[function]:
@@ -59,12 +59,8 @@ class CallGraph:
         # Kosaraju's algorithm: going backward from the last function to finish finds its group.
         for root in reversed(finished):
             if root not in assigned:
-                assigned.add(root)
-                group = [root]
-                for function in group:
-                    new = [caller for caller in callers[function] if caller not in assigned]
-                    assigned.update(new)
-                    group += new
+                group = reachable([root], lambda f: (x for x in callers[f] if x not in assigned))
+                assigned.update(group)
                 groups.append(group)
         return groups[::-1]
 

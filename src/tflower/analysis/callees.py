@@ -63,3 +63,10 @@ def defined_callees(op: Op, symbols: Mapping[str, Op]) -> list[Op] | None:
         and len(function.body.arguments) == count
     ]
     return matching if matching and len(matching) == len(found) else None
+
+
+def returning_callees(op: Op, symbols: Mapping[str, Op]) -> list[Op]:
+    """Those that give the op's results. Empty unless all are defined, and return as many."""
+    callees = (defined_callees(op, symbols) or [])[op.name == "tf.While" :]
+    fits = all(len(f.body.terminator.operands) == len(op.results) for f in callees)
+    return callees if fits else []

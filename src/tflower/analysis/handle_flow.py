@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 
 from tflower.analysis.call_graph import CallGraph
-from tflower.analysis.callees import callee_names, defined_callees, passed_operands
+from tflower.analysis.callees import callee_names, passed_operands, returning_callees
 from tflower.analysis.resource_aliases import BRANCHING, BY_POSITION, is_resource, resource_name
 from tflower.dialects.tf import WHILE
 from tflower.dialects.tf_saved_model import HANDLE_OF, bound_inputs
@@ -80,10 +80,7 @@ class HandleFlow:
 
     def is_plain_user(self, op: Op) -> bool:
         """Whether it passes its operands to its callees, and takes its results from them."""
-        callees = defined_callees(op, self.symbols) or []
-        returning = callees[1:] if op.name == "tf.While" else callees
-        counts = {len(function.body.terminator.operands) for function in returning}
-        return counts == {len(op.results)}
+        return bool(returning_callees(op, self.symbols))
 
     @functools.cached_property
     def _sources(self) -> dict[Value, list[Value]]:
@@ -99,7 +96,7 @@ class HandleFlow:
         if user.name in BY_POSITION:
             return [user.results[index]]
         if user.name == WHILE:
-            return _carried(user, (region.blocks[0] for region in user.regions), index)
+            return _carried(user, user.blocks, index)
         if callee_names(user):
             return self._in_callees(user, index - len(user.operands) + len(passed_operands(user)))
         if not user.info.terminator or (owner := user.parent) is None:

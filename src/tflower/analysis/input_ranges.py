@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from tflower.ir.core import Op, Unknown, Value
+from tflower.ir.core import Op, Unknown, Value, reachable
 
 # Ops whose results hold elements of their data operands, so the same limits apply.
 _KEEP_VALUES = {
@@ -23,18 +24,18 @@ class Usage(NamedTuple):
 
 
 def usage_of(argument: Value) -> Usage:
-    limits: list[int] = []
-    seen, pending = {argument}, [argument]
-    while pending:
-        for user, position in pending.pop().uses:
-            if (limit := _index_limit(user, position)) is not None:
-                limits.append(limit)
-            elif user.name in _KEEP_VALUES:
-                pending += [result for result in user.results if result not in seen]
-                seen.update(user.results)
-    is_cast = any(value.dtype.is_float for value in seen - {argument})
-    is_rate = any((op.name, position) == ("tf.Mfcc", 1) for x in seen for op, position in x.uses)
+    seen = reachable([argument], _holders)
+    uses = [use for value in seen for use in value.uses]
+    limits = [limit for use in uses if (limit := _index_limit(*use)) is not None]
+    is_cast = any(value.dtype.is_float for value in seen[1:])
+    is_rate = any((op.name, position) == ("tf.Mfcc", 1) for op, position in uses)
     return Usage(min(limits, default=None), is_cast, is_rate)
+
+
+def _holders(value: Value) -> Iterator[Value]:
+    for user, position in value.uses:
+        if user.name in _KEEP_VALUES and _index_limit(user, position) is None:
+            yield from user.results
 
 
 def _index_limit(op: Op, position: int) -> int | None:
@@ -43,10 +44,8 @@ def _index_limit(op: Op, position: int) -> int | None:
             case "tf.GatherV2", 1:
                 return op.operands[0].size_of(op.operands[2].item())
             case "tf.GatherNd", 1:
-                return min(
-                    op.operands[0].size_of(axis)
-                    for axis in range(max(1, op.operands[1].size_of(-1)))
-                )
+                axes = range(max(1, op.operands[1].size_of(-1)))
+                return min(map(op.operands[0].size_of, axes))
             case "tf.SparseSoftmaxCrossEntropyWithLogits", 1:
                 return op.operands[0].size_of(-1)
             case "tf.OneHot", 0:

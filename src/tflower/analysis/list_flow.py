@@ -34,10 +34,7 @@ def successors(user: Op, position: int) -> list[Value]:
     """The next states of the list that is this operand."""
     owner = user.parent if user.name == YIELD else user
     if owner is not None and owner.name == WHILE:
-        return [
-            *(region.blocks[0].arguments[position] for region in owner.regions),
-            owner.results[position],
-        ]
+        return [*(block.arguments[position] for block in owner.blocks), owner.results[position]]
     if owner is not None and (
         owner.name in ("tf.Identity", "tf.IdentityN", "tf.StopGradient")
         or (owner.name in (IF, "tf.CaseRegion") and owner is not user)
@@ -45,8 +42,5 @@ def successors(user: Op, position: int) -> list[Value]:
         return [owner.results[position]]
     if user.name in _ARRAY_WRITERS:
         return user.results if position == len(user.operands) - 1 else []
-    return [
-        x
-        for x in user.results
-        if x.dtype is types.variant and not position and user.name.startswith("tf.TensorList")
-    ]
+    takes_list = position == 0 and user.name.startswith("tf.TensorList")
+    return [x for x in user.results if takes_list and x.dtype is types.variant]

@@ -26,7 +26,7 @@ def infer_loop_types(loop: Op, simplify: Callable[[Block], None]) -> None:
         if widened == assumed:
             break
         assumed = widened
-    for values in (*(region.blocks[0].arguments for region in loop.regions), loop.results):
+    for values in (*(block.arguments for block in loop.blocks), loop.results):
         for value, type in zip(values, assumed, strict=True):
             value.type = (
                 value.tensor_type.refined(type) if value.tensor_type.admits(type.shape) else type

@@ -11,7 +11,7 @@ def ops_named(root: Op, *names: str) -> list[Op]:
 
 def innermost_first(op: Op) -> list[Op]:
     """The ops inside this one in program order, but each after the ops in its own regions."""
-    inner = (x for region in op.regions for block in region.blocks for x in block)
+    inner = (x for block in op.blocks for x in block)
     return [x for each in inner for x in (*innermost_first(each), each)]
 
 

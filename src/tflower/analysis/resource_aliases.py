@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Sequence
 from typing import TypeAlias
 
-from tflower.analysis.callees import callee_names, defined_callees, passed_operands
+from tflower.analysis.callees import callee_names, passed_operands, returning_callees
 from tflower.analysis.nesting import enclosing
 from tflower.dialects import tf_executor as executor
 from tflower.dialects.op_defs import op_def
@@ -103,14 +103,14 @@ class ResourceAliases:
             if op.name == WHILE:
                 self._sweep_loop(op)
                 continue
-            for inner in (inner for region in op.regions for inner in region.blocks):
+            for inner in op.blocks:
                 self._resources.update({x: frozenset([x]) for x in inner.arguments})
                 self._sweep(inner)
             if handles := [result for result in op.results if is_resource(result)]:
                 self._resources.update(zip(handles, self._results(op, handles), strict=True))
 
     def _sweep_loop(self, loop: Op) -> None:
-        blocks = [region.blocks[0] for region in loop.regions]
+        blocks = loop.blocks
         carried = [x.index for x in loop.results if is_resource(x)]
         state = [self._union([loop.operands[index]]) for index in carried]
         while True:
@@ -133,7 +133,7 @@ class ResourceAliases:
         if op.name in FROM_ANY_OPERAND:
             return [self._union(filter(is_resource, op.operands))] * len(handles)
         if op.info.transparent or op.name in BRANCHING:
-            ends = [region.blocks[0].terminator.operands for region in op.regions]
+            ends = [block.terminator.operands for block in op.blocks]
             return [self._union(end[x.index] for end in ends) for x in handles]
         if callee_names(op):
             returned = self._returned_by(op)
@@ -143,9 +143,7 @@ class ResourceAliases:
         return [_UNKNOWN] * len(handles)
 
     def _returned_by(self, op: Op) -> list[Resources]:
-        callees = defined_callees(op, self.symbols) or []
-        callees = callees[1:] if op.name == "tf.While" else callees
-        if not callees or any(len(f.body.terminator.operands) != len(op.results) for f in callees):
+        if not (callees := returning_callees(op, self.symbols)):
             return [_UNKNOWN] * len(op.results)
         passed = [self._union([x] * is_resource(x)) for x in passed_operands(op)]
         if op.name != "tf.While":

@@ -94,7 +94,7 @@ class SideEffects:
 
     def _of_regions(self, op: Op) -> Effects:
         effects: Effects = {}
-        for inner in (x for region in op.regions for block in region.blocks for x in block):
+        for inner in (x for block in op.blocks for x in block):
             for resource, writes in self.of(inner).items():
                 _add(effects, [resource], writes)
         return effects

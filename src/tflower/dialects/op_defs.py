@@ -57,9 +57,8 @@ class Arg:
         if self.type_list_attr:
             dtypes = list(attrs[self.type_list_attr])
         else:
-            dtypes = [DATA_TYPES[self.type] if self.type else attrs[self.type_attr]] * self.length(
-                attrs
-            )
+            dtype = DATA_TYPES[self.type] if self.type else attrs[self.type_attr]
+            dtypes = [dtype] * self.length(attrs)
         return [REFERENCE_TO.get(dtype, dtype) for dtype in dtypes] if self.is_ref else dtypes
 
 

@@ -61,10 +61,5 @@ def _result_names(definition: OpDef, op: Op) -> list[tuple[str, int]]:
 
 
 register(Dialect("tf", _lookup, verify_module=checks.function_uses))
-register(
-    Dialect(
-        "tf_type",
-        lambda _: None,
-        {type.name.removeprefix("!tf_type.") for type in DATA_TYPES.values()},
-    )
-)
+_TYPE_NAMES = {type.name.removeprefix("!tf_type.") for type in DATA_TYPES.values()}
+register(Dialect("tf_type", lambda _: None, _TYPE_NAMES))

@@ -67,8 +67,7 @@ def _regions(op: Op) -> Iterator[str]:
 def _branches(op: Op) -> Iterator[str]:
     if len(op.operands) != 1:
         yield f"expected 1 operand, but found {len(op.operands)}"
-    for index, region in enumerate(op.regions):
-        [block] = region.blocks
+    for index, block in enumerate(op.blocks):
         if block.arguments:
             yield f"region #{index} should have no arguments"
         yielded = block.terminator.operands
@@ -76,7 +75,7 @@ def _branches(op: Op) -> Iterator[str]:
 
 
 def _loop(op: Op) -> Iterator[str]:
-    condition, body = (region.blocks[0] for region in op.regions)
+    condition, body = op.blocks
     yield from _same_count("inputs", op.operands, "results", op.results)
     yield from _same_count("inputs", op.operands, "condition inputs", condition.arguments)
     yield from _same_count("inputs", op.operands, "body inputs", body.arguments)

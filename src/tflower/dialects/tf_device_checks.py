@@ -100,7 +100,7 @@ def parallel_execute(op: Op) -> Iterator[str]:
     if not op.regions:
         yield "must have at least one region."
     yield from _single_blocks(op, "regions")
-    returned = [value for region in op.regions for value in region.blocks[0].terminator.operands]
+    returned = [value for block in op.blocks for value in block.terminator.operands]
     if any(a.type.erased != b.type.erased for a, b in zip(returned, op.results, strict=False)):
         yield "output types must be a concatenated list of output types for each regions."
     if len(returned) != len(op.results):

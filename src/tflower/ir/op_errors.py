@@ -12,6 +12,10 @@ def op_problem(op: Op, message: str, code: str = "invalid-ir") -> Diagnostic:
     return problem(code, f"'{op.name}' op {message}", op.location, op=op.name)
 
 
+def op_error(op: Op, message: str, code: str = "invalid-ir") -> Error:
+    return Error(op_problem(op, message, code))
+
+
 def refuse_ops(faults: Iterable[tuple[Op, str]], code: str = "invalid-ir") -> None:
     """Raises once with all the faults, if there are any."""
     if problems := [op_problem(op, message, code) for op, message in faults]:

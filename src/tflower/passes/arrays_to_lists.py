@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tflower.analysis.list_flow import versions
+from tflower.analysis.nesting import ops_named
 from tflower.dialects.op_defs import attribute
 from tflower.dialects.tf import WHILE
 from tflower.ir import types
@@ -19,23 +20,20 @@ _ARRAY_OPS = {
     for name in ("Write", "Scatter", "Read", "Gather", "Concat", "Size", "Close")
 }
 _STACK_OPS = {"tf.StackPushV2", "tf.StackPopV2", "tf.StackCloseV2"}
+_USERS = {"tf.TensorArrayV3": _ARRAY_OPS, "tf.StackV2": _STACK_OPS}
 
 
 def arrays_to_lists(module: Op) -> None:
     for function in entry_functions(module):
-        for op in function.body.walk():
-            if op.name == "tf.TensorArrayV3" and all(
-                user.name in _ARRAY_OPS for user in op.results[0].users
-            ):
+        for op in ops_named(function, *_USERS):
+            if not all(user.name in _USERS[op.name] for user in op.results[0].users):
+                continue
+            if op.name == "tf.TensorArrayV3":
                 _convert_array(op)
-            elif op.name == "tf.StackV2" and all(
-                user.name in _STACK_OPS for user in op.result.users
-            ):
+            else:
                 assert op.block is not None
-                empty = TfBuilder.preceding(op).EmptyTensorList(
-                    -1, -1, element_dtype=attribute(op, "elem_type")
-                )
-                _thread_stack(op.result, op.block, empty)
+                tf, dtype = TfBuilder.preceding(op), attribute(op, "elem_type")
+                _thread_stack(op.result, op.block, tf.EmptyTensorList(-1, -1, element_dtype=dtype))
 
 
 def _sizes(shape: Shape | None) -> int | list[int]:
@@ -52,12 +50,9 @@ def _convert_array(array: Op) -> None:
         tf, operands = TfBuilder.preceding(op), op.operands[1:]
         match op.name[len("tf.TensorArray") : -len("V3")]:
             case "Write":
-                grows = attribute(array, "dynamic_size")
-                results = [
-                    tf.TensorListSetItem(
-                        operands[2], *operands[:2], resize_if_index_out_of_bounds=grows
-                    )
-                ]
+                index, item, listed = operands
+                grows = {"resize_if_index_out_of_bounds": attribute(array, "dynamic_size")}
+                results = [tf.TensorListSetItem(listed, index, item, **grows)]
             case "Scatter":
                 results = [tf.TensorListScatterIntoExistingList(*operands[::-1])]
             case "Read":
@@ -101,10 +96,9 @@ def _thread_stack(handle: Value, block: Block, current: Value) -> Value:
 
 
 def _thread_through(op: Op, handle: Value, current: Value) -> Value:
-    blocks = [region.blocks[0] for region in op.regions]
-    starts = [block.add_argument(_LIST) if op.name == WHILE else current for block in blocks]
+    starts = [block.add_argument(_LIST) if op.name == WHILE else current for block in op.blocks]
     # A loop's condition yields only a boolean, so a stack that it changes is left, and refused.
-    for block, start in list(zip(blocks, starts, strict=True))[op.name == WHILE :]:
+    for block, start in list(zip(op.blocks, starts, strict=True))[op.name == WHILE :]:
         add_yielded(block, _thread_stack(handle, block, start))
     op.set_operands([*op.operands, current] if op.name == WHILE else op.operands)
     return add_result(op, _LIST)

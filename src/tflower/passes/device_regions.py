@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable
 
-from tflower.analysis.nesting import holder_in, outermost
+from tflower.analysis.nesting import outermost
 from tflower.analysis.side_effects import SideEffects
-from tflower.dialects.tf_device import CLUSTER, DEVICE_RETURN
+from tflower.dialects.tf_device import CLUSTER
 from tflower.dialects.tf_executor import feeders
-from tflower.ir.attributes import Attributes
-from tflower.ir.core import Block, Op, Region
-from tflower.ir.diagnostics import Error
-from tflower.ir.op_errors import op_problem
-from tflower.passes.outline import escaping_results, sink_constants
+from tflower.ir.core import Block, Op
+from tflower.ir.op_errors import op_error
+from tflower.passes.outline import sink_constants, wrap
 
 
 def form_clusters(block: Block, accepts: Callable[[Op], bool]) -> list[Op]:
@@ -38,10 +36,15 @@ def form_clusters(block: Block, accepts: Callable[[Op], bool]) -> list[Op]:
     return clusters
 
 
-def dependences(block: Block, effects: SideEffects) -> dict[Op, list[Op]]:
-    """For each op but the terminator, in order, ops of the block that must stay before it."""
+def dependences(
+    block: Block, effects: SideEffects, unordered: Collection[str] = ()
+) -> dict[Op, list[Op]]:
+    """For each op but the terminator, in order, ops of the block that must stay before it.
+
+    The effects of the ops named in `unordered` do not count.
+    """
     ops = list(block)[:-1]
-    ordered = effects.predecessors(ops)
+    ordered = effects.predecessors(op for op in ops if op.name not in unordered)
     return {op: feeders(op) + ordered.get(op, []) for op in ops}
 
 
@@ -51,31 +54,9 @@ def move_before(ops: Iterable[Op], anchor: Op) -> None:
         anchor.block.insert(op.detach(), anchor)
 
 
-def wrap(
-    ops: Sequence[Op], name: str, attrs: Attributes | None = None, before: Op | None = None
-) -> Op:
-    """Moves ops into a new cluster or launch, which returns whatever other ops use of them.
-
-    It stands ahead of `before`, or else where the last of the ops was. The caller sees to it
-    that the users come after that place.
-    """
-    body, anchor = Block(), before or ops[-1].next
-    assert anchor is not None and anchor.block is not None
-    escaping = escaping_results(ops)
-    for op in ops:
-        body.insert(op.detach())
-    location = ops[-1].location if ops else anchor.location
-    body.insert(Op(DEVICE_RETURN, escaping, location=location))
-    wrapper = Op(name, (), [x.type for x in escaping], attrs, [Region(body)], location)
-    for inner, outer in zip(escaping, wrapper.results, strict=True):
-        outer.origin = inner.origin
-        inner.replace_uses(outer, lambda user: holder_in(body, user) is None)
-    return anchor.block.insert(wrapper, anchor)
-
-
 def unwrap(wrapper: Op) -> None:
     """Replaces a cluster or launch with its ops."""
     if len(wrapper.results) != len(wrapper.body.terminator.operands):
-        raise Error(op_problem(wrapper, "does not have the results that its body returns"))
+        raise op_error(wrapper, "does not have the results that its body returns")
     move_before(list(wrapper.body)[:-1], wrapper)
     wrapper.replace_with(list(wrapper.body.terminator.operands))

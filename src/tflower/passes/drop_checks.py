@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
+from tflower.analysis.nesting import ops_named
 from tflower.ir.core import Op
-from tflower.ir.diagnostics import Diagnostic
+from tflower.ir.diagnostics import Diagnostic, problem
 from tflower.ir.symbols import entry_functions
 from tflower.ops.core.identity import CHECKS
 
@@ -11,13 +14,9 @@ from tflower.ops.core.identity import CHECKS
 def drop_checks(module: Op) -> list[Diagnostic]:
     notes = []
     for function in entry_functions(module):
-        for op in function.body.walk():
-            if op.name in CHECKS:
-                message = f"{op.name} was dropped: the converted model does not make this check"
-                notes.append(
-                    Diagnostic(
-                        "check-dropped", message, severity="note", op=op.name, _location=op.location
-                    )
-                )
-                op.replace_with(op.operands[: len(op.results)])
+        for op in ops_named(function, *CHECKS):
+            message = f"{op.name} was dropped: the converted model does not make this check"
+            note = problem("check-dropped", message, op.location, op=op.name)
+            notes.append(replace(note, severity="note"))
+            op.replace_with(op.operands[: len(op.results)])
     return notes

@@ -108,20 +108,13 @@ class _Emitter:
             op = build_case(tf, condition, [partial(branch, port) for port in ports])
         else:
             op = build_if(tf, condition, partial(branch, 1), partial(branch, 0))
-        _publish(
-            tf,
-            op,
-            [(value, merge.location) for merge in merges for value in merge.results[:2]],
-            op.results,
-            mapping,
-        )
+        outputs = [(value, merge.location) for merge in merges for value in merge.results[:2]]
+        _publish(tf, op, outputs, op.results, mapping)
 
     def _emit_loop(self, tf: TfBuilder, nodes: list[Op], depth: int, mapping: Mapping) -> None:
         own = [op for op in nodes if len(self.paths[op]) == depth]
-        merges, conditions = (
-            [op for op in own if is_loop_merge(op)],
-            [op for op in own if op.name == executor.LOOP_COND],
-        )
+        merges = [op for op in own if is_loop_merge(op)]
+        conditions = [op for op in own if op.name == executor.LOOP_COND]
         if len(conditions) != 1:
             raise unstructured(nodes[0], f"its loop has {len(conditions)} conditions")
         if not merges:
@@ -154,9 +147,8 @@ class _Emitter:
 
 def _emit_node(tf: TfBuilder, node: Op, mapping: Mapping) -> None:
     if node.name == executor.ISLAND:
-        for op in node.body:
-            if op is not node.body.terminator:
-                tf.insert(op.clone(mapping))
+        for op in list(node.body)[:-1]:
+            tf.insert(op.clone(mapping))
         sources = node.body.terminator.operands
     elif node.name in (executor.SWITCH, executor.SWITCH_N, executor.LOOP_COND, executor.MERGE):
         sources = [node.operands[0]] * (len(node.results) - 1)

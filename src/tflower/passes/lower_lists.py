@@ -99,11 +99,7 @@ def _grown(tf: TfBuilder, x: Value, like: Value, length: Size | None = None) -> 
         0 if x.shape[axis] == like.shape[axis] else lack(axis, tf.size(like, axis))
         for axis in range(1, x.rank)
     ]
-    return (
-        x
-        if all(amount == 0 for amount in amounts)
-        else tf.Pad(x, [[0, amount] for amount in amounts])
-    )
+    return x if all(n == 0 for n in amounts) else tf.Pad(x, [[0, n] for n in amounts])
 
 
 def _is_read_by_element(listed: Value) -> bool:
@@ -159,12 +155,8 @@ def scatter_into_new_list(tf: TfBuilder, op: Op) -> Outcome:
 @LIST_RULES.on("tf.TensorListResize")
 def resize(tf: TfBuilder, op: Op) -> Outcome:
     tensor, length = _as_tensor(tf, op.operands[0]), op.operands[1]
-    rest = tensor.rank - 1
-    return as_list(
-        tf,
-        tf.Slice(_grown(tf, tensor, tensor, length), [0] * tensor.rank, [length, *[-1] * rest]),
-        op.operands[0],
-    )
+    grown, sizes = _grown(tf, tensor, tensor, length), [length, *[-1] * (tensor.rank - 1)]
+    return as_list(tf, tf.Slice(grown, [0] * tensor.rank, sizes), op.operands[0])
 
 
 @LIST_RULES.on("tf.ZerosLike")
@@ -256,10 +248,8 @@ def carry_tensor(tf: TfBuilder, loop: Op) -> Outcome:
         except Unknown as unknown:
             reason = str(unknown)
             continue
-        unranked, is_exact = (
-            TensorType(None, tensor.dtype),
-            _is_marked(listed) or _is_read_by_element(start),
-        )
+        unranked = TensorType(None, tensor.dtype)
+        is_exact = _is_marked(listed) or _is_read_by_element(start)
         for block in blocks(loop):
             argument = block.arguments[index]
             argument.type, uses = unranked, list(argument.uses)
@@ -279,8 +269,8 @@ def yield_tensor(tf: TfBuilder, op: Op) -> Outcome:
         if sources[0] and sources[1]:
             dtype = attribute(sources[0], "element_dtype")
             is_exact = any(map(_is_read_by_element, values))
-            for region in op.regions:
-                _stack_before(tf, region.blocks[0].terminator, index, dtype)
+            for block in op.blocks:
+                _stack_before(tf, block.terminator, index, dtype)
             return _with_tensor_result(
                 tf, op, op.operands, index, TensorType(None, dtype), is_exact
             )

@@ -6,8 +6,11 @@ import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from tflower.analysis.nesting import holder_in
+from tflower.dialects.tf_device import CLUSTER, DEVICE_RETURN
 from tflower.ir.attributes import Attributes, SymbolRef
 from tflower.ir.core import Block, Op, Region, Value, erase_dead
+from tflower.ir.rewrite import replace_op
 from tflower.ir.symbols import new_function, symbol_table
 
 
@@ -58,38 +61,44 @@ class Outliner:
         return self.add(new_function(name, block, results, attrs, region.op.location), before)
 
     def outline_ops(
-        self,
-        ops: Sequence[Op],
-        name: str,
-        call: str = "func.call",
-        attrs: Attributes | None = None,
-        before: Op | None = None,
+        self, ops: Sequence[Op], name: str, call: str = "func.call", attrs: Attributes | None = None
     ) -> Outlined:
         """Replaces ops of one block, given in order, with a `call` op where the last one was.
 
         No other op may use their results before that point.
         """
-        last, operands = ops[-1], outer_values(ops)
-        block, place = last.block, last.next
-        assert block is not None
-        results = escaping_results(ops)
-        body = Block(value.type.erased for value in operands)
-        for op in ops:
-            body.insert(op.detach())
-        substitute(body, dict(zip(operands, body.arguments, strict=True)))
-        types = [value.type for value in results]
-        caller = block.insert(
-            Op(call, operands, types, dict(attrs or {}), (), last.location), place
-        )
-        inside = set(body.walk())
-        for old, new in zip(results, caller.results, strict=True):
-            new.origin = old.origin
-            old.replace_uses(new, lambda user: user not in inside)
-        private = {"sym_visibility": "private"}
-        function = self.add(new_function(name, body, results, private, last.location), before)
+        return self.outline_wrapper(wrap(ops, CLUSTER, attrs), name, call)
+
+    def outline_wrapper(self, wrapper: Op, name: str, call: str) -> Outlined:
+        """The call has the wrapper's attributes, and takes what it captured, by first use."""
+        captured = outer_values(wrapper.body)
+        function = self.outline_region(wrapper.regions[0], name, captured)
+        caller = replace_op(wrapper, call, captured, dict(wrapper.attrs))
         assert caller.info.callee is not None
         caller.attrs[caller.info.callee] = SymbolRef(function.attrs["sym_name"])
         return Outlined(function, caller)
+
+
+def wrap(
+    ops: Sequence[Op], name: str, attrs: Attributes | None = None, before: Op | None = None
+) -> Op:
+    """Moves ops into a new cluster or launch, which returns whatever other ops use of them.
+
+    It stands ahead of `before`, or else where the last of the ops was. The caller sees to it
+    that the users come after that place.
+    """
+    body, anchor = Block(), before or ops[-1].next
+    assert anchor is not None and anchor.block is not None
+    escaping = escaping_results(ops)
+    for op in ops:
+        body.insert(op.detach())
+    location = ops[-1].location if ops else anchor.location
+    body.insert(Op(DEVICE_RETURN, escaping, location=location))
+    wrapper = Op(name, (), [x.type for x in escaping], attrs, [Region(body)], location)
+    for inner, outer in zip(escaping, wrapper.results, strict=True):
+        outer.origin = inner.origin
+        inner.replace_uses(outer, lambda user: holder_in(body, user) is None)
+    return anchor.block.insert(wrapper, anchor)
 
 
 def outer_values(ops: Block | Iterable[Op]) -> list[Value]:
@@ -98,8 +107,7 @@ def outer_values(ops: Block | Iterable[Op]) -> list[Value]:
     defined = set(ops.arguments if isinstance(ops, Block) else ())
     for op in inside:
         defined.update(op.results)
-        for region in op.regions:
-            defined.update(value for block in region.blocks for value in block.arguments)
+        defined.update(value for block in op.blocks for value in block.arguments)
     return list(dict.fromkeys(x for op in inside for x in op.operands if x not in defined))
 
 

@@ -15,22 +15,15 @@ _FIND, _SIZE = "tf.LookupTableFindV2", "tf.LookupTableSizeV2"
 
 
 def search_tables(module: Op) -> None:
-    symbols = symbol_table(module)
-    handles = {function: bound_inputs(function) for function in entry_functions(module)}
-    changed = {
-        name
-        for bound in handles.values()
-        for handle, name in bound.items()
-        if any(op.name not in (_FIND, _SIZE) for op in handle.users)
-    }
-    for function, bound in handles.items():
+    symbols, changed = symbol_table(module), changed_tables(module)
+    for function in entry_functions(module):
+        bound = bound_inputs(function)
         fixed = [
             x for x, name in bound.items() if name not in changed and _is_numeric(symbols[name])
         ]
         for handle in fixed:
-            keys, values = (
-                symbols[bound[handle]].attrs[part].array() for part in ("keys", "value")
-            )
+            table = symbols[bound[handle]].attrs
+            keys, values = table["keys"].array(), table["value"].array()
             for op in handle.users:
                 tf = TfBuilder.preceding(op)
                 if op.name == _SIZE:
@@ -38,6 +31,16 @@ def search_tables(module: Op) -> None:
                 else:
                     op.replace_with([find_by_search(tf, keys, values, *op.operands[1:])])
         remove_arguments(function, fixed)
+
+
+def changed_tables(module: Op) -> set[str]:
+    """Any use that is not known to only read counts as a change."""
+    return {
+        name
+        for function in entry_functions(module)
+        for handle, name in bound_inputs(function).items()
+        if any(op.name not in (_FIND, _SIZE) for op in handle.users)
+    }
 
 
 def _is_numeric(table: Op) -> bool:

@@ -21,9 +21,8 @@ def share_sizes(module: Op) -> None:
     """
     for function in entry_functions(module):
         for op in function.walk():
-            for region in op.regions:
-                for block in region.blocks:
-                    _Sizes(block).share()
+            for block in op.blocks:
+                _Sizes(block).share()
 
 
 class _Sizes:
@@ -50,9 +49,7 @@ class _Sizes:
                 continue
             for result in op.results:
                 if self._is_worth_rebuilding(op, result):
-                    result.replace_uses(
-                        self._rebuilt(TfBuilder(self._block, op, op.location), result)
-                    )
+                    result.replace_uses(self._rebuilt(TfBuilder.preceding(op), result))
 
     def _is_worth_rebuilding(self, op: Op, value: Value) -> bool:
         """A slice of a shape is one op already."""

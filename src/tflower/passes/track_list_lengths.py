@@ -7,6 +7,7 @@ concatenation is the padded elements less their padding.
 from __future__ import annotations
 
 from tflower.analysis.list_flow import users, versions
+from tflower.analysis.nesting import ops_named
 from tflower.dialects.tf import WHILE, YIELD
 from tflower.ir import types
 from tflower.ir.core import Op, Value
@@ -25,10 +26,8 @@ _FOLLOWED = {_CONCAT, *_WRITERS, WHILE, YIELD, "tf.TensorListLength"}
 
 def track_list_lengths(module: Op) -> None:
     for function in entry_functions(module):
-        for shared in function.body.walk():
-            if shared.name in _MAKERS and any(
-                user.name == _CONCAT for user in users(shared.result)
-            ):
+        for shared in ops_named(function, *_MAKERS):
+            if any(user.name == _CONCAT for user in users(shared.result)):
                 for op in _one_for_each_use(shared):
                     names = {user.name for user in users(op.result)}
                     if _CONCAT in names and names <= _FOLLOWED and has_one_source(op.result):
@@ -56,7 +55,7 @@ def _suppliers(value: Value) -> list[Op]:
     """For the result of a loop or a conditional, the ops whose operands it may be."""
     if (op := value.op) is None:
         return []
-    ends = [region.blocks[0].terminator for region in op.regions]
+    ends = [block.terminator for block in op.blocks]
     return [op, ends[1]] if op.name == WHILE else ends
 
 
@@ -88,7 +87,7 @@ def _carry_beside(value: Value, lengths: dict[Value, Value]) -> None:
     op = value.op
     assert op is not None
     lengths[value] = add_result(op, _LIST)
-    for block in (region.blocks[0] for region in op.regions if op.name == WHILE):
+    for block in op.blocks if op.name == WHILE else ():
         lengths[block.arguments[value.index]] = block.add_argument(_LIST)
 
 

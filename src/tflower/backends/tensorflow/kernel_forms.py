@@ -47,8 +47,6 @@ def gather_diagonals_of_unknown_size(tf: TfBuilder, op: Op) -> Outcome:
 def update_a_copy(tf: TfBuilder, op: Op) -> Outcome:
     """The kernel changes its operand, which may by now be a constant, or have other users."""
     x, *rest = op.operands
-    return (
-        Skip("it has one")
-        if x.producer("tf.DeepCopy")
-        else tf.rebuild(op, tf.create("tf.DeepCopy", [x], [x.type]).result, *rest)
-    )
+    if x.producer("tf.DeepCopy"):
+        return Skip("it has one")
+    return tf.rebuild(op, tf.create("tf.DeepCopy", [x], [x.type]).result, *rest)

@@ -26,8 +26,7 @@ def clear_placement(module: Op) -> None:
 def forget_facts(module: Op) -> None:
     """As a copy does, so that the graph is the same whether or not verification needed one."""
     for op in module.walk():
-        blocks = (block for region in op.regions for block in region.blocks)
-        for value in (*op.results, *(x for block in blocks for x in block.arguments)):
+        for value in (*op.results, *(x for block in op.blocks for x in block.arguments)):
             value.type, value.partial, value.origin = value.type.erased, None, None
 
 

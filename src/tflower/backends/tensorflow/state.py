@@ -2,19 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from tflower.backends.tensorflow.main_graph import MainGraph, Node
 from tflower.dialects.tf import CONST
-from tflower.dialects.tf_saved_model import (
-    BOUND_INPUT,
-    GLOBAL_TENSOR,
-    bound_inputs,
-    global_tensor,
-)
+from tflower.dialects.tf_saved_model import BOUND_INPUT, GLOBAL_TENSOR, global_tensor
 from tflower.ir import types
 from tflower.ir.attributes import ShapeAttr, SymbolRef
 from tflower.ir.constants import SMALL, Constant
@@ -25,11 +19,11 @@ from tflower.ir.rewrite import Builder
 from tflower.ir.symbols import entry_functions, symbol_table
 from tflower.ir.types import TensorType, handle_type
 from tflower.ops.state.tables import Asset
+from tflower.passes.search_tables import changed_tables
 from tflower.passes.signatures import add_argument
 
 LARGEST_MESSAGE = 2**31 - 1
 """No protobuf is larger."""
-_READS_TABLE = ("tf.LookupTableFindV2", "tf.LookupTableSizeV2")
 
 
 class Variable(NamedTuple):
@@ -83,7 +77,7 @@ class State:
     def __init__(self, module: Op, graph: MainGraph) -> None:
         self._graph = graph
         self._globals = {op.attrs["sym_name"]: op for op in module.body if op.name == GLOBAL_TENSOR}
-        self._changed = set(_changed_tables(module))
+        self._changed = changed_tables(module)
         self._handles: dict[str, Value] = {}
         self.variables: list[Variable] = []
         """Those that the checkpoint holds."""
@@ -130,11 +124,3 @@ class State:
     def _initialize(self, name: str, op_type: str, *operands: Node) -> None:
         node = self._graph.add(name, op_type, [operand.output for operand in operands])
         self.initializers.append(node.control)
-
-
-def _changed_tables(module: Op) -> Iterator[str]:
-    """Any use that is not known to only read counts as a change."""
-    for function in entry_functions(module):
-        for handle, name in bound_inputs(function).items():
-            if any(user.name not in _READS_TABLE for user in handle.users):
-                yield name

@@ -11,7 +11,7 @@ from tflower.analysis.nesting import holder_in, innermost_first
 from tflower.dialects.tf import IF, WHILE
 from tflower.ir.attributes import Attributes, SymbolRef
 from tflower.ir.constants import SMALL
-from tflower.ir.core import Block, Op, Region, Value
+from tflower.ir.core import Block, Op, Region, Value, captured_values
 from tflower.ir.locations import node_name
 from tflower.ir.named_passes import named_pass
 from tflower.ir.op_errors import refuse_ops
@@ -25,7 +25,7 @@ from tflower.passes.control_flow.forms import (
     common_attrs,
     passes_on_other_values,
 )
-from tflower.passes.outline import Outliner, outer_values, sink_constants
+from tflower.passes.outline import Outliner, sink_constants
 
 
 @named_pass("tf-region-control-flow-to-functional")
@@ -50,10 +50,8 @@ def _obstacle(op: Op) -> str:
         return f"it needs {count} regions of one block"
     if op.name == WHILE and passes_on_other_values(op):
         return "its condition changes the values that it passes to the body"
-    if op.name == GENERATOR_REGION:
-        captured = (value for block in _blocks(op) for value in outer_values(block))
-        if any(value.constant is None for value in captured):
-            return "its regions use values from outside"
+    if op.name == GENERATOR_REGION and any(x.constant is None for x in captured_values(op)):
+        return "its regions use values from outside"
     return ""
 
 
@@ -69,7 +67,7 @@ class _Converter:
         self._stems: Counter[str] = Counter()
 
     def _convert_if(self, op: Op) -> None:
-        then, otherwise = (_sole_call(block, block.terminator.operands) for block in _blocks(op))
+        then, otherwise = (_sole_call(block, block.terminator.operands) for block in op.blocks)
         if then and otherwise and _passed(then) == _passed(otherwise):
             inputs, callees = _passed(then), [then.attrs["callee"], otherwise.attrs["callee"]]
         else:
@@ -91,7 +89,7 @@ class _Converter:
         _replace(op, [*op.operands, *inputs], {"branches": tuple(self._outline(op, names, inputs))})
 
     def _convert_while(self, op: Op) -> None:
-        test, body = _blocks(op)
+        test, body = op.blocks
         test.terminator.set_operands(test.terminator.operands[:1])
         callees = [_forwards_to(test, is_condition=True), _forwards_to(body)]
         extra: list[Value] = []
@@ -138,15 +136,11 @@ def _replace(
     op.replace_with(new.results[: len(op.results)])
 
 
-def _blocks(op: Op) -> list[Block]:
-    return [region.blocks[0] for region in op.regions]
-
-
 def _captures(op: Op) -> list[Value]:
     """The outer values that the regions still use once they have their own constants."""
-    for block in _blocks(op):
+    for block in op.blocks:
         sink_constants(block, partial(_is_worth_sinking, block))
-    return list(dict.fromkeys(value for block in _blocks(op) for value in outer_values(block)))
+    return captured_values(op)
 
 
 def _is_worth_sinking(block: Block, constant: Op) -> bool:

@@ -11,7 +11,7 @@ from tflower.dialects.tf import WHILE
 from tflower.dialects.tf_device import CLUSTER
 from tflower.ir.core import Block, Op, Value
 from tflower.ir.diagnostics import Error
-from tflower.ir.op_errors import op_problem
+from tflower.ir.op_errors import op_error
 from tflower.ir.symbols import FUNCTION, update_type
 from tflower.passes.resources.accesses import ASSIGN
 from tflower.passes.resources.callees import Callees
@@ -22,7 +22,7 @@ def forward_handles(callees: Callees, block: Block) -> None:
     """In the block, its regions and its callees. Also removes every Identity."""
     visit = partial(forward_handles, callees)
     for op in block:
-        for inner in (inner for region in op.regions for inner in region.blocks):
+        for inner in op.blocks:
             visit(inner)
         if op.name in ("tf.Identity", "tf.IdentityN", "tf.Cast"):
             _bypass(op)
@@ -39,13 +39,12 @@ def forward_handles(callees: Callees, block: Block) -> None:
 
 def forward_captures(op: Op) -> None:
     """Of a conditional or a cluster: the results that are handles from outside."""
-    ends, forwarded = [region.blocks[0].terminator for region in op.regions], []
+    ends, forwarded = [block.terminator for block in op.blocks], []
     for result in filter(is_resource, op.results):
         handle, *others = dict.fromkeys(end.operands[result.index] for end in ends)
         if others:
-            raise _refusal(
-                op, f"Result #{result.index} not tied to the same capture across all regions"
-            )
+            why = "not tied to the same capture across all regions"
+            raise _refusal(op, f"Result #{result.index} {why}")
         if handle.parent_block is not op.body:
             result.replace_uses(handle)
             forwarded.append(result.index)
@@ -55,7 +54,7 @@ def forward_captures(op: Op) -> None:
 
 
 def _refusal(op: Op, message: str) -> Error:
-    return Error(op_problem(op, message, "unliftable-resource"))
+    return op_error(op, message, "unliftable-resource")
 
 
 def _bypass(op: Op) -> None:
@@ -73,7 +72,7 @@ def _require_reading_condition(loop: Op, condition: Block) -> None:
 
 
 def _capture_carried(loop: Op) -> None:
-    condition, body = (region.blocks[0] for region in loop.regions)
+    condition, body = loop.blocks
     _require_reading_condition(loop, condition)
     indices = [result.index for result in loop.results if is_resource(result)]
     for index in indices:

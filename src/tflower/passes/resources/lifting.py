@@ -64,8 +64,8 @@ class _Lifter:
             if op.name == "tf.VarIsInitializedOp" and self._variables_are_initialized:
                 replace_loosely(op, [TfBuilder.preceding(op).const(True)])
             elif op.name in (*BRANCHING, WHILE, CLUSTER):
-                for region in op.regions:
-                    self.lift_within(region.blocks[0])
+                for inner in op.blocks:
+                    self.lift_within(inner)
                 lift_out_of_regions(self.callees, op)
             elif entered := self.callees.enter(op, _Lifter, self.lift_within):
                 self._functions.lift(op, entered)

@@ -14,7 +14,7 @@ from tflower.passes.signatures import add_result, add_yielded
 
 def lift_out_of_regions(callees: Callees, op: Op) -> None:
     """For a cluster, a conditional or a loop. The written values become further results."""
-    blocks, place = [region.blocks[0] for region in op.regions], op.next
+    blocks, place = op.blocks, op.next
     forwards_arguments = op.name == WHILE and len(op.body.terminator.operands) > 1
     for accesses in _liftable(callees, blocks):
         written_in = {write.block for write in accesses.writes}

@@ -6,6 +6,8 @@ from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
+from tflower.ir.core import reachable
+
 _DEEPEST_SHOWN, _MOST_SHOWN = 3, 4
 
 
@@ -121,12 +123,8 @@ def _rejoined(cases: set[Condition]) -> set[Condition]:
 
 def facts_within(condition: Condition) -> Iterator[Fact]:
     """Its own, and those that they are made of."""
-    seen, pending = {condition}, [condition]
-    while pending:
-        for fact in pending.pop():
-            yield fact
-            pending += (new := set(_parts(fact)) - seen)
-            seen |= new
+    for inner in reachable([condition], lambda whole: (x for fact in whole for x in _parts(fact))):
+        yield from inner
 
 
 def _parts(fact: Fact) -> Iterable[Condition]:

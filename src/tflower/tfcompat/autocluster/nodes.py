@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 
 from tflower.analysis.callees import callee_names, defined_callees
 from tflower.dialects import tf_executor as executor
@@ -75,26 +76,21 @@ def all_attrs(op: Op) -> Attributes:
         return attrs
     sides = (definition.outputs, data_results(op)), (definition.inputs, data_operands(op))
     for args, values in sides:
-        if _fits(args, values, op.attrs):
+        with suppress(ValueError):
             attrs |= implied_attrs(args, values, op.attrs)
     return definition.defaults | attrs
-
-
-def _fits(args: Sequence[Arg], values: Sequence[Value], attrs: Attributes) -> bool:
-    try:
-        split(args, values, attrs)
-    except ValueError:
-        return False
-    return True
 
 
 def positions(
     args: Sequence[Arg], values: Sequence[Value], attrs: Attributes, names: Collection[str]
 ) -> set[int]:
     """Where the arguments with these names stand among an op's operands, or its results."""
-    if not names or not _fits(args, values, attrs):
+    if not names:
         return set()
-    groups = zip(args, split(args, values, attrs), strict=True)
+    try:
+        groups = zip(args, split(args, values, attrs), strict=True)
+    except ValueError:
+        return set()
     owners = [arg.name for arg, group in groups for _ in group]
     return {index for index, owner in enumerate(owners) if owner in names}
 

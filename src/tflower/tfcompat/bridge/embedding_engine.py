@@ -9,11 +9,12 @@ from tflower.ir import types
 from tflower.ir.attributes import DenseArray
 from tflower.ir.core import Block, Op
 from tflower.ir.named_passes import named_pass
+from tflower.ir.op_errors import op_error
 from tflower.ir.rewrite import Builder, replace_op
 from tflower.ir.symbols import functions
 from tflower.ir.types import TensorType
 from tflower.ops.core.builder import TfBuilder
-from tflower.tfcompat.bridge.markers import OUTSIDE_COMPILATION, op_error
+from tflower.tfcompat.bridge.markers import OUTSIDE_COMPILATION
 
 ENQUEUES = [f"tf.EnqueueTPUEmbedding{x}TensorBatch" for x in ("Ragged", "Sparse", "Arbitrary")]
 RECEIVE, SEND = "tf.RecvTPUEmbeddingActivations", "tf.SendTPUEmbeddingGradients"

@@ -8,7 +8,7 @@ from tflower.dialects.tf_device import REPLICATE
 from tflower.formats import protos
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import error
-from tflower.tfcompat.bridge.markers import op_error
+from tflower.ir.op_errors import op_error
 
 _DEVICES = "tf.devices"
 _COORDINATES = 4

@@ -15,12 +15,14 @@ from tflower.dialects.tf_device import LAUNCH, LAUNCH_FUNC
 from tflower.dialects.tf_executor import ISLAND
 from tflower.ir.core import Block, Op
 from tflower.ir.named_passes import named_pass
+from tflower.ir.op_errors import op_error
 from tflower.ir.rewrite import replace_op
 from tflower.ir.symbols import FUNCTION
 from tflower.passes.casts import dialect_of
-from tflower.passes.device_regions import dependences, move_before, unwrap, wrap
+from tflower.passes.device_regions import dependences, move_before, unwrap
 from tflower.passes.executor.break_up_islands import split_islands
-from tflower.tfcompat.bridge.markers import device_of, op_error
+from tflower.passes.outline import wrap
+from tflower.tfcompat.bridge.markers import device_of
 from tflower.tfcompat.bridge.wrappers import wrap_one
 
 _PARALLEL_IDS = "_parallel_execution_ids"

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from tflower.dialects.device_names import DeviceName
 from tflower.ir.core import Op
-from tflower.ir.diagnostics import Error
-from tflower.ir.op_errors import op_problem
 
 COMPILE_DEVICE_TYPE = "_xla_compile_device_type"
 REPLICATION_INFO = "_replication_info"
@@ -22,10 +20,6 @@ DEVICE_TYPES = ("CPU", "GPU", "TPU", "")
 METADATA, COMPILATION_RESULT = "tf.TPUReplicateMetadata", "tf.TPUCompilationResult"
 REPLICATED_INPUT, REPLICATED_OUTPUT = "tf.TPUReplicatedInput", "tf.TPUReplicatedOutput"
 PARTITIONED_INPUT, PARTITIONED_OUTPUT = "tf.TPUPartitionedInputV2", "tf.TPUPartitionedOutputV2"
-
-
-def op_error(op: Op, message: str) -> Error:
-    return Error(op_problem(op, message))
 
 
 def is_marked_for_host(op: Op) -> bool:

@@ -9,11 +9,12 @@ from tflower.analysis.nesting import enclosing, ops_named
 from tflower.dialects.tf_device import CLUSTER_FUNC, PARALLEL_EXECUTE, REPLICATE
 from tflower.ir.core import Op, Value
 from tflower.ir.named_passes import named_pass
+from tflower.ir.op_errors import op_error
 from tflower.ir.rewrite import Builder
 from tflower.ir.symbols import function_named, symbol_table
 from tflower.passes.resources.accesses import ASSIGN, READ
 from tflower.passes.signatures import add_argument, set_argument_attr
-from tflower.tfcompat.bridge.markers import ALIASING_OUTPUT, MIRRORED_INDICES, op_error
+from tflower.tfcompat.bridge.markers import ALIASING_OUTPUT, MIRRORED_INDICES
 
 
 def _calls(module: Op) -> Iterator[tuple[Op, Op]]:
@@ -34,10 +35,9 @@ def _outside(result: Value) -> Value:
     if len(result.uses) == 1:
         [(user, index)] = result.uses
         if user.info.terminator and user.parent and user.parent.name == PARALLEL_EXECUTE:
-            ends = [region.blocks[0].terminator for region in user.parent.regions]
-            return user.parent.results[
-                index + sum(len(x.operands) for x in ends[: ends.index(user)])
-            ]
+            ends = [block.terminator for block in user.parent.blocks]
+            start = sum(len(end.operands) for end in ends[: ends.index(user)])
+            return user.parent.results[start + index]
     return result
 
 

@@ -6,10 +6,11 @@ from tflower.analysis.nesting import ops_named
 from tflower.dialects.op_defs import attribute
 from tflower.ir.core import Op
 from tflower.ir.named_passes import named_pass
+from tflower.ir.op_errors import op_error
 from tflower.ir.rewrite import Builder, replace_op
 from tflower.ir.symbols import functions
 from tflower.ir.types import held_type
-from tflower.tfcompat.bridge.markers import METADATA, PARTITIONED_INPUT, REPLICATED_INPUT, op_error
+from tflower.tfcompat.bridge.markers import METADATA, PARTITIONED_INPUT, REPLICATED_INPUT
 
 _SHARDINGS = ("_XlaSharding", "_XlaShardingV2")
 

@@ -5,17 +5,14 @@ from __future__ import annotations
 from tflower.analysis.resource_aliases import is_resource
 from tflower.ir.core import Op, Value
 from tflower.ir.named_passes import named_pass
-from tflower.ir.symbols import (
-    RETURN,
-    remove_arguments,
-    result_attrs,
-)
+from tflower.ir.op_errors import op_error
+from tflower.ir.symbols import RETURN, remove_arguments, result_attrs
 from tflower.ir.symbols import functions as functions_of
 from tflower.ir.types import held_type
 from tflower.passes.resources.accesses import ASSIGN, READ
 from tflower.passes.resources.lifting import lift_out_of_control_flow
 from tflower.passes.signatures import add_argument, replace_loosely, set_argument_attr
-from tflower.tfcompat.bridge.markers import ALIASING_OUTPUT, op_error
+from tflower.tfcompat.bridge.markers import ALIASING_OUTPUT
 
 _HANDLE = "tf.VarHandleOp"
 _RESOURCE_NAME = "tf.resource_name"

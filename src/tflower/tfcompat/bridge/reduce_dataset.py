@@ -12,11 +12,12 @@ from tflower.ir import types
 from tflower.ir.attributes import ShapeAttr, SymbolRef, symbols_in
 from tflower.ir.core import Op, Value
 from tflower.ir.named_passes import named_pass
+from tflower.ir.op_errors import op_error
 from tflower.ir.symbols import FUNCTION, symbol_table
 from tflower.ir.types import TensorType
 from tflower.ops.control.control_flow import region
 from tflower.ops.core.builder import TfBuilder
-from tflower.tfcompat.bridge.markers import COMPILE_DEVICE_TYPE, op_error
+from tflower.tfcompat.bridge.markers import COMPILE_DEVICE_TYPE
 
 _ITERATOR, _OPTIONAL = TensorType((), types.resource), TensorType((), types.variant)
 _BOOLEAN = TensorType((), types.i1)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from tflower.dialects.tf_device import DEVICE_RETURN, new_replicate
 from tflower.ir.core import Block, Op, Value, captured_values
+from tflower.ir.op_errors import op_error
 from tflower.passes.outline import substitute
 from tflower.tfcompat.bridge.markers import (
     MIRRORED_INDICES,
@@ -11,7 +12,6 @@ from tflower.tfcompat.bridge.markers import (
     PARTITIONED_OUTPUT,
     REPLICATED_INPUT,
     REPLICATED_OUTPUT,
-    op_error,
 )
 
 

@@ -9,9 +9,10 @@ from tflower.analysis.callees import defined_callees, passed_operands
 from tflower.analysis.resource_aliases import ANY_RESOURCE, ResourceAliases, is_resource
 from tflower.ir.core import Op, Value
 from tflower.ir.named_passes import named_pass
+from tflower.ir.op_errors import op_error
 from tflower.ir.symbols import argument_attrs
 from tflower.passes.signatures import set_argument_attr
-from tflower.tfcompat.bridge.markers import device_of, op_error
+from tflower.tfcompat.bridge.markers import device_of
 
 _DEVICE = "tf.device"
 _CONFLICT = "Conflicting device assignment for resource"

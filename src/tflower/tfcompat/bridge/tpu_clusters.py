@@ -15,8 +15,10 @@ from tflower.dialects.tf_executor import inputs_of
 from tflower.ir.core import Block, Op
 from tflower.ir.diagnostics import Diagnostic, Error, problem
 from tflower.ir.named_passes import named_pass
+from tflower.ir.op_errors import op_error
 from tflower.ir.symbols import functions
-from tflower.passes.device_regions import dependences, move_before, wrap
+from tflower.passes.device_regions import dependences, move_before
+from tflower.passes.outline import wrap
 from tflower.tfcompat.bridge.compile_attributes import forget_placement, require_valid_markers
 from tflower.tfcompat.bridge.markers import (
     COMPILE_DEVICE_TYPE,
@@ -24,7 +26,6 @@ from tflower.tfcompat.bridge.markers import (
     REPLICATED_INPUT,
     REPLICATED_OUTPUT,
     REPLICATION_INFO,
-    op_error,
 )
 from tflower.tfcompat.bridge.replication import replicate_cluster
 
@@ -49,7 +50,7 @@ def form_tpu_clusters(module: Op, *, strict_clusters: bool = False) -> list[Diag
 
 def _form_in(block: Block, is_strict: bool) -> Iterator[Diagnostic]:
     if not (metadata := _take_metadata(block)):
-        for inner in [x for op in block for region in op.regions for x in region.blocks]:
+        for inner in [x for op in block for x in op.blocks]:
             yield from _form_in(inner, is_strict)
         return
     for name, ops in _members(block).items():

@@ -6,7 +6,7 @@ from collections import ChainMap
 from collections.abc import Hashable
 
 from tflower.ir.attributes import attribute_key
-from tflower.ir.core import Block, Op, erase_dead, is_dead, is_removable
+from tflower.ir.core import Block, Op, erase_dead, erased_types, is_dead, is_removable
 from tflower.ir.named_passes import named_pass
 from tflower.ops.core.registry import COMMUTATIVE
 from tflower.ops.state.variables import READERS
@@ -48,5 +48,5 @@ def _merge_block(block: Block, seen: ChainMap[Hashable, Op]) -> None:
 
 def _computation(op: Op) -> Hashable:
     operands = (frozenset if op.name in _COMMUTATIVE else tuple)(op.operands)
-    types = tuple(result.type.erased for result in op.results)
+    types = tuple(erased_types(op.results))
     return op.name, operands, attribute_key(op.attrs), types

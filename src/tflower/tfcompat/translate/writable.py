@@ -17,8 +17,9 @@ from tflower.frontends.tflite.raising.recurrent import STATES
 from tflower.ir import types
 from tflower.ir.attributes import UNIT, OpaqueAttr, symbols_in
 from tflower.ir.core import Op, Unknown, captured_values
-from tflower.ir.diagnostics import Error, error, problem
+from tflower.ir.diagnostics import error
 from tflower.ir.literals import to_text
+from tflower.ir.op_errors import refuse_ops
 from tflower.ir.rewrite import Builder
 from tflower.ir.symbols import entry_functions, functions, is_public, symbol_table
 from tflower.ir.types import TensorType
@@ -44,12 +45,8 @@ def make_writable(module: Op) -> None:
             for name in (name for name in symbols_in(op.attrs) if name in symbols):
                 if not is_public(symbols[name]):
                     symbols[name].attrs.setdefault(tfl.SUBGRAPHS, ({},))
-            faults += [
-                problem("unsupported-op", f"'{op.name}' op {why}", op.location, op=op.name)
-                for why in _objections(op, symbols)
-            ]
-    if faults:
-        raise Error(*faults)
+            faults += [(op, why) for why in _objections(op, symbols)]
+    refuse_ops(faults, "unsupported-op")
 
 
 def _give_own_states(op: Op) -> None:

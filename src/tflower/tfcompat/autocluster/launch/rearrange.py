@@ -9,8 +9,8 @@ from tflower.analysis.callees import defined_callees, passed_operands
 from tflower.analysis.resource_aliases import is_resource
 from tflower.dialects.tf_executor import source_of, wrapped
 from tflower.ir.core import Op, Value
-from tflower.ir.diagnostics import error
 from tflower.ir.named_passes import named_pass
+from tflower.ir.op_errors import op_error
 from tflower.passes.outline import Outliner
 from tflower.tfcompat.autocluster.editing import rebuild, results_of, set_signature
 from tflower.tfcompat.autocluster.expand_calls import expand
@@ -65,11 +65,11 @@ def _returned_argument(op: Op, functions: Sequence[Op], index: int) -> int:
         while identity := value.producer("tf.Identity", "tf.IdentityN"):
             value = source_of(identity.operands[value.index])
         if value.op is not None:
-            message = f"'{op.name}' op result {index} is a resource that is not one of its inputs"
-            raise error("unsupported-control-flow", message, op.location, op=op.name)
+            message = f"result {index} is a resource that is not one of its inputs"
+            raise op_error(op, message, "unsupported-control-flow")
         found.add(value.index)
     if len(found) > 1:
         inputs = " or ".join(map(str, sorted(found)))
-        message = f"'{op.name}' op result {index} is a resource that may be input {inputs}"
-        raise error("unsupported-control-flow", message, op.location, op=op.name)
+        message = f"result {index} is a resource that may be input {inputs}"
+        raise op_error(op, message, "unsupported-control-flow")
     return found.pop()

@@ -22,6 +22,7 @@ from tflower.ir.attributes import SymbolRef
 from tflower.ir.constants import Constant
 from tflower.ir.core import Block, Op, Value
 from tflower.ir.named_passes import named_pass
+from tflower.ir.op_errors import op_error
 from tflower.ir.rewrite import Builder
 from tflower.ir.symbols import is_public
 from tflower.ir.types import TensorType
@@ -32,7 +33,6 @@ from tflower.passes.outline import Outliner, escaping_results, outer_values
 from tflower.tfcompat.bridge.embedding.pieces import Piece, Values, add_function, call, make_piece
 from tflower.tfcompat.bridge.embedding.stages import Stage, divide
 from tflower.tfcompat.bridge.embedding.step import TAG, Step, find_loop, find_step, tagged_ops
-from tflower.tfcompat.bridge.markers import op_error
 
 _BOOLEAN = TensorType((), types.i1)
 

@@ -8,18 +8,14 @@ from collections.abc import Callable, Iterable, Mapping
 from tflower.analysis.callees import defined_callees
 from tflower.analysis.resource_aliases import is_resource
 from tflower.dialects.tf_executor import node_holding
-from tflower.ir.core import Op, Value
+from tflower.ir.core import Op, Value, reachable
+from tflower.ir.op_errors import op_error
 from tflower.ir.rewrite import Builder
 from tflower.ops.control.loops import through_identities
 from tflower.passes.outline import outer_values
 from tflower.passes.resources.accesses import ASSIGN, READ
 from tflower.tfcompat.bridge.embedding.step import Step
-from tflower.tfcompat.bridge.markers import (
-    REPLICATED_INPUT,
-    REPLICATED_OUTPUT,
-    REPLICATION_INFO,
-    op_error,
-)
+from tflower.tfcompat.bridge.markers import REPLICATED_INPUT, REPLICATED_OUTPUT, REPLICATION_INFO
 
 _DYNAMIC_SHAPE = "tf.TPUAnnotateTensorsWithDynamicShape"
 
@@ -80,12 +76,8 @@ class _Division:
                 self.stage_of[op] = self.stage_of[source or op]
 
     def _spread(self, seeds: list[Op], stage: Stage, around: Callable[[Op], list[Op]]) -> None:
-        self.stage_of.update(dict.fromkeys(seeds, stage))
-        pending = list(seeds)
-        while pending:
-            new = [op for op in dict.fromkeys(around(pending.pop())) if op not in self.stage_of]
-            self.stage_of.update(dict.fromkeys(new, stage))
-            pending += new
+        joined = reachable(seeds, lambda op: (x for x in around(op) if x not in self.stage_of))
+        self.stage_of.update(dict.fromkeys(joined, stage))
 
     def _producers(self, op: Op) -> list[Op]:
         return [value.op for value in outer_values([op]) if value.op]
@@ -143,7 +135,7 @@ class _Division:
         """A value goes from one stage's TPU ops to another's through the host."""
         replicas = self._step.metadata.attrs["num_replicas"]
         for op in [op for op in self._body if op in self.stage_of and _is_on_tpu(op)]:
-            own, builder = self.stage_of[op], Builder(self._body, op.next, op.location)
+            own, builder = self.stage_of[op], Builder.following(op)
             for x in op.results:
                 takers = self._by_stage(filter(_is_on_tpu, self._users_of([x])))
                 takers.pop(own, None)

@@ -8,8 +8,9 @@ from tflower.analysis.call_graph import CallGraph
 from tflower.analysis.nesting import enclosing
 from tflower.ir.attributes import SymbolRef
 from tflower.ir.core import Op
+from tflower.ir.op_errors import op_error
 from tflower.ir.symbols import FUNCTION
-from tflower.tfcompat.bridge.markers import COMPILATION_RESULT, METADATA, REPLICATION_INFO, op_error
+from tflower.tfcompat.bridge.markers import COMPILATION_RESULT, METADATA, REPLICATION_INFO
 
 TAG = "_embedding_pipelining"
 COMPILATION_STATUS = "_tpu_compilation_status"

@@ -18,7 +18,7 @@ from tflower.ir.attributes import Attributes
 from tflower.ir.core import Block, Op, Region, Value
 from tflower.ir.diagnostics import Error
 from tflower.ir.named_passes import named_pass
-from tflower.ir.op_errors import op_problem
+from tflower.ir.op_errors import op_error, op_problem
 from tflower.ir.rewrite import Builder
 from tflower.ir.types import HandleType, TensorType, Type
 from tflower.passes.outline import escaping_results, outer_values
@@ -27,7 +27,6 @@ from tflower.tfcompat.bridge.markers import (
     MAP_OUTSIDE_COMPILATION,
     OUTSIDE_COMPILATION,
     is_marked_for_host,
-    op_error,
     runs_on_host,
 )
 from tflower.tfcompat.bridge.outside.transfers import (
@@ -300,8 +299,7 @@ def _takes_from_device(user: Op) -> bool:
 
 
 def _require_separate(both: Op) -> None:
-    for region in both.regions:
-        [block] = region.blocks
+    for block in both.blocks:
         for value in outer_values(block):
             owner = value.parent_block.terminator if value.parent_block else None
             if owner is not None and owner.is_inside(both):

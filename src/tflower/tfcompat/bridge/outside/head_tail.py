@@ -10,7 +10,8 @@ from tflower.dialects.tf_device import CLUSTER, LAUNCH
 from tflower.dialects.tf_executor import inputs_of
 from tflower.ir.core import Op
 from tflower.ir.named_passes import named_pass
-from tflower.passes.device_regions import move_before, wrap
+from tflower.passes.device_regions import dependences, move_before
+from tflower.passes.outline import wrap
 from tflower.tfcompat.bridge.embedding_engine import ENQUEUES, RECEIVE, SEND
 from tflower.tfcompat.bridge.hosts import devices_of, hosts_of
 from tflower.tfcompat.bridge.markers import (
@@ -39,18 +40,14 @@ def extract_head_and_tail(module: Op) -> None:
 
 def _ends(cluster: Op, effects: SideEffects) -> tuple[list[Op], list[Op]]:
     """The marked ops that wait for no other kind, and those that no other kind waits for."""
-    body, ops = cluster.body, list(cluster.body)[:-1]
     # The embedding engine keeps its own order.
-    ordered = effects.predecessors(op for op in ops if op.name not in _EMBEDDING_OPS)
-    earlier: dict[Op, list[Op]] = {}
+    earlier = dependences(cluster.body, effects, unordered=_EMBEDDING_OPS)
     later: dict[Op, list[Op]] = defaultdict(list)
-    for op in ops:
-        earlier[op] = [x.op for x in inputs_of(op) if x.op and x.op.block is body]
-        earlier[op] += ordered.get(op, ())
-        for other in earlier[op]:
+    for op, others in earlier.items():
+        for other in others:
             later[other].append(op)
     movable = [
-        op for op in ops if is_marked_for_host(op) and MAP_OUTSIDE_COMPILATION not in op.attrs
+        op for op in earlier if is_marked_for_host(op) and MAP_OUTSIDE_COMPILATION not in op.attrs
     ]
     head = _closed(movable, earlier)
     rest = [op for op in reversed(movable) if op not in head]

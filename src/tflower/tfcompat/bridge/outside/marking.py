@@ -9,7 +9,7 @@ from tflower.analysis.nesting import innermost_first, ops_named
 from tflower.dialects.kernel_facts import XLA, facts
 from tflower.dialects.tf import IF, WHILE, YIELD
 from tflower.dialects.tf_device import CLUSTER
-from tflower.dialects.tf_executor import inputs_of
+from tflower.dialects.tf_executor import feeders, inputs_of
 from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.named_passes import named_pass
@@ -93,8 +93,7 @@ def expand_host_computation(module: Op) -> None:
         head: dict[Op, None] = {}
         for op in cluster.body:
             may_move = op.name in ("tf.Cast", "tf.Identity") or is_marked_for_host(op)
-            inside = (x.op for x in inputs_of(op) if x.parent_block is cluster.body)
-            if may_move and all(producer in head for producer in inside):
+            if may_move and all(producer in head for producer in feeders(op)):
                 head[op] = None
         for op in reversed(head):
             users = [user for result in op.results for user in result.users]

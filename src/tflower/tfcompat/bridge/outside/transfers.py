@@ -10,6 +10,7 @@ from tflower.ir import types
 from tflower.ir.attributes import Attributes, ShapeAttr
 from tflower.ir.core import Block, Op, Value
 from tflower.ir.locations import Location
+from tflower.ir.op_errors import op_error
 from tflower.ir.rewrite import Builder
 from tflower.ir.symbols import new_function, new_module
 from tflower.ir.text.attribute_printer import format_location
@@ -17,7 +18,7 @@ from tflower.ir.text.printer import Printer
 from tflower.ir.types import TensorType, Type
 from tflower.ops.core.builder import TfBuilder
 from tflower.passes.outline import outer_values
-from tflower.tfcompat.bridge.markers import COMPILE_DEVICE_TYPE, op_error
+from tflower.tfcompat.bridge.markers import COMPILE_DEVICE_TYPE
 
 HOST_COMPUTE = "tf._XlaHostComputeMlir"
 HAS_TRANSFER = "_xla_has_host_transfer"
@@ -31,9 +32,8 @@ class Host:
         self._device_type = cluster.attrs.get(COMPILE_DEVICE_TYPE, "TPU")
         tf = TfBuilder(self.body, None, cluster.location)
         key_type = TensorType([3], types.string)
-        self.address = tf.create("tf._XlaCompileMlirPlaceholderProgramKey", (), [key_type]).results[
-            :
-        ]
+        program_key = tf.create("tf._XlaCompileMlirPlaceholderProgramKey", (), [key_type])
+        self.address = [program_key.result]
         """The operands that tell a transfer its program and, under a replicate, its device."""
         if enclosing(cluster, REPLICATE) and has_tpu:
             name, scalar = "tf._TPUDeviceOrdinalPlaceholder", TensorType((), types.i64)

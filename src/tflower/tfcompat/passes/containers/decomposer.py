@@ -19,8 +19,7 @@ from tflower.analysis.resource_aliases import BRANCHING
 from tflower.dialects.tf import WHILE
 from tflower.dialects.tf_device import CLUSTER, LAUNCH
 from tflower.ir.core import Block, Op, Unknown, Value
-from tflower.ir.diagnostics import Error
-from tflower.ir.op_errors import op_problem
+from tflower.ir.op_errors import op_error
 from tflower.ir.rewrite import Builder
 from tflower.ir.symbols import DEEPEST_CALL, FUNCTION, RETURN, functions, is_public, update_type
 from tflower.ir.types import Type
@@ -139,10 +138,9 @@ class Decomposer(ABC, Generic[C]):
         return [function.body.arguments[index] for function in callees or ()]
 
     def _visit_regions(self, owner: Op) -> None:
-        for region in owner.regions:
-            for block in region.blocks:
-                for op in block:
-                    self._visit(op)
+        for block in owner.blocks:
+            for op in block:
+                self._visit(op)
 
     def _visit(self, op: Op) -> None:
         tf = BufferBuilder.preceding(op)
@@ -160,7 +158,7 @@ class Decomposer(ABC, Generic[C]):
             else:
                 self._visit_regions(op)
         except (ValueError, Unknown) as refusal:
-            raise Error(op_problem(op, str(refusal), "unsupported-op")) from None
+            raise op_error(op, str(refusal), "unsupported-op") from None
 
     def _concerns(self, op: Op) -> bool:
         return self.family in op.name or any(x in self.containers for x in op.operands)
@@ -213,7 +211,7 @@ class Decomposer(ABC, Generic[C]):
             if operand in self.containers:
                 raise ValueError(_unexpected(self.containers[operand].value, "operand", index))
         operands, passed = self._pass_on(tf, op)
-        bodies = [self._decompose(x.blocks[0], passed, op.name == WHILE) for x in op.regions]
+        bodies = [self._decompose(block, passed, op.name == WHILE) for block in op.blocks]
         for index in (index for body in bodies for index in body.given if not self.is_immutable):
             raise ValueError(_unexpected(op.results[index], "result", index))
         self._rebuild(tf, op, operands, bodies)
@@ -236,13 +234,10 @@ class Decomposer(ABC, Generic[C]):
             body = self._bodies[key] = self._decompose(copy.body, passed, is_loop)
             self._active.pop()
             update_type(copy)
-            added = len(copy.body.arguments) - len(original.body.arguments)
-            more_results = len(copy.body.terminator.operands) - len(
-                original.body.terminator.operands
-            )
-            for attr, count in (("arg_attrs", added), ("res_attrs", more_results)):
+            type = copy.attrs["function_type"]
+            for attr, all_types in (("arg_attrs", type.inputs), ("res_attrs", type.results)):
                 if attr in copy.attrs:
-                    copy.attrs[attr] += ({},) * count
+                    copy.attrs[attr] += ({},) * (len(all_types) - len(copy.attrs[attr]))
             self._place(copy, original, user, bool(body.taken or body.given))
         return self._bodies[key]
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from tflower.analysis.callees import callee_names, passed_operands
 from tflower.dialects.tf import IF, WHILE
 from tflower.ir.attributes import symbols_in
-from tflower.ir.core import Op, Value
+from tflower.ir.core import Op, Value, erased_types
 from tflower.ir.diagnostics import error
 from tflower.ir.types import TensorType, Type
 from tflower.ops.control.control_flow import yielded
@@ -30,10 +30,6 @@ _DATASET_FUNCTIONS = {
 def named_function(state: Propagation, op: Op, attribute: str) -> Op | None:
     names = symbols_in(op.attrs.get(attribute))
     return state.function(names[0]) if names else None
-
-
-def _types(values: Sequence[Value]) -> list[Type]:
-    return [value.type.erased for value in values]
 
 
 def _result_types(function: Op) -> Sequence[Type]:
@@ -61,13 +57,13 @@ def _call(state: Propagation, op: Op) -> None:
 
 def _enter_call(state: Propagation, op: Op, function: Op) -> None:
     """A function learns from its callers only if they all agree."""
-    types = _types(_arguments(op))
+    types = erased_types(_arguments(op))
     if len(state.graph.users(function)) == 1:
         state.pass_constants(function, _arguments(op))
     declared = function.attrs["function_type"].inputs
     is_news = any(meet(old, new) != old for old, new in zip(declared, types, strict=False))
     if is_news and all(
-        user.name in _TF_CALLS and _types(_arguments(user)) == types
+        user.name in _TF_CALLS and erased_types(_arguments(user)) == types
         for user in state.graph.users(function)
     ):
         state.pass_types(function, types)
@@ -94,18 +90,18 @@ def _agree(state: Propagation, op: Op, branches: Sequence[Sequence[Type]]) -> No
 
 
 def _functional_branches(state: Propagation, op: Op) -> None:
-    branches = _enter_own(state, op, _types(passed_operands(op)))
+    branches = _enter_own(state, op, erased_types(passed_operands(op)))
     _agree(state, op, [_result_types(function) for function in branches])
 
 
 def _region_branches(state: Propagation, op: Op) -> None:
-    _agree(state, op, [_types(values) for values in yielded(op)])
+    _agree(state, op, [erased_types(values) for values in yielded(op)])
 
 
 def _carried_types(loop: Op) -> list[Type]:
     """With `shape_invariant` a shape may change, as far as the result's type allows."""
     if "shape_invariant" not in loop.attrs:
-        return _types(loop.operands)
+        return erased_types(loop.operands)
     return [
         first.tensor_type.with_shape(join(first.tensor_type, last.tensor_type).shape)
         for first, last in zip(loop.operands, loop.results, strict=False)
@@ -137,7 +133,7 @@ def _region_loop(state: Propagation, op: Op) -> None:
         for argument, type in zip(block.arguments, types, strict=False):
             state.refine(argument, type)
         state.sweep(block)
-    _leave_loop(state, op, _types(blocks(op)[1].terminator.operands))
+    _leave_loop(state, op, erased_types(blocks(op)[1].terminator.operands))
 
 
 def _dataset_function(state: Propagation, op: Op) -> None:
@@ -148,7 +144,7 @@ def _dataset_function(state: Propagation, op: Op) -> None:
         return
     declared = function.attrs["function_type"].inputs
     states = op.attrs.get("output_shapes", ()) if op.name == "tf.ReduceDataset" else ()
-    captured = _types(op.operands[1 + len(states) :])
+    captured = erased_types(op.operands[1 + len(states) :])
     count = len(declared) - len(states) - len(captured)
     source = through_identities(op.operands[0]).op
     elements = source.attrs.get("output_shapes") if source and "Dataset" in source.name else None

@@ -106,9 +106,7 @@ def _cast_back(builder: Builder, value: Value, type: Type, users: list[Op]) -> N
 
 
 def _builder_after(value: Value) -> Builder:
-    block = value.parent_block
-    assert block is not None
-    if value.op is None:
-        assert block.first is not None
-        return Builder(block, block.first, block.first.location)
-    return Builder(block, value.op.next, value.op.location)
+    if value.op is not None:
+        return Builder.following(value.op)
+    assert value.block is not None and value.block.first is not None
+    return Builder.preceding(value.block.first)

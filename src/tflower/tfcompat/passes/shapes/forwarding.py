@@ -56,7 +56,7 @@ def _yielding(state: Propagation, op: Op) -> None:
 def _side_by_side(state: Propagation, op: Op) -> None:
     """Each replica gives each yielded value. Sizes that are unknown may differ between them."""
     count = op.attrs["n"] if op.name == "tf_device.replicate" else 1
-    yielded = [value for region in op.regions for value in region.blocks[0].terminator.operands]
+    yielded = [value for block in op.blocks for value in block.terminator.operands]
     for index, result in enumerate(op.results):
         state.refine(result, yielded[index // count].type.erased)
 

@@ -101,9 +101,8 @@ class Propagation(Facts):
     def sweep(self, block: Block) -> None:
         for op in block:
             # A loop's handler types its arguments first.
-            for region in op.regions if op.name != WHILE else ():
-                for inner in region.blocks:
-                    self.sweep(inner)
+            for inner in op.blocks if op.name != WHILE else ():
+                self.sweep(inner)
             if handler := self.handlers.get(op.name):
                 handler(self, op)
             elif op.results and dialect_of(op) == "tf":

@@ -14,18 +14,11 @@ from tflower.ir.constants import Constant
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import Error, problem
 from tflower.ir.named_passes import named_pass
+from tflower.ir.op_errors import op_problem
 from tflower.ir.rewrite import replace_op
 
 _BYTES = re.compile(r'#tfl<const_bytes\s*:\s*"0x([0-9A-Fa-f]*)">')
-_DAMAGED = (
-    AssertionError,
-    IndexError,
-    KeyError,
-    TypeError,
-    ValueError,
-    RecursionError,
-    struct.error,
-)
+_DAMAGED = (AssertionError, LookupError, TypeError, ValueError, RecursionError, struct.error)
 
 
 @named_pass("tfl-parse-stablehlo-ops")
@@ -39,8 +32,7 @@ def parse_stablehlo_ops(module: Op) -> None:
         try:
             attrs = {key: _attribute(op, key, value) for key, value in _options(op).items()}
         except _DAMAGED:
-            message = f"'{op.name}' op has options that are not those of {name}"
-            faults.append(problem("invalid-ir", message, op.location, op=op.name))
+            faults.append(op_problem(op, f"has options that are not those of {name}"))
             continue
         for key in [key for key, value in attrs.items() if value is None]:
             message = f"the option '{key}' of {name} has no form as an attribute"

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, deque
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
+from tflower.analysis.callees import partitioned_call_attrs
 from tflower.dialects import tf_saved_model as saved
 from tflower.formats.protos import Message
 from tflower.frontends.tensorflow import values
@@ -124,8 +125,7 @@ def _caller_of(callee: Op, name: str) -> Op:
     """An exported function may not be called, so one that is gets a wrapper."""
     type = callee.attrs["function_type"]
     block = Block(type.inputs)
-    attrs: Attributes = dict.fromkeys(("config", "config_proto", "executor_type"), "")
-    attrs["f"] = SymbolRef(callee.attrs["sym_name"])
+    attrs = partitioned_call_attrs(callee.attrs["sym_name"])
     call = block.insert(Op("tf.StatefulPartitionedCall", block.arguments, type.results, attrs))
     return new_function(name, block, call.results, callee.attrs | {"sym_name": name})
 

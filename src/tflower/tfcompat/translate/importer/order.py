@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 
 from tflower.analysis.ordering import finishing_order, in_order
 from tflower.formats.graph_conventions import Edge
@@ -19,23 +19,25 @@ def in_upstream_order(
     `fed` names the arguments that stand for some tensors. They take a place in the order too.
     """
     consumers = _consumers(graph, names, fed)
-    waiting = _Waiting(consumers)
-    finished = finishing_order(sorted(waiting.roots), lambda name: sorted(consumers[name]))
+    lacking = Counter(name for listed in consumers.values() for name in listed)
+    ready = [name for name in consumers if not lacking[name]]
+    finished = finishing_order(sorted(ready), lambda name: sorted(consumers[name]))
     places = {name: place for place, name in enumerate(finished)}
     devices = {name: graph.nodes[name].device if name in names else "" for name in places}
-    ready, order = _Stacks(["", *devices.values()]), []
-    released = waiting.roots
+    stacks: dict[str, list[str]] = {device: [] for device in ("", *devices.values())}
+    stack, order = stacks[""], []
     while True:
-        for name in sorted(released, key=places.__getitem__):
-            ready.push(name, devices[name])
-        if (taken := ready.pop()) is None:
+        for name in sorted(ready, key=places.__getitem__):
+            stacks[devices[name]].append(name)
+        # When the stack in use runs out, the earliest device takes over.
+        if not (stack := stack or next(filter(None, stacks.values()), [])):
             break
-        order += [taken] if taken in names else []
-        released = waiting.release(taken)
-    if len(order) < len(names):
-        raise graph.malformed(
-            graph.nodes[min({*names} - {*order})], "it depends on a cycle of nodes"
-        )
+        if (taken := stack.pop()) in names:
+            order.append(taken)
+        lacking.subtract(consumers[taken])
+        ready = [name for name in consumers[taken] if not lacking[name]]
+    if stuck := {*names} - {*order}:
+        raise graph.malformed(graph.nodes[min(stuck)], "it depends on a cycle of nodes")
     return [graph.nodes[name] for name in order]
 
 
@@ -46,36 +48,6 @@ def node_numbers(graph: NodeIndex) -> dict[str, int]:
         for name in consumers:
             needs[name].append(source)
     return {name: number for number, name in enumerate(in_order(needs))}
-
-
-class _Waiting:
-    """How many inputs each node still lacks."""
-
-    def __init__(self, consumers: Mapping[str, Sequence[str]]) -> None:
-        self._consumers = consumers
-        self._counts = Counter(name for listed in consumers.values() for name in listed)
-        self.roots = [name for name in consumers if name not in self._counts]
-
-    def release(self, finished: str) -> list[str]:
-        """The nodes that lacked only this one."""
-        for name in self._consumers[finished]:
-            self._counts[name] -= 1
-        return [name for name in self._consumers[finished] if not self._counts[name]]
-
-
-class _Stacks:
-    """A stack for each device. When the one in use runs out, the earliest device takes over."""
-
-    def __init__(self, devices: Sequence[str]) -> None:
-        self._stacks: dict[str, list[str]] = {device: [] for device in devices}
-        self._current = self._stacks[devices[0]]
-
-    def push(self, name: str, device: str) -> None:
-        self._stacks[device].append(name)
-
-    def pop(self) -> str | None:
-        self._current = self._current or next(filter(None, self._stacks.values()), [])
-        return self._current.pop() if self._current else None
 
 
 def _consumers(
