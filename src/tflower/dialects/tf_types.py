@@ -61,6 +61,11 @@ def is_reference(type: Type) -> bool:
     return isinstance(type, TensorType) and type.dtype in _REFERENT
 
 
+def dereferenced(type: TensorType) -> TensorType:
+    """The type of the value behind a reference. Any other stays as it is."""
+    return TensorType(type.shape, _REFERENT[type.dtype]) if is_reference(type) else type
+
+
 def _broadcast(a: Shape, b: Shape) -> bool:
     sizes = zip(reversed(a), reversed(b), strict=False)
     return all(

@@ -95,11 +95,9 @@ class BodyImporter:
         return node is not None and references.is_reference(node.op)
 
     def _add_source(self, node: Message) -> None:
-        type = TensorType(
-            None, nodes.output_type(self.program, self.graph, Edge(node.name, 0)).dtype
-        )
-        source = Op(SOURCE, (), [type, TOKEN, CONTROL])
-        source.location = self.graph.location(node)
+        dtype = nodes.output_type(self.program, self.graph, Edge(node.name, 0)).dtype
+        gives = [TensorType(None, dtype), TOKEN, CONTROL]
+        source = Op(SOURCE, (), gives, location=self.graph.location(node))
         output, self._tokens[node.name], control = self._islands.insert(source).results
         self._define(node, [output, control])
 

@@ -48,12 +48,9 @@ class FrozenGraph(TensorFlowSource):
         self, graph_def: Message, path: Path, restored: Callable[[Message], Contents | None]
     ) -> None:
         if not graph_def.node or not all(node.op for node in graph_def.node):
-            why = (
-                "is empty"
-                if not path.stat().st_size
-                else f"is not a {self.format}: it holds no graph"
-            )
-            raise error("bad-file", f"{path} {why}")
+            if not path.stat().st_size:
+                raise error("bad-file", f"{path} is empty")
+            raise error("bad-file", f"{path} is not a {self.format}: it holds no graph")
         self.graph_def, self.program = graph_def, GraphWithLibrary(graph_def)
         # A frozen graph keeps the ops that fill its tables, though nothing says to run them.
         fillers = (node.name for node in graph_def.node if node.op.startswith(TABLE_FILLERS))
@@ -78,13 +75,8 @@ class FrozenGraph(TensorFlowSource):
         }
         names = {"control_outputs": "", "inputs": ",".join(fed), "outputs": ",".join(fetched)}
         typed = {name: (edge, self._input_type(edge)) for name, edge in fed.items()}
-        entry = Entry(
-            DEFAULT_SIGNATURE,
-            typed,
-            fetched,
-            {ENTRY_FUNCTION: names},
-            finished=self._resources.table_fillers,
-        )
+        fillers = self._resources.table_fillers
+        entry = Entry(DEFAULT_SIGNATURE, typed, fetched, {ENTRY_FUNCTION: names}, finished=fillers)
         return import_entries(self.program, [entry], self._resources.contents, islands)
 
     def _input_type(self, edge: Edge) -> TensorType:
@@ -111,12 +103,8 @@ class FrozenGraph(TensorFlowSource):
 
     def _is_result(self, name: str) -> bool:
         graph = self.program.main
-        op = graph.nodes[name].op
-        if (
-            op == "Identity"
-            and (source := graph.inputs(name)[:1])
-            and source[0].node in graph.nodes
-        ):
+        op, source = graph.nodes[name].op, graph.inputs(name)[:1]
+        if op == "Identity" and source and source[0].node in graph.nodes:
             op = graph.nodes[source[0].node].op
             # Inside a scope, it is an unused weight or a saver's leftover.
             if op in _NOT_OUTPUTS:

@@ -98,7 +98,7 @@ class _ModuleImporter:
         fetches, handles = [*entry.outputs.values(), *entry.targets], dict[Contents, Value]()
         nodes = graph.in_order(graph.ancestors(fetches, fed), fed)
         for node in nodes:
-            if node.op in (*VARIABLES, *TABLES) and (held := self.contents(node)) is not None:
+            if held := self._held_by(node):
                 if held not in handles:
                     handles[held] = body.block.add_argument(resource_type(node, held))
                     argument_attrs.append({saved.BOUND_INPUT: self._global(node, held)})
@@ -112,12 +112,13 @@ class _ModuleImporter:
         symbol = self._names.claim(entry.key, "_")
         self.module.body.insert(new_function(symbol, body.block, results, attrs))
 
+    def _held_by(self, node: Message) -> Contents | None:
+        return self.contents(node) if node.op in (*VARIABLES, *TABLES) else None
+
     def _global(self, node: Message, value: Contents) -> SymbolRef:
         if value not in self._globals:
-            name = self._names.claim(node.name, "_")
-            self.module.body.insert(
-                saved.global_tensor(name, *value, self.program.main.location(node))
-            )
+            name, location = self._names.claim(node.name, "_"), self.program.main.location(node)
+            self.module.body.insert(saved.global_tensor(name, *value, location))
             self._globals[value] = SymbolRef(name)
         return self._globals[value]
 
@@ -138,18 +139,10 @@ class _ModuleImporter:
             raise error("bad-graph", f"the function '{name}' is malformed: {fault}") from None
         fetches += [Edge(node, CONTROL_PORT) for node in sorted(definition.control_ret.values())]
         for node in graph.nodes.values():
-            is_shared = (
-                node.op in (*VARIABLES, *TABLES)
-                and "shared_name" in node.attr
-                and node.attr["shared_name"].s
-            )
-            if is_shared and (held := self.contents(node)) is not None:
-                handle = Op(
-                    saved.HANDLE_OF,
-                    (),
-                    [resource_type(node, held)],
-                    {"global": self._global(node, held)},
-                )
+            is_shared = "shared_name" in node.attr and node.attr["shared_name"].s
+            if is_shared and (held := self._held_by(node)):
+                named = {"global": self._global(node, held)}
+                handle = Op(saved.HANDLE_OF, (), [resource_type(node, held)], named)
                 body.handles[node.name] = body.block.insert(handle).result
         results = body.run(graph.in_order(graph.nodes), fetches, self._islands)
         attrs["sym_visibility"] = "private"

@@ -59,17 +59,12 @@ class MetaGraph:
         return {Edge.parse(file.tensor_info.name): file.filename for file in files}
 
     def init_op(self) -> str | None:
-        meta_graph = self.proto
-        if INIT_SIGNATURE in meta_graph.signature_def:
-            return Edge.parse(
-                meta_graph.signature_def[INIT_SIGNATURE].outputs[INIT_SIGNATURE].name
-            ).node
+        signatures, collections = self.proto.signature_def, self.proto.collection_def
+        if INIT_SIGNATURE in signatures:
+            return Edge.parse(signatures[INIT_SIGNATURE].outputs[INIT_SIGNATURE].name).node
         for name in _INIT_COLLECTIONS:
-            if name in meta_graph.collection_def:
-                return next(
-                    (Edge.parse(n).node for n in meta_graph.collection_def[name].node_list.value),
-                    None,
-                )
+            if name in collections:
+                return next((Edge.parse(n).node for n in collections[name].node_list.value), None)
         return None
 
 

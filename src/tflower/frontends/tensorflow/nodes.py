@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 from tflower.dialects.op_defs import OpDef, op_def
-from tflower.dialects.tf_types import without_reference
+from tflower.dialects.tf_types import dereferenced, without_reference
 from tflower.formats.graph_conventions import Edge
 from tflower.formats.protos import Message
 from tflower.frontends.tensorflow import values
@@ -52,9 +52,8 @@ def require_operands(definition: OpDef, attrs: Attributes, operands: Sequence[Va
     count = sum(max(arg.length(attrs), 0) for arg in definition.inputs)
     if len(operands) != count:
         raise ValueError(f"it has {len(operands)} inputs, but takes {count}")
-    for index, (operand, dtype) in enumerate(
-        zip(operands, definition.input_dtypes(attrs), strict=True)
-    ):
+    dtypes = definition.input_dtypes(attrs)
+    for index, (operand, dtype) in enumerate(zip(operands, dtypes, strict=True)):
         if without_reference(operand.dtype) is not without_reference(dtype):
             raise ValueError(
                 f"input {index} is {operand.dtype.user_name}, but must be {dtype.user_name}"
@@ -92,12 +91,9 @@ def result_types(
         declared = () if is_legacy and attrs["shape"].shape == () else [attrs["shape"]]
     elif node.op.startswith("IteratorGetNext") and "AsOptional" not in node.op:
         declared = attrs["output_shapes"]
-    shapes = (
-        [shape.shape for shape in declared]
-        if len(declared) == len(dtypes)
-        else [None] * len(dtypes)
-    )
-    return list(map(TensorType, shapes, dtypes))
+    if len(declared) != len(dtypes):
+        return [TensorType(None, dtype) for dtype in dtypes]
+    return [TensorType(x.shape, dtype) for x, dtype in zip(declared, dtypes, strict=True)]
 
 
 def _types_from_consumers(
@@ -141,9 +137,4 @@ def output_type(program: GraphWithLibrary, graph: NodeIndex, edge: Edge) -> Tens
         raise error(
             "unknown-name", f"'{edge.node}' has {len(found)} outputs, so '{edge}' does not exist"
         )
-    type = found[edge.port]
-    return (
-        TensorType(type.shape, without_reference(type.dtype))
-        if type.element is type.dtype
-        else type
-    )
+    return dereferenced(found[edge.port])

@@ -73,25 +73,21 @@ class Resources:
         for node in (node for node in graph.nodes.values() if node.op in (*VARIABLES, *TABLES)):
             self._nodes.setdefault(_identity(node), []).append(node)
         for name in sorted(graph.ancestors(Edge(name, CONTROL_PORT) for name in initializers)):
-            if (op := graph.nodes[name].op).startswith(_WRITERS) or op in program.library:
-                self._calls += (
-                    [Edge(name, CONTROL_PORT)] if "Call" in op or op in program.library else []
-                )
-                for edge in graph.inputs(name):
-                    if edge.port != CONTROL_PORT and edge.node in graph.nodes:
-                        self._writers.setdefault(_identity(graph.nodes[edge.node]), []).append(
-                            Edge(name, CONTROL_PORT)
-                        )
+            op, control = graph.nodes[name].op, Edge(name, CONTROL_PORT)
+            if not (op.startswith(_WRITERS) or op in program.library):
+                continue
+            if "Call" in op or op in program.library:
+                self._calls.append(control)
+            for edge in graph.inputs(name):
+                if edge.port != CONTROL_PORT and edge.node in graph.nodes:
+                    self._writers.setdefault(_identity(graph.nodes[edge.node]), []).append(control)
 
     @property
     def table_fillers(self) -> list[Edge]:
         """A table is filled once, however often its filler runs."""
+        nodes = self._program.main.nodes
         edges = (edge for writers in self._writers.values() for edge in writers)
-        return [
-            edge
-            for edge in edges
-            if self._program.main.nodes[edge.node].op.startswith(TABLE_FILLERS)
-        ]
+        return [edge for edge in edges if nodes[edge.node].op.startswith(TABLE_FILLERS)]
 
     def contents(self, node: Message) -> Contents | None:
         """None if nothing gives it any. The node may be in a function."""
@@ -134,9 +130,7 @@ class Resources:
         for name, state in states.items():
             initial = symbols[name].attrs["value"]
             if isinstance(state, Table) and state.is_filled:
-                after[keys[initial]] = Contents(
-                    Constant.of(state.contents()[1]), Constant.of(state.contents()[0])
-                )
+                after[keys[initial]] = Contents(*map(Constant.of, reversed(state.contents())))
             elif not isinstance(state, Table) and state.value is not initial:
                 after[keys[initial]] = Contents(Constant.of(state.read(), initial.type.element))
         return after
@@ -157,8 +151,6 @@ def _blank(graph: NodeIndex, node: Message) -> Contents:
         except ValueError as fault:
             raise graph.malformed(node, f"in its attribute '{attribute}', {fault}") from None
 
-    return (
-        Contents(empty("value_dtype"), empty("key_dtype"))
-        if node.op in TABLES
-        else Contents(empty("dtype"))
-    )
+    if node.op in TABLES:
+        return Contents(empty("value_dtype"), empty("key_dtype"))
+    return Contents(empty("dtype"))

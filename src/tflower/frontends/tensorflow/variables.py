@@ -43,12 +43,10 @@ class SavedVariables:
     def restored(self, node: Message) -> Contents | None:
         """What the checkpoint has for a variable or a table, if anything."""
         if node.op in TABLES:
-            parts = self._by_restore_op.get(node.name, ())
-            return (
-                Contents(*(self._constant(node, part) for part in reversed(parts)))
-                if parts
-                else None
-            )
+            held = [
+                self._constant(node, x) for x in reversed(self._by_restore_op.get(node.name, ()))
+            ]
+            return Contents(*held) if held else None
         parts = self._by_object_graph.get(node.name) or self._by_restore_op.get(node.name, ())
         for saved in (saved for saved in parts if saved not in self._constants):
             self._constants[saved] = self._constant(node, saved)
@@ -88,11 +86,8 @@ class SavedVariables:
         entry = checkpoint.entry(saved.key)
         dtype, part = values.data_type(entry.dtype), _extents(saved.part)
         sizes = [dim.size for dim in entry.shape.dim]
-        sizes = (
-            [len(range(size)[extent]) for size, extent in zip(sizes, part, strict=True)]
-            if part
-            else sizes
-        )
+        if part:
+            sizes = [len(range(size)[extent]) for size, extent in zip(sizes, part, strict=True)]
         declared = type = TensorType(sizes, dtype)
         if node.op not in TABLES:
             declared = TensorType(

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tflower.dialects.tf_executor import CONTROL, ISLAND, controls_of, data, inputs_of, wrapped
-from tflower.dialects.tf_types import is_reference, without_reference
+from tflower.dialects.tf_types import dereferenced
 from tflower.ir.core import Block, Op, Value
 from tflower.ir.diagnostics import Error, error
-from tflower.ir.types import TensorType, Type
 from tflower.passes.outline import substitute
 from tflower.tfcompat.autocluster.editing import graph_function
 from tflower.tfcompat.autocluster.graph import restore_order
@@ -62,17 +61,10 @@ class Boundary:
             member.detach()
 
     def as_function(self, name: str, arguments: Sequence[Value]) -> Op:
-        """After `replace_by`. `arguments` are the new node's operands."""
-        body, nodes = Block(map(_read_type, arguments)), Block()
+        """After `replace_by`. `arguments` are the new node's operands, and references are read."""
+        body, nodes = Block(dereferenced(x.tensor_type.erased) for x in arguments), Block()
         for member in self.nodes:
             nodes.insert(member)
         substitute(nodes, dict(zip(arguments, body.arguments, strict=True)))
         effects = [node.results[-1] for node in self.nodes if not wrapped(node).info.pure]
         return graph_function(name, body, nodes, [*self.outputs, *effects])
-
-
-def _read_type(value: Value) -> Type:
-    """A function takes the value behind a reference."""
-    if is_reference(value.type):
-        return TensorType(value.tensor_type.erased.shape, without_reference(value.dtype))
-    return value.type.erased
