@@ -70,6 +70,7 @@ class Builtin:
     data: int | None
     features: Mapping[int, Feature]
     element_wise: bool = False
+    same_as: str = ""
 
     @property
     def table(self) -> str:
@@ -126,6 +127,7 @@ def declare(
     code: str = "",
     features: Mapping[int, Feature] | None = None,
     element_wise: bool = False,
+    same_as: str = "",
 ) -> None:
     """Adds the builtin `tfl.<name>`.
 
@@ -136,6 +138,8 @@ def declare(
         code: Its name in the schema, if that is not `name` in capitals.
         features: For each later op version, whether an op needs it.
         element_wise: Whether it is, in the sense of the tf ops in `ELEMENT_WISE`.
+        same_as: A tf op that is this builtin on the same operands, with no attribute. Each is
+            then lowered or raised to the other, and needs no rule.
     """
     assert f"tfl.{name}" not in BUILTINS, f"{name} is declared twice"
     pairs = (entry.partition(":") for entry in dtypes.split())
@@ -144,12 +148,15 @@ def declare(
         for type, _, since in pairs
     }
     checked = data if dtypes else None
+    code, features = code or name.upper(), features or {}
     BUILTINS[f"tfl.{name}"] = Builtin(
-        code or name.upper(), versions, options, most_axes, checked, features or {}, element_wise
+        code, versions, options, most_axes, checked, features, element_wise, same_as
     )
 
 
-declare_element_wise = functools.partial(declare, element_wise=True)
+MOST_DELEGATED_AXES = 6
+"""XNNPACK claims some ops with more axes than this, and then fails on them."""
+declare_element_wise = functools.partial(declare, element_wise=True, most_axes=MOST_DELEGATED_AXES)
 
 
 STEPS = ("tfl.cast", "tfl.ceil", "tfl.floor", "tfl.floor_div", "tfl.floor_mod", "tfl.round")

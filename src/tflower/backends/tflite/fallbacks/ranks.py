@@ -17,8 +17,6 @@ from tflower.ops.math.reduction import REDUCTIONS, reduced_axes
 
 FEWER_AXES: RuleSet[TflBuilder] = RuleSet()
 
-MOST_DELEGATED_AXES = 6
-"""XNNPACK claims some ops with more axes than this, and then fails on them."""
 _ALWAYS_TAKEN = 4
 """Every kernel takes this many axes."""
 

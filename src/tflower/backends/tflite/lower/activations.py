@@ -4,35 +4,21 @@ from __future__ import annotations
 
 from tflower.backends.tflite.builder import LOWERINGS, PREPARATIONS, TflBuilder
 from tflower.backends.tflite.builtins import declare_element_wise
-from tflower.backends.tflite.fallbacks.ranks import MOST_DELEGATED_AXES
 from tflower.dialects.op_defs import attribute
 from tflower.ir import types
 from tflower.ir.core import Op
 from tflower.ir.rewrite import NO_MATCH, Outcome
 
-declare_element_wise("elu", "f32", most_axes=MOST_DELEGATED_AXES)
-declare_element_wise("gelu", "f32", options="Gelu", most_axes=MOST_DELEGATED_AXES)
-declare_element_wise("hard_swish", "f32", most_axes=MOST_DELEGATED_AXES)
-declare_element_wise("leaky_relu", "f32", options="LeakyRelu", most_axes=MOST_DELEGATED_AXES)
-declare_element_wise("logistic", "f32", most_axes=MOST_DELEGATED_AXES)
+declare_element_wise("elu", "f32", same_as="Elu")
+declare_element_wise("gelu", "f32", options="Gelu")
+declare_element_wise("hard_swish", "f32")
+declare_element_wise("leaky_relu", "f32", options="LeakyRelu")
+declare_element_wise("logistic", "f32", same_as="Sigmoid")
 declare_element_wise("prelu", "f32", most_axes=4)
-declare_element_wise("relu", "f32", most_axes=MOST_DELEGATED_AXES)
-declare_element_wise("relu6", "f32", most_axes=MOST_DELEGATED_AXES)
-declare_element_wise("relu_n1_to_1", "f32", most_axes=MOST_DELEGATED_AXES)
-declare_element_wise("tanh", "f32", most_axes=MOST_DELEGATED_AXES)
-
-_BUILTINS = {
-    "tf.Elu": "elu",
-    "tf.Relu": "relu",
-    "tf.Relu6": "relu6",
-    "tf.Sigmoid": "logistic",
-    "tf.Tanh": "tanh",
-}
-
-
-@LOWERINGS.on(*_BUILTINS)
-def lower_activation(tf: TflBuilder, op: Op) -> Outcome:
-    return tf.tfl(_BUILTINS[op.name], *op.operands, like=op.result)
+declare_element_wise("relu", "f32", same_as="Relu")
+declare_element_wise("relu6", "f32", same_as="Relu6")
+declare_element_wise("relu_n1_to_1", "f32")
+declare_element_wise("tanh", "f32", same_as="Tanh")
 
 
 @LOWERINGS.on("tf.LeakyRelu")

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from tflower.backends.tflite.builder import LOWERINGS, PREPARATIONS, TflBuilder
+from tflower.backends.tflite.builder import LOWERINGS, NO_ACTIVATION, PREPARATIONS, TflBuilder
 from tflower.backends.tflite.builtins import declare_element_wise
 from tflower.ir.core import Op
-from tflower.ir.rewrite import NO_MATCH, Outcome
+from tflower.ir.rewrite import EARLY, NO_MATCH, Outcome
 
 
 def _broadcasts_five_axes(op: Op) -> bool:
@@ -13,26 +13,32 @@ def _broadcasts_five_axes(op: Op) -> bool:
 
 
 declare_element_wise("add", "f32 i32 i64:4", options="Add", most_axes=6)
-declare_element_wise("atan2", "f32")
+declare_element_wise("atan2", "f32", most_axes=8)
 declare_element_wise(
     "div", "f32 i32", options="Div", most_axes=5, features={2: _broadcasts_five_axes}
 )
-declare_element_wise("equal", "f32 i32 i64 i1 string:3", most_axes=4)
-declare_element_wise("floor_div", "f32:2 i32", most_axes=4)
-declare_element_wise("floor_mod", "f32 i32 i64", most_axes=4)
-declare_element_wise("greater", "f32 i32 i64", most_axes=4)
-declare_element_wise("greater_equal", "f32 i32 i64", most_axes=4)
-declare_element_wise("less", "f32 i32 i64", most_axes=4)
-declare_element_wise("less_equal", "f32 i32 i64", most_axes=4)
-declare_element_wise("logical_and", "i1", most_axes=4)
-declare_element_wise("logical_or", "i1", most_axes=4)
-declare_element_wise("maximum", "f32 i32 i64", most_axes=5, features={3: _broadcasts_five_axes})
-declare_element_wise("minimum", "f32 i32 i64", most_axes=5, features={3: _broadcasts_five_axes})
+declare_element_wise("equal", "f32 i32 i64 i1 string:3", most_axes=4, same_as="Equal")
+declare_element_wise("floor_div", "f32:2 i32", most_axes=4, same_as="FloorDiv")
+declare_element_wise("floor_mod", "f32 i32 i64", most_axes=4, same_as="FloorMod")
+declare_element_wise("greater", "f32 i32 i64", most_axes=4, same_as="Greater")
+declare_element_wise("greater_equal", "f32 i32 i64", most_axes=4, same_as="GreaterEqual")
+declare_element_wise("less", "f32 i32 i64", most_axes=4, same_as="Less")
+declare_element_wise("less_equal", "f32 i32 i64", most_axes=4, same_as="LessEqual")
+declare_element_wise("logical_and", "i1", most_axes=4, same_as="LogicalAnd")
+declare_element_wise("logical_or", "i1", most_axes=4, same_as="LogicalOr")
+declare_element_wise(
+    "maximum", "f32 i32 i64", most_axes=5, features={3: _broadcasts_five_axes}, same_as="Maximum"
+)
+declare_element_wise(
+    "minimum", "f32 i32 i64", most_axes=5, features={3: _broadcasts_five_axes}, same_as="Minimum"
+)
 declare_element_wise("mul", "f32 i32 i64:5", options="Mul", most_axes=6)
-declare_element_wise("not_equal", "f32 i32 i64 i1 string:3", most_axes=4)
-declare_element_wise("pow", "f32 i32", most_axes=4)
-declare_element_wise("select_v2", "f32 i8 ui8 i16 i32 i64 i1", most_axes=5, data=1)
-declare_element_wise("squared_difference", "f32 i32", most_axes=4)
+declare_element_wise("not_equal", "f32 i32 i64 i1 string:3", most_axes=4, same_as="NotEqual")
+declare_element_wise("pow", "f32 i32", most_axes=4, same_as="Pow")
+declare_element_wise(
+    "select_v2", "f32 i8 ui8 i16 i32 i64 i1", most_axes=5, data=1, same_as="SelectV2"
+)
+declare_element_wise("squared_difference", "f32 i32", most_axes=4, same_as="SquaredDifference")
 declare_element_wise(
     "sub", "f32 i32 i64:4", options="Sub", most_axes=6, features={3: _broadcasts_five_axes}
 )
@@ -44,23 +50,6 @@ _WITH_ACTIVATION = {
     "tf.RealDiv": "div",
     "tf.Div": "div",
 }
-_PLAIN = {
-    "tf.Equal": "equal",
-    "tf.FloorDiv": "floor_div",
-    "tf.FloorMod": "floor_mod",
-    "tf.Greater": "greater",
-    "tf.GreaterEqual": "greater_equal",
-    "tf.Less": "less",
-    "tf.LessEqual": "less_equal",
-    "tf.LogicalAnd": "logical_and",
-    "tf.LogicalOr": "logical_or",
-    "tf.Maximum": "maximum",
-    "tf.Minimum": "minimum",
-    "tf.NotEqual": "not_equal",
-    "tf.Pow": "pow",
-    "tf.SelectV2": "select_v2",
-    "tf.SquaredDifference": "squared_difference",
-}
 
 
 @PREPARATIONS.on("tf.FloorDiv")
@@ -69,7 +58,7 @@ def floor_of_quotient(tf: TflBuilder, op: Op) -> Outcome:
     return tf.Floor(tf.RealDiv(*op.operands)) if op.result.dtype.is_float else NO_MATCH
 
 
-@LOWERINGS.on("tf.Pow")
+@LOWERINGS.on("tf.Pow", priority=EARLY)
 def cube(tf: TflBuilder, op: Op) -> Outcome:
     x, exponent = op.operands
     return (
@@ -81,14 +70,7 @@ def cube(tf: TflBuilder, op: Op) -> Outcome:
 
 @LOWERINGS.on(*_WITH_ACTIVATION)
 def lower_arithmetic(tf: TflBuilder, op: Op) -> Outcome:
-    return tf.tfl(
-        _WITH_ACTIVATION[op.name], *op.operands, like=op.result, fused_activation_function="NONE"
-    )
-
-
-@LOWERINGS.on(*_PLAIN)
-def lower_plain(tf: TflBuilder, op: Op) -> Outcome:
-    return tf.tfl(_PLAIN[op.name], *op.operands, like=op.result)
+    return tf.tfl(_WITH_ACTIVATION[op.name], *op.operands, like=op.result, **NO_ACTIVATION)
 
 
 @LOWERINGS.on("tf.Atan2")

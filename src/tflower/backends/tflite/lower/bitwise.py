@@ -7,8 +7,8 @@ from tflower.backends.tflite.builtins import TENSOR_TYPES, declare_element_wise
 from tflower.ir.core import Op
 from tflower.ir.rewrite import Outcome, Skip
 
-declare_element_wise("bitwise_xor", "i8 ui8 i16 ui16 i32 ui32", most_axes=4)
-declare_element_wise("right_shift", "i8 ui8 i16 ui16 i32 ui32", most_axes=4)
+declare_element_wise("bitwise_xor", "i8 ui8 i16 ui16 i32 ui32", most_axes=4, same_as="BitwiseXor")
+declare_element_wise("right_shift", "i8 ui8 i16 ui16 i32 ui32", most_axes=4, same_as="RightShift")
 
 
 @LOWERINGS.on("tf.Bitcast")
@@ -16,9 +16,3 @@ def lower_bitcast(tf: TflBuilder, op: Op) -> Outcome:
     if op.result.dtype not in TENSOR_TYPES:
         return Skip(f"TFLite cannot hold {op.result.dtype.user_name}")
     return tf.tfl("bitcast", *op.operands, like=op.result)
-
-
-@LOWERINGS.on("tf.BitwiseXor", "tf.RightShift")
-def lower_bitwise(tf: TflBuilder, op: Op) -> Outcome:
-    name = "bitwise_xor" if op.name == "tf.BitwiseXor" else "right_shift"
-    return tf.tfl(name, *op.operands, like=op.result)

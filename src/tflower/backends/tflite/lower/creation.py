@@ -8,14 +8,14 @@ from tflower.backends.tflite.fallbacks.dtypes import fits_int32, saturated_int32
 from tflower.dialects.op_defs import attribute
 from tflower.ir import types
 from tflower.ir.core import Op
-from tflower.ir.rewrite import NO_MATCH, Outcome
+from tflower.ir.rewrite import EARLY, NO_MATCH, Outcome
 
-declare("fill", "f32 i32 i64 i8:3 i16:3 i1:2 string:2", data=1)
+declare("fill", "f32 i32 i64 i8:3 i16:3 i1:2 string:2", data=1, same_as="Fill")
 declare("one_hot", "f32 i32 i64 i1", options="OneHot", data=2)
-declare("range", "f32 i32 i64:2")
+declare("range", "f32 i32 i64:2", same_as="Range")
 
 
-@LOWERINGS.on("tf.Range")
+@LOWERINGS.on("tf.Range", priority=EARLY)
 def range_without_drift(tf: TflBuilder, op: Op) -> Outcome:
     """RANGE adds up its steps, and their rounding errors with them."""
     start, limit, delta = op.operands
@@ -23,11 +23,6 @@ def range_without_drift(tf: TflBuilder, op: Op) -> Outcome:
         return NO_MATCH
     count = tf.int32(tf.Ceil(tf.Abs(tf.RealDiv(tf.Sub(limit, start), delta))))
     return tf.AddV2(tf.Mul(tf.cast(tf.Range(0, count, 1), delta.dtype), delta), start)
-
-
-@LOWERINGS.on("tf.Fill", "tf.Range")
-def lower_directly(tf: TflBuilder, op: Op) -> Outcome:
-    return tf.tfl(op.name[3:].lower(), *op.operands, like=op.result)
 
 
 @LOWERINGS.on("tf.OneHot")

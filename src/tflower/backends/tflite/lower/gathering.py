@@ -16,7 +16,7 @@ declare(
     features={5: sets("batch_dims")},
 )
 declare("gather_nd", "f32 i8 ui8 i16:3 i32 i64 i1:5 string:2")
-declare("where", "f32:2 i32:2 i64:2 i1")
+declare("where", "f32:2 i32:2 i64:2 i1", same_as="Where")
 
 
 def _indices(tf: TflBuilder, indices: Value) -> Value:
@@ -45,8 +45,3 @@ def lower_gather_nd(tf: TflBuilder, op: Op) -> Outcome:
     if indices.shape[-1] == 0:
         return tf.BroadcastTo(x, tf.sizes(indices)[:-1] + tf.sizes(x))
     return tf.tfl("gather_nd", x, _indices(tf, indices), like=op.result)
-
-
-@LOWERINGS.on("tf.Where")
-def lower_where(tf: TflBuilder, op: Op) -> Outcome:
-    return tf.tfl("where", *op.operands, like=op.result)

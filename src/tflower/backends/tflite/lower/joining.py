@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from tflower.backends.tflite.builder import LOWERINGS, TflBuilder
-from tflower.backends.tflite.builtins import declare
-from tflower.backends.tflite.fallbacks.ranks import MOST_DELEGATED_AXES
+from tflower.backends.tflite.builder import LOWERINGS, NO_ACTIVATION, TflBuilder
+from tflower.backends.tflite.builtins import MOST_DELEGATED_AXES, declare
 from tflower.dialects.op_defs import attribute
 from tflower.ir import types
 from tflower.ir.core import Op, Value
@@ -16,20 +15,15 @@ declare("pack", "f32 i8:2 ui8 i16:3 i32 i64", options="Pack")
 declare("reverse_v2", "f32 i8:3 ui8 i16 i32 i64 i1:2")
 declare("split", "f32 i8:2 ui8 i16:4 i32:3", options="Split", data=1, most_axes=MOST_DELEGATED_AXES)
 declare("split_v", "f32 i8:2 ui8 i16 i32 i64", options="SplitV", most_axes=MOST_DELEGATED_AXES)
-declare("tile", "f32 i32 i64 i8:3 ui8 i1 string:2")
+declare("tile", "f32 i32 i64 i8:3 ui8 i1 string:2", same_as="Tile")
 declare("unpack", "f32 i8:2 ui8:2 i16:4 i32 i1:3", options="Unpack")
 
 
 @LOWERINGS.on("tf.ConcatV2")
 def lower_concat(tf: TflBuilder, op: Op) -> Outcome:
     *parts, axis = op.operands
-    return tf.tfl(
-        "concatenation",
-        *parts,
-        like=op.result,
-        axis=axis.item() % op.result.rank,
-        fused_activation_function="NONE",
-    )
+    along = axis.item() % op.result.rank
+    return tf.tfl("concatenation", *parts, like=op.result, axis=along, **NO_ACTIVATION)
 
 
 @LOWERINGS.on("tf.Pack")
@@ -73,11 +67,6 @@ def lower_split_v(tf: TflBuilder, op: Op) -> Outcome:
     return tf.tfl_results(
         "split_v", x, tf.int32(sizes), axis, like=op.results, num_splits=len(op.results)
     )
-
-
-@LOWERINGS.on("tf.Tile")
-def lower_tile(tf: TflBuilder, op: Op) -> Outcome:
-    return tf.tfl("tile", *op.operands, like=op.result)
 
 
 @LOWERINGS.on("tf.ReverseV2")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tflower.backends.tflite.builder import LOWERINGS, PREPARATIONS, TflBuilder
-from tflower.backends.tflite.builtins import declare, sets
+from tflower.backends.tflite.builtins import MOST_DELEGATED_AXES, declare, sets
 from tflower.dialects.tfl import ACTIVATION
 from tflower.ir.constants import SMALL, Constant
 from tflower.ir.core import Op, Value
@@ -11,15 +11,13 @@ from tflower.ir.rewrite import LATE, NO_MATCH, Outcome
 from tflower.ops.math.matmul import flips, swap_last_axes
 
 _MOST_AXES = 5
-_MOST_DENSE_AXES = 6
-"""XNNPACK claims a dense layer with more, and then fails."""
 
 declare("batch_matmul", "f32", options="BatchMatMul", most_axes=_MOST_AXES)
 declare(
     "fully_connected",
     "f32",
     options="FullyConnected",
-    most_axes=_MOST_DENSE_AXES,
+    most_axes=MOST_DELEGATED_AXES,
     features={5: sets("keep_num_dims")},
 )
 
@@ -34,7 +32,7 @@ def lower_matmul(tf: TflBuilder, op: Op) -> Outcome:
     if weights.constant is not None and weights.rank <= x.rank and set(weights.shape[:-2]) == {1}:
         weights = tf.reshape(weights, weights.shape[-2:])
     is_dense = weights.constant is not None and weights.rank == 2
-    if op.result.rank > (_MOST_DENSE_AXES if is_dense else _MOST_AXES):
+    if op.result.rank > (MOST_DELEGATED_AXES if is_dense else _MOST_AXES):
         return _with_one_batch_axis(tf, op)
     if not is_dense:
         return tf.tfl("batch_matmul", x, weights, like=op.result, adj_x=flip_x, adj_y=flip_weights)

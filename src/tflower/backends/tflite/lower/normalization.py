@@ -9,18 +9,13 @@ from tflower.ir.core import Op
 from tflower.ir.rewrite import Outcome
 
 declare("local_response_normalization", "f32", options="LocalResponseNormalization")
-declare("log_softmax", "f32")
+declare("log_softmax", "f32", same_as="LogSoftmax")
 declare("softmax", "f32", options="Softmax")
 
 
 @LOWERINGS.on("tf.Softmax")
 def lower_softmax(tf: TflBuilder, op: Op) -> Outcome:
     return tf.tfl("softmax", *op.operands, like=op.result, beta=1.0)
-
-
-@LOWERINGS.on("tf.LogSoftmax")
-def lower_log_softmax(tf: TflBuilder, op: Op) -> Outcome:
-    return tf.tfl("log_softmax", *op.operands, like=op.result)
 
 
 @LOWERINGS.on("tf.LRN")

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from tflower.backends.tflite.builder import LOWERINGS, TflBuilder
-from tflower.backends.tflite.builtins import declare
-from tflower.backends.tflite.fallbacks.ranks import MOST_DELEGATED_AXES
+from tflower.backends.tflite.builtins import MOST_DELEGATED_AXES, declare
 from tflower.dialects.op_defs import attribute
 from tflower.ir import types
 from tflower.ir.core import Op

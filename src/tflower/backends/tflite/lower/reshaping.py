@@ -10,8 +10,13 @@ from tflower.ir.core import Op
 from tflower.ir.rewrite import NO_MATCH, Outcome
 from tflower.ops.core.shapes import replaced
 
-declare("broadcast_args", "i32 i64")
-declare("broadcast_to", "f32 i8:3 ui8 i16:3 i32 i64 i1 complex<f32>", features={2: lambda op: True})
+declare("broadcast_args", "i32 i64", same_as="BroadcastArgs")
+declare(
+    "broadcast_to",
+    "f32 i8:3 ui8 i16:3 i32 i64 i1 complex<f32>",
+    features={2: lambda op: True},
+    same_as="BroadcastTo",
+)
 declare("expand_dims", ANY_TYPE)
 declare("reshape", ANY_TYPE)
 declare("shape", ANY_TYPE, options="Shape")
@@ -72,13 +77,3 @@ def lower_expand_dims(tf: TflBuilder, op: Op) -> Outcome:
 def lower_transpose(tf: TflBuilder, op: Op) -> Outcome:
     x, axes = op.operands
     return tf.tfl("transpose", x, tf.FloorMod(tf.int32(axes), op.result.rank), like=op.result)
-
-
-@LOWERINGS.on("tf.BroadcastTo")
-def lower_broadcast_to(tf: TflBuilder, op: Op) -> Outcome:
-    return tf.tfl("broadcast_to", *op.operands, like=op.result)
-
-
-@LOWERINGS.on("tf.BroadcastArgs")
-def lower_broadcast_args(tf: TflBuilder, op: Op) -> Outcome:
-    return tf.tfl("broadcast_args", *op.operands, like=op.result)

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from tflower.backends.tflite.builder import LOWERINGS, PREPARATIONS, TflBuilder
-from tflower.backends.tflite.builtins import BUILTINS, Feature, declare_element_wise
-from tflower.backends.tflite.fallbacks.ranks import MOST_DELEGATED_AXES
+from tflower.backends.tflite.builtins import (
+    BUILTINS,
+    Feature,
+    declare_element_wise,
+)
 from tflower.ir import types
 from tflower.ir.core import Op
 from tflower.ir.rewrite import LATE, NO_MATCH, Outcome, Skip
@@ -14,12 +17,11 @@ def _casts(*names: str) -> Feature:
     return lambda op: op.operands[0].dtype.name in names or op.result.dtype.name in names
 
 
-declare_element_wise("abs", "f32 i32:5", most_axes=MOST_DELEGATED_AXES)
+declare_element_wise("abs", "f32 i32:5", same_as="Abs")
 declare_element_wise(
     "cast",
     "f32 i8 ui8 i16 i32 i64 i1 ui16 ui32 f16 bf16 f64 complex<f32>",
     options="Cast",
-    most_axes=MOST_DELEGATED_AXES,
     features={
         2: _casts("ui32"),
         3: _casts("i8"),
@@ -28,30 +30,22 @@ declare_element_wise(
         7: _casts("bf16"),
     },
 )
-declare_element_wise("ceil", "f32", most_axes=MOST_DELEGATED_AXES)
-declare_element_wise("cos", "f32", most_axes=MOST_DELEGATED_AXES)
-declare_element_wise("exp", "f32", most_axes=MOST_DELEGATED_AXES)
-declare_element_wise("floor", "f32", most_axes=MOST_DELEGATED_AXES)
-declare_element_wise("log", "f32", most_axes=MOST_DELEGATED_AXES)
-declare_element_wise("logical_not", "i1", most_axes=MOST_DELEGATED_AXES)
-declare_element_wise("neg", "f32 i32 i64", most_axes=MOST_DELEGATED_AXES)
-declare_element_wise("round", "f32", most_axes=MOST_DELEGATED_AXES)
-declare_element_wise("rsqrt", "f32", most_axes=MOST_DELEGATED_AXES)
-declare_element_wise("sign", "f32 i32:2", most_axes=MOST_DELEGATED_AXES)
-declare_element_wise("sin", "f32", most_axes=MOST_DELEGATED_AXES)
-declare_element_wise("sqrt", "f32", most_axes=MOST_DELEGATED_AXES)
-declare_element_wise("square", "f32", most_axes=MOST_DELEGATED_AXES)
-
-_SAME_NAMES = "Abs Ceil Cos Exp Floor Log Neg Round Rsqrt Sign Sin Sqrt Square".split()
-_BUILTINS = {f"tf.{name}": name.lower() for name in _SAME_NAMES} | {"tf.LogicalNot": "logical_not"}
+declare_element_wise("ceil", "f32", same_as="Ceil")
+declare_element_wise("cos", "f32", same_as="Cos")
+declare_element_wise("exp", "f32", same_as="Exp")
+declare_element_wise("floor", "f32", same_as="Floor")
+declare_element_wise("log", "f32", same_as="Log")
+declare_element_wise("logical_not", "i1", same_as="LogicalNot")
+declare_element_wise("neg", "f32 i32 i64", same_as="Neg")
+declare_element_wise("round", "f32", same_as="Round")
+declare_element_wise("rsqrt", "f32", same_as="Rsqrt")
+declare_element_wise("sign", "f32 i32:2", same_as="Sign")
+declare_element_wise("sin", "f32", same_as="Sin")
+declare_element_wise("sqrt", "f32", same_as="Sqrt")
+declare_element_wise("square", "f32", same_as="Square")
 
 
-@LOWERINGS.on(*_BUILTINS)
-def lower_unary(tf: TflBuilder, op: Op) -> Outcome:
-    return tf.tfl(_BUILTINS[op.name], *op.operands, like=op.result)
-
-
-@LOWERINGS.on("tf.Square", "tf.Abs", "tf.Sign")
+@LOWERINGS.on("tf.Square", "tf.Abs", "tf.Sign", priority=LATE)
 def lower_on_integers(tf: TflBuilder, op: Op) -> Outcome:
     [x] = op.operands
     if x.dtype not in (types.i32, types.i64):

@@ -8,17 +8,8 @@ from tflower.frontends.tflite.raising.rules import activated, raising, same_oper
 from tflower.ir.core import Op, Value
 from tflower.ops.core.builder import TfBuilder
 
-same_operands(
-    abs="Abs", add="AddV2", atan2="Atan2", bitwise_xor="BitwiseXor", ceil="Ceil", cos="Cos",
-    elu="Elu", equal="Equal", exp="Exp", floor="Floor", floor_div="FloorDiv", floor_mod="FloorMod",
-    greater="Greater", greater_equal="GreaterEqual", less="Less", less_equal="LessEqual",
-    log="Log", logical_and="LogicalAnd", logical_not="LogicalNot", logical_or="LogicalOr",
-    logistic="Sigmoid", maximum="Maximum", minimum="Minimum", mul="Mul", neg="Neg",
-    not_equal="NotEqual", pow="Pow", relu="Relu", relu6="Relu6", right_shift="RightShift",
-    round="Round", rsqrt="Rsqrt", select="Select", select_v2="SelectV2", sign="Sign", sin="Sin",
-    sqrt="Sqrt", square="Square", squared_difference="SquaredDifference", sub="Sub", tanh="Tanh",
-    zeros_like="ZerosLike",
-)  # fmt: skip
+same_operands(add="AddV2", atan2="Atan2", mul="Mul", select="Select", sub="Sub")
+same_operands(fake_quant="FakeQuantWithMinMaxArgs", zeros_like="ZerosLike")
 
 
 @raising("cast", "densify", "dequantize", "quantize")
@@ -76,8 +67,3 @@ def gelu(tf: TfBuilder, x: Value, *, approximate: bool = False) -> Value:
     else:
         step = tf.Erf(tf.Mul(x, math.sqrt(0.5)))
     return tf.Mul(tf.Mul(x, 0.5), tf.AddV2(step, 1))
-
-
-@raising("fake_quant")
-def fake_quant(tf: TfBuilder, x: Value, *, op: Op) -> Value:
-    return tf.FakeQuantWithMinMaxArgs(x, **op.pick("min", "max", "num_bits", "narrow_range"))

@@ -9,7 +9,8 @@ from tflower.ops.core.builder import TfBuilder
 
 _LEAST_NORM = 1e-6
 
-same_operands(log_softmax="LogSoftmax")
+same_operands(batch_matmul="BatchMatMulV2")
+same_operands(resize_bilinear="ResizeBilinear", resize_nearest_neighbor="ResizeNearestNeighbor")
 
 
 def _per_axis(op: Op, pattern: str, axes: str) -> list[int]:
@@ -88,11 +89,6 @@ def dense(
     return biased(tf, tf.Reshape(y, [-1]) if keep_num_dims else y, bias)
 
 
-@raising("batch_matmul")
-def matmul(tf: TfBuilder, a: Value, b: Value, *, adj_x: bool = False, adj_y: bool = False) -> Value:
-    return tf.BatchMatMulV2(a, b, adj_x=adj_x, adj_y=adj_y)
-
-
 @raising("rfft2d")
 def fourier(tf: TfBuilder, x: Value, lengths: Value) -> Value:
     """The kernel pads an input that is too short."""
@@ -116,9 +112,3 @@ def normalize(tf: TfBuilder, x: Value) -> Value:
 @raising("local_response_normalization")
 def local_response_norm(tf: TfBuilder, x: Value, *, radius: int, op: Op) -> Value:
     return tf.LRN(x, depth_radius=int(radius), **op.pick("bias", "alpha", "beta"))
-
-
-@raising("resize_bilinear", "resize_nearest_neighbor")
-def resize(tf: TfBuilder, x: Value, size: Value, *, op: Op) -> list[Value]:
-    name = "ResizeBilinear" if op.name == "tfl.resize_bilinear" else "ResizeNearestNeighbor"
-    return tf.call(name, x, size, **op.pick("align_corners", "half_pixel_centers"))

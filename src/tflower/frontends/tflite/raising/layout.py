@@ -4,16 +4,14 @@ from __future__ import annotations
 
 from tflower.frontends.tflite.raising.rules import raising, same_operands
 from tflower.ir.core import Op, Value
+from tflower.ops.array.slicing import MASKS
 from tflower.ops.core.builder import TfBuilder
 
-_MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
-
 same_operands(
-    batch_to_space_nd="BatchToSpaceND", broadcast_args="BroadcastArgs", broadcast_to="BroadcastTo",
-    dynamic_update_slice="XlaDynamicUpdateSlice", expand_dims="ExpandDims", fill="Fill",
-    matrix_diag="MatrixDiag", matrix_set_diag="MatrixSetDiag", pad="Pad", range="Range",
-    rank="Rank", reverse_v2="ReverseV2", slice="Slice", space_to_batch_nd="SpaceToBatchND",
-    tile="Tile", transpose="Transpose",
+    batch_to_space_nd="BatchToSpaceND", dynamic_update_slice="XlaDynamicUpdateSlice",
+    expand_dims="ExpandDims", matrix_diag="MatrixDiag", matrix_set_diag="MatrixSetDiag", pad="Pad",
+    rank="Rank", reverse_sequence="ReverseSequence", reverse_v2="ReverseV2", slice="Slice",
+    space_to_batch_nd="SpaceToBatchND", squeeze="Squeeze", transpose="Transpose",
 )  # fmt: skip
 
 
@@ -37,17 +35,12 @@ def reshape(
     return tf.Reshape(x, [] if new_shape == (0,) else list(new_shape))
 
 
-@raising("squeeze")
-def squeeze(tf: TfBuilder, x: Value, *, squeeze_dims: tuple[int, ...] = ()) -> Value:
-    return tf.Squeeze(x, squeeze_dims=squeeze_dims)
-
-
 @raising("strided_slice")
 def strided_slice(
     tf: TfBuilder, x: Value, begin: Value, end: Value, steps: Value, *, offset: bool = False, op: Op
 ) -> Value:
     end = tf.AddV2(begin, end) if offset else end
-    return tf.StridedSlice(x, begin, end, steps, **op.pick(*_MASKS))
+    return tf.StridedSlice(x, begin, end, steps, **op.pick(*MASKS))
 
 
 @raising("concatenation")
@@ -89,11 +82,6 @@ def mirror_pad(tf: TfBuilder, x: Value, paddings: Value, *, mode: str) -> Value:
 def move_blocks(tf: TfBuilder, x: Value, *, block_size: int, op: Op) -> Value:
     move = tf.DepthToSpace if op.name == "tfl.depth_to_space" else tf.SpaceToDepth
     return move(x, block_size=block_size)
-
-
-@raising("reverse_sequence")
-def reverse_sequence(tf: TfBuilder, x: Value, lengths: Value, *, op: Op) -> Value:
-    return tf.ReverseSequence(x, lengths, **op.pick("seq_dim", "batch_dim"))
 
 
 @raising("one_hot")

@@ -11,7 +11,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TypeAlias, TypeVar
 
-from tflower.ir.core import Unknown, Value
+from tflower.backends.tflite import lower as _declarations  # noqa: F401
+from tflower.backends.tflite.builtins import BUILTINS
+from tflower.dialects.op_defs import op_def
+from tflower.ir.core import Op, Unknown, Value
 from tflower.ops.core.builder import TfBuilder
 
 Rule: TypeAlias = Callable[..., Value | Sequence[Value]]
@@ -33,13 +36,24 @@ def raising(*names: str) -> Callable[[R], R]:
 
 
 def same_operands(**counterparts: str) -> None:
-    """For builtins that are a tf op on the same operands, with no attribute: `add="AddV2"`."""
+    """For builtins that are a tf op on the same operands: `add="AddV2"`.
+
+    An option is passed on if the tf op has an attribute of its name.
+    """
 
     def rule_for(name: str) -> Rule:
-        return lambda tf, *operands: tf.call(name, *operands)
+        def rule(tf: TfBuilder, *operands: Value, op: Op) -> list[Value]:
+            definition = op_def(name)
+            assert definition is not None
+            return tf.call(name, *operands, **op.pick(*definition.attr_kinds))
+
+        return rule
 
     for builtin, name in counterparts.items():
         raising(builtin)(rule_for(name))
+
+
+same_operands(**{name.removeprefix("tfl."): x.same_as for name, x in BUILTINS.items() if x.same_as})
 
 
 def activated(tf: TfBuilder, x: Value, activation: str) -> Value:

@@ -21,7 +21,6 @@ same_operands(
     hashtable_size="LookupTableSizeV2", scatter_nd="ScatterNd", segment_sum="SegmentSum",
     unsorted_segment_max="UnsortedSegmentMax", unsorted_segment_min="UnsortedSegmentMin",
     unsorted_segment_prod="UnsortedSegmentProd", unsorted_segment_sum="UnsortedSegmentSum",
-    where="Where",
 )  # fmt: skip
 
 
