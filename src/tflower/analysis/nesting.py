@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tflower.ir.core import Block, Op
+from tflower.ir.core import Block, Op, Value
 
 
 def ops_named(root: Op, *names: str) -> list[Op]:
@@ -35,3 +35,8 @@ def holder_in(block: Block, op: Op) -> Op | None:
     while holder is not None and holder.block is not block:
         holder = holder.parent
     return holder
+
+
+def values_defined_by(op: Op) -> list[Value]:
+    blocks = (block for region in op.regions for block in region.blocks)
+    return [*op.results, *(argument for block in blocks for argument in block.arguments)]

@@ -6,7 +6,7 @@ import functools
 
 from tflower.analysis.loop_counters import CounterBound, bounds, build_limit
 from tflower.ir import types
-from tflower.ir.core import Op, Value
+from tflower.ir.core import Op, Value, leading_to
 from tflower.ops.core.builder import TfBuilder
 
 _MODEST = 4096
@@ -42,14 +42,10 @@ def _as_int32(tf: TfBuilder, bound: Value) -> Value:
 
 
 def _follows_from_sizes(value: Value) -> bool:
-    pending, seen = [value], {value}
-    while pending:
-        if (op := pending.pop().op) is None or op.regions or not op.info.pure:
-            return False
-        if op.name not in ("tf.Shape", "tf.Size"):
-            pending += [x for x in op.operands if x not in seen]
-            seen.update(op.operands)
-    return True
+    steps = leading_to(
+        [value], lambda op: () if op.name in ("tf.Shape", "tf.Size") else op.operands
+    )
+    return all(x.op and x.op.info.pure and not x.op.regions for x in steps)
 
 
 def _trips(tf: TfBuilder, loop: Op, bound: CounterBound) -> Value | None:

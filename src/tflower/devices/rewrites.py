@@ -22,6 +22,7 @@ from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.dims import Dim, product
 from tflower.ir.rewrite import Outcome, RuleSet, Skip
 from tflower.ir.types import QuantizedType, ScalarType, TensorType
+from tflower.ops.core.builder import reshape_target
 from tflower.ops.core.shapes import replaced
 
 _IMAGE_AXES = 4
@@ -90,10 +91,7 @@ def _shaped(x: Value, shape: Sequence[Dim]) -> TensorType:
 
 
 def reshaped(tf: TflBuilder, x: Value, shape: Sequence[Dim]) -> Value:
-    sizes = [size if isinstance(size, int) else -1 for size in shape]
-    if sizes.count(-1) > (0 not in sizes):
-        raise Unknown("more than one size of a shape is unknown")
-    return tf.tfl("reshape", x, constant(tf, sizes), like=_shaped(x, shape))
+    return tf.tfl("reshape", x, constant(tf, reshape_target(shape)), like=_shaped(x, shape))
 
 
 def _as_image(shape: Sequence[int]) -> tuple[int, ...]:

@@ -394,6 +394,13 @@ def reachable(roots: Iterable[T], following: Callable[[T], Iterable[T]]) -> list
     return found
 
 
+def leading_to(
+    values: Iterable[Value], operands_of: Callable[[Op], Iterable[Value]]
+) -> list[Value]:
+    """The values and all that they are computed from, by way of the chosen operands of each op."""
+    return reachable(values, lambda x: operands_of(x.op) if x.op else ())
+
+
 def captured_values(op: Op) -> list[Value]:
     """The values from outside that the op's regions use."""
     inner = op.walk()[1:]

@@ -83,6 +83,11 @@ class ScalarType(Type):
     def is_complex(self) -> bool:
         return self.name.startswith("complex")
 
+    @property
+    def real(self) -> ScalarType:
+        """That of each part of a complex number. Any other type is its own."""
+        return ScalarType(self.name[len("complex<") : -1]) if self.is_complex else self
+
     @functools.cached_property
     def numpy(self) -> np.dtype[Any]:
         """How arrays store it: strings and handles are objects."""

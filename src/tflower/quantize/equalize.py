@@ -13,8 +13,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 import numpy as np
 
 from tflower.backends.tflite.builder import TflBuilder
-from tflower.backends.tflite.fuse.layers import LAYERS, WEIGHTS
-from tflower.backends.tflite.integers.layers import has_bias
+from tflower.backends.tflite.fuse.layers import LAYERS, WEIGHTS, has_bias
 from tflower.backends.tflite.integers.rules import INTEGER_LAYERS
 from tflower.dialects.tfl import ACTIVATION
 from tflower.ir.constants import Constant

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from tflower.backends.tflite.builder import TflBuilder
-from tflower.backends.tflite.fuse.layers import LAYERS, WEIGHTS
+from tflower.backends.tflite.fuse.layers import LAYERS, WEIGHTS, bias_of, has_bias
 from tflower.backends.tflite.integers import schemes
-from tflower.backends.tflite.integers.layers import bias_of, has_bias
 from tflower.backends.tflite.lstm import LSTM
 from tflower.ir.constants import Constant
 from tflower.ir.core import Block, Op, Value

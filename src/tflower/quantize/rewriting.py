@@ -9,9 +9,9 @@ from __future__ import annotations
 import numpy as np
 
 from tflower.backends.tflite.builder import TflBuilder
-from tflower.backends.tflite.fuse.layers import LAYERS, WEIGHTS
+from tflower.backends.tflite.fuse.layers import LAYERS, WEIGHTS, bias_of, has_bias
 from tflower.backends.tflite.integers import schemes
-from tflower.backends.tflite.integers.layers import bias_of, finest_steps, has_bias, stored_bias
+from tflower.backends.tflite.integers.layers import finest_steps, stored_bias
 from tflower.backends.tflite.integers.rules import KERNELS, READERS, RULES
 from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.types import Array, QuantizedType, i16

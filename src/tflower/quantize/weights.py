@@ -6,9 +6,8 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from tflower.backends.tflite.fuse.layers import LAYERS, WEIGHTS
+from tflower.backends.tflite.fuse.layers import LAYERS, WEIGHTS, has_bias
 from tflower.backends.tflite.integers import schemes
-from tflower.backends.tflite.integers.layers import has_bias
 from tflower.ir import types
 from tflower.ir.constants import Constant
 from tflower.ir.core import Op, Unknown, Value

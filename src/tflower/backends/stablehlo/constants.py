@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tflower.analysis.nesting import values_defined_by
 from tflower.backends.stablehlo.builder import HloBuilder
 from tflower.dialects.stablehlo import CONSTANT
 from tflower.ir import types
@@ -17,8 +18,7 @@ def lower_stablehlo_constants(module: Op) -> None:
     """Also gives TensorFlow's quantized tensors the integer types that store them."""
     for function in entry_functions(module):
         for op in function.walk():
-            blocks = (block for region in op.regions for block in region.blocks)
-            for value in (*op.results, *(x for block in blocks for x in block.arguments)):
+            for value in values_defined_by(op):
                 if isinstance(value.type, TensorType) and value.dtype.name.startswith("!"):
                     value.type = TensorType(value.shape, ScalarType.of(value.dtype.numpy))
             if op.info.constant and (constant := op.result.constant) is not None:

@@ -4,25 +4,20 @@ from __future__ import annotations
 
 from tflower.backends.stablehlo.builder import PREPARATIONS, HloBuilder
 from tflower.ir import types
-from tflower.ir.core import Op, Value
+from tflower.ir.core import Op
 from tflower.ir.rewrite import LATE, NO_MATCH, Outcome
-from tflower.ir.types import ScalarType, TensorType
+from tflower.ops.core.names import tf_ops
 
-_WIDENED = """Acos Acosh Asin Asinh Atanh AvgPool AvgPool3D BesselI0 BesselI0e BesselI1 BesselI1e
-    Cosh Cumprod Cumsum CumulativeLogsumexp Digamma Erf Erfc Erfinv EuclideanNorm L2Loss Lgamma
-    LogSoftmax LRN Mean Ndtri NonMaxSuppressionV4 NonMaxSuppressionV5 Prod Sinh Softmax
-    SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits Sum Tan""".split()
-
-
-def _wide(x: Value) -> ScalarType:
-    return types.f32 if x.dtype in (types.f16, types.bf16) else x.dtype
+_WIDER = {types.f16: types.f32, types.bf16: types.f32}
+_WIDENED = tf_ops("""Acos Acosh Asin Asinh Atanh AvgPool AvgPool3D BesselI0 BesselI0e BesselI1
+    BesselI1e Cosh Cumprod Cumsum CumulativeLogsumexp Digamma Erf Erfc Erfinv EuclideanNorm L2Loss
+    Lgamma LogSoftmax LRN Mean Ndtri NonMaxSuppressionV4 NonMaxSuppressionV5 Prod Sinh Softmax
+    SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits Sum Tan""")
 
 
-@PREPARATIONS.on(*(f"tf.{name}" for name in _WIDENED), priority=LATE)
+@PREPARATIONS.on(*_WIDENED, priority=LATE)
 def compute_in_float32(tf: HloBuilder, op: Op) -> Outcome:
-    if _wide(op.operands[0]) is op.operands[0].dtype:
+    if op.operands[0].dtype not in _WIDER:
         return NO_MATCH
-    operands = [tf.cast(x, _wide(x)) for x in op.operands]
-    result_types = [TensorType(x.tensor_type.shape, _wide(x)) for x in op.results]
-    results = tf.create(op.name, operands, result_types, op.attrs).results
-    return [tf.cast(new, old.dtype) for new, old in zip(results, op.results, strict=True)]
+    operands = [tf.cast(x, _WIDER.get(x.dtype, x.dtype)) for x in op.operands]
+    return tf.cast_like(tf.retyped(op, operands, _WIDER), op)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from tflower.backends.stablehlo.builder import SIZE_OPERANDS
-from tflower.ir.core import Op, Value, reachable
+from tflower.ir.core import Op, Value, leading_to
 
 
 def size_operands(op: Op) -> list[Value]:
@@ -18,8 +18,7 @@ def size_operands(op: Op) -> list[Value]:
 def deciding_values(owner: Op, ops: Iterable[Op]) -> set[Value]:
     """The values from whose elements these ops take sizes, back to those that `owner` captures."""
 
-    def operands(value: Value) -> list[Value]:
-        op = value.op
-        return op.operands if op and op.name != "tf.Shape" and op.is_inside(owner) else []
+    def operands(op: Op) -> list[Value]:
+        return op.operands if op.name != "tf.Shape" and op.is_inside(owner) else []
 
-    return set(reachable((x for op in ops for x in size_operands(op)), operands))
+    return set(leading_to((x for op in ops for x in size_operands(op)), operands))

@@ -6,6 +6,7 @@ import contextlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
+from tflower.analysis.nesting import values_defined_by
 from tflower.backends.stablehlo.builder import PACK, SIZE_OPERANDS, is_numeric
 from tflower.backends.stablehlo.lower.control_flow import varying_sizes
 from tflower.backends.stablehlo.size_arithmetic import is_small
@@ -13,25 +14,23 @@ from tflower.dialects.tf import IF, WHILE
 from tflower.dialects.tf_executor import inputs_of
 from tflower.dialects.tf_saved_model import bound_inputs, named_inputs, named_outputs
 from tflower.ir import types
-from tflower.ir.core import Op, Unknown, Value
+from tflower.ir.core import Op, Unknown, Value, reachable
 from tflower.ir.diagnostics import Diagnostic, problem
 from tflower.ir.dims import Dim
 from tflower.ir.locations import nodes
 from tflower.ir.symbols import entry_functions
 from tflower.ir.types import TensorType
+from tflower.ops.core.names import tf_ops
 from tflower.ops.core.registry import EVALUATIONS
 from tflower.ops.core.semantics import refusal
 from tflower.passes.simplify import signature_label
 
 # The length of these ops' first result is data, unless constants decide it.
-SIZED_BY_DATA = {
-    f"tf.{name}"
-    for name in """BroadcastGradientArgs DynamicPartition DynamicStitch ListDiff NonMaxSuppression
-    NonMaxSuppressionV2 NonMaxSuppressionV3 NonMaxSuppressionV4 NonMaxSuppressionV5
-    NonMaxSuppressionWithOverlaps ParallelDynamicStitch SegmentMax SegmentMean SegmentMin
-    SegmentProd SegmentSum SparseFillEmptyRows SparseSegmentMean SparseSegmentSqrtN SparseSegmentSum
-    Unique UniqueV2 UniqueWithCounts UniqueWithCountsV2 Where""".split()
-}
+SIZED_BY_DATA = tf_ops("""BroadcastGradientArgs DynamicPartition DynamicStitch ListDiff
+    NonMaxSuppression NonMaxSuppressionV2 NonMaxSuppressionV3 NonMaxSuppressionV4
+    NonMaxSuppressionV5 NonMaxSuppressionWithOverlaps ParallelDynamicStitch SegmentMax SegmentMean
+    SegmentMin SegmentProd SegmentSum SparseFillEmptyRows SparseSegmentMean SparseSegmentSqrtN
+    SparseSegmentSum Unique UniqueV2 UniqueWithCounts UniqueWithCountsV2 Where""")
 _READ_SIZE = "stablehlo.get_dimension_size"
 _ON_THE_HOST = "`tflower run --backend xla` runs such steps on the interpreter"
 
@@ -97,9 +96,7 @@ def _op_faults(function: Op, reasons: Mapping[Op, str]) -> Iterator[Diagnostic]:
     for op in function.body.walk():
         is_downstream = not clouded.isdisjoint(inputs_of(op))
         if not _is_lowered(op) or is_downstream:
-            blocks = (block for region in op.regions for block in region.blocks)
-            values = (*op.results, *(x for block in blocks for x in block.arguments))
-            clouded.update(x for x in values if is_downstream or not x.is_static)
+            clouded.update(x for x in values_defined_by(op) if is_downstream or not x.is_static)
         is_list = op.name.startswith(("tf.TensorList", "tf.EmptyTensorList"))
         clouded.update(op.results if is_list else ())
         if not _is_lowered(op) and not (is_downstream and (op in reasons or is_list)):
@@ -139,15 +136,14 @@ def _suspects(op: Op) -> set[Dim]:
 
 def _sources(values: Iterable[Value], through_sizes: bool = True) -> set[Value]:
     """Every value that leads to these."""
-    found, pending = set[Value](), list(values)
-    while pending:
-        if (value := pending.pop()) in found:
-            continue
-        found.add(value)
+
+    def inputs(value: Value) -> list[Value]:
         owner = value.op or (value.block.parent if value.block else None)
         if owner and not owner.info.isolated and (through_sizes or owner.name != _READ_SIZE):
-            pending += inputs_of(owner)
-    return found
+            return inputs_of(owner)
+        return []
+
+    return set(reachable(values, inputs))
 
 
 def _remedy(function: Op, op: Op) -> str:

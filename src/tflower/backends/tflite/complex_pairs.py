@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from tflower.ir import types
 from tflower.ir.core import Value
-from tflower.ir.types import ScalarType, TensorType
 from tflower.ops.core.builder import TfBuilder
 
 _SAME_SHAPES = "_same_shapes"
@@ -22,10 +21,6 @@ class Pair(NamedTuple):
 
     def map(self, function: Callable[[Value], Value]) -> Pair:
         return Pair(function(self.real), function(self.imag))
-
-
-def part_type(dtype: ScalarType) -> ScalarType:
-    return types.f64 if dtype is types.complex128 else types.f32
 
 
 def is_pair(z: Value) -> bool:
@@ -45,17 +40,13 @@ def split(tf: TfBuilder, z: Value) -> Pair:
     if z.op is not None and is_pair(z):
         pair = Pair(*z.op.operands)
     else:
-        pair = Pair(tf.Real(z, Tout=part_type(z.dtype)), tf.Imag(z, Tout=part_type(z.dtype)))
+        pair = Pair(tf.Real(z, Tout=z.dtype.real), tf.Imag(z, Tout=z.dtype.real))
     return pair.map(lambda part: in_float32(tf, part))
 
 
 def join(tf: TfBuilder, pair: Pair, like: Value) -> Value:
-    parts = pair.map(lambda part: tf.cast(part, part_type(like.dtype)))
+    parts = pair.map(lambda part: tf.cast(part, like.dtype.real))
     return tf.create("tf.Complex", parts, [like.type], {_SAME_SHAPES: True}).result
-
-
-def real_type(z: Value) -> TensorType:
-    return TensorType(z.tensor_type.shape, types.f32)
 
 
 def from_real(tf: TfBuilder, x: Value) -> Pair:

@@ -21,6 +21,7 @@ from tflower.ir.dims import from_sizes
 from tflower.ir.literals import to_bytes, to_text
 from tflower.ir.types import TensorType
 from tflower.ops.core.arguments import definition_of
+from tflower.ops.core.names import tf_ops
 from tflower.ops.core.semantics import HANDLES, refusal
 
 CUSTOM = "tfl.custom"
@@ -34,8 +35,7 @@ _ATTRIBUTE_FIELDS = {
 
 @functools.cache
 def _allowed_ops() -> frozenset[str]:
-    names = (Path(__file__).parent / "data/flex_ops.txt").read_text(encoding="ascii").split()
-    return frozenset(f"tf.{name}" for name in names)
+    return tf_ops((Path(__file__).parent / "data/flex_ops.txt").read_text(encoding="ascii"))
 
 
 def objection(op: Op) -> str | None:

@@ -12,17 +12,15 @@ from tflower.backends.tflite.empty.sizes import (
 from tflower.backends.tflite.regions import copy_of
 from tflower.ir.core import Block, Op, Unknown, Value
 from tflower.ir.symbols import entry_functions
+from tflower.ops.core.names import tfl_ops
 
 _SIZED_LATE = {
     *SIZED_BY_DATA,
     *("tfl.read_variable", "tfl.slice", "tfl.topk_v2"),
     *(f"tfl.unsorted_segment_{kind}" for kind in ("max", "min", "prod", "sum")),
 }
-_EVALUATED_EARLY = {
-    f"tfl.{name}"
-    for name in """broadcast_args concatenation gather mul range reduce_prod reshape strided_slice
-    tile""".split()
-}
+_EVALUATED_EARLY = tfl_ops("""broadcast_args concatenation gather mul range reduce_prod reshape
+    strided_slice tile""")
 
 
 def copy_resized_outputs(module: Op) -> None:

@@ -10,7 +10,7 @@ from tflower.backends.tflite.builtins import BUILTINS, TENSOR_TYPES
 from tflower.dialects.tf import IF, WHILE
 from tflower.dialects.tf_saved_model import named_inputs, named_outputs, signature_key
 from tflower.dialects.tfl import NO_VALUE
-from tflower.ir.core import Op, Value
+from tflower.ir.core import Op, Value, reachable
 from tflower.ir.diagnostics import Diagnostic, Error, problem
 from tflower.ir.locations import nodes
 from tflower.ir.symbols import entry_functions
@@ -100,13 +100,13 @@ def _pin_hint(function: Op, reason: str) -> str:
 
 def _output_hint(function: Op, op: Op) -> str:
     """A signature cannot be cut, but other outputs or other signatures may not need the op."""
-    affected, pending = set[Value](), [op]
-    while pending:
-        user = pending.pop()
-        owner = user.parent if user.info.terminator and user.parent is not function else user
-        for value in (value for value in (owner.results if owner else ()) if value not in affected):
-            affected.add(value)
-            pending += value.users
+
+    def computed_from(x: Value) -> Iterator[Value]:
+        for user in x.users:
+            owner = user.parent if user.info.terminator and user.parent is not function else user
+            yield from owner.results if owner else ()
+
+    affected = set(reachable(op.results, computed_from))
     outputs = named_outputs(function)
     spared = [name for name, value in outputs.items() if value not in affected]
     if spared and len(spared) < len(outputs):

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import heapq
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from tflower.analysis.ordering import in_order
 from tflower.ir.core import Op
 
 
@@ -64,21 +64,7 @@ def form_groups(
         own.end, group_of[op] = position, own
         own.follows |= dict.fromkeys(others)
         _merge(own.latest, list(reached.values()))
-    return _in_running_order(list(dict.fromkeys(group_of.values())))
-
-
-def _in_running_order(groups: Sequence[Group]) -> list[Group]:
-    waits = {group: len(group.follows) for group in groups}
-    followers: dict[Group, list[Group]] = {group: [] for group in groups}
-    for group in groups:
-        for earlier in group.follows:
-            followers[earlier].append(group)
-    ready, ordered = sorted((x.end, x) for x in groups if not waits[x]), []
-    while ready:
-        ordered.append(group := heapq.heappop(ready)[1])
-        for later in followers[group]:
-            waits[later] -= 1
-            if not waits[later]:
-                heapq.heappush(ready, (later.end, later))
+    groups = sorted(set(group_of.values()), key=lambda group: group.end)
+    ordered = in_order({group: group.follows for group in groups})
     assert len(ordered) == len(groups), "the groups depend on each other in a cycle"
     return ordered

@@ -90,6 +90,11 @@ def arange(start: Array, limit: Array, delta: Array) -> Computed:
     return start + np.arange(_range_length(start, limit, delta)).astype(start.dtype) * delta
 
 
+def range_by_counting(tf: TfBuilder, start: Value, limit: Value, delta: Value) -> Value:
+    count = tf.cast(tf.Ceil(tf.Abs(tf.RealDiv(tf.Sub(limit, start), delta))), types.i32)
+    return tf.AddV2(tf.Mul(tf.cast(tf.Range(0, count, 1), delta.dtype), delta), start)
+
+
 @shape_rule("tf.LinSpace")
 def linspace_shape(start: Value, stop: Value, count: Value) -> Shape:
     return sizes_in(count)

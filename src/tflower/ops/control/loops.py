@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from tflower.dialects.tf import WHILE
 from tflower.dialects.tfl import ACTIVATION
-from tflower.ir.core import Block, Op, Value
+from tflower.ir.core import Block, Op, Value, reachable
 from tflower.ops.control.control_flow import all_inputs
 from tflower.ops.core.builder import NO_MATCH, Outcome, TfBuilder
 from tflower.ops.core.registry import simplification
@@ -88,19 +88,17 @@ def drop_invariants(tf: TfBuilder, loop: Op) -> Outcome:
 def drop_unneeded(tf: TfBuilder, loop: Op) -> Outcome:
     """A carried value that reaches no result, condition or effect, though it may feed itself."""
     condition, body = blocks(loop)
-    pending = [body.arguments[result.index] for result in loop.results if result.uses]
+    roots = [body.arguments[result.index] for result in loop.results if result.uses]
     for op in (op for block in (condition, body) for op in block):
         if op is condition.terminator or (not op.info.terminator and has_effect(op)):
-            pending += all_inputs(op)
-    seen: set[Value] = set()
-    needed = set()
-    while pending:
-        if (value := pending.pop()) in seen or value.parent_block not in (condition, body):
-            continue
-        seen.add(value)
-        if value.op is None:
-            needed.add(value.index)
-        pending += all_inputs(value.op) if value.op else [body.terminator.operands[value.index]]
+            roots += all_inputs(op)
+
+    def sources(x: Value) -> Sequence[Value]:
+        if x.parent_block not in (condition, body):
+            return ()
+        return all_inputs(x.op) if x.op else [body.terminator.operands[x.index]]
+
+    needed = {x.index for x in reachable(roots, sources) if x.block in (condition, body)}
     removed = {index: x for index, x in enumerate(loop.operands) if index not in needed}
     if not removed:
         return NO_MATCH

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,7 +15,7 @@ from tflower.ir import types
 from tflower.ir.attributes import Attributes
 from tflower.ir.constants import Constant
 from tflower.ir.core import Block, Op, Unknown, Value
-from tflower.ir.dims import Shape
+from tflower.ir.dims import Dim, Shape
 from tflower.ir.rewrite import NO_MATCH, Builder, NearMiss, Outcome, Skip
 from tflower.ir.types import ScalarType, TensorType
 from tflower.ops.core.inference import fold, infer
@@ -55,6 +55,23 @@ class TfBuilder(Builder):
         unranked = [TensorType(None, result.tensor_type.element) for result in op.results]
         return self._finish(self.create(op.name, operands, unranked, op.attrs | attrs))
 
+    def retyped(
+        self, op: Op, operands: Sequence[Value], dtypes: Mapping[ScalarType, ScalarType]
+    ) -> list[Value]:
+        """An op like `op`, on operands whose types have changed as `dtypes` says."""
+        results = [
+            TensorType(x.tensor_type.shape, dtypes[x.dtype]) if x.dtype in dtypes else x.type
+            for x in op.results
+        ]
+        attrs = {
+            k: dtypes.get(x, x) if isinstance(x, ScalarType) else x for k, x in op.attrs.items()
+        }
+        return self.create(op.name, operands, results, attrs).results
+
+    def cast_like(self, values: Sequence[Value], op: Op) -> list[Value]:
+        """To the types of the op's results."""
+        return [self.cast(new, old.dtype) for new, old in zip(values, op.results, strict=True)]
+
     def inline(self, block: Block, arguments: Sequence[Value] = ()) -> list[Value]:
         """Copies a block's ops here, folding as it goes, and returns what the block yields."""
         mapping = dict(zip(block.arguments, arguments, strict=True))
@@ -83,12 +100,7 @@ class TfBuilder(Builder):
 
     def reshape(self, x: Value, shape: Shape) -> Value:
         """To a shape that needs no arithmetic at run time: all but one of its sizes are known."""
-        if x.has_rank and x.shape == shape:
-            return x
-        sizes = [size if isinstance(size, int) else -1 for size in shape]
-        if sizes.count(-1) > (0 not in sizes):
-            raise Unknown("more than one size of a shape is unknown")
-        return self.Reshape(x, sizes)
+        return x if x.has_rank and x.shape == shape else self.Reshape(x, reshape_target(shape))
 
     def call(self, name: str, /, *inputs: Any, **attrs: Any) -> list[Value]:
         """For an op with any number of results: `tf.call("Split", axis, x, num_split=2)`."""
@@ -135,6 +147,17 @@ class TfBuilder(Builder):
             return op.results
         op.erase()
         return folded
+
+
+def reshape_target(shape: Sequence[Dim]) -> list[int]:
+    sizes = [size if isinstance(size, int) else -1 for size in shape]
+    if sizes.count(-1) > (0 not in sizes):
+        raise Unknown("more than one size of a shape is unknown")
+    return sizes
+
+
+def simplest(size: Value) -> Size:
+    return size if size.constant is None else int(size.item())
 
 
 def _values_in(given: Any) -> list[Value]:

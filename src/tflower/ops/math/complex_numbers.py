@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from tflower.ir.core import Op, Value
-from tflower.ir.types import Array, ScalarType
+from tflower.ir.types import Array
 from tflower.ops.array.reshaping import transpose_shape
 from tflower.ops.core.builder import NO_MATCH, Outcome, TfBuilder
 from tflower.ops.core.cotangents import broadcasting, conjugate, zeros_like
@@ -57,8 +57,7 @@ def cancel_conjugates(tf: TfBuilder, op: Op) -> Outcome:
 
 
 def parts_of(tf: TfBuilder, z: Value) -> tuple[Value, Value]:
-    dtype = ScalarType.of(np.finfo(z.dtype.numpy).dtype)
-    return tf.Real(z, Tout=dtype), tf.Imag(z, Tout=dtype)
+    return tf.Real(z, Tout=z.dtype.real), tf.Imag(z, Tout=z.dtype.real)
 
 
 def scaled_by_real(tf: TfBuilder, z: Value, factor: Value) -> Value:

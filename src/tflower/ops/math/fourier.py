@@ -6,7 +6,7 @@ import numpy as np
 
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY, Shape
-from tflower.ir.types import Array, ScalarType
+from tflower.ir.types import Array
 from tflower.ops.core.builder import TfBuilder
 from tflower.ops.core.cotangents import placed_in
 from tflower.ops.core.registry import Gradients, evaluation, gradient, shape_rule
@@ -67,7 +67,7 @@ def real_transform(x: Array, lengths: Array, *, op: Op) -> Array:
 def _count(tf: TfBuilder, op: Op, signal: Value) -> Value:
     """How many numbers each transform has, as a real."""
     count = tf.product([tf.size(signal, axis) for axis in transformed_axes(op)])
-    return tf.Cast(tf.Maximum(count, 1), DstT=ScalarType.of(np.finfo(signal.dtype.numpy).dtype))
+    return tf.Cast(tf.Maximum(count, 1), DstT=signal.dtype.real)
 
 
 def _opposite(op: Op) -> str:

@@ -15,8 +15,9 @@ from tflower.ir.types import Array
 from tflower.ops.core.builder import Outcome, TfBuilder
 from tflower.ops.core.registry import Computed, decomposition, evaluation, shape_rule
 from tflower.ops.core.shapes import broadcast, lesser, same_shape
+from tflower.ops.math.matmul import swap_last_axes
 
-_LARGEST_UNROLLED = 16
+LARGEST_UNROLLED = 16
 
 shape_rule("tf.Cholesky", "tf.Cross", "tf.MatrixInverse")(same_shape)
 
@@ -123,16 +124,15 @@ def eigen(x: Array, *, compute_v: bool) -> list[Array]:
 
 def _order(matrix: Value) -> int:
     order = matrix.shape[-1]
-    if not (matrix.dtype.is_float and isinstance(order, int) and 0 < order <= _LARGEST_UNROLLED):
+    if not (matrix.dtype.is_float and isinstance(order, int) and 0 < order <= LARGEST_UNROLLED):
         raise Unknown(
-            f"it converts only for real matrices of a fixed size up to {_LARGEST_UNROLLED}"
+            f"it converts only for real matrices of a fixed size up to {LARGEST_UNROLLED}"
         )
     return order
 
 
 def _oriented(tf: TfBuilder, matrix: Value, op: Op) -> Value:
-    axes = [*range(matrix.rank - 2), matrix.rank - 1, matrix.rank - 2]
-    return tf.Transpose(matrix, axes) if attribute(op, "adjoint") else matrix
+    return swap_last_axes(tf, matrix) if attribute(op, "adjoint") else matrix
 
 
 def _eliminate(tf: TfBuilder, system: Value, order: int) -> tuple[Value, Value]:

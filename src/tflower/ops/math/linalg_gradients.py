@@ -10,11 +10,7 @@ from tflower.ops.core.builder import Skip, TfBuilder
 from tflower.ops.core.cotangents import conjugate, part_of, sum_like, zeros_like
 from tflower.ops.core.registry import Gradients, gradient
 from tflower.ops.math.complex_numbers import parts_of
-from tflower.ops.math.matmul import swap_last_axes
-
-
-def _adjoint(tf: TfBuilder, x: Value) -> Value:
-    return conjugate(tf, swap_last_axes(tf, x))
+from tflower.ops.math.matmul import adjoint_of
 
 
 def _chain(tf: TfBuilder, *matrices: Value) -> Value:
@@ -27,13 +23,13 @@ def _lower_half(tf: TfBuilder, x: Value) -> Value:
 
 
 def _plus_adjoint(tf: TfBuilder, x: Value) -> Value:
-    return tf.AddV2(x, _adjoint(tf, x))
+    return tf.AddV2(x, adjoint_of(tf, x))
 
 
 def _over_triangle(tf: TfBuilder, x: Value, triangle: Value, lower: bool) -> Value:
     """`x` times the inverse of a lower triangle, or of an upper one's adjoint."""
-    solved = tf.MatrixTriangularSolve(triangle, _adjoint(tf, x), lower=lower, adjoint=lower)
-    return _adjoint(tf, solved)
+    solved = tf.MatrixTriangularSolve(triangle, adjoint_of(tf, x), lower=lower, adjoint=lower)
+    return adjoint_of(tf, solved)
 
 
 def _inverse_gaps(tf: TfBuilder, values: Value) -> Value:
@@ -44,9 +40,9 @@ def _inverse_gaps(tf: TfBuilder, values: Value) -> Value:
 
 @gradient("tf.MatrixInverse")
 def inverse_gradient(tf: TfBuilder, op: Op, dy: Value, *, adjoint: bool) -> Gradients:
-    flipped = _adjoint(tf, op.result)
+    flipped = adjoint_of(tf, op.result)
     dx = tf.Neg(_chain(tf, flipped, dy, flipped))
-    return _adjoint(tf, dx) if adjoint else dx
+    return adjoint_of(tf, dx) if adjoint else dx
 
 
 @gradient("tf.MatrixSolve", "tf.MatrixTriangularSolve")
@@ -95,7 +91,7 @@ def eigen_gradient(
     if dvectors is not None and compute_v:
         turns = tf.BatchMatMulV2(vectors, dvectors, adj_x=True)
         middle = tf.AddV2(middle, tf.Mul(_inverse_gaps(tf, values), turns))
-    return _lower_half(tf, _plus_adjoint(tf, _chain(tf, vectors, middle, _adjoint(tf, vectors))))
+    return _lower_half(tf, _plus_adjoint(tf, _chain(tf, vectors, middle, adjoint_of(tf, vectors))))
 
 
 def _tall_qr_gradient(tf: TfBuilder, q: Value, r: Value, dq: Value, dr: Value) -> Value:
@@ -122,7 +118,7 @@ def qr_gradient(tf: TfBuilder, op: Op, dq: Value, dr: Value, *, full_matrices: b
 def _through_vectors(tf: TfBuilder, values: Value, vectors: Value, cotangent: Value) -> Value:
     """What one side's singular vectors send back, less the factor of the other side's."""
     turns, row = tf.BatchMatMulV2(vectors, cotangent, adj_x=True), tf.ExpandDims(values, -2)
-    within = tf.Mul(tf.Sub(turns, _adjoint(tf, turns)), _inverse_gaps(tf, tf.Square(values)))
+    within = tf.Mul(tf.Sub(turns, adjoint_of(tf, turns)), _inverse_gaps(tf, tf.Square(values)))
     outside = tf.DivNoNan(tf.Sub(cotangent, _chain(tf, vectors, turns)), row)
     return tf.AddV2(_chain(tf, vectors, tf.Mul(within, row)), outside)
 

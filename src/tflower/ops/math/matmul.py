@@ -70,8 +70,10 @@ def one_batch_matmul(tf: TfBuilder, op: Op) -> Outcome:
 @decomposition("tf.MatMul", "tf.BatchMatMulV2")
 def integer_matmul_as_sums(tf: TfBuilder, op: Op) -> Outcome:
     """A product of floats would lose the low digits."""
-    if not op.result.dtype.is_integer:
-        return NO_MATCH
+    return matmul_as_sums(tf, op) if op.result.dtype.is_integer else NO_MATCH
+
+
+def matmul_as_sums(tf: TfBuilder, op: Op) -> Value:
     a, b = (
         swap_last_axes(tf, x) if flip else x for x, flip in zip(op.operands, flips(op), strict=True)
     )
@@ -80,6 +82,10 @@ def integer_matmul_as_sums(tf: TfBuilder, op: Op) -> Outcome:
 
 def swap_last_axes(tf: TfBuilder, x: Value) -> Value:
     return tf.Transpose(x, [*range(x.rank - 2), x.rank - 1, x.rank - 2])
+
+
+def adjoint_of(tf: TfBuilder, x: Value) -> Value:
+    return conjugate(tf, swap_last_axes(tf, x))
 
 
 @gradient("tf.MatMul", *BATCH_MATMULS)

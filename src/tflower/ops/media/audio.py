@@ -14,7 +14,7 @@ from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY, Shape
 from tflower.ir.types import Array
-from tflower.ops.core.builder import Outcome, Size, TfBuilder
+from tflower.ops.core.builder import Outcome, TfBuilder, simplest
 from tflower.ops.core.registry import Computed, decomposition, evaluation, shape_rule
 from tflower.ops.core.rounding import round_away
 from tflower.ops.core.shapes import with_rank
@@ -121,11 +121,8 @@ def _frames(tf: TfBuilder, audio: Value, window_size: int, stride: int) -> Value
     channels, samples = tf.sizes(audio)
     block = math.gcd(window_size, stride)
 
-    def computed(size: Value) -> Size:
-        return size if size.constant is None else size.ints()[0]
-
-    block_count = computed(tf.FloorDiv(samples, block))
-    frame_count = computed(
+    block_count = simplest(tf.FloorDiv(samples, block))
+    frame_count = simplest(
         tf.Maximum(tf.FloorDiv(tf.Sub(samples, window_size - stride), stride), 0)
     )
     whole = tf.Slice(audio, [0, 0], [channels, tf.product([block_count, block])])

@@ -18,9 +18,3 @@ def lower_elu(tf: HloBuilder, op: Op) -> Outcome:
 def lower_leaky_relu(tf: HloBuilder, op: Op) -> Outcome:
     [x] = op.operands
     return tf.SelectV2(tf.Greater(x, 0), x, tf.Mul(x, attribute(op, "alpha")))
-
-
-@lowering("tf.Softplus")
-def lower_softplus(tf: HloBuilder, op: Op) -> Outcome:
-    [x] = op.operands
-    return tf.AddV2(tf.Relu(x), tf.Log1p(tf.Exp(tf.Neg(tf.Abs(x)))))

@@ -9,6 +9,7 @@ from tflower.ir.core import Op, Value
 from tflower.ir.rewrite import Outcome
 from tflower.ops.array.reshaping import RESHAPES
 from tflower.ops.core.cotangents import conjugate
+from tflower.ops.core.names import tf_ops
 from tflower.ops.math.affine import must_stay_apart, rounds
 
 _NATIVE = {
@@ -22,16 +23,7 @@ _COMPARISONS = {
     "tf.Greater": "GT", "tf.GreaterEqual": "GE",
 }  # fmt: skip
 _STEPS = ("tf.Ceil", "tf.Floor", "tf.FloorDiv", "tf.FloorMod", "tf.Round", *_COMPARISONS)
-_PASS_ON = (
-    *_NATIVE,
-    "tf.Mul",
-    "tf.RealDiv",
-    "tf.SelectV2",
-    "tf.Neg",
-    "tf.Abs",
-    "tf.Cast",
-    *RESHAPES,
-)
+_PASS_ON = {*_NATIVE, *RESHAPES, *tf_ops("Abs Cast Mul Neg RealDiv SelectV2")}
 _FARTHEST_SEARCH = 12
 
 

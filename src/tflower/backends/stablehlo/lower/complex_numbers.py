@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from tflower.backends.stablehlo.builder import HloBuilder, lowering
-from tflower.backends.stablehlo.lower.unary import real_type
 from tflower.ir.core import Op, Value
 from tflower.ir.rewrite import Outcome
 from tflower.ir.types import TensorType
@@ -12,7 +11,7 @@ _PARTS = {"tf.Real": "real", "tf.Imag": "imag", "tf.ComplexAbs": "abs"}
 
 
 def _part(tf: HloBuilder, name: str, x: Value) -> Value:
-    return tf.hlo(name, x, like=TensorType(x.shape, real_type(x.dtype)))
+    return tf.hlo(name, x, like=TensorType(x.shape, x.dtype.real))
 
 
 @lowering(*_PARTS)

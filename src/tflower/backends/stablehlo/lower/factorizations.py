@@ -6,29 +6,23 @@ import numpy as np
 
 from tflower.backends.stablehlo.builder import PREPARATIONS, HloBuilder
 from tflower.backends.stablehlo.lower.control_flow import repeat
-from tflower.backends.stablehlo.lower.unary import real_type
 from tflower.dialects.op_defs import attribute
 from tflower.ir.core import Op, Value
 from tflower.ir.rewrite import NO_MATCH, Outcome
 from tflower.ops.core.cotangents import conjugate
-from tflower.ops.math.matmul import swap_last_axes
+from tflower.ops.math.linalg import LARGEST_UNROLLED
+from tflower.ops.math.matmul import adjoint_of
 
-_LARGEST_UNROLLED = 16
-"""Up to this order, a real system's decomposition solves it with no loop."""
 _EXTRA_SWEEPS = 10
 """Jacobi's method needs about log2(order) sweeps to settle, and then converges quadratically."""
 
 
-def _adjoint(tf: HloBuilder, x: Value) -> Value:
-    return conjugate(tf, swap_last_axes(tf, x))
-
-
 def _real(tf: HloBuilder, x: Value) -> Value:
-    return tf.cast(x, real_type(x.dtype)) if x.dtype.is_complex else x
+    return tf.cast(x, x.dtype.real)
 
 
 def _magnitude(tf: HloBuilder, x: Value) -> Value:
-    return tf.ComplexAbs(x, Tout=real_type(x.dtype)) if x.dtype.is_complex else tf.Abs(x)
+    return tf.ComplexAbs(x, Tout=x.dtype.real) if x.dtype.is_complex else tf.Abs(x)
 
 
 def _phase(tf: HloBuilder, x: Value) -> Value:
@@ -87,11 +81,11 @@ def qr_by_reflections(tf: HloBuilder, op: Op) -> Outcome:
 )
 def solve_by_qr(tf: HloBuilder, op: Op) -> Outcome:
     matrix, *rhs = op.operands
-    if matrix.dtype.is_float and 0 < matrix.size_of(-1) <= _LARGEST_UNROLLED:
+    if matrix.dtype.is_float and 0 < matrix.size_of(-1) <= LARGEST_UNROLLED:
         return NO_MATCH
-    q, r, sign = _householder(tf, _adjoint(tf, matrix) if op.attrs.get("adjoint") else matrix)
+    q, r, sign = _householder(tf, adjoint_of(tf, matrix) if op.attrs.get("adjoint") else matrix)
     if "Determinant" not in op.name:
-        turned = tf.BatchMatMulV2(q, *rhs, adj_x=True) if rhs else _adjoint(tf, q)
+        turned = tf.BatchMatMulV2(q, *rhs, adj_x=True) if rhs else adjoint_of(tf, q)
         return tf.MatrixTriangularSolve(r, turned, lower=False)
     diagonal = tf.MatrixDiagPart(r)
     if op.name == "tf.MatrixDeterminant":
@@ -145,7 +139,7 @@ def _largest_first(tf: HloBuilder, row: Value, vectors: Value) -> tuple[Value, V
 def svd_by_rotations(tf: HloBuilder, op: Op) -> Outcome:
     [x] = op.operands
     is_wide = x.size_of(-2) < x.size_of(-1)
-    x = _adjoint(tf, x) if is_wide else x
+    x = adjoint_of(tf, x) if is_wide else x
     right = _jacobi(tf, x)
     columns = tf.BatchMatMulV2(x, right)
     squares, right = _largest_first(tf, _products(tf, columns, columns), right)
@@ -166,7 +160,7 @@ def eigenvectors_by_rotations(tf: HloBuilder, op: Op) -> Outcome:
     """Shifted until no eigenvalue is negative, the matrix has them as its singular vectors."""
     [x] = op.operands
     order = x.size_of(-1)
-    x = tf.SelectV2(np.tri(order, dtype=bool), x, _adjoint(tf, x))
+    x = tf.SelectV2(np.tri(order, dtype=bool), x, adjoint_of(tf, x))
     norm = tf.Sqrt(tf.Sum(_products(tf, x, x), -1, keep_dims=True))
     vectors = _jacobi(tf, tf.AddV2(x, tf.Mul(norm, np.eye(order))))
     negated = tf.Neg(_products(tf, vectors, tf.BatchMatMulV2(x, vectors)))

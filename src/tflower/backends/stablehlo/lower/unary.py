@@ -6,10 +6,8 @@ import math
 from collections.abc import Callable
 
 from tflower.backends.stablehlo.builder import PREPARATIONS, HloBuilder, lowering
-from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.rewrite import NO_MATCH, Outcome
-from tflower.ir.types import ScalarType
 
 _NATIVE = {
     "tf.Ceil": "ceil", "tf.Cos": "cosine", "tf.Exp": "exponential",
@@ -37,12 +35,8 @@ def lower_signed(tf: HloBuilder, op: Op) -> Outcome:
 def lower_cast(tf: HloBuilder, op: Op) -> Outcome:
     [x], dtype = op.operands, op.result.dtype
     if x.dtype.is_complex and not dtype.is_complex:
-        return tf.cast(tf.Real(x, Tout=real_type(x.dtype)), dtype)
+        return tf.cast(tf.Real(x, Tout=x.dtype.real), dtype)
     return tf.converted(x, dtype)
-
-
-def real_type(dtype: ScalarType) -> ScalarType:
-    return types.f32 if dtype is types.complex64 else types.f64
 
 
 @PREPARATIONS.on("tf.Asinh")

@@ -13,7 +13,7 @@ from tflower.backends.tflite.empty.limits import EXTREMES
 from tflower.backends.tflite.empty.sizes import computed_sizes
 from tflower.backends.tflite.empty.stretches import Stretch
 from tflower.ir import types
-from tflower.ir.core import Op, Value, is_dead
+from tflower.ir.core import Op, Value, erase_dead
 from tflower.ir.dims import Dim, Symbol, can_be_zero
 from tflower.ir.types import TensorType
 
@@ -75,9 +75,7 @@ class Guard:
             ]
             self._raised.update(zip(trimmed, twin.results, strict=True))
             op.replace_with(trimmed)
-        for op in reversed(list(block)):
-            if is_dead(op):
-                op.erase()
+        erase_dead(block)
 
     def _type(self, x: Value) -> TensorType:
         causes = self._stretch.causes

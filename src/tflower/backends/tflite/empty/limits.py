@@ -10,15 +10,13 @@ from typing import TypeAlias
 
 from tflower.ir.core import Op, Unknown
 from tflower.ir.dims import Dim, can_be_zero
+from tflower.ops.core.names import tfl_ops
 
 Place: TypeAlias = tuple[int, int]
 """The position of an operand, and one of its axes."""
 
-IMAGE_LAYERS = {
-    f"tfl.{name}"
-    for name in """average_pool_2d conv_2d conv_3d depth_to_space depthwise_conv_2d max_pool_2d
-    space_to_depth""".split()
-}
+IMAGE_LAYERS = tfl_ops("""average_pool_2d conv_2d conv_3d depth_to_space depthwise_conv_2d
+    max_pool_2d space_to_depth""")
 EXTREMES = {"tfl.reduce_max": float("-inf"), "tfl.reduce_min": float("inf")}
 """Of no floats. The plain kernels give the largest finite number instead."""
 

@@ -7,31 +7,28 @@ If one is empty, so is every result that depends on it, and only the shapes of t
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Container, Iterable, MutableMapping, Set
+from collections.abc import Collection, Container, MutableMapping, Set
 
 from tflower.backends.tflite.builtins import BUILTINS, is_element_wise, quantization_of
 from tflower.backends.tflite.empty.limits import IMAGE_LAYERS
 from tflower.backends.tflite.empty.sizes import Origins, computed_sizes, meetings, shape_of
 from tflower.ir import types
-from tflower.ir.core import Op, Value
+from tflower.ir.core import Op, Value, leading_to
 from tflower.ir.dims import Dim, Shape, can_be_zero, is_product, unknowns_in
+from tflower.ops.core.names import tfl_ops
 
 _MOST_AXES = 5
 """What PAD and STRIDED_SLICE take."""
 _PADDABLE = (types.f32, types.i32, types.i64, types.i1)
-_KEEP_THEIR_AXES = {
-    f"tfl.{name}"
-    for name in """concatenation mirror_pad pad padv2 resize_bilinear resize_nearest_neighbor slice
-    split split_v strided_slice""".split()
-}
-_CARRIERS = {
-    f"tfl.{name}"
-    for name in """arg_max arg_min batch_matmul broadcast_to cast cumsum dequantize expand_dims
+_KEEP_THEIR_AXES = tfl_ops("""concatenation mirror_pad pad padv2 resize_bilinear
+    resize_nearest_neighbor slice split split_v strided_slice""")
+_CARRIERS = tfl_ops("""arg_max arg_min batch_matmul broadcast_to cast cumsum dequantize expand_dims
     fill fully_connected gather gather_nd
     local_response_normalization log_softmax mean one_hot pack
     prelu quantize range reduce_all reduce_any reduce_max reduce_min reduce_prod reshape
-    reverse_sequence reverse_v2 softmax squeeze sum tile transpose transpose_conv""".split()
-} | (_KEEP_THEIR_AXES | IMAGE_LAYERS)
+    reverse_sequence reverse_v2 softmax squeeze sum tile transpose transpose_conv""") | (
+    _KEEP_THEIR_AXES | IMAGE_LAYERS
+)
 _INDEXERS = ("tfl.gather", "tfl.gather_nd", "tfl.reverse_sequence")
 _KEEP_VALUES = ("tfl.cast", "tfl.expand_dims", "tfl.reshape", "tfl.squeeze", "tfl.transpose")
 _DIVISIONS = ("tfl.div", "tfl.floor_div", "tfl.floor_mod", "tfl.pow")
@@ -113,21 +110,12 @@ class Stretch:
             indices = indices.op.operands[0]
         return indices.op not in self.ops or bool(indices.producer("tfl.arg_max", "tfl.range"))
 
-    def _measured_by(self, sizes: Iterable[Value]) -> list[Value] | None:
+    def _measured_by(self, sizes: Collection[Value]) -> list[Value] | None:
         """The tensors whose shapes these are computed from, unless data have a part too."""
-        pending, found = list(sizes), []
-        if not self._origins.from_shapes.issuperset(pending):
+        if not self._origins.from_shapes.issuperset(sizes):
             return None
-        seen = set(pending)
-        while pending:
-            op = pending.pop().op
-            assert op is not None
-            if op.name == "tfl.shape":
-                found.append(op.operands[0])
-            else:
-                pending += [x for x in op.operands if x not in seen]
-                seen.update(op.operands)
-        return found
+        steps = leading_to(sizes, lambda op: () if op.name == "tfl.shape" else op.operands)
+        return [shape.operands[0] for x in steps if (shape := x.producer("tfl.shape"))]
 
     def _explain(self, op: Op, result: Value, causes: MutableMapping[Dim, frozenset[Dim]]) -> bool:
         """Finds the causes of each of the result's sizes. False if one cannot be told."""

@@ -72,7 +72,7 @@ def _with_room(loop: Op, index: int) -> Op | None:
     loop.set_operand(index, tf.revised(blank, {0: raised}, longer))
     result.type = longer
     if result.uses:
-        trimmed = head(TflBuilder(tf.block, loop.next, loop.location), result, sizes, type)
+        trimmed = head(TflBuilder.following(loop), result, sizes, type)
         trimmed.origin, result.origin = result.origin, None
         result.replace_uses(trimmed, lambda user: user is not trimmed.op)
     if not blank.result.uses:

@@ -30,7 +30,7 @@ from tflower.backends.tflite.extremes.ranges import (
 )
 from tflower.dialects.tf import IF, WHILE
 from tflower.ir.constants import SMALL
-from tflower.ir.core import Block, Op, Value
+from tflower.ir.core import Block, Op, Value, reachable
 from tflower.ir.symbols import entry_functions
 from tflower.ops.control.control_flow import yielded
 
@@ -75,15 +75,10 @@ class Extremes:
     def _upstream(
         self, values: Iterable[Value], operands_of: Callable[[Op], Iterable[Value]]
     ) -> set[Value]:
-        found = set(values)
-        pending = list(found)
-        while pending:
-            x = pending.pop()
-            for source in self._sources.get(x) or (operands_of(x.op) if x.op else ()):
-                if source not in found:
-                    found.add(source)
-                    pending.append(source)
-        return found
+        def sources(x: Value) -> Iterable[Value]:
+            return self._sources.get(x) or (operands_of(x.op) if x.op else ())
+
+        return set(reachable(values, sources))
 
     def _input_ranges(self, ops: list[Op], near: set[Value]) -> dict[Value, Range]:
         layers = sum(x.op is not None and name_of(x.op) in kinds.LAYERS for x in self._tested)

@@ -5,23 +5,13 @@ Where its divisor is zero, so is its dividend. That gives NaN, which every kerne
 
 from __future__ import annotations
 
-from tflower.backends.tflite.extremes.kinds import name_of
 from tflower.ir.core import Value
+from tflower.ops.core.names import tfl_ops
 
 _DEEPEST = 6
-_KEEP_ZEROS = {
-    "abs",
-    "broadcast_to",
-    "cast",
-    "expand_dims",
-    "neg",
-    "reshape",
-    "sqrt",
-    "square",
-    "squeeze",
-}
-_TOTALS = {"mean", "reduce_max", "sum"}
-_NEVER_NEGATIVE = ("tfl.abs", "tfl.cast", "tfl.exp", "tfl.relu", "tfl.square")
+_KEEP_ZEROS = tfl_ops("abs broadcast_to cast expand_dims neg reshape sqrt square squeeze")
+_TOTALS = tfl_ops("mean reduce_max sum")
+_NEVER_NEGATIVE = tfl_ops("abs cast exp relu square")
 
 
 def vanishes_with(dividend: Value, divisor: Value, depth: int = _DEEPEST) -> bool:
@@ -29,21 +19,20 @@ def vanishes_with(dividend: Value, divisor: Value, depth: int = _DEEPEST) -> boo
         return True
     if not depth or (op := divisor.op) is None:
         return False
-    name = name_of(op)
-    if name == "mul":
+    if op.name == "tfl.mul":
         factors = (x for x in op.operands if not x.filled_with())
         return all(vanishes_with(dividend, x, depth - 1) for x in factors)
-    if name in ("add", "maximum") and all(map(_is_never_negative, op.operands)):
+    if op.name in ("tfl.add", "tfl.maximum") and all(map(_is_never_negative, op.operands)):
         return any(vanishes_with(dividend, x, depth - 1) for x in op.operands)
-    if name == "select_v2" and (test := op.operands[0].producer("tfl.equal")):
+    if op.name == "tfl.select_v2" and (test := op.operands[0].producer("tfl.equal")):
         # `tf.norm` is `where(total == 0, 0, sqrt(total))`.
         is_norm = test.operands[1].filled_with() == 0 and op.operands[2].producer("tfl.sqrt")
         return bool(is_norm) and vanishes_with(dividend, test.operands[0], depth - 1)
-    if name in _TOTALS:
+    if op.name in _TOTALS:
         # Terms of both signs could cancel, but the weights of a weighted mean do not.
         is_sound = _is_never_negative(op.operands[0]) or dividend.producer("tfl.sum") is not None
         return is_sound and vanishes_with(dividend, op.operands[0], depth - 1)
-    return name in _KEEP_ZEROS and vanishes_with(dividend, op.operands[0], depth - 1)
+    return op.name in _KEEP_ZEROS and vanishes_with(dividend, op.operands[0], depth - 1)
 
 
 def _is_never_negative(x: Value) -> bool:
@@ -57,6 +46,6 @@ def _has_factor(x: Value, factor: Value, depth: int) -> bool:
         return True
     if not depth or (op := x.op) is None:
         return False
-    if (name := name_of(op)) == "mul":
+    if op.name == "tfl.mul":
         return any(_has_factor(operand, factor, depth - 1) for operand in op.operands)
-    return name in _KEEP_ZEROS | _TOTALS and _has_factor(op.operands[0], factor, depth - 1)
+    return op.name in _KEEP_ZEROS | _TOTALS and _has_factor(op.operands[0], factor, depth - 1)

@@ -10,28 +10,22 @@ from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY
 from tflower.ir.rewrite import NO_MATCH, Outcome, RuleSet
-from tflower.ir.types import ScalarType, TensorType
+from tflower.ir.types import ScalarType
+from tflower.ops.core.names import tf_ops, tfl_ops
 
 OTHER_TYPES: RuleSet[TflBuilder] = RuleSet()
 
 
-def _ops(names: str) -> list[str]:
-    return [f"tf.{name}" for name in names.split()]
-
-
-_REARRANGE = _ops("""BroadcastTo DepthToSpace GatherNd GatherV2 MirrorPad ReverseSequence ReverseV2
-SpaceToDepth Split SplitV Transpose Unpack""")
-_MOVE_DATA = _REARRANGE + _ops("""BatchToSpaceND ConcatV2 Fill OneHot Pack Pad PadV2 SelectV2 Slice
-SpaceToBatchND StridedSlice Tile XlaDynamicUpdateSlice""")
+_REARRANGE = tf_ops("""BroadcastTo DepthToSpace GatherNd GatherV2 MirrorPad ReverseSequence
+    ReverseV2 SpaceToDepth Split SplitV Transpose Unpack""")
+_MOVE_DATA = _REARRANGE | tf_ops("""BatchToSpaceND ConcatV2 Fill OneHot Pack Pad PadV2 SelectV2
+    Slice SpaceToBatchND StridedSlice Tile XlaDynamicUpdateSlice""")
 # These give the same result on widened integers, once that is narrowed again.
-_EXACT_WHEN_WIDENED = _ops("""Abs AddV2 ArgMax ArgMin Cumsum Div Equal FloorDiv FloorMod Greater
+_EXACT_WHEN_WIDENED = tf_ops("""Abs AddV2 ArgMax ArgMin Cumsum Div Equal FloorDiv FloorMod Greater
 GreaterEqual Less LessEqual Max Maximum Mean Min Minimum Mul Neg NotEqual Pow Prod RealDiv ScatterNd
 Sign Square SquaredDifference Sub Sum TopKV2 Unique UnsortedSegmentProd UnsortedSegmentSum Where""")
-_KEEP_ELEMENTS = [
-    f"tfl.{name}"
-    for name in "expand_dims gather reshape slice squeeze strided_slice transpose".split()
-]
-_NEED_BOOLEANS = _ops("Equal NotEqual SelectV2")
+_KEEP_ELEMENTS = tfl_ops("expand_dims gather reshape slice squeeze strided_slice transpose")
+_NEED_BOOLEANS = tf_ops("Equal NotEqual SelectV2")
 _WIDER = {
     **dict.fromkeys((types.i1, types.i8, types.ui8, types.i16, types.ui16), types.i32),
     types.ui32: types.i64,
@@ -43,32 +37,22 @@ def _data_type(op: Op) -> ScalarType:
     return dtype
 
 
-def _retyped(tf: TflBuilder, op: Op, operands: list[Value], dtype: ScalarType) -> list[Value]:
-    old = _data_type(op)
-    result_types = [
-        TensorType(x.tensor_type.shape, dtype) if x.dtype is old else x.type for x in op.results
-    ]
-    attrs = {key: dtype if value is old else value for key, value in op.attrs.items()}
-    return tf.create(op.name, operands, result_types, attrs).results
-
-
 @OTHER_TYPES.on(*_MOVE_DATA, *_EXACT_WHEN_WIDENED)
 def compute_in_wider_integers(tf: TflBuilder, op: Op) -> Outcome:
     narrow = _data_type(op)
     if narrow not in _WIDER or (narrow is types.i1 and op.name in _NEED_BOOLEANS):
         return NO_MATCH
     operands = [tf.cast(x, _WIDER[narrow]) if x.dtype is narrow else x for x in op.operands]
-    results = _retyped(tf, op, operands, _WIDER[narrow])
-    return [tf.cast(new, old.dtype) for new, old in zip(results, op.results, strict=True)]
+    return tf.cast_like(tf.retyped(op, operands, {narrow: _WIDER[narrow]}), op)
 
 
-@OTHER_TYPES.on(*_MOVE_DATA, *_ops("AddV2 Equal Mul NotEqual Sub"))
+@OTHER_TYPES.on(*_MOVE_DATA, *tf_ops("AddV2 Equal Mul NotEqual Sub"))
 def compute_uint64_as_signed(tf: TflBuilder, op: Op) -> Outcome:
     """These ops give the same bits either way."""
     if _data_type(op) is not types.ui64:
         return NO_MATCH
     operands = [tf.Bitcast(x, type=types.i64) if x.dtype is types.ui64 else x for x in op.operands]
-    results = _retyped(tf, op, operands, types.i64)
+    results = tf.retyped(op, operands, {types.ui64: types.i64})
     return [tf.Bitcast(x, type=types.ui64) if x.dtype is types.i64 else x for x in results]
 
 
@@ -81,7 +65,7 @@ def rearrange_strings_by_position(tf: TflBuilder, op: Op) -> Outcome:
     if op.name == "tf.GatherV2" and x.rank == 1:
         return NO_MATCH
     positions = tf.Reshape(tf.Range(0, tf.Size(x), 1), tf.Shape(x))
-    moved = _retyped(tf, op, [positions if y is x else y for y in op.operands], types.i32)
+    moved = tf.retyped(op, [positions if y is x else y for y in op.operands], {x.dtype: types.i32})
     return [tf.GatherV2(tf.Reshape(x, [-1]), indices, 0) for indices in moved]
 
 

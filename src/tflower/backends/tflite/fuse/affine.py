@@ -5,20 +5,12 @@ from __future__ import annotations
 import numpy as np
 
 from tflower.backends.tflite.builder import FUSIONS, TflBuilder
-from tflower.backends.tflite.fuse.layers import LAYERS, WEIGHTS, per_channel, require_open
+from tflower.backends.tflite.fuse.layers import LAYERS, WEIGHTS, bias_of, per_channel, require_open
 from tflower.dialects.tfl import ACTIVATION
-from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.rewrite import NO_MATCH, NearMiss, Outcome
 from tflower.ir.types import Array
 from tflower.ops.math.affine import require_movable, scaled_bias, scaled_weights
-
-
-def _bias(layer: Op) -> Array:
-    bias = layer.operands[LAYERS[layer.name].bias]
-    return (
-        np.zeros(layer.result.size_of(-1), np.float32) if bias.type is types.none else bias.array()
-    )
 
 
 def _scaled_weights(tf: TflBuilder, layer: Op, scale: Array, axis: int) -> Value:
@@ -40,14 +32,14 @@ def fold_into_layer(tf: TflBuilder, op: Op, y: Value, constant: Value) -> Outcom
     positions, is_reversed, scale = LAYERS[layer.name], y is op.operands[1], None
     with np.errstate(all="ignore"):
         if op.name == "tfl.add":
-            bias = _bias(layer) + vector
+            bias = bias_of(layer) + vector
         elif op.name == "tfl.sub" and not is_reversed:
-            bias = _bias(layer) - vector
+            bias = bias_of(layer) - vector
         elif op.name == "tfl.sub":
-            scale, bias = np.full_like(vector, -1), vector - _bias(layer)
+            scale, bias = np.full_like(vector, -1), vector - bias_of(layer)
         elif op.name == "tfl.mul" or not is_reversed:
             scale = vector if op.name == "tfl.mul" else 1 / vector
-            bias = scaled_bias(_bias(layer), scale)
+            bias = scaled_bias(bias_of(layer), scale)
         else:
             return NearMiss("dividing by the layer is not affine")
     changes = {positions.bias: tf.const(bias)}

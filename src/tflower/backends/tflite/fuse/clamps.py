@@ -6,17 +6,10 @@ from tflower.backends.tflite.builder import FUSIONS, TflBuilder
 from tflower.backends.tflite.fuse.layers import LAYERS, require_open
 from tflower.ir.core import Op
 from tflower.ir.rewrite import NearMiss, Outcome
+from tflower.ops.core.names import tfl_ops
 
 CLAMPS = {"tfl.relu": "RELU", "tfl.relu6": "RELU6", "tfl.relu_n1_to_1": "RELU_N1_TO_1"}
-HOSTS = (
-    *LAYERS,
-    "tfl.add",
-    "tfl.sub",
-    "tfl.mul",
-    "tfl.div",
-    "tfl.max_pool_2d",
-    "tfl.average_pool_2d",
-)
+HOSTS = {*LAYERS, *tfl_ops("add sub mul div max_pool_2d average_pool_2d")}
 
 
 @FUSIONS.on(*CLAMPS)

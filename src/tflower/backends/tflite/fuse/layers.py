@@ -41,6 +41,17 @@ def require_open(host: Op) -> None:
         raise Unknown(f"{host.name} already has an activation")
 
 
+def has_bias(layer: Op) -> bool:
+    return any(x.type is not types.none for x in layer.operands[LAYERS[layer.name].bias :])
+
+
+def bias_of(layer: Op) -> Array:
+    positions = LAYERS[layer.name]
+    if has_bias(layer):
+        return layer.operands[positions.bias].array()
+    return np.zeros(layer.operands[WEIGHTS].size_of(positions.output_axis), np.float32)
+
+
 def window_of(conv: Op) -> Window:
     """For a 2-D convolution, plain or depthwise."""
     strides = tuple(int(conv.attrs[f"stride_{axis}"]) for axis in "hw")

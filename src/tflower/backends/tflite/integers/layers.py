@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tflower.backends.tflite.builder import TflBuilder
-from tflower.backends.tflite.fuse.layers import LAYERS, WEIGHTS
+from tflower.backends.tflite.fuse.layers import LAYERS, WEIGHTS, bias_of
 from tflower.backends.tflite.integers import schemes
 from tflower.backends.tflite.integers.weights import channel_steps, step_of, unsigned_grid
 from tflower.dialects.tfl import ACTIVATION
@@ -29,17 +29,6 @@ class Weights(NamedTuple):
     """One for the whole tensor, or one for each output channel."""
     zero_point: int | None = None
     """Only uint8 weights have one."""
-
-
-def has_bias(layer: Op) -> bool:
-    return any(x.type is not types.none for x in layer.operands[LAYERS[layer.name].bias :])
-
-
-def bias_of(layer: Op) -> Array:
-    positions = LAYERS[layer.name]
-    if has_bias(layer):
-        return layer.operands[positions.bias].array()
-    return np.zeros(layer.operands[WEIGHTS].size_of(positions.output_axis), np.float32)
 
 
 def finest_steps(bias: Array, x: QuantizedType, output: QuantizedType) -> Array:

@@ -13,8 +13,10 @@ from tflower.backends.tflite.builder import LOWERINGS, PREPARATIONS, TflBuilder
 from tflower.backends.tflite.builtins import declare
 from tflower.backends.tflite.complex_pairs import Pair, is_pair, join, split
 from tflower.dialects.op_defs import attribute
-from tflower.ir.core import Op, Value
+from tflower.ir import types
+from tflower.ir.core import Op, Value, leading_to
 from tflower.ir.rewrite import NO_MATCH, Outcome, Skip
+from tflower.ops.core.names import tf_ops
 from tflower.ops.math.matmul import flips
 
 declare("bitcast")
@@ -24,13 +26,13 @@ declare("real", "complex<f32> complex<f64>")
 
 
 # Ops that treat the real and the imaginary parts alike, and never mix them.
-_PARTWISE = """AddN AddV2 BatchToSpaceND BroadcastTo ConcatV2 Cumsum DepthToSpace Diag DiagPart
-DynamicPartition DynamicStitch ExpandDims ExtractImagePatches Fill GatherNd GatherV2 MatrixBandPart
-MatrixDiag MatrixDiagPart MatrixDiagPartV2 MatrixDiagPartV3 MatrixDiagV2 MatrixDiagV3 MatrixSetDiag
-MatrixSetDiagV2 MatrixSetDiagV3 Mean MirrorPad Neg OneHot Pack Pad PadV2 Reshape ReverseSequence
-ReverseV2 Roll ScatterNd SegmentSum SelectV2 Slice SpaceToBatchND SpaceToDepth Split SplitV Squeeze
-StridedSlice Sub Sum TensorScatterAdd TensorScatterSub TensorScatterUpdate Tile Transpose Unpack
-UnsortedSegmentSum""".split()
+_PARTWISE = tf_ops("""AddN AddV2 BatchToSpaceND BroadcastTo ConcatV2 Cumsum DepthToSpace Diag
+    DiagPart DynamicPartition DynamicStitch ExpandDims ExtractImagePatches Fill GatherNd GatherV2
+    MatrixBandPart MatrixDiag MatrixDiagPart MatrixDiagPartV2 MatrixDiagPartV3 MatrixDiagV2
+    MatrixDiagV3 MatrixSetDiag MatrixSetDiagV2 MatrixSetDiagV3 Mean MirrorPad Neg OneHot Pack Pad
+    PadV2 Reshape ReverseSequence ReverseV2 Roll ScatterNd SegmentSum SelectV2 Slice SpaceToBatchND
+    SpaceToDepth Split SplitV Squeeze StridedSlice Sub Sum TensorScatterAdd TensorScatterSub
+    TensorScatterUpdate Tile Transpose Unpack UnsortedSegmentSum""")
 
 _FORMULAS: dict[str, Callable[..., Pair]] = {
     "tf.Conj": pairs.conjugate,
@@ -53,16 +55,13 @@ _FORMULAS: dict[str, Callable[..., Pair]] = {
 }
 
 
-@PREPARATIONS.on(*(f"tf.{name}" for name in _PARTWISE))
+@PREPARATIONS.on(*_PARTWISE)
 def apply_to_each_part(tf: TflBuilder, op: Op) -> Outcome:
     if not op.results or not op.results[0].dtype.is_complex:
         return NO_MATCH
     operands = [split(tf, x) if x.dtype.is_complex else (x, x) for x in op.operands]
-    result_types = [pairs.real_type(result) for result in op.results]
-    reals, imags = (
-        tf.create(op.name, parts, result_types, dict(op.attrs)).results
-        for parts in zip(*operands, strict=True)
-    )
+    as_real = {op.results[0].dtype: types.f32}
+    reals, imags = (tf.retyped(op, parts, as_real) for parts in zip(*operands, strict=True))
     return [
         join(tf, Pair(real, imag), result)
         for real, imag, result in zip(reals, imags, op.results, strict=True)
@@ -145,22 +144,10 @@ def real_function_of_pair(tf: TflBuilder, op: Op) -> Outcome:
     return tf.cast(pairs.magnitude(tf, z) if op.name == "tf.ComplexAbs" else part, op.result.dtype)
 
 
-def _follows_rfft(z: Value) -> bool:
-    pending, seen = [z], {z}
-    while pending:
-        if (op := pending.pop().op) is None:
-            continue
-        if op.name == "tf.RFFT":
-            return True
-        pending += set(op.operands) - seen
-        seen.update(op.operands)
-    return False
-
-
 @PREPARATIONS.on("tf.Angle")
 def angle_of_pair(tf: TflBuilder, op: Op) -> Outcome:
     real, imag = split(tf, op.operands[0])
-    if _follows_rfft(imag):
+    if any(x.producer("tf.RFFT") for x in leading_to([imag], lambda op: op.operands)):
         # RFFT2D gives its real bins an imaginary part of -0, which would turn π into -π.
         imag = tf.SelectV2(tf.Equal(imag, 0), 0, imag)
     return tf.cast(tf.Atan2(imag, real), op.result.dtype)
@@ -184,5 +171,5 @@ def lower_complex(tf: TflBuilder, op: Op) -> Outcome:
     if not is_pair(op.result):
         return Skip("its parts may differ in shape")
     side_by_side = tf.Pack(list(split(tf, op.result)), axis=-1)
-    stored = tf.cast(side_by_side, pairs.part_type(op.result.dtype))
+    stored = tf.cast(side_by_side, op.result.dtype.real)
     return tf.tfl("bitcast", stored, like=op.result)

@@ -9,6 +9,7 @@ from tflower.dialects.op_defs import attribute
 from tflower.ir import types
 from tflower.ir.core import Op
 from tflower.ir.rewrite import EARLY, NO_MATCH, Outcome
+from tflower.ops.array.creation import range_by_counting
 
 declare("fill", "f32 i32 i64 i8:3 i16:3 i1:2 string:2", data=1, same_as="Fill")
 declare("one_hot", "f32 i32 i64 i1", options="OneHot", data=2)
@@ -21,8 +22,7 @@ def range_without_drift(tf: TflBuilder, op: Op) -> Outcome:
     start, limit, delta = op.operands
     if not delta.dtype.is_float or (delta.constant is not None and delta.item().is_integer()):
         return NO_MATCH
-    count = tf.int32(tf.Ceil(tf.Abs(tf.RealDiv(tf.Sub(limit, start), delta))))
-    return tf.AddV2(tf.Mul(tf.cast(tf.Range(0, count, 1), delta.dtype), delta), start)
+    return range_by_counting(tf, start, limit, delta)
 
 
 @LOWERINGS.on("tf.OneHot")

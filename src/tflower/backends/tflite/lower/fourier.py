@@ -20,7 +20,8 @@ from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.rewrite import NO_MATCH, Outcome, Skip
 from tflower.ir.types import Array, TensorType
-from tflower.ops.core.builder import Size
+from tflower.ops.core.builder import Size, simplest
+from tflower.ops.core.cotangents import part_of
 from tflower.ops.math.fourier import (
     COMPLEX_TRANSFORMS,
     INVERSE_REAL_TRANSFORMS,
@@ -36,10 +37,6 @@ _LONGEST_MATRIX = 512
 _POWERS_OF_TWO = [1 << bits for bits in range(5, 31)]
 _FITS_BUILTIN = "_power_of_two"
 """Marks a tf.RFFT whose length is a power of two, though perhaps one found at run time."""
-
-
-def _known(size: Size) -> Size:
-    return int(size.item()) if isinstance(size, Value) and size.constant is not None else size
 
 
 def _fits_builtin(length: Size) -> bool:
@@ -67,13 +64,11 @@ def _times_matrix(tf: TflBuilder, z: Pair, matrix: Array) -> Pair:
 
 
 def _cut(tf: TflBuilder, x: Value, length: Size, axis: int = -1) -> Value:
-    sizes: list[Size] = [-1] * x.rank
-    sizes[axis] = length
-    return x if x.shape[axis] == length else tf.Slice(x, [0] * x.rank, sizes)
+    return x if x.shape[axis] == length else part_of(tf, x, axis, 0, length)
 
 
 def _bins(tf: TflBuilder, length: Size) -> Size:
-    return _known(tf.AddV2(tf.FloorDiv(length, 2), 1))
+    return simplest(tf.AddV2(tf.FloorDiv(length, 2), 1))
 
 
 def _builtin(tf: TflBuilder, x: Value, length: Size) -> Pair:
@@ -107,7 +102,7 @@ def _chirp(tf: TflBuilder, steps: Value, length: Size) -> Pair:
 def _bluestein_dft(tf: TflBuilder, z: Pair, length: Size) -> Pair:
     """As 2jk = j² + k² - (k - j)², the transform is a convolution with a chirp."""
     too_short = tf.Less(_POWERS_OF_TWO, tf.Sub(tf.Mul(length, 2), 1))
-    padded = _known(tf.GatherV2(_POWERS_OF_TWO, tf.Sum(tf.int32(too_short), 0), 0))
+    padded = simplest(tf.GatherV2(_POWERS_OF_TWO, tf.Sum(tf.int32(too_short), 0), 0))
     steps = tf.Range(0, padded, 1)
     taps = _chirp(tf, tf.Minimum(steps, tf.Sub(padded, steps)), length)
     # The scale is that of the inverse transform below.
@@ -180,7 +175,7 @@ def _along(
 
 def _lengths(tf: TflBuilder, op: Op) -> list[Size]:
     count = len(transformed_axes(op))
-    return [_known(tf.GatherV2(op.operands[1], index, 0)) for index in range(count)]
+    return [simplest(tf.GatherV2(op.operands[1], index, 0)) for index in range(count)]
 
 
 @PREPARATIONS.on(*COMPLEX_TRANSFORMS, *REAL_TRANSFORMS, *INVERSE_REAL_TRANSFORMS)

@@ -8,17 +8,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tflower.backends.tflite.precision.kinds import CHOOSERS, MOVERS, ROUNDERS, names
+from tflower.backends.tflite.precision.kinds import CHOOSERS, MOVERS, ROUNDERS
+from tflower.backends.tflite.precision.retyping import dtype_of
 from tflower.ir import types
 from tflower.ir.constants import SMALL
 from tflower.ir.core import Op, Unknown, Value
-from tflower.ir.types import Array, ScalarType, TensorType
+from tflower.ir.types import Array, ScalarType
+from tflower.ops.core.names import tf_ops
 from tflower.ops.math.reduction import reduced_axes
 
 DOUBLES = (types.f64, types.complex128)
 _LARGEST = float(np.finfo(np.float64).max)
 _LONGEST = 2**31 - 1
-_SIZES = names("ArgMax ArgMin Rank Shape Size Where")
+_SIZES = tf_ops("ArgMax ArgMin Rank Shape Size Where")
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ class Bounder:
                 except Unknown:
                     continue
                 for x in op.results if found else ():
-                    if found and _dtype(x) is _dtype(op.results[0]):
+                    if found and dtype_of(x) is dtype_of(op.results[0]):
                         self._known[x] = _as_type(found, x.dtype)
 
     def __call__(self, x: Value) -> Bounds:
@@ -73,7 +75,7 @@ class Bounder:
             constant = x.constant
             is_read = constant and (constant.size <= SMALL or x.dtype in DOUBLES)
             is_number = is_read and x.dtype.numpy.kind in "biufc"
-            self._known[x] = _of_array(x.array()) if is_number else _of_type(_dtype(x))
+            self._known[x] = _of_array(x.array()) if is_number else _of_type(dtype_of(x))
         return self._known[x]
 
     def _of_result(self, op: Op) -> Bounds | None:
@@ -86,7 +88,7 @@ class Bounder:
             return Bounds(is_single=all(self(x).is_single for x in op.operands))
         if not (dtype in DOUBLES or dtype.is_integer):
             return None
-        operands = [self(x) for x in op.operands if _dtype(x) is dtype]
+        operands = [self(x) for x in op.operands if dtype_of(x) is dtype]
         if op.name in ("tf.Max", "tf.Min") and not all(
             isinstance(size, int) and size for size in op.operands[0].shape
         ):
@@ -108,10 +110,6 @@ def term_count(op: Op) -> int:
         return _LONGEST
     sizes = [x.shape[axis] for axis in reduced_axes(axes.array(), x.rank)]
     return min(math.prod(n if isinstance(n, int) else _LONGEST for n in sizes), _LONGEST)
-
-
-def _dtype(x: Value) -> ScalarType | None:
-    return x.dtype if isinstance(x.type, TensorType) else None
 
 
 def _of_type(dtype: ScalarType | None) -> Bounds:
@@ -240,7 +238,7 @@ def _counted(start: Bounds, limit: Bounds, delta: Bounds) -> Bounds:
     return replace(_added(start, delta), low=low, high=high, is_finite=limit.is_finite)
 
 
-_INTEGER_ARITHMETIC = names("Abs AddV2 FloorDiv FloorMod Mul Neg Range Square Sub Sum")
+_INTEGER_ARITHMETIC = tf_ops("Abs AddV2 FloorDiv FloorMod Mul Neg Range Square Sub Sum")
 _RULES: dict[str, Callable[..., Bounds]] = {
     **dict.fromkeys(ROUNDERS, _rounded),
     "tf.Abs": lambda x: replace(x, low=0, high=x.most),

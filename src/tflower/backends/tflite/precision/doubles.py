@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from tflower.backends.tflite.precision.emulation import APPROXIMATIONS, EMULATIONS
-from tflower.backends.tflite.precision.kinds import MOVERS, names
+from tflower.backends.tflite.precision.kinds import MOVERS
 from tflower.backends.tflite.precision.narrowing import Narrower, doubles
 from tflower.backends.tflite.precision.retyping import KEEP_THEIR_TYPES, retype
 from tflower.ir import types
@@ -15,13 +15,14 @@ from tflower.ir.diagnostics import Diagnostic, Error, problem
 from tflower.ir.rewrite import NO_MATCH, Outcome, Rewriter, RuleSet, Skip
 from tflower.ir.symbols import entry_functions
 from tflower.ops.core.builder import TfBuilder, infer_and_fold
+from tflower.ops.core.names import tf_ops
 from tflower.ops.core.registry import DECOMPOSITIONS
 from tflower.ops.math.bitwise import drop_idle_bitcast
 from tflower.ops.state.variables import WRITERS
 from tflower.passes.simplify import in_signature, signature_label
 
 _FLAG = "--allow-float32 (allow_float32=True in Python)"
-_HOLDERS = MOVERS | names("""AssignVariableOp EmptyTensorList Rank ReadVariableOp ResourceGather
+_HOLDERS = MOVERS | tf_ops("""AssignVariableOp EmptyTensorList Rank ReadVariableOp ResourceGather
     ResourceGatherNd ResourceScatterNdUpdate ResourceScatterUpdate ResourceStridedSliceAssign Shape
     Size""")
 _STORES = ("tf.TensorList", "tf.LookupTable")

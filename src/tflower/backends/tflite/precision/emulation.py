@@ -13,9 +13,12 @@ from tflower.dialects.op_defs import attribute
 from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.rewrite import NO_MATCH, Outcome, RuleSet
+from tflower.ops.array.creation import range_by_counting
 from tflower.ops.control.control_flow import build_while
 from tflower.ops.core.builder import TfBuilder
-from tflower.ops.math.matmul import BATCH_MATMULS
+from tflower.ops.core.names import tf_ops
+from tflower.ops.core.registry import DECOMPOSITIONS
+from tflower.ops.math.matmul import BATCH_MATMULS, matmul_as_sums
 from tflower.ops.math.reduction import reduced_axes
 
 EMULATIONS: RuleSet[TfBuilder] = RuleSet()
@@ -74,19 +77,10 @@ def compare_ranks(tf: TfBuilder, op: Op) -> Outcome:
     return tf.LogicalAnd(holds, tf.LessEqual(largest, bits.INFINITY))
 
 
-def _add_all(tf: TfBuilder, *terms: Value) -> Value:
-    return functools.reduce(tf.AddV2, terms)
-
-
 def _floor_mod(tf: TfBuilder, a: Value, b: Value) -> Value:
     rest = tf.Mod(a, b)
     is_opposed = tf.LogicalAnd(tf.NotEqual(rest, 0), tf.NotEqual(tf.Less(rest, 0), tf.Less(b, 0)))
     return tf.SelectV2(is_opposed, tf.AddV2(rest, b), rest)
-
-
-def _range(tf: TfBuilder, start: Value, limit: Value, delta: Value) -> Value:
-    count = tf.cast(tf.Ceil(tf.Abs(tf.RealDiv(tf.Sub(limit, start), delta))), types.i32)
-    return tf.AddV2(tf.Mul(tf.cast(tf.Range(0, count, 1), types.f64), delta), start)
 
 
 def _sign(tf: TfBuilder, x: Value) -> Value:
@@ -94,18 +88,11 @@ def _sign(tf: TfBuilder, x: Value) -> Value:
 
 
 _FORMULAS: dict[str, Callable[..., Value]] = {
-    "tf.AddN": _add_all,
-    "tf.ClipByValue": lambda tf, x, low, high: tf.Maximum(tf.Minimum(x, high), low),
-    "tf.DivNoNan": lambda tf, a, b: tf.SelectV2(tf.Equal(b, 0), 0, tf.RealDiv(a, b)),
     "tf.FloorDiv": lambda tf, a, b: tf.Floor(tf.RealDiv(a, b)),
     "tf.FloorMod": _floor_mod,
-    "tf.Inv": lambda tf, x: tf.RealDiv(1, x),
-    "tf.MulNoNan": lambda tf, a, b: tf.SelectV2(tf.Equal(b, 0), 0, tf.Mul(a, b)),
     "tf.NotEqual": lambda tf, a, b: tf.LogicalNot(tf.Equal(a, b)),
     "tf.OnesLike": lambda tf, x: tf.Fill(tf.Shape(x), np.float64(1)),
-    "tf.Range": _range,
-    "tf.Reciprocal": lambda tf, x: tf.RealDiv(1, x),
-    "tf.Relu": lambda tf, x: tf.Maximum(x, 0),
+    "tf.Range": range_by_counting,
     "tf.Relu6": lambda tf, x: tf.ClipByValue(x, 0, 6),
     "tf.Rsqrt": lambda tf, x: tf.RealDiv(1, tf.Sqrt(x)),
     "tf.Sign": _sign,
@@ -118,6 +105,11 @@ _FORMULAS: dict[str, Callable[..., Value]] = {
 @EMULATIONS.on(*_FORMULAS)
 def by_formula(tf: TfBuilder, op: Op) -> Outcome:
     return _FORMULAS[op.name](tf, *op.operands)
+
+
+# Their decompositions lose no precision.
+for _name in tf_ops("AddN ClipByValue DivNoNan Inv MulNoNan Reciprocal Relu"):
+    EMULATIONS.on(_name)(*DECOMPOSITIONS.rules_for(_name))
 
 
 @EMULATIONS.on("tf.Pow")
@@ -161,16 +153,11 @@ def sum_in_fixed_point(tf: TfBuilder, op: Op) -> Outcome:
 @EMULATIONS.on("tf.MatMul", *BATCH_MATMULS)
 def product_as_sum(tf: TfBuilder, op: Op) -> Outcome:
     """Every term is held at once, so this is only for small matrices."""
-    flags = ("transpose_a", "transpose_b") if op.name == "tf.MatMul" else ("adj_x", "adj_y")
     if any(x.dtype is not types.f64 for x in op.operands):
         return NO_MATCH
     if op.operands[1].size_of(-1) * op.operands[1].size_of(-2) > _LARGEST_MATRIX:
         return NO_MATCH
-    a, b = (
-        tf.Transpose(x, [*range(x.rank - 2), x.rank - 1, x.rank - 2]) if attribute(op, flag) else x
-        for x, flag in zip(op.operands, flags, strict=True)
-    )
-    return tf.Sum(tf.Mul(tf.ExpandDims(a, -1), tf.ExpandDims(b, -3)), -2)
+    return matmul_as_sums(tf, op)
 
 
 @EMULATIONS.on("tf.Cumsum")

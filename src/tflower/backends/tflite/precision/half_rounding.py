@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tflower.backends.tflite.precision.kinds import MOVERS, ROUNDERS, names
+from tflower.backends.tflite.precision.kinds import MOVERS, ROUNDERS
+from tflower.backends.tflite.precision.retyping import dtype_of
 from tflower.ir import types
 from tflower.ir.core import Op, Value
-from tflower.ir.types import ScalarType, TensorType
+from tflower.ir.types import ScalarType
+from tflower.ops.core.names import tf_ops
 
-_STEPS = ROUNDERS | names("""Bucketize Equal FloorDiv FloorMod Greater GreaterEqual IsFinite IsInf
+_STEPS = ROUNDERS | tf_ops("""Bucketize Equal FloorDiv FloorMod Greater GreaterEqual IsFinite IsInf
     IsNan Less LessEqual Mod NotEqual Sign Unique""")
-_ARITHMETIC = _STEPS | names("""Abs AddV2 ClipByValue Exp Log Max Maximum Min Minimum Mul Neg Pow
+_ARITHMETIC = _STEPS | tf_ops("""Abs AddV2 ClipByValue Exp Log Max Maximum Min Minimum Mul Neg Pow
     RealDiv Sqrt Square Sub""")
 
 
@@ -40,4 +42,4 @@ def visible_roundings(ops: Sequence[Op]) -> dict[Value, ScalarType]:
 
 
 def _is_half(x: Value) -> bool:
-    return isinstance(x.type, TensorType) and x.dtype in (types.f16, types.bf16)
+    return dtype_of(x) in (types.f16, types.bf16)

@@ -13,36 +13,37 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from tflower.backends.tflite.precision.bounds import DOUBLES, Bounder, Bounds, term_count
-from tflower.backends.tflite.precision.kinds import CHOOSERS, MOVERS, ROUNDERS, names
-from tflower.backends.tflite.precision.retyping import SINGLES
+from tflower.backends.tflite.precision.kinds import CHOOSERS, MOVERS, ROUNDERS
+from tflower.backends.tflite.precision.retyping import SINGLES, dtype_of
 from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.rewrite import NO_MATCH, Outcome
-from tflower.ir.types import ScalarType, TensorType
+from tflower.ir.types import ScalarType
 from tflower.ops.core.builder import TfBuilder
+from tflower.ops.core.names import tf_ops
 
 _MOST_GAIN = 1024
 """So a result is off by at most this many of float32's roundings, about 6e-5."""
 _LARGEST_EXPONENT = 104
 """Beyond it, a float32 exponential is zero or infinite."""
 
-_ORDERS = names("ArgMax ArgMin Equal Greater GreaterEqual Less LessEqual NotEqual")
-_QUESTIONS = _ORDERS | names("Bucketize IsFinite IsInf IsNan LowerBound UpperBound Where")
-_MONOTONE = MOVERS | (CHOOSERS - {"tf.TopKV2"}) | names("Abs Neg Relu6")
-_EXACT = _MONOTONE | ROUNDERS | names("Complex Conj Imag OnesLike Real Sign TopKV2 Unique")
+_ORDERS = tf_ops("ArgMax ArgMin Equal Greater GreaterEqual Less LessEqual NotEqual")
+_QUESTIONS = _ORDERS | tf_ops("Bucketize IsFinite IsInf IsNan LowerBound UpperBound Where")
+_MONOTONE = MOVERS | (CHOOSERS - {"tf.TopKV2"}) | tf_ops("Abs Neg Relu6")
+_EXACT = _MONOTONE | ROUNDERS | tf_ops("Complex Conj Imag OnesLike Real Sign TopKV2 Unique")
 _ON_INTEGERS = (
-    MOVERS | CHOOSERS | _ORDERS | names("Abs AddV2 Cumsum FloorMod Mul Neg Range Square Sub Sum")
+    MOVERS | CHOOSERS | _ORDERS | tf_ops("Abs AddV2 Cumsum FloorMod Mul Neg Range Square Sub Sum")
 )
-_SATURATING = names("Atan Elu Erf Exp Expm1 Sigmoid Softplus Tanh")
+_SATURATING = tf_ops("Atan Elu Erf Exp Expm1 Sigmoid Softplus Tanh")
 _CONDITIONS = {
-    **dict.fromkeys(_MONOTONE | names("Atan Atan2 DivNoNan Erf Mul RealDiv Reciprocal"), 1.0),
-    **dict.fromkeys(names("Elu LeakyRelu Rsqrt Sqrt Tanh"), 1.0),
+    **dict.fromkeys(_MONOTONE | tf_ops("Atan Atan2 DivNoNan Erf Mul RealDiv Reciprocal"), 1.0),
+    **dict.fromkeys(tf_ops("Elu LeakyRelu Rsqrt Sqrt Tanh"), 1.0),
     "tf.Square": 2.0,
 }
 """By how much an op can magnify the relative error of an operand."""
-_ROUND_ONCE = _CONDITIONS.keys() | _SATURATING | names("AddV2 FloorMod Log Log1p Pow Softmax Sub")
+_ROUND_ONCE = _CONDITIONS.keys() | _SATURATING | tf_ops("AddV2 FloorMod Log Log1p Pow Softmax Sub")
 """On exact operands, their float32 forms are right to a few roundings."""
-_DRAWS = names("RandomStandardNormal RandomUniform TruncatedNormal")
+_DRAWS = tf_ops("RandomStandardNormal RandomUniform TruncatedNormal")
 
 
 class Need(NamedTuple):
@@ -58,7 +59,7 @@ _EVERYTHING = Need(math.inf, True)
 
 
 def doubles(values: list[Value]) -> list[Value]:
-    return [x for x in values if isinstance(x.type, TensorType) and x.dtype in DOUBLES]
+    return [x for x in values if dtype_of(x) in DOUBLES]
 
 
 class Narrower:
@@ -209,12 +210,7 @@ def _skip_widening(op: Op, tf: TfBuilder) -> Outcome:
 def _compute_in(op: Op, integers: ScalarType | None, tf: TfBuilder) -> Outcome:
     narrow = {dtype: integers or SINGLES[dtype] for dtype in DOUBLES}
     operands = [_as_type(tf, x, narrow[x.dtype]) if doubles([x]) else x for x in op.operands]
-    result_types = [
-        TensorType(x.tensor_type.shape, narrow.get(x.dtype, x.dtype)) for x in op.results
-    ]
-    attrs = {k: narrow.get(x, x) if isinstance(x, ScalarType) else x for k, x in op.attrs.items()}
-    results = tf.create(op.name, operands, result_types, attrs).results
-    return [tf.cast(new, old.dtype) for new, old in zip(results, op.results, strict=True)]
+    return tf.cast_like(tf.retyped(op, operands, narrow), op)
 
 
 def _divide(op: Op, ratio: Op, factor: Fraction | None, dtype: ScalarType, tf: TfBuilder) -> Value:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tflower.analysis.nesting import values_defined_by
 from tflower.backends.tflite.precision.half_rounding import visible_roundings
 from tflower.backends.tflite.precision.retyping import (
     KEEP_THEIR_TYPES,
@@ -9,7 +10,6 @@ from tflower.backends.tflite.precision.retyping import (
     dtype_of,
     retype,
     retyped,
-    values_defined_by,
 )
 from tflower.ir import types
 from tflower.ir.core import Op
@@ -53,7 +53,7 @@ def compute_in_float32(module: Op) -> None:
     retype(module, new_types, KEEP_THEIR_TYPES)
     for x, half in roundings.items():
         if x.dtype is not half and x.op and x.op.block:
-            tf, users = TfBuilder(x.op.block, x.op.next, x.op.location), list(x.uses)
+            tf, users = TfBuilder.following(x.op), list(x.uses)
             rounded = tf.cast(tf.cast(x, half), types.f32)
             rounded.origin, x.origin = x.origin, None
             for user, index in users:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tflower.analysis.nesting import values_defined_by
 from tflower.dialects.tf_saved_model import named_inputs
 from tflower.ir import types
 from tflower.ir.constants import SMALL, Constant
@@ -67,11 +68,6 @@ def retype(
                 op.set_operand(index, value if value in kept else cast(value, dtype, op.block, op))
     for function in functions:
         update_type(function)
-
-
-def values_defined_by(op: Op) -> list[Value]:
-    blocks = (block for region in op.regions for block in region.blocks)
-    return [*op.results, *(argument for block in blocks for argument in block.arguments)]
 
 
 def dtype_of(value: Value) -> ScalarType | None:
