@@ -112,10 +112,8 @@ def _rewrite(function: Op, rules: RuleSet[TflBuilder]) -> None:
 def lower_constants(module: Op) -> None:
     for function in entry_functions(module):
         for op in function.body.walk():
-            if op.info.constant and op.block and (value := op.result.constant) is not None:
-                new = op.block.insert(
-                    Op(tfl.CONST, (), [value.type], {"value": value}, (), op.location), op
-                )
+            if op.info.constant and (value := op.result.constant) is not None:
+                new = TflBuilder.preceding(op).create(tfl.CONST, (), [value.type], {"value": value})
                 op.replace_with(new.results)
 
 

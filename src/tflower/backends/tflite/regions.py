@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tflower.backends.tflite.builder import TflBuilder
+from tflower.backends.tflite.builder import NO_ACTIVATION, TflBuilder
 from tflower.backends.tflite.builtins import BUILTINS, declare
 from tflower.backends.tflite.state import HANDLES
 from tflower.dialects.tf import IF, WHILE
@@ -49,17 +49,14 @@ def _isolate(op: Op) -> None:
         extra = [block.add_argument(value.type) for value in zero]
         end = block.terminator
         outputs = list(end.operands)
-        if op.name == WHILE and block is blocks[1]:
+        if is_loop_body := op.name == WHILE and block is blocks[1]:
             outputs = _resized_at_run_time(op, block, extra[0]) if zero else outputs
             outputs += block.arguments[len(outputs) :]
         inner = TflBuilder.preceding(end)
         if op.name == IF:
             early = _known_before_running(block)
             outputs = [_computed_late(inner, x) if x in early else x for x in outputs]
-        inner.create(
-            "tfl.yield",
-            _own_tensors(inner, block, outputs, op.name == WHILE and block is blocks[1]),
-        )
+        inner.create("tfl.yield", _own_tensors(inner, block, outputs, is_loop_body))
         end.erase()
     carried = [value.type for value in (*op.results, *(passed + zero if op.name == WHILE else ()))]
     name = "tfl.while" if op.name == WHILE else "tfl.if"
@@ -94,9 +91,7 @@ def copy_of(tf: TflBuilder, value: Value, offset: Value | None = None) -> Value:
     sizes = TensorType(None if not value.has_rank else [value.rank], types.i32)
     shape = tf.create("tfl.shape", [value], [sizes]).result
     if offset is not None:
-        shape = tf.create(
-            "tfl.add", [shape, offset], [sizes], {"fused_activation_function": "NONE"}
-        ).result
+        shape = tf.create("tfl.add", [shape, offset], [sizes], dict(NO_ACTIVATION)).result
     return tf.create("tfl.reshape", [value, shape], [value.type]).result
 
 

@@ -126,26 +126,16 @@ def _read_table(start: TflBuilder, handle: Value, source: Op, tables: dict[str, 
 
 def _find(tf: TflBuilder, table: Value | None, source: Op, wanted: Value, default: Value) -> Value:
     keys, values = source.attrs["keys"].array(), source.attrs["value"].array()
-    if (
-        table is not None
-        and default.has_rank
-        and not default.rank
-        and (wanted.dtype is not types.string or _is_direct(source))
-    ):
-        wanted = wanted if wanted.dtype is types.string else tf.cast(wanted, types.i64)
-        return tf.tfl(
-            "hashtable_find", table, wanted, default, like=TensorType(wanted.shape, default.dtype)
-        )
-    if table is not None and wanted.dtype is types.string and not _is_direct(source):
-        rows = tf.tfl(
-            "hashtable_find",
-            table,
-            wanted,
-            tf.const(-1, types.i64),
-            like=TensorType(wanted.shape, types.i64),
-        )
-        is_found = tf.GreaterEqual(rows, 0)
-        for _ in range(values.ndim - 1):
-            is_found = tf.ExpandDims(is_found, -1)
-        return tf.SelectV2(is_found, tf.GatherV2(values, tf.Maximum(rows, 0), 0), default)
-    return find_by_search(tf, keys, values, wanted, default)
+    is_by_row = wanted.dtype is types.string and not _is_direct(source)
+    if table is None or not (is_by_row or default.tensor_type.shape == ()):
+        return find_by_search(tf, keys, values, wanted, default)
+    wanted = wanted if wanted.dtype is types.string else tf.cast(wanted, types.i64)
+    missing = tf.const(-1, types.i64) if is_by_row else default
+    like = TensorType(wanted.shape, missing.dtype)
+    found = tf.tfl("hashtable_find", table, wanted, missing, like=like)
+    if not is_by_row:
+        return found
+    is_found = tf.GreaterEqual(found, 0)
+    for _ in range(values.ndim - 1):
+        is_found = tf.ExpandDims(is_found, -1)
+    return tf.SelectV2(is_found, tf.GatherV2(values, tf.Maximum(found, 0), 0), default)

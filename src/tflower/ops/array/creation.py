@@ -24,7 +24,14 @@ from tflower.ops.core.registry import (
     shape_rule,
     simplification,
 )
-from tflower.ops.core.shapes import axis_in, inserted, requested_shape, same_shape, sizes_in
+from tflower.ops.core.shapes import (
+    axis_in,
+    inserted,
+    requested_by,
+    requested_shape,
+    same_shape,
+    sizes_in,
+)
 
 shape_rule("tf.ZerosLike", "tf.OnesLike", "tf.MatrixBandPart")(same_shape)
 
@@ -95,9 +102,7 @@ def range_by_counting(tf: TfBuilder, start: Value, limit: Value, delta: Value) -
     return tf.AddV2(tf.Mul(tf.cast(tf.Range(0, count, 1), delta.dtype), delta), start)
 
 
-@shape_rule("tf.LinSpace")
-def linspace_shape(start: Value, stop: Value, count: Value) -> Shape:
-    return sizes_in(count)
+shape_rule("tf.LinSpace")(requested_by(2))
 
 
 @evaluation("tf.LinSpace")

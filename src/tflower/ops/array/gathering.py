@@ -89,9 +89,7 @@ def where_shape(x: Value) -> Shape:
     return (ANY, x.rank if x.has_rank else ANY)
 
 
-@evaluation("tf.Where")
-def where(x: Array) -> Array:
-    return np.argwhere(x)
+evaluation("tf.Where")(np.argwhere)
 
 
 @gradient("tf.GatherV2")

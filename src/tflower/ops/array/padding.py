@@ -23,9 +23,9 @@ from tflower.ops.core.shapes import sizes_in, with_rank
 _PADS = ("tf.Pad", "tf.PadV2", "tf.MirrorPad")
 
 
-@shape_rule(*_PADS)
-def pad_shape(x: Value, paddings: Value, *value: Value) -> Shape:
-    amounts = sizes_in(paddings)
+@shape_rule(*_PADS, "tf.MirrorPadGrad")
+def pad_shape(x: Value, paddings: Value, *value: Value, op: Op) -> Shape:
+    amounts = [size if op.name in _PADS else -size for size in sizes_in(paddings)]
     axes = zip(with_rank(x, len(amounts) // 2), amounts[::2], amounts[1::2], strict=True)
     return tuple(size + before + after for size, before, after in axes)
 
@@ -79,13 +79,6 @@ def pad_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
 
     begin = tf.GatherV2(tf.cast(paddings, types.i32), 0, 1)
     return tf.Slice(dy, begin, tf.Shape(x)), None, by_filler
-
-
-@shape_rule("tf.MirrorPadGrad")
-def unpadded_shape(dy: Value, paddings: Value) -> Shape:
-    amounts = sizes_in(paddings)
-    axes = zip(with_rank(dy, len(amounts) // 2), amounts[::2], amounts[1::2], strict=True)
-    return tuple(size - before - after for size, before, after in axes)
 
 
 @evaluation("tf.MirrorPadGrad")

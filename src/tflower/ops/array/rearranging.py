@@ -10,6 +10,7 @@ from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY, Shape
 from tflower.ir.types import Array
 from tflower.ops.core.builder import NO_MATCH, Outcome, TfBuilder
+from tflower.ops.core.cotangents import rows_or_zeros
 from tflower.ops.core.registry import (
     Gradients,
     decomposition,
@@ -154,8 +155,7 @@ def stitch_by_gathering(tf: TfBuilder, op: Op) -> Outcome:
     latest = tf.UnsortedSegmentMax(tf.Range(0, tf.size(places, 0), 1), places, count)
     if latest.constant is not None and min(latest.ints(), default=0) >= 0:
         return tf.GatherV2(rows, latest, 0)
-    padded = tf.Pad(rows, [[1, 0]] + [[0, 0]] * (rows.rank - 1))
-    return tf.GatherV2(padded, tf.AddV2(tf.Maximum(latest, -1), 1), 0)
+    return rows_or_zeros(tf, rows, latest)
 
 
 gradient("tf.Reverse", "tf.ReverseSequence")(lambda tf, op, dy: tf.rebuild(op, dy, op.operands[1]))

@@ -26,6 +26,7 @@ from tflower.ops.core.shapes import (
     broadcast,
     inserted,
     merged,
+    requested_by,
     same_shape,
     scalar_shape,
     sizes_in,
@@ -184,9 +185,7 @@ def merge_transposes(tf: TfBuilder, op: Op) -> Outcome:
     return tf.reshape(x, op.result.shape) if moved == sorted(moved) else NO_MATCH
 
 
-@shape_rule("tf.BroadcastTo")
-def broadcast_to_shape(x: Value, target: Value) -> Shape:
-    return sizes_in(target)
+shape_rule("tf.BroadcastTo")(requested_by(1))
 
 
 @evaluation("tf.BroadcastTo", symbolic=True)
@@ -194,8 +193,8 @@ def broadcast_to(x: Array, target: Array) -> Array:
     return np.broadcast_to(x, target.tolist())
 
 
-@simplification("tf.BroadcastTo")
-def drop_idle_broadcast(tf: TfBuilder, op: Op) -> Outcome:
+@simplification("tf.BroadcastTo", "tf.Slice")
+def drop_if_shape_stays(tf: TfBuilder, op: Op) -> Outcome:
     return op.operands[0] if op.operands[0].shape == op.result.shape else NO_MATCH
 
 
@@ -212,9 +211,7 @@ def broadcast_args(a: Array, b: Array) -> Shape:
 shape_rule("tf.InvertPermutation")(same_shape)
 
 
-@evaluation("tf.InvertPermutation")
-def invert_permutation(x: Array) -> Array:
-    return np.argsort(x)
+evaluation("tf.InvertPermutation")(np.argsort)
 
 
 @decomposition("tf.InvertPermutation")

@@ -10,13 +10,12 @@ import numpy as np
 
 from tflower.ir import types
 from tflower.ir.core import Op, Unknown, Value
-from tflower.ir.dims import Shape
 from tflower.ir.types import Array
 from tflower.ops.core.builder import Outcome, Size, Skip, TfBuilder
 from tflower.ops.core.cotangents import reshape_like, sum_like, zeros_like
 from tflower.ops.core.registry import Gradients, decomposition, evaluation, gradient, shape_rule
 from tflower.ops.core.rows import require_within
-from tflower.ops.core.shapes import same_shape, sizes_in
+from tflower.ops.core.shapes import requested_by, same_shape
 
 _COMBINERS: dict[str, Any] = {
     "tf.TensorScatterAdd": np.add,
@@ -56,9 +55,7 @@ def scattered(x: Array, indices: Array, updates: Array, combine: Any, lenient: b
     return result
 
 
-@shape_rule("tf.ScatterNd")
-def scatter_shape(indices: Value, updates: Value, shape: Value) -> Shape:
-    return sizes_in(shape)
+shape_rule("tf.ScatterNd")(requested_by(2))
 
 
 @evaluation("tf.ScatterNd")
@@ -123,9 +120,7 @@ def update_rows_as_scatter(tf: TfBuilder, op: Op) -> Outcome:
     return tf.call(_ON_ROWS[op.name][3:], x, indices, updates)
 
 
-@shape_rule("tf.SparseToDense")
-def dense_shape(indices: Value, shape: Value, values: Value, default: Value) -> Shape:
-    return sizes_in(shape)
+shape_rule("tf.SparseToDense")(requested_by(1))
 
 
 @evaluation("tf.SparseToDense")

@@ -7,12 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from tflower.dialects.op_defs import attribute
 from tflower.ir.core import Op, Value
-from tflower.ir.dims import Shape
 from tflower.ir.types import Array
 from tflower.ops.array.scattering import overwrite_rows
-from tflower.ops.array.slicing import MASKS, python_index, selectors
+from tflower.ops.array.slicing import MASKS, numpy_index
 from tflower.ops.core.builder import Outcome, TfBuilder
 from tflower.ops.core.cotangents import sum_like, zeros_like
 from tflower.ops.core.registry import (
@@ -24,17 +22,15 @@ from tflower.ops.core.registry import (
     shape_rule,
     simplification,
 )
-from tflower.ops.core.shapes import same_shape, sizes_in
+from tflower.ops.core.shapes import requested_by, same_shape
 
 shape_rule("tf.TensorStridedSliceUpdate", "tf.XlaDynamicUpdateSlice")(same_shape)
 
 
 @evaluation("tf.TensorStridedSliceUpdate")
 def update_slice(x: Array, *rest: Array, op: Op) -> Array:
-    begin, end, strides = (bound.tolist() for bound in rest[:3])
     result = x.copy()
-    parts = (python_index(s, begin, end, strides) for s in selectors(op, x.ndim, len(begin)))
-    result[(*parts, ...)] = rest[3]
+    result[numpy_index(op, x.ndim, *rest[:3])] = rest[3]
     return result
 
 
@@ -42,7 +38,7 @@ def update_slice(x: Array, *rest: Array, op: Op) -> Array:
 def update_slice_by_position(tf: TfBuilder, op: Op) -> Outcome:
     x, *bounds, value = op.operands
     positions = tf.Reshape(tf.Range(0, tf.Size(x), 1), tf.Shape(x))
-    chosen = tf.StridedSlice(positions, *bounds, **{name: attribute(op, name) for name in MASKS})
+    chosen = tf.StridedSlice(positions, *bounds, **op.pick(*MASKS))
     flat = (tf.Reshape(y, [-1]) for y in (x, chosen, tf.BroadcastTo(value, tf.Shape(chosen))))
     return tf.Reshape(overwrite_rows(tf, *flat), tf.Shape(x))
 
@@ -62,9 +58,7 @@ def update_window(x: Array, update: Array, start: Array) -> Array:
     return result
 
 
-@shape_rule("tf.XlaDynamicSlice")
-def window_shape(x: Value, start: Value, sizes: Value) -> Shape:
-    return sizes_in(sizes)
+shape_rule("tf.XlaDynamicSlice")(requested_by(2))
 
 
 @evaluation("tf.XlaDynamicSlice")

@@ -14,7 +14,14 @@ from tflower.ir.dims import ANY, Dim, Shape
 from tflower.ir.types import Array
 from tflower.ops.core.builder import NO_MATCH, Outcome, TfBuilder
 from tflower.ops.core.cotangents import placed_in
-from tflower.ops.core.registry import Gradients, evaluation, gradient, shape_rule, simplification
+from tflower.ops.core.registry import (
+    Computed,
+    Gradients,
+    evaluation,
+    gradient,
+    shape_rule,
+    simplification,
+)
 from tflower.ops.core.shapes import sizes_in, with_rank
 
 MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
@@ -97,11 +104,13 @@ def strided_slice_shape(x: Value, *bounds: Value, op: Op) -> Shape:
 
 
 @evaluation("tf.StridedSlice", symbolic=True)
-def strided_slice(x: Array, *bounds: Array, op: Op) -> Array:
+def strided_slice(x: Array, *bounds: Array, op: Op) -> Computed:
+    return x[numpy_index(op, x.ndim, *bounds)]
+
+
+def numpy_index(op: Op, rank: int, *bounds: Array) -> tuple[Any, ...]:
     begin, end, strides = (bound.tolist() for bound in bounds)
-    return x[
-        (*(python_index(s, begin, end, strides) for s in selectors(op, x.ndim, len(begin))), ...)
-    ]
+    return *(python_index(s, begin, end, strides) for s in selectors(op, rank, len(begin))), ...
 
 
 @simplification("tf.StridedSlice")
@@ -139,11 +148,6 @@ def plain_slice(x: Array, begin: Array, size: Array) -> Array:
             raise ValueError(f"{start}:{stop} is out of range for size {whole}")
         parts.append(slice(start, stop))
     return np.asarray(x[tuple(parts)])
-
-
-@simplification("tf.Slice")
-def drop_whole_slice(tf: TfBuilder, op: Op) -> Outcome:
-    return op.operands[0] if op.operands[0].shape == op.result.shape else NO_MATCH
 
 
 @gradient("tf.StridedSlice")

@@ -84,6 +84,12 @@ def part_of(tf: TfBuilder, x: Value, axis: int, start: Size, length: Size) -> Va
     return tf.Slice(x, begin, sizes)
 
 
+def rows_or_zeros(tf: TfBuilder, x: Value, numbers: Value) -> Value:
+    """The rows with these numbers, and zeros for a number that is negative."""
+    padded = tf.Pad(x, [[1, 0]] + [[0, 0]] * (x.rank - 1))
+    return tf.GatherV2(padded, tf.AddV2(tf.Maximum(tf.cast(numbers, types.i32), -1), 1), 0)
+
+
 def placed_in(tf: TfBuilder, dy: Value, whole: Value, starts: Sequence[Size]) -> Value:
     """Undoes a slice: `dy` at `starts`, among zeros of the sizes `whole`.
 

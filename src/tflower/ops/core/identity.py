@@ -32,7 +32,7 @@ def forward_types(*operands: Value) -> list[TensorType]:
     return [x.tensor_type for x in operands]
 
 
-@evaluation(*_FORWARDING, "tensor.cast")
+@evaluation(*_FORWARDING, "tensor.cast", "tf.XlaClusterOutput")
 def forward(*operands: Array) -> list[Array]:
     return list(operands)
 

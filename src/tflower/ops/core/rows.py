@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from tflower.ir.dims import Dim, Shape, Symbol
 from tflower.ir.types import Array
 
 
@@ -48,6 +49,12 @@ def as_sparse(values: Array, lengths: Array) -> list[Array]:
     """The indices, values and shape of the matrix that has these rows."""
     shape = np.array([len(lengths), lengths.max(initial=0)])
     return [np.stack(rows_and_columns(lengths), 1), values, shape]
+
+
+def sparse_shapes(rank: Dim, count: Dim | None = None) -> list[Shape]:
+    """Those of a sparse tensor's indices, values and shape."""
+    count = Symbol() if count is None else count
+    return [(count, rank), (count,), (rank,)]
 
 
 def require_within(indices: Array, limits: ArrayLike, what: str = "an index") -> None:

@@ -73,37 +73,23 @@ def has_effect(op: Op) -> bool:
 
 
 def refusal(op: Op, location: Location) -> Diagnostic:
+    hint = ""
     if op.name in ("tf.Placeholder", "tf.PlaceholderV2"):
-        message = "this placeholder is needed, but is not an input"
-        return problem(
-            "missing-input", message, location, op=op.name, hint="export a signature that feeds it"
-        )
-    if op.name in ("tf.VarHandleOp", "tf.Variable", "tf.VariableV2"):
+        code, message = "missing-input", "this placeholder is needed, but is not an input"
+        hint = "export a signature that feeds it"
+    elif op.name in ("tf.VarHandleOp", "tf.Variable", "tf.VariableV2"):
+        code, message = "variable-without-value", "this variable has no saved value"
         hint = "freeze the graph, or use a SavedModel whose checkpoint holds the variable"
-        return problem(
-            "variable-without-value",
-            "this variable has no saved value",
-            location,
-            op=op.name,
-            hint=hint,
-        )
-    if "HashTable" in op.name:
-        message = "nothing in the model fills this table"
-        return problem("variable-without-value", message, location, op=op.name)
-    if STANDS_FOR in op.attrs:
+    elif "HashTable" in op.name:
+        code, message = "variable-without-value", "nothing in the model fills this table"
+    elif STANDS_FOR in op.attrs:
+        code = "unknown-op"
         message = f"this function's body is only a placeholder for '{op.attrs[STANDS_FOR]}'"
         hint = "export it with a body that computes its results, or move this step out of the model"
-        return problem("unknown-op", message, location, op=op.name, hint=hint)
-    if not op.info.is_registered:
+    elif not op.info.is_registered:
+        code, message = "unknown-op", f"{op.name} is not one of TensorFlow's ops"
         hint = "it is a custom op; move this step out of the model"
-        return problem(
-            "unknown-op",
-            f"{op.name} is not one of TensorFlow's ops",
-            location,
-            op=op.name,
-            hint=hint,
-        )
-    message = f"{op.name} is not implemented"
-    return problem(
-        "unsupported-op", message, location, op=op.name, hint="move this step out of the model"
-    )
+    else:
+        code, message = "unsupported-op", f"{op.name} is not implemented"
+        hint = "move this step out of the model"
+    return problem(code, message, location, op=op.name, hint=hint)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from tflower.ir.core import Unknown, Value
@@ -35,6 +35,16 @@ def common_shape(*operands: Value) -> Shape:
 def requested_shape(sizes: Value, *others: Value) -> Shape:
     """The shape rule of an op whose first operand is its result's shape."""
     return sizes_in(sizes)
+
+
+def requested_by(position: int) -> Callable[..., Shape]:
+    """The same, for another operand."""
+    return lambda *operands: sizes_in(operands[position])
+
+
+def operand_shapes(*operands: Value) -> list[Shape | None]:
+    """The shape rule of an op whose results are shaped like its operands, one for one."""
+    return [x.tensor_type.shape for x in operands]
 
 
 def with_rank(x: Value, rank: int) -> Shape:

@@ -71,9 +71,7 @@ class Window:
         has_dilations = definition is not None and "dilations" in definition.attr_kinds
         dilations = spatial(op, "dilations") if has_dilations else (1,) * len(sizes)
         dilations = spatial(op, "rates") if "rates" in op.attrs else dilations
-        flat = op.attrs.get("explicit_paddings", ())
-        pairs = list(zip(flat[::2], flat[1::2], strict=True))
-        explicit = channels_last(pairs, is_channels_first(op))[1:-1] if pairs else ()
+        explicit = explicit_paddings(op, is_channels_first(op))
         return Window(
             tuple(sizes), spatial(op, "strides"), dilations, op.attrs["padding"], explicit
         )
@@ -153,6 +151,12 @@ def spatial(op: Op, name: str) -> tuple[int, ...]:
     if (batch, channels) != (1, 1) or min(sizes) < 1:
         raise ValueError(f"'{name}' must be positive, and 1 for the batch and the channels")
     return tuple(sizes)
+
+
+def explicit_paddings(op: Op, channels_first: bool) -> tuple[tuple[int, int], ...]:
+    flat = op.attrs.get("explicit_paddings", ())
+    pairs = list(zip(flat[::2], flat[1::2], strict=True))
+    return channels_last(pairs, channels_first)[1:-1] if pairs else ()
 
 
 def _truncated(length: Dim, stride: int) -> Dim:

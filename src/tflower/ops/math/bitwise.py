@@ -35,11 +35,12 @@ _BINARY: dict[str, Any] = {
     "tf.BitwiseOr": np.bitwise_or,
     "tf.BitwiseXor": np.bitwise_xor,
     "tf.LeftShift": lambda x, amounts: x << _clamped(amounts),
+    "tf.NextAfter": np.nextafter,
     "tf.RightShift": lambda x, amounts: x >> _clamped(amounts),
 }
 for _name, _function in _BINARY.items():
     evaluation(_name)(_function)
-element_wise(*_BINARY, "tf.NextAfter")(broadcast_shape)
+element_wise(*_BINARY)(broadcast_shape)
 commutative("tf.BitwiseAnd", "tf.BitwiseOr", "tf.BitwiseXor")
 element_wise("tf.Invert", "tf.PopulationCount")(same_shape)
 evaluation("tf.Invert")(np.invert)
@@ -142,11 +143,6 @@ def count_ones_by_table(tf: TfBuilder, op: Op) -> Outcome:
     octets = tf.cast(tf.Bitcast(x, type=types.ui8), types.i32)
     counts = tf.GatherV2([octet.bit_count() for octet in range(256)], octets, 0)
     return tf.cast(counts if _width(x) == 8 else tf.Sum(counts, -1), types.ui8)
-
-
-@evaluation("tf.NextAfter")
-def next_after(x: Array, toward: Array) -> Any:
-    return np.nextafter(x, toward)
 
 
 @decomposition("tf.NextAfter")

@@ -7,7 +7,7 @@ import numpy as np
 from tflower.ir.core import Op, Value
 from tflower.ir.types import Array
 from tflower.ops.array.reshaping import transpose_shape
-from tflower.ops.core.builder import NO_MATCH, Outcome, TfBuilder
+from tflower.ops.core.builder import Outcome, TfBuilder
 from tflower.ops.core.cotangents import broadcasting, conjugate, zeros_like
 from tflower.ops.core.registry import (
     Gradients,
@@ -48,12 +48,6 @@ def conjugate_transpose(x: Array, permutation: Array) -> Array:
 def conjugate_then_transpose(tf: TfBuilder, op: Op) -> Outcome:
     x, permutation = op.operands
     return tf.Transpose(tf.Conj(x) if x.dtype.is_complex else x, permutation)
-
-
-@simplification("tf.Conj")
-def cancel_conjugates(tf: TfBuilder, op: Op) -> Outcome:
-    inner = op.operands[0].producer("tf.Conj")
-    return inner.operands[0] if inner else NO_MATCH
 
 
 def parts_of(tf: TfBuilder, z: Value) -> tuple[Value, Value]:

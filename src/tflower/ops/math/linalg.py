@@ -13,7 +13,7 @@ from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.dims import Shape
 from tflower.ir.types import Array
 from tflower.ops.core.builder import Outcome, TfBuilder
-from tflower.ops.core.registry import Computed, decomposition, evaluation, shape_rule
+from tflower.ops.core.registry import decomposition, evaluation, shape_rule
 from tflower.ops.core.shapes import broadcast, lesser, same_shape
 from tflower.ops.math.matmul import swap_last_axes
 
@@ -26,9 +26,7 @@ def _adjoint(x: Array) -> Array:
     return np.conj(x).mT
 
 
-@evaluation("tf.Cross")
-def cross(a: Array, b: Array) -> Array:
-    return np.cross(a, b)
+evaluation("tf.Cross")(np.cross)
 
 
 @decomposition("tf.Cross")
@@ -74,9 +72,7 @@ def determinant_shape(x: Value) -> list[Shape]:
     return [x.shape[:-2]] * 2
 
 
-@evaluation("tf.MatrixDeterminant")
-def determinant(x: Array) -> Computed:
-    return np.linalg.det(x)
+evaluation("tf.MatrixDeterminant")(np.linalg.det)
 
 
 @evaluation("tf.LogMatrixDeterminant")

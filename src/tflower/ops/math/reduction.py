@@ -46,12 +46,13 @@ def reduced_axes(axes: Array, rank: int) -> tuple[int, ...]:
 def reduction_shape(x: Value, axes: Value, *, keep_dims: bool) -> Shape:
     if axes.constant is None:
         return (ANY,) * (x.rank if keep_dims else x.rank - len(sizes_in(axes)))
-    reduced = reduced_axes(axes.array(), x.rank)
-    return tuple(
-        1 if i in reduced else size
-        for i, size in enumerate(x.shape)
-        if keep_dims or i not in reduced
-    )
+    return reduced_shape(x.shape, axes, keep_dims)
+
+
+def reduced_shape(shape: Shape, axes: Value, keep_dims: bool) -> Shape:
+    reduced = reduced_axes(axes.array(), len(shape))
+    kept = (axis for axis in range(len(shape)) if keep_dims or axis not in reduced)
+    return tuple(1 if axis in reduced else shape[axis] for axis in kept)
 
 
 def _sum(x: Array, axes: tuple[int, ...], keep_dims: bool) -> Computed:
@@ -84,14 +85,10 @@ def reduce_product(x: Array, axes: Array, *, keep_dims: bool) -> Computed:
     return x.prod(reduced_axes(axes, x.ndim), x.dtype, keepdims=keep_dims)
 
 
-@evaluation("tf.Max")
-def reduce_max(x: Array, axes: Array, *, keep_dims: bool) -> Computed:
-    return x.max(reduced_axes(axes, x.ndim), keepdims=keep_dims, initial=lowest(x.dtype))
-
-
-@evaluation("tf.Min")
-def reduce_min(x: Array, axes: Array, *, keep_dims: bool) -> Computed:
-    return x.min(reduced_axes(axes, x.ndim), keepdims=keep_dims, initial=highest(x.dtype))
+@evaluation("tf.Max", "tf.Min")
+def reduce_extreme(x: Array, axes: Array, *, op: Op, keep_dims: bool) -> Computed:
+    find, start = (x.max, lowest) if op.name == "tf.Max" else (x.min, highest)
+    return find(reduced_axes(axes, x.ndim), keepdims=keep_dims, initial=start(x.dtype))
 
 
 @evaluation("tf.All", "tf.Any")

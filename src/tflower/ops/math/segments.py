@@ -12,7 +12,7 @@ from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY, Shape
 from tflower.ir.types import Array
 from tflower.ops.core.builder import NO_MATCH, Outcome, Size, TfBuilder
-from tflower.ops.core.cotangents import conjugate, where
+from tflower.ops.core.cotangents import conjugate, rows_or_zeros, where
 from tflower.ops.core.registry import (
     Computed,
     Gradients,
@@ -21,7 +21,7 @@ from tflower.ops.core.registry import (
     gradient,
     shape_rule,
 )
-from tflower.ops.core.shapes import sizes_in
+from tflower.ops.core.shapes import requested_by, sizes_in
 
 _COMBINERS: dict[str, Any] = {
     "Sum": np.add,
@@ -157,9 +157,7 @@ def bincount_as_segments(tf: TfBuilder, op: Op) -> Outcome:
     return tf.Minimum(counts, 1) if is_binary else counts
 
 
-@shape_rule("tf.HistogramFixedWidth")
-def histogram_shape(x: Value, limits: Value, bins: Value) -> Shape:
-    return sizes_in(bins)
+shape_rule("tf.HistogramFixedWidth")(requested_by(2))
 
 
 @evaluation("tf.HistogramFixedWidth")
@@ -196,22 +194,16 @@ def histogram_as_bincount(tf: TfBuilder, op: Op) -> Outcome:
     return tf.cast(tf.Bincount(places, op.operands[2], tf.const([], types.i32)), op.result.dtype)
 
 
-def _per_row(tf: TfBuilder, y: Value, ids: Value) -> Value:
-    """For each row, its segment's part of `y`; zeros for one that is dropped."""
-    padded = tf.Pad(y, [[1, 0]] + [[0, 0]] * (y.rank - 1))
-    return tf.GatherV2(padded, tf.AddV2(tf.Maximum(tf.cast(ids, types.i32), -1), 1), 0)
-
-
-gradient("tf.UnsortedSegmentSum")(lambda tf, op, dy: _per_row(tf, dy, op.operands[1]))
+gradient("tf.UnsortedSegmentSum")(lambda tf, op, dy: rows_or_zeros(tf, dy, op.operands[1]))
 
 
 @gradient("tf.UnsortedSegmentMax", "tf.UnsortedSegmentMin")
 def segment_extreme_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
     """Equal extremes share it evenly."""
     x, ids, count = op.operands
-    is_extreme = tf.cast(tf.Equal(x, _per_row(tf, op.result, ids)), dy.dtype)
+    is_extreme = tf.cast(tf.Equal(x, rows_or_zeros(tf, op.result, ids)), dy.dtype)
     share = tf.RealDiv(dy, tf.Maximum(tf.UnsortedSegmentSum(is_extreme, ids, count), 1))
-    return tf.Mul(_per_row(tf, share, ids), is_extreme)
+    return tf.Mul(rows_or_zeros(tf, share, ids), is_extreme)
 
 
 @gradient("tf.UnsortedSegmentProd")
@@ -221,5 +213,5 @@ def segment_product_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
     is_zero = tf.Equal(x, 0)
     nonzero, zeros = tf.SelectV2(is_zero, 1, x), tf.cast(is_zero, types.i32)
     total = tf.Mul(dy, conjugate(tf, tf.UnsortedSegmentProd(nonzero, ids, count)))
-    is_alone = tf.Equal(_per_row(tf, tf.UnsortedSegmentSum(zeros, ids, count), ids), zeros)
-    return where(tf, is_alone, tf.RealDiv(_per_row(tf, total, ids), conjugate(tf, nonzero)))
+    is_alone = tf.Equal(rows_or_zeros(tf, tf.UnsortedSegmentSum(zeros, ids, count), ids), zeros)
+    return where(tf, is_alone, tf.RealDiv(rows_or_zeros(tf, total, ids), conjugate(tf, nonzero)))

@@ -89,7 +89,7 @@ def skip_widening_cast(tf: TfBuilder, op: Op) -> Outcome:
     return tf.cast(inner.operands[0], op.result.dtype)
 
 
-@simplification("tf.Neg", "tf.LogicalNot")
+@simplification("tf.Conj", "tf.Neg", "tf.LogicalNot")
 def cancel_negations(tf: TfBuilder, op: Op) -> Outcome:
     inner = op.operands[0].producer(op.name)
     return inner.operands[0] if inner else NO_MATCH

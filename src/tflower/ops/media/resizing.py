@@ -53,22 +53,25 @@ def source_positions(old: int, new: int, align_corners: bool, half_pixel_centers
     return (np.arange(new, dtype=np.float32) + np.float32(half_pixel_centers / 2)) * scale
 
 
+def pixels_around(images: Array, axis: int, at: Array) -> tuple[Array, Array, Array]:
+    """Those before and after each position on an axis, and how far it is from one to the other."""
+    before, after = (
+        images.take(edge(at).astype(int), axis, mode="clip") for edge in (np.floor, np.ceil)
+    )
+    return before, after, (at - np.floor(at)).reshape(-1, *[1] * (3 - axis))
+
+
 @evaluation("tf.ResizeBilinear")
 def resize_bilinear(
     images: Array, size: Array, *, align_corners: bool, half_pixel_centers: bool
 ) -> Array:
     result = images.astype(np.float32, copy=False)
     for axis in (2, 1):
-        old = images.shape[axis]
-        at = (
-            source_positions(old, int(size[axis - 1]), align_corners, half_pixel_centers)
-            - half_pixel_centers / 2
+        at = source_positions(
+            images.shape[axis], int(size[axis - 1]), align_corners, half_pixel_centers
         )
-        low, high = (
-            result.take(np.clip(edge(at), 0, old - 1).astype(int), axis)
-            for edge in (np.floor, np.ceil)
-        )
-        result = low + (high - low) * (at - np.floor(at)).reshape(-1, *[1] * (3 - axis))
+        low, high, share = pixels_around(result, axis, at - half_pixel_centers / 2)
+        result = low + (high - low) * share
     return result
 
 

@@ -7,7 +7,6 @@ import numpy as np
 from tflower.dialects.op_defs import attribute
 from tflower.ir import types
 from tflower.ir.core import Op, Value
-from tflower.ir.dims import Shape
 from tflower.ir.types import Array
 from tflower.ops.core.builder import Outcome, TfBuilder
 from tflower.ops.core.registry import Computed, decomposition, evaluation, shape_rule
@@ -17,9 +16,7 @@ from tflower.ops.media.resizing import resize_shape
 _WARPS = ("tf.ImageProjectiveTransformV2", "tf.ImageProjectiveTransformV3")
 
 
-@shape_rule(*_WARPS)
-def warp_shape(images: Value, transforms: Value, size: Value, *filler: Value) -> Shape:
-    return resize_shape(images, size)
+shape_rule(*_WARPS)(lambda images, transforms, size, *filler: resize_shape(images, size))
 
 
 def _brought_inside(at: Array, length: int, mode: str) -> Array:

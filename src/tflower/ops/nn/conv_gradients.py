@@ -23,7 +23,7 @@ from tflower.ops.core.registry import (
     gradient,
     shape_rule,
 )
-from tflower.ops.core.shapes import replaced, same_shape, sizes_in
+from tflower.ops.core.shapes import replaced, requested_by, same_shape
 from tflower.ops.core.windows import (
     WINDOW_ATTRIBUTES,
     Window,
@@ -131,7 +131,7 @@ def filter_gradient_gradient(tf: TfBuilder, op: Op, dweights: Value) -> Gradient
     )
 
 
-shape_rule(*_FOR_FILTERS)(lambda x, sizes, dy: sizes_in(sizes))
+shape_rule(*_FOR_FILTERS)(requested_by(1))
 
 
 @evaluation(*_FOR_FILTERS)

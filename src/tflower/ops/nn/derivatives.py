@@ -164,9 +164,7 @@ def slice_gradient_as_padding(tf: TfBuilder, op: Op) -> Outcome:
 def slice_gradient_as_update(tf: TfBuilder, op: Op) -> Outcome:
     shape, *rest = op.operands
     zeros = tf.Fill(tf.cast(shape, types.i32), tf.const(0, op.result.dtype))
-    return tf.TensorStridedSliceUpdate(
-        zeros, *rest, **{name: attribute(op, name) for name in MASKS}
-    )
+    return tf.TensorStridedSliceUpdate(zeros, *rest, **op.pick(*MASKS))
 
 
 # The slope's own derivative, from the operand that is not the cotangent. The rest are flat.

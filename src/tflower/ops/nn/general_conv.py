@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from tflower.ir.types import Array
 from tflower.ops.core.builder import Outcome, Skip, TfBuilder
 from tflower.ops.core.registry import decomposition, evaluation, shape_rule
 from tflower.ops.core.shapes import inverse_permutation
-from tflower.ops.core.windows import Window, channels_last
+from tflower.ops.core.windows import Window, channels_last, explicit_paddings
 from tflower.ops.nn.conv import conv
 from tflower.ops.nn.conv_gradients import spaced_out
 from tflower.ops.xla.gather import dimension_numbers
@@ -44,10 +45,7 @@ def _convolve(x: Array, weights: Array, window: Window) -> Array:
             slice(max(-a, 0), size + min(b, 0))
             for (a, b), size in zip(window.explicit, x.shape[1:], strict=False)
         )
-        x, window = (
-            x[(slice(None), *cropped)],
-            Window(window.sizes, window.strides, window.dilations, "VALID"),
-        )
+        x, window = (x[(slice(None), *cropped)], replace(window, padding="VALID"))
     return conv(x, weights, op=Op("tf.Conv2D", attrs=_plain_attrs(window)))
 
 
@@ -57,7 +55,7 @@ def _build(tf: TfBuilder, x: Value, weights: Value, window: Window) -> Value:
         x, crops = tf.Pad(x, np.maximum(amounts, 0).tolist()), np.maximum(-amounts, 0)
         if crops.any():
             x = tf.Slice(x, crops[:, 0].tolist(), tf.Sub(tf.Shape(x), crops.sum(1).tolist()))
-        window = Window(window.sizes, window.strides, window.dilations, "VALID")
+        window = replace(window, padding="VALID")
     if x.rank > 3:
         return tf.call(f"Conv{x.rank - 2}D", x, weights, **_plain_attrs(window))[0]
     wide = Window((1, *window.sizes), (1, *window.strides), (1, *window.dilations), window.padding)
@@ -68,19 +66,9 @@ def _build(tf: TfBuilder, x: Value, weights: Value, window: Window) -> Value:
 
 def _conv_window(op: Op, sizes: Shape) -> Window:
     first = attribute(op, "data_format") == "CHANNELS_FIRST"
-    dilations, flat = (
-        attribute(op, "dilations") or (1,) * (len(sizes) + 2),
-        attribute(op, "explicit_paddings"),
-    )
-    pairs = list(zip(flat[::2], flat[1::2], strict=True))
+    dilations = attribute(op, "dilations") or (1,) * (len(sizes) + 2)
     strides, dilations = (channels_last(x, first)[1:-1] for x in (op.attrs["strides"], dilations))
-    return Window(
-        sizes,
-        strides,
-        dilations,
-        op.attrs["padding"],
-        channels_last(pairs, first)[1:-1] if pairs else (),
-    )
+    return Window(sizes, strides, dilations, op.attrs["padding"], explicit_paddings(op, first))
 
 
 def _conv_axes(op: Op, rank: int) -> list[int]:

@@ -157,13 +157,10 @@ def route_to_places_as_segments(tf: TfBuilder, op: Op) -> Outcome:
 
 @gradient("tf.Dilation2D")
 def dilation_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
+    attrs = op.pick("rates", *WINDOW_ATTRIBUTES)
     return (
-        lambda: tf.Dilation2DBackpropInput(
-            *op.operands, dy, **op.pick("rates", *WINDOW_ATTRIBUTES)
-        ),
-        lambda: tf.Dilation2DBackpropFilter(
-            *op.operands, dy, **op.pick("rates", *WINDOW_ATTRIBUTES)
-        ),
+        lambda: tf.Dilation2DBackpropInput(*op.operands, dy, **attrs),
+        lambda: tf.Dilation2DBackpropFilter(*op.operands, dy, **attrs),
     )
 
 

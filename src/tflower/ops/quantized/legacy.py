@@ -10,14 +10,21 @@ from tflower.ir.core import Op, Value
 from tflower.ir.dims import Shape
 from tflower.ir.types import Array
 from tflower.ops.array.joining import concat_shape
-from tflower.ops.array.reshaping import reshape, reshape_shape
-from tflower.ops.core.registry import Computed, evaluation, no_gradient, shape_rule
+from tflower.ops.array.reshaping import reshape
+from tflower.ops.core.registry import (
+    SHAPE_RULES,
+    Computed,
+    bind,
+    evaluation,
+    no_gradient,
+    shape_rule,
+)
 from tflower.ops.core.rounding import round_away
 from tflower.ops.core.shapes import broadcast, same_shape
-from tflower.ops.math.matmul import flips, matmul_shape
-from tflower.ops.media.resizing import resize_shape, source_positions
-from tflower.ops.nn.conv import conv, conv_shape
-from tflower.ops.nn.pooling import average_pool, max_pool, pool_shape
+from tflower.ops.math.matmul import flips
+from tflower.ops.media.resizing import pixels_around, source_positions
+from tflower.ops.nn.conv import conv
+from tflower.ops.nn.pooling import average_pool, max_pool
 from tflower.ops.quantized.codes import (
     Codes,
     code_of,
@@ -74,31 +81,16 @@ def range_shapes(*operands: Value) -> list[Shape]:
 
 
 @shape_rule(
-    *PRODUCTS,
-    *POOLS,
-    "tf.QuantizedAdd",
-    "tf.QuantizedConcat",
-    "tf.QuantizedReshape",
-    "tf.QuantizedResizeBilinear",
+    *PRODUCTS, *POOLS, "tf.QuantizedAdd", "tf.QuantizedReshape", "tf.QuantizedResizeBilinear"
 )
-def float_op_shape_with_range(x: Value, *others: Value, op: Op) -> list[Shape | None]:
-    shape: Shape | None
-    match op.name:
-        case "tf.QuantizedConv2D":
-            shape = conv_shape(x, others[0], op=op)
-        case "tf.QuantizedMatMul":
-            shape = matmul_shape(x, others[0], op=op)
-        case "tf.QuantizedMaxPool" | "tf.QuantizedAvgPool":
-            shape = pool_shape(x, op=op)
-        case "tf.QuantizedConcat":
-            shape = concat_shape(*others[: len(others) // 3], x)
-        case "tf.QuantizedReshape":
-            shape = reshape_shape(x, others[0])
-        case "tf.QuantizedResizeBilinear":
-            shape = resize_shape(x, others[0])
-        case _:
-            shape = broadcast(x.shape, others[0].shape)
-    return [shape, *_SCALARS]
+def float_op_shape_with_range(*operands: Value, op: Op) -> list[Shape]:
+    rule = bind(SHAPE_RULES[op.name.replace("Quantized", "")], op)
+    return [rule(*operands[: 1 if op.name in POOLS else 2]), *_SCALARS]
+
+
+@shape_rule("tf.QuantizedConcat")
+def concat_shape_with_range(axis: Value, *others: Value) -> list[Shape | None]:
+    return [concat_shape(*others[: len(others) // 3], axis), *_SCALARS]
 
 
 @evaluation("tf.QuantizeV2")
@@ -269,13 +261,8 @@ def resize_bilinear(
     def neighbours(images: Array, axis: int) -> tuple[Array, Array, Array]:
         old = images.shape[axis]
         at = source_positions(old, int(size[axis - 1]), align_corners, half_pixel_centers)
-        at = at - half_pixel_centers / 2
-        before, after = (
-            images.take(np.clip(edge(at), 0, old - 1).astype(int), axis)
-            for edge in (np.floor, np.ceil)
-        )
-        weights = ((at - np.floor(at)) * one).astype(np.int64)
-        return before, after - before, weights.reshape(-1, *[1] * (3 - axis))
+        before, after, share = pixels_around(images, axis, at - half_pixel_centers / 2)
+        return before, after - before, (share * one).astype(np.int64)
 
     def scaled_down(fixed: Array) -> Computed:
         return np.sign(fixed) * (np.abs(fixed) // one)

@@ -23,17 +23,11 @@ from tflower.ops.core.registry import (
     gradient,
     shape_rule,
 )
-from tflower.ops.core.rows import require_within
+from tflower.ops.core.rows import require_within, sparse_shapes
 from tflower.ops.core.shapes import sizes_in, with_rank
 from tflower.ops.math.binary import divide
-from tflower.ops.math.reduction import lowest, reduced_axes
-from tflower.ops.sparse.layout import (
-    column,
-    require_sparse,
-    row_major_order,
-    sparse_rank,
-    sparse_shapes,
-)
+from tflower.ops.math.reduction import lowest, reduced_axes, reduced_shape
+from tflower.ops.sparse.layout import column, require_sparse, row_major_order, sparse_rank
 
 _SEGMENT_OPS = [
     f"tf.SparseSegment{kind}{variant}"
@@ -173,11 +167,6 @@ def softmax(indices: Array, values: Array, shape: Array) -> Computed:
     return (powers / _sums(powers, groups, [len(rows)])[groups])[row_major_order(indices)]
 
 
-@shape_rule("tf.SparseAdd")
-def add_shapes(indices: Value, values: Value, shape: Value, *others: Value) -> list[Shape]:
-    return sparse_shapes(sparse_rank(indices, shape))
-
-
 @evaluation("tf.SparseAdd")
 def add(*operands: Array) -> list[Array]:
     """Only where both tensors have a value is a sum below the threshold dropped."""
@@ -194,10 +183,7 @@ def add(*operands: Array) -> list[Array]:
 def reduce_shape(
     indices: Value, values: Value, shape: Value, axes: Value, *, keep_dims: bool
 ) -> Shape:
-    sizes = sizes_in(shape)
-    reduced = reduced_axes(axes.array(), len(sizes))
-    kept = [axis for axis in range(len(sizes)) if keep_dims or axis not in reduced]
-    return tuple(1 if axis in reduced else sizes[axis] for axis in kept)
+    return reduced_shape(sizes_in(shape), axes, keep_dims)
 
 
 @shape_rule("tf.SparseReduceMaxSparse", "tf.SparseReduceSumSparse")

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 
-from tflower.ir.core import Unknown, Value
+from tflower.dialects.op_defs import attribute
+from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.dims import ANY, Dim, Shape
 from tflower.ir.types import Array
 from tflower.ops.core.cotangents import refuse_gradient
 from tflower.ops.core.registry import evaluation, shape_rule
-from tflower.ops.core.rows import lengths_of, rows_and_columns
+from tflower.ops.core.rows import lengths_of, rows_and_columns, sparse_shapes
 from tflower.ops.core.shapes import sizes_in, with_rank
-from tflower.ops.sparse.layout import require_sparse, sparse_rank, sparse_shapes
+from tflower.ops.sparse.layout import require_sparse, sparse_rank
 
 
 def _weights(values: Array, weights: Array) -> Array:
@@ -81,16 +82,11 @@ def _require_natural(values: Array) -> None:
 
 
 def _sparse_counts(
-    rows: Array,
-    row_count: int | None,
-    values: Array,
-    weights: Array,
-    lengths: tuple[int, int],
-    is_binary: bool,
+    op: Op, rows: Array, row_count: int | None, values: Array, weights: Array
 ) -> list[Array]:
-    """With no `row_count` the result is a vector. `lengths` bound its size, unless negative."""
+    """With no `row_count` the result is a vector. Two lengths bound its size, unless negative."""
     _require_natural(values)
-    least, most = lengths
+    least, most, is_binary = (attribute(op, x) for x in ("minlength", "maxlength", "binary_output"))
     has_bin = (values < most) | (most < 0)
     places = np.stack([rows[has_bin], values[has_bin]], 1)
     indices, groups = np.unique(places, axis=0, return_inverse=True)
@@ -109,15 +105,12 @@ def dense_count_shapes(values: Value, weights: Value) -> list[Shape]:
 
 
 @evaluation("tf.DenseCountSparseOutput")
-def dense_count(
-    values: Array, weights: Array, *, minlength: int, maxlength: int, binary_output: bool
-) -> list[Array]:
+def dense_count(values: Array, weights: Array, *, op: Op) -> list[Array]:
     if values.ndim not in (1, 2):
         raise ValueError("the values must be a vector or a matrix")
     rows = np.indices(np.atleast_2d(values).shape)[0].ravel()
     row_count = len(values) if values.ndim == 2 else None
-    lengths = (minlength, maxlength)
-    return _sparse_counts(rows, row_count, values.ravel(), weights, lengths, binary_output)
+    return _sparse_counts(op, rows, row_count, values.ravel(), weights)
 
 
 @shape_rule("tf.SparseCountSparseOutput")
@@ -128,12 +121,11 @@ def sparse_count_shapes(indices: Value, values: Value, shape: Value, weights: Va
 
 @evaluation("tf.SparseCountSparseOutput")
 def sparse_count(
-    *operands: Array, minlength: int, maxlength: int, binary_output: bool
+    indices: Array, values: Array, shape: Array, weights: Array, *, op: Op
 ) -> list[Array]:
-    indices, values, shape, weights = operands
     require_sparse(indices, values, shape)
     rows, row_count = (indices[:, 0], shape[0]) if len(shape) > 1 else (values * 0, None)
-    return _sparse_counts(rows, row_count, values, weights, (minlength, maxlength), binary_output)
+    return _sparse_counts(op, rows, row_count, values, weights)
 
 
 @shape_rule("tf.RaggedCountSparseOutput")
@@ -142,13 +134,9 @@ def ragged_count_shapes(splits: Value, values: Value, weights: Value) -> list[Sh
 
 
 @evaluation("tf.RaggedCountSparseOutput")
-def ragged_count(
-    *operands: Array, minlength: int, maxlength: int, binary_output: bool
-) -> list[Array]:
-    splits, values, weights = operands
+def ragged_count(splits: Array, values: Array, weights: Array, *, op: Op) -> list[Array]:
     rows, _ = rows_and_columns(lengths_of(splits, len(values)))
-    lengths = (minlength, maxlength)
-    return _sparse_counts(rows, len(splits) - 1, values, weights, lengths, binary_output)
+    return _sparse_counts(op, rows, len(splits) - 1, values, weights)
 
 
 refuse_gradient(

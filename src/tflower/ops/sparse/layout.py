@@ -8,12 +8,12 @@ import numpy as np
 
 from tflower.ir import types
 from tflower.ir.core import Op, Value
-from tflower.ir.dims import ANY, Dim, Shape, Symbol
+from tflower.ir.dims import ANY, Dim, Shape
 from tflower.ir.types import Array
 from tflower.ops.core.builder import Outcome, TfBuilder
 from tflower.ops.core.cotangents import values_by_number
 from tflower.ops.core.registry import decomposition, differentiable_form, evaluation, shape_rule
-from tflower.ops.core.rows import filled, require_within
+from tflower.ops.core.rows import filled, require_within, sparse_shapes
 from tflower.ops.core.shapes import axis_in, merged, sizes_in, with_rank
 
 
@@ -31,14 +31,14 @@ def sparse_rank(indices: Value, shape: Value) -> Dim:
     return merged(with_rank(indices, 2)[1], with_rank(shape, 1)[0], "ranks")
 
 
-def sparse_shapes(rank: Dim, count: Dim | None = None) -> list[Shape]:
-    count = Symbol() if count is None else count
-    return [(count, rank), (count,), (rank,)]
-
-
 def column(tf: TfBuilder, indices: Value, axis: int) -> Value:
     """Where each value lies along one axis."""
     return tf.Reshape(tf.Slice(tf.cast(indices, types.i32), [0, axis], [-1, 1]), [-1])
+
+
+@shape_rule("tf.SparseAdd", "tf.SparseSlice")
+def same_rank_shapes(indices: Value, values: Value, shape: Value, *others: Value) -> list[Shape]:
+    return sparse_shapes(sparse_rank(indices, shape))
 
 
 @shape_rule("tf.SparseReorder")
@@ -150,11 +150,6 @@ def concat(*operands: Array, concat_dim: int) -> list[Array]:
     moved = np.concatenate([part + offset for part, offset in zip(indices, offsets, strict=True)])
     order = row_major_order(moved)
     return [moved[order], np.concatenate(values)[order], offsets[-1] + shapes[-1]]
-
-
-@shape_rule("tf.SparseSlice")
-def slice_shapes(indices: Value, values: Value, shape: Value, *window: Value) -> list[Shape]:
-    return sparse_shapes(sparse_rank(indices, shape))
 
 
 @evaluation("tf.SparseSlice")

@@ -21,9 +21,16 @@ from tflower.ops.core.registry import (
     no_gradient,
     shape_rule,
 )
-from tflower.ops.core.rows import filled, lengths_of, require_within, rows_and_columns, splits_of
+from tflower.ops.core.rows import (
+    filled,
+    lengths_of,
+    require_within,
+    rows_and_columns,
+    sparse_shapes,
+    splits_of,
+)
 from tflower.ops.core.shapes import broadcast, sizes_in, with_rank
-from tflower.ops.sparse.layout import fill_empty_rows, sparse_shapes
+from tflower.ops.sparse.layout import fill_empty_rows
 
 
 def _nested_lengths(nested_splits: Sequence[Array], count: int) -> list[Array]:

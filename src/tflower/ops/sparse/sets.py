@@ -13,9 +13,9 @@ from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY, Shape
 from tflower.ir.types import Array
 from tflower.ops.core.registry import evaluation, shape_rule
-from tflower.ops.core.rows import flattened, rows_and_columns
+from tflower.ops.core.rows import flattened, rows_and_columns, sparse_shapes
 from tflower.ops.core.shapes import sizes_in, with_rank
-from tflower.ops.sparse.layout import require_sparse, sparse_shapes
+from tflower.ops.sparse.layout import require_sparse
 
 _Sets: TypeAlias = defaultdict[tuple[int, ...], set[Any]]
 _OPERATIONS = {

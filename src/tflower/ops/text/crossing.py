@@ -9,11 +9,18 @@ from typing import NamedTuple
 import numpy as np
 
 from tflower.ir.core import Op, Value
-from tflower.ir.dims import ANY, Shape, Symbol
+from tflower.ir.dims import ANY, Shape
 from tflower.ir.types import Array
 from tflower.ops.core.arguments import inputs_by_name
 from tflower.ops.core.registry import evaluation, shape_rule
-from tflower.ops.core.rows import as_sparse, lengths_of, require_within, rows_and_columns, splits_of
+from tflower.ops.core.rows import (
+    as_sparse,
+    lengths_of,
+    require_within,
+    rows_and_columns,
+    sparse_shapes,
+    splits_of,
+)
 from tflower.ops.text.hashing import combined_hashes, farm_hashes, sip_hashes
 from tflower.ops.text.strings import each
 
@@ -85,8 +92,7 @@ def _in_buckets(hashes: Sequence[Array], buckets: int) -> Array:
 
 @shape_rule("tf.SparseCross", "tf.SparseCrossHashed", "tf.SparseCrossV2")
 def sparse_cross_shapes(*operands: Value) -> list[Shape]:
-    count = Symbol()
-    return [(count, 2), (count,), (2,)]
+    return sparse_shapes(2)
 
 
 @evaluation("tf.SparseCross")

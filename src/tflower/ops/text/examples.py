@@ -18,12 +18,19 @@ from tflower.dialects.op_defs import attribute
 from tflower.formats import protos
 from tflower.formats.protos import Message
 from tflower.ir.core import Op, Value
-from tflower.ir.dims import ANY, Shape, Symbol
+from tflower.ir.dims import ANY, Shape
 from tflower.ir.literals import to_text
 from tflower.ir.types import Array
 from tflower.ops.core.arguments import definition_of, inputs_by_name, outputs_by_name
 from tflower.ops.core.registry import evaluation, no_gradient, shape_rule
-from tflower.ops.core.rows import as_sparse, filled, flattened, rows_and_columns, splits_of
+from tflower.ops.core.rows import (
+    as_sparse,
+    filled,
+    flattened,
+    rows_and_columns,
+    sparse_shapes,
+    splits_of,
+)
 from tflower.ops.text.strings import LOST_ZEROS
 
 _EXAMPLE_OPS = ("tf.ParseExample", "tf.ParseExampleV2", "tf.ParseSingleExample")
@@ -64,8 +71,7 @@ def parsed_shapes(serialized: Value, *others: Value, op: Op) -> list[Shape]:
         def shapes() -> _Named:
             rank = len(batch) + len(steps) + 1
             for _ in outputs[f"{prefix}sparse_values"]:
-                count = Symbol()
-                yield from zip(_SPARSE_PARTS, [(count, rank), (count,), (rank,)], strict=True)
+                yield from zip(_SPARSE_PARTS, sparse_shapes(rank), strict=True)
             for shape in _dense_shapes(op, prefix):
                 yield "dense_values", (*batch, *steps, *shape)
                 yield "dense_lengths", batch
@@ -245,7 +251,4 @@ def _optional_lists(request: _Request) -> list[str]:
     return [key for key, is_optional in zip(keys, flags.flat, strict=True) if is_optional]
 
 
-no_gradient(
-    "tf.ParseExample", "tf.ParseExampleV2", "tf.ParseSequenceExample", "tf.ParseSequenceExampleV2",
-    "tf.ParseSingleExample", "tf.ParseSingleSequenceExample",
-)  # fmt: skip
+no_gradient(*_EXAMPLE_OPS, *_SEQUENCE_OPS)

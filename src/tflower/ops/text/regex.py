@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+from tflower.dialects.op_defs import attribute
+from tflower.ir.core import Op
 from tflower.ir.literals import to_bytes
 from tflower.ir.types import Array
 from tflower.ops.core.registry import evaluation, shape_rule
@@ -30,33 +32,21 @@ def _compile(pattern: bytes) -> Any:
         raise ValueError(f"{quoted(pattern)} is not a pattern that RE2 accepts") from None
 
 
-@evaluation("tf.RegexFullMatch")
-def full_match(x: Array, pattern: Array) -> Array:
-    return _full_match(x, pattern.item())
+def _texts(op: Op, given: Sequence[Array], *names: str) -> list[bytes]:
+    """The static ops have as attributes what the others have as operands."""
+    return [x.item() for x in given] or [to_bytes(attribute(op, name)) for name in names]
 
 
-@evaluation("tf.StaticRegexFullMatch")
-def static_full_match(x: Array, *, pattern: str) -> Array:
-    return _full_match(x, to_bytes(pattern))
-
-
-def _full_match(x: Array, pattern: bytes) -> Array:
-    regex = _compile(pattern)
+@evaluation("tf.RegexFullMatch", "tf.StaticRegexFullMatch")
+def full_match(x: Array, *given: Array, op: Op) -> Array:
+    regex = _compile(*_texts(op, given, "pattern"))
     return each(lambda text: regex.fullmatch(text) is not None, x)
 
 
-@evaluation("tf.RegexReplace")
-def replace(x: Array, pattern: Array, rewrite: Array, *, replace_global: bool) -> Array:
-    return _replace(x, pattern.item(), rewrite.item(), replace_global)
-
-
-@evaluation("tf.StaticRegexReplace")
-def static_replace(x: Array, *, pattern: str, rewrite: str, replace_global: bool) -> Array:
-    return _replace(x, to_bytes(pattern), to_bytes(rewrite), replace_global)
-
-
-def _replace(x: Array, pattern: bytes, rewrite: bytes, everywhere: bool) -> Array:
+@evaluation("tf.RegexReplace", "tf.StaticRegexReplace")
+def replace(x: Array, *given: Array, op: Op, replace_global: bool) -> Array:
     """The binding's own `sub` follows Python's rules for escapes and empty matches, not RE2's."""
+    pattern, rewrite = _texts(op, given, "pattern", "rewrite")
     regex = _compile(pattern)
     parts: list[int | bytes] = [
         int(group) if group else backslash or literal
@@ -66,7 +56,7 @@ def _replace(x: Array, pattern: bytes, rewrite: bytes, everywhere: bool) -> Arra
     if any(isinstance(part, int) and part > regex.groups for part in parts):
         return x
     if b"" in parts:
-        if not everywhere:
+        if not replace_global:
             return x
         parts = parts[: parts.index(b"")]
 
@@ -76,7 +66,7 @@ def _replace(x: Array, pattern: bytes, rewrite: bytes, everywhere: bool) -> Arra
             pieces.append(text[copied : match.start()])
             pieces += (match[part] or b"" if isinstance(part, int) else part for part in parts)
             copied = match.end()
-            if not everywhere:
+            if not replace_global:
                 break
         return b"".join([*pieces, text[copied:]])
 

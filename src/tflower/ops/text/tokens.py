@@ -5,19 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from tflower.ir.core import Value
-from tflower.ir.dims import ANY, Shape, Symbol
+from tflower.ir.dims import ANY, Shape
 from tflower.ir.literals import to_bytes
 from tflower.ir.types import Array
 from tflower.ops.core.registry import evaluation, shape_rule
-from tflower.ops.core.rows import as_sparse, cut, flattened, splits_of
+from tflower.ops.core.rows import as_sparse, cut, flattened, sparse_shapes, splits_of
 from tflower.ops.core.shapes import with_rank
 
 
 @shape_rule("tf.StringSplit", "tf.StringSplitV2")
 def split_shapes(x: Value, separator: Value) -> list[Shape]:
     with_rank(x, 1)
-    count = Symbol()
-    return [(count, 2), (count,), (2,)]
+    return sparse_shapes(2)
 
 
 def _split_each(split: Callable[[bytes], list[bytes]], x: Array) -> list[Array]:

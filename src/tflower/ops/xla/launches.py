@@ -87,11 +87,6 @@ def launch(op: Op, scope: Scope) -> Callable[..., list[Any]]:
     return lambda *arguments: run_together([lambda: device(arguments), lambda: host([key])])[0]
 
 
-@evaluation("tf.XlaClusterOutput")
-def cluster_output(x: Array) -> Array:
-    return x
-
-
 @evaluation("tf.XlaHostCompute")
 def host_compute(*inputs: Array, key: str) -> list[Array]:
     _channels().send((_TO_HOST, key), inputs)

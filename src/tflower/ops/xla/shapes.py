@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY, Dim, Shape
 from tflower.ops.core.registry import shape_rule
-from tflower.ops.core.shapes import axis_in, merged, replaced, same_shape, sizes_in
+from tflower.ops.core.shapes import axis_in, merged, operand_shapes, replaced, same_shape, sizes_in
 from tflower.ops.math.einsum import einsum_shape
 from tflower.ops.xla.gather import dimension_numbers
 
@@ -18,9 +18,7 @@ shape_rule(
 shape_rule("tf.XlaEinsum")(einsum_shape)
 
 
-@shape_rule("tf.XlaKeyValueSort", "tf.XlaOptimizationBarrier", "tf.XlaVariadicSort")
-def same_shapes(*operands: Value) -> list[Shape | None]:
-    return [x.tensor_type.shape for x in operands]
+shape_rule("tf.XlaKeyValueSort", "tf.XlaOptimizationBarrier", "tf.XlaVariadicSort")(operand_shapes)
 
 
 @shape_rule("tf.XlaSetDynamicDimensionSize", "tf.XlaRemoveDynamicDimensionSize")

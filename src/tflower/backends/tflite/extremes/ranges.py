@@ -205,7 +205,8 @@ def _computed(name: str, op: Op, operands: list[Range], is_tested: bool) -> Rang
             return Range(-1, 1, _mixture(a).may)
         case "sum" | "mean" | "cumsum" | "unsorted_segment_sum":
             keeps_sign = a.low >= 0 and name in ("sum", "mean")
-            return Range(a.low, math.inf, a.may) if keeps_sign else _sum(_spread(a), _spread(a))
+            term = Range(may=a.may)
+            return Range(a.low, math.inf, a.may) if keeps_sign else _sum(term, term)
         case "cast" if kinds.is_float(op.result) or not kinds.is_float(op.operands[0]):
             return a if kinds.is_float(op.result) else Range(may=a.may)
         case "random_uniform":
@@ -225,10 +226,6 @@ def _computed(name: str, op: Op, operands: list[Range], is_tested: bool) -> Rang
 def _subtracts_maximum(op: Op) -> bool:
     largest = op.operands[1].producer("tfl.reduce_max")
     return bool(largest and largest.operands[0] is op.operands[0] and largest.attrs["keep_dims"])
-
-
-def _spread(x: Range) -> Range:
-    return Range(may=x.may)
 
 
 def _mixture(x: Range) -> Range:

@@ -78,14 +78,8 @@ def lower_conv(tf: TflBuilder, op: Op) -> Outcome:
     if _is_chosen_by_caller(op, x.shape[3]):
         weights = _block_diagonal(tf, weights, tf.size(x, 3))
     attrs = window_attrs(op, Window.of(op, window), dilated=True)
-    return tf.tfl(
-        "conv_2d",
-        x,
-        tf.Transpose(weights, [3, 0, 1, 2]),
-        _zero_bias(tf, outputs),
-        like=op.result,
-        **attrs,
-    )
+    filters, bias = tf.Transpose(weights, [3, 0, 1, 2]), _zero_bias(tf, outputs)
+    return tf.tfl("conv_2d", x, filters, bias, like=op.result, **attrs)
 
 
 @LOWERINGS.on("tf.DepthwiseConv2dNative")
@@ -98,18 +92,11 @@ def lower_conv_3d(tf: TflBuilder, op: Op) -> Outcome:
     x, weights = op.operands
     *window, inputs, _ = weights.static_shape
     if isinstance(channels := x.shape[4], int) and channels != inputs:
-        groups = (tf.call("Split", 4, whole, num_split=channels // inputs) for whole in op.operands)
-        return tf.ConcatV2([tf.rebuild(op, *group)[0] for group in zip(*groups, strict=True)], 4)
+        return _group_by_group(tf, op, channels // inputs)
     if not isinstance(channels, int):
         weights = _block_diagonal(tf, weights, tf.size(x, 4))
-    return tf.tfl(
-        "conv_3d",
-        x,
-        weights,
-        None,
-        like=op.result,
-        **window_attrs(op, Window.of(op, window), dilated=True),
-    )
+    attrs = window_attrs(op, Window.of(op, window), dilated=True)
+    return tf.tfl("conv_3d", x, weights, None, like=op.result, **attrs)
 
 
 @LOWERINGS.on("tf.Conv2DBackpropInput", "tf.Conv3DBackpropInputV2")
@@ -122,7 +109,8 @@ def lower_transposed_conv(tf: TflBuilder, op: Op) -> Outcome:
     if is_channels_first(op):
         return Skip("its channels come first")
     if isinstance(channels := op.result.shape[-1], int) and channels != outputs:
-        return _group_by_group(tf, op, sizes, channels // outputs)
+        groups = channels // outputs
+        return _group_by_group(tf, op, groups, tf.FloorDiv(sizes, [1] * (x.rank - 1) + [groups]))
     if window.padding == "EXPLICIT":
         before, after = np.array([(0, 0), *window.explicit, (0, 0)], np.int32).T
         uncropped = tf.AddV2(sizes, before + after)
@@ -142,13 +130,13 @@ def lower_transposed_conv(tf: TflBuilder, op: Op) -> Outcome:
     )
 
 
-def _group_by_group(tf: TflBuilder, op: Op, sizes: Value, groups: int) -> Value:
-    """TRANSPOSE_CONV has no groups."""
+def _group_by_group(tf: TflBuilder, op: Op, groups: int, *sizes: Value) -> Value:
+    """CONV_3D and TRANSPOSE_CONV have no groups. `sizes` are those of a transposed one's result."""
     last = op.result.rank - 1
-    sizes = tf.FloorDiv(sizes, [1] * last + [groups])
-    filters, parts = (tf.call("Split", last, x, num_split=groups) for x in op.operands[1:])
-    pairs = zip(filters, parts, strict=True)
-    return tf.ConcatV2([tf.rebuild(op, sizes, *pair)[0] for pair in pairs], last)
+    parts = (tf.call("Split", last, x, num_split=groups) for x in op.operands[-2:])
+    return tf.ConcatV2(
+        [tf.rebuild(op, *sizes, *pair)[0] for pair in zip(*parts, strict=True)], last
+    )
 
 
 def _block_diagonal(tf: TflBuilder, weights: Value, channels: Size) -> Value:
