@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 import shutil
 import tempfile
@@ -9,6 +10,7 @@ import weakref
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from tflower.frontends.foreign import refuse_foreign, refuse_foreign_among
 from tflower.frontends.opening import FRONT_ENDS, named_front_end
 from tflower.frontends.tensorflow.saved_model import FILE_NAMES
 from tflower.ir.diagnostics import Error, error, listed
@@ -22,11 +24,6 @@ _OTHER_FORMATS = {
     "*.keras": ("a Keras archive", _EXPORT_FROM_KERAS),
     "*.h5": ("a Keras HDF5 file", _EXPORT_FROM_KERAS),
     "*.hdf5": ("a Keras HDF5 file", _EXPORT_FROM_KERAS),
-    "*.onnx": ("an ONNX model", "convert it to a SavedModel first, as with onnx2tf"),
-    **dict.fromkeys(
-        ["*.pt", "*.pth"], ("a PyTorch file", "convert it with LiteRT's own litert-torch")
-    ),
-    "*.safetensors": ("a file of weights, with no graph", "load it in its framework, and export"),
 }
 
 
@@ -35,6 +32,8 @@ class Located:
 
     def __init__(self, given: Path) -> None:
         self.given = self.path = given
+        if given.exists():
+            refuse_foreign(given)
         if given.is_file() and any(fnmatchcase(given.name.lower(), x) for x in _ARCHIVES):
             self.path = self._unpacked(given)
         self.path = _in_folder(self.path) if self.path.is_dir() else _as_file(self.path)
@@ -55,11 +54,13 @@ class Located:
             if len(above) == 1 and (root := above.pop()).is_relative_to(folder) and _versions(root):
                 return root
             if len(found) == 1:
+                refuse_foreign_among(found, folder, archive)
                 return found[0].parent if found[0].name in FILE_NAMES else found[0]
             if found:
                 names = listed((path.relative_to(folder).as_posix() for path in found), 3)
                 hint = "unpack it, and give one of them"
                 raise error("bad-file", f"{archive} holds several models: {names}", hint=hint)
+        refuse_foreign_among(folder.rglob("*"), folder, archive)
         raise error("bad-file", f"{archive} holds no model", hint=READABLE)
 
 
@@ -84,6 +85,8 @@ def _in_folder(folder: Path) -> Path:
     inside = sorted(x.parent if "/" in p else x for p in patterns for x in folder.glob(p))
     if not inside and any(folder.glob("*.index")):
         raise _only_weights(folder)
+    if not inside:
+        refuse_foreign_among(itertools.chain(folder.glob("*"), folder.glob("*/*")), folder, folder)
     hint = f"did you mean {listed(map(str, inside), 3)}?" if inside else READABLE
     raise error("bad-file", f"{folder} is not a SavedModel: it has no saved_model.pb", hint=hint)
 
