@@ -3,6 +3,7 @@
 python examples/train_digits.py
 
 Beside this script it writes the SavedModel `digits/`, some held-out images, and their labels.
+The same images go in `digit_images/` as PNG files.
 """
 
 import shutil
@@ -11,6 +12,7 @@ from pathlib import Path
 import keras
 import numpy as np
 import tensorflow as tf
+from PIL import Image
 
 FOLDER = Path(__file__).parent
 SIZE = 20
@@ -77,6 +79,14 @@ def save(model, folder):
     (folder / "assets").rmdir()
 
 
+def save_pictures(images, labels, folder):
+    """As PNG files, in a folder for each class."""
+    shutil.rmtree(folder, ignore_errors=True)
+    for index, (image, label) in enumerate(zip(images, labels, strict=True)):
+        (folder / str(label)).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(np.uint8(image[..., 0])).save(folder / str(label) / f"{index:02}.png")
+
+
 def main():
     keras.utils.set_random_seed(0)
     model = network()
@@ -88,6 +98,7 @@ def main():
     save(model, FOLDER / "digits")
     np.savez_compressed(FOLDER / "digits_inputs.npz", image=images[:KEPT_IMAGES])
     np.savez_compressed(FOLDER / "digits_labels.npz", digit=labels[:KEPT_IMAGES])
+    save_pictures(images[:KEPT_IMAGES], labels[:KEPT_IMAGES], FOLDER / "digit_images")
 
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ def convert(
         output: Where to write the result, which saves the copy that `Conversion.save` makes.
         verify: False skips the check, and "thorough" spends more on it.
         verify_inputs: In place of generated ones: a dict of arrays, a sequence of such dicts, an
-            .npz or .npy file, or a folder of them.
+            .npz, .npy, image, WAV or CSV file, or a folder of them.
         tolerance: The largest difference allowed, over an element's own scale.
         passes: Your own, which run on the simplified tf ops, before the target's.
         pass_states: For an optional pass, or one of yours, by its name: "enabled", "disabled", or

@@ -21,7 +21,7 @@ from tflower.runtimes.numpy.session import RunReport as RunReport
 from tflower.runtimes.numpy.session import Session, State
 
 if TYPE_CHECKING:
-    from tflower.conversion.request import QuantizationSettings
+    from tflower.conversion.request import MeasuringSettings
     from tflower.runtimes.xla.jax_function import JaxFunction
     from tflower.tools.describe.description import Description
 
@@ -130,7 +130,7 @@ class Model:
             )
 
     def inspect(
-        self, *, html: PathLike | None = None, **quantization: Unpack[QuantizationSettings]
+        self, *, html: PathLike | None = None, **quantization: Unpack[MeasuringSettings]
     ) -> Description:
         """Signatures, op counts, weight size and whether it converts, as `inspect --json` gives.
 

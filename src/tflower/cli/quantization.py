@@ -23,7 +23,9 @@ OPTIONS = [
         help="Narrows the weights, and with int8 or int16 the arithmetic too.",
     ),
     click.Option(
-        ["--calibration"], metavar="DIR_OF_NPZ", help="Real inputs, which int8 and int16 need."
+        ["--calibration"],
+        metavar="PATH",
+        help="Real inputs, which int8 and int16 need: images, WAV, CSV or .npz files.",
     ),
     click.Option(
         ["--weight-bits"], type=int, metavar="4|8", help="Of integer weights.  [default: 8]"

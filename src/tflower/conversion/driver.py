@@ -7,7 +7,7 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,11 +15,13 @@ from tflower.conversion.job import Job
 from tflower.conversion.reports import Report
 from tflower.conversion.request import TARGET_SETTINGS, Request, Target
 from tflower.formats.files import PathLike, os_errors, replacing, replacing_folder
+from tflower.formats.samples.preparation import SampleSettings
 from tflower.ir.collector import collector_paused
 from tflower.ir.diagnostics import Diagnostic, Error, error, suggestion
 from tflower.ir.pass_manager import PassManager, pass_name
 from tflower.verify.distance import require_tolerance
 from tflower.verify.inputs.given import given_files, read_given
+from tflower.verify.inputs.samples import SampleReader
 from tflower.verify.verifier import Verifier, effort_of
 
 OPTIONAL_PASSES = ("merge-batch-norms", "fuse", "skip-unread-work", "choose-faster-forms")
@@ -73,7 +75,8 @@ def require_settings(to: Target, settings: Iterable[str]) -> None:
     if to not in TARGET_SETTINGS:
         hint = suggestion(to, TARGET_SETTINGS, "targets")
         raise error("bad-usage", f"'{to}' is not a target", hint=hint)
-    for name in (name for name in settings if name not in TARGET_SETTINGS[to]):
+    known = {*TARGET_SETTINGS[to], *SampleSettings.__annotations__}
+    for name in (name for name in settings if name not in known):
         hint = suggestion(name, TARGET_SETTINGS[to], "settings")
         raise error("bad-usage", f"the target '{to}' has no setting '{name}'", hint=hint)
 
@@ -90,7 +93,10 @@ def run_job(
     manager = PassManager(None if dumps is None else Path(dumps), verify_each=dumps is not None)
     states = dict.fromkeys(OPTIONAL_PASSES, "fallback") | dict(request.pass_states)
     manager.set_states(states, {*OPTIONAL_PASSES, *map(pass_name, request.passes)})
-    given, feed_files = read_given(request.verify_inputs), given_files(request.verify_inputs)
+    samples = SampleReader(model, request.settings)
+    with manager.stage("read-inputs") if request.verify_inputs is not None else nullcontext():
+        given = read_given(request.verify_inputs, samples)
+    feed_files = given_files(request.verify_inputs)
     verifier = (
         Verifier(model, given, request.tolerance, effort_of(request.verify))
         if request.verify
@@ -108,14 +114,23 @@ def run_job(
 
     def attempt() -> None:
         with ExitStack() as pending:
-            job = Job(model, path, manager, verifier, pending, request.passes, feed_files, given)
+            job = Job(
+                model, path, manager, verifier, pending, samples, request.passes, feed_files, given
+            )
             conversion.report = {**work(job), "verification": job.verdict.to_json()}
+            # A .tflite file stores these two, so they need no samples.
+            samples.require_used(but=("input_mean", "input_std") * (request.to == "tflite"))
+            if samples.reports:
+                conversion.report["samples"] = samples.reports
+            manager.notes += samples.diagnostics
             conversion.report["timings"] = [
                 {"pass": name, "seconds": round(seconds, 4)} for name, seconds in manager.timings
             ]
             conversion._companions = job.companions
             if job.verdict.fault:
-                raise failure(job, conversion.report)
+                fault = failure(job, conversion.report)
+                fault.diagnostics += samples.diagnostics
+                raise fault
 
     with collector_paused():
         manager.with_fallback(attempt)

@@ -18,6 +18,7 @@ from tflower.ir.symbols import entry_functions
 from tflower.passes import pipeline
 from tflower.passes.simplify import simplify
 from tflower.runtimes.runtime import Runtime
+from tflower.verify.inputs.samples import SampleReader
 from tflower.verify.inputs.values import Usages, input_usages
 from tflower.verify.verdict import Verdict
 from tflower.verify.verifier import Verifier
@@ -31,6 +32,7 @@ class Job:
     verifier: Verifier | None
     pending: ExitStack
     """Puts the new files in place if the conversion succeeds, and else removes them."""
+    samples: SampleReader
     user_passes: Sequence[Pass] = ()
     feed_files: Sequence[Path] = ()
     given_inputs: Sequence[Mapping[str, Any]] = ()

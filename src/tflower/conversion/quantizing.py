@@ -31,7 +31,9 @@ def quantized(
         feeds = None
         if settings.calibration is not None:
             with job.manager.stage("read-calibration"):
-                feeds = Feeds(settings.calibration, module, folder / "feeds", settings.progress)
+                feeds = Feeds(
+                    settings.calibration, module, folder / "feeds", settings.progress, job.samples
+                )
         job.verify(*runtimes_for("tflite", module, None))
         if job.verdict.fault:
             return module, {}

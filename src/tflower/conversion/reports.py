@@ -13,6 +13,7 @@ from tflower.dialects.tf_saved_model import named_inputs, named_outputs, signatu
 from tflower.ir.constants import Constant
 from tflower.ir.core import Op, Value
 from tflower.ir.symbols import entry_functions
+from tflower.verify.inputs.samples import SamplesReport
 from tflower.verify.verdict import VerificationReport
 
 if TYPE_CHECKING:
@@ -116,6 +117,7 @@ class Report(TfliteReport, StablehloReport, GraphReport, MlirReport, PartitionRe
 
     target: Target
     verification: VerificationReport
+    samples: list[SamplesReport]
     timings: list[Timing]
     reproducer: Reproducer
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias, TypedDict
 
 from tflower.formats.files import PathLike
+from tflower.formats.samples.preparation import SampleSettings
 from tflower.frontends.selection import Selection
 from tflower.ir.pass_manager import Pass
 from tflower.verify.inputs.given import GivenInputs
@@ -15,7 +16,6 @@ from tflower.verify.verdict import Verify
 Target: TypeAlias = Literal["tflite", "stablehlo", "graphdef", "saved-model", "mlir"]
 PassState: TypeAlias = Literal["enabled", "disabled", "fallback"]
 Labels: TypeAlias = PathLike | Sequence[str]
-Numbers: TypeAlias = float | str | Sequence[float]
 EdgeType: TypeAlias = Literal["float32", "int8", "uint8", "int16"]
 
 
@@ -34,14 +34,16 @@ class QuantizationSettings(TypedDict, total=False):
     progress: Callable[[str, int, int | None], None] | None
 
 
-class TfliteSettings(QuantizationSettings, total=False):
+class MeasuringSettings(QuantizationSettings, SampleSettings):
+    """What it takes to quantize a model on the user's samples."""
+
+
+class TfliteSettings(MeasuringSettings, total=False):
     allow_flex: bool
     allow_float32: bool
     profile: Literal["gpu", "micro", "integer-only"] | None
     oldest_runtime: str | None
     labels: Labels | None
-    input_mean: Numbers | None
-    input_std: Numbers | None
 
 
 class StablehloSettings(TypedDict, total=False):

@@ -16,11 +16,13 @@ import numpy as np
 from tflower.dialects.tf_saved_model import named_inputs
 from tflower.formats.files import UNNAMED, array_files, os_errors, read_arrays
 from tflower.formats.inputs import as_feeds
+from tflower.formats.samples.finding import READABLE, Found, find_samples, grouped, nothing_in
 from tflower.ir.core import Op, Value
 from tflower.ir.diagnostics import Error, error, listed, suggestion
 from tflower.ir.types import Array
 from tflower.quantize.modules import signatures
 from tflower.quantize.settings import Progress
+from tflower.verify.inputs.samples import SampleReader
 
 
 class Call(NamedTuple):
@@ -39,22 +41,25 @@ class _Item(NamedTuple):
 class Feeds:
     """Holds one feed in memory at a time, however many there are."""
 
-    def __init__(self, given: Any, module: Op, spool: Path, progress: Progress) -> None:
+    def __init__(
+        self, given: Any, module: Op, spool: Path, progress: Progress, reader: SampleReader
+    ) -> None:
         inputs = {key: named_inputs(function) for key, function in signatures(module).items()}
         self._spool, self._count, fed = spool, 0, set()
         with spool.open("wb") as file:
-            for item in _items(given, inputs):
+            for item in _items(given, inputs, reader):
                 for call in _checked(item, inputs):
                     pickle.dump(call, file, pickle.HIGHEST_PROTOCOL)
                     fed.add(call.signature)
                     self._count += 1
                 progress("reading feeds", self._count, None)
         if not self._count:
-            where = f"{given} holds no .npz or .npy files" if _is_path(given) else "it is empty"
-            hint = "write each feed with numpy.savez(path, name=array)" if _is_path(given) else ""
+            where = nothing_in(Path(given)) if _is_path(given) else "it is empty"
+            hint = READABLE if _is_path(given) else ""
             raise error("bad-input", f"there is no calibration data: {where}", hint=hint)
         self.unfed = [key for key in inputs if key not in fed]
         """The signatures that no feed suits."""
+        reader.judge_arrays(str(given) if _is_path(given) else "the calibration data", self)
 
     def __len__(self) -> int:
         return self._count
@@ -82,19 +87,24 @@ def _is_path(given: Any) -> bool:
     return isinstance(given, str | os.PathLike)
 
 
-def _items(given: Any, keys: Iterable[str]) -> Iterator[_Item]:
+def _items(given: Any, keys: Iterable[str], reader: SampleReader) -> Iterator[_Item]:
     if _is_path(given):
-        for path, key in _files(Path(given), keys):
-            yield _Item(str(path), key, read_arrays(path))
+        for source, key in _sources(Path(given), keys):
+            if isinstance(source, Found):
+                yield from (_Item(x, key, y) for x, y in reader.read(source, "calibration", key))
+            else:
+                yield _Item(str(source), key, read_arrays(source))
         return
     # A generator function, as tf.lite takes.
     given = given() if callable(given) else [given] if isinstance(given, Mapping) else given
     if not isinstance(given, Iterable):
         message = f"calibration must be a folder or an iterable, not {type(given).__name__}"
         raise error("bad-usage", message)
-    for index, item in enumerate(_users_items(given)):
+    for index, item in enumerate(grouped(_users_items(given))):
         label = f"calibration item {index}"
         match item:
+            case Found():
+                yield from (_Item(x, None, y) for x, y in reader.read(item, "calibration"))
             case str() | os.PathLike():
                 yield _Item(str(item), None, read_arrays(item))
             case (str() as key, Mapping() as feed):
@@ -112,16 +122,18 @@ def _users_items(given: Iterable[Any]) -> Iterator[Any]:
         raise error("bad-input", message) from fault
 
 
-def _files(root: Path, keys: Iterable[str]) -> list[tuple[Path, str | None]]:
+def _sources(root: Path, keys: Iterable[str]) -> list[tuple[Path | Found, str | None]]:
     """Those in a subfolder that is named after a signature are for it alone."""
     with os_errors("read", root):
         if not root.is_dir():
-            return [(root, None)]
-        folders = [
-            (root, None),
-            *((sub, sub.name) for sub in sorted(root.iterdir()) if sub.name in keys),
-        ]
-        return [(path, key) for folder, key in folders for path in array_files(folder)]
+            return [(find_samples(root) or root, None)]
+        own = [sub for sub in sorted(root.iterdir()) if sub.name in keys]
+    sources: list[tuple[Path | Found, str | None]] = []
+    for folder, key in [(root, None), *((sub, sub.name) for sub in own)]:
+        # Beside arrays for the signatures, other files are not samples.
+        found = None if not key and any(map(array_files, own)) else find_samples(folder, own)
+        sources += [(found, key)] if found else [(path, key) for path in array_files(folder)]
+    return sources
 
 
 def _checked(item: _Item, inputs: Mapping[str, Mapping[str, Value]]) -> list[Call]:

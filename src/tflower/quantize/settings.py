@@ -51,7 +51,7 @@ class Settings:
         if self.mode == "float16" and self.weight_bits != 8:
             raise error("bad-usage", "--weight-bits does not apply to --quantize float16")
         if self.is_integer and self.calibration is None:
-            hint = "give --calibration a folder of .npz files, each with one call's real inputs"
+            hint = "give --calibration real inputs: a folder of images, WAV or .npz files, or a CSV"
             raise error("bad-usage", f"--quantize {self.mode} needs calibration data", hint=hint)
         if not self.is_integer and {self.input_type, self.output_type} != {"float32"}:
             raise error("bad-usage", "integer inputs and outputs need --quantize int8 or int16")

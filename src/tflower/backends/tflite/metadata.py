@@ -6,7 +6,7 @@ The numbers are those of the fields in its schema, version 1.0.0.
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import flatbuffers
 import numpy as np
@@ -15,6 +15,7 @@ from tflower.backends.tflite.numbering import APP_METADATA
 from tflower.dialects import tfl
 from tflower.dialects.tf_saved_model import named_inputs, named_outputs
 from tflower.formats.flatbuffer import vector_of_tables
+from tflower.formats.samples.preparation import Scaling
 from tflower.ir import types
 from tflower.ir.constants import Constant
 from tflower.ir.core import Op, Value
@@ -30,15 +31,8 @@ _COLOR_SPACES = {3: 1, 1: 2}  # By the number of channels: RGB and grayscale.
 Table = Mapping[int, Any]
 
 
-class Normalization(NamedTuple):
-    """The app computes (x - mean) / std, with one number for all channels or one for each."""
-
-    mean: Sequence[float]
-    std: Sequence[float]
-
-
 def attach_metadata(
-    module: Op, name: str, labels: Sequence[str] | None, normalization: Normalization | None
+    module: Op, name: str, labels: Sequence[str] | None, normalization: Scaling | None
 ) -> None:
     """To the first signature. It replaces any such metadata that the source had."""
     function = entry_functions(module)[0]
@@ -72,17 +66,16 @@ def _is_real(value: Value) -> bool:
     return value.dtype.is_float or isinstance(value.tensor_type.element, QuantizedType)
 
 
-def _normalized_input(inputs: Mapping[str, Value], normalization: Normalization) -> str:
+def _normalized_input(inputs: Mapping[str, Value], normalization: Scaling) -> str:
     names = [name for name, x in inputs.items() if _is_real(x) or x.dtype is types.ui8]
     if len(names) != 1:
         message = f"normalization needs one input of real numbers, not {listed(names)}"
         raise error("bad-input", message)
-    channels = inputs[names[0]].shape[-1:]
-    for part in (part for part in normalization if len(part) not in (1, *channels)):
+    shape = inputs[names[0]].shape
+    channels = shape[1:2] if len(shape) == 4 and shape[1] == 3 != shape[3] else shape[-1:]
+    for part in (part for part in normalization if len(part) not in (1, *channels, *shape[-1:])):
         message = f"the normalization has {len(part)} numbers, for an input of {channels} channels"
         raise error("bad-input", message.replace(",)", ")"))
-    if not np.isfinite([*normalization.mean, *normalization.std]).all() or 0 in normalization.std:
-        raise error("bad-input", "the mean and the std must be finite, and the std not zero")
     return names[0]
 
 
@@ -95,7 +88,7 @@ def _labelled_outputs(outputs: Mapping[str, Value], count: int) -> list[str]:
     raise error("bad-input", message, hint=found)
 
 
-def _input(name: str, value: Value, normalization: Normalization | None) -> Table:
+def _input(name: str, value: Value, normalization: Scaling | None) -> Table:
     space = _COLOR_SPACES.get(value.shape[-1]) if value.has_rank and value.rank == 4 else None  # type: ignore[arg-type]
     table: dict[int, Any] = {
         0: name,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tflower.cli import options, output
+from tflower.cli import options, output, samples
 
 if TYPE_CHECKING:
     from tflower.verify.inputs.script import Effort
@@ -26,7 +26,7 @@ _DIFFERS = 3
 @click.option(
     "--feed",
     "feeds",
-    metavar="NPZ_OR_DIR",
+    metavar="PATH",
     multiple=True,
     help="Compares on these inputs, not generated ones. Several are successive calls.",
 )
@@ -48,13 +48,12 @@ def compare(
     from tflower import Model
     from tflower import compare as compare_models
     from tflower.tools.compare.selection import load_both
-    from tflower.verify.inputs.given import read_given
 
+    settings = samples.popped(selection)
     with output.reporting_failure(as_json):
         models = load_both([path, other], tags=tags.replace(",", " ").split(), **selection)
-        given = [feed for name in feeds for feed in read_given(name)]
         result = compare_models(
-            *map(Model, models), feeds=given or None, tolerance=tolerance, verify=effort
+            *map(Model, models), feeds=feeds or None, tolerance=tolerance, verify=effort, **settings
         )
     output.show_diagnostics(result.diagnostics)
     if as_json:
@@ -63,6 +62,9 @@ def compare(
         output.show("\n".join(_lines(result.report)))
     if not result.matches:
         raise click.exceptions.Exit(_DIFFERS)
+
+
+compare.params += samples.OPTIONS
 
 
 def _lines(report: Mapping[str, Any]) -> Iterator[str]:

@@ -10,7 +10,7 @@ import click
 from click.core import ParameterSource
 
 import tflower
-from tflower.cli import options, output
+from tflower.cli import options, output, samples
 from tflower.cli.targets import TARGETS, target_for
 
 if TYPE_CHECKING:
@@ -34,7 +34,9 @@ _SETTINGS = {str(option.name): option for target in TARGETS.values() for option 
 @options.verify_option
 @click.option("--no-verify", is_flag=True, help="Skips the comparison with the source.")
 @click.option(
-    "--verify-inputs", metavar="NPZ_OR_DIR", help="Verifies on these inputs, not generated ones."
+    "--verify-inputs",
+    metavar="PATH",
+    help="Verifies on these images, WAV, CSV or .npz files, not on generated inputs.",
 )
 @click.option(
     "--tolerance",
@@ -65,8 +67,9 @@ def convert(
         raise click.UsageError("--verify-inputs contradicts --no-verify")
     if no_verify and reproducer:
         raise click.UsageError("--reproducer contradicts --no-verify")
+    preparation = samples.popped(given)
     selection = {name: value for name, value in given.items() if name not in _SETTINGS}
-    settings = _own_settings(to, given)
+    settings = _own_settings(to, given) | preparation
     # A target may add settings that only present, such as a progress bar.
     presentation = getattr(TARGETS[to], "presentation", contextlib.nullcontext)
     with output.reporting_failure(as_json), presentation(settings) as settings:
@@ -95,7 +98,7 @@ def convert(
         output.show(line)
 
 
-convert.params += _SETTINGS.values()
+convert.params += [*samples.OPTIONS, *_SETTINGS.values()]
 
 
 def _own_settings(to: str, given: Mapping[str, Any]) -> dict[str, Any]:

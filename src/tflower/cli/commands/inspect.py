@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Final
 
 import click
 
-from tflower.cli import options, output, quantization
+from tflower.cli import options, output, quantization, samples
 
 if TYPE_CHECKING:
     from tflower import Model
@@ -36,6 +36,7 @@ def inspect(as_json: bool, html: str | None, **selection: Any) -> None:
     from tflower.api import render
 
     settings = {name: x for name in _QUANTIZING if (x := selection.pop(name)) not in (None, ())}
+    settings |= samples.popped(selection)
     if settings and html is None:
         raise click.UsageError(f"--{next(iter(settings)).replace('_', '-')} needs --html")
     with output.reporting_failure(as_json):
@@ -53,6 +54,7 @@ def inspect(as_json: bool, html: str | None, **selection: Any) -> None:
 
 
 inspect.params += (option for option in quantization.OPTIONS if option.name in _QUANTIZING)
+inspect.params += samples.OPTIONS
 
 
 def _drawn(model: Model, html: str, settings: Mapping[str, Any]) -> Description:

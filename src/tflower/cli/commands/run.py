@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 import click
 
-from tflower.cli import options, output
+from tflower.cli import options, output, samples
 
 if TYPE_CHECKING:
     from tflower.api.model import Backend, RunReport
@@ -29,10 +29,11 @@ class _Summary(TypedDict):
 @click.option(
     "--feed",
     "feeds",
-    metavar="IN.npz",
+    metavar="PATH",
     multiple=True,
     required=True,
-    help="Arrays, named as the inputs are. Several are successive calls.",
+    help="An .npz of arrays named as the inputs are, an image, WAV or CSV file, or a folder."
+    " Several are successive calls.",
 )
 @click.option(
     "--save",
@@ -58,6 +59,8 @@ def run(
     """Run MODEL on NumPy or XLA."""
     from tflower.api.model import selection_of
     from tflower.formats import files
+    from tflower.verify.inputs.given import read_item
+    from tflower.verify.inputs.samples import SampleReader
 
     if saves and len(saves) != len(feeds):
         raise click.UsageError("give one --save for each --feed")
@@ -66,27 +69,41 @@ def run(
     targets = set(map(files.real_path, saves))
     if len(targets) < len(saves) or not targets.isdisjoint(map(files.real_path, feeds)):
         raise click.UsageError("a --save would overwrite a --feed or another --save")
-    calls = []
+    calls: list[dict[str, _Summary]] = []
+    labels, settings = [], samples.popped(selection)
     with output.reporting_failure(as_json), ExitStack() as pending:
         model = options.load(**selection)
         for save in saves:
             selection_of(model).require_apart(Path(save))
-        for index, feed in enumerate(feeds):
-            results = model.run(files.read_arrays(feed), backend=backend)
-            if saves:
-                files.write_arrays(
-                    pending.enter_context(files.replacing(Path(saves[index]))), results
-                )
-            calls.append({name: _summary(array) for name, array in results.items()})
+        reader = SampleReader(selection_of(model), settings)
+        for index, path in enumerate(feeds):
+            for label, feed in read_item(path, reader, "run"):
+                if saves and len(calls) > index:
+                    raise click.UsageError(f"--save holds one call's outputs, but {path} has more")
+                results = model.run(feed, backend=backend)
+                if saves:
+                    file = pending.enter_context(files.replacing(Path(saves[index])))
+                    files.write_arrays(file, results)
+                calls.append({name: _summary(array) for name, array in results.items()})
+                labels.append(label)
+        reader.require_used()
+    output.show_diagnostics(reader.diagnostics)
+    is_labelled = labels != [str(Path(path)) for path in feeds] or bool(reader.reports)
     if as_json:
-        output.show_json({**model.last_run, "outputs": calls})
+        read = {"feeds": labels, "samples": reader.reports} if is_labelled else {}
+        output.show_json({**model.last_run, "outputs": calls, **read}, reader.diagnostics)
         return
     for index, call in enumerate(calls):
+        if is_labelled:
+            output.show(f"{labels[index]}:")
         for name, tensor in call.items():
             where = f"in {saves[index]}" if saves else " ".join(map(str, tensor["first"]))
             output.show(f"{name}  {tensor['dtype']}  {output.shape_text(tensor['shape'])}  {where}")
     if backend == "xla":
         _show_placement(model.last_run)
+
+
+run.params += samples.OPTIONS
 
 
 def _show_placement(report: RunReport) -> None:

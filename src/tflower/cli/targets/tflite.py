@@ -25,16 +25,6 @@ OPTIONS = [
     click.Option(
         ["--labels"], metavar="FILE", help="Class names, one to a line, stored as TFLite metadata."
     ),
-    click.Option(
-        ["--input-mean"],
-        metavar="X[,X,X]",
-        help="What the app must subtract from the input, stored as metadata.",
-    ),
-    click.Option(
-        ["--input-std"],
-        metavar="X[,X,X]",
-        help="What the app must then divide the input by, stored as metadata.",
-    ),
     *quantization.OPTIONS,
     *profiles.OPTIONS,
 ]

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Literal, TypeAlias, TypedDict
+from typing import Literal, NotRequired, TypeAlias, TypedDict
 
 from tflower.verify.coverage import CoverageReport
+from tflower.verify.inputs.samples import SamplesReport
 
 Status: TypeAlias = Literal["matches", "differs"]
 
@@ -63,3 +64,4 @@ class ComparisonReport(TypedDict):
     a: ModelReport
     b: ModelReport
     signatures: list[SignatureReport]
+    samples: NotRequired[list[SamplesReport]]

@@ -11,7 +11,7 @@ from importlib import resources
 from pathlib import Path
 from typing import TypedDict
 
-from tflower.conversion.request import QuantizationSettings
+from tflower.conversion.request import MeasuringSettings
 from tflower.dialects.tf_saved_model import signature_key
 from tflower.formats.files import PathLike, replacing
 from tflower.frontends.selection import Selection
@@ -46,7 +46,7 @@ class PageData(TypedDict):
     graphs: list[GraphData]
 
 
-def write_page(model: Selection, path: PathLike, quantization: QuantizationSettings) -> Description:
+def write_page(model: Selection, path: PathLike, quantization: MeasuringSettings) -> Description:
     """Returns what `Model.inspect` does. `quantization` is as the settings of `convert`."""
     model.require_apart(Path(path))
     with collector_paused(), replacing(Path(path)) as file:
@@ -56,9 +56,7 @@ def write_page(model: Selection, path: PathLike, quantization: QuantizationSetti
     return description
 
 
-def _data(
-    model: Selection, description: Description, quantization: QuantizationSettings
-) -> PageData:
+def _data(model: Selection, description: Description, quantization: MeasuringSettings) -> PageData:
     is_file = model.source.tfl_module is not None
     functions = entry_functions(model.import_tfl() if is_file else with_shapes(model))
     keyed = {signature_key(function): function for function in functions}

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, cast
 
 from tflower.conversion.driver import convert
-from tflower.conversion.request import QuantizationSettings, Request, Settings
+from tflower.conversion.request import MeasuringSettings, Request, Settings
 from tflower.dialects.device_names import DeviceName
 from tflower.frontends.selection import Selection
 from tflower.ir.diagnostics import Diagnostic, Error, error
@@ -68,7 +68,7 @@ def _bare(name: str) -> str:
 
 
 def mark_quantization(
-    model: Selection, graphs: Iterable[DrawnGraph], settings: QuantizationSettings
+    model: Selection, graphs: Iterable[DrawnGraph], settings: MeasuringSettings
 ) -> QuantizationReport:
     """Quantizes the model. A layer's error goes to the node that gives its result."""
     if not settings.get("quantize"):

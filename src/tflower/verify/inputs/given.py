@@ -9,33 +9,47 @@ from typing import Any, TypeAlias
 
 from tflower.formats.files import PathLike, array_files, read_arrays
 from tflower.formats.inputs import as_feeds
+from tflower.formats.samples.finding import READABLE, Found, find_samples, grouped, nothing_in
 from tflower.ir.core import Value
 from tflower.ir.diagnostics import error
 from tflower.ir.types import Array
+from tflower.verify.inputs.samples import LabelledFeed, SampleReader, Use
 
-GivenInputs: TypeAlias = PathLike | Mapping[str, Any] | Sequence[Mapping[str, Any]]
+GivenInputs: TypeAlias = PathLike | Mapping[str, Any] | Sequence[PathLike | Mapping[str, Any]]
 
 
 def given_files(given: GivenInputs | None) -> list[Path]:
-    if not isinstance(given, str | os.PathLike):
-        return []
-    return array_files(Path(given)) if Path(given).is_dir() else [Path(given)]
+    paths = (Path(item) for item in _items(given) if isinstance(item, str | os.PathLike))
+    return [file for path in paths for file in (array_files(path) if path.is_dir() else [path])]
 
 
-def read_given(given: GivenInputs | None) -> list[Mapping[str, Any]]:
+def read_given(
+    given: GivenInputs | None, reader: SampleReader, use: Use = "verification"
+) -> list[Mapping[str, Any]]:
+    feeds = [feed for item in grouped(_items(given)) for _, feed in read_item(item, reader, use)]
+    if given is not None and not feeds:
+        raise error("bad-input", f"there are no inputs to verify on in {given}", hint=READABLE)
+    return feeds
+
+
+def read_item(item: Any, reader: SampleReader, use: Use) -> Iterator[LabelledFeed]:
+    """A feed itself, a file, a folder, or the files that `grouped` has gathered."""
+    if isinstance(item, str | os.PathLike):
+        item = find_samples(Path(item)) or Path(item)
+    if isinstance(item, Found):
+        yield from reader.read(item, use)
+    elif not isinstance(item, Path):
+        yield LabelledFeed("", item)
+    elif files := given_files(item):
+        yield from (LabelledFeed(str(file), read_arrays(file)) for file in files)
+    else:
+        raise error("bad-input", f"there are no inputs: {nothing_in(item)}", hint=READABLE)
+
+
+def _items(given: GivenInputs | None) -> Sequence[PathLike | Mapping[str, Any]]:
     if given is None:
         return []
-    if isinstance(given, str | os.PathLike):
-        feeds: list[Mapping[str, Any]] = list(map(read_arrays, given_files(given)))
-    else:
-        feeds = [given] if isinstance(given, Mapping) else list(given)
-    if not feeds:
-        raise error(
-            "bad-input",
-            f"there are no inputs to verify on in {given}",
-            hint="it must hold .npz or .npy files",
-        )
-    return feeds
+    return [given] if isinstance(given, str | os.PathLike | Mapping) else given
 
 
 def given_calls(

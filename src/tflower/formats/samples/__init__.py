@@ -1,0 +1,1 @@
+"""Images, sounds and tables, read as a model's inputs."""
