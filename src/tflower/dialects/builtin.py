@@ -63,12 +63,10 @@ def _parse_function(parser: Parser, state: OpState) -> None:
     names: list[tuple[Use, Type]] = []
 
     def argument() -> tuple[Type, Attributes]:
-        if parser.peek("%"):
+        if is_named := parser.peek("%"):
             names.append(parser.argument())
-            typed = names[-1][1], parser.optional_dictionary()
-        else:
-            typed = parser.type(), parser.optional_dictionary()
-        parser.optional_location()
+        typed = names[-1][1] if is_named else parser.type(), parser.optional_dictionary()
+        parser.locate_argument(names[-1][0] if is_named else None)
         return typed
 
     arguments = parser.delimited("(", argument, ")")

@@ -1,4 +1,4 @@
-"""The stablehlo dialect. Any op has the generic form, and the common ones their custom forms."""
+"""The stablehlo and chlo dialects. Any op has the generic form, and the common ones their own."""
 
 from __future__ import annotations
 
@@ -99,11 +99,14 @@ _OPS = {
     "custom_call": OpInfo(inherent=is_plain_name, parse=syntax.parse_custom_call),
     "dot": replace(_PURE, parse=syntax.parse_dot),
     "dot_general": replace(_PURE, parse=syntax.parse_dot),
+    "fft": replace(_PURE, parse=syntax.parse_fft),
     "optimization_barrier": replace(_PURE, parse=syntax.parse_barrier),
     "reduce": replace(_PURE, parse=syntax.parse_reduce),
+    "reduce_precision": replace(_PURE, parse=syntax.parse_reduce_precision),
     "return": RETURN_LIKE,
     "slice": replace(_PURE, parse=syntax.parse_slice),
     "while": replace(_READ_ONLY, parse=syntax.parse_while),
 }
 
 register(Dialect("stablehlo", lambda name: _OPS.get(name, _PURE)))
+register(Dialect("chlo", lambda name: replace(_PURE, parse=syntax.parse_chlo)))

@@ -11,7 +11,7 @@ import numpy as np
 
 from tflower.dialects.syntax import parse_return
 from tflower.ir import types
-from tflower.ir.attributes import DenseArray, OpaqueAttr
+from tflower.ir.attributes import DenseArray, OpaqueAttr, TypedInt
 from tflower.ir.constants import Constant
 from tflower.ir.core import Block, Op, Region
 from tflower.ir.text.attribute_printer import format_attribute
@@ -20,6 +20,7 @@ from tflower.ir.text.printer import Printer
 from tflower.ir.types import ScalarType, TensorType
 
 _LAYOUTS = re.compile(r"\[[\w, ?]*\]\s*x\s*\[[\w, ?]*\]\s*->\s*\[[\w, ?]*\]", re.ASCII)
+_FLOAT_FORMAT = re.compile(r"e(\d{1,3})m(\d{1,3})", re.ASCII)
 _WINDOW = {
     "stride": "window_strides",
     "pad": "padding",
@@ -182,6 +183,10 @@ def parse_dot(parser: Parser, state: OpState) -> None:
         parser.expect("=")
         names = parser.delimited("[", parser.name, "]")
         state.attrs["precision_config"] = tuple(enum("precision", name) for name in names)
+        parser.accept(",")
+    if parser.keyword("algorithm"):
+        parser.expect("=")
+        state.attrs["algorithm"] = OpaqueAttr(f"#stablehlo.dot_algorithm{parser.angle_bracketed()}")
     _finish(parser, state, uses)
 
 
@@ -238,6 +243,47 @@ def parse_custom_call(parser: Parser, state: OpState) -> None:
 def parse_composite(parser: Parser, state: OpState) -> None:
     state.attrs["name"] = parser.string()
     _finish(parser, state, _operands(parser))
+
+
+def parse_chlo(parser: Parser, state: OpState) -> None:
+    """`%a, %b : type, type -> type`, or for top_k `(%a, k = 2) : type -> (type, type)`"""
+    is_top_k = parser.accept("(")
+    uses = _operands(parser)
+    if is_top_k:
+        _assigned(parser, "k")
+        state.attrs["k"] = parser.integer()
+        parser.expect(")")
+    state.attrs |= parser.optional_dictionary()
+    parser.expect(":")
+    if parser.peek("("):
+        parser.functional_type(state, uses)
+        return
+    state.operands = parser.resolve(uses, parser.separated(parser.type))
+    parser.expect("->")
+    state.types = parser.delimited("(", parser.type, ")") if parser.peek("(") else [parser.type()]
+
+
+def parse_reduce_precision(parser: Parser, state: OpState) -> None:
+    """`%a, format = e8m7 : type`"""
+    uses = _operands(parser)
+    _assigned(parser, "format")
+    bits = parser.require(_FLOAT_FORMAT, "a format such as e8m7")
+    state.attrs = {
+        "exponent_bits": TypedInt(int(bits[1]), types.i32),
+        "mantissa_bits": TypedInt(int(bits[2]), types.i32),
+    }
+    _finish(parser, state, uses)
+
+
+def parse_fft(parser: Parser, state: OpState) -> None:
+    """`%a, type = RFFT, length = [8] : type`"""
+    uses = _operands(parser)
+    _assigned(parser, "type")
+    state.attrs["fft_type"] = enum("fft_type", parser.name())
+    parser.expect(",")
+    _assigned(parser, "length")
+    state.attrs["fft_length"] = integers(_list(parser))
+    _finish(parser, state, uses)
 
 
 def parse_barrier(parser: Parser, state: OpState) -> None:

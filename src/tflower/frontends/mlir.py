@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from tflower.dialects.tf_saved_model import (
     signature_key,
 )
 from tflower.formats.protos import decode_text
-from tflower.frontends.source import Source, choose_signatures
+from tflower.frontends.source import Source, choose_signatures, require_no_tags
 from tflower.frontends.tensorflow.values import decode_opaque_tensors
 from tflower.ir.attributes import symbols_in
 from tflower.ir.core import Op
@@ -20,8 +21,11 @@ from tflower.ir.symbols import entry_functions, symbol_table
 from tflower.ir.verifier import verify
 from tflower.passes.pin_inputs import name_explicitly
 from tflower.passes.placeholders import replace_placeholders
+from tflower.runtimes.runtime import Runtime
 
 _IDLE = ("tf.NoOp", "tf.Const", "func.return")
+_OF_STABLEHLO = re.compile(r"\b(?:stablehlo|chlo)\.\w|jax\.result_info|tflower\.name")
+_OF_TENSORFLOW = re.compile(r'"tfl?\.\w+"\(|\btf_(?:executor|device|saved_model)\.|= tfl\.')
 
 
 class ModuleSource(Source):
@@ -66,15 +70,25 @@ class ModuleSource(Source):
             module.body.insert(function.detach())
         return module
 
+    def reference(self) -> Runtime | None:
+        return self._with_modules_on_xla(op.name for op in self._module.walk())
+
 
 class MlirFile(ModuleSource):
     format = "MLIR"
 
-    def __init__(self, path: Path) -> None:
+    @classmethod
+    def open(cls, path: Path, tags: Sequence[str]) -> Source:
+        """StableHLO's text has the same suffix, so the ops in the file decide."""
         from tflower.ir.text.parser import parse
 
-        module = parse(decode_text(path.read_bytes(), path), str(path))
-        super().__init__(module, str(path))
+        require_no_tags(path, tags)
+        text = decode_text(code := path.read_bytes(), path)
+        if _OF_STABLEHLO.search(text) and not _OF_TENSORFLOW.search(text):
+            from tflower.frontends.stablehlo.source import StablehloFile
+
+            return StablehloFile(path, code)
+        return cls(parse(text, str(path)), str(path))
 
 
 def _hide_initializers(module: Op) -> None:

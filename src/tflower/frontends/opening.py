@@ -17,7 +17,7 @@ class FrontEnd(NamedTuple):
     """Its class in this package. It is imported only when a file needs it."""
     patterns: Sequence[str]
     magic: bytes = b""
-    """What the first eight bytes of such a file end with, whatever its name."""
+    """The first or the second four bytes of such a file, whatever its name."""
 
 
 _GRAPH = "tensorflow.frozen:FrozenGraph"
@@ -28,6 +28,7 @@ FRONT_ENDS = [
     FrontEnd("tensorflow.checkpointed:CheckpointedGraph", ["*.meta"]),
     FrontEnd(_GRAPH, ["*.pbtxt"]),
     FrontEnd("mlir:MlirFile", ["*.mlir"]),
+    FrontEnd("stablehlo.source:StablehloFile", ["*.mlirbc"], b"ML\xefR"),
 ]
 """In an archive of several models, the first kind wins. Any other file is taken for a GraphDef."""
 
@@ -45,7 +46,7 @@ def open_source(path: Path, tags: Sequence[str]) -> Source:
     if path.is_file():  # A pipe is judged by its name alone, since reading it would use it up.
         with path.open("rb") as stream:
             require_fetched(start := stream.read(64), path)
-    marked = (x for x in FRONT_ENDS if x.magic and start[:8].endswith(x.magic))
+    marked = (x for x in FRONT_ENDS if x.magic and x.magic in (start[:4], start[4:8]))
     front_end = next(marked, None) or named_front_end(path)
     kind: type[Source] = pkgutil.resolve_name(
         f"{__package__}.{front_end.source if front_end else _GRAPH}"

@@ -27,6 +27,7 @@ from tflower.ir.dims import Shape, Symbol
 from tflower.ir.pass_manager import PassManager
 from tflower.ir.symbols import entry_functions
 from tflower.ir.types import TensorType
+from tflower.ops.xla.call_module import CALL_MODULE
 from tflower.passes import pipeline
 from tflower.passes.inline import require_bounded_expansion
 from tflower.passes.pin_inputs import pin_type, pin_value
@@ -117,6 +118,10 @@ class Selection:
             module = self.source.import_module(keys, [*dict.fromkeys(names)], self.outputs, islands)
         # One signature of several may rightly lack an input that another has.
         self._pin(module, names if len(keys) == len(self.signatures) else (), infers=not cuts)
+        if not islands and (calls := [op for op in module.walk() if op.name == CALL_MODULE]):
+            from tflower.frontends.stablehlo.call_modules import import_calls
+
+            import_calls(module, calls, self.source)
         return module
 
     def import_tfl(self) -> Op:

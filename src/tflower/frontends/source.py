@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -17,6 +17,7 @@ from tflower.formats.protos import Message
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import error, require_names
 from tflower.ir.symbols import entry_functions
+from tflower.ops.xla.call_module import CALL_MODULE
 from tflower.runtimes.runtime import Runtime
 
 
@@ -40,8 +41,7 @@ class Source(ABC):
 
     @classmethod
     def open(cls, path: Path, tags: Sequence[str]) -> Source:
-        if tags:
-            raise error("bad-input", f"only a SavedModel has tags, and {path} is not one")
+        require_no_tags(path, tags)
         return cls(path)
 
     @abstractmethod
@@ -64,6 +64,14 @@ class Source(ABC):
         """
         return None
 
+    def _with_modules_on_xla(self, op_names: Iterable[str]) -> Runtime | None:
+        """The reference for tf ops of which some hold StableHLO, which `Selection` imports."""
+        if CALL_MODULE not in op_names:
+            return None
+        from tflower.runtimes.xla.original import Original
+
+        return Original(self.import_module(self.signatures, (), ()))
+
     def node_count(self) -> int | None:
         return None
 
@@ -77,6 +85,11 @@ class Source(ABC):
     def trainable_variables(self) -> Collection[str] | None:
         """None if the model does not say."""
         return None
+
+
+def require_no_tags(path: Path, tags: Sequence[str]) -> None:
+    if tags:
+        raise error("bad-input", f"only a SavedModel has tags, and {path} is not one")
 
 
 def with_signatures(module: Op, signatures: Sequence[str], outputs: Sequence[str]) -> Op:

@@ -19,9 +19,8 @@ from tflower.ir.symbols import FUNCTION, symbol_table
 from tflower.ir.text.parser import parse
 from tflower.ir.types import Array, TensorType
 from tflower.ir.verifier import verify
+from tflower.ops.xla.call_module import CALL_MODULE
 from tflower.passes.inline import inline_calls
-
-CALL_MODULE = "tf.XlaCallModule"
 
 _CUSTOM_CALL = "stablehlo.custom_call"
 _PLACEMENTS = ("Sharding", "sdy.sharding_constraint", "sdy.reshard", "annotate_device_placement")
@@ -112,7 +111,8 @@ def _keep_only_stablehlo(main: Op) -> None:
 def kernel(op: Op) -> Callable[..., list[Array]]:
     """Runs the module itself on XLA, so that verification does not compare inlining with itself."""
     code, device = to_bytes(op.attrs["module"]), xla.Device("cpu")
-    first = functools.cache(lambda: _platform_index(op, _main_of(code)))
+    has_index = len(attribute(op, "platforms")) > 1
+    first = functools.cache(lambda: _platform_index(op, _main_of(code)) if has_index else [])
     compiled = functools.cache(lambda *types: device.compile(_refined(code, types)))
 
     def run(*operands: Array) -> list[Array]:

@@ -11,11 +11,12 @@ from tflower.ir.diagnostics import Diagnostic
 from tflower.ir.locations import Location
 from tflower.ops.core import semantics
 from tflower.ops.core.registry import Scope
+from tflower.ops.xla.call_module import CALL_MODULE
 
 
 class Semantics:
     def kernel(self, op: Op, /) -> Kernel | None:
-        if op.name == call_module.CALL_MODULE and xla.is_installed():
+        if op.name == CALL_MODULE and xla.is_installed():
             return call_module.kernel(op)
         return semantics.kernel(op)
 
@@ -30,7 +31,7 @@ class Semantics:
 
     def refusal(self, op: Op, location: Location, /) -> Diagnostic:
         found = semantics.refusal(op, location)
-        if op.name != call_module.CALL_MODULE:
+        if op.name != CALL_MODULE:
             return found
         return replace(
             found, message=f"{op.name} needs JAX, which is not installed", hint=xla.INSTALL

@@ -92,6 +92,13 @@ def generic_text(code: bytes) -> str:
         return str(module.operation.get_asm(print_generic_op_form=True))
 
 
+def located_text(code: bytes) -> str:
+    """Every op as it is, in the generic form and with its location."""
+    with _mlir() as context:
+        module = _parsed(context, code).operation
+        return str(module.get_asm(print_generic_op_form=True, enable_debug_info=True))
+
+
 def refined(code: bytes, argument_types: Sequence[TensorType]) -> bytes:
     """The module for arguments of these shapes, with no dynamic op left, as XlaCallModule does."""
     from jax.extend import mlir as jax_mlir

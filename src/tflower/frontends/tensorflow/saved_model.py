@@ -16,6 +16,7 @@ from tflower.frontends.tensorflow.source import TensorFlowSource
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import error, require_names
 from tflower.ir.types import TensorType
+from tflower.runtimes.runtime import Runtime
 
 FILE_NAMES = ("saved_model.pb", "saved_model.pbtxt")
 
@@ -41,6 +42,11 @@ class SavedModel(TensorFlowSource):
     @classmethod
     def open(cls, path: Path, tags: Sequence[str]) -> SavedModel:
         return cls(path, tags)
+
+    def reference(self) -> Runtime | None:
+        graphs = [self.program.main.nodes.values()]
+        graphs += (function.node_def for function in self.program.library.values())
+        return self._with_modules_on_xla(f"tf.{node.op}" for nodes in graphs for node in nodes)
 
     def trainable_variables(self) -> set[str] | None:
         return training_facts.trainable_variables(self.meta_graph)

@@ -47,6 +47,7 @@ _OTHER_CONTAINER = re.compile(r"(?:tuple|vector|memref)(?=<)")
 _NUMBERS = re.compile(rf"\[((?:{NUMBER.pattern})(?:,\s*(?:{NUMBER.pattern}))*+)\]", re.ASCII)
 _OF_VECTOR = re.compile(r":\s*vector<")
 _BLOB = re.compile(r'([\w.$-]+)\s*:\s*"0x[0-9A-Fa-f]{8}([0-9A-Fa-f]*)"', re.ASCII)
+_RANGE_END = re.compile(r"to\s*\d*:\d+", re.ASCII)
 _STORAGE = re.compile(r"(s?i|ui?)(\d{1,2})", re.ASCII)
 
 
@@ -314,8 +315,9 @@ class AttributeParser(Scanner):
             return FusedLoc(tuple(self.delimited("[", self.location, "]")), metadata)
         name = self.string()
         if self.accept(":"):
-            line = self.integer()
-            return FileLoc(name, line, self.integer() if self.accept(":") else 0)
+            line, column = self.integer(), self.integer() if self.accept(":") else 0
+            self.match(_RANGE_END)
+            return FileLoc(name, line, column)
         return NameLoc(name, self.parenthesized_location() if self.peek("(") else None)
 
     def parenthesized_location(self) -> Location:

@@ -26,14 +26,10 @@ _LOCATION_ALIAS = re.compile(r"^(#[A-Za-z_][\w$]*)\s*=\s*loc(?=\()", re.ASCII | 
 
 def parse(text: str, filename: str = "-", *, believe_facts: bool = False) -> Op:
     """The facts in a dump are for replaying it. A model is never converted on their word."""
-    parser = Parser(text, filename)
-    try:
-        module = parser.module()
-        if FACTS in text or believe_facts:
-            take_facts(module, believe=believe_facts)
-        return module
-    except RecursionError:
-        raise parser.error("the text is nested too deeply") from None
+    module = Parser(text, filename).module()
+    if FACTS in text or believe_facts:
+        take_facts(module, believe=believe_facts)
+    return module
 
 
 class Use(NamedTuple):
@@ -73,8 +69,17 @@ class Parser(AttributeParser):
         self._early_uses: dict[tuple[str, int], tuple[Value, int]] = {}
         self._scope = _Scope()
         self._default_dialect: str | None = None
+        self._stated_locations: dict[Use, Location] = {}
+        self.argument_locations: dict[Value, Location] = {}
+        """The IR does not keep these."""
 
     def module(self) -> Op:
+        try:
+            return self._module()
+        except RecursionError:
+            raise self.error("the text is nested too deeply") from None
+
+    def _module(self) -> Op:
         self._read_location_aliases()
         module = new_module()
         while not (self.at_end or self.peek(RESOURCES)):
@@ -268,11 +273,17 @@ class Parser(AttributeParser):
 
     def block_argument(self) -> tuple[Use, Type]:
         argument = self.argument()
-        self.optional_location()
+        self.locate_argument(argument[0])
         return argument
+
+    def locate_argument(self, name: Use | None) -> None:
+        if (location := self.optional_location()) and name:
+            self._stated_locations[name] = location
 
     def _block_body(self, block: Block, arguments: Sequence[tuple[Use, Type]]) -> None:
         for name, type in arguments:
-            self._define(name, [block.add_argument(type)])
+            self._define(name, [value := block.add_argument(type)])
+            if name in self._stated_locations:
+                self.argument_locations[value] = self._stated_locations[name]
         while not self.peek("}", "^"):
             block.insert(self.op())

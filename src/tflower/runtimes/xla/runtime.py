@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from tflower.backends.stablehlo import writer, xla
 from tflower.backends.stablehlo.state import state_arguments, state_results
@@ -17,6 +17,8 @@ from tflower.ir.core import Op, Value
 from tflower.ir.symbols import symbol_table
 from tflower.ir.types import Array, TensorType
 from tflower.runtimes.runtime import SECONDS_PER_CALL, Failure, Feed, Run, Runtime
+
+T = TypeVar("T")
 
 
 class Xla(Runtime):
@@ -49,7 +51,7 @@ class Xla(Runtime):
             arguments = [*(feed[name] for name in named_inputs(self._function)), *state]
             try:
                 executable = compiled(*map(xla.type_of, arguments))
-                arrays = _within(seconds, functools.partial(device.run, executable, arguments))
+                arrays = within(seconds, functools.partial(device.run, executable, arguments))
             except TimeoutError:
                 raise Failure(f"XLA gave no result in {seconds:.0f} s") from None
             except xla.XlaError as fault:
@@ -63,9 +65,9 @@ class Xla(Runtime):
         yield run
 
 
-def _within(seconds: float, work: Callable[[], list[Array]]) -> list[Array]:
+def within(seconds: float, work: Callable[[], T]) -> T:
     """XLA cannot be interrupted, so a loop that never ends is left behind on its thread."""
-    outcome: Future[list[Array]] = Future()
+    outcome: Future[T] = Future()
 
     def run() -> None:
         try:

@@ -1,0 +1,1 @@
+"""StableHLO, as JAX and others write it: text, portable artifacts and XlaCallModule."""

@@ -1,0 +1,133 @@
+"""Element-wise arithmetic, comparison and selection."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tflower.frontends.stablehlo.patterns import match_all
+from tflower.frontends.stablehlo.rules import Imported, Importer, element_wise, word
+from tflower.ir import types
+from tflower.ir.core import Op, Value
+from tflower.ir.types import ScalarType
+from tflower.ops.core.builder import TfBuilder
+
+# The tf op for numbers, and the one for booleans.
+_ARITHMETIC = {
+    "add": ("AddV2", "LogicalOr"),
+    "and": ("BitwiseAnd", "LogicalAnd"),
+    "atan2": ("Atan2", ""),
+    "maximum": ("Maximum", "LogicalOr"),
+    "minimum": ("Minimum", "LogicalAnd"),
+    "multiply": ("Mul", "LogicalAnd"),
+    "or": ("BitwiseOr", "LogicalOr"),
+    "subtract": ("Sub", ""),
+    "xor": ("BitwiseXor", "NotEqual"),
+    "chlo.next_after": ("NextAfter", ""),
+}
+_COMPARISONS = {
+    "EQ": "Equal",
+    "NE": "NotEqual",
+    "LT": "Less",
+    "LE": "LessEqual",
+    "GT": "Greater",
+    "GE": "GreaterEqual",
+}
+_QUOTIENT, _REMAINDER = ("Div", "a", "b"), ("Mod", "a", "b")
+# The operands of the select that ends JAX's `a // b` and `a % b`, for a positive constant b.
+_FLOORED = {
+    "FloorDiv": (
+        ("LogicalAnd", ("NotEqual", ("Sign", "a"), 1), ("NotEqual", _REMAINDER, 0)),
+        ("Sub", _QUOTIENT, 1),
+        _QUOTIENT,
+    ),
+    "FloorMod": (
+        ("LogicalAnd", ("NotEqual", ("Less", _REMAINDER, 0), False), ("NotEqual", _REMAINDER, 0)),
+        ("AddV2", _REMAINDER, "b"),
+        _REMAINDER,
+    ),
+}
+
+
+def combine(tf: TfBuilder, name: str, a: Value, b: Value) -> Value:
+    return tf.call(_ARITHMETIC[name][a.dtype is types.i1], a, b)[0]
+
+
+@element_wise(*_ARITHMETIC)
+def arithmetic(tf: Importer, op: Op, a: Value, b: Value) -> Imported:
+    return combine(tf, op.name.removeprefix("stablehlo."), a, b)
+
+
+@element_wise("divide", "remainder")
+def divide(tf: Importer, op: Op, a: Value, b: Value) -> Imported:
+    """Integers round toward zero. Dividing one by zero sets every bit, and leaves all of it."""
+    is_quotient = op.name == "stablehlo.divide"
+    if not a.dtype.is_integer:
+        return tf.RealDiv(a, b) if is_quotient else tf.Mod(a, b)
+    divided = tf.Div if is_quotient else tf.Mod
+    if b.partial is not None or (b.constant is not None and b.array().all()):
+        return divided(a, b)
+    is_zero = tf.Equal(b, 0)
+    by_zero = tf.const(np.invert(np.zeros((), a.dtype.numpy))) if is_quotient else a
+    return tf.SelectV2(is_zero, by_zero, divided(a, tf.SelectV2(is_zero, 1, b)))
+
+
+@element_wise("power")
+def power(tf: Importer, op: Op, x: Value, exponent: Value) -> Imported:
+    """A negative power of an integer is zero, unless that is 1 or -1."""
+    if x.dtype.numpy.kind != "i" or (exponent.constant and (exponent.array() >= 0).all()):
+        return tf.Pow(x, exponent)
+    vanishes = tf.LogicalAnd(tf.Less(exponent, 0), tf.NotEqual(tf.Abs(x), 1))
+    return tf.SelectV2(vanishes, 0, tf.Pow(x, tf.Abs(exponent)))
+
+
+@element_wise("complex")
+def complex_number(tf: Importer, op: Op, real: Value, imaginary: Value) -> Imported:
+    return tf.Complex(real, imaginary, Tout=op.result.dtype)
+
+
+@element_wise("shift_left", "shift_right_logical", "shift_right_arithmetic")
+def shift(tf: Importer, op: Op, x: Value, amount: Value) -> Imported:
+    """An amount is unsigned, and a large one shifts every bit out, where tf ops would clamp it."""
+    width, keeps_sign = 8 * x.dtype.numpy.itemsize, op.name.endswith("arithmetic")
+    is_within = tf.LogicalAnd(tf.GreaterEqual(amount, 0), tf.Less(amount, width))
+    if op.name == "stablehlo.shift_left":
+        return tf.SelectV2(is_within, tf.LeftShift(x, amount), 0)
+    dtype = ScalarType(f"{'i' if keeps_sign else 'ui'}{width}")
+    amount = tf.cast(tf.SelectV2(is_within, amount, width - 1), dtype)
+    shifted = tf.Bitcast(tf.RightShift(tf.Bitcast(x, type=dtype), amount), type=x.dtype)
+    return shifted if keeps_sign else tf.SelectV2(is_within, shifted, 0)
+
+
+def in_total_order(tf: TfBuilder, x: Value) -> Value:
+    """Integers in the order of the floats, with -0 before 0 and NaNs at the ends."""
+    dtype = types.i64 if x.dtype is types.f64 else types.i32
+    bits = tf.Bitcast(x if x.dtype is types.f64 else tf.cast(x, types.f32), type=dtype)
+    below = tf.Sub(np.iinfo(dtype.numpy).min, tf.Minimum(bits, -1))
+    return tf.SelectV2(tf.Less(bits, 0), tf.Sub(below, 1), bits)
+
+
+def comparable(tf: TfBuilder, compare: Op, x: Value) -> Value:
+    if x.dtype.is_float and word(compare, "compare_type") == "TOTALORDER":
+        return in_total_order(tf, x)
+    is_ordered = word(compare, "comparison_direction") not in ("EQ", "NE")
+    return tf.cast(x, types.i32) if x.dtype is types.i1 and is_ordered else x
+
+
+@element_wise("compare")
+def compare(tf: Importer, op: Op, a: Value, b: Value) -> Imported:
+    name = _COMPARISONS[word(op, "comparison_direction")]
+    return tf.call(name, comparable(tf, op, a), comparable(tf, op, b))[0]
+
+
+@element_wise("select")
+def select(tf: Importer, op: Op, *operands: Value) -> Imported:
+    """Floored division is found at once, since sizes are computed with it."""
+    for name, pattern in _FLOORED.items() if operands[1].dtype.is_integer else ():
+        if (found := match_all(operands, pattern)) and (found["b"].filled_with() or 0) > 0:
+            return tf.call(name, found["a"], found["b"])[0]
+    return tf.SelectV2(*operands)
+
+
+@element_wise("clamp")
+def clamp(tf: Importer, op: Op, low: Value, x: Value, high: Value) -> Imported:
+    return combine(tf, "minimum", combine(tf, "maximum", x, low), high)

@@ -1,0 +1,118 @@
+"""Means, softmax, average pooling, and the pieces of a normalization."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tflower.dialects.op_defs import attribute
+from tflower.frontends.stablehlo.patterns import RAISINGS, match
+from tflower.frontends.stablehlo.sizes import arranged, dim_of
+from tflower.ir.core import Op, Value
+from tflower.ir.dims import Dim, product
+from tflower.ir.rewrite import Outcome, Skip
+from tflower.ops.array.reshaping import RESHAPES
+from tflower.ops.core.builder import TfBuilder
+
+_REDUCTIONS = ("tf.Sum", "tf.Mean", "tf.Max", "tf.Min", "tf.Prod", "tf.All", "tf.Any")
+_POOLS = ("tf.AvgPool", "tf.AvgPool3D")
+
+
+@RAISINGS.on("tf.Maximum", "tf.Minimum")
+def drop_infinite_bound(tf: TfBuilder, op: Op) -> Outcome:
+    x, bound = op.operands
+    is_idle = bound.filled_with() == (-np.inf if op.name == "tf.Maximum" else np.inf)
+    return x if is_idle and x.shape == op.result.shape else Skip("")
+
+
+@RAISINGS.on(*RESHAPES)
+def keep_reduced_axes(tf: TfBuilder, op: Op) -> Outcome:
+    """Before: reshape(sum(%x, 1), [n, 1])
+    After:  sum(%x, 1) {keep_dims}
+    """
+    source = op.operands[0]
+    while inner := source.producer(*RESHAPES):
+        source = inner.operands[0]
+    reduction = source.producer(*_REDUCTIONS)
+    if reduction is None or any(user.name not in RESHAPES for user in source.users):
+        return Skip("")
+    x, axes = reduction.operands
+    kept = tuple(1 if axis in axes.ints() else size for axis, size in enumerate(x.shape))
+    return tf.rebuild(reduction, x, axes, keep_dims=True) if kept == op.result.shape else Skip("")
+
+
+def _count_in(divisor: Value) -> Dim | float | None:
+    """A number, or an unknown size as a float."""
+    if (cast := divisor.producer("tf.Cast")) and cast.operands[0].partial is not None:
+        return None if divisor.rank else dim_of(cast.operands[0])
+    number: float | None = divisor.filled_with()
+    return number
+
+
+@RAISINGS.on("tf.RealDiv")
+def mean(tf: TfBuilder, op: Op) -> Outcome:
+    total, divisor = op.operands
+    summing = total.sole_producer("tf.Sum")
+    if summing is None or total.shape != op.result.shape or not total.dtype.is_float:
+        return Skip("")
+    x, axes = summing.operands
+    if _count_in(divisor) != product(x.shape[axis] for axis in axes.ints()):
+        return Skip("")
+    return tf.Mean(x, axes, **summing.pick("keep_dims"))
+
+
+@RAISINGS.on("tf.RealDiv")
+def average_pool(tf: TfBuilder, op: Op) -> Outcome:
+    """A sum over windows is imported as their average times their size, and is often divided."""
+    found = match(op.result, ("RealDiv", ("Mul", "x", "count"), "divisor"))
+    if not found or found["x"].shape != op.result.shape:
+        return Skip("")
+    pooled = found["x"]
+    while layout := pooled.producer("tf.Transpose", *RESHAPES):
+        pooled = layout.operands[0]
+    if not pooled.producer(*_POOLS):
+        return Skip("")
+    with np.errstate(all="ignore"):
+        ratio = found["count"].array() / found["divisor"].array()
+    return found["x"] if (ratio == 1).all() else tf.Mul(found["x"], ratio)
+
+
+@RAISINGS.on("tf.Square")
+def squared_difference(tf: TfBuilder, op: Op) -> Outcome:
+    difference = op.operands[0].sole_producer("tf.Sub")
+    is_real = op.result.dtype.is_float
+    return tf.SquaredDifference(*difference.operands) if difference and is_real else Skip("")
+
+
+def _axis_reduced(value: Value, name: str, x: Value) -> int | None:
+    """The one axis on which x is reduced to this value, if that broadcasts back along it."""
+    if (op := value.producer(name)) is None or op.operands[0] is not x:
+        return None
+    axes = op.operands[1].ints()
+    is_aligned = attribute(op, "keep_dims") or axes == [0]
+    return axes[0] if len(axes) == 1 and is_aligned else None
+
+
+def _along(tf: TfBuilder, name: str, x: Value, peak: Value, powers: Value, total: Value) -> Outcome:
+    axis = _axis_reduced(peak, "tf.Max", x)
+    if axis is None or axis != _axis_reduced(total, "tf.Sum", powers):
+        return Skip("")
+    order = [*(other for other in range(x.rank) if other != axis), axis]
+    [y] = tf.call(name, arranged(tf, x, range(x.rank), order))
+    return arranged(tf, y, order, range(x.rank))
+
+
+@RAISINGS.on("tf.RealDiv")
+def softmax(tf: TfBuilder, op: Op) -> Outcome:
+    powers, total = op.operands
+    if found := match(powers, ("Exp", ("Sub", "x", "peak"))):
+        return _along(tf, "Softmax", found["x"], found["peak"], powers, total)
+    return Skip("")
+
+
+@RAISINGS.on("tf.Sub")
+def log_softmax(tf: TfBuilder, op: Op) -> Outcome:
+    found = match(op.result, ("Sub", ("Sub", "x", "peak"), ("Log", ("Sum", "powers", "axes"))))
+    if not found or match(found["powers"], ("Exp", "y")).get("y") is not op.operands[0]:
+        return Skip("")
+    total = match(op.operands[1], ("Log", "total"))["total"]
+    return _along(tf, "LogSoftmax", found["x"], found["peak"], found["powers"], total)
