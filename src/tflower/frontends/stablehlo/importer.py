@@ -48,7 +48,7 @@ def import_main(main: Main, outputs: Sequence[Value], platform: int = 0) -> Op:
 def share_sizes(
     pairs: Sequence[tuple[tuple[Value, int], tuple[Value, int]]], given: dict[Value, Value]
 ) -> None:
-    """Gives unknown sizes that must be equal one identity, in the values given for their tensors."""
+    """Gives sizes that must be equal one identity, in the values given for their tensors."""
     for pair in pairs:
         if all(x in given and given[x].has_rank and given[x].rank == x.rank for x, _ in pair):
             old, new = (given[x].shape[axis] for x, axis in pair)

@@ -62,7 +62,7 @@ class StablehloFile(Source):
         attrs = {
             "module": to_text(self._code),
             "Sout": tuple(ShapeAttr(type.shape) for type in results),
-            # The file does not say which platforms it is for. Like the import, this takes the first.
+            # The file does not name its platforms. Like the import, this takes the first.
             "platforms": ("CPU", "OTHER") if main.platform_index else ("CPU",),
         }
         call = body.insert(Op(CALL_MODULE, body.arguments, results, attrs))

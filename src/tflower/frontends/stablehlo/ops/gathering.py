@@ -113,7 +113,7 @@ def _scatter(tf: Importer, op: Op, x: Value, indices: Value, updates: Value, ind
         "inserted_window_dims", "scatter_dims_to_operand_dims", "input_batching_dims",
         "scatter_indices_batching_dims",
     )  # fmt: skip
-    starts, indexed, batch, paired, layout = windows
+    starts, indexed, _, paired, layout = windows
     if 0 in (*x.shape, *updates.shape):
         return x
     sizes = [tf.size(updates, layout.index(i)) if i in layout else 1 for i in range(x.rank)]
