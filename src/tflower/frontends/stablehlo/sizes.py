@@ -27,6 +27,11 @@ def dim_of(size: Size) -> Dim:
     return Symbol() if found is ANY else found
 
 
+def is_size(x: Value) -> bool:
+    """Whether it follows from the shapes of tensors, and not from their elements."""
+    return x.partial is not None and all(size is not ANY for size in x.partial.flat)
+
+
 def fixed(sizes: Sequence[Size], what: str) -> list[int]:
     if not all(isinstance(size, int) for size in sizes):
         raise Unknown(f"its {what} are known only at run time")
@@ -62,7 +67,7 @@ def entries(tf: TfBuilder, x: Value) -> list[Size]:
 
 def as_index(tf: TfBuilder, x: Value) -> Value:
     """As int32. A wider number that does not fit stays out of any range."""
-    if x.partial is None and not np.can_cast(x.dtype.numpy, np.int32):
+    if not is_size(x) and not np.can_cast(x.dtype.numpy, np.int32):
         x = tf.Minimum(x, 2**31 - 1) if x.dtype is types.ui64 else x
         x = tf.Maximum(tf.Minimum(tf.cast(x, types.i64), 2**31 - 1), -1)
     return tf.cast(x, types.i32)

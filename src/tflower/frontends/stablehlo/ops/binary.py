@@ -6,6 +6,7 @@ import numpy as np
 
 from tflower.frontends.stablehlo.patterns import match_all
 from tflower.frontends.stablehlo.rules import Imported, Importer, element_wise, word
+from tflower.frontends.stablehlo.sizes import is_size
 from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.types import ScalarType
@@ -64,7 +65,7 @@ def divide(tf: Importer, op: Op, a: Value, b: Value) -> Imported:
     if not a.dtype.is_integer:
         return tf.RealDiv(a, b) if is_quotient else tf.Mod(a, b)
     divided = tf.Div if is_quotient else tf.Mod
-    if b.partial is not None or (b.constant is not None and b.array().all()):
+    if is_size(b) or (b.constant is not None and b.array().all()):
         return divided(a, b)
     is_zero = tf.Equal(b, 0)
     by_zero = tf.const(np.invert(np.zeros((), a.dtype.numpy))) if is_quotient else a

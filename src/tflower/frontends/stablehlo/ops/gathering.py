@@ -12,6 +12,7 @@ from tflower.frontends.stablehlo.sizes import arranged, as_index, dim_of, entrie
 from tflower.ir import types
 from tflower.ir.core import Block, Op, Unknown, Value
 from tflower.ops.core.builder import Size, TfBuilder
+from tflower.ops.core.inference import refine
 
 _SCATTERS = {"add": "Add", "subtract": "Sub", "maximum": "Max", "minimum": "Min", "": "Update"}
 _OF_BOOLEANS = {"or": "maximum", "add": "maximum", "and": "minimum", "multiply": "minimum"}
@@ -36,6 +37,7 @@ def _windows(tf: TfBuilder, op: Op, x: Value, indices: Value, name: str, *keys: 
     vector, labels = numbers["index_vector_dim"] or 0, [f"batch{i}" for i in range(indices.rank)]
     batch: list[Hashable] = [label for axis, label in enumerate(labels) if axis != vector]
     starts = arranged(tf, as_index(tf, indices), labels, [*batch, f"batch{vector}"])
+    refine(starts, starts.tensor_type.with_shape((*starts.shape[:-1], len(indexed))))
     kept, rest = (axis for axis in range(x.rank) if axis not in collapsed + own), iter(batch)
     count = len(batch) + len(offsets)
     if len(offsets) + len(collapsed + own) != x.rank or max(offsets, default=-1) >= count:

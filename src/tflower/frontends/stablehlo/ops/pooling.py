@@ -103,9 +103,9 @@ def _pool(tf: TfBuilder, is_max: bool, x: Value, axes: list[_Axis], moving: list
     still = [index for index in range(x.rank) if index not in moving]
     if len(still) > 2:
         if x.rank > 5:
-            sizes, order = tf.sizes(x), [*still[:-1], *moving, still[-1]]
+            whole, order = tf.sizes(x), [*still[:-1], *moving, still[-1]]
             outer, inner = (
-                [sizes[i] for i in part] for part in (still[:-1], order[len(still) - 1 :])
+                [whole[i] for i in part] for part in (still[:-1], order[len(still) - 1 :])
             )
             images = tf.Reshape(arranged(tf, x, range(x.rank), order), [tf.product(outer), *inner])
             own = [_Axis(), *(axes[i] for i in moving), _Axis()]

@@ -49,7 +49,8 @@ def is_identity(combiner: str | None, start: Value) -> bool:
 
 
 def reduction_name(combiner: str | None, x: Value) -> str:
-    return _REDUCTIONS[combiner][x.dtype is types.i1] if combiner in _REDUCTIONS else ""
+    of_numbers, of_booleans, _ = _REDUCTIONS.get(combiner, ("", "", None))
+    return of_booleans if x.dtype is types.i1 else of_numbers
 
 
 @rule("reduce", broadcasts=True)
@@ -62,7 +63,10 @@ def reduce(tf: Importer, op: Op, *operands: Value) -> Imported:
     if all(map(reduction_name, combiners, inputs)):
         results = []
         for combiner, x, start in zip(combiners, inputs, starts, strict=True):
-            [y] = tf.call(reduction_name(combiner, x), x, axes)
+            if axes and all(x.shape[axis] == 1 for axis in axes):
+                y = tf.Squeeze(x, squeeze_dims=axes)
+            else:
+                [y] = tf.call(reduction_name(combiner, x), x, axes)
             results.append(y if is_identity(combiner, start) else combine(tf, combiner, y, start))
         return results
     if count == 2 and len(axes) == 1 and _counts_along(op.operands[1], axes[0]):

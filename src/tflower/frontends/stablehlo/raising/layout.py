@@ -9,7 +9,7 @@ from tflower.ops.core.builder import TfBuilder
 from tflower.ops.core.shapes import inverse_permutation
 
 _MOST_PARTS = 16
-_DEEPEST_MIRROR = 4
+_DEEPEST_MIRROR = 6
 
 
 def terms_of(einsum: Op) -> tuple[str, str, str]:

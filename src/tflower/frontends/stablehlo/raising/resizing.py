@@ -27,17 +27,12 @@ def _interpolation(einsum: Op | None) -> tuple[Value, str, str, str, int]:
     """Its images and their labels, the label of the axis before and after, and the new size."""
     if einsum is None:
         raise Unknown("")
-    *terms, result = terms_of(einsum)
-    side = einsum.operands[0].constant is None
-    x, matrix, own, pair = (
-        einsum.operands[not side],
-        einsum.operands[side],
-        terms[not side],
-        terms[side],
-    )
+    left, right, result = terms_of(einsum)
+    order = 1 if einsum.operands[0].constant is None else -1
+    (x, matrix), (own, pair) = einsum.operands[::order], [left, right][::order]
     if x.rank != 4 or x.dtype is not types.f32 or len(pair) != 2 or len(result) != 4:
         raise Unknown("")
-    old, new = pair if pair[0] in own else pair[::-1]
+    old, new = sorted(pair, key=lambda label: label not in own)
     if old not in own or old in result or new in own:
         raise Unknown("")
     weights = matrix.array() if old == pair[0] else matrix.array().T
@@ -99,19 +94,15 @@ def _lookup(value: Value) -> tuple[Value, int, Array]:
 def resize_nearest(tf: TfBuilder, op: Op) -> Outcome:
     if op.result.rank != 4 or op.result.dtype is not types.f32:
         return Skip("")
-    middle, second, places = _lookup(op.result)
-    x, first, first_places = _lookup(middle)
-    picks = {first: first_places, second: places}
-    if x.rank != 4 or len(picks) != 2:
+    x, axis, places = _lookup(op.result)
+    if x.rank != 4 or axis not in (1, 2) or not len(places):
         return Skip("")
-    for axis, found in picks.items():
-        # Where a pixel's centre falls on an edge, runtimes may round either way.
-        nearest, past = np.divmod((2 * np.arange(len(found)) + 1) * x.size_of(axis), 2 * len(found))
-        if not len(found) or (found != nearest).any() or not past.all():
-            return Skip("")
-    batch, channels = (axis for axis in range(4) if axis not in picks)
-    order = [batch, *sorted(picks), channels]
-    images, sizes = arranged(tf, x, range(4), order), [len(picks[axis]) for axis in order[1:3]]
-    return arranged(
-        tf, tf.ResizeNearestNeighbor(images, sizes, half_pixel_centers=True), order, range(4)
-    )
+    # Where a pixel's centre falls on an edge, runtimes may round either way.
+    nearest, past = np.divmod((2 * np.arange(len(places)) + 1) * x.size_of(axis), 2 * len(places))
+    if (places != nearest).any() or not past.all():
+        return Skip("")
+    earlier = x.producer("tf.ResizeNearestNeighbor")
+    if earlier and earlier.operands[0].shape[axis] == x.shape[axis]:
+        x = earlier.operands[0]
+    sizes = [op.result.size_of(1), op.result.size_of(2)]
+    return tf.ResizeNearestNeighbor(x, sizes, half_pixel_centers=True)
