@@ -11,6 +11,7 @@ from tflower.backends.stablehlo import pipeline as stablehlo_pipeline
 from tflower.backends.tensorflow import pipeline as graph_pipeline
 from tflower.backends.tflite import pipeline as tflite_pipeline
 from tflower.conversion.driver import OPTIONAL_PASSES
+from tflower.frontends.stablehlo import importer as stablehlo_importer
 from tflower.ir.core import Unknown
 from tflower.ir.diagnostics import Diagnostic
 from tflower.ir.locations import nodes
@@ -176,6 +177,7 @@ SHARED_TABLES = {
     "simplifications": registry.SIMPLIFICATIONS,
     "decompositions": registry.DECOMPOSITIONS,
     "differentiable forms": registry.DIFFERENTIABLE_FORMS,
+    "stablehlo raisings": stablehlo_importer.RAISINGS,
     "tflite preparations": tflite_pipeline.PREPARATIONS,
     "tflite lowerings": tflite_pipeline.LOWERINGS,
     "tflite fusions": tflite_pipeline.FUSIONS,

@@ -19,7 +19,6 @@ class Program:
     shapes: tuple | None
     """With which it is also exported, as symbolic shapes."""
     builtins: str | None
-    converts: bool
 
     def __str__(self):
         return self.name
@@ -38,9 +37,9 @@ class Program:
 PROGRAMS = []
 
 
-def program(name, function, *inputs, shapes=None, builtins=None, converts=True):
+def program(name, function, *inputs, shapes=None, builtins=None):
     shapes = (shapes,) if isinstance(shapes, str) else shapes
-    PROGRAMS.append(Program(name, function, inputs, shapes, builtins, converts))
+    PROGRAMS.append(Program(name, function, inputs, shapes, builtins))
 
 
 def weights(*shape, seed=1):
@@ -232,6 +231,12 @@ program(
     "pool_of_many_axes",
     lambda x: pool(x, lax.max, (1, 1, 1, 2, 2, 1), (1, 1, 1, 2, 1, 1), "VALID"),
     floats(2, 2, 3, 4, 3, 2),
+)
+program(
+    "saliency",
+    jax.grad(lambda x: (pool(nn.relu(conv(x, (3, 3, 4, 2), 2)), lax.max, THREE, TWO, "SAME") ** 2).sum()),
+    IMAGES,
+    shapes="b, ...",
 )
 program("cumsum", lambda x: lax.cumsum(x, 1, True), ROWS, shapes="b, t", builtins="CUMSUM")
 program("running", lambda x: (lax.cummax(x, 1), lax.cummin(x, 0, True)), ROWS, shapes="b, t")

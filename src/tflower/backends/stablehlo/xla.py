@@ -136,10 +136,14 @@ class Device:
             return jax.device_put(array, self._device)
 
     def compile(self, code: bytes) -> Any:
+        import jax
         from jax.extend.backend import get_compile_options
 
         # Without JAX's options, a minimum or a maximum on the CPU may lose NaN.
         options = get_compile_options(num_replicas=1, num_partitions=1)
+        if b"lapack_" in code:
+            # JAX loads LAPACK when it first lowers an op that calls it. Until then a call crashes.
+            jax.jit(jax.numpy.linalg.cholesky).lower(np.eye(1, dtype=np.float32))
         with _translated_errors():
             return self._device.client.compile_and_load(code, [self._device], options)
 

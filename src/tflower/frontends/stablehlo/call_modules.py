@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import weakref
 from collections.abc import Sequence
 
@@ -121,6 +122,7 @@ def _input_behind(x: Value, user: Op, module: Op) -> Value | None:
 
 
 def _brief(fault: Diagnostic) -> str:
-    place = [f"'{fault.node}'"] * bool(fault.node) + fault.call_stack[:1]
+    lines = [step for step in fault.call_stack if re.search(r":\d+$", step)]
+    place = [f"'{fault.node}'"] * bool(fault.node) + lines[:1]
     hint = f" ({fault.hint})" if fault.code == "not-installed" else ""
     return (f"at {', '.join(place)}, " if place else "") + fault.message + hint

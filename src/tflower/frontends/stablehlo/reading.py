@@ -13,7 +13,7 @@ from tflower.ir.attributes import Attributes, symbols_in
 from tflower.ir.core import Op, Value
 from tflower.ir.diagnostics import Error, error
 from tflower.ir.literals import to_text
-from tflower.ir.locations import Location, NameLoc, node_location
+from tflower.ir.locations import Location, NameLoc
 from tflower.ir.symbols import argument_attrs, functions, result_attrs
 from tflower.ir.text.parser import Parser
 from tflower.ir.types import ScalarType
@@ -94,8 +94,8 @@ def _parsed(code: bytes, label: str) -> tuple[Parser, Op]:
 def _as_node(location: Location) -> Location:
     """JAX writes `"add:"("jit(f)/add"(trace))`."""
     match location:
-        case NameLoc(primitive, NameLoc(name, trace)) if primitive.endswith(":"):
-            return node_location(primitive[:-1], name, "", trace)
+        case NameLoc(primitive, NameLoc() as node) if primitive.endswith(":"):
+            return node
     return location
 
 

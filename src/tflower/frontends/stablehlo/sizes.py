@@ -13,7 +13,7 @@ from tflower.ops.core.builder import Size, TfBuilder
 from tflower.ops.core.shapes import sizes_in
 
 _ARITHMETIC = ("tf.AddV2", "tf.Sub", "tf.Mul", "tf.Maximum", "tf.Minimum")
-_LAYOUTS = ("tf.Reshape", "tf.ExpandDims", "tf.Cast")
+_LAYOUTS = ("tf.Reshape", "tf.ExpandDims")
 
 
 def settled(x: Value) -> Size:
@@ -53,11 +53,12 @@ def entries(tf: TfBuilder, x: Value) -> list[Size]:
         return [size for size in known if isinstance(size, int)]
     if not x.rank:
         return [as_index(tf, x)]
-    if (op := x.producer(*_LAYOUTS)) and op.operands[0].dtype in (types.i32, types.i64):
+    op = x.op if x.op and all(y.is_static for y in x.op.operands) else None
+    if op and (op.name in _LAYOUTS or (op.name == "tf.Cast" and is_size(x))):
         return entries(tf, op.operands[0])
-    if (op := x.producer("tf.ConcatV2")) and op.operands[-1].item() == 0:
+    if op and op.name == "tf.ConcatV2" and op.operands[-1].item() == 0:
         return [size for part in op.operands[:-1] for size in entries(tf, part)]
-    if (op := x.producer(*_ARITHMETIC)) and x.rank == 1 and x.dtype is types.i32:
+    if op and op.name in _ARITHMETIC and x.rank == 1 and x.dtype is types.i32:
         a, b = (entries(tf, y) for y in op.operands)
         pairs = zip(a * (len(known) // len(a)), b * (len(known) // len(b)), strict=True)
         return [settled(tf.call(op.name[3:], *pair)[0]) for pair in pairs]

@@ -126,7 +126,14 @@ def select(tf: Importer, op: Op, *operands: Value) -> Imported:
     for name, pattern in _FLOORED.items() if operands[1].dtype.is_integer else ():
         if (found := match_all(operands, pattern)) and (found["b"].filled_with() or 0) > 0:
             return tf.call(name, found["a"], found["b"])[0]
-    return tf.SelectV2(*operands)
+    condition, a, b = operands
+    if (
+        a.dtype is types.i1
+        and a.rank == b.rank == 0
+        and (a.filled_with(), b.filled_with()) == (1, 0)
+    ):
+        return condition
+    return tf.SelectV2(condition, a, b)
 
 
 @element_wise("clamp")

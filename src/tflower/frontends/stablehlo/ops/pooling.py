@@ -12,12 +12,13 @@ import numpy as np
 from tflower.frontends.stablehlo.ops.padding import is_same, margins_of, padded
 from tflower.frontends.stablehlo.ops.reduction import is_identity, plain_combiner, reduction_name
 from tflower.frontends.stablehlo.ops.slicing import strided
-from tflower.frontends.stablehlo.rules import Imported, Importer, ints, rule
+from tflower.frontends.stablehlo.rules import Imported, Importer, ints, rule, word
 from tflower.frontends.stablehlo.sizes import arranged, dim_of, entries, fixed, minus
 from tflower.ir.core import Block, Op, Unknown, Value
 from tflower.ops.core.builder import Size, TfBuilder
 from tflower.ops.core.shapes import replaced
 from tflower.ops.core.windows import Window
+from tflower.ops.math.reduction import lowest
 
 _SETTINGS = ("window_dimensions", "window_strides", "base_dilations", "window_dilations")
 _RUNNING = {"add": "Cumsum", "multiply": "Cumprod"}
@@ -61,6 +62,30 @@ def reduce_window(tf: Importer, op: Op, *operands: Value) -> Imported:
     for index in moving:
         inputs = _by_slices(tf, op.body, inputs, index, axes[index])
     return inputs if combiner else tf.apply(op.body, [*starts, *inputs])
+
+
+@rule("select_and_scatter")
+def unpool(tf: Importer, op: Op, x: Value, source: Value, start: Value) -> Imported:
+    """The gradient of max pooling."""
+    choosing, adding = (region.blocks[0] for region in op.regions)
+    test = choosing.terminator.operands[0].producer("stablehlo.compare")
+    is_max = (
+        test and test.operands == choosing.arguments and word(test, "comparison_direction") == "GE"
+    )
+    sizes, strides = (ints(op, name, [1] * x.rank) for name in _SETTINGS[:2])
+    still = [axis for axis in range(x.rank) if sizes[axis] == strides[axis] == 1]
+    if not is_max or plain_combiner(adding) != "add" or x.rank not in (4, 5) or len(still) < 2:
+        raise Unknown("it is not the gradient of max pooling")
+    margins, ends = margins_of(tf, op, x.rank, None), (still[0], still[-1])
+    order = [ends[0], *(axis for axis in range(x.rank) if axis not in ends), ends[1]]
+    x = padded(tf, x, tf.const(lowest(x.dtype.numpy), x.dtype), margins)
+    x, source = (arranged(tf, y, range(x.rank), order) for y in (x, source))
+    attrs = {"ksize": [sizes[i] for i in order], "strides": [strides[i] for i in order]}
+    name = "MaxPool" + "3D" * (x.rank == 5)
+    [pooled] = tf.call(name, x, padding="VALID", **attrs)
+    [y] = tf.call(f"{name}Grad", x, pooled, source, padding="VALID", **attrs)
+    crops = [(minus(tf, 0, low), minus(tf, 0, high)) for low, high in margins]
+    return tf.AddV2(padded(tf, arranged(tf, y, order, range(x.rank)), 0, crops), start)
 
 
 def _running_side(axis: _Axis, x: Value, index: int) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from tflower.frontends.stablehlo.patterns import RAISINGS, Pattern, match
 from tflower.ir import types
 from tflower.ir.core import Op, Unknown, Value
-from tflower.ir.rewrite import Outcome, Skip
+from tflower.ir.rewrite import EARLY, Outcome, Skip
 from tflower.ir.types import Array
 from tflower.ops.core import semantics
 from tflower.ops.core.builder import TfBuilder
@@ -31,7 +31,7 @@ _FORMULAS: dict[str, tuple[Pattern, ...]] = {
 _MOST_STEPS = 200
 
 
-@RAISINGS.on(*{f"tf.{pattern[0]}" for pattern in _FORMULAS.values()}, priority=1)
+@RAISINGS.on(*{f"tf.{pattern[0]}" for pattern in _FORMULAS.values()}, priority=EARLY)
 def by_formula(tf: TfBuilder, op: Op) -> Outcome:
     for name, pattern in _FORMULAS.items() if op.result.dtype.is_float else ():
         if (found := match(op.result, pattern)) and found["x"].shape == op.result.shape:
@@ -39,7 +39,7 @@ def by_formula(tf: TfBuilder, op: Op) -> Outcome:
     return Skip("")
 
 
-@RAISINGS.on("tf.SelectV2", priority=1)
+@RAISINGS.on("tf.SelectV2", priority=EARLY)
 def complementary_error_function(tf: TfBuilder, op: Op) -> Outcome:
     """An artifact has polynomials in place of erfc, and so of the exact GELU.
 
