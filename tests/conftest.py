@@ -64,3 +64,8 @@ def cli(tmp_path, monkeypatch):
         return Outcome(result.exit_code, result.stdout, result.stderr)
 
     return run
+
+
+@pytest.fixture
+def without_jax(monkeypatch):
+    monkeypatch.setattr("tflower.backends.stablehlo.xla.is_installed", lambda: False)

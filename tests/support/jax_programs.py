@@ -1,5 +1,6 @@
 """Small JAX functions, to be exported and compared with JAX itself."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -29,6 +30,7 @@ class Program:
             specs = jax.export.symbolic_args_specs(self.inputs, self.shapes)
         return jax.export.export(jax.jit(self.function), **options)(*specs)
 
+    @functools.cached_property
     def expected(self):
         results = jax.tree.leaves(jax.jit(self.function)(*self.inputs))
         return {f"output_{index}": np.asarray(x) for index, x in enumerate(results)}
@@ -234,7 +236,9 @@ program(
 )
 program(
     "saliency",
-    jax.grad(lambda x: (pool(nn.relu(conv(x, (3, 3, 4, 2), 2)), lax.max, THREE, TWO, "SAME") ** 2).sum()),
+    jax.grad(
+        lambda x: (pool(nn.relu(conv(x, (3, 3, 4, 2), 2)), lax.max, THREE, TWO, "SAME") ** 2).sum()
+    ),
     IMAGES,
     shapes="b, ...",
 )

@@ -83,6 +83,18 @@ def test_unknown_sizes_are_right_or_refused(load, case):
 
 
 @pytest.mark.parametrize("is_dynamic", [False, True])
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_what_is_written_can_be_imported(load, tmp_path, case, is_dynamic):
+    """The two tests above judge the refusals."""
+    try:
+        converted = tflower.convert(load(case, is_dynamic), "stablehlo", verify=False)
+    except tflower.Error:
+        return
+    converted.save(path := tmp_path / "written.mlir")
+    assert_matches(tflower.load(path).run(case.feeds), case.expected, case.tolerance)
+
+
+@pytest.mark.parametrize("is_dynamic", [False, True])
 def test_a_sharded_embedding_converts_whole(load, is_dynamic):
     [case] = (case for case in cases_of("rearranging") if case.name == "sharded_lookup")
     converted = tflower.convert(load(case, is_dynamic), "stablehlo", verify=False)

@@ -10,7 +10,7 @@ from tests.support.case import floats
 from tests.support.graphs import INT32, GraphBuilder, chain, recorded
 from tests.support.passes import assert_becomes, assert_in_order, errors, opt, run
 from tests.support.running import assert_matches
-from tests.support.xla import run_xla
+from tests.support.xla import calling, run_xla
 from tflower.backends.stablehlo import xla
 from tflower.backends.stablehlo.builder import LOWERINGS
 
@@ -28,11 +28,6 @@ def verified(model, **settings):
     converted = tflower.convert(model, "stablehlo", **settings)
     assert converted.report["verification"]["status"] == "verified"
     return converted
-
-
-@pytest.fixture
-def without_jax(monkeypatch):
-    monkeypatch.setattr(xla, "is_installed", lambda: False)
 
 
 @pytest.mark.parametrize("name", ["keras2", "keras3"])
@@ -226,18 +221,6 @@ def test_a_refusal_names_the_input_that_decides_a_size(tmp_path):
     graph.node("y", "Fill", graph.input("sizes", [2], INT32), graph.input("x", []))
     with pytest.raises(tflower.Error, match="--constant sizes=VALUE"):
         tflower.convert(graph.save(tmp_path / "g.pb"), "stablehlo")
-
-
-def calling(code, size, platforms='"CPU"'):
-    """A function that negates what an XlaCallModule returns."""
-    type, stored = f"tensor<{size}x3xf32>", "".join(f"\\{byte:02X}" for byte in code)
-    return f"""
-    func.func @main(%x: {type}) -> tensor<?x3xf32> {{
-      %0 = "tf.XlaCallModule"(%x) {{Sout = [#tf_type.shape<?x3>], module = "{stored}",
-          platforms = [{platforms}], version = 9}} : ({type}) -> tensor<?x3xf32>
-      %1 = "tf.Neg"(%0) : (tensor<?x3xf32>) -> tensor<?x3xf32>
-      return %1 : tensor<?x3xf32>
-    }}"""
 
 
 @pytest.mark.parametrize("size", ["?", 4])
