@@ -147,7 +147,7 @@ def test_tokens_and_sizes_are_not_operands_of_a_call(load):
     "body",
     [
         'stablehlo.transpose %x, dims = [0, 5] : (T) -> T',
-        'stablehlo.reshape %x : (T) -> tensor<5xf32>\n%1 = stablehlo.reshape %0 : (tensor<5xf32>) -> T',
+        'stablehlo.concatenate %x, %x, dim = 0 : (T, T) -> T',
         '"stablehlo.gather"(%x, %x) : (T, T) -> T',
         '"stablehlo.sort"(%x) : (T) -> T',
         '"stablehlo.while"(%x) ({}, {}) : (T) -> T',
@@ -157,7 +157,7 @@ def test_tokens_and_sizes_are_not_operands_of_a_call(load):
     ],
 )  # fmt: skip
 def test_a_malformed_op_is_refused(load, body):
-    text = f"func.func @main(%x: T) -> T {{\n%0 = {body}\nreturn %{body.count('%1')} : T\n}}"
+    text = f"func.func @main(%x: T) -> T {{\n%0 = {body}\nreturn %0 : T\n}}"
     with pytest.raises(tflower.Error) as refusal:
         load(text.replace("T", "tensor<4x3xf32>")).run({"arg0": X})
     assert "internal-error" not in str(refusal.value)
@@ -190,7 +190,8 @@ KEEPING_STATE = """module attributes {{tf_saved_model.semantics}} {{
     %1:2 = "tf.XlaCallModule"(%x, %0) {{Sout = [#tf_type.shape<4x3>, #tf_type.shape<3>],
         module = "{stored}", platforms = ["CPU"], version = 9}}
         : (tensor<4x3xf32>, tensor<3xf32>) -> (tensor<4x3xf32>, tensor<3xf32>)
-    "tf.AssignVariableOp"(%v, %1#1) : (tensor<!tf_type.resource<tensor<3xf32>>>, tensor<3xf32>) -> ()
+    "tf.AssignVariableOp"(%v, %1#1)
+        : (tensor<!tf_type.resource<tensor<3xf32>>>, tensor<3xf32>) -> ()
     return %1#0 : tensor<4x3xf32>
   }}
 }}"""

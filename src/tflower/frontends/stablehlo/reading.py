@@ -21,6 +21,7 @@ from tflower.ir.verifier import verify
 from tflower.passes.inline import inline_calls, require_bounded_expansion
 
 TOKEN = ScalarType("!stablehlo.token")
+_WRAPPED = "_wrapped_jax_export_main"
 _OUR_NAME = "tflower.name"
 _PATH_STEP = re.compile(r"""\[(?:'([^']*)'|"([^"]*)"|(\d+))\]|\.(\w+)""")
 
@@ -48,6 +49,7 @@ def read_main(code: bytes, label: str) -> Main:
         for op in function.body.walk():
             op.location = _as_node(op.location)
             _name_by_meaning(op, named)
+    locations = _argument_locations(main, named.get(_WRAPPED), parser.argument_locations)
     require_bounded_expansion(module)
     inline_calls(module)
 
@@ -57,7 +59,7 @@ def read_main(code: bytes, label: str) -> Main:
         None,
     )
     inputs = [x for x in arguments if x is not index and x.type is not TOKEN]
-    stated = [[_input_name(arguments[x], parser.argument_locations.get(x))] for x in inputs]
+    stated = [[_input_name(arguments[x], locations.get(x))] for x in inputs]
     results = zip(main.body.terminator.operands, result_attrs(main), strict=True)
     outputs = [(x, _output_names(own)) for x, own in results if x.type is not TOKEN]
     output_names = _distinct([names for _, names in outputs], "output_")
@@ -117,17 +119,30 @@ def _name_by_meaning(op: Op, named: dict[str, Op]) -> None:
         op.replace_with(new.results)
 
 
+def _argument_locations(
+    main: Op, wrapped: Op | None, stated: dict[Value, Location]
+) -> dict[Value, Location]:
+    """Where it checks shapes first, JAX leaves the names on the function that main then calls."""
+    found = dict(stated)
+    for call in main.body:
+        if wrapped and symbols_in(call.attrs) == [_WRAPPED]:
+            pairs = zip(call.operands, wrapped.body.arguments, strict=False)
+            found |= {x: stated[y] for x, y in pairs if isinstance(stated.get(y), NameLoc)}
+    return found
+
+
 def _input_name(attrs: Attributes, location: Location | None) -> str:
     located = location.name if isinstance(location, NameLoc) else ""
     return str(attrs.get(_OUR_NAME) or located or attrs.get("jax.arg_info", ""))
 
 
 def _output_names(attrs: Attributes) -> list[str]:
-    """From `result[0]['y']`: its key, and its whole path in case another has the same key."""
+    """From `result[0]['y'][1]`: `y`, and in case another has that key, `y/1` and `0/y/1`."""
     steps = _PATH_STEP.findall(str(attrs.get("jax.result_info", "")))
-    keys = ["".join(step) for step in steps if not step[2]]
-    path = "/".join(map("".join, steps)) if keys else ""
-    return [str(attrs.get(_OUR_NAME) or "/".join(keys)), path]
+    words, keys = list(map("".join, steps)), [i for i, step in enumerate(steps) if not step[2]]
+    if _OUR_NAME in attrs or not keys:
+        return [str(attrs.get(_OUR_NAME, ""))]
+    return list(map("/".join, ([words[i] for i in keys], words[keys[0] :], words)))
 
 
 def _distinct(choices: Sequence[Sequence[str]], prefix: str) -> list[str]:

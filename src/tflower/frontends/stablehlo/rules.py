@@ -18,7 +18,7 @@ from tflower.ir.core import Block, Op, Unknown, Value, captured_values
 from tflower.ir.diagnostics import Diagnostic, Error, problem
 from tflower.ir.types import QuantizedType, TensorType
 from tflower.ops.core.builder import TfBuilder
-from tflower.ops.core.inference import MALFORMED, refine
+from tflower.ops.core.inference import refine
 
 Imported: TypeAlias = Value | Sequence[Value]
 R = TypeVar("R", bound=Callable[..., Imported])
@@ -26,6 +26,10 @@ R = TypeVar("R", bound=Callable[..., Imported])
 RULES: dict[str, Callable[..., Imported]] = {}
 ELEMENT_WISE: set[str] = set()
 _TAKE_BROADCASTS: set[str] = set()
+_MALFORMED = (
+    Error, ValueError, TypeError, LookupError, AttributeError, ArithmeticError, AssertionError,
+)  # fmt: skip
+"""What a rule raises when its op has the wrong operands, attributes or regions."""
 _FIELD = re.compile(r"(\w+)\s*=\s*(\[[^\]]*\]|-?\d+)")
 _FORWARD_SCALARS = ("stablehlo.broadcast_in_dim", "stablehlo.reshape")
 
@@ -109,7 +113,7 @@ class Importer(TfBuilder):
             return results
         except Unknown as unknown:
             code, reason = "unsupported-op", str(unknown)
-        except (*MALFORMED, AssertionError) as fault:
+        except _MALFORMED as fault:
             cause = fault.diagnostics[0].message if isinstance(fault, Error) else repr(fault)
             code, reason = "invalid-ir", f"it is malformed: {cause}"
         message = f"{name} cannot be imported: {reason}"

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from tflower.dialects.tf_saved_model import DEFAULT_SIGNATURE, EXPORTED_NAMES, INDEX_PATH
-from tflower.formats.files import file_errors
 from tflower.frontends.source import Source
 from tflower.frontends.stablehlo.importer import import_main
 from tflower.frontends.stablehlo.reading import read_main
@@ -25,8 +24,7 @@ class StablehloFile(Source):
     signatures = (DEFAULT_SIGNATURE,)
 
     def __init__(self, path: Path, code: bytes | None = None) -> None:
-        with file_errors():
-            self._code = path.read_bytes() if code is None else code
+        self._code = path.read_bytes() if code is None else code
         self._main = read_main(self._code, str(path))
 
     def node_count(self) -> int:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from tflower.backends.stablehlo import xla
-from tflower.ir.core import Op
+from tflower.ir.types import Array
 from tflower.runtimes.numpy.runtime import ReadBack
-from tflower.runtimes.runtime import Calls, Failure, Results
+from tflower.runtimes.runtime import SECONDS_PER_CALL, Failure, Feed, Run
 from tflower.runtimes.xla.runtime import within
 
 
@@ -16,14 +18,16 @@ class Original(ReadBack):
 
     name = "XLA"
 
-    def __init__(self, module: Op) -> None:
-        super().__init__(module, lambda: module)
-
     def obstacle(self) -> str:
         return "" if xla.is_installed() else f"JAX is not installed ({xla.INSTALL})"
 
-    def run(self, calls: Calls, timeout: float) -> Results:
-        try:
-            return within(timeout, functools.partial(super().run, calls, timeout))
-        except TimeoutError:
-            raise Failure(f"XLA gave no result in {timeout:.0f} s") from None
+    @contextmanager
+    def start(self, seconds: float = SECONDS_PER_CALL) -> Iterator[Run]:
+        def run(key: str, feed: Feed) -> dict[str, Array]:
+            try:
+                return within(seconds, functools.partial(unbounded, key, feed))
+            except TimeoutError:
+                raise Failure(f"XLA gave no result in {seconds:.0f} s") from None
+
+        with super().start(seconds) as unbounded:
+            yield run

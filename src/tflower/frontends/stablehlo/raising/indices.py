@@ -82,4 +82,6 @@ def in_range_if_not_clamped(tf: TfBuilder, op: Op) -> Outcome:
         return Skip("")
     found = _unwrapped(reshape.operands[0] if reshape else found["index"], tf.const(last))
     is_inside = tf.Equal(_clamped(tf, **found), found["i"])
-    return tf.rebuild(reshape, is_inside, *reshape.operands[1:]) if reshape else is_inside
+    if reshape is None:
+        return is_inside
+    return tf.call(reshape.name[3:], is_inside, *reshape.operands[1:], **reshape.attrs)
