@@ -105,8 +105,8 @@ program("spectrum", lambda x: jnp.abs(jnp.fft.rfft(x)), floats(2, 16), shapes="b
 
 # Activations
 for _name, _function, _builtins in [
-    ("sigmoid", nn.sigmoid, "LOGISTIC"),
-    ("silu", nn.silu, "LOGISTIC MUL"),
+    ("sigmoid", lambda x: nn.sigmoid(jnp.sin(x)), "SIN LOGISTIC"),
+    ("silu", lambda x: nn.silu(jnp.sin(x)), "SIN LOGISTIC MUL"),
     ("relu6", nn.relu6, "RELU6"),
     ("elu", nn.elu, "ELU"),
     ("leaky_relu", nn.leaky_relu, "LEAKY_RELU"),
@@ -459,4 +459,24 @@ program(
     lambda x: x.reshape(-1, 2).sum(1) / x.shape[0],
     floats(4, 3),
     shapes="2 * b, t",
+)
+program("rolled", lambda x: jnp.roll(x, 2, 1), ROWS, shapes="b, t")
+
+
+def layers_after_a_stride(x):
+    """JAX and the convolution's shape rule each have their own formula for the new length."""
+
+    def layer(y, matrix):
+        heads = (y @ matrix).reshape(*y.shape[:2], 2, 2)
+        return y + nn.softmax(heads).reshape(y.shape) + jnp.arange(y.shape[1])[:, None], None
+
+    return lax.scan(layer, conv(x, (3, 6, 4), 2, layout="NWC"), weights(2, 4, 4))[0]
+
+
+program("layers_after_a_stride", layers_after_a_stride, SEQUENCES, shapes="b, t, _")
+program(
+    "branch_after_a_stride",
+    lambda x: lax.cond(x.sum() > 0, jnp.ones_like, jnp.sin, conv(x, (3, 6, 4), 2, layout="NWC")),
+    SEQUENCES,
+    shapes="b, t, _",
 )

@@ -37,7 +37,7 @@ def load(
     constants: Mapping[str, Any] | None = None,
     outputs: Sequence[str] = (),
 ) -> Model:
-    """Opens a SavedModel, a GraphDef, a .meta, .mlir or .tflite file, or an archive of one.
+    """Opens a SavedModel, a GraphDef, StableHLO, a .meta, .mlir or .tflite file, or an archive.
 
     Args:
         signatures: The signatures to keep. By default, all that serve.

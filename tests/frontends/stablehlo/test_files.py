@@ -204,3 +204,10 @@ def test_state_that_is_written_back_as_it_was_is_no_state(load, changes):
     converted = tflower.convert(load(KEEPING_STATE.format(stored=stored)), "tflite")
     assert converted.report["verification"]["status"] == "verified"
     assert ("ASSIGN_VARIABLE" in converted.report["ops"]) == changes
+
+
+def test_a_softmax_of_halves_is_one_op(load):
+    module = exported(lambda x: jax.nn.softmax(x.astype(jnp.bfloat16)).astype("f4"), "4, 3")
+    report = tflower.convert(load(module.mlir_module()), "tflite").report
+    assert report["verification"]["status"] == "verified"
+    assert "SOFTMAX" in report["ops"]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from tflower.dialects.tf import WHILE
 from tflower.frontends.stablehlo import ops as _rules  # noqa: F401
 from tflower.frontends.stablehlo import raising as _raisings  # noqa: F401
 from tflower.frontends.stablehlo.ops.assertions import equal_sizes
@@ -11,11 +12,12 @@ from tflower.frontends.stablehlo.patterns import RAISINGS
 from tflower.frontends.stablehlo.raising.unit_axes import UNIT_AXES, USUAL_AXES
 from tflower.frontends.stablehlo.reading import TOKEN, Main
 from tflower.frontends.stablehlo.rules import Importer
-from tflower.ir.core import Block, Op, Value
+from tflower.ir.core import Block, Op, Value, captured_values
 from tflower.ir.diagnostics import Error, error
 from tflower.ir.rewrite import RuleSet
 from tflower.ir.symbols import new_function, new_module
 from tflower.ir.types import QuantizedType, TensorType
+from tflower.ops.control.loops import blocks
 from tflower.ops.core.builder import TfBuilder
 from tflower.ops.core.registry import SIMPLIFICATIONS
 from tflower.passes.prune import remove_dead_ops
@@ -45,7 +47,31 @@ def import_main(main: Main, outputs: Sequence[Value], platform: int = 0) -> Op:
     if any(x.rank > USUAL_AXES for op in body.walk() if op.name == "tf.Einsum" for x in op.results):
         simplify_with(module, RuleSet(SIMPLIFICATIONS, RAISINGS, UNIT_AXES), TfBuilder)
     remove_dead_ops(module)
+    for op in (op for op in body.walk() if op.regions):
+        _hold_shapes(op)
+    for op in body.walk():
+        # What StableHLO promised of unknown sizes would not survive a copy, so no pass may see it.
+        for x in (*op.results, *(y for region in op.regions for y in region.blocks[0].arguments)):
+            x.type, x.partial = x.type.erased, None
+        op.is_settled = False
     return function
+
+
+def _hold_shapes(op: Op) -> None:
+    """Shows that a loop keeps its shapes, and that branches agree on theirs.
+
+    JAX may compute a size by another formula than a shape rule does. Idle reshapes go later.
+    """
+    ends = [region.blocks[0].terminator for region in op.regions[op.name == WHILE :]]
+    outer = {x.shape: x for x in captured_values(op)}
+    for index in (result.index for result in op.results if not result.is_static):
+        alike = (outer.get(end.operands[index].shape) for end in ends)
+        like = (
+            blocks(op)[1].arguments[index] if op.name == WHILE else next(filter(None, alike), None)
+        )
+        for end in ends if like else ():
+            tf = TfBuilder.preceding(end)
+            end.set_operand(index, tf.Reshape(end.operands[index], tf.Shape(like)))
 
 
 def share_sizes(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from tflower.frontends.stablehlo.patterns import match_all
+from tflower.frontends.stablehlo.patterns import Pattern, match_all
 from tflower.frontends.stablehlo.rules import Imported, Importer, element_wise, word
 from tflower.frontends.stablehlo.sizes import is_size
 from tflower.ir import types
@@ -34,19 +34,20 @@ _COMPARISONS = {
     "GE": "GreaterEqual",
 }
 _QUOTIENT, _REMAINDER = ("Div", "a", "b"), ("Mod", "a", "b")
-# The operands of the select that ends JAX's `a // b` and `a % b`, for a positive constant b.
-_FLOORED = {
-    "FloorDiv": (
-        ("LogicalAnd", ("NotEqual", ("Sign", "a"), 1), ("NotEqual", _REMAINDER, 0)),
-        ("Sub", _QUOTIENT, 1),
-        _QUOTIENT,
-    ),
-    "FloorMod": (
-        ("LogicalAnd", ("NotEqual", ("Less", _REMAINDER, 0), False), ("NotEqual", _REMAINDER, 0)),
-        ("AddV2", _REMAINDER, "b"),
-        _REMAINDER,
-    ),
-}
+_IS_INEXACT = ("NotEqual", _REMAINDER, 0)
+
+
+def _floored(sign: Pattern, is_negative: Pattern) -> dict[str, tuple[Pattern, ...]]:
+    """The operands of the select that ends JAX's `a // b`, and of that which ends `a % b`."""
+    rounds_up = ("LogicalAnd", ("NotEqual", ("Sign", "a"), sign), _IS_INEXACT)
+    wraps = ("LogicalAnd", ("NotEqual", ("Less", _REMAINDER, 0), is_negative), _IS_INEXACT)
+    return {
+        "FloorDiv": (rounds_up, ("Sub", _QUOTIENT, 1), _QUOTIENT),
+        "FloorMod": (wraps, ("AddV2", _REMAINDER, "b"), _REMAINDER),
+    }
+
+
+_BY_POSITIVE, _BY_SIZE = _floored(1, False), _floored(("Sign", "b"), ("Less", "b", 0))
 
 
 def combine(tf: TfBuilder, name: str, a: Value, b: Value) -> Value:
@@ -120,13 +121,23 @@ def compare(tf: Importer, op: Op, a: Value, b: Value) -> Imported:
     return tf.call(name, comparable(tf, op, a), comparable(tf, op, b))[0]
 
 
+def _is_divisor(op: Op) -> bool:
+    """JAX guards it against zero. As in `divide`, a size is trusted, so that it stays a size."""
+    return any(user.name == "stablehlo.remainder" and i == 1 for user, i in op.result.uses)
+
+
 @element_wise("select")
 def select(tf: Importer, op: Op, *operands: Value) -> Imported:
     """Floored division is found at once, since sizes are computed with it."""
-    for name, pattern in _FLOORED.items() if operands[1].dtype.is_integer else ():
-        if (found := match_all(operands, pattern)) and (found["b"].filled_with() or 0) > 0:
+    for name in _BY_SIZE if operands[1].dtype.is_integer else ():
+        found = match_all(operands, _BY_POSITIVE[name])
+        if not found or (found["b"].filled_with() or 0) <= 0:
+            found = match_all(operands, _BY_SIZE[name])
+        if found:
             return tf.call(name, found["a"], found["b"])[0]
     condition, a, b = operands
+    if is_size(b) and _is_divisor(op) and match_all(operands, (("Equal", "b", 0), 1, "b")):
+        return b
     if (
         a.dtype is types.i1
         and a.rank == b.rank == 0

@@ -7,6 +7,7 @@ import numpy as np
 from tflower.dialects.op_defs import attribute
 from tflower.frontends.stablehlo.patterns import RAISINGS, match
 from tflower.frontends.stablehlo.sizes import arranged, dim_of
+from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import Dim, product
 from tflower.ir.rewrite import Outcome, Skip
@@ -14,6 +15,7 @@ from tflower.ops.array.reshaping import RESHAPES
 from tflower.ops.core.builder import TfBuilder
 
 _REDUCTIONS = ("tf.Sum", "tf.Mean", "tf.Max", "tf.Min", "tf.Prod", "tf.All", "tf.Any")
+_WIDENINGS = ({types.bf16, types.f32}, {types.f16, types.f32})
 _POOLS = ("tf.AvgPool", "tf.AvgPool3D")
 
 
@@ -83,9 +85,18 @@ def squared_difference(tf: TfBuilder, op: Op) -> Outcome:
     return tf.SquaredDifference(*difference.operands) if difference and is_real else Skip("")
 
 
+def _uncast(x: Value) -> Value:
+    """JAX sums halves in float32, and rounds the total."""
+    source = cast.operands[0] if (cast := x.producer("tf.Cast")) else x
+    return source if {x.dtype, source.dtype} in _WIDENINGS else x
+
+
 def _axis_reduced(value: Value, name: str, x: Value) -> int | None:
     """The one axis on which x is reduced to this value, if that broadcasts back along it."""
-    if (op := value.producer(name)) is None or op.operands[0] is not x:
+    op = _uncast(value).producer(name)
+    if op is None or (_uncast(op.operands[0]) is not x and op.operands[0] is not x):
+        return None
+    if value.dtype is not x.dtype or op.result.dtype not in (x.dtype, types.f32):
         return None
     axes = op.operands[1].ints()
     is_aligned = attribute(op, "keep_dims") or axes == [0]
