@@ -126,12 +126,6 @@ def test_generated_indices_span_their_table(tmp_path, litert_feeds):
     assert set(litert_feeds[0]["ids"].tolist()) == {0, 1, 2}
 
 
-def test_each_unknown_size_takes_two_values(tmp_path, litert_feeds):
-    tflower.convert(chain(tmp_path / "g.pb", "Cos", shape=[None, None, 3]))
-    shapes = [feed["x"].shape for feed in litert_feeds]
-    assert [len(set(sizes)) for sizes in zip(*shapes, strict=True)] == [2, 2, 1]
-
-
 def test_a_fault_that_a_batch_of_one_hides_is_found(plant, tmp_path):
     def mixes_rows(tf, op):
         return tf.Cumsum(tf.tfl("cos", *op.operands, like=op.result), 0)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeAlias
@@ -28,6 +29,14 @@ Guard: TypeAlias = Callable[[Op, Sequence[Any]], Callable[[Sequence[Any]], None]
 It may return a function that does the same with the op's results. Either may replace the items of
 the list that it is given.
 """
+
+
+class Watcher(ABC):
+    """A guard that also hears which way each conditional and loop goes."""
+
+    @abstractmethod
+    def decided(self, op: Op, selector: Any) -> None:
+        """With a predicate or a branch's index. A loop tells of each test of its condition."""
 
 
 class Semantics(Protocol):
@@ -86,6 +95,10 @@ class Scope:
 
     def inside(self, call: Op) -> Scope:
         return Scope(self._machine, (call, *self._calls))
+
+    def decide(self, op: Op, selector: Any) -> None:
+        if isinstance(guard := self._machine.guard, Watcher):
+            guard.decided(op, selector)
 
     def observe(self, op: Op, results: Sequence[Any]) -> Sequence[Any]:
         observer = self._machine.observer

@@ -19,7 +19,7 @@ from tflower.dialects import tf_executor as executor
 from tflower.dialects.tf_executor import data, inputs_of
 from tflower.ir.attributes import UNIT
 from tflower.ir.core import Op, Value
-from tflower.ir.locations import Location
+from tflower.ir.locations import Location, fuse
 from tflower.ops.control.control_flow import build_case, build_if, build_while
 from tflower.ops.core.builder import TfBuilder
 from tflower.ops.core.semantics import has_effect
@@ -101,7 +101,8 @@ class _Emitter:
                 results += [mapping.get(inputs[index], inputs[index]), inner.const(index)]
             return results
 
-        tf.location = (merges or nodes)[0].location
+        switches = [op for op in selector.users if op.name in (executor.SWITCH, executor.SWITCH_N)]
+        tf.location = fuse(op.location for op in ((merges or nodes)[0], *switches[:1]))
         condition = mapping.get(selector, selector)
         if selector.dtype.is_integer:
             ports = range(self.scopes.branch_counts[selector])

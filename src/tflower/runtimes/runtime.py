@@ -43,6 +43,10 @@ class Runtime(ABC):
     """For a model with state: the signature, with no feed or result, that starts it afresh."""
     may_leak_state = False
     """A kernel keeps state though the model must not, so every call is made twice."""
+    keeps_infinity = True
+    """An infinity that a division or a logarithm gives comes out as such."""
+    cost_of_new_sizes = 0
+    """In microseconds or so, for a runtime that compiles anew for each."""
 
     def __init__(self, module: Op, file: Path | None = None) -> None:
         """`module` is what `file` was written from. With no file, `start` writes one."""
@@ -65,6 +69,10 @@ class Runtime(ABC):
     def obstacle(self) -> str:
         """Why the file cannot be run here, if it cannot."""
         return ""
+
+    def takes_empty(self, key: str, name: str, axis: int) -> bool:
+        """Whether this unknown size of an input may be zero."""
+        return False
 
     def observable(self, function: Op) -> list[Value]:
         """The results of ops that a probe may make outputs."""

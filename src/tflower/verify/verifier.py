@@ -69,7 +69,7 @@ class Verifier:
             reference = reference.on(None)
         given = list(given_calls(self.given, inputs, self.model.constants))
         repeats = runtime.may_leak_state or is_alike
-        needs = Needs(inputs, given, usages, runtime.reset, repeats, self.effort)
+        needs = Needs(inputs, given, usages, runtime.reset, repeats, self.effort, [runtime])
         return Trial(reference, needs, Yardstick.of(tolerance, own), is_lossy)
 
 

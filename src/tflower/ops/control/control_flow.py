@@ -70,6 +70,7 @@ def choose_branch(op: Op, scope: Scope) -> Callable[..., list[Any]]:
     branches = _runners(op, scope)
 
     def run(selector: Array, *arguments: Any) -> list[Any]:
+        scope.decide(op, selector)
         return branches[branch_index(op, selector, len(branches))](arguments)
 
     return run
@@ -82,7 +83,8 @@ def iterate(op: Op, scope: Scope) -> Callable[..., list[Any]]:
     def run(*arguments: Any) -> list[Any]:
         state, captured = list(arguments[:count]), arguments[count:]
         for _ in range(MOST_ITERATIONS):
-            if not _is_true(condition([*state, *captured])[0]):
+            scope.decide(op, goes_on := condition([*state, *captured])[0])
+            if not _is_true(goes_on):
                 return state
             state = body([*state, *captured])
         raise ValueError(f"the loop did not end in {MOST_ITERATIONS:,} iterations")

@@ -145,12 +145,17 @@ class _Run:
     def _compute(self, op: Op, tokens: list[Any], observed: bool) -> list[Any]:
         if op.name == executor.ISLAND:
             return self.graph.runners[op](tokens[: len(tokens) - len(op.operands)], observed)
+        if op.name == executor.LOOP_COND:
+            self.graph.scope.decide(op, tokens[0])
         if op.name not in (executor.SWITCH, executor.SWITCH_N):
             return [] if op.name == executor.TRIGGER else tokens[:1]
         count, chosen = len(op.results) - 1, int(tokens[1].item())
         chosen = chosen if 0 <= chosen < count else count - 1
         # A loop's exit hears nothing until the loop ends.
-        is_looping = chosen == 1 and op.operands[1].producer(executor.LOOP_COND)
+        is_in_loop = op.operands[1].producer(executor.LOOP_COND)
+        is_looping = chosen == 1 and is_in_loop
+        if not is_in_loop:
+            self.graph.scope.decide(op, tokens[1])
         return [
             tokens[0] if i == chosen else _ABSENT if is_looping else _DEAD for i in range(count)
         ]

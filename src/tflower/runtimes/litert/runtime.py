@@ -11,10 +11,13 @@ from typing import Self
 
 from tflower.backends.tflite import writer
 from tflower.backends.tflite.builtins import TENSOR_TYPES
+from tflower.backends.tflite.empty import may_be_empty
+from tflower.backends.tflite.extremes.exact_forms import ONLY_TESTED
 from tflower.backends.tflite.flex import flex_counts
 from tflower.backends.tflite.lower.detection import without_leftovers
 from tflower.backends.tflite.lstm import LSTM
 from tflower.backends.tflite.state import INITIALIZES, RESETS_STATE
+from tflower.dialects.tf_saved_model import named_inputs
 from tflower.ir.core import Op, Value
 from tflower.ir.types import Array
 from tflower.runtimes.litert import process
@@ -35,6 +38,7 @@ class LiteRT(Runtime):
         self.functions = {k: f for k, f in self.functions.items() if INITIALIZES not in f.attrs}
         self.reset = next((k for k, f in self.functions.items() if RESETS_STATE in f.attrs), None)
         self.may_leak_state = any(op.name == LSTM for op in module.walk())
+        self.keeps_infinity = all(ONLY_TESTED not in f.attrs for f in self.functions.values())
 
     def obstacle(self) -> str:
         if flex_counts(self.module):
@@ -42,6 +46,9 @@ class LiteRT(Runtime):
         if not process.is_installed():
             return "LiteRT is not installed (pip install ai-edge-litert)"
         return ""
+
+    def takes_empty(self, key: str, name: str, axis: int) -> bool:
+        return may_be_empty(function := self.functions[key], named_inputs(function)[name], axis)
 
     def observable(self, function: Op) -> list[Value]:
         results = (value for op in writer.operators(function) for value in op.results)

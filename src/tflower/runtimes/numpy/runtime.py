@@ -34,6 +34,9 @@ class ReadBack(Runtime):
         other.reset = self.reset
         return other
 
+    def takes_empty(self, key: str, name: str, axis: int) -> bool:
+        return True
+
     def observable(self, function: Op) -> list[Value]:
         return [
             value

@@ -23,6 +23,7 @@ T = TypeVar("T")
 
 class Xla(Runtime):
     name = "XLA"
+    cost_of_new_sizes = 60_000
 
     def __init__(self, module: Op, file: Path | None = None) -> None:
         super().__init__(module, file)
@@ -31,6 +32,13 @@ class Xla(Runtime):
 
     def obstacle(self) -> str:
         return "" if xla.is_installed() else f"JAX is not installed ({xla.INSTALL})"
+
+    def takes_empty(self, key: str, name: str, axis: int) -> bool:
+        """Refinement refuses what takes a row of an empty axis, even where it would not run."""
+        names = (op.name for op in self._function.walk())
+        return not any(
+            name.endswith(("gather", "dynamic_slice", "_update_slice")) for name in names
+        )
 
     def observable(self, function: Op) -> list[Value]:
         return [value for op in function.body for value in op.results]

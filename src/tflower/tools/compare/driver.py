@@ -137,7 +137,9 @@ class _Pair:
             message = f"neither model states the shape of input '{name}'"
             raise error("unknown-shape", message, hint=f"say --input {name}=SHAPE, or use --feed")
         given = [(key, feed) for feed in self.given]
-        needs = Needs({key: common}, given, repeats=not given, effort=effort)
+        # Another tool's file makes no promise about empty tensors or infinities.
+        runtimes = [self.aligned.runtime] if isinstance(self.aligned.runtime, ReadBack) else []
+        needs = Needs({key: common}, given, repeats=not given, effort=effort, runtimes=runtimes)
         yardstick = Yardstick.of(self._tolerance, max(self.a.tolerance, self.b.tolerance))
         self.a.reference.restore({})
         trial = Trial(self.a.reference, needs, yardstick, self.a.tolerance != self.b.tolerance)

@@ -27,6 +27,7 @@ _LARGEST_TENSORS_HELD = 8
 _PRODUCTS, _PRODUCTS_PER_WEIGHT = 100e9, 50_000
 _PRODUCTS_PER_STEP_OF_A_WINDOW = 50
 """Pooling has no BLAS behind it."""
+_COST_OF_A_STEP, _ELEMENTS_FOR_A_COST, _PRODUCTS_FOR_A_COST = 30, 125, 7500
 _LONGEST_SHAPE = 16
 _CONVOLUTIONS = ("tf.Conv2D", "tf.Conv3D", "tf.DepthwiseConv2dNative", "tf.Dilation2D")
 _POOLINGS = ("tf.AvgPool", "tf.AvgPool3D", "tf.MaxPool", "tf.MaxPool3D")
@@ -51,9 +52,20 @@ class Budget:
         self.overruns = 0
         self.start()
 
-    def start(self) -> None:
+    def start(self, most_cost: float = math.inf) -> None:
+        self.most_cost = most_cost
         self._steps = self._work = self._products = 0
         self._held = _Held()
+
+    @property
+    def cost_of_steps(self) -> float:
+        return self._steps * _COST_OF_A_STEP
+
+    @property
+    def cost(self) -> float:
+        """So far, in microseconds or so, on the reference and the runtimes together."""
+        data = self._work / _ELEMENTS_FOR_A_COST + self._products / _PRODUCTS_FOR_A_COST
+        return self.cost_of_steps + data
 
     def __call__(self, op: Op, operands: Sequence[Any]) -> Callable[[Sequence[Any]], None]:
         arrays = [x for x in operands if isinstance(x, np.ndarray)]
@@ -70,7 +82,7 @@ class Budget:
         if (largest := max([padded, *sizes, *results])) > self._most_elements:
             self._overrun(f"a tensor would have {largest:,} elements")
         is_long = self._steps > self._most_steps or self._work > self._most_work
-        if is_long or self._products > self._most_products:
+        if is_long or self._products > self._most_products or self.cost > self.most_cost:
             self._overrun("the model runs for too long")
         return self._hold
 

@@ -13,9 +13,13 @@ from tflower.ir.diagnostics import Error
 from tflower.ir.types import Array
 from tflower.runtimes.numpy.session import Session
 from tflower.verify.inputs.budget import Budget
+from tflower.verify.inputs.sizes import Shapes
 
-Shapes = Mapping[str, tuple[int, ...]]
 _MOST_ELEMENTS = 1 << 25
+
+
+def count_demands(ops: Sequence[Op]) -> int:
+    return sum(SHAPES_INPUT in op.attrs for op in ops)
 
 
 def demanded_shapes(
@@ -24,6 +28,7 @@ def demanded_shapes(
     shapes: Shapes,
     feed: Callable[[Shapes], Mapping[str, Array]],
     budget: Budget,
+    demands: int,
 ) -> Shapes:
     """`shapes`, corrected by running the model as far as the assertions on them."""
     found = dict(shapes)
@@ -37,7 +42,7 @@ def demanded_shapes(
         return check
 
     # Each assertion that fails ends a run, so a second derivative needs two.
-    for _ in range(sum(SHAPES_INPUT in op.attrs for op in source.module.walk())):
+    for _ in range(demands):
         before = dict(found)
         budget.start()
         with suppress(Error):

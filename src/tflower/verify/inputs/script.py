@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
 from tflower.ir.core import Value
 from tflower.ir.types import Array
-from tflower.runtimes.runtime import Calls, Feed
+from tflower.runtimes.runtime import Calls, Feed, Runtime
 from tflower.verify.inputs.values import Usages
 
 Effort: TypeAlias = Literal["default", "thorough"]
@@ -31,6 +31,8 @@ class Needs:
     repeats: bool = False
     """The other side may keep state that the source lacks, so calls must be made again."""
     effort: Effort = "default"
+    runtimes: Sequence[Runtime] = ()
+    """Those that will repeat the calls. With none, no empty input or infinite output is tried."""
 
 
 class Call(NamedTuple):

@@ -15,10 +15,12 @@ from tflower.backends.tflite.empty.sizes import NEVER_EMPTY, Origins, shape_of
 from tflower.backends.tflite.empty.stretches import Stretch, can_cross
 from tflower.backends.tflite.empty.unrun import guard_regions
 from tflower.ir import types
-from tflower.ir.core import Block, Op
+from tflower.ir.core import Block, Op, Value
 from tflower.ir.dims import Dim, can_be_zero, unknowns_in
 from tflower.ir.symbols import entry_functions
 
+_UNGUARDED = "tflower.unguarded_sizes"
+"""On a function: the arguments and axes on which a zero may reach a kernel that fails."""
 _MOST_COPIES = 16
 """For the sizes that are seldom zero. More would slow every call, to spare a few an error."""
 
@@ -31,6 +33,12 @@ def guard_empty_tensors(module: Op) -> None:
         if any(weak_sizes(op) or _empty_extremes(op) for op in ops):
             _Function(function, ops).guard()
         guard_regions(function)
+
+
+def may_be_empty(function: Op, x: Value, axis: int) -> bool:
+    """Whether the caller may give this unknown size of an argument as zero."""
+    unguarded = function.attrs.get(_UNGUARDED, ())
+    return NEVER_EMPTY not in function.attrs and f"{x.index}:{axis}" not in unguarded
 
 
 def _empty_extremes(op: Op) -> list[int]:
@@ -64,7 +72,10 @@ class _Function:
 
     def guard(self) -> None:
         blocks = dict.fromkeys(op.block for op in self._ops if op.block and weak_sizes(op))
-        for block in () if self._is_plain_classifier() else blocks:
+        is_plain = self._is_plain_classifier()
+        if is_plain and blocks:
+            self._leave_unguarded(lambda size: False)
+        for block in () if is_plain else blocks:
             for stretch in self._affordable_plan(block):
                 Guard(stretch).build()
         for op in self._function.body.walk():
@@ -81,8 +92,23 @@ class _Function:
             lambda size: size not in self._never_zero,
             lambda size: origins.is_often_zero(size) or not batches.isdisjoint(unknowns_in(size)),
         ]
-        plans = (self._plan(block, is_chosen) for is_chosen in choices)
-        return next((p for p in plans if _copies(p) <= _copies(least) + _MOST_COPIES), least)
+        for is_chosen in choices:
+            if _copies(plan := self._plan(block, is_chosen)) <= _copies(least) + _MOST_COPIES:
+                self._leave_unguarded(is_chosen)
+                return plan
+        self._leave_unguarded(origins.is_often_zero)
+        return least
+
+    def _leave_unguarded(self, is_guarded: Callable[[Dim], bool]) -> None:
+        attrs = self._function.attrs
+        places = [
+            f"{x.index}:{axis}"
+            for x in self._function.body.arguments
+            for axis, size in enumerate(shape_of(x))
+            if not (isinstance(size, int) or is_guarded(size))
+        ]
+        if places:
+            attrs[_UNGUARDED] = tuple(sorted({*attrs.get(_UNGUARDED, ()), *places}))
 
     def _is_plain_classifier(self) -> bool:
         """Its only weakness is the caller's batch of images, and it keeps its few ops.

@@ -32,6 +32,8 @@ _FLAT_SIGMOID = 128.0
 _LARGEST_SAFE = 2.0**125
 
 Form: TypeAlias = Callable[[TflBuilder, Op], Value]
+ONLY_TESTED = "tflower.only_tested_extremes"
+"""Marks a function in which an infinity that nothing tests for may come out finite."""
 
 
 def keep_extremes(module: Op) -> None:
@@ -41,6 +43,8 @@ def keep_extremes(module: Op) -> None:
 def keep_tested_extremes(module: Op) -> None:
     """For integers and small runtimes, where a guard that no test needs could cost the model."""
     _replace(module, Extremes(module, tests_only=True))
+    for function in entry_functions(module):
+        function.attrs[ONLY_TESTED] = True
 
 
 def _replace(module: Op, extremes: Extremes) -> None:

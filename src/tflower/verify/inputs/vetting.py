@@ -1,0 +1,159 @@
+"""Stops a harsh call whose result is undefined, or lies beyond what runtimes promise.
+
+A difference on such a call would say nothing about the conversion.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tflower.analysis.input_ranges import CLIPS, COMPARISONS
+from tflower.analysis.input_roles import KEEP_VALUES
+from tflower.ir import types
+from tflower.ir.core import Op
+from tflower.ir.types import Array
+from tflower.ops.core.registry import ELEMENT_WISE, NESTED_KERNELS
+from tflower.ops.core.semantics import kernel
+
+
+def _named(names: str) -> set[str]:
+    return {f"tf.{name}" for name in names.split()}
+
+
+TESTS = _named("IsFinite IsInf IsNan")
+_MAY_WRAP = _named("""Abs Add AddN AddV2 BatchMatMulV2 BatchMatMulV3 Cumprod Cumsum MatMul Mean Mul
+    Neg Pow Prod SegmentProd SegmentSum Square SquaredDifference Sub Sum UnsortedSegmentProd
+    UnsortedSegmentSum""")
+_POLES = _named("Atanh Div Inv Log Log1p Max Min Pow RealDiv Reciprocal Rsqrt Xdivy Xlog1py Xlogy")
+_PERIODIC = _named("Cos Sin Tan")
+_CARRY = {*KEEP_VALUES, *TESTS} | _named("""IdentityN LogSoftmax Mean Rank Select Shape ShapeN Size
+    Softmax StopGradient Sum ZerosLike""")
+_ORDER = {*COMPARISONS, *CLIPS} | _named("Max Min Relu Sign")
+"""They take an infinity, but differ between runtimes on NaN."""
+_NEED_ELEMENTS = (
+    "Conv",
+    "Pool",
+    "FFT",
+    "Resize",
+    "Depth",
+    "Dilation",
+    "Patches",
+    "Combined",
+    "LRN",
+)
+"""Parts of the names of the ops that need pixels, channels, a signal or a class."""
+_MOST_AXES_OF_EMPTY = 5
+_LARGEST_ANGLE, _LARGEST_FLOAT, _SMALLEST_FLOAT = 1e5, 1e37, 1e-36
+
+
+class Vetting:
+    """Its methods raise ValueError, as a guard does."""
+
+    def __init__(self, keeps_infinity: bool, has_tests: bool) -> None:
+        self._keeps_infinity, self._has_tests = keeps_infinity, has_tests
+        self._wrapping: set[Op] = set()
+        """The ops that overflow on usual values too, as those of a hash are meant to."""
+        self.start(is_harsh=False)
+
+    def start(self, is_harsh: bool) -> None:
+        self._is_harsh, self._has_extremes = is_harsh, False
+
+    def check(self, op: Op, operands: Sequence[Any], results: Sequence[Any]) -> None:
+        if not results or not isinstance(result := results[0], np.ndarray):
+            if self._has_extremes and not all(map(_is_finite, operands)):
+                raise ValueError("an infinity or NaN would be kept")
+            return
+        if result.dtype.kind in "iu" and op not in self._wrapping and _wraps(op, operands, result):
+            if self._is_harsh:
+                raise ValueError("an integer overflows")
+            self._wrapping.add(op)
+        if self._is_harsh and not (op.regions or op.name in NESTED_KERNELS):
+            arrays = [x for x in operands if isinstance(x, np.ndarray)]
+            if not result.size or not all(x.size for x in arrays):
+                _check_empty(op, [*arrays[:1], result])
+            self._check_floats(op, arrays, result)
+
+    def check_outputs(self, outputs: Sequence[Array]) -> None:
+        if not self._keeps_infinity and not all(map(_is_finite, outputs)):
+            raise ValueError("an output is not finite")
+
+    def _check_floats(self, op: Op, operands: Sequence[Array], result: Array) -> None:
+        name, floats = op.name, [x for x in operands if _is_float(x)]
+        if not floats:
+            if name == "tf.Cast" and not _is_finite(result):
+                raise ValueError("a float overflows")
+            return
+        if name in _PERIODIC and floats[0].itemsize < 8 and _largest(floats[0]) > _LARGEST_ANGLE:
+            raise ValueError("an angle has no digits left")
+        if name in _POLES or name in COMPARISONS:
+            for x in floats:
+                if ((x != 0) & (np.abs(x) < _SMALLEST_FLOAT)).any():
+                    raise ValueError("a number is so small that it may count as zero")
+        if self._has_extremes and name not in _CARRY and not all(map(_is_finite, floats)):
+            is_lost = name in _ORDER and any(np.isnan(x).any() for x in floats)
+            if is_lost or not (name in _ORDER or name in ELEMENT_WISE):
+                raise ValueError("runtimes differ on this infinity or NaN")
+        if not _is_float(result) or _largest(result) < _LARGEST_FLOAT:
+            return
+        self._has_extremes = True
+        if any(not _largest(x) < _LARGEST_FLOAT for x in floats):
+            return
+        # It is this op that left the ordinary range.
+        if name not in _POLES and np.nanmax(np.abs(result), initial=0) >= _LARGEST_FLOAT:
+            raise ValueError("a float overflows")
+        if not self._has_tests and (not self._keeps_infinity or floats[-1].size == 1):
+            raise ValueError("the model is not meant for this pole")
+
+
+def _is_float(x: Any) -> bool:
+    return isinstance(x, np.ndarray) and (x.dtype.kind in "fc" or x.dtype.name == "bfloat16")
+
+
+def _is_finite(x: Any) -> bool:
+    return not _is_float(x) or bool(np.isfinite(x).all())
+
+
+def _largest(x: Array) -> float:
+    """NaN if there is one."""
+    x = np.abs(x) if x.dtype.kind == "c" else x
+    return float(np.maximum(x.max(initial=0), -x.min(initial=0)))
+
+
+def _wraps(op: Op, operands: Sequence[Any], result: Array) -> bool:
+    """Whether an integer result is other than the mathematical one."""
+    limits = np.iinfo(result.dtype)
+    if op.name in ("tf.LeftShift", "tf.RightShift"):
+        return bool(((operands[1] < 0) | (operands[1] >= limits.bits)).any())
+    if op.name == "tf.Cast" and operands[0].dtype.kind not in "bc":
+        exact = np.trunc(operands[0].astype(np.float64))
+    elif op.name in _MAY_WRAP:
+        exact = _in_float64(op, operands)
+    else:
+        return False
+    return not ((exact >= limits.min) & (exact < limits.max + 1.0)).all()
+
+
+def _in_float64(op: Op, operands: Sequence[Any]) -> Array:
+    count = len(operands) if op.name in ELEMENT_WISE or "MatMul" in op.name else 1
+    wide = [x.astype(np.float64) if i < count else x for i, x in enumerate(operands)]
+    # An integer mean is a sum first.
+    twin = Op(
+        "tf.Sum" if op.name == "tf.Mean" else op.name, (), [types.TensorType(None, types.f64)]
+    )
+    twin.attrs = op.attrs
+    run = kernel(twin)
+    assert run is not None
+    return np.asarray(run(*wide)[0])
+
+
+def _check_empty(op: Op, arrays: Sequence[Array]) -> None:
+    needs_elements = any(part in op.name for part in _NEED_ELEMENTS)
+    for x in arrays:
+        is_hollow = 0 in x.shape[1:] or (not x.size and "FFT" in op.name and x.ndim == 1)
+        if (needs_elements and is_hollow) or (not x.size and x.ndim > _MOST_AXES_OF_EMPTY):
+            raise ValueError("runtimes do not take this empty tensor")
+    if op.name in ("tf.Max", "tf.Min") and op.operands[1].constant is None and arrays[-1].size:
+        raise ValueError("runtimes differ on the extreme of nothing")
