@@ -20,7 +20,7 @@ from tflower.api.derived import DerivedModel
 from tflower.autodiff.activity import is_differentiable
 from tflower.formats import protos
 from tflower.ops.core import registry
-from tflower.runtimes.litert import child as litert_child
+from tflower.runtimes.litert import engine as litert_engine
 
 REFUSED = re.compile(
     "NonMaxSuppressionV5|CombinedNonMax|Gamma|PreventGradient|SparseReduce(Max|SumSparse)"
@@ -140,7 +140,7 @@ def gradient_model(case):
 
 def run_litert(converted, feeds):
     """As the product calls it: a signature runner alone cannot read an empty gradient."""
-    return litert_child._call(Interpreter(model_content=bytes(converted)), "serving_default", feeds)
+    return litert_engine.call(Interpreter(model_content=bytes(converted)), "serving_default", feeds)
 
 
 def converted(model, target):

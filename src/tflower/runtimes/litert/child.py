@@ -1,110 +1,66 @@
-"""Runs one call after another on LiteRT. `process.py` starts it as a process of its own.
+"""Answers one request after another with an engine. `process.py` starts it as a process of its own.
 
-It imports nothing from tflower, so that it starts quickly, wherever the package is.
+An engine is a script with a class `Model`, which loads a file. A request names one of its methods.
+Neither this nor an engine imports tflower, so they start quickly, and in any Python from 3.7 on.
 """
+
+from __future__ import annotations
 
 import contextlib
 import faulthandler
 import os
 import pickle
+import runpy
 import sys
 from typing import Any
 
 import numpy as np
 
 _SECONDS_TO_LOAD = 600
+_PROTOCOL = 4
 
 
-def _by_name(tensors: list[Any], side: str) -> dict[str, Any]:
-    """As the reader names them."""
-    named = {tensor["name"]: tensor for tensor in tensors if tensor["name"]}
-    return (
-        named if len(named) == len(tensors) else {f"{side}_{i}": x for i, x in enumerate(tensors)}
-    )
-
-
-def _call_first_subgraph(interpreter: Any, feed: dict[str, Any]) -> Any:
-    inputs = _by_name(interpreter.get_input_details(), "input")
-    for name, tensor in inputs.items():
-        interpreter.resize_tensor_input(tensor["index"], feed[name].shape)
-    interpreter.allocate_tensors()
-    for name, tensor in inputs.items():
-        interpreter.set_tensor(tensor["index"], feed[name])
-    interpreter.invoke()
-    outputs = _by_name(interpreter.get_output_details(), "output")
-    return {name: interpreter.get_tensor(tensor["index"]) for name, tensor in outputs.items()}
-
-
-def _readable(array: Any) -> Any:
-    """LiteRT takes a scalar's own bytes for its string, and those of an object are an address."""
-    if array.ndim or not array.dtype.hasobject:
-        return array
-    return np.ndarray((), f"S{len(array.item())}", array.item())
-
-
-def _call(interpreter: Any, signature: str, feed: dict[str, Any]) -> Any:
-    feed = {name: _readable(np.asarray(array)) for name, array in feed.items()}
-    if signature not in interpreter.get_signature_list():
-        return _call_first_subgraph(interpreter, feed)
-    runner = interpreter.get_signature_runner(signature)
-    try:
-        return runner(**feed)
-    except ValueError as refusal:
-        if "Invalid tensor size" not in str(refusal):
-            raise
-    # The model ran, but LiteRT's Python API will not read an empty tensor sized at run time.
-    return {
-        name: interpreter.get_tensor(tensor["index"], runner._subgraph_index)
-        if tensor["shape"].all()
-        else np.empty(tensor["shape"], tensor["dtype"])
-        for name, tensor in runner.get_output_details().items()
-    }
-
-
-def _load(file: str) -> Any:
-    from ai_edge_litert.interpreter import Interpreter, OpResolverType
-
-    kernels = "BUILTIN_WITHOUT_DEFAULT_DELEGATES" if sys.argv[1] == "plain" else "AUTO"
-    return Interpreter(file, experimental_op_resolver_type=OpResolverType[kernels])
-
-
-def _load_ahead(loaded: dict[str, Any], file: str) -> None:
-    """XNNPACK packs the weights when tensors are allocated, which needs the inputs' sizes."""
-    with contextlib.suppress(Exception):  # The first call meets the same fault, and reports it.
-        interpreter = _load(file)
-        is_static = all(-1 not in x["shape_signature"] for x in interpreter.get_input_details())
-        if is_static and len(interpreter.get_signature_list()) < 2:
-            interpreter.allocate_tensors()
-        loaded[file] = interpreter
-
-
-def _answer(loaded: dict[str, Any], file: str, signature: str | None, feed: dict[str, Any]) -> Any:
-    if signature is None:
-        loaded.pop(file, None)
-        return {}
-    if file not in loaded:
-        loaded[file] = _load(file)
-    return _call(loaded[file], signature, feed)
+class _Unpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        """An old runtime comes with NumPy 1, which has the same classes in another place."""
+        if np.__version__.startswith("1."):
+            module = module.replace("numpy._core", "numpy.core")
+        return super().find_class(module, name)
 
 
 def main() -> None:
-    """A reply is the outputs, or why there are none. A call that is too slow ends the process."""
+    """A reply is a dict, or why there is none. A request that is too slow ends the process."""
     requests = os.fdopen(sys.stdin.fileno(), "rb")
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    _, script, first, *options = sys.argv
     loaded: dict[str, Any] = {}
     faulthandler.dump_traceback_later(_SECONDS_TO_LOAD, exit=True)
-    _load_ahead(loaded, sys.argv[2])
+    load = runpy.run_path(script)["Model"]
+    with contextlib.suppress(Exception):  # The first request meets the same fault, and reports it.
+        model = load(first, *options)
+        getattr(model, "prepare", dict)()
+        loaded[first] = model
+    model = None
     faulthandler.cancel_dump_traceback_later()
+
+    def answer(file: str, method: str | None, arguments: tuple[Any, ...]) -> Any:
+        if method is None:
+            loaded.pop(file, None)
+            return {}
+        if file not in loaded:
+            loaded[file] = load(file, *options)
+        return getattr(loaded[file], method)(*arguments)
+
     while requests.peek(1):
-        *request, seconds = pickle.load(requests)
+        *request, seconds = _Unpickler(requests).load()
         faulthandler.dump_traceback_later(seconds, exit=True)
         try:
-            reply = _answer(loaded, *request)
+            reply = answer(*request)
         except Exception as refusal:
             reply = " ".join(str(refusal).split()) or type(refusal).__name__
         faulthandler.cancel_dump_traceback_later()
-        pickle.dump(reply, replies, pickle.HIGHEST_PROTOCOL)
+        pickle.dump(reply, replies, _PROTOCOL)
         replies.flush()
 
 

@@ -1,4 +1,4 @@
-"""LiteRT, as a runtime."""
+"""What all runtimes of .tflite files share, and LiteRT on the CPU."""
 
 from __future__ import annotations
 
@@ -23,11 +23,13 @@ from tflower.ir.types import Array
 from tflower.runtimes.litert import process
 from tflower.runtimes.runtime import SECONDS_PER_CALL, Failure, Feed, Run, Runtime
 
+_NODE = re.compile(r"Node (?:\w+ \()?number (\d+)")
 
-class LiteRT(Runtime):
-    name = "LiteRT"
-    kernels = "XNNPACK"
-    _is_plain = False
+
+class TfliteRuntime(Runtime):
+    """It runs the file in a child process, with its `engine`."""
+
+    engine: process.Engine
 
     def __init__(
         self, module: Op, file: Path | None = None, child: process.Process | None = None
@@ -39,13 +41,6 @@ class LiteRT(Runtime):
         self.reset = next((k for k, f in self.functions.items() if RESETS_STATE in f.attrs), None)
         self.may_leak_state = any(op.name == LSTM for op in module.walk())
         self.keeps_infinity = all(ONLY_TESTED not in f.attrs for f in self.functions.values())
-
-    def obstacle(self) -> str:
-        if flex_counts(self.module):
-            return "the file needs the Flex delegate, which LiteRT's Python package lacks"
-        if not process.is_installed():
-            return "LiteRT is not installed (pip install ai-edge-litert)"
-        return ""
 
     def takes_empty(self, key: str, name: str, axis: int) -> bool:
         return may_be_empty(function := self.functions[key], named_inputs(function)[name], axis)
@@ -59,7 +54,7 @@ class LiteRT(Runtime):
 
     @contextmanager
     def warmed(self) -> Iterator[None]:
-        before, self._child = self._child, process.Process(self._is_plain, self.file)
+        before, self._child = self._child, process.Process(self.engine, self.file)
         try:
             yield
         finally:
@@ -71,29 +66,50 @@ class LiteRT(Runtime):
         def run(key: str, feed: Feed) -> dict[str, Array]:
             function = self.functions[key]
             try:
-                return without_leftovers(function, child.call(file, key, feed, seconds))
+                return without_leftovers(function, self._call(child, file, key, feed, seconds))
             except Failure as failure:
-                number, ops = (
-                    re.search(r"Node number (\d+)", str(failure)),
-                    writer.operators(function),
-                )
+                number, ops = _NODE.search(str(failure)), writer.operators(function)
                 if number and int(number[1]) < len(ops):
                     failure.location = ops[int(number[1])].location
                 raise
 
+        with self._loaded() as (child, file):
+            yield run
+
+    def _call(
+        self, child: process.Process, file: Path, key: str, feed: Feed, seconds: float
+    ) -> dict[str, Array]:
+        return child.call(file, key, feed, seconds)
+
+    @contextmanager
+    def _loaded(self) -> Iterator[tuple[process.Process, Path]]:
         with ExitStack() as stack:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="tflower-"))
-            child = self._child or stack.enter_context(closing(process.Process(self._is_plain)))
+            child = self._child or stack.enter_context(closing(process.Process(self.engine)))
             file = self.file or Path(folder, "model.tflite")
             if not self.file:
                 with file.open("wb") as stream:
                     writer.write(self.module, stream)
             stack.enter_context(child.holding(file))
-            yield run
+            yield child, file
+
+
+class LiteRT(TfliteRuntime):
+    name = "LiteRT"
+    kernels = "XNNPACK"
+    engine = process.XNNPACK
+
+    def obstacle(self) -> str:
+        if flex_counts(self.module):
+            return "the file needs the Flex delegate, which LiteRT's Python package lacks"
+        if not process.is_installed():
+            return "LiteRT is not installed (pip install ai-edge-litert)"
+        return ""
 
 
 class PlainLiteRT(LiteRT):
     """Without XNNPACK, as on a device that lacks it, or for the ops that a delegate leaves."""
 
     kernels = "the plain kernels"
-    is_slow = _is_plain = True
+    engine = process.PLAIN
+    is_slow = True

@@ -1,0 +1,1 @@
+"""LiteRT for Microcontrollers, built for this computer, in a child process."""
