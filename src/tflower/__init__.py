@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from tflower.api.translation import translate as translate
     from tflower.api.wrappers import generate_ops as generate_ops
     from tflower.conversion.driver import Conversion as Conversion
-    from tflower.verify.error import VerificationError as VerificationError
+    from tflower.conversion.error import VerificationError as VerificationError
 
 _HOMES = {
     "Conversion": "conversion.driver",
@@ -26,7 +26,7 @@ _HOMES = {
     "Diagnostic": "api",
     "Error": "api",
     "Model": "api.model",
-    "VerificationError": "verify.error",
+    "VerificationError": "conversion.error",
     "auto_cluster": "api.clustering",
     "compare": "api.comparison",
     "convert": "api.conversion",

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tflower.backends.tflite.writer import ModelWriter
 from tflower.conversion.driver import Conversion, run_job
+from tflower.conversion.error import VerificationError
 from tflower.conversion.job import Job
 from tflower.conversion.reports import PartReport, Report, builtin_counts, describe_signatures
 from tflower.conversion.request import Request
@@ -18,7 +19,6 @@ from tflower.devices.partition.plan import Part, Partitioner
 from tflower.formats import flatbuffer
 from tflower.ir.diagnostics import Error, error
 from tflower.runtimes.registry import runtimes_for
-from tflower.verify.error import VerificationError
 
 _METADATA = ".rtmeta"
 
@@ -36,7 +36,7 @@ def partition_file(request: Request, partitioner: Partitioner) -> Conversion:
         )
 
     def failure(job: Job, report: Report) -> Error:
-        return VerificationError(dict(report), *filter(None, [job.verdict.fault]))
+        return VerificationError(report, *filter(None, [job.verdict.fault]))
 
     work = functools.partial(_run, partitioner=partitioner)
     return run_job(request, work, "model.tflite", failure)

@@ -6,7 +6,6 @@ import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any
 
 from tflower.conversion.job import Job
 from tflower.formats.files import os_errors
@@ -14,7 +13,8 @@ from tflower.ir.core import Op
 from tflower.quantize import samples
 from tflower.quantize.driver import Quantization
 from tflower.quantize.feeds import Feeds
-from tflower.quantize.settings import Settings
+from tflower.quantize.reports import QuantizationReport
+from tflower.quantize.settings import CheckedSettings
 from tflower.runtimes.litert.process import Process
 from tflower.runtimes.litert.runtime import LiteRT
 from tflower.runtimes.registry import runtimes_for
@@ -22,8 +22,8 @@ from tflower.verify.verifier import arithmetic_fault
 
 
 def quantized(
-    job: Job, module: Op, settings: Settings, require_fit: Callable[[Op], None]
-) -> tuple[Op, dict[str, Any]]:
+    job: Job, module: Op, settings: CheckedSettings, require_fit: Callable[[Op], None]
+) -> tuple[Op, QuantizationReport]:
     """The new module and its report. If the float module fails verification, that and nothing."""
     with ExitStack() as stack:
         stack.enter_context(os_errors("write", Path(tempfile.gettempdir())))

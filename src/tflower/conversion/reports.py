@@ -17,8 +17,8 @@ from tflower.verify.inputs.samples import SamplesReport
 from tflower.verify.verdict import VerificationReport
 
 if TYPE_CHECKING:
-    from tflower.quantize.reporting import LayerReport as LayerReport
-    from tflower.quantize.reporting import QuantizationReport as QuantizationReport
+    from tflower.quantize.reports import LayerReport as LayerReport
+    from tflower.quantize.reports import QuantizationReport as QuantizationReport
 
 
 class Tensor(Scale):

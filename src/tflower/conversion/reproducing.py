@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
+from tflower.conversion.error import VerificationError
 from tflower.conversion.job import Job
 from tflower.conversion.reports import Report, Reproducer
 from tflower.conversion.request import Request, Settings
@@ -15,7 +16,6 @@ from tflower.formats.files import os_errors
 from tflower.frontends.selection import Selection
 from tflower.ir.diagnostics import Diagnostic, Error, error
 from tflower.ir.pass_manager import PassManager
-from tflower.verify.error import VerificationError
 from tflower.verify.reproducer import COMMAND, INPUTS, MODEL, write_reproducer
 
 _SHAPING = (
@@ -38,7 +38,7 @@ def verification_error(
     assert fault is not None
     if (folder := request.reproducer) is None:
         hint = f"{fault.hint}; {_OFFER}" if job.verdict.call else fault.hint
-        return VerificationError(dict(report), replace(fault, hint=hint))
+        return VerificationError(report, replace(fault, hint=hint))
     try:
         with PassManager().stage("reproduce"), os_errors("write", Path(folder)):
             found = report["reproducer"] = _reproduce(job, fault, request, convert, Path(folder))
@@ -52,7 +52,7 @@ def verification_error(
         note = Diagnostic(
             "reproducer", message, severity="note", hint=f"{needs}: {found['command']}"
         )
-    return VerificationError(dict(report), fault, note)
+    return VerificationError(report, fault, note)
 
 
 def _reproduce(

@@ -11,12 +11,12 @@ from typing import Any, Self
 from tflower.api.conversion import convert
 from tflower.api.model import Model, load
 from tflower.conversion.driver import Conversion
+from tflower.conversion.error import VerificationError
 from tflower.conversion.reports import Report
 from tflower.formats.files import PathLike
 from tflower.ir.diagnostics import Diagnostic, error, listed, render
 from tflower.lite import exporting, settings
 from tflower.lite.settings import OpsSet, Optimize, TargetSpec
-from tflower.verify.error import VerificationError
 
 _HONOURED = {
     "optimizations", "representative_dataset", "target_spec", "inference_input_type",
@@ -149,7 +149,7 @@ class TFLiteConverter:
             code = "quantization-noise" if self.max_error is None else "max-error-missed"
             message = f"the model needs more precision at {nodes} than supported_ops allows"
             hint = "add OpsSet.TFLITE_BUILTINS to target_spec.supported_ops, or set a max_error"
-            raise VerificationError(dict(result.report), Diagnostic(code, message, hint=hint))
+            raise VerificationError(result.report, Diagnostic(code, message, hint=hint))
         if left := {item.op: None for item in result.diagnostics if item.code == "stays-float"}:
             message = f"{listed(left)} stayed in float, which supported_ops does not allow"
             hint = "add OpsSet.TFLITE_BUILTINS to target_spec.supported_ops"

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from tflower.ir.types import Array
+from tflower.quantize.reports import ErrorReport
 from tflower.verify.distance import WEAKEST_MASK, is_exact_kind, relative_error
 
 _NOISE_SHARE = 0.1
@@ -72,7 +73,7 @@ class Distance:
         ratio = -10 * math.log10(share) if (share := self.noise_share) else math.inf
         return round(min(max(ratio, -_MOST_DECIBELS), _MOST_DECIBELS), 1)
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> ErrorReport:
         return {"error": self.error if self.error < math.inf else None, "snr_db": self.decibels}
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 from tflower.dialects.tf_saved_model import named_outputs
 from tflower.ir.core import Op, Value
@@ -19,8 +18,9 @@ from tflower.quantize.modules import signatures
 from tflower.quantize.plan import FLOAT
 from tflower.quantize.quantizer import Build, Quantizer
 from tflower.quantize.ranking import worst_first
+from tflower.quantize.reports import QuantizationReport
 from tflower.quantize.search import DOUBTFUL, GOOD, Changes, layers_in, rescue, within_bound
-from tflower.quantize.settings import Settings
+from tflower.quantize.settings import CheckedSettings
 from tflower.runtimes.probe import Probe, Seen
 from tflower.runtimes.runtime import Failure, Runtime
 
@@ -31,7 +31,7 @@ class Quantization:
     def __init__(
         self,
         runtime: Runtime,
-        settings: Settings,
+        settings: CheckedSettings,
         manager: PassManager,
         require_fit: Callable[[Op], None],
         is_verified: bool,
@@ -44,7 +44,9 @@ class Quantization:
         self.fault: Diagnostic | None = None
         """Why the result must not be written."""
 
-    def quantize(self, feeds: Feeds | None, others: Sequence[Call]) -> tuple[Op, dict[str, Any]]:
+    def quantize(
+        self, feeds: Feeds | None, others: Sequence[Call]
+    ) -> tuple[Op, QuantizationReport]:
         """The new module and its report. `others` are more calls to measure it on."""
         settings, manager, obstacle = self._settings, self._manager, self._runtime.obstacle()
         calls = self.calls = samples.measured_calls(others, feeds, settings)
@@ -57,7 +59,12 @@ class Quantization:
             quantizer = self._quantizer(feeds)
         with manager.stage("quantize"):
             build = quantizer.build()
-        report: dict[str, Any] = {"error": None, "snr_db": None, "measured_on": None, "calls": 0}
+        report: QuantizationReport = {
+            "error": None,
+            "snr_db": None,
+            "measured_on": None,
+            "calls": 0,
+        }
         if calls:
             with manager.stage("measure"):
                 try:
@@ -118,7 +125,7 @@ class Quantization:
 
     def _measure(
         self, quantizer: Quantizer, build: Build, calls: Sequence[Call]
-    ) -> tuple[Build, dict[str, Any]]:
+    ) -> tuple[Build, QuantizationReport]:
         settings = self._settings
         gauge = Gauge(self._runtime, quantizer, calls)
         first = gauge.measure(build)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,12 +12,13 @@ from tflower.backends.tflite.builtins import BUILTINS, quantization_of
 from tflower.backends.tflite.integers.schemes import as_real, as_stored
 from tflower.ir.core import Op, Value
 from tflower.ir.types import Array
+from tflower.quantize.detectors import detector_outputs
 from tflower.quantize.distance import Distance, OutputDistance
 from tflower.quantize.feeds import Call, spread
 from tflower.quantize.modules import is_float, signatures
 from tflower.quantize.plan import FLOAT
 from tflower.quantize.quantizer import Build, Quantizer
-from tflower.quantize.selections import selection_in
+from tflower.quantize.reports import LayerReport
 from tflower.quantize.settings import node_name
 from tflower.runtimes.probe import Probe
 from tflower.runtimes.runtime import Runtime
@@ -55,7 +56,7 @@ class Gauge:
         self.quantizer, self.calls = quantizer, calls
         self._expected = list(self._results(reference))
         functions = signatures(quantizer.module)
-        self._selections = {key: selection_in(function) for key, function in functions.items()}
+        self._detected = {key: detector_outputs(function) for key, function in functions.items()}
         self.random: set[Output] = set()
         """The outputs in which two runs of the float module already differ."""
         if any(op.name in RANDOM for op in reference.walk()):
@@ -80,10 +81,10 @@ class Gauge:
 
     def measure(self, build: Build) -> Measurement:
         outputs = {k: x for k, x in self._outputs(build.module).items() if k not in self.random}
-        picked = {key for key in outputs if key.name in self._selections[key.signature].outputs}
+        picked = {key for key in outputs if key.name in self._detected[key.signature].outputs}
         judged: Distances = defaultdict(OutputDistance)
         judged |= {key: found for key, found in outputs.items() if key not in picked}
-        candidates = [x for found in self._selections.values() for x in found.candidates]
+        candidates = [x for found in self._detected.values() for x in found.candidates]
         for (origin, key, _), x, found, expected in self.tensors(build, candidates):
             judged[Output(origin, key, node_name(x.op) if x.op else "")].add(found, expected)
         return Measurement(outputs, judged)
@@ -106,7 +107,7 @@ class Gauge:
                     for a, b in zip(found.get(y, ()), expected.get(x, ()), strict=False):
                         yield call, x, as_real(a, y).clip(*limits[x]), b.clip(*limits[x])
 
-    def layers(self, build: Build, most_calls: int) -> list[dict[str, Any]]:
+    def layers(self, build: Build, most_calls: int) -> list[LayerReport]:
         """A row for each layer, in order."""
         values = [op.results[0] for op in self.quantizer.layers if _gives_floats(op)]
         total, rounding = ({x: Distance() for x in values} for _ in range(2))
@@ -121,7 +122,7 @@ def _gives_floats(op: Op) -> bool:
     return bool(op.results) and is_float(op.results[0])
 
 
-def _row(x: Value, build: Build, total: Distance, rounding: Distance) -> dict[str, Any]:
+def _row(x: Value, build: Build, total: Distance, rounding: Distance) -> LayerReport:
     assert x.op is not None
     is_rounded = quantization_of(build.values[x]) is not None
     return {

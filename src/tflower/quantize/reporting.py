@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, TypedDict
 
 from tflower.backends.tflite.builtins import BUILTINS, Scale, describe_scale
 from tflower.dialects.tf_saved_model import named_inputs, named_outputs
@@ -16,42 +15,11 @@ from tflower.quantize.measuring import Distances, Measurement, largest_error
 from tflower.quantize.modules import signatures
 from tflower.quantize.plan import Precision
 from tflower.quantize.quantizer import Build
-from tflower.quantize.settings import Settings, node_name
+from tflower.quantize.reports import ErrorReport, QuantizationReport
+from tflower.quantize.settings import CheckedSettings, node_name
 
 
-class ErrorReport(TypedDict):
-    error: float | None
-    snr_db: float | None
-
-
-class KeptLayer(TypedDict):
-    node: str
-    op: str
-    precision: str
-
-
-class LayerReport(KeptLayer, ErrorReport):
-    rounding_snr_db: float | None
-
-
-class QuantizationReport(TypedDict, total=False):
-    """docs/quantization.md describes it."""
-
-    mode: str
-    calibration_feeds: int
-    precisions: dict[str, int]
-    scales: dict[str, dict[str, dict[str, Scale]]]
-    error: float | None
-    snr_db: float | None
-    measured_on: str | None
-    calls: int
-    outputs: dict[str, dict[str, ErrorReport]]
-    judged_before_suppression: list[str]
-    kept: list[KeptLayer]
-    layers: list[LayerReport]
-
-
-def described(build: Build, settings: Settings, feeds: int) -> QuantizationReport:
+def described(build: Build, settings: CheckedSettings, feeds: int) -> QuantizationReport:
     scales = {
         key: {"inputs": _scales(named_inputs(f)), "outputs": _scales(named_outputs(f))}
         for key, f in signatures(build.module).items()
@@ -70,13 +38,13 @@ def _scales(values: Mapping[str, Value]) -> dict[str, Scale]:
 
 def errors(
     measurement: Measurement, calls: Sequence[Call], changes: Mapping[Op, Precision]
-) -> dict[str, Any]:
+) -> QuantizationReport:
     """On these calls, of all that were measured."""
     kinds = {call[:2] for call in calls}
     distances, judged = (
         {key: found for key, found in each.items() if key[:2] in kinds} for each in measurement
     )
-    outputs: dict[str, Any] = {}
+    outputs: dict[str, dict[str, ErrorReport]] = {}
     for (_, signature, name), distance in distances.items():
         outputs.setdefault(signature, {})[name] = distance.to_json()
     ratios = [ratio for found in judged.values() if (ratio := found.decibels) is not None]
@@ -99,7 +67,7 @@ def _code(op: Op) -> str:
     return BUILTINS[op.name].code
 
 
-def notes(build: Build, settings: Settings, unfed: Sequence[str]) -> Iterator[Diagnostic]:
+def notes(build: Build, settings: CheckedSettings, unfed: Sequence[str]) -> Iterator[Diagnostic]:
     for key in unfed if settings.is_integer else ():
         message = f"no calibration feed suits the signature '{key}', so it computes in float"
         yield Diagnostic("not-calibrated", message, severity="warning", pass_name="quantize")
@@ -150,7 +118,7 @@ def _census(ops: Sequence[Op]) -> str:
     return ", ".join(f"{count} {code}" for code, count in Counter(map(_code, ops)).most_common())
 
 
-def noise(distances: Distances, worst: Op | None, settings: Settings) -> Diagnostic:
+def noise(distances: Distances, worst: Op | None, settings: CheckedSettings) -> Diagnostic:
     """An error, unless the user's own bound allows it."""
     message = f"quantization turns the model's results into noise: {_damage(distances)}"
     if worst:

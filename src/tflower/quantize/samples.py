@@ -12,7 +12,7 @@ from tflower.dialects.tf_saved_model import named_inputs
 from tflower.ir.types import Array
 from tflower.quantize.feeds import Call, Feeds, evenly
 from tflower.quantize.modules import signatures
-from tflower.quantize.settings import Settings
+from tflower.quantize.settings import CheckedSettings
 from tflower.runtimes.runtime import Calls, Failure, Runtime
 from tflower.verify.distance import is_telling
 from tflower.verify.inputs.given import given_calls
@@ -26,7 +26,9 @@ _ENOUGH_GIVEN, _VARIED_CALLS = 8, 16
 _LONGEST_SHAPE = 8
 
 
-def measured_calls(others: Sequence[Call], feeds: Feeds | None, settings: Settings) -> list[Call]:
+def measured_calls(
+    others: Sequence[Call], feeds: Feeds | None, settings: CheckedSettings
+) -> list[Call]:
     """The fairest first: the user's inputs for verification, calibration feeds, generated inputs.
 
     Each signature gets the fairest that it has. A few given inputs are backed by calibration feeds.

@@ -19,7 +19,7 @@ from tflower.quantize.measuring import Gauge, largest_error, worst_ruin
 from tflower.quantize.plan import Precision
 from tflower.quantize.quantizer import Build, Quantizer
 from tflower.quantize.ranking import worst_first
-from tflower.quantize.settings import Progress, Settings
+from tflower.quantize.settings import CheckedSettings, Progress
 
 Changes: TypeAlias = dict[Op, Precision]
 
@@ -69,7 +69,7 @@ class _Trials:
         return kept
 
 
-def within_bound(gauge: Gauge, build: Build, settings: Settings) -> Changes:
+def within_bound(gauge: Gauge, build: Build, settings: CheckedSettings) -> Changes:
     """The worst layers that suffice, less each of them that then proves needless.
 
     If nothing meets the bound, the answer gives every layer the finest precision.
@@ -110,7 +110,9 @@ class _Stage(NamedTuple):
     precision: Precision
 
 
-def rescue(gauge: Gauge, build: Build, settings: Settings, fits: Callable[[Op], bool]) -> Changes:
+def rescue(
+    gauge: Gauge, build: Build, settings: CheckedSettings, fits: Callable[[Op], bool]
+) -> Changes:
     """Chosen on a few calls, and then tried on all. If nothing helps, there are no changes.
 
     Layers with weights come last, since they decide a file's size and speed. `fits` tells whether a

@@ -27,7 +27,7 @@ _END_TYPES = ("float32", "int8", "uint8", "int16")
 
 
 @dataclass(frozen=True)
-class Settings:
+class CheckedSettings:
     mode: str
     progress: Progress
     calibration: Any = None

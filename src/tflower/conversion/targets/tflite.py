@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from tflower.backends.tflite import pipeline, writer
 from tflower.backends.tflite.flex import flex_counts
@@ -15,8 +15,7 @@ from tflower.ir.diagnostics import error
 from tflower.runtimes.registry import runtimes_for
 
 if TYPE_CHECKING:
-    from tflower.quantize.reporting import QuantizationReport
-    from tflower.quantize.settings import Settings
+    from tflower.quantize.settings import CheckedSettings
 
 FILE_NAME = "model.tflite"
 
@@ -37,8 +36,7 @@ def convert(job: Job, given: TfliteSettings) -> TfliteReport:
     if settings:
         from tflower.conversion.quantizing import quantized
 
-        module, found = quantized(job, module, settings, steps.require_fit)
-        report["quantization"] = cast("QuantizationReport", found)
+        module, report["quantization"] = quantized(job, module, settings, steps.require_fit)
     if not job.verdict.fault:
         steps.require_fit(module)
     labels, mean, std = given.get("labels"), given.get("input_mean"), given.get("input_std")
@@ -60,7 +58,7 @@ def convert(job: Job, given: TfliteSettings) -> TfliteReport:
     }
 
 
-def _quantization_settings(given: Mapping[str, Any]) -> Settings | None:
+def _quantization_settings(given: Mapping[str, Any]) -> CheckedSettings | None:
     names = QuantizationSettings.__annotations__
     own = {
         name: x for name, x in given.items() if name in names and x is not None and x is not False
@@ -74,6 +72,6 @@ def _quantization_settings(given: Mapping[str, Any]) -> Settings | None:
         for name in own:
             raise error("bad-usage", f"--{name.replace('_', '-')} needs --quantize")
         return None
-    from tflower.quantize.settings import Settings
+    from tflower.quantize.settings import CheckedSettings
 
-    return Settings(own.pop("quantize"), progress, **own)
+    return CheckedSettings(own.pop("quantize"), progress, **own)

@@ -21,7 +21,7 @@ from tflower.tools.viewer.graph import CALL, DrawnGraph, call_path
 from tflower.tools.viewer.graph import Node as Drawn
 
 if TYPE_CHECKING:
-    from tflower.quantize.reporting import LayerReport, QuantizationReport
+    from tflower.quantize.reports import LayerReport, QuantizationReport
 
 _ADDED_SCOPES = re.compile(rf"{CALL.pattern}|body|cond|then|else|branch_\d+")
 """Those that clustering puts an inlined function's nodes in."""

@@ -27,7 +27,7 @@ class DetectorOutputs(NamedTuple):
     """The tensors from which those outputs are picked."""
 
 
-def selection_in(function: Op) -> DetectorOutputs:
+def detector_outputs(function: Op) -> DetectorOutputs:
     """What passes through another layer after the choice, as in a second stage, is not among it."""
     if _kinds_in(function).isdisjoint(_SUPPRESSIONS):
         return DetectorOutputs([], [])
