@@ -1,7 +1,10 @@
 """Data for the cases of the string, sparse and ragged ops."""
 
 import functools
+import json
+import lzma
 import struct
+from pathlib import Path
 
 import numpy as np
 
@@ -83,3 +86,9 @@ def wav(samples, rate=8000, extra_chunk=b""):
     data = b"data" + struct.pack("<I", samples.nbytes) + samples.tobytes()
     body = b"WAVEfmt " + header + extra_chunk + data
     return b"RIFF" + struct.pack("<I", len(body)) + body
+
+
+def recorded_images():
+    """By name: a file, and what each of several calls made of it in TensorFlow."""
+    path = Path(__file__).parents[1] / "fixtures/images.json.xz"
+    return json.loads(lzma.decompress(path.read_bytes()))
