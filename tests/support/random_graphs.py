@@ -35,15 +35,17 @@ def random_graph(seed):
     return Generator(seed).module()
 
 
-def step(weight, ranks=range(6)):
+def step(weight, ranks=range(6), steps=STEPS):
     def register(function):
-        STEPS.append((function, weight, ranks))
+        steps.append((function, weight, ranks))
         return function
 
     return register
 
 
 class Generator:
+    steps, most_steps = STEPS, 8
+
     def __init__(self, seed):
         self.random, self.numbers = random.Random(seed), np.random.RandomState(seed)
         self.tf = LiteralBuilder(Block())
@@ -100,15 +102,21 @@ class Generator:
         """As a model with unknown sizes asks for it."""
         return self.tf.StridedSlice(self.tf.Shape(x), [axis], [axis + 1], [1], shrink_axis_mask=1)
 
+    def grown(self, x):
+        functions, weights, _ = zip(*(row for row in self.steps if x.rank in row[2]), strict=True)
+        return self.random.choices(functions, weights)[0](self, self.tf, x)
+
+    def unknown_share(self):
+        return self.pick(0, 0, 0.5, 1)
+
     def module(self):
         rank = self.pick(2, 3, 3, 4, 4, 4, 4, 5)
         shape = [self.pick(1, 2, 3, 4, 4, 6) for _ in range(rank)]
         x = self.fed(self.floats(*shape) * self.numbers.uniform(0, 3, shape).astype(np.float32))
         self.tensors.append(x)
-        for _ in range(self.random.randint(2, 8)):
+        for _ in range(self.random.randint(2, self.most_steps)):
             x = self.pick(*self.tensors) if self.chance(0.1) else x
-            functions, weights, _ = zip(*(row for row in STEPS if x.rank in row[2]), strict=True)
-            y = self.random.choices(functions, weights)[0](self, self.tf, x)
+            y = self.grown(x)
             if 0 < math.prod(y.static_shape) <= MOST_ELEMENTS and y.rank <= 5:
                 self.tensors.append(x := y)
         inner = [op.results[0] for op in self.tf.block if not op.info.constant]
@@ -122,10 +130,10 @@ class Generator:
 
     def forget_shapes(self):
         """Leaves the graph as an importer would, with some sizes of its first input unknown."""
-        for op in self.tf.block:
+        for op in self.tf.block.walk():
             for result in (result for result in op.results if not result.constant):
                 result.type, result.partial = TensorType(None, result.dtype), None
-        first, share = self.tf.block.arguments[0], self.pick(0, 0, 0.5, 1)
+        first, share = self.tf.block.arguments[0], self.unknown_share()
         *sizes, channels = first.shape
         sizes = [ANY if self.chance(share) else size for size in sizes]
         first.type = TensorType((*sizes, channels), types.f32)

@@ -100,5 +100,5 @@ STEPS = [
 
 @pytest.mark.parametrize("seed", range(100))
 def test_speedups_keep_the_results(monkeypatch, seed):
-    monkeypatch.setattr(graphs, "STEPS", STEPS)
+    monkeypatch.setattr(graphs.Generator, "steps", STEPS)
     check(seed)
