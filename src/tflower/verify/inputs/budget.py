@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -49,6 +49,7 @@ class Budget:
         self._most_work = _PASSES_OVER_DATA * (_ELEMENTS + sum(sizes))
         self._most_products = _PRODUCTS + _PRODUCTS_PER_WEIGHT * sum(weights)
         self._most_held = _LARGEST_TENSORS_HELD * self._most_elements + sum(weights)
+        self._shapes: dict[Hashable, list[tuple[int, ...]]] = {}
         self.overruns = 0
         self.start()
 
@@ -74,17 +75,41 @@ class Budget:
         takes_sizes = any(x.dtype.kind == "i" and x.size <= _LONGEST_SHAPE for x in arrays)
         takes_sizes |= op.name == "tf.Range"
         if takes_sizes or (len(sizes) > 1 and math.prod(sizes) > _ELEMENTS and not results):
-            results += map(math.prod, result_shapes(op, operands))
+            results += map(math.prod, self._result_shapes(op, operands))
         is_windowed = op.name in _POOLINGS or op.name in _CONVOLUTIONS
         padded = _padded_size(op, arrays) if is_windowed else 0
         self._steps, self._work = self._steps + 1, self._work + sum(sizes) + sum(results)
-        self._products += _products(op, operands) if is_windowed or is_layer(op) else 0
+        self._products += self._products_of(op, operands) if is_windowed or is_layer(op) else 0
         if (largest := max([padded, *sizes, *results])) > self._most_elements:
             self._overrun(f"a tensor would have {largest:,} elements")
         is_long = self._steps > self._most_steps or self._work > self._most_work
         if is_long or self._products > self._most_products or self.cost > self.most_cost:
             self._overrun("the model runs for too long")
         return self._hold
+
+    def _result_shapes(self, op: Op, operands: Sequence[Any]) -> list[tuple[int, ...]]:
+        """Inference costs more than a small op does, and most runs repeat the shapes of another."""
+        if not all(isinstance(x, np.ndarray) for x in operands):
+            return []
+        if any(x.dtype.kind in "iu" and x.size > _LONGEST_SHAPE for x in operands):
+            return result_shapes(op, operands)
+        key = op, *((x.shape, _may_give_sizes(x) and x.tobytes()) for x in operands)
+        if key not in self._shapes:
+            self._shapes[key] = result_shapes(op, operands)
+        return self._shapes[key]
+
+    def _products_of(self, op: Op, operands: Sequence[Any]) -> int:
+        def sizes(x: Value) -> Sequence[int]:
+            if x.op is not op:
+                return tuple(np.shape(operands[op.operands.index(x)]))
+            return x.static_shape if x.is_static else self._result_shapes(op, operands)[0]
+
+        try:
+            if is_layer(op):
+                return products(op, sizes)
+            return _PRODUCTS_PER_STEP_OF_A_WINDOW * pooled_elements(op, sizes)
+        except (Unknown, LookupError, ValueError):
+            return 0  # A fault that the op will report.
 
     def _hold(self, results: Sequence[Any]) -> None:
         for result in results:
@@ -118,25 +143,16 @@ class _Held:
         self.elements -= size
 
 
+def _may_give_sizes(x: Array) -> bool:
+    """A float scalar does so in a range."""
+    return x.dtype.kind in "iu" or not x.ndim
+
+
 def _size(array: Array) -> int:
     """Strings count by their characters."""
     if not array.dtype.hasobject or array.size > _ELEMENTS:
         return array.size
     return array.size + sum(len(item) for item in array.flat if isinstance(item, bytes))
-
-
-def _products(op: Op, operands: Sequence[Any]) -> int:
-    def sizes(x: Value) -> Sequence[int]:
-        if x.op is not op:
-            return tuple(np.shape(operands[op.operands.index(x)]))
-        return x.static_shape if x.is_static else result_shapes(op, operands)[0]
-
-    try:
-        if is_layer(op):
-            return products(op, sizes)
-        return _PRODUCTS_PER_STEP_OF_A_WINDOW * pooled_elements(op, sizes)
-    except (Unknown, LookupError, ValueError):
-        return 0  # A fault that the op will report.
 
 
 def _padded_size(op: Op, arrays: Sequence[Array]) -> int:
