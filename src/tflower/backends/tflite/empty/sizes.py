@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from tflower.backends.tflite.builtins import is_element_wise
 from tflower.ir.core import Op, Value
@@ -45,6 +45,12 @@ def computed_sizes(op: Op) -> dict[int, Value]:
 
 
 def meetings(op: Op) -> Iterator[tuple[list[Dim], bool]]:
+    """The unknown sizes in each of `columns`."""
+    for sizes, are_equal in columns(op):
+        yield [size for size in sizes if not isinstance(size, int)], are_equal
+
+
+def columns(op: Op) -> Iterator[tuple[Sequence[Dim], bool]]:
     """The sizes that meet on each axis, and whether they must be equal, or else may broadcast."""
     shapes = [shape_of(x) for x in (*op.operands, *op.results)]
     if op.name == "tfl.batch_matmul":
@@ -66,7 +72,7 @@ def meetings(op: Op) -> Iterator[tuple[list[Dim], bool]]:
         return
     broadcasts = op.name == "tfl.batch_matmul" or is_element_wise(op)
     for column in itertools.zip_longest(*(shape[::-1] for shape in shapes), fillvalue=1):
-        yield [size for size in column if not isinstance(size, int)], not broadcasts
+        yield column, not broadcasts
 
 
 class Origins:

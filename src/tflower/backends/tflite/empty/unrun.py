@@ -1,6 +1,7 @@
 """LiteRT prepares a loop's body and both branches of a conditional, even if they will not run.
 
-An op there may need elements that the condition, or the count of steps, would have assured it of.
+An op there may need elements, or a certain size, that the condition or the count of steps would
+have assured it of.
 """
 
 from __future__ import annotations
@@ -9,32 +10,66 @@ from tflower.backends.tflite.builder import TflBuilder
 from tflower.backends.tflite.builtins import is_element_wise
 from tflower.backends.tflite.empty.guards import head
 from tflower.backends.tflite.empty.limits import IMAGE_LAYERS
-from tflower.backends.tflite.empty.sizes import can_be_empty, computed_sizes, shape_of
+from tflower.backends.tflite.empty.sizes import can_be_empty, columns, computed_sizes, shape_of
 from tflower.backends.tflite.regions import copy_of
 from tflower.dialects.tf import WHILE
 from tflower.ir.core import Op, Value
-from tflower.ir.dims import Symbol, can_be_zero
+from tflower.ir.dims import Symbol, can_be_zero, product, total
 from tflower.ops.control.loops import blocks
+from tflower.ops.core.names import tfl_ops
 
 _UPDATE = "tfl.dynamic_update_slice"
 _FIT_THEIR_OPERANDS = ("tfl.concatenation", "tfl.pack", "tfl.reshape", "tfl.split", "tfl.squeeze")
+_REGROUP = tfl_ops("reshape split squeeze unpack")
+_NEED_CHANNELS = tfl_ops("conv_2d conv_3d depthwise_conv_2d fully_connected")
 _WINDOWS = {*IMAGE_LAYERS, "tfl.mirror_pad", "tfl.resize_bilinear"}
 
 
 def guard_regions(function: Op) -> None:
     for op in (op for op in function.body.walk() if op.regions):
         roomy = {_with_room(op, x.index) for x in op.results} if op.name == WHILE else set()
+        late: set[Op | None] = set()
         for inner in [inner for region in op.regions for inner in region.blocks[0]]:
-            if inner not in roomy and (index := _needy_operand(inner)) is not None:
+            if any(x.op in late for x in inner.operands):
+                late.add(inner)
+            elif inner not in roomy and (index := _delayed_operand(inner)) is not None:
                 # Preparation stops at a tensor whose shape is known only while running.
                 tf = TflBuilder.preceding(inner)
                 inner.set_operand(index, copy_of(tf, inner.operands[index], tf.const(0)))
+                late.add(inner)
+
+
+def _delayed_operand(op: Op) -> int | None:
+    if computed_sizes(op) or not op.results:
+        return None
+    if (index := _needy_operand(op)) is not None:
+        return index
+    tensors = [(i, x) for i, x in enumerate(op.operands) if x.has_rank]
+    index = next((i for i, x in tensors if not x.is_static), None)
+    return index if index is not None and _ties_sizes(op, op.operands[index]) else None
+
+
+def _ties_sizes(op: Op, x: Value) -> bool:
+    """Whether the op fails for some values of its operands' unknown sizes, zero aside."""
+    if op.name in _REGROUP:
+        return product(x.shape) != total(product(shape_of(y)) for y in op.results)
+    if op.name in _NEED_CHANNELS:
+        return not isinstance(x.shape[-1], int)
+    if op.name == "tfl.space_to_batch_nd":
+        return not all(isinstance(size, int) for size in x.shape[1:-1])
+    # In a loop, unknown sizes that meet are mostly one batch, and a delay would slow every step.
+    is_in_loop = op.parent is not None and op.parent.name == WHILE
+    for column, are_equal in columns(op):
+        sizes = {size for size in column if are_equal or size != 1}
+        if len(sizes) > 1 and (not is_in_loop or any(isinstance(size, int) for size in sizes)):
+            return True
+    return False
 
 
 def _needy_operand(op: Op) -> int | None:
     """The position of an operand that can be empty, though the op then cannot be prepared."""
     places = [index for index, x in enumerate(op.operands) if can_be_empty(x)]
-    if not places or computed_sizes(op) or not op.results:
+    if not places:
         return None
     if op.name == _UPDATE:
         pairs = zip(op.operands[0].shape, op.operands[1].shape, strict=True)
