@@ -30,7 +30,7 @@ from tflower.verify.distance import (
 )
 from tflower.verify.inputs.choosing import choose_inputs
 from tflower.verify.inputs.script import REAL_INPUTS, Call, Coverage, Needs
-from tflower.verify.noise import Noise, explained
+from tflower.verify.noise import FEWEST_RUNS, Noise, explained
 from tflower.verify.rationing import affordable
 from tflower.verify.reference import Reference
 
@@ -310,7 +310,14 @@ class _Judge:
             if not (noise and (results := call.expected if is_known else noise.plain(index))):
                 continue
             plain, nudged = picked(side, results), list[Array]()
-            for array in (picked(side, x) for x in noise.results(index) if x):
+            before = off
+            for run, results in enumerate(noise.results(index)):
+                # Among very many near-ties, a few will not have fallen the other way yet.
+                if run >= FEWEST_RUNS and (off is None or 2 * off.sum() > np.sum(before)):
+                    break
+                if not results:
+                    continue
+                array = picked(side, results)
                 if off is None and array.shape != plain.shape:
                     return np.zeros(0, bool)  # A near-tie decides how many elements there are.
                 if off is not None and array.shape == plain.shape == off.shape:

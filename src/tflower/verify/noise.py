@@ -20,9 +20,10 @@ from tflower.runtimes.runtime import Feed
 from tflower.verify.distance import is_exact_kind
 from tflower.verify.inputs.script import Call
 
-_RUNS = 8
+FEWEST_RUNS, _MOST_RUNS = 12, 36
 _NUDGE = 2.0**-18
 """32 steps of float32, which is about what a long sum or an approximated function loses."""
+_GENTLE = 1 / 32
 _HALF_NUDGES = {types.f16.numpy: 2.0**-9, types.bf16.numpy: 2.0**-6}
 _MARGIN = 4
 """A few runs show only roughly how far an element can move."""
@@ -41,7 +42,7 @@ _FORMULAS = re.compile(
     "|Matrix(Inv|Solve|Det|Tri)|Cholesky|Qr|Svd|Eig|Adjust|HSV|Projective|ScaleAnd|LinSpace"
     "|Scatter.*(Nd|Add|Sub)$|Quant|Detection|CTC|Suppression"
 )
-_WITH_ABSOLUTE_ERROR = re.compile("LogSoftmax|CrossEntropy|Logsumexp")
+_WITH_ABSOLUTE_ERROR = re.compile("LogSoftmax|CrossEntropy|Logsumexp|Erfc")
 _POLES = re.compile("Div|Log|Rsqrt|Reciprocal|Inv|Pow|Atanh|gamma|Ndtri|Erfinv")
 _ORDERING = re.compile("Max|Min|Relu|Clip|TopK|Sign$|Bucket|Bound|Nth|Quant|Suppression")
 """Runtimes differ on where NaN sorts."""
@@ -75,7 +76,7 @@ class Noise:
         """Of one call, in one run after another. A run that fails gives no outputs."""
         if index != self._index:
             self._index, self._results = index, []
-        for run in range(_RUNS):
+        for run in range(_MOST_RUNS):
             if run == len(self._results):
                 self._results.append(self._run(run, index))
             yield self._results[run]
@@ -128,6 +129,8 @@ class _Nudger:
 
     def __init__(self, run: int, is_generated: bool, tests_extremes: bool) -> None:
         self._random, self._sign = np.random.default_rng(run // 2), 1 - 2 * (run % 2)
+        # Where a result is at an extreme, as a unit vector's can be, any large nudge lowers it.
+        self._strength = _GENTLE if run // 2 % 3 == 2 else 1
         self._factor = np.uint32(self._random.integers(1 << 30, 1 << 31) * 2 + 1)
         self._is_generated, self._tests_extremes = is_generated, tests_extremes
 
@@ -196,7 +199,7 @@ class _Nudger:
 
     def _moved(self, x: Array, steps: Array, floor: float = 0) -> Array:
         wide = x.astype(np.result_type(x.dtype, np.float32), copy=False)
-        moved = wide + (wide - floor) * (steps * _HALF_NUDGES.get(x.dtype, _NUDGE))
+        moved = wide + (wide - floor) * (steps * _HALF_NUDGES.get(x.dtype, _NUDGE * self._strength))
         # Runtimes flush denormal numbers to zero.
         moved = np.where(np.abs(wide) < _FLOAT32.tiny, floor * moved, moved)
         return np.where(np.isfinite(wide), moved, wide).astype(x.dtype, copy=False)

@@ -47,6 +47,8 @@ def space_to_batch(x: Array, block: Array, paddings: Array) -> Array:
     count = len(block)
     x = np.pad(x, [(0, 0), *paddings.tolist(), *[(0, 0)] * (x.ndim - 1 - count)])
     sizes, rest = np.array(x.shape[1 : 1 + count]) // block, x.shape[1 + count :]
+    if (sizes * block != x.shape[1 : 1 + count]).any():
+        raise ValueError("the blocks do not divide the padded sizes")
     x = x.reshape(len(x), *np.stack([sizes, block], 1).flat, *rest)
     return np.moveaxis(x, range(2, 2 * count + 1, 2), range(count)).reshape(
         len(x) * block.prod(), *sizes, *rest

@@ -79,7 +79,8 @@ class Runs(Watcher):
         self._runtimes = () if source.own else needs.runtimes
         keeps_infinity = bool(self._runtimes) and all(x.keeps_infinity for x in self._runtimes)
         ops = source.module.walk()
-        self._vetting = Vetting(keeps_infinity, any(op.name in TESTS for op in ops))
+        has_tests = any(op.name in TESTS for op in ops)
+        self._vetting = Vetting(keeps_infinity, has_tests, bool(self.sizes.places))
         self._demands = count_demands(ops)
         self._distances, self._fixed_cost = Distances(), 0.0
         self._stop: Op | None = None

@@ -17,6 +17,7 @@ from tflower.ir.core import Op
 from tflower.ir.types import Array
 from tflower.ops.core.registry import ELEMENT_WISE, NESTED_KERNELS
 from tflower.ops.core.semantics import kernel
+from tflower.ops.core.windows import is_channels_first
 
 
 def _named(names: str) -> set[str]:
@@ -28,6 +29,7 @@ _MAY_WRAP = _named("""Abs Add AddN AddV2 BatchMatMulV2 BatchMatMulV3 Cumprod Cum
     Neg Pow Prod SegmentProd SegmentSum Square SquaredDifference Sub Sum UnsortedSegmentProd
     UnsortedSegmentSum""")
 _POLES = _named("Atanh Div Inv Log Log1p Max Min Pow RealDiv Reciprocal Rsqrt Xdivy Xlog1py Xlogy")
+_MAY_GROUP = _named("Conv2D Conv3D")
 _PERIODIC = _named("Cos Sin Tan")
 _CARRY = {*KEEP_VALUES, *TESTS} | _named("""IdentityN LogSoftmax Mean Rank Select Shape ShapeN Size
     Softmax StopGradient Sum ZerosLike""")
@@ -52,10 +54,13 @@ _LARGEST_ANGLE, _LARGEST_FLOAT, _SMALLEST_FLOAT = 1e5, 1e37, 1e-36
 class Vetting:
     """Its methods raise ValueError, as a guard does."""
 
-    def __init__(self, keeps_infinity: bool, has_tests: bool) -> None:
+    def __init__(self, keeps_infinity: bool, has_tests: bool, makes_up_sizes: bool) -> None:
         self._keeps_infinity, self._has_tests = keeps_infinity, has_tests
+        self._makes_up_sizes = makes_up_sizes
         self._wrapping: set[Op] = set()
         """The ops that overflow on usual values too, as those of a hash are meant to."""
+        self._grouped: set[Op] = set()
+        """The convolutions that have groups at the usual sizes too."""
         self.start(is_harsh=False)
 
     def start(self, is_harsh: bool) -> None:
@@ -70,10 +75,16 @@ class Vetting:
             if self._is_harsh:
                 raise ValueError("an integer overflows")
             self._wrapping.add(op)
+        if self._makes_up_sizes and not result.size and _is_window_too_large(op, operands):
+            raise ValueError("the input is smaller than the window")
+        if op.name in _MAY_GROUP and op not in self._grouped and _has_groups(op, operands):
+            if self._is_harsh:
+                raise ValueError("a made-up number of channels gives a convolution groups")
+            self._grouped.add(op)
         if self._is_harsh and not (op.regions or op.name in NESTED_KERNELS):
             arrays = [x for x in operands if isinstance(x, np.ndarray)]
             if not result.size or not all(x.size for x in arrays):
-                _check_empty(op, [*arrays[:1], result])
+                _check_empty(op, [*arrays, result])
             self._check_floats(op, arrays, result)
 
     def check_outputs(self, outputs: Sequence[Array]) -> None:
@@ -102,10 +113,19 @@ class Vetting:
         if any(not _largest(x) < _LARGEST_FLOAT for x in floats):
             return
         # It is this op that left the ordinary range.
-        if name not in _POLES and np.nanmax(np.abs(result), initial=0) >= _LARGEST_FLOAT:
+        if name not in _POLES and (np.abs(result) >= _LARGEST_FLOAT).any():
             raise ValueError("a float overflows")
         if not self._has_tests and (not self._keeps_infinity or floats[-1].size == 1):
             raise ValueError("the model is not meant for this pole")
+
+
+def _is_window_too_large(op: Op, operands: Sequence[Array]) -> bool:
+    """For an op whose result is empty."""
+    return op.attrs.get("padding") in ("VALID", "EXPLICIT") and all(x.size for x in operands)
+
+
+def _has_groups(op: Op, operands: Sequence[Array]) -> bool:
+    return operands[0].shape[1 if is_channels_first(op) else -1] != int(operands[1].shape[-2])
 
 
 def _is_float(x: Any) -> bool:

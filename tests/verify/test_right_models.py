@@ -1,0 +1,110 @@
+"""Right models that verification might take for wrong ones, or that LiteRT might fail on."""
+
+import numpy as np
+import pytest
+
+import tflower
+from tests.support.case import floats
+from tests.support.kept_litert import litert_kept
+from tests.support.running import KERNELS, assert_matches, run_litert
+from tflower.building import Graph, cond, ops, while_loop
+
+
+@pytest.fixture(scope="module", autouse=True)
+def kept_litert():
+    with litert_kept():
+        yield
+
+
+def model_of(build, shape):
+    with Graph() as graph:
+        y = build(graph.input("x", shape))
+    return graph.model({"y": y})
+
+
+def status(build, shape):
+    return tflower.convert(model_of(build, shape)).report["verification"]["status"]
+
+
+def gelu(x):
+    return x * 0.5 * ops.erfc(-x * 0.5**0.5)
+
+
+def unit_rows(x):
+    return x * ops.rsqrt(ops.maximum(ops.sum(ops.square(x), -1, keep_dims=True), 1e-12))
+
+
+def rows_as_channels(x):
+    y = ops.conv2d(in_branch(ops.abs)(x), floats(1, 3, 4, 1), [1, 2, 1, 1], "VALID")
+    return ops.conv2d(ops.transpose(y, [0, 2, 3, 1]), floats(3, 3, 1, 3), [1, 3, 2, 1], "SAME")
+
+
+def transposed_conv(x):
+    sizes = ops.shape(x) + np.int32([0, 1, 0, 0, 0])
+    return ops.conv3d_backprop_input_v2(sizes, floats(2, 1, 1, 2, 2), x, [1] * 5, "VALID")
+
+
+RIGHT = {
+    "erfc's tail": (lambda x: gelu(ops.tanh(x) - 8), [4]),
+    "thousands of near-ties": (
+        lambda x: ops.ceil(-unit_rows(ops.exp(ops.tanh(x) * 40))),
+        [8000, 2],
+    ),
+    "channels that could be groups": (rows_as_channels, [4, None, 6, 4]),
+    "no rows to transpose": (transposed_conv, [1, None, 2, 2, 2]),
+    "an empty batch of blocks": (
+        lambda x: ops.space_to_batch_nd(x, [2], [[0, 0]]),
+        [None, None, 2],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", RIGHT)
+def test_a_right_model_is_verified(name):
+    assert status(*RIGHT[name]) == "verified"
+
+
+def test_sizes_below_a_window_are_not_made_up():
+    def build(x):
+        return ops.depthwise_conv2d_native(x, floats(3, 1, 2, 1), [1] * 4, "VALID")
+
+    assert status(build, [1, None, 4, None]) != "differs"
+
+
+def in_branch(layer):
+    return lambda x: cond(is_meant(x), lambda: [layer(x)], lambda: [-x])[0]
+
+
+def in_loop(layer):
+    def build(x):
+        steps = ops.cast(is_meant(x), "int32")
+        start = [np.int32(0), ops.sum(x, [0, 1])]
+        return while_loop(
+            lambda i, y: ops.less(i, steps), lambda i, y: [i + 1, ops.sum(layer(x), [0, 1])], start
+        )[1]
+
+    return build
+
+
+def is_meant(x):
+    return ops.equal(ops.size(x), 8)
+
+
+@pytest.mark.parametrize("place", [in_branch, in_loop])
+@pytest.mark.parametrize(
+    "layer",
+    [
+        lambda x: x * floats(4),
+        lambda x: x @ floats(4, 4),
+        lambda x: ops.reshape(x, [-1, 8]),
+        lambda x: ops.concat_v2([x, floats(1, 4)], 0),
+        lambda x: ops.split(1, x, 2)[1],
+    ],
+    ids=["broadcast", "dense", "reshape", "concatenation", "split"],
+)
+def test_what_does_not_run_may_need_other_sizes(place, layer):
+    model = model_of(place(layer), [None, None])
+    converted = tflower.convert(model, verify=False)
+    for kernels in KERNELS:
+        for x in (floats(2, 4), floats(2, 3)):
+            assert_matches(run_litert(converted, {"x": x}, kernels=kernels), model.run({"x": x}))
