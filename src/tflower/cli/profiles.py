@@ -10,7 +10,7 @@ import click
 from tflower.cli import output
 
 if TYPE_CHECKING:
-    from tflower.conversion.reports import TfliteReport
+    from tflower.conversion.reports import ArenaReport, TfliteReport
 
 OPTIONS = [
     click.Option(
@@ -23,7 +23,13 @@ OPTIONS = [
         metavar="VERSION",
         help="Uses only the ops that this release of TensorFlow Lite has, such as 2.3.",
     ),
+    click.Option(
+        ["--max-arena"],
+        metavar="SIZE",
+        help="Fails unless a microcontroller's arena fits in this many bytes, such as 96K.",
+    ),
 ]
+_MOST_TENSORS_SHOWN = 4
 
 
 def summary(report: TfliteReport) -> Iterator[str]:
@@ -32,7 +38,29 @@ def summary(report: TfliteReport) -> Iterator[str]:
         if count := profile["rewritten_ops"]:
             line += f", with {output.counted(count, 'op')} rewritten"
         if release := profile["oldest_runtime"]:
-            line += f"; it needs TensorFlow Lite {release} or later" * ("header" not in profile)
+            line += f"; it needs TensorFlow Lite {release} or later" * ("arena" not in profile)
         yield line
         if "header" in profile:
             yield f"wrote {profile['header']}, which registers: {', '.join(profile['register'])}"
+        elif "register" in profile:
+            yield f"it registers: {', '.join(profile['register'])}"
+        if "arena" in profile:
+            yield from _arena_lines(profile["arena"])
+
+
+def _arena_lines(arena: ArenaReport) -> Iterator[str]:
+    size, runtime = f"{arena['size']} bytes", "LiteRT for Microcontrollers"
+    if arena["is_measured"]:
+        yield f"arena: {size}, measured on {runtime} with 64-bit pointers"
+    else:
+        yield f"arena: an estimate of {size}, not measured on {runtime}: {arena['reason']}"
+    tensors = [f"'{name}' {output.size_text(n)}" for name, n in arena["peak_tensors"].items()]
+    if rest := tensors[_MOST_TENSORS_SHOWN:]:
+        tensors[_MOST_TENSORS_SHOWN:] = [f"and {len(rest)} more"]
+    kept, planned = output.size_text(arena["runtime"]), output.size_text(arena["tensors"])
+    yield f"  the runtime keeps {kept}, and tensors take {planned}"
+    if arena["peak_node"]:
+        yield f"  at the peak, in '{arena['peak_node']}': {', '.join(tensors)}"
+    if count := arena["tiled_ops"]:
+        work = f"{arena['added_work']:.1%}"
+        yield f"  tiles compute {output.counted(count, 'op')}, for about {work} more work"

@@ -24,7 +24,16 @@ from tflower.verify.inputs.given import given_files, read_given
 from tflower.verify.inputs.samples import SampleReader
 from tflower.verify.verifier import Verifier, effort_of
 
-OPTIONAL_PASSES = ("merge-batch-norms", "fuse", "skip-unread-work", "choose-faster-forms")
+OPTIONAL_PASSES = (
+    "merge-batch-norms",
+    "fuse",
+    "skip-unread-work",
+    "choose-faster-forms",
+    "cut-overhead",
+    "order-for-memory",
+    "tile-layers",
+    "plan-memory",
+)
 """Optimizations. The result is right without them, so by default they may fail."""
 
 
@@ -119,7 +128,8 @@ def run_job(
             )
             conversion.report = {**work(job), "verification": job.verdict.to_json()}
             # A .tflite file stores these two, so they need no samples.
-            samples.require_used(but=("input_mean", "input_std") * (request.to == "tflite"))
+            is_tflite = request.to in ("tflite", "c")
+            samples.require_used(but=("input_mean", "input_std") * is_tflite)
             if samples.reports:
                 conversion.report["samples"] = samples.reports
             manager.notes += samples.diagnostics

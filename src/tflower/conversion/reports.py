@@ -39,12 +39,28 @@ class Written(TypedDict, total=False):
     ops: dict[str, int]
 
 
+class ArenaReport(TypedDict):
+    """docs/microcontrollers.md describes it. Sizes are in bytes."""
+
+    size: int
+    is_measured: bool
+    reason: str
+    tensors: int
+    runtime: int
+    peak_node: str
+    peak_tensors: dict[str, int]
+    tiled_ops: int
+    added_work: float
+
+
 class ProfileReport(TypedDict):
     fits: list[str]
     rewritten_ops: int
     oldest_runtime: str | None
     header: NotRequired[str]
     register: NotRequired[list[str]]
+    variables: NotRequired[int]
+    arena: NotRequired[ArenaReport]
 
 
 class TfliteReport(Written, total=False):

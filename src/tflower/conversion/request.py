@@ -13,7 +13,7 @@ from tflower.ir.pass_manager import Pass
 from tflower.verify.inputs.given import GivenInputs
 from tflower.verify.verdict import Verify
 
-Target: TypeAlias = Literal["tflite", "stablehlo", "graphdef", "saved-model", "mlir"]
+Target: TypeAlias = Literal["tflite", "c", "stablehlo", "graphdef", "saved-model", "mlir"]
 PassState: TypeAlias = Literal["enabled", "disabled", "fallback"]
 Labels: TypeAlias = PathLike | Sequence[str]
 EdgeType: TypeAlias = Literal["float32", "int8", "uint8", "int16"]
@@ -43,6 +43,7 @@ class TfliteSettings(MeasuringSettings, total=False):
     allow_float32: bool
     profile: Literal["gpu", "micro", "integer-only"] | None
     oldest_runtime: str | None
+    max_arena: int | str | None
     labels: Labels | None
 
 
@@ -61,6 +62,7 @@ class Settings(TfliteSettings, StablehloSettings, MlirSettings):
 
 
 TARGET_SETTINGS: dict[Target, Sequence[str]] = {
+    "c": [name for name in TfliteSettings.__annotations__ if name != "allow_flex"],
     "graphdef": [],
     "mlir": list(MlirSettings.__annotations__),
     "saved-model": [],

@@ -14,18 +14,22 @@ from tflower.ir.diagnostics import error
 from tflower.ir.pass_manager import Pass, with_options
 
 if TYPE_CHECKING:
+    from tflower.conversion.arena import ArenaSteps
     from tflower.devices.profiles.profile import Profile
-
-_HEADER = ".h"
 
 
 class TfliteSteps:
     """With no profile, it only lowers, and imports nothing more."""
 
     def __init__(
-        self, job: Job, profile: str | None, oldest_runtime: str | None, will_quantize: bool = False
+        self,
+        job: Job,
+        profile: str | None,
+        oldest_runtime: str | None,
+        will_quantize: bool = False,
+        max_arena: int | str | None = None,
     ) -> None:
-        self._job, self._is_micro = job, profile == "micro"
+        self._job = job
         self._profiles: list[Profile] = []
         self._first: list[Pass] = []
         self._last: list[Pass] = []
@@ -38,9 +42,13 @@ class TfliteSteps:
             options = {"profile": name, "oldest_runtime": release, "will_quantize": will_quantize}
             self._first = [with_options(pin_batches, profile=name, is_tfl=is_kept_as_tfl(job))]
             self._last = [with_options(fit_profiles, counts=self._rewritten, **options)]
-        if self._is_micro and job.output.suffix == _HEADER:
-            hint = "name it .tflite: the C header is written beside it"
-            raise error("bad-usage", f"{job.output} would be both model and header", hint=hint)
+        self._arena: ArenaSteps | None = None
+        if profile == "micro":
+            from tflower.conversion.arena import ArenaSteps
+
+            self._arena = ArenaSteps(job, str(oldest_runtime or ""), max_arena)
+        elif max_arena is not None:
+            raise error("bad-usage", "--max-arena needs --profile micro")
 
     def lowered(self, passes: Sequence[Pass]) -> Op:
         """The model as tfl ops, rewritten to fit. A .tflite source has no need of `passes`."""
@@ -60,8 +68,13 @@ class TfliteSteps:
             with self._job.manager.stage("require-fit"):
                 require_fit(module, self._profiles)
 
+    def save_memory(self, module: Op, is_verified: bool) -> None:
+        """The last change to the module, since any other would outdate its memory plan."""
+        if self._arena:
+            self._arena.shrink(module, is_verified)
+
     def report(self, module: Op, file: Path) -> TfliteReport:
-        """For the finished file. It also writes a microcontroller's header."""
+        """For the finished file."""
         if not self._profiles:
             return {}
         from tflower.devices.profiles import micro, versions
@@ -71,10 +84,8 @@ class TfliteSteps:
             "rewritten_ops": sum(self._rewritten),
             "oldest_runtime": versions.oldest_runtime_of(module),
         }
-        if self._is_micro:
-            methods, output = micro.registrations(module), self._job.output
-            with self._job.new_file(_HEADER).open("w", encoding="ascii") as header:
-                lines = micro.c_header(output.stem, file.read_bytes(), methods)
-                header.writelines(f"{line}\n" for line in lines)
-            report |= {"header": output.with_suffix(_HEADER).name, "register": methods}
+        if self._arena:
+            report["register"] = micro.registrations(module)
+            report["variables"] = micro.variable_count(module)
+            report["arena"] = self._arena.report(module, file)
         return {"profile": report}

@@ -14,6 +14,7 @@ from tflower.backends.tflite.newer_fields import require_writable
 from tflower.backends.tflite.numbering import (
     OUTDATED_BY_CHANGE,
     interface_of,
+    layout_checksum,
     renumber_subgraphs,
     renumber_tensors,
 )
@@ -142,9 +143,14 @@ class ModelWriter:
         self.model.metadata = [
             (entry.get("name"), self.buffer(entry.get("data")))
             for entry in recorded.get("metadata", ())
-            if self.keeps_numbers or entry.get("name") not in OUTDATED_BY_CHANGE
+            if self._still_holds(entry)
             if entry.get("interface", interface) == interface
         ]
+
+    def _still_holds(self, entry: Attributes) -> bool:
+        if "layout" in entry:
+            return bool(entry["layout"] == layout_checksum(self.model))
+        return self.keeps_numbers or entry.get("name") not in OUTDATED_BY_CHANGE
 
 
 class _SubgraphWriter:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tflower.backends.tflite import pipeline, writer
@@ -21,10 +22,29 @@ FILE_NAME = "model.tflite"
 
 
 def convert(job: Job, given: TfliteSettings) -> TfliteReport:
+    """A microcontroller's file gets a C header beside it."""
+    if given.get("profile") != "micro":
+        return write(job, given, job.new_file())
+    from tflower.conversion import c_source
+
+    if job.output.suffix == c_source.HEADER:
+        hint = "name it .tflite: the C header is written beside it"
+        raise error("bad-usage", f"{job.output} would be both model and header", hint=hint)
+    report = write(job, given, file := job.new_file())
+    if not job.verdict.fault:
+        lines = c_source.header(c_source.symbol_for(job.output.stem), report, file.read_bytes())
+        c_source.write(job.new_file(c_source.HEADER), lines)
+        report["profile"]["header"] = job.output.with_suffix(c_source.HEADER).name
+    return report
+
+
+def write(job: Job, given: TfliteSettings, file: Path) -> TfliteReport:
     profile, settings = given.get("profile"), _quantization_settings(given)
     will_quantize = settings is not None and settings.mode != "float16"
-    steps = TfliteSteps(job, profile, given.get("oldest_runtime"), will_quantize)
-    file, report = job.new_file(), TfliteReport()
+    steps = TfliteSteps(
+        job, profile, given.get("oldest_runtime"), will_quantize, given.get("max_arena")
+    )
+    report = TfliteReport()
     for_integers = settings is not None and settings.is_integer
     passes = pipeline.passes(
         allow_flex=given.get("allow_flex", False),
@@ -39,6 +59,7 @@ def convert(job: Job, given: TfliteSettings) -> TfliteReport:
         module, report["quantization"] = quantized(job, module, settings, steps.require_fit)
     if not job.verdict.fault:
         steps.require_fit(module)
+        steps.save_memory(module, is_verified=settings is not None)
     labels, mean, std = given.get("labels"), given.get("input_mean"), given.get("input_std")
     if not (labels is None and mean is None and std is None):
         from tflower.conversion.app_metadata import add_metadata

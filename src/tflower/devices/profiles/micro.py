@@ -1,9 +1,6 @@
-"""LiteRT for Microcontrollers: what it runs, and the model as a C header."""
+"""LiteRT for Microcontrollers: what it runs."""
 
 from __future__ import annotations
-
-import re
-from collections.abc import Iterator
 
 from tflower.backends.tflite.builtins import STORED_TYPES, Builtin, builtin_named
 from tflower.devices.profiles.profile import Profile, data_operands
@@ -12,8 +9,6 @@ from tflower.dialects import tfl
 from tflower.ir import types
 from tflower.ir.core import Op
 
-_BYTES_PER_LINE = 16
-_HEX = [f"0x{byte:02x}," for byte in range(256)]
 _NEVER = ("STRING", "FLOAT16", "BFLOAT16", "FLOAT64", "COMPLEX64", "COMPLEX128")
 _LAYERS = (
     "BATCH_MATMUL", "CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "SVDF", "TRANSPOSE_CONV",
@@ -58,21 +53,7 @@ def registrations(module: Op) -> list[str]:
     return sorted({runtime_ops("micro")[_code(op, b)]["add"] for op, b in builtins if b})
 
 
-def c_header(name: str, model: bytes, methods: list[str]) -> Iterator[str]:
-    """Its lines. It is C11 and C++11, and no name from the model is in it."""
-    symbol = re.sub(r"[\W_]+", "_", name, flags=re.ASCII).strip("_")
-    symbol = symbol if symbol[:1].isalpha() else f"model_{symbol}".rstrip("_")
-    yield "// A model for LiteRT for Microcontrollers. Include it in one source file."
-    yield from ("#pragma once", "", "#ifndef __cplusplus", "#include <stdalign.h>", "#endif", "")
-    yield f"#define {symbol.upper()}_OP_COUNT {len(methods)}"
-    yield from ("", "#ifdef __cplusplus")
-    yield f"// Takes a tflite::MicroMutableOpResolver<{symbol.upper()}_OP_COUNT>."
-    yield "template <typename Resolver>"
-    yield f"bool {symbol}_register_ops(Resolver& resolver) {{"
-    yield from (f"  if (resolver.{method}() != 0) return false;" for method in methods)
-    yield from ("  return true;", "}", "#endif", "")
-    yield f"static const unsigned long {symbol}_tflite_size = {len(model)};"
-    yield f"alignas(16) static const unsigned char {symbol}_tflite[] = {{"
-    for start in range(0, len(model), _BYTES_PER_LINE):
-        yield "  " + " ".join(map(_HEX.__getitem__, model[start : start + _BYTES_PER_LINE]))
-    yield "};"
+def variable_count(module: Op) -> int:
+    """How many a MicroResourceVariables must have room for."""
+    handles = (op for op in module.walk() if op.name == "tfl.var_handle")
+    return len({(op.attrs.get("container"), op.attrs.get("shared_name")) for op in handles})

@@ -11,7 +11,12 @@ from tflower.backends.tflite.buffers import to_constant
 from tflower.backends.tflite.builtins import PACKED_BITS, builtin_named
 from tflower.backends.tflite.flex import CUSTOM
 from tflower.backends.tflite.newer_fields import NEWER_FIELDS
-from tflower.backends.tflite.numbering import APP_METADATA, interface_of
+from tflower.backends.tflite.numbering import (
+    APP_METADATA,
+    OUTDATED_BY_MOVING,
+    interface_of,
+    layout_checksum,
+)
 from tflower.backends.tflite.options import (
     ELEMENT_TYPES,
     REGION_FIELDS,
@@ -92,6 +97,8 @@ class _ModelReader:
         for entry in module.attrs[tfl.FILE].get("metadata", ()):
             if entry.get("name") == APP_METADATA:
                 entry["interface"] = interface_of(module)
+            elif entry.get("name") in OUTDATED_BY_MOVING:
+                entry["layout"] = layout_checksum(self.model)
         return module
 
     def _other_subgraphs(self) -> Iterator[int]:

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+_RESOLVERS = {"plain": "BUILTIN_WITHOUT_DEFAULT_DELEGATES", "reference": "BUILTIN_REF"}
+
 
 def _by_name(tensors: list[Any], side: str) -> dict[str, Any]:
     """As the reader names them."""
@@ -57,9 +59,8 @@ def call(interpreter: Any, signature: str, feed: dict[str, Any]) -> Any:
 class Model:
     def __init__(self, file: str, package: str, kernels: str = "") -> None:
         module, options = importlib.import_module(package), {}
-        if kernels == "plain":
-            resolver = module.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
-            options = {"experimental_op_resolver_type": resolver}
+        if resolver := _RESOLVERS.get(kernels):
+            options = {"experimental_op_resolver_type": module.OpResolverType[resolver]}
         self._interpreter = module.Interpreter(file, **options)
 
     def prepare(self) -> None:

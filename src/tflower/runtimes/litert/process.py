@@ -42,6 +42,7 @@ class Engine(NamedTuple):
 INTERPRETER = Path(__file__).with_name("engine.py")
 XNNPACK = Engine("LiteRT", INTERPRETER, ("ai_edge_litert.interpreter", "xnnpack"))
 PLAIN = Engine("LiteRT", INTERPRETER, ("ai_edge_litert.interpreter", "plain"))
+REFERENCE = Engine("LiteRT", INTERPRETER, ("ai_edge_litert.interpreter", "reference"))
 
 
 def is_installed() -> bool:

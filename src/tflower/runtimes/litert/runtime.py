@@ -113,3 +113,10 @@ class PlainLiteRT(LiteRT):
     kernels = "the plain kernels"
     engine = process.PLAIN
     is_slow = True
+
+
+class ReferenceLiteRT(PlainLiteRT):
+    """Its kernels round alike whatever the sizes of their tensors, as a microcontroller's do."""
+
+    kernels = "the reference kernels"
+    engine = process.REFERENCE

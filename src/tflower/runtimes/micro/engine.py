@@ -12,11 +12,12 @@ from tflite_micro import runtime
 
 _ARENA_BYTES = 512 << 20
 """Only the pages that a model touches are ever given to it."""
-_STDERR = 2
+_STDERR, _ALIGNMENT = 2, 16
 
 
 class Model:
     def __init__(self, file: str) -> None:
+        self._file = file
         self._interpreter = runtime.Interpreter.from_file(file, arena_size=_ARENA_BYTES)
 
     def run(self, inputs: list[Any], outputs: list[str]) -> dict[str, Any]:
@@ -36,4 +37,26 @@ class Model:
             os.close(usual)
             log.seek(0)
             found = re.findall(r"Arena allocation (\w+) (\d+)", log.read().decode())
-        return {part: int(size) for part, size in found}
+        sizes = {part: int(size) for part, size in found}
+        return {"least": self._least_arena(sizes["total"]), **sizes}
+
+    def _least_arena(self, used: int) -> int:
+        """While it loads a model, the runtime may need more than it goes on using."""
+        high = -(-used // _ALIGNMENT)
+        low, step = high - 1, 16
+        while high * _ALIGNMENT < _ARENA_BYTES and not self._loads_in(high * _ALIGNMENT):
+            low, high, step = high, high + step, step * 4
+        while high - low > 1:
+            middle = (low + high) // 2
+            low, high = (low, middle) if self._loads_in(middle * _ALIGNMENT) else (middle, high)
+        return high * _ALIGNMENT
+
+    def _loads_in(self, size: int) -> bool:
+        """In a process of its own, since the runtime may crash when it runs out."""
+        if child := os.fork():
+            return os.waitpid(child, 0)[1] == 0
+        try:
+            runtime.Interpreter.from_file(self._file, arena_size=size)
+            os._exit(0)
+        finally:
+            os._exit(1)

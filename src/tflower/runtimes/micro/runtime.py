@@ -16,6 +16,8 @@ from tflower.runtimes.runtime import Feed
 class Arena(NamedTuple):
     """The bytes that the runtime used, with this computer's size of pointers."""
 
+    least: int
+    """The smallest arena in which the model loads."""
     total: int
     head: int
     """The planned tensors, and the kernels' scratch space."""

@@ -20,6 +20,7 @@ _PIPELINES = (
     "backends.stablehlo.pipeline",
     "backends.tensorflow.saved_model",
     "devices.profiles.pipeline",
+    "devices.memory.pipeline",
 )
 """The modules whose `ALL_PASSES` are those of `convert`."""
 _ANCHORS = ("builtin.module", "func.func", "any")

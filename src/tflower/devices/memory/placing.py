@@ -1,0 +1,126 @@
+"""Gives offsets to groups of tensors, so that none meet and the highest ends low."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Iterable, Sequence
+from typing import TypeAlias
+
+from tflower.devices.memory.costs import aligned
+from tflower.devices.memory.lifetimes import Span
+
+Shape: TypeAlias = Sequence[Span]
+"""The spans of a group, of which the lowest starts at 0."""
+_Clashes: TypeAlias = list[list[tuple[int, int, int]]]
+"""For each shape: another, and the distances from that one between which they would meet."""
+
+_CLASHES_PER_TRY = 4000
+"""A larger model gets fewer tries."""
+
+
+def _lowest_gap(taken: list[tuple[int, int]]) -> int:
+    """The lowest offset that is strictly inside none of these ranges."""
+    offset = 0
+    for low, high in sorted(taken):
+        if low >= offset:
+            break
+        if high > offset:
+            offset = high
+    return offset
+
+
+def placed_by_runtime(fixed: Iterable[Span], free: Iterable[Span]) -> int:
+    """The height once the runtime has put each free span, largest first, in the lowest gap."""
+    placed = list(fixed)
+    for _, size, first, last in sorted(free, key=lambda span: aligned(span.high))[::-1]:
+        size = aligned(size)
+        taken = [(s[0] - size, aligned(s[1])) for s in placed if s[2] <= last and first <= s[3]]
+        offset = _lowest_gap(taken)
+        placed.append(Span(offset, offset + size, first, last))
+    return aligned(max((span.high for span in placed), default=0))
+
+
+def bytes_in_use(shapes: Iterable[Shape], steps: int) -> list[int]:
+    """At each step. No placement can be lower than the most of these."""
+    totals = [0] * (steps + 1)
+    for shape in shapes:
+        reached: dict[int, int] = {}
+        for low, high, first, last in sorted(shape):
+            high = aligned(high)
+            for step in range(first, last + 1):
+                if high > (start := max(low, reached.get(step, 0))):
+                    totals[step] += high - start
+                    reached[step] = high
+    return totals
+
+
+def _clashes(shapes: Sequence[Shape]) -> _Clashes:
+    found: list[set[tuple[int, int, int]]] = [set() for _ in shapes]
+    alive: list[tuple[int, int, int, int]] = []
+    spans = [(s.first, s.last, s.low, s.high, i) for i, shape in enumerate(shapes) for s in shape]
+    for first, last, low, high, index in sorted(spans):
+        high = aligned(high)
+        alive = [entry for entry in alive if entry[0] >= first]
+        for _, other_low, other_high, other in alive:
+            if other != index:
+                found[index].add((other, other_low - high, other_high - low))
+                found[other].add((index, low - other_high, high - other_low))
+        alive.append((last, low, high, index))
+    return list(map(_joined, found))
+
+
+def _joined(clashes: Iterable[tuple[int, int, int]]) -> list[tuple[int, int, int]]:
+    joined: list[tuple[int, int, int]] = []
+    for other, low, high in sorted(clashes):
+        if joined and joined[-1][0] == other and low < joined[-1][2]:
+            joined[-1] = other, joined[-1][1], max(high, joined[-1][2])
+        else:
+            joined.append((other, low, high))
+    return joined
+
+
+def place(shapes: Sequence[Shape], in_use: Sequence[int], tries: int) -> list[int]:
+    """Each goes in the lowest gap in its turn. It searches among the orders, with a fixed seed."""
+    clashes, least = _clashes(shapes), max(in_use)
+    sizes = [aligned(max(span.high for span in shape)) for shape in shapes]
+
+    def attempt(order: list[int]) -> tuple[tuple[int, int], list[int], list[int]]:
+        at = [-1] * len(shapes)
+        for index in order:
+            at[index] = _lowest_gap(
+                [(at[i] + low, at[i] + high) for i, low, high in clashes[index] if at[i] >= 0]
+            )
+        excess = [max(offset + size - least, 0) for offset, size in zip(at, sizes, strict=True)]
+        return (max(excess, default=0), sum(excess)), order, at
+
+    firsts = [min(span.first for span in shape) for shape in shapes]
+    lasts = [max(span.last for span in shape) for shape in shapes]
+    crowds = [max(in_use[first : last + 1]) for first, last in zip(firsts, lasts, strict=True)]
+    indices = range(len(shapes))
+    orders = [
+        sorted(indices, key=lambda i: -sizes[i]),
+        sorted(indices, key=lambda i: (-crowds[i], -sizes[i])),
+        sorted(indices, key=lambda i: -sizes[i] * (lasts[i] - firsts[i] + 1)),
+        sorted(indices, key=lambda i: -lasts[i]),
+        sorted(indices, key=lambda i: firsts[i]),
+    ]
+    score, order, offsets = min(map(attempt, orders))
+    chance = random.Random(0)
+    for _ in range(tries * _CLASHES_PER_TRY // max(sum(map(len, clashes)), _CLASHES_PER_TRY)):
+        if not score[0]:
+            break
+        # Either one that sticks out or one that is in its way takes another turn.
+        moved = chance.choice([i for i in indices if offsets[i] + sizes[i] > least])
+        if clashes[moved] and chance.random() < 0.5:
+            moved = chance.choice(clashes[moved])[0]
+        other = chance.choice(clashes[moved])[0] if clashes[moved] else moved
+        changed = [index for index in order if index != moved]
+        turn = (
+            changed.index(other) + (order.index(moved) < order.index(other))
+            if other != moved
+            else 0
+        )
+        changed.insert(turn, moved)
+        if (result := attempt(changed))[0] <= score:
+            score, order, offsets = result
+    return offsets
