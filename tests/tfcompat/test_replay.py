@@ -48,6 +48,7 @@ def test_state_with_verification(models, tmp_path, target):
     [
         ("tflite", {"allow_flex": True, "allow_float32": True}),
         ("tflite", {"profile": "gpu", "oldest_runtime": "2.14"}),
+        ("c", {}),
         ("stablehlo", {"tune_for": "cpu"}),
         ("stablehlo", {"tune_for": "iree"}),
     ],

@@ -153,12 +153,14 @@ def _window(op: Op, axis: int) -> Reach:
 
 
 def work_of(op: Op) -> int:
-    """Its multiplications, or else its elements."""
+    """Its multiplications, or else the elements that it visits."""
     count = sum(math.prod(x.static_shape) for x in op.results if x.is_static)
     if op.name in (*_CONVOLUTIONS, "tfl.fully_connected", "tfl.transpose_conv"):
         weights, result = op.operands[1], op.results[0]
         if weights.is_static and result.is_static and count:
             return count * math.prod(weights.static_shape) // result.size_of(-1)
+    if op.name in _POOLS:
+        return count * int(op.attrs["filter_height"] * op.attrs["filter_width"])
     return count
 
 

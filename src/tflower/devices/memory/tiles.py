@@ -70,7 +70,7 @@ class Run:
 
     def steps(self, shares: Sequence[float]) -> list[Step] | None:
         """After each band, that share of every output is done. None if a tile reads nothing."""
-        done, steps = dict.fromkeys(self.layers, 0), []
+        done, steps = dict.fromkeys(self.layers, 0), list[Step]()
         for share in shares:
             wanted: dict[Value, int] = {}
             band = []
