@@ -13,7 +13,7 @@ from tflower.verify.distance import require_tolerance
 from tflower.verify.inputs.given import GivenInputs, read_given
 from tflower.verify.inputs.samples import SampleReader
 from tflower.verify.inputs.script import Effort
-from tflower.verify.verifier import effort_of
+from tflower.verify.verdict import effort_of
 
 
 def compare(

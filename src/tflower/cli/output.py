@@ -106,6 +106,8 @@ def coverage_lines(coverage: CoverageReport) -> Iterator[str]:
         return
     runs = ", ".join(f"{counted(n, 'run')} on {name}" for name, n in coverage["kernels"].items())
     yield f"covered: {runs}, against {coverage['reference']}"
+    if slow := coverage["too_slow"]:
+        yield f"too slow to run without --verify thorough: {', '.join(slow)}"
     if count := coverage["set_aside"]:
         yield f"set aside: {counted(count, 'run')} in which rounding or NaN decides an output"
     for key, found in coverage["signatures"].items():

@@ -22,7 +22,7 @@ from tflower.ir.pass_manager import PassManager, pass_name
 from tflower.verify.distance import require_tolerance
 from tflower.verify.inputs.given import given_files, read_given
 from tflower.verify.inputs.samples import SampleReader
-from tflower.verify.verifier import Verifier, effort_of
+from tflower.verify.verdict import effort_of
 
 OPTIONAL_PASSES = (
     "merge-batch-norms",
@@ -106,11 +106,11 @@ def run_job(
     with manager.stage("read-inputs") if request.verify_inputs is not None else nullcontext():
         given = read_given(request.verify_inputs, samples)
     feed_files = given_files(request.verify_inputs)
-    verifier = (
-        Verifier(model, given, request.tolerance, effort_of(request.verify))
-        if request.verify
-        else None
-    )
+    verifier = None
+    if request.verify:
+        from tflower.verify.verifier import Verifier
+
+        verifier = Verifier(model, given, request.tolerance, effort_of(request.verify))
     with os_errors("write", Path(tempfile.gettempdir())):
         path = (
             Path(tempfile.mkdtemp(prefix="tflower-"), default_name)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tflower.dialects.tf_saved_model import named_outputs
 from tflower.formats.files import os_errors, real_path, replacing, replacing_folder
@@ -19,9 +19,10 @@ from tflower.passes import pipeline
 from tflower.passes.simplify import simplify
 from tflower.runtimes.runtime import Runtime
 from tflower.verify.inputs.samples import SampleReader
-from tflower.verify.inputs.values import Usages, input_usages
 from tflower.verify.verdict import Verdict
-from tflower.verify.verifier import Verifier
+
+if TYPE_CHECKING:
+    from tflower.verify.verifier import Verifier
 
 
 @dataclass
@@ -42,7 +43,6 @@ class Job:
     )
     companions: list[str] = field(default_factory=list)
     """The suffixes of the files beside the output."""
-    _usages: Usages | None = None
 
     def imported(self, signatures: Sequence[str] = (), islands: bool = False) -> Op:
         with self.manager.stage("import"):
@@ -52,6 +52,8 @@ class Job:
             raise error("no-outputs", "nothing that is chosen has an output", hint=hint)
         with os_errors("write", self.manager.dump_folder or self.output):
             self.manager.dump(module, "import")
+        if self.verifier and not islands:
+            self.verifier.keep_imported(module)
         return module
 
     def simplify(self, module: Op) -> Op:
@@ -61,7 +63,8 @@ class Job:
             with self.manager.verifying():
                 self.run(module, self.user_passes)
             self.run(module, [simplify])
-        self._usages = input_usages(module) if self.verifier else None
+        if self.verifier:
+            self.verifier.read_simplified(module)
         return module
 
     def run(self, module: Op, passes: Sequence[Pass]) -> None:
@@ -85,4 +88,4 @@ class Job:
     def verify(self, *runtimes: Runtime) -> None:
         if self.verifier:
             with self.manager.stage("verify"):
-                self.verdict = self.verifier.verify(runtimes, self._usages)
+                self.verdict = self.verifier.verify(runtimes)

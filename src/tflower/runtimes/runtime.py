@@ -66,6 +66,9 @@ class Runtime(ABC):
         """Meanwhile it may load the file in the background, so that `start` is quick."""
         return nullcontext()
 
+    def foresee(self, key: str, feed: Feed) -> None:  # noqa: B027
+        """This is likely to be the first call. While warmed, it may begin in the background."""
+
     def obstacle(self) -> str:
         """Why the file cannot be run here, if it cannot."""
         return ""

@@ -22,6 +22,8 @@ class CoverageReport(TypedDict):
     """What ran the source."""
     kernels: dict[str, int]
     """How many calls each runtime, or set of kernels, made."""
+    too_slow: list[str]
+    """The kernels that were left out, since one call would have exceeded the budget."""
     set_aside: int
     """The calls in which rounding or NaN decided an output, which was then not compared."""
     signatures: dict[str, SignatureCoverage]

@@ -23,6 +23,7 @@ _LEAST_FLOOR = 20
 _MOST_SAMPLED = 1 << 14
 WEAKEST_MASK = -9e3
 _MOST_FLIPS = 0.02
+_BACKGROUND_FLOOR, _BACKGROUND_SPREAD = 0.5, 50
 _SMALLEST_SCALE = 1e-30
 """Runtimes flush denormal numbers to zero."""
 
@@ -119,6 +120,20 @@ class Yardstick(NamedTuple):
             return np.asarray(found.astype(expected.dtype, copy=False) != expected)
         found = excepting_nan(found, expected) if spares_nan else found
         return np.asarray(self._errors(found, expected) > self.tolerance)
+
+    def is_background(self, found: Array, expected: Array, off: Array) -> bool:
+        """Whether the elements `off` have only the error that rounding left in the others too.
+
+        In a deep model a few elements land near zero. Nudging would show the same, at great cost.
+        """
+        if expected.dtype.kind != "f" or off.mean() > _MOST_FLIPS:
+            return False
+        with np.errstate(all="ignore"):
+            gaps = np.abs(found - expected)
+        others = gaps[~off & np.isfinite(gaps)]
+        usual = float(np.median(others)) if others.size else 0
+        floor = self._replace(quantile=_BACKGROUND_FLOOR)._floor(expected)
+        return bool(gaps[off].max() <= min(_BACKGROUND_SPREAD * usual, self.tolerance * floor))
 
     def describe(self, found: Array, expected: Array, off: Array | None) -> tuple[float, str]:
         """The error of the worst of the elements `off`, and the difference in words."""

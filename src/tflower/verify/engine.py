@@ -200,10 +200,13 @@ class Trial:
         except Failure as failure:
             return Outcome(part, candidate, failure=failure)
 
-    def coverage(self, outcomes: Sequence[Outcome]) -> CoverageReport:
+    def coverage(
+        self, outcomes: Sequence[Outcome], too_slow: Sequence[Runtime] = ()
+    ) -> CoverageReport:
         return {
             "reference": self.reference.runtime.name,
             "kernels": {x.candidate.runtime.kernels: len(x.results) for x in outcomes if x.results},
+            "too_slow": [runtime.kernels for runtime in too_slow],
             "set_aside": max((len({y.call for y in x.set_aside}) for x in outcomes), default=0),
             "signatures": {key: self._covered(key) for key in self._needs.inputs},
         }
@@ -272,7 +275,7 @@ class _Judge:
         found = excepting_nan(found, expected) if call.is_harsh else found
         place, off = (call.signature, name), yardstick.misfits(found, expected)
         outcome.errors.setdefault(place, 0)
-        if off is None or off.any():
+        if off is None or (off.any() and not yardstick.is_background(found, expected, off)):
             left = self._unexplained(index, name, found, expected, off)
             is_explained = left is not None and not left.any()
             mismatch = Mismatch(

@@ -10,21 +10,21 @@ from typing import Any, Literal
 import numpy as np
 
 from tflower.dialects.tf_saved_model import bound_inputs
-from tflower.ir import types
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import Error
 from tflower.ir.types import Array
 from tflower.ops.core.registry import ELEMENT_WISE
 from tflower.runtimes.numpy.session import Session
 from tflower.runtimes.runtime import Feed
-from tflower.verify.distance import is_exact_kind
+from tflower.verify.distance import WEAKEST_MASK, is_exact_kind
 from tflower.verify.inputs.script import Call
 
 FEWEST_RUNS, _MOST_RUNS = 12, 36
 _NUDGE = 2.0**-18
 """32 steps of float32, which is about what a long sum or an approximated function loses."""
 _GENTLE = 1 / 32
-_HALF_NUDGES = {types.f16.numpy: 2.0**-9, types.bf16.numpy: 2.0**-6}
+_HALF_NUDGES = {"float16": 2.0**-9, "bfloat16": 2.0**-6}
+"""By name, since bfloat16's library is slow to import."""
 _MARGIN = 4
 """A few runs show only roughly how far an element can move."""
 _LARGEST_NUDGED_WEIGHT = 4096
@@ -42,7 +42,9 @@ _FORMULAS = re.compile(
     "|Matrix(Inv|Solve|Det|Tri)|Cholesky|Qr|Svd|Eig|Adjust|HSV|Projective|ScaleAnd|LinSpace"
     "|Scatter.*(Nd|Add|Sub)$|Quant|Detection|CTC|Suppression"
 )
-_WITH_ABSOLUTE_ERROR = re.compile("LogSoftmax|CrossEntropy|Logsumexp|Erfc")
+_WITH_ABSOLUTE_ERROR = re.compile("LogSoftmax|CrossEntropy|Logsumexp")
+_WITHOUT_CANCELLATION = re.compile("Softmax|Prod|prod|Quant|Detection|Suppression")
+_SHARE_OF_LARGEST = 1 / 8
 _POLES = re.compile("Div|Log|Rsqrt|Reciprocal|Inv|Pow|Atanh|gamma|Ndtri|Erfinv")
 _ORDERING = re.compile("Max|Min|Relu|Clip|TopK|Sign$|Bucket|Bound|Nth|Quant|Suppression")
 """Runtimes differ on where NaN sorts."""
@@ -158,7 +160,7 @@ class _Nudger:
         return change
 
     def _result(self, op: Op, y: Array, operands: Sequence[Array]) -> Array:
-        kind, is_half = _kind(op.name), y.dtype in _HALF_NUDGES
+        kind, is_half = _kind(op.name), y.dtype.name in _HALF_NUDGES
         # Runtimes without half precision do not round to it at all.
         if kind != "exact" or (is_half and (op.name in ELEMENT_WISE or "BiasAdd" in op.name)):
             steps = self._hashed(y, *(x for x in operands if x.shape == y.shape))
@@ -168,7 +170,7 @@ class _Nudger:
                 steps = np.where(_bits(y) & 0xFF, steps, 0)  # A short product was not rounded.
             elif operands and y.size:
                 steps = steps * max(1, (operands[0].size / y.size) ** 0.5 / 32)  # A long sum.
-            y = self._moved(y, steps, floor=float(bool(_WITH_ABSOLUTE_ERROR.search(op.name))))
+            y = self._moved(y, steps, _floor(op, y))
         if self._is_generated and not self._tests_extremes and not np.isfinite(y).all():
             # Nothing is promised of NaN, of an overflow, or of infinity in a layer.
             overflows = not _POLES.search(op.name) and all(np.isfinite(x).all() for x in operands)
@@ -199,10 +201,23 @@ class _Nudger:
 
     def _moved(self, x: Array, steps: Array, floor: float = 0) -> Array:
         wide = x.astype(np.result_type(x.dtype, np.float32), copy=False)
-        moved = wide + (wide - floor) * (steps * _HALF_NUDGES.get(x.dtype, _NUDGE * self._strength))
-        # Runtimes flush denormal numbers to zero.
-        moved = np.where(np.abs(wide) < _FLOAT32.tiny, floor * moved, moved)
+        nudge = _HALF_NUDGES.get(x.dtype.name, _NUDGE * self._strength)
+        moved = wide + wide * (steps * nudge)
+        if floor:
+            moved += steps * (floor * nudge * (1 + 1j if x.dtype.kind == "c" else 1))
+        else:  # Runtimes flush denormal numbers to zero.
+            moved = np.where(np.abs(wide) < _FLOAT32.tiny, 0, moved)
         return np.where(np.isfinite(wide), moved, wide).astype(x.dtype, copy=False)
+
+
+def _floor(op: Op, y: Array) -> float:
+    """The magnitude that even a result of zero is rounded at, as what is left of a sum is."""
+    if _WITH_ABSOLUTE_ERROR.search(op.name):
+        return 1
+    if op.name in ELEMENT_WISE or _WITHOUT_CANCELLATION.search(op.name) or y.dtype.itemsize < 4:
+        return 0
+    is_ordinary = np.isfinite(y) & (y.real > WEAKEST_MASK)
+    return _SHARE_OF_LARGEST * float(np.abs(y).max(initial=0, where=is_ordinary))
 
 
 def _is_inexact(x: Any) -> bool:

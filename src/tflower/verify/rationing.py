@@ -13,6 +13,16 @@ from tflower.runtimes.runtime import Runtime
 from tflower.verify.inputs.script import Call, Effort
 
 _PRODUCTS: dict[Effort, float] = {"default": 1e9, "thorough": 1e11}
+_MOST_IN_FIRST_CALLS = 2e10
+_SLOWNESS = {"tfl.batch_matmul": 8}
+"""The plain kernel is a simple loop."""
+
+
+def is_too_slow(runtime: Runtime, effort: Effort) -> bool:
+    """Whether even one call of each signature would take longer than all the rest."""
+    if not runtime.is_slow or runtime.profile or effort == "thorough":
+        return False
+    return sum(map(_products, runtime.functions.values())) > _MOST_IN_FIRST_CALLS
 
 
 def affordable(
@@ -42,7 +52,7 @@ def _products(function: Op) -> int:
     total = 0
     for op in filter(is_layer, function.walk()):
         with suppress(Unknown, LookupError):
-            total += products(op, _known_sizes)
+            total += products(op, _known_sizes) * _SLOWNESS.get(op.name, 1)
     return total
 
 

@@ -26,13 +26,16 @@ class CannotRun(Exception):
 class Reference:
     """A source on its own runtime if it has one that works here, and else on the interpreter."""
 
-    def __init__(self, model: Selection, keys: Sequence[str] = ()) -> None:
+    def __init__(
+        self, model: Selection, keys: Sequence[str] = (), imported: Op | None = None
+    ) -> None:
+        """`imported` saves importing the signatures `keys` again."""
         own = model.source.reference()
         self.model, self.own = model, None if own is None or own.obstacle() else own
         self.session: Session | None = None
         """The interpreter on the module as imported, which can be watched as it runs."""
         with suppress(Error) if self.own else nullcontext():
-            self.session = Session(model.import_module(keys))
+            self.session = Session(imported or model.import_module(keys))
         self.runtime: Runtime = self.own or ReadBack(self.module)
         self.functions = self.runtime.functions
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias, TypedDict
+from typing import Literal, NamedTuple, TypeAlias, TypedDict, get_args
 
-from tflower.ir.diagnostics import Diagnostic
+from tflower.ir.diagnostics import Diagnostic, error
 from tflower.runtimes.numpy.session import State
 from tflower.runtimes.runtime import Feed
 from tflower.verify.coverage import CoverageReport
@@ -16,6 +16,14 @@ from tflower.verify.inputs.script import Call, Effort
 Status: TypeAlias = Literal["verified", "differs", "skipped"]
 Verify: TypeAlias = bool | Effort
 """Whether to verify, or how hard."""
+
+
+def effort_of(verify: Verify) -> Effort:
+    if isinstance(verify, str) and verify not in get_args(Effort):
+        raise error(
+            "bad-usage", f"'{verify}' is no way to verify", hint="say 'thorough', or nothing"
+        )
+    return "thorough" if verify == "thorough" else "default"
 
 
 class VerificationReport(TypedDict):

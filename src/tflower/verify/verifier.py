@@ -6,11 +6,12 @@ import math
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 from tflower.dialects.tf_saved_model import named_inputs
 from tflower.frontends.selection import Selection
-from tflower.ir.diagnostics import Diagnostic, error, listed
+from tflower.ir.core import Op
+from tflower.ir.diagnostics import Diagnostic, listed
 from tflower.ir.locations import UNKNOWN, Location, nodes
 from tflower.passes.simplify import signature_label
 from tflower.runtimes.runtime import Calls, Failure, Runtime
@@ -19,22 +20,15 @@ from tflower.verify.divergence import Divergence, Survivors
 from tflower.verify.engine import Candidate, Mismatch, Outcome, Trial
 from tflower.verify.inputs.given import given_calls
 from tflower.verify.inputs.script import REAL_INPUTS, Effort, Needs
-from tflower.verify.inputs.values import Usages
+from tflower.verify.inputs.values import Usages, input_usages
+from tflower.verify.rationing import is_too_slow
 from tflower.verify.reference import Reference
-from tflower.verify.verdict import FailedCall, Verdict, Verify
+from tflower.verify.verdict import FailedCall, Verdict
 
 _GROWS = (
     "no node is wrong alone, so rounding errors grow in this model: "
     f"{REAL_INPUTS}, raise --tolerance, or accept it with --no-verify"
 )
-
-
-def effort_of(verify: Verify) -> Effort:
-    if isinstance(verify, str) and verify not in get_args(Effort):
-        raise error(
-            "bad-usage", f"'{verify}' is no way to verify", hint="say 'thorough', or nothing"
-        )
-    return "thorough" if verify == "thorough" else "default"
 
 
 @dataclass
@@ -43,22 +37,34 @@ class Verifier:
     given: Sequence[Mapping[str, Any]] = ()
     tolerance: float | None = None
     effort: Effort = "default"
+    _imported: Op | None = None
+    _usages: Usages | None = None
 
-    def verify(self, runtimes: Sequence[Runtime], usages: Usages | None = None) -> Verdict:
+    def keep_imported(self, module: Op) -> None:
+        """Before any pass has changed it. A copy is quicker than importing it again."""
+        self._imported = module.clone({})
+
+    def read_simplified(self, module: Op) -> None:
+        """This saves simplifying it again, to choose the inputs."""
+        self._usages = input_usages(module)
+
+    def verify(self, runtimes: Sequence[Runtime]) -> Verdict:
         """They all run one file. Any but the first is left out if it cannot run here."""
         first = runtimes[0]
         if obstacle := first.obstacle():
             return Verdict("skipped", reason=obstacle, runtime=first.name)
-        runtimes = [first, *(x for x in runtimes[1:] if not x.obstacle())]
+        others = [runtime for runtime in runtimes[1:] if not runtime.obstacle()]
+        too_slow = [runtime for runtime in others if is_too_slow(runtime, self.effort)]
+        runtimes = [first, *(runtime for runtime in others if runtime not in too_slow)]
         with ExitStack() as stack:
             for runtime in runtimes:
                 stack.enter_context(runtime.warmed())
-            hearing = _Hearing(self._trial(first, usages), first)
-            return hearing.hold(runtimes)
+            return _Hearing(self._trial(runtimes), first).hold(runtimes, too_slow)
 
-    def _trial(self, runtime: Runtime, usages: Usages | None) -> Trial:
+    def _trial(self, runtimes: Sequence[Runtime]) -> Trial:
+        runtime = runtimes[0]
         inputs = {k: named_inputs(f) for k, f in runtime.functions.items() if k != runtime.reset}
-        reference = Reference(self.model, list(inputs))
+        reference = Reference(self.model, list(inputs), self._imported)
         # The same kernels round alike, however coarsely.
         is_alike = isinstance(runtime, type(reference.own))
         own = max(map(default_tolerance, {reference.module, reference.runtime.module}))
@@ -69,7 +75,7 @@ class Verifier:
             reference = reference.on(None)
         given = list(given_calls(self.given, inputs, self.model.constants))
         repeats = runtime.may_leak_state or is_alike
-        needs = Needs(inputs, given, usages, runtime.reset, repeats, self.effort, [runtime])
+        needs = Needs(inputs, given, self._usages, runtime.reset, repeats, self.effort, runtimes)
         return Trial(reference, needs, Yardstick.of(tolerance, own), is_lossy)
 
 
@@ -120,11 +126,11 @@ class _Hearing:
         )
         self._seen: tuple[Outcome, int, Survivors | None] | None = None
 
-    def hold(self, runtimes: Sequence[Runtime]) -> Verdict:
+    def hold(self, runtimes: Sequence[Runtime], too_slow: Sequence[Runtime]) -> Verdict:
         trial, verdict = self._trial, self._verdict
         candidates = [Candidate(runtime, trial.reference) for runtime in runtimes]
         outcomes = trial.judge(candidates, self._excuse) if trial.calls else []
-        verdict.coverage = trial.coverage(outcomes)
+        verdict.coverage = trial.coverage(outcomes, too_slow)
         verdict.error = max(
             (x for outcome in outcomes for x in outcome.errors.values()), default=0.0
         )

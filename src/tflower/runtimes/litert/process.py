@@ -64,6 +64,7 @@ class Process:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
+            env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},  # NumPy would start idle threads.
         )
 
     @property

@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from tflower.backends.tflite import writer
 from tflower.backends.tflite.builtins import TENSOR_TYPES
@@ -26,10 +27,17 @@ from tflower.runtimes.runtime import SECONDS_PER_CALL, Failure, Feed, Run, Runti
 _NODE = re.compile(r"Node (?:\w+ \()?number (\d+)")
 
 
+class _EarlyCall(NamedTuple):
+    key: str
+    feed: Feed
+    outputs: Future[dict[str, Array]]
+
+
 class TfliteRuntime(Runtime):
     """It runs the file in a child process, with its `engine`."""
 
     engine: process.Engine
+    _early: _EarlyCall | None = None
 
     def __init__(
         self, module: Op, file: Path | None = None, child: process.Process | None = None
@@ -59,13 +67,27 @@ class TfliteRuntime(Runtime):
             yield
         finally:
             self._child.close()
-            self._child = before
+            self._child, self._early = before, None
+
+    def foresee(self, key: str, feed: Feed) -> None:
+        """Only if no value can ask for more work or memory, since nothing has vetted the feed."""
+        ops = self.functions[key].body.walk()
+        is_bounded = all(not op.regions and all(x.is_static for x in op.results) for op in ops)
+        if self._child and self.file and is_bounded and not self._early:
+            pool = ThreadPoolExecutor(1)
+            outputs = pool.submit(self._call, self._child, self.file, key, feed, SECONDS_PER_CALL)
+            self._early = _EarlyCall(key, feed, outputs)
+            pool.shutdown(wait=False)
 
     @contextmanager
     def start(self, seconds: float = SECONDS_PER_CALL) -> Iterator[Run]:
         def run(key: str, feed: Feed) -> dict[str, Array]:
             function = self.functions[key]
             try:
+                if early:
+                    if (begun := early.pop()).key == key and begun.feed is feed:
+                        return without_leftovers(function, begun.outputs.result())
+                    child.call(file, None, {})  # It was a feed that the source then rejected.
                 return without_leftovers(function, self._call(child, file, key, feed, seconds))
             except Failure as failure:
                 number, ops = _NODE.search(str(failure)), writer.operators(function)
@@ -73,6 +95,8 @@ class TfliteRuntime(Runtime):
                     failure.location = ops[int(number[1])].location
                 raise
 
+        early, self._early = [self._early] if self._early else [], None
+        wait([call.outputs for call in early])
         with self._loaded() as (child, file):
             yield run
 
@@ -85,7 +109,8 @@ class TfliteRuntime(Runtime):
     def _loaded(self) -> Iterator[tuple[process.Process, Path]]:
         with ExitStack() as stack:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="tflower-"))
-            child = self._child or stack.enter_context(closing(process.Process(self.engine)))
+            if not (child := self._child) or child.has_ended:
+                child = stack.enter_context(closing(process.Process(self.engine)))
             file = self.file or Path(folder, "model.tflite")
             if not self.file:
                 with file.open("wb") as stream:

@@ -6,10 +6,12 @@ for a loop that never ends.
 
 from __future__ import annotations
 
+import functools
 import math
 import weakref
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +20,7 @@ from tflower.ir.constants import SMALL, Constant
 from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.types import Array
 from tflower.ops.core.inference import result_shapes
+from tflower.ops.core.registry import ELEMENT_WISE
 from tflower.ops.core.windows import Window, channels_last, is_channels_first, spatial
 
 _ELEMENTS = 1 << 25
@@ -29,8 +32,19 @@ _PRODUCTS_PER_STEP_OF_A_WINDOW = 50
 """Pooling has no BLAS behind it."""
 _COST_OF_A_STEP, _ELEMENTS_FOR_A_COST, _PRODUCTS_FOR_A_COST = 30, 125, 7500
 _LONGEST_SHAPE = 16
+_NEVER_GROW = set(
+    """ConcatV2 ExpandDims Identity Max Mean Min Pack Prod Reshape Shape Slice Squeeze StridedSlice
+    Sum Transpose Unpack""".split()
+)
 _CONVOLUTIONS = ("tf.Conv2D", "tf.Conv3D", "tf.DepthwiseConv2dNative", "tf.Dilation2D")
 _POOLINGS = ("tf.AvgPool", "tf.AvgPool3D", "tf.MaxPool", "tf.MaxPool3D")
+
+
+class _Demand(NamedTuple):
+    results: list[int]
+    """Their sizes, where these can be told and may exceed the operands'."""
+    padded: int
+    products: int
 
 
 class Budget:
@@ -49,8 +63,8 @@ class Budget:
         self._most_work = _PASSES_OVER_DATA * (_ELEMENTS + sum(sizes))
         self._most_products = _PRODUCTS + _PRODUCTS_PER_WEIGHT * sum(weights)
         self._most_held = _LARGEST_TENSORS_HELD * self._most_elements + sum(weights)
-        self._shapes: dict[Hashable, list[tuple[int, ...]]] = {}
         self.overruns = 0
+        self._demands: dict[tuple[Any, ...], _Demand] = {}
         self.start()
 
     def start(self, most_cost: float = math.inf) -> None:
@@ -71,15 +85,9 @@ class Budget:
     def __call__(self, op: Op, operands: Sequence[Any]) -> Callable[[Sequence[Any]], None]:
         arrays = [x for x in operands if isinstance(x, np.ndarray)]
         sizes = list(map(_size, arrays))
-        results = [math.prod(x.static_shape) for x in op.results if x.is_static]
-        takes_sizes = any(x.dtype.kind == "i" and x.size <= _LONGEST_SHAPE for x in arrays)
-        takes_sizes |= op.name == "tf.Range"
-        if takes_sizes or (len(sizes) > 1 and math.prod(sizes) > _ELEMENTS and not results):
-            results += map(math.prod, self._result_shapes(op, operands))
-        is_windowed = op.name in _POOLINGS or op.name in _CONVOLUTIONS
-        padded = _padded_size(op, arrays) if is_windowed else 0
+        results, padded, count = self._foreseen(op, operands, arrays)
         self._steps, self._work = self._steps + 1, self._work + sum(sizes) + sum(results)
-        self._products += self._products_of(op, operands) if is_windowed or is_layer(op) else 0
+        self._products += count
         if (largest := max([padded, *sizes, *results])) > self._most_elements:
             self._overrun(f"a tensor would have {largest:,} elements")
         is_long = self._steps > self._most_steps or self._work > self._most_work
@@ -87,29 +95,13 @@ class Budget:
             self._overrun("the model runs for too long")
         return self._hold
 
-    def _result_shapes(self, op: Op, operands: Sequence[Any]) -> list[tuple[int, ...]]:
-        """Inference costs more than a small op does, and most runs repeat the shapes of another."""
-        if not all(isinstance(x, np.ndarray) for x in operands):
-            return []
-        if any(x.dtype.kind in "iu" and x.size > _LONGEST_SHAPE for x in operands):
-            return result_shapes(op, operands)
-        key = op, *((x.shape, _may_give_sizes(x) and x.tobytes()) for x in operands)
-        if key not in self._shapes:
-            self._shapes[key] = result_shapes(op, operands)
-        return self._shapes[key]
-
-    def _products_of(self, op: Op, operands: Sequence[Any]) -> int:
-        def sizes(x: Value) -> Sequence[int]:
-            if x.op is not op:
-                return tuple(np.shape(operands[op.operands.index(x)]))
-            return x.static_shape if x.is_static else self._result_shapes(op, operands)[0]
-
-        try:
-            if is_layer(op):
-                return products(op, sizes)
-            return _PRODUCTS_PER_STEP_OF_A_WINDOW * pooled_elements(op, sizes)
-        except (Unknown, LookupError, ValueError):
-            return 0  # A fault that the op will report.
+    def _foreseen(self, op: Op, operands: Sequence[Any], arrays: Sequence[Array]) -> _Demand:
+        """Inferring shapes costs more than most ops do, so each answer is kept."""
+        key = op, *(x.tobytes() if _may_hold_sizes(op, x) else None for x in arrays)
+        key += tuple(x.shape for x in arrays)
+        if key not in self._demands:
+            self._demands[key] = _demand(op, operands, arrays)
+        return self._demands[key]
 
     def _hold(self, results: Sequence[Any]) -> None:
         for result in results:
@@ -143,9 +135,31 @@ class _Held:
         self.elements -= size
 
 
-def _may_give_sizes(x: Array) -> bool:
-    """A float scalar does so in a range."""
-    return x.dtype.kind in "iu" or not x.ndim
+def _may_hold_sizes(op: Op, x: Array) -> bool:
+    is_short = x.dtype.kind == "i" and x.size <= _LONGEST_SHAPE
+    return op.name == "tf.Range" or (is_short and not _never_grows(op.name))
+
+
+@functools.cache
+def _never_grows(name: str) -> bool:
+    """No value of an integer operand makes its result larger."""
+    return name in ELEMENT_WISE or name.removeprefix("tf.") in _NEVER_GROW
+
+
+def _demand(op: Op, operands: Sequence[Any], arrays: Sequence[Array]) -> _Demand:
+    results = [math.prod(x.static_shape) for x in op.results if x.is_static]
+    may_multiply = len(arrays) > 1 and math.prod(x.size for x in arrays) > _ELEMENTS
+    if may_multiply and not results and op.name in ELEMENT_WISE and "BiasAdd" not in op.name:
+        with suppress(ValueError):  # The op will report it.
+            results = [math.prod(np.broadcast_shapes(*(x.shape for x in arrays)))]
+    elif (may_multiply and not results) or any(_may_hold_sizes(op, x) for x in arrays):
+        results = list(map(math.prod, result_shapes(op, operands))) or results
+    is_windowed = op.name in _POOLINGS or op.name in _CONVOLUTIONS
+    return _Demand(
+        results,
+        _padded_size(op, arrays) if is_windowed else 0,
+        _products(op, operands) if is_windowed or is_layer(op) else 0,
+    )
 
 
 def _size(array: Array) -> int:
@@ -153,6 +167,20 @@ def _size(array: Array) -> int:
     if not array.dtype.hasobject or array.size > _ELEMENTS:
         return array.size
     return array.size + sum(len(item) for item in array.flat if isinstance(item, bytes))
+
+
+def _products(op: Op, operands: Sequence[Any]) -> int:
+    def sizes(x: Value) -> Sequence[int]:
+        if x.op is not op:
+            return tuple(np.shape(operands[op.operands.index(x)]))
+        return x.static_shape if x.is_static else result_shapes(op, operands)[0]
+
+    try:
+        if is_layer(op):
+            return products(op, sizes)
+        return _PRODUCTS_PER_STEP_OF_A_WINDOW * pooled_elements(op, sizes)
+    except (Unknown, LookupError, ValueError):
+        return 0  # A fault that the op will report.
 
 
 def _padded_size(op: Op, arrays: Sequence[Array]) -> int:

@@ -34,6 +34,8 @@ class _Chooser:
 
     def script(self) -> Script:
         needs, script = self._needs, self._script
+        for key, feed in needs.given[:1]:
+            needs.announce(key, feed)
         for key, feed in needs.given:
             self._add_given(key, feed)
         signatures = self._begin()
@@ -119,6 +121,8 @@ class _Chooser:
         if runs.inputs and runs.costs[0][1] > runs.allowance:
             coverage.not_reached.insert(0, "unusual values and sizes (the model is too large)")
         else:
+            if runs.inputs and not runs.kinds.keys() - {USUAL}:
+                coverage.not_reached.insert(0, "unusual values (the source takes none of them)")
             coverage.not_reached += [
                 f"a size of zero on axis {axis} of '{name}'"
                 for size, [(name, axis), *_] in runs.sizes.places.items()

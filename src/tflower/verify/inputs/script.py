@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
 from tflower.ir.core import Value
 from tflower.ir.types import Array
 from tflower.runtimes.runtime import Calls, Feed, Runtime
-from tflower.verify.inputs.values import Usages
+
+if TYPE_CHECKING:
+    from tflower.verify.inputs.values import Usages
 
 Effort: TypeAlias = Literal["default", "thorough"]
 REAL_INPUTS = "give real inputs with --verify-inputs"
@@ -33,6 +35,11 @@ class Needs:
     effort: Effort = "default"
     runtimes: Sequence[Runtime] = ()
     """Those that will repeat the calls. With none, no empty input or infinite output is tried."""
+
+    def announce(self, key: str, feed: Feed) -> None:
+        """Lets them make the first call while the source does."""
+        for runtime in self.runtimes:
+            runtime.foresee(key, feed)
 
 
 class Call(NamedTuple):

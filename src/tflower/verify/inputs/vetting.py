@@ -5,6 +5,7 @@ A difference on such a call would say nothing about the conversion.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -35,18 +36,8 @@ _CARRY = {*KEEP_VALUES, *TESTS} | _named("""IdentityN LogSoftmax Mean Rank Selec
     Softmax StopGradient Sum ZerosLike""")
 _ORDER = {*COMPARISONS, *CLIPS} | _named("Max Min Relu Sign")
 """They take an infinity, but differ between runtimes on NaN."""
-_NEED_ELEMENTS = (
-    "Conv",
-    "Pool",
-    "FFT",
-    "Resize",
-    "Depth",
-    "Dilation",
-    "Patches",
-    "Combined",
-    "LRN",
-)
-"""Parts of the names of the ops that need pixels, channels, a signal or a class."""
+_NEED_ELEMENTS = re.compile("Conv|Pool|FFT|Resize|Depth|Dilation|Patches|Combined|LRN")
+"""The ops that need pixels, channels, a signal or a class."""
 _MOST_AXES_OF_EMPTY = 5
 _LARGEST_ANGLE, _LARGEST_FLOAT, _SMALLEST_FLOAT = 1e5, 1e37, 1e-36
 
@@ -170,10 +161,11 @@ def _in_float64(op: Op, operands: Sequence[Any]) -> Array:
 
 
 def _check_empty(op: Op, arrays: Sequence[Array]) -> None:
-    needs_elements = any(part in op.name for part in _NEED_ELEMENTS)
+    needs_elements = _NEED_ELEMENTS.search(op.name)
     for x in arrays:
         is_hollow = 0 in x.shape[1:] or (not x.size and "FFT" in op.name and x.ndim == 1)
         if (needs_elements and is_hollow) or (not x.size and x.ndim > _MOST_AXES_OF_EMPTY):
             raise ValueError("runtimes do not take this empty tensor")
-    if op.name in ("tf.Max", "tf.Min") and op.operands[1].constant is None and arrays[-1].size:
+    is_of_nothing = op.name in ("tf.Max", "tf.Min") and arrays[-1].size and not arrays[0].size
+    if is_of_nothing and op.operands[1].constant is None:
         raise ValueError("runtimes differ on the extreme of nothing")
