@@ -21,7 +21,7 @@ from tflower import formats
 from tflower.backends.tensorflow import saved_model
 from tflower.backends.tflite import writer
 from tflower.formats import archives
-from tflower.verify.inputs import budget
+from tflower.verify.inputs import watching
 
 LFS = b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n"
 STRING = 7
@@ -279,7 +279,7 @@ def test_calls_that_double_are_counted_and_not_expanded(cli, tmp_path):
 
 
 def test_an_endless_loop_on_given_inputs_is_not_verified(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(budget, "_STEPS_ON_GIVEN_INPUTS", 100)
+    monkeypatch.setattr(watching, "_STEPS_ON_GIVEN_INPUTS", 100)
     loop = """%y = "tf.WhileRegion"(%x) ({ ^bb0(%a: T):
       %true = "tf.Const"() {value = dense<true> : tensor<i1>} : () -> tensor<i1>
       "tf.Yield"(%true) : (tensor<i1>) -> ()

@@ -44,6 +44,12 @@ def replace_placeholders(module: Op) -> None:
             _replace_body(function, name, "tf._Placeholder", {STANDS_FOR: name})
 
 
+def stands_for(function: Op) -> str:
+    """The op of LiteRT's that the function's author has marked it as, if any."""
+    name, options = _implemented(function)
+    return name if name == DETECTION_CODE or options.get(_FUSABLE) is True else ""
+
+
 def _implemented(function: Op) -> tuple[str, Attributes]:
     match next((function.attrs[mark] for mark in _MARKS if mark in function.attrs), None):
         case FuncAttr() as mark:

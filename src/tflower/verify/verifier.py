@@ -13,6 +13,8 @@ from tflower.frontends.selection import Selection
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import Diagnostic, listed
 from tflower.ir.locations import UNKNOWN, Location, nodes
+from tflower.ir.symbols import functions
+from tflower.passes.placeholders import stands_for
 from tflower.passes.simplify import signature_label
 from tflower.runtimes.runtime import Calls, Failure, Runtime
 from tflower.verify.distance import TOLERANCE, Yardstick, computes_on_integers, default_tolerance
@@ -154,6 +156,8 @@ class _Hearing:
                 obstacles[key] += self._with_pinned_draws(outcomes[0], key)
         if not (verdict.fault or self._is_alike):
             self._check_arithmetic(runtimes)
+        if not verdict.fault:
+            self._check_for_placeholder()
         if obstacles and not verdict.fault:
             is_one = len(self._runtime.functions.keys() - {self._runtime.reset}) == 1
             reasons = (why if is_one else f"signature '{k}': {why}" for k, why in obstacles.items())
@@ -173,6 +177,15 @@ class _Hearing:
             calls = [call for call in calls if whole and call[0] in whole.functions]
         if runtimes and (fault := arithmetic_fault(runtimes, calls)):
             self._verdict.refuse(fault)
+
+    def _check_for_placeholder(self) -> None:
+        """Both sides would agree on the zeros of a body that only stands for an op."""
+        inputs = [x for f in self._runtime.functions.values() for x in named_inputs(f).values()]
+        if not inputs or any(x.uses for x in inputs):
+            return
+        for name in filter(None, map(stands_for, functions(self._trial.reference.module))):
+            message = f"the converted model reads no input, though the source computes {name}"
+            self._verdict.refuse(_fault(self._runtime, "", "mismatch", message))
 
     def _survivors(self, outcome: Outcome, index: int) -> Survivors | None:
         """None if the tensors inside cannot be seen, on either side."""

@@ -24,7 +24,7 @@ from tflower.ops.core.registry import ELEMENT_WISE
 from tflower.ops.core.windows import Window, channels_last, is_channels_first, spatial
 
 _ELEMENTS = 1 << 25
-_STEPS, _STEPS_ON_GIVEN_INPUTS = 200_000, 1_000_000
+_STEPS = 200_000
 _PASSES_OVER_DATA = 100
 _LARGEST_TENSORS_HELD = 8
 _PRODUCTS, _PRODUCTS_PER_WEIGHT = 100e9, 50_000
@@ -193,15 +193,3 @@ def _padded_size(op: Op, arrays: Sequence[Array]) -> int:
         return 0  # A rare form, or a fault that the op will report.
     padded = (size + sum(pair) for size, pair in zip(sizes, margins, strict=False))
     return int(batch * channels * math.prod(padded))
-
-
-class StepLimit:
-    """For inputs that the user gave, where only a loop that never ends is in doubt."""
-
-    def __init__(self, module: Op) -> None:
-        self.steps_left = _STEPS_ON_GIVEN_INPUTS + 10 * len(module.walk())
-
-    def __call__(self, op: Op, operands: Sequence[Any]) -> None:
-        self.steps_left -= 1
-        if self.steps_left < 0:
-            raise ValueError("the model runs for too long")

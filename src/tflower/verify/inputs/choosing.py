@@ -4,20 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cached_property
 
 from tflower.dialects.tf_saved_model import bound_inputs
 from tflower.ir.diagnostics import Error
 from tflower.ir.pass_manager import PassManager
 from tflower.passes import pipeline
 from tflower.runtimes.runtime import Failure, Feed
-from tflower.verify.inputs.budget import StepLimit
 from tflower.verify.inputs.coupled import Unfit
 from tflower.verify.inputs.friendly import Friendly
-from tflower.verify.inputs.goals import Goals
+from tflower.verify.inputs.goals import Choices, Goals
 from tflower.verify.inputs.harsh import add_harsh_calls
 from tflower.verify.inputs.runs import Runs
 from tflower.verify.inputs.script import REAL_INPUTS, Call, Coverage, Needs, Script
 from tflower.verify.inputs.values import USUAL, Reading, Usages, input_usages
+from tflower.verify.inputs.watching import Distances, GivenRun
 from tflower.verify.reference import CannotRun, Reference
 
 _FEWEST_IN_A_ROW, _MOST_IN_A_ROW = 20, 600
@@ -31,6 +32,7 @@ def choose_inputs(source: Reference, needs: Needs) -> Script:
 class _Chooser:
     def __init__(self, source: Reference, needs: Needs) -> None:
         self._source, self._needs, self._script = source, needs, Script()
+        self._given = {key: Distances() for key, _ in needs.given}
 
     def script(self) -> Script:
         needs, script = self._needs, self._script
@@ -38,6 +40,9 @@ class _Chooser:
             needs.announce(key, feed)
         for key, feed in needs.given:
             self._add_given(key, feed)
+        for key, distances in self._given.items():
+            reading = self._usages.get(key, Reading()) if distances.found else Reading()
+            script.coverage[key] = Choices(reading.control).coverage(distances.found, ["given"])
         signatures = self._begin()
         first_round, session = list(script.calls), self._source.session
         has_state = session and any(map(bound_inputs, session.functions.values()))
@@ -57,20 +62,22 @@ class _Chooser:
     def _begin(self) -> list[Runs]:
         """Makes the usual calls of each signature that was given none."""
         needs, script, signatures = self._needs, self._script, []
-        if unfed := [key for key in needs.inputs if all(key != call[0] for call in needs.given)]:
-            usages = self._usages() if needs.usages is None else needs.usages
-        for key in unfed:
+        for key in (key for key in needs.inputs if key not in self._given):
             try:
                 if not all(x.has_rank for x in needs.inputs[key].values()):
                     raise CannotRun(f"the rank of an input is unknown; {REAL_INPUTS}")
-                runs = Runs(self._source, needs, key, usages.get(key, Reading()), script.calls)
+                reading = self._usages.get(key, Reading())
+                runs = Runs(self._source, needs, key, reading, script.calls)
                 Friendly(runs).add_calls()
                 signatures.append(runs)
             except CannotRun as why:
                 script.obstacles[key] = str(why)
         return signatures
 
+    @cached_property
     def _usages(self) -> Usages:
+        if self._needs.usages is not None:
+            return self._needs.usages
         with suppress(Error):
             module = self._source.model.import_module(list(self._needs.inputs))
             PassManager().run(module, pipeline.PASSES)
@@ -78,7 +85,7 @@ class _Chooser:
         return {}
 
     def _add_given(self, key: str, feed: Feed) -> None:
-        limit = StepLimit(self._source.module)
+        limit = GivenRun(self._source.module, self._given[key])
         try:
             self._script.calls.append(
                 Call(key, feed, self._source.call(key, feed, limit), is_given=True)

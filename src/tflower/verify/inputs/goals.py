@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
-from tflower.analysis.decisions import Decision, Place, places_of
+from tflower.analysis.decisions import Decision, Decisions, Place, places_of
 from tflower.analysis.dependence import Sources
 from tflower.analysis.input_ranges import CLIPS
 from tflower.ir.core import Op
@@ -17,24 +17,49 @@ _PROBES_FOR_A_BRANCH, _PROBES_FOR_A_THRESHOLD = 120, 24
 _MOST_SEARCHES = 24
 
 
-class Goals:
+class Choices:
     """The source is watched as it was imported, and the simplified graph says what can vary."""
 
-    def __init__(self, runs: Runs) -> None:
-        self._runs = runs
+    def __init__(self, control: Decisions) -> None:
         self._decisions: dict[Op, Decision | None] = {}
         self._by_place: dict[tuple[str, Place], Decision] = {
             (decision.kind, place): decision
-            for decision in runs.reading.control.decisions
+            for decision in control.decisions
             for place in decision.places
         }
 
-    def _decision(self, op: Op) -> Decision | None:
+    def of(self, op: Op) -> Decision | None:
         if op not in self._decisions:
             kind = "threshold" if is_threshold(op) else "loop" if is_loop(op) else "branch"
             found = (self._by_place.get((kind, place)) for place in places_of(op.location))
             self._decisions[op] = next(filter(None, found), None)
         return self._decisions[op]
+
+    def coverage(self, distances: Mapping[Goal, float], values: Iterable[str]) -> Coverage:
+        ways: dict[Decision, dict[tuple[str, int], bool]] = {}
+        for goal, distance in distances.items():
+            if (decision := self.of(goal.op)) and not _is_knife_edge(goal.op):
+                taken, way = ways.setdefault(decision, {}), (goal.op.name, goal.way)
+                taken[way] = taken.get(way, False) or not distance
+        coverage, minor = Coverage(values=list(values)), []
+        for decision in dict.fromkeys(self._by_place.values()):
+            name, taken = f"'{decision.places[0][0]}'", ways.get(decision, {})
+            if decision.kind == "threshold":
+                minor += [] if all(taken.values()) else [f"one side of {name}"]
+                continue
+            coverage.branches += len(taken) or 2
+            coverage.branches_taken += sum(taken.values())
+            missed = [
+                _phrase(*way, name) for way, is_taken in sorted(taken.items()) if not is_taken
+            ]
+            coverage.not_reached += missed if taken else [f"the {decision.kind} {name}"]
+        coverage.not_reached += minor
+        return coverage
+
+
+class Goals:
+    def __init__(self, runs: Runs) -> None:
+        self._runs, self._choices = runs, Choices(runs.reading.control)
 
     def pursue(self) -> None:
         """Branches come first. One that is reached may show more."""
@@ -55,7 +80,7 @@ class Goals:
         for goal, nearest in self._runs.nearest.items():
             if not nearest.distance:
                 continue
-            if decision := self._decision(goal.op):
+            if decision := self._choices.of(goal.op):
                 if not _is_knife_edge(goal.op):
                     yield goal, decision.sources
             elif nearest.varies and (goal.op.name in CLIPS or not is_threshold(goal.op)):
@@ -63,25 +88,8 @@ class Goals:
                 yield goal, Sources(tuple(self._runs.inputs), True, False)
 
     def coverage(self) -> Coverage:
-        ways: dict[Decision, dict[tuple[str, int], bool]] = {}
-        for goal, nearest in self._runs.nearest.items():
-            if (decision := self._decision(goal.op)) and not _is_knife_edge(goal.op):
-                taken, way = ways.setdefault(decision, {}), (goal.op.name, goal.way)
-                taken[way] = taken.get(way, False) or not nearest.distance
-        coverage, minor = Coverage(values=list(self._runs.kinds)), []
-        for decision in dict.fromkeys(self._by_place.values()):
-            name, taken = f"'{decision.places[0][0]}'", ways.get(decision, {})
-            if decision.kind == "threshold":
-                minor += [] if all(taken.values()) else [f"one side of {name}"]
-                continue
-            coverage.branches += len(taken) or 2
-            coverage.branches_taken += sum(taken.values())
-            missed = [
-                _phrase(*way, name) for way, is_taken in sorted(taken.items()) if not is_taken
-            ]
-            coverage.not_reached += missed if taken else [f"the {decision.kind} {name}"]
-        coverage.not_reached += minor
-        return coverage
+        distances = {goal: nearest.distance for goal, nearest in self._runs.nearest.items()}
+        return self._choices.coverage(distances, self._runs.kinds)
 
 
 def _is_knife_edge(op: Op) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 
 from tflower.analysis.input_ranges import CLIPS, COMPARISONS
 from tflower.dialects.tf_executor import LOOP_COND, SWITCH, SWITCH_N
+from tflower.interpreter.program import Watcher
 from tflower.ir.core import Op
 from tflower.ir.types import Array
 from tflower.ops.control.control_flow import branch_index, functions_of
@@ -21,6 +22,7 @@ _LOGIC = ("tf.All", "tf.Any", "tf.LogicalAnd", "tf.LogicalOr")
 _EQUALITIES = ("tf.Equal", "tf.NotEqual")
 _LARGEST_FOLLOWED = 1 << 16
 _SEVERAL = 2
+_STEPS_ON_GIVEN_INPUTS = 1_000_000
 
 
 class Goal(NamedTuple):
@@ -37,8 +39,24 @@ def is_threshold(op: Op) -> bool:
     return op.name in COMPARISONS or op.name in CLIPS
 
 
+class GivenRun(Watcher):
+    """On the user's inputs, only a loop that never ends is in doubt."""
+
+    def __init__(self, module: Op, distances: Distances) -> None:
+        self.steps_left = _STEPS_ON_GIVEN_INPUTS + 10 * len(module.walk())
+        self._distances = distances
+
+    def __call__(self, op: Op, operands: Sequence[Any]) -> None:
+        self.steps_left -= 1
+        if self.steps_left < 0:
+            raise ValueError("the model runs for too long")
+
+    def decided(self, op: Op, selector: Array) -> None:
+        self._distances.decide(op, selector)
+
+
 class Distances:
-    """Of one run. A distance is in the units of the values that are compared; 0 means reached."""
+    """A distance is in the units of the values that are compared; 0 means reached."""
 
     def __init__(self) -> None:
         self.found: dict[Goal, float] = {}
