@@ -12,7 +12,7 @@ import pytest
 
 import tflower
 from tests.support.small_networks import convolution, tangle, wide_network
-from tests.support.tflite_files import from_text, op_codes, random_feed, through_text, unpack
+from tests.support.tflite_files import from_text, op_codes, random_feed, run, through_text, unpack
 from tflower.building import Graph, ops, while_loop
 from tflower.devices.memory import plan, rows
 from tflower.runtimes.micro.runtime import Micro
@@ -164,6 +164,30 @@ def test_the_runtime_keeps_less(tmp_path, form):
         y = COSTLY_FORMS[form](graph.input("x", [1, 4, 4, 4]), np.random.default_rng(0))
     plain, lean = compared(graph.model({"y": y}), tmp_path)
     assert arena_of(lean)["runtime"] < arena_of(plain)["runtime"]
+
+
+@pytest.mark.parametrize("is_read_by_layer", [True, False])
+def test_softplus_is_short_only_before_a_layer(not_installed, is_read_by_layer):
+    x = np.linspace(-80, 120, 400, dtype="f")[None]
+    with Graph() as graph:
+        y = ops.softplus(graph.input("x", x.shape))
+        y = y @ np.eye(400, dtype="f")[::-1] if is_read_by_layer else y
+    data = bytes(convert(graph.model({"y": y}), pass_states=PLAIN))
+    assert (len(op_codes(data)) == 7) == is_read_by_layer
+    expected = np.logaddexp(0, x[:, ::-1] if is_read_by_layer else x)
+    np.testing.assert_allclose(run(data, {"x": x})[0]["y"], expected, 4e-4)
+    np.testing.assert_allclose(run(data, {"x": x})[0]["y"], expected, 2e-6, 2e-7)
+
+
+@pytest.mark.parametrize(("mean", "count"), [(3, 1), (1000, 3)])
+def test_standardizing_joins_a_dense_layer_unless_digits_would_cancel(not_installed, mean, count):
+    random = np.random.default_rng(0)
+    with Graph() as graph:
+        x = (graph.input("x", [2, 3]) - np.float32([0, -1, mean])) / np.float32([3, 0.7, 1.5])
+        y = ops.relu(x @ random.normal(size=(3, 8)).astype("f") + np.ones(8, "f"))
+    result = convert(graph.model({"y": y}), verify=True)
+    assert len(op_codes(bytes(result))) == count
+    assert result.report["verification"]["status"] == "verified"
 
 
 def test_a_strided_pointwise_convolution_stays_one(not_installed):

@@ -37,6 +37,9 @@ def parse_size(size: int | str) -> int:
 
 
 class ArenaSteps:
+    on_floats = (pipeline.shorten_formulas,)
+    """The passes on tf ops, for a model that will not be quantized."""
+
     def __init__(self, job: Job, oldest_runtime: str, max_arena: int | str | None) -> None:
         self._job, self._findings = job, pipeline.Findings()
         self._limit = 0 if max_arena is None else parse_size(max_arena)

@@ -29,6 +29,7 @@ OPTIONAL_PASSES = (
     "fuse",
     "skip-unread-work",
     "choose-faster-forms",
+    "shorten-formulas",
     "cut-overhead",
     "order-for-memory",
     "tile-layers",

@@ -32,6 +32,7 @@ class TfliteSteps:
         self._job = job
         self._profiles: list[Profile] = []
         self._first: list[Pass] = []
+        self._on_tf_ops: Sequence[Pass] = []
         self._last: list[Pass] = []
         self._rewritten: list[int] = []
         if profile is not None or oldest_runtime is not None:
@@ -47,6 +48,7 @@ class TfliteSteps:
             from tflower.conversion.arena import ArenaSteps
 
             self._arena = ArenaSteps(job, str(oldest_runtime or ""), max_arena)
+            self._on_tf_ops = [] if will_quantize else self._arena.on_floats
         elif max_arena is not None:
             raise error("bad-usage", "--max-arena needs --profile micro")
 
@@ -56,7 +58,7 @@ class TfliteSteps:
         module = imported_as_tfl(job) if is_tfl else job.imported()
         job.run(module, self._first)
         if not is_tfl:
-            job.run(job.simplify(module), passes)
+            job.run(job.simplify(module), [*self._on_tf_ops, *passes])
         job.run(module, self._last)
         return module
 

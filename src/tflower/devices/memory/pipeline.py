@@ -1,4 +1,4 @@
-"""The passes that make a microcontroller's arena smaller. None changes a result."""
+"""The passes that make a microcontroller's arena smaller."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from tflower.backends.tflite.flex import CUSTOM
 from tflower.devices.memory import ordering, overhead, tiling
+from tflower.devices.memory.formulas import FORMULAS
 from tflower.devices.memory.lifetimes import kernels
 from tflower.devices.memory.plan import THOROUGH, Plan, plan_of, store
 from tflower.devices.profiles.pipeline import profiles
@@ -14,7 +15,11 @@ from tflower.devices.profiles.profile import objection_of
 from tflower.dialects import tfl
 from tflower.ir.core import Op
 from tflower.ir.pass_manager import Pass, with_options
+from tflower.ir.rewrite import RuleSet
 from tflower.ir.symbols import entry_functions
+from tflower.ops.core.builder import TfBuilder
+from tflower.ops.core.registry import SIMPLIFICATIONS
+from tflower.passes.simplify import simplify_with
 
 _KNOWN_CUSTOM_OPS = ("TFLite_Detection_PostProcess",)
 
@@ -39,6 +44,11 @@ def can_be_changed(module: Op) -> bool:
 def _acceptor(oldest_runtime: str) -> Callable[[Op], bool]:
     chosen = profiles("micro", oldest_runtime or None)
     return lambda op: not any(objection_of(profile.objection, op) for profile in chosen)
+
+
+def shorten_formulas(module: Op) -> None:
+    """Spells float formulas with fewer tf ops, for a microcontroller."""
+    simplify_with(module, RuleSet(SIMPLIFICATIONS, FORMULAS), TfBuilder)
 
 
 def cut_overhead(module: Op, *, oldest_runtime: str = "") -> None:
@@ -70,6 +80,7 @@ def plan_memory(module: Op, findings: Findings | None = None) -> None:
 
 
 def passes(oldest_runtime: str, max_arena: int, findings: Findings) -> list[Pass]:
+    """Those on the finished tfl ops. None changes a result."""
     release = {"oldest_runtime": oldest_runtime}
     return [
         with_options(cut_overhead, **release),
@@ -79,4 +90,10 @@ def passes(oldest_runtime: str, max_arena: int, findings: Findings) -> list[Pass
     ]
 
 
-ALL_PASSES: list[Pass] = [cut_overhead, order_for_memory, tile_layers, plan_memory]
+ALL_PASSES: list[Pass] = [
+    shorten_formulas,
+    cut_overhead,
+    order_for_memory,
+    tile_layers,
+    plan_memory,
+]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import random
 from collections.abc import Iterable, Sequence
 from typing import TypeAlias
@@ -16,6 +17,8 @@ _Clashes: TypeAlias = list[list[tuple[int, int, int]]]
 
 _CLASHES_PER_TRY = 4000
 """A larger model gets fewer tries."""
+_BAR, _MOST_GAIN = 0.8, 0.6
+"""How far up the best height's excess a shape sticks out, and how much priority it then gains."""
 
 
 def _lowest_gap(taken: list[tuple[int, int]]) -> int:
@@ -80,47 +83,31 @@ def _joined(clashes: Iterable[tuple[int, int, int]]) -> list[tuple[int, int, int
 
 
 def place(shapes: Sequence[Shape], in_use: Sequence[int], tries: int) -> list[int]:
-    """Each goes in the lowest gap in its turn. It searches among the orders, with a fixed seed."""
+    """Each goes in the lowest gap in its turn. Those that stick out get earlier turns next time."""
     clashes, least = _clashes(shapes), max(in_use)
     sizes = [aligned(max(span.high for span in shape)) for shape in shapes]
+    indices = range(len(shapes))
 
-    def attempt(order: list[int]) -> tuple[tuple[int, int], list[int], list[int]]:
+    def attempt(priorities: Sequence[float]) -> tuple[int, list[int]]:
         at = [-1] * len(shapes)
-        for index in order:
+        for index in sorted(indices, key=priorities.__getitem__, reverse=True):
             at[index] = _lowest_gap(
                 [(at[i] + low, at[i] + high) for i, low, high in clashes[index] if at[i] >= 0]
             )
-        excess = [max(offset + size - least, 0) for offset, size in zip(at, sizes, strict=True)]
-        return (max(excess, default=0), sum(excess)), order, at
+        return max(map(operator.add, at, sizes), default=0), at
 
     firsts = [min(span.first for span in shape) for shape in shapes]
     lasts = [max(span.last for span in shape) for shape in shapes]
     crowds = [max(in_use[first : last + 1]) for first, last in zip(firsts, lasts, strict=True)]
-    indices = range(len(shapes))
-    orders = [
-        sorted(indices, key=lambda i: -sizes[i]),
-        sorted(indices, key=lambda i: (-crowds[i], -sizes[i])),
-        sorted(indices, key=lambda i: -sizes[i] * (lasts[i] - firsts[i] + 1)),
-        sorted(indices, key=lambda i: -lasts[i]),
-        sorted(indices, key=lambda i: firsts[i]),
-    ]
-    score, order, offsets = min(map(attempt, orders))
+    best = min(map(attempt, (sizes, lasts, [-first for first in firsts])))
+    priorities = [float(size * crowd**2) for size, crowd in zip(sizes, crowds, strict=True)]
     chance = random.Random(0)
-    for _ in range(tries * _CLASHES_PER_TRY // max(sum(map(len, clashes)), _CLASHES_PER_TRY)):
-        if not score[0]:
+    for _ in range(1 + tries * _CLASHES_PER_TRY // max(sum(map(len, clashes)), _CLASHES_PER_TRY)):
+        if best[0] <= least:
             break
-        # Either one that sticks out or one that is in its way takes another turn.
-        moved = chance.choice([i for i in indices if offsets[i] + sizes[i] > least])
-        if clashes[moved] and chance.random() < 0.5:
-            moved = chance.choice(clashes[moved])[0]
-        other = chance.choice(clashes[moved])[0] if clashes[moved] else moved
-        changed = [index for index in order if index != moved]
-        turn = (
-            changed.index(other) + (order.index(moved) < order.index(other))
-            if other != moved
-            else 0
-        )
-        changed.insert(turn, moved)
-        if (result := attempt(changed))[0] <= score:
-            score, order, offsets = result
-    return offsets
+        height, offsets = attempt(priorities)
+        best = min(best, (height, offsets))
+        bar = least + (best[0] - least) * _BAR
+        for index in (i for i in indices if offsets[i] + sizes[i] > bar):
+            priorities[index] *= 1 + chance.random() * _MOST_GAIN
+    return best[1]

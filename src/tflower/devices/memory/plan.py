@@ -18,7 +18,7 @@ from tflower.ir.core import Block, Op, Value
 from tflower.ir.locations import node_name
 from tflower.ir.symbols import entry_functions, functions
 
-QUICK, THOROUGH = 40, 400
+QUICK, THOROUGH = 100, 600
 """How many placements to try."""
 _LEFT_TO_RUNTIME = -1
 
