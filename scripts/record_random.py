@@ -28,6 +28,29 @@ def generator(path):
     save_tf2(path, model, draw, [("serving_default", {"x": floats(n)}) for n in (3, 5, 2)])
 
 
+def generator_ops(path):
+    """The ops that draw straight from a generator's state, as older versions saved them."""
+    model = tf.Module()
+    model.generator = tf.random.Generator.from_state([-2000, 5, -77], "philox")
+
+    @signature(None)
+    def draw(x):
+        ops, state = tf.raw_ops, {"resource": model.generator.state.handle, "algorithm": 1}
+        ops.RngSkip(**state, delta=3)
+        sized = state | {"shape": tf.shape(x)}
+        return {
+            "heads": model.generator.binomial([4, 2], [5.0, 90.0], 0.4),
+            "uniform": x + ops.StatefulUniform(**sized),
+            "normal": ops.StatefulStandardNormalV2(**sized),
+            "truncated": ops.StatefulTruncatedNormal(**sized),
+            "bits": ops.StatefulUniformFullInt(**sized, dtype=tf.int32),
+            "dice": ops.StatefulUniformInt(**sized, minval=1, maxval=7),
+            "split": model.generator.make_seeds(2),
+        }
+
+    save_tf2(path, model, draw, [("serving_default", {"x": floats(n)}) for n in (3, 5, 2)])
+
+
 def augmentation(path):
     layers = [
         keras.Input((6, 5, 3), name="x"),
@@ -44,7 +67,7 @@ def augmentation(path):
 
 def main():
     with packed_as("random"):
-        for build in (generator, augmentation):
+        for build in (generator, generator_ops, augmentation):
             build(Path(build.__name__))
 
 

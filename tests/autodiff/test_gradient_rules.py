@@ -23,21 +23,21 @@ from tflower.ops.core import registry
 from tflower.runtimes.litert import engine as litert_engine
 
 REFUSED = re.compile(
-    "NonMaxSuppressionV5|CombinedNonMax|Gamma|PreventGradient|SparseReduce(Max|SumSparse)"
-    "|(Ragged|Sparse)Bincount|CountSparseOutput|ragged-repacked|datasets-|control_flow-split"
+    "NonMaxSuppressionV5|CombinedNonMax|Gamma|IgammaGradA|PreventGradient|SparseReduce(Max|SumSparse)"
+    "|(Ragged|Sparse)Bincount|CountSparseOutput|datasets-|control_flow-split"
     "|MatrixDiagPartV3-fed_k|Prod-fed_axes|ScatterNd-lenient|map_gradient-v1|BeamSearch"
 )
 # Finite differences cannot judge these. The rows of `kinks` judge those that have a gradient.
 BY_CONVENTION = re.compile(
     "fake_quantization-|quantized-|kinks-|QuantizeAndDequantize|StopGradient|Range-|DecodeCSV"
     "|losses-SoftmaxCross|Cholesky-reads_lower_half|TensorScatterUpdate-rows"
-    "|ScaleAndTranslate-fed_scale"
+    "|ScaleAndTranslate-fed_scale|linalg-degenerate"
 )
 # These lie at a pole or on a cut, or their numbers are too coarse.
 SINGULAR = re.compile(
     "complex_numbers-(Angle|Sign|Sqrt)-axes|(Acos|Asin|Atanh)-special|Erfinv-edges|Ndtri-tails"
     "|Pow-negative_base|infinite_scale|LeakyRelu-extreme|Lgamma-large|precision-.*float16"
-    "|doubles-"
+    "|doubles-|special-.*edges|graded|MatrixSolveLs-degenerate"
 )
 # Two near-ties in a window are less than the usual step apart. Doubles near 1e9 are 1e-7 apart.
 STEPS = {"pooling-MaxPoolWithArgmax-ties": 1e-8, "speedups-shifted_far": 3e-3}
@@ -104,7 +104,7 @@ def test_derivatives_match_finite_differences(case):
     names, options = " ".join(ops_of(case)), {"order": 2}
     if IN_SINGLE_PRECISION.search(names):
         options = {"step": 1e-3, "tolerance": 2e-2}
-    elif DECOMPOSED_IN_SINGLE.search(names):
+    elif DECOMPOSED_IN_SINGLE.search(names) or "Igamma" in names:  # IgammaGradA has no gradient.
         options = {"order": 1}
     elif str(case) in STEPS:
         options["step"] = STEPS[str(case)]

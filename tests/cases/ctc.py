@@ -16,8 +16,24 @@ CASES = [
             beam_width=width,
             top_paths=2,
             merge_repeated=width == 2,
-            converts=False,
+            dynamic=True,
         )
         for width in (2, 5, 40)
+    ),
+    op(
+        "CTCBeamSearchDecoder",
+        "no_steps",
+        floats(2, 2, 3),
+        np.int32([0, 0]),
+        beam_width=3,
+        top_paths=1,
+    ),
+    op(
+        "CTCBeamSearchDecoder",
+        "narrow",
+        floats(30, 20, 3) * 2,
+        ints(20, low=0, high=31),
+        beam_width=3,
+        top_paths=1,
     ),
 ]

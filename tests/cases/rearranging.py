@@ -41,6 +41,11 @@ CASES = [
     op("Roll", "one_axis", X, 1, -2, dynamic=True),
     op("Roll", "repeated_axis", X, [-7, 1, 2], [1, 0, 1], dynamic=True),
     op("Roll", "fed", ints(5), np.int64(-2), 0, dynamic=True),
+    op("Roll", "fed_axes", X, np.int64([2**30, -1, 1]), np.int32([0, -2, 1]), dynamic=True),
+    op("Roll", "fed_axis_of_empty", floats(0, 2), 1, np.int32(0), dynamic=True),
+    op("Reverse", "fed", X, np.array([True, True, False]), dynamic=True),
+    op("ReverseV2", "fed_axes", X, np.int32([-1, 0]), dynamic=True),
+    op("ReverseV2", "fed_no_axes", X, np.int64([]), dynamic=True),
     op("DynamicPartition", "rows", X, ints(3, 4, low=0, high=2), num_partitions=2, dynamic=True),
     op("DynamicStitch", "fixed", [[2, 0], 1], [floats(2, 3), floats(3)], dynamic=True),
     op(

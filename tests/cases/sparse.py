@@ -16,6 +16,10 @@ NO_WEIGHTS = const(float32([]))
 ROWS, SEGMENTS = int32([4, 0, 0, 2, 1]), int32([0, 0, 2, 2, 2])
 
 
+def parts(sparse):
+    return [sparse.indices, sparse.values, sparse.dense_shape]
+
+
 def lookup(combiner):
     def build(tf, places, ids, weights):
         return tf.nn.safe_embedding_lookup_sparse(
@@ -29,8 +33,10 @@ def lookup(combiner):
 
 
 CASES = [
-    run_only("SparseReorder", "shuffled", *SHUFFLED),
-    run_only("SparseReorder", "empty", *EMPTY),
+    op("SparseReorder", "shuffled", *SHUFFLED),
+    op("SparseReorder", "empty", *EMPTY),
+    op("SparseReorder", "vast", PLACES[::-1] * 2**40, text(list("abcdef")), SHAPE * 2**40),
+    Case("transposed", lambda tf, *x: parts(tf.sparse.transpose(tf.SparseTensor(*x))), MATRIX),
     op("SparseReshape", "inferred", PLACES, SHAPE, int64([2, -1, 2])),
     op("SparseReshape", "flat", CUBE[0], CUBE[2], [-1]),
     op("SparseReshape", "no_rows", PLACES[:0], int64([0, 4]), [-1, 2]),
@@ -40,15 +46,15 @@ CASES = [
     run_only("SparseFillEmptyRows", "strings", *WORDS, "none"),
     op("SparseFillEmptyRows", "empty", *EMPTY, 1.0),
     op("SparseFillEmptyRows", "full", *CUBE, 1.0),
-    run_only("SparseConcat", "rows", *map(list, zip(MATRIX, OTHER, strict=True)), concat_dim=0),
-    run_only(
+    op("SparseConcat", "rows", *map(list, zip(MATRIX, OTHER, strict=True)), concat_dim=0),
+    op(
         "SparseConcat", "columns", *map(list, zip(MATRIX, EMPTY, OTHER, strict=True)), concat_dim=-1
     ),
-    run_only("SparseSlice", "inside", *WORDS, [1, 1], [2, 2]),
-    run_only("SparseSlice", "past_the_end", *MATRIX, [2, 1], [9, 9]),
-    run_only("SparseSlice", "outside", *MATRIX, [7, 0], [1, 2]),
-    run_only("SparseSplit", "uneven", 0, *MATRIX, num_split=3),
-    run_only("SparseSplit", "columns", -1, *WORDS, num_split=2),
+    op("SparseSlice", "inside", *WORDS, [1, 1], [2, 2]),
+    op("SparseSlice", "past_the_end", *MATRIX, [2, 1], [9, 9]),
+    op("SparseSlice", "outside", *MATRIX, [7, 0], [1, 2]),
+    op("SparseSplit", "uneven", 0, *MATRIX, num_split=3),
+    op("SparseSplit", "columns", -1, *WORDS, num_split=2),
     *(
         case
         for kind in ("SparseSegmentSum", "SparseSegmentMean", "SparseSegmentSqrtN")
@@ -66,55 +72,55 @@ CASES = [
     op("SparseTensorDenseMatMul", "adjoint", *MATRIX, floats(3, 5), adjoint_a=True, adjoint_b=True),
     op("SparseTensorDenseAdd", "plain", *CUBE, floats(2, 3, 2), dynamic=True),
     op("SparseTensorDenseAdd", "repeated", PLACES[[0, 0]], ints(2), SHAPE, ints(5, 4)),
-    run_only("SparseDenseCwiseAdd", "row", *MATRIX, floats(4)),
-    run_only("SparseDenseCwiseMul", "column", *MATRIX, floats(5, 1)),
-    run_only("SparseDenseCwiseDiv", "whole", *MATRIX, floats(5, 4)),
-    run_only("SparseDenseCwiseDiv", "integers", PLACES, ints(6), SHAPE, int32([2, -2, 4, 3])),
-    run_only("SparseSoftmax", "rows", *MATRIX),
-    run_only("SparseSoftmax", "shuffled", *SHUFFLED),
-    run_only("SparseAdd", "plain", *MATRIX, *OTHER, 0.0),
-    run_only("SparseAdd", "threshold", *MATRIX, *OTHER, 1.5),
+    op("SparseDenseCwiseAdd", "row", *MATRIX, floats(4)),
+    op("SparseDenseCwiseMul", "column", *MATRIX, floats(5, 1)),
+    op("SparseDenseCwiseDiv", "whole", *MATRIX, floats(5, 4)),
+    op("SparseDenseCwiseDiv", "integers", PLACES, ints(6), SHAPE, int32([2, -2, 4, 3])),
+    op("SparseSoftmax", "rows", *MATRIX),
+    op("SparseSoftmax", "shuffled", *SHUFFLED),
+    op("SparseAdd", "plain", *MATRIX, *OTHER, 0.0),
+    op("SparseAdd", "threshold", *MATRIX, *OTHER, 1.5),
+    op("SparseAdd", "int64", PLACES, IDS * 2**40, SHAPE, OTHER[0], IDS[2:], SHAPE, int64(0)),
+    op("SparseAdd", "empty", *EMPTY, *EMPTY, 0.0),
+    op("SparseSparseMaximum", "plain", *MATRIX, *OTHER),
+    op("SparseSparseMinimum", "plain", *MATRIX, *OTHER),
+    op("SparseReduceMax", "empty", *EMPTY, 0),
     op("SparseReduceSum", "rows", *SHUFFLED, -1),
     op("SparseReduceSum", "kept", *CUBE, [0, 2], keep_dims=True),
     op("SparseReduceSum", "all", *MATRIX, [0, 1]),
     op("SparseReduceSum", "empty", *EMPTY, 0),
-    run_only("SparseReduceMax", "negative", PLACES, floats(6, high=-1), SHAPE, 1),
-    run_only("SparseReduceSumSparse", "middle", *CUBE, 1),
-    run_only("SparseReduceMaxSparse", "kept", *MATRIX, 0, keep_dims=True),
-    run_only("SparseBincount", "counts", PLACES, IDS, SHAPE, 4, NO_WEIGHTS),
-    run_only("SparseBincount", "weights", PLACES, IDS, SHAPE, int64(8), floats(6)),
-    run_only("SparseBincount", "binary", PLACES, IDS, SHAPE, 4, NO_WEIGHTS, binary_output=True),
-    run_only("SparseBincount", "vector", np.arange(6)[:, None], IDS, [9], 4, NO_WEIGHTS),
-    run_only(
-        "SparseCountSparseOutput", "plain", PLACES, IDS, SHAPE, floats(6), binary_output=False
-    ),
-    run_only(
+    op("SparseReduceMax", "negative", PLACES, floats(6, high=-1), SHAPE, 1),
+    op("SparseReduceSumSparse", "middle", *CUBE, 1),
+    op("SparseReduceMaxSparse", "kept", *MATRIX, 0, keep_dims=True),
+    op("SparseBincount", "counts", PLACES, IDS, SHAPE, 4, NO_WEIGHTS),
+    op("SparseBincount", "weights", PLACES, IDS, SHAPE, int64(8), floats(6)),
+    op("SparseBincount", "binary", PLACES, IDS, SHAPE, 4, NO_WEIGHTS, binary_output=True),
+    op("SparseBincount", "vector", np.arange(6)[:, None], IDS, [9], 4, NO_WEIGHTS),
+    op("SparseCountSparseOutput", "plain", PLACES, IDS, SHAPE, floats(6), binary_output=False),
+    op(
         "SparseCountSparseOutput",
         "bounded",
         *(PLACES, IDS, SHAPE, NO_WEIGHTS),
         binary_output=True,
         maxlength=3,
     ),
-    run_only(
-        "DenseCountSparseOutput", "vector", IDS, NO_WEIGHTS, binary_output=False, minlength=12
-    ),
-    run_only(
-        "DenseCountSparseOutput", "matrix", IDS.reshape(2, 3), floats(2, 3), binary_output=False
-    ),
-    run_only("DenseToDenseSetOperation", "cube", ints(2, 2, 9), ints(2, 2, 5), set_operation="a-b"),
-    run_only(
-        "DenseToDenseSetOperation", "empty", ints(2, 0), ints(2, 3), set_operation="intersection"
-    ),
+    op("DenseCountSparseOutput", "vector", IDS, NO_WEIGHTS, binary_output=False, minlength=12),
+    op("DenseCountSparseOutput", "matrix", IDS.reshape(2, 3), floats(2, 3), binary_output=False),
+    op("DenseToDenseSetOperation", "cube", ints(2, 2, 9), ints(2, 2, 5), set_operation="a-b"),
+    op("DenseToDenseSetOperation", "empty", ints(2, 0), ints(2, 3), set_operation="intersection"),
     run_only(
         "DenseToSparseSetOperation", "strings", text([["c"]] * 5), *WORDS, set_operation="b-a"
     ),
-    run_only(
+    op(
         "SparseToSparseSetOperation",
         "union",
         *(PLACES, IDS, SHAPE),
         *(OTHER[0], IDS[2:], SHAPE),
         set_operation="union",
     ),
-    run_only("SetSize", "repeats", PLACES, IDS, SHAPE),
+    op(
+        "DenseToSparseSetOperation", "plain", IDS[:5, None], PLACES, IDS, SHAPE, set_operation="b-a"
+    ),
+    op("SetSize", "repeats", PLACES, IDS, SHAPE),
     *map(lookup, ("sum", "mean", "sqrtn")),
 ]

@@ -31,6 +31,14 @@ def multinomial(g):
     )
 
 
+def with_parameter(op, value, **attrs):
+    def build(g):
+        operands = g.const("size", [COUNT], np.int32), g.const("parameter", value)
+        return g.node("y", op, *operands, S=INT32, **attrs)
+
+    return build
+
+
 def shuffled(g):
     return g.node("y", "RandomShuffle", g.const("numbers", np.linspace(0, 1, COUNT)))
 
@@ -44,6 +52,9 @@ def shuffled(g):
         (integers, 0, 1.414, -2, 2),
         (lambda g: integers(g, -(2**31), 2**31 - 1), 0, 1.24e9, -(2**31), 2**31 - 2),
         (multinomial, 0.75, 0.433, 0, 1),
+        (with_parameter("RandomGamma", 4), 4, 2, 0, np.inf),
+        (with_parameter("RandomPoisson", 4, T=None, dtype=FLOAT), 4, 2, 0, np.inf),
+        (with_parameter("RandomPoissonV2", 25, T=None, R=FLOAT, dtype=INT32), 25, 5, 0, np.inf),
         (shuffled, 0.5, 0.289, 0, 1),
     ],
 )
@@ -68,7 +79,7 @@ def test_random_outputs_are_not_called_verified(tmp_path):
     assert (verification["status"], verification["reason"]) == ("skipped", "random ops decide 'y'")
 
 
-@pytest.mark.parametrize("name", ["generator", "augmentation"])
+@pytest.mark.parametrize("name", ["generator", "generator_ops", "augmentation"])
 def test_a_seed_in_a_variable_gives_the_numbers_that_tensorflow_drew(models, name):
     model, calls = tflower.load(models / name), recorded_calls(models / name)
     for signature, feed, expected in calls:

@@ -12,6 +12,8 @@ WRITERS = {
     "tf.TensorListPushBack": (1, False),
     "tf.TensorListScatterIntoExistingList": (1, True),
 }
+# What these give may be a variant too, but it is not the list.
+_READERS = ("tf.TensorListGather", "tf.TensorListGetItem", "tf.TensorListStack")
 _ARRAY_WRITERS = ("tf.TensorArrayWriteV3", "tf.TensorArrayScatterV3", "tf.TensorArraySplitV3")
 
 
@@ -43,4 +45,5 @@ def successors(user: Op, position: int) -> list[Value]:
     if user.name in _ARRAY_WRITERS:
         return user.results if position == len(user.operands) - 1 else []
     takes_list = position == 0 and user.name.startswith("tf.TensorList")
-    return [x for x in user.results if takes_list and x.dtype is types.variant]
+    gives_list = takes_list and user.name not in _READERS
+    return [x for x in user.results[:1] if gives_list and x.dtype is types.variant]

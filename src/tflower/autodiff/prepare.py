@@ -17,6 +17,7 @@ from tflower.passes.freeze_variables import freeze_variables
 from tflower.passes.lower_lists import LIST_RULES
 from tflower.passes.simplify import in_signature, simplifier, simplify_with
 from tflower.passes.track_list_lengths import track_list_lengths
+from tflower.passes.unpack_ragged_variants import unpack_with
 
 # The first two only pass their inputs on, but they change the gradient. The others would have their
 # operands swapped, which changes the winner of a tie.
@@ -32,6 +33,7 @@ def prepare(module: Op, variables: Collection[str] = (), functions: Sequence[Op]
     PassManager().run(module, [custom.protect_gradients, *_FLATTENING])
     freeze_variables(module, kept=variables)
     simplify_with(module, _SIMPLIFICATIONS, TfBuilder)
+    unpack_with(module, _SIMPLIFICATIONS)
     track_list_lengths(module)
     for function in functions:
         with in_signature(function):

@@ -452,6 +452,25 @@ def avg_pool_grad(
     return result
 
 
+def banded_triangular_solve(
+    matrix: _w.TensorLike,
+    rhs: _w.TensorLike,
+    *,
+    lower: bool = True,
+    adjoint: bool = False,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "BandedTriangularSolve",
+        [matrix, rhs],
+        {"lower": lower, "adjoint": adjoint},
+        name,
+        device,
+    )
+    return result
+
+
 def batch_dataset_v2(
     input_dataset: _w.TensorLike,
     batch_size: _w.TensorLike,
@@ -635,6 +654,18 @@ def bessel_i1e(
     device: str | None = None,
 ) -> _w.Tensor:
     result: _w.Tensor = _w.apply("BesselI1e", [x], {}, name, device)
+    return result
+
+
+def betainc(
+    a: _w.TensorLike,
+    b: _w.TensorLike,
+    x: _w.TensorLike,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply("Betainc", [a, b, x], {}, name, device)
     return result
 
 
@@ -1393,6 +1424,36 @@ def debug_gradient_identity(
     return result
 
 
+def decode_and_crop_jpeg(
+    contents: _w.TensorLike,
+    crop_window: _w.TensorLike,
+    *,
+    channels: int = 0,
+    ratio: int = 1,
+    fancy_upscaling: bool = True,
+    try_recover_truncated: bool = False,
+    acceptable_fraction: float = 1.0,
+    dct_method: str = "",
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "DecodeAndCropJpeg",
+        [contents, crop_window],
+        {
+            "channels": channels,
+            "ratio": ratio,
+            "fancy_upscaling": fancy_upscaling,
+            "try_recover_truncated": try_recover_truncated,
+            "acceptable_fraction": acceptable_fraction,
+            "dct_method": dct_method,
+        },
+        name,
+        device,
+    )
+    return result
+
+
 def decode_base64(
     input: _w.TensorLike,
     *,
@@ -1400,6 +1461,17 @@ def decode_base64(
     device: str | None = None,
 ) -> _w.Tensor:
     result: _w.Tensor = _w.apply("DecodeBase64", [input], {}, name, device)
+    return result
+
+
+def decode_bmp(
+    contents: _w.TensorLike,
+    *,
+    channels: int = 0,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply("DecodeBmp", [contents], {"channels": channels}, name, device)
     return result
 
 
@@ -1429,6 +1501,64 @@ def decode_csv(
     return result
 
 
+def decode_gif(
+    contents: _w.TensorLike,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply("DecodeGif", [contents], {}, name, device)
+    return result
+
+
+def decode_image(
+    contents: _w.TensorLike,
+    *,
+    channels: int = 0,
+    dtype: _w.DTypeLike = "uint8",
+    expand_animations: bool = True,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "DecodeImage",
+        [contents],
+        {"channels": channels, "dtype": dtype, "expand_animations": expand_animations},
+        name,
+        device,
+    )
+    return result
+
+
+def decode_jpeg(
+    contents: _w.TensorLike,
+    *,
+    channels: int = 0,
+    ratio: int = 1,
+    fancy_upscaling: bool = True,
+    try_recover_truncated: bool = False,
+    acceptable_fraction: float = 1.0,
+    dct_method: str = "",
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "DecodeJpeg",
+        [contents],
+        {
+            "channels": channels,
+            "ratio": ratio,
+            "fancy_upscaling": fancy_upscaling,
+            "try_recover_truncated": try_recover_truncated,
+            "acceptable_fraction": acceptable_fraction,
+            "dct_method": dct_method,
+        },
+        name,
+        device,
+    )
+    return result
+
+
 def decode_padded_raw(
     input_bytes: _w.TensorLike,
     fixed_length: _w.TensorLike,
@@ -1442,6 +1572,24 @@ def decode_padded_raw(
         "DecodePaddedRaw",
         [input_bytes, fixed_length],
         {"out_type": out_type, "little_endian": little_endian},
+        name,
+        device,
+    )
+    return result
+
+
+def decode_png(
+    contents: _w.TensorLike,
+    *,
+    channels: int = 0,
+    dtype: _w.DTypeLike = "uint8",
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "DecodePng",
+        [contents],
+        {"channels": channels, "dtype": dtype},
         name,
         device,
     )
@@ -2018,6 +2166,23 @@ def extract_image_patches(
         "ExtractImagePatches",
         [images],
         {"ksizes": ksizes, "strides": strides, "rates": rates, "padding": padding},
+        name,
+        device,
+    )
+    return result
+
+
+def extract_jpeg_shape(
+    contents: _w.TensorLike,
+    *,
+    output_type: _w.DTypeLike = "int32",
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "ExtractJpegShape",
+        [contents],
+        {"output_type": output_type},
         name,
         device,
     )
@@ -2687,6 +2852,39 @@ def identity_n(
     return result
 
 
+def igamma(
+    a: _w.TensorLike,
+    x: _w.TensorLike,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply("Igamma", [a, x], {}, name, device)
+    return result
+
+
+def igamma_grad_a(
+    a: _w.TensorLike,
+    x: _w.TensorLike,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply("IgammaGradA", [a, x], {}, name, device)
+    return result
+
+
+def igammac(
+    a: _w.TensorLike,
+    x: _w.TensorLike,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply("Igammac", [a, x], {}, name, device)
+    return result
+
+
 def imag(
     input: _w.TensorLike,
     *,
@@ -3258,6 +3456,23 @@ def lower_bound(
     return result
 
 
+def lu(
+    input: _w.TensorLike,
+    *,
+    output_idx_type: _w.DTypeLike = "int32",
+    name: str | None = None,
+    device: str | None = None,
+) -> tuple[_w.Tensor, _w.Tensor]:
+    result: tuple[_w.Tensor, _w.Tensor] = _w.apply(
+        "Lu",
+        [input],
+        {"output_idx_type": output_idx_type},
+        name,
+        device,
+    )
+    return result
+
+
 def make_iterator(
     dataset: _w.TensorLike,
     iterator: _w.TensorLike,
@@ -3470,6 +3685,35 @@ def matrix_solve(
     device: str | None = None,
 ) -> _w.Tensor:
     result: _w.Tensor = _w.apply("MatrixSolve", [matrix, rhs], {"adjoint": adjoint}, name, device)
+    return result
+
+
+def matrix_solve_ls(
+    matrix: _w.TensorLike,
+    rhs: _w.TensorLike,
+    l2_regularizer: _w.TensorLike,
+    *,
+    fast: bool = True,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "MatrixSolveLs",
+        [matrix, rhs, l2_regularizer],
+        {"fast": fast},
+        name,
+        device,
+    )
+    return result
+
+
+def matrix_square_root(
+    input: _w.TensorLike,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply("MatrixSquareRoot", [input], {}, name, device)
     return result
 
 
@@ -4501,6 +4745,17 @@ def placeholder_with_default(
     return result
 
 
+def polygamma(
+    a: _w.TensorLike,
+    x: _w.TensorLike,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply("Polygamma", [a, x], {}, name, device)
+    return result
+
+
 def population_count(
     x: _w.TensorLike,
     *,
@@ -5336,6 +5591,64 @@ def ragged_tensor_to_variant(
         "RaggedTensorToVariant",
         [rt_nested_splits, rt_dense_values],
         {"batched_input": batched_input},
+        name,
+        device,
+    )
+    return result
+
+
+def random_gamma(
+    shape: _w.TensorLike,
+    alpha: _w.TensorLike,
+    *,
+    seed: int = 0,
+    seed2: int = 0,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "RandomGamma",
+        [shape, alpha],
+        {"seed": seed, "seed2": seed2},
+        name,
+        device,
+    )
+    return result
+
+
+def random_poisson(
+    shape: _w.TensorLike,
+    rate: _w.TensorLike,
+    *,
+    seed: int = 0,
+    seed2: int = 0,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "RandomPoisson",
+        [shape, rate],
+        {"seed": seed, "seed2": seed2},
+        name,
+        device,
+    )
+    return result
+
+
+def random_poisson_v2(
+    shape: _w.TensorLike,
+    rate: _w.TensorLike,
+    *,
+    seed: int = 0,
+    seed2: int = 0,
+    dtype: _w.DTypeLike = "int64",
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "RandomPoissonV2",
+        [shape, rate],
+        {"seed": seed, "seed2": seed2, "dtype": dtype},
         name,
         device,
     )
@@ -6788,6 +7101,17 @@ def rng_read_and_skip(
     return result
 
 
+def rng_skip(
+    resource: _w.TensorLike,
+    algorithm: _w.TensorLike,
+    delta: _w.TensorLike,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> None:
+    _w.apply("RngSkip", [resource, algorithm, delta], {}, name, device)
+
+
 def roll(
     input: _w.TensorLike,
     shift: _w.TensorLike,
@@ -7902,6 +8226,48 @@ def sparse_softmax_cross_entropy_with_logits(
     return result
 
 
+def sparse_sparse_maximum(
+    a_indices: _w.TensorLike,
+    a_values: _w.TensorLike,
+    a_shape: _w.TensorLike,
+    b_indices: _w.TensorLike,
+    b_values: _w.TensorLike,
+    b_shape: _w.TensorLike,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> tuple[_w.Tensor, _w.Tensor]:
+    result: tuple[_w.Tensor, _w.Tensor] = _w.apply(
+        "SparseSparseMaximum",
+        [a_indices, a_values, a_shape, b_indices, b_values, b_shape],
+        {},
+        name,
+        device,
+    )
+    return result
+
+
+def sparse_sparse_minimum(
+    a_indices: _w.TensorLike,
+    a_values: _w.TensorLike,
+    a_shape: _w.TensorLike,
+    b_indices: _w.TensorLike,
+    b_values: _w.TensorLike,
+    b_shape: _w.TensorLike,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> tuple[_w.Tensor, _w.Tensor]:
+    result: tuple[_w.Tensor, _w.Tensor] = _w.apply(
+        "SparseSparseMinimum",
+        [a_indices, a_values, a_shape, b_indices, b_values, b_shape],
+        {},
+        name,
+        device,
+    )
+    return result
+
+
 def sparse_split(
     split_dim: _w.TensorLike,
     indices: _w.TensorLike,
@@ -8141,6 +8507,123 @@ def stack_v2(
     return result
 
 
+def stateful_random_binomial(
+    resource: _w.TensorLike,
+    algorithm: _w.TensorLike,
+    shape: _w.TensorLike,
+    counts: _w.TensorLike,
+    probs: _w.TensorLike,
+    *,
+    dtype: _w.DTypeLike = "int64",
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "StatefulRandomBinomial",
+        [resource, algorithm, shape, counts, probs],
+        {"dtype": dtype},
+        name,
+        device,
+    )
+    return result
+
+
+def stateful_standard_normal_v2(
+    resource: _w.TensorLike,
+    algorithm: _w.TensorLike,
+    shape: _w.TensorLike,
+    *,
+    dtype: _w.DTypeLike = "float32",
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "StatefulStandardNormalV2",
+        [resource, algorithm, shape],
+        {"dtype": dtype},
+        name,
+        device,
+    )
+    return result
+
+
+def stateful_truncated_normal(
+    resource: _w.TensorLike,
+    algorithm: _w.TensorLike,
+    shape: _w.TensorLike,
+    *,
+    dtype: _w.DTypeLike = "float32",
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "StatefulTruncatedNormal",
+        [resource, algorithm, shape],
+        {"dtype": dtype},
+        name,
+        device,
+    )
+    return result
+
+
+def stateful_uniform(
+    resource: _w.TensorLike,
+    algorithm: _w.TensorLike,
+    shape: _w.TensorLike,
+    *,
+    dtype: _w.DTypeLike = "float32",
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "StatefulUniform",
+        [resource, algorithm, shape],
+        {"dtype": dtype},
+        name,
+        device,
+    )
+    return result
+
+
+def stateful_uniform_full_int(
+    resource: _w.TensorLike,
+    algorithm: _w.TensorLike,
+    shape: _w.TensorLike,
+    *,
+    dtype: _w.DTypeLike = "uint64",
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "StatefulUniformFullInt",
+        [resource, algorithm, shape],
+        {"dtype": dtype},
+        name,
+        device,
+    )
+    return result
+
+
+def stateful_uniform_int(
+    resource: _w.TensorLike,
+    algorithm: _w.TensorLike,
+    shape: _w.TensorLike,
+    minval: _w.TensorLike,
+    maxval: _w.TensorLike,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "StatefulUniformInt",
+        [resource, algorithm, shape, minval, maxval],
+        {},
+        name,
+        device,
+    )
+    return result
+
+
 def stateless_multinomial(
     logits: _w.TensorLike,
     num_samples: _w.TensorLike,
@@ -8154,6 +8637,26 @@ def stateless_multinomial(
         "StatelessMultinomial",
         [logits, num_samples, seed],
         {"output_dtype": output_dtype},
+        name,
+        device,
+    )
+    return result
+
+
+def stateless_random_binomial(
+    shape: _w.TensorLike,
+    seed: _w.TensorLike,
+    counts: _w.TensorLike,
+    probs: _w.TensorLike,
+    *,
+    dtype: _w.DTypeLike = "int64",
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "StatelessRandomBinomial",
+        [shape, seed, counts, probs],
+        {"dtype": dtype},
         name,
         device,
     )
@@ -8260,6 +8763,25 @@ def stateless_random_normal_v2(
     result: _w.Tensor = _w.apply(
         "StatelessRandomNormalV2",
         [shape, key, counter, alg],
+        {"dtype": dtype},
+        name,
+        device,
+    )
+    return result
+
+
+def stateless_random_poisson(
+    shape: _w.TensorLike,
+    seed: _w.TensorLike,
+    lam: _w.TensorLike,
+    dtype: _w.DTypeLike,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "StatelessRandomPoisson",
+        [shape, seed, lam],
         {"dtype": dtype},
         name,
         device,
@@ -9580,6 +10102,44 @@ def transpose(
     return result
 
 
+def tridiagonal_mat_mul(
+    superdiag: _w.TensorLike,
+    maindiag: _w.TensorLike,
+    subdiag: _w.TensorLike,
+    rhs: _w.TensorLike,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "TridiagonalMatMul",
+        [superdiag, maindiag, subdiag, rhs],
+        {},
+        name,
+        device,
+    )
+    return result
+
+
+def tridiagonal_solve(
+    diagonals: _w.TensorLike,
+    rhs: _w.TensorLike,
+    *,
+    partial_pivoting: bool = True,
+    perturb_singular: bool = False,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "TridiagonalSolve",
+        [diagonals, rhs],
+        {"partial_pivoting": partial_pivoting, "perturb_singular": perturb_singular},
+        name,
+        device,
+    )
+    return result
+
+
 def truncate_div(
     x: _w.TensorLike,
     y: _w.TensorLike,
@@ -10142,4 +10702,15 @@ def zeros_like(
     device: str | None = None,
 ) -> _w.Tensor:
     result: _w.Tensor = _w.apply("ZerosLike", [x], {}, name, device)
+    return result
+
+
+def zeta(
+    x: _w.TensorLike,
+    q: _w.TensorLike,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply("Zeta", [x, q], {}, name, device)
     return result

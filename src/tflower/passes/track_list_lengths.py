@@ -6,35 +6,39 @@ concatenation is the padded elements less their padding.
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from tflower.analysis.list_flow import users, versions
 from tflower.analysis.nesting import ops_named
 from tflower.dialects.tf import WHILE, YIELD
 from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.symbols import entry_functions
-from tflower.ir.types import TensorType
+from tflower.ir.types import ScalarType, TensorType
 from tflower.ops.core.builder import TfBuilder
 from tflower.passes.lower_lists import as_list
 from tflower.passes.signatures import add_result
 
 _LIST = TensorType((), types.variant)
 _CONCAT = "tf.TensorListConcatV2"
-_MAKERS = ("tf.TensorListReserve", "tf.EmptyTensorList", "tf.TensorListFromTensor")
-_WRITERS = ("tf.TensorListSetItem", "tf.TensorListPushBack")
-_FOLLOWED = {_CONCAT, *_WRITERS, WHILE, YIELD, "tf.TensorListLength"}
+BLANKS = ("tf.TensorListReserve", "tf.EmptyTensorList")
+_MAKERS = (*BLANKS, "tf.TensorListFromTensor")
+ITEM_WRITERS = ("tf.TensorListSetItem", "tf.TensorListPushBack")
+CARRIERS = (WHILE, YIELD, "tf.TensorListLength")
+_FOLLOWED = {_CONCAT, *ITEM_WRITERS, *CARRIERS}
 
 
 def track_list_lengths(module: Op) -> None:
     for function in entry_functions(module):
         for shared in ops_named(function, *_MAKERS):
             if any(user.name == _CONCAT for user in users(shared.result)):
-                for op in _one_for_each_use(shared):
+                for op in one_for_each_use(shared):
                     names = {user.name for user in users(op.result)}
                     if _CONCAT in names and names <= _FOLLOWED and has_one_source(op.result):
                         _track(function, op)
 
 
-def _one_for_each_use(maker: Op) -> list[Op]:
+def one_for_each_use(maker: Op) -> list[Op]:
     """Blank lists that look alike have been merged."""
     copies = [maker]
     for user, position in list(maker.result.uses)[1:]:
@@ -60,35 +64,50 @@ def _suppliers(value: Value) -> list[Op]:
 
 
 def _track(function: Op, maker: Op) -> None:
-    tf, states = TfBuilder.following(maker), versions(maker.result)
+    tf = TfBuilder.following(maker)
     if maker.name == "tf.TensorListFromTensor":
         shape = tf.Shape(maker.operands[0])
         first = as_list(tf, tf.Fill(tf.Slice(shape, [0], [1]), tf.GatherV2(shape, 1, 0)))
     else:
         [first] = tf.call(maker.name[3:], [], maker.operands[1], element_dtype=types.i32)
-    lengths = {maker.result: first}
-    for value in (value for value in states if value.op and value.op.regions):
-        _carry_beside(value, lengths)
-    for op in function.body.walk():
-        if op.name in _WRITERS and op.operands[0] in lengths:
-            tf = TfBuilder.following(op)
-            length = tf.GatherV2(tf.Shape(op.operands[-1]), 0, 0)
-            attrs = op.attrs | {"element_dtype": types.i32}
-            operands = [lengths[op.operands[0]], *op.operands[1:-1], length]
-            lengths[op.result] = tf.create(op.name, operands, [_LIST], attrs).result
-    for value in states:
-        for user in _suppliers(value):
-            user.set_operands([*user.operands, lengths[user.operands[value.index]]])
-    for concat in (user for value in states for user in value.users if user.name == _CONCAT):
+    lengths = add_list_beside(
+        function, maker, first, lambda tf, item: tf.GatherV2(tf.Shape(item), 0, 0), types.i32
+    )
+    for concat in [user for value in lengths for user in value.users if user.name == _CONCAT]:
         _concatenate(concat, lengths[concat.operands[0]])
 
 
-def _carry_beside(value: Value, lengths: dict[Value, Value]) -> None:
+def add_list_beside(
+    function: Op,
+    maker: Op,
+    first: Value,
+    derive: Callable[[TfBuilder, Value], Value],
+    dtype: ScalarType,
+) -> dict[Value, Value]:
+    """Writes to the list `first` what `derive` makes of each item that is written to the maker's.
+
+    Returns the new list's state beside each state of the old one.
+    """
+    states, beside = versions(maker.result), {maker.result: first}
+    for value in (value for value in states if value.op and value.op.regions):
+        _carry_beside(value, beside)
+    for op in function.body.walk():
+        if op.name in ITEM_WRITERS and op.operands[0] in beside:
+            tf, attrs = TfBuilder.following(op), op.attrs | {"element_dtype": dtype}
+            operands = [beside[op.operands[0]], *op.operands[1:-1], derive(tf, op.operands[-1])]
+            beside[op.result] = tf.create(op.name, operands, [_LIST], attrs).result
+    for value in states:
+        for user in _suppliers(value):
+            user.set_operands([*user.operands, beside[user.operands[value.index]]])
+    return beside
+
+
+def _carry_beside(value: Value, beside: dict[Value, Value]) -> None:
     op = value.op
     assert op is not None
-    lengths[value] = add_result(op, _LIST)
+    beside[value] = add_result(op, _LIST)
     for block in op.blocks if op.name == WHILE else ():
-        lengths[block.arguments[value.index]] = block.add_argument(_LIST)
+        beside[block.arguments[value.index]] = block.add_argument(_LIST)
 
 
 def _concatenate(concat: Op, lengths: Value) -> None:

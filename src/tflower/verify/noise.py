@@ -40,11 +40,15 @@ _LAYERS = re.compile("Conv(?!ert)|MatMul|Einsum|LSTM|GRU|FFT|Mfcc|Spectrogram|Xl
 _FORMULAS = re.compile(
     "Sum|Mean|Prod|Cum|AvgPool|Norm|Resize(?!Nearest)|Softmax|LRN|L2Loss|BiasAddGrad|Cross$"
     "|Matrix(Inv|Solve|Det|Tri)|Cholesky|Qr|Svd|Eig|Adjust|HSV|Projective|ScaleAnd|LinSpace"
-    "|Scatter.*(Nd|Add|Sub)$|Quant|Detection|CTC|Suppression"
+    "|Scatter.*(Nd|Add|Sub)$|Quant|Detection|CTC|Suppression|Lu$|Solve|SquareRoot|Poisson|Binomial"
 )
 _WITH_ABSOLUTE_ERROR = re.compile("LogSoftmax|CrossEntropy|Logsumexp")
 _WITHOUT_CANCELLATION = re.compile("Softmax|Prod|prod|Quant|Detection|Suppression")
 _SHARE_OF_LARGEST = 1 / 8
+_BREAK_TIES = re.compile("Matrix(Inv|Det)|Solve|Cholesky|Lu$|BeamSearch")
+_ROTATIONS = re.compile("Qr|Svd|Eig|SquareRoot|SolveLs")
+"""These mix all of a matrix's entries, so even a zero is rounded, as the largest entry is. That
+frees just the vectors that are arbitrary: those of repeated values, and of a lost rank."""
 _POLES = re.compile("Div|Log|Rsqrt|Reciprocal|Inv|Pow|Atanh|gamma|Ndtri|Erfinv")
 _ORDERING = re.compile("Max|Min|Relu|Clip|TopK|Sign$|Bucket|Bound|Nth|Quant|Suppression")
 """Runtimes differ on where NaN sorts."""
@@ -148,7 +152,7 @@ class _Nudger:
             if kind in ("layer", "formula") and (
                 value.constant is None or x.size <= _LARGEST_NUDGED_WEIGHT
             ):
-                operands[index] = self._moved(x, self._hashed(x))
+                operands[index] = self._operand(op, x)
 
         def change(results: Any) -> None:
             for index, y in enumerate(results if isinstance(results, list) else ()):
@@ -158,6 +162,15 @@ class _Nudger:
                     results[index] = self._cast(y, before[0])
 
         return change
+
+    def _operand(self, op: Op, x: Array) -> Array:
+        if not ((mixes := _ROTATIONS.search(op.name)) or _BREAK_TIES.search(op.name)):
+            return self._moved(x, self._hashed(x))
+        steps = self._sign * self._random.uniform(-1, 1, x.shape).astype(np.float32)
+        if not mixes or x.ndim < 2:
+            return self._moved(x, steps)
+        largest = np.abs(x).max((-2, -1), keepdims=True, initial=0, where=np.isfinite(x))
+        return np.asarray(x + largest * steps * (_NUDGE * self._strength), x.dtype)
 
     def _result(self, op: Op, y: Array, operands: Sequence[Array]) -> Array:
         kind, is_half = _kind(op.name), y.dtype.name in _HALF_NUDGES

@@ -10,10 +10,10 @@ import math
 
 import numpy as np
 
-from tflower.backends.stablehlo.lower.control_flow import repeat
 from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.rewrite import NO_MATCH, NearMiss, Outcome, Rewriter, RuleSet
+from tflower.ops.control.repetition import repeat
 from tflower.ops.core.builder import TfBuilder
 from tflower.ops.core.registry import ELEMENT_WISE
 from tflower.passes.simplify import rewrite_signatures

@@ -25,12 +25,17 @@ from tflower.ops.core.registry import EVALUATIONS
 from tflower.ops.core.semantics import refusal
 from tflower.passes.simplify import signature_label
 
-# The length of these ops' first result is data, unless constants decide it.
-SIZED_BY_DATA = tf_ops("""BroadcastGradientArgs DynamicPartition DynamicStitch ListDiff
-    NonMaxSuppression NonMaxSuppressionV2 NonMaxSuppressionV3 NonMaxSuppressionV4
-    NonMaxSuppressionV5 NonMaxSuppressionWithOverlaps ParallelDynamicStitch SegmentMax SegmentMean
-    SegmentMin SegmentProd SegmentSum SparseFillEmptyRows SparseSegmentMean SparseSegmentSqrtN
-    SparseSegmentSum Unique UniqueV2 UniqueWithCounts UniqueWithCountsV2 Where""")
+# The length of one of these ops' results is data, unless constants decide it.
+SIZED_BY_DATA = tf_ops("""BroadcastGradientArgs CTCBeamSearchDecoder CTCGreedyDecoder
+    DenseCountSparseOutput DenseToDenseSetOperation DenseToSparseSetOperation DynamicPartition
+    DynamicStitch ListDiff NonMaxSuppression NonMaxSuppressionV2 NonMaxSuppressionV3
+    NonMaxSuppressionV4 NonMaxSuppressionV5 NonMaxSuppressionWithOverlaps ParallelDynamicStitch
+    RaggedCountSparseOutput RaggedFillEmptyRows RaggedGather RaggedRange RaggedTensorFromVariant
+    SegmentMax SegmentMean SegmentMin SegmentProd SegmentSum SparseAdd SparseCountSparseOutput
+    SparseFillEmptyRows SparseReduceMaxSparse SparseReduceSumSparse SparseSegmentMean
+    SparseSegmentSqrtN SparseSegmentSum SparseSlice SparseSparseMaximum SparseSparseMinimum
+    SparseSplit SparseToSparseSetOperation Unique UniqueV2 UniqueWithCounts UniqueWithCountsV2
+    Where""")
 _READ_SIZE = "stablehlo.get_dimension_size"
 _ON_THE_HOST = "`tflower run --backend xla` runs such steps on the interpreter"
 
@@ -38,8 +43,9 @@ _ON_THE_HOST = "`tflower run --backend xla` runs such steps on the interpreter"
 def _is_sized_by_data(op: Op) -> bool:
     if op.name not in SIZED_BY_DATA or op.attrs.get("pad_to_max_output_size"):
         return False
-    first = op.results[0]
-    return not (first.has_rank and first.rank and isinstance(first.shape[0], int))
+    # A ragged tensor's values come last.
+    sized = op.results[-1 if op.name in ("tf.RaggedGather", "tf.RaggedRange") else 0]
+    return not (sized.has_rank and sized.rank and isinstance(sized.shape[0], int))
 
 
 def _has_strings(op: Op) -> bool:

@@ -36,6 +36,7 @@ from tflower.passes.lower_lists import LIST_RULES
 from tflower.passes.share_sizes import share_sizes
 from tflower.passes.simplify import rewrite_signatures, simplifier, simplify_with
 from tflower.passes.track_list_lengths import track_list_lengths
+from tflower.passes.unpack_ragged_variants import unpack_ragged_variants
 
 _PARTS_OF_FORMULAS = {"tf.Erf", "tf.Erfc"}
 
@@ -123,6 +124,7 @@ PASSES: list[Pass] = [
     keep_float64,
     compute_in_float32,
     lower_state,
+    unpack_ragged_variants,
     track_list_lengths,
     prepare,
     share_sizes,
@@ -178,6 +180,7 @@ ORDER = [
     Before(compute_in_float32, prepare, "formulas are matched on float32"),
     Before(fuse, quantize_marked_ops, "a bias or an activation cannot join an integer op"),
     Before(compute_in_float32, lower_state, "initial values must have their variables' types"),
+    Before(unpack_ragged_variants, track_list_lengths, "it makes lists that are concatenated"),
     Before(track_list_lengths, prepare, "lowering a list pads its elements, and forgets lengths"),
     Before(fuse, isolate_regions, "a value passed into a region hides what made it"),
     Before(fuse, own_lstm_states, "equal ops merge, and two states would become one tensor"),

@@ -53,12 +53,39 @@ def roll(x: Array, shifts: Array, axes: Array) -> Array:
 
 @decomposition("tf.Roll")
 def roll_by_gathering(tf: TfBuilder, op: Op) -> Outcome:
+    """If the axes are known only at run time, every axis is rolled, most of them by nothing."""
     x, shifts, axes = op.operands
-    for entry, axis in enumerate(axes.ints()):
+    for axis in (
+        range(x.rank) if axes.constant is None else sorted({a % x.rank for a in axes.ints()})
+    ):
         length = tf.size(x, axis)
-        shift = tf.cast(tf.GatherV2(tf.Reshape(shifts, [-1]), entry, 0), types.i32)
-        sources = tf.FloorMod(tf.Sub(tf.Range(0, length, 1), shift), tf.Maximum(length, 1))
-        x = tf.GatherV2(x, sources, axis)
+        period = tf.Maximum(length, 1)
+        own = tf.SelectV2(_names_axis(tf, axes, axis, x.rank), tf.Reshape(shifts, [-1]), 0)
+        own = tf.cast(tf.FloorMod(own, tf.cast(period, own.dtype)), types.i32)
+        shift = tf.Reshape(own, []) if own.shape == (1,) else tf.Sum(own, 0)
+        x = tf.GatherV2(x, tf.FloorMod(tf.Sub(tf.Range(0, length, 1), shift), period), axis)
+    return x
+
+
+def _names_axis(tf: TfBuilder, axes: Value, axis: int, rank: int) -> Value:
+    return tf.Equal(tf.FloorMod(tf.cast(tf.Reshape(axes, [-1]), types.i32), rank), axis)
+
+
+@decomposition("tf.Reverse", "tf.ReverseV2")
+def reverse_by_gathering(tf: TfBuilder, op: Op) -> Outcome:
+    """For axes that are known only at run time."""
+    x, axes = op.operands
+    if axes.constant is not None:
+        return NO_MATCH
+    for axis in range(x.rank):
+        if op.name == "tf.Reverse":
+            is_reversed = tf.GatherV2(axes, axis, 0)
+        else:
+            is_reversed = tf.Any(_names_axis(tf, axes, axis, x.rank), 0)
+        places = tf.Range(0, length := tf.size(x, axis), 1)
+        x = tf.GatherV2(
+            x, tf.SelectV2(is_reversed, tf.Sub(tf.Sub(length, 1), places), places), axis
+        )
     return x
 
 

@@ -9,7 +9,7 @@ from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY, Shape
 from tflower.ir.types import TensorType, handle_type, held_type
 from tflower.ops.core.registry import shape_rule
-from tflower.ops.core.shapes import merged_shapes, requested_by, same_shape
+from tflower.ops.core.shapes import merged_shapes, same_shape
 
 # The attribute that has the shape of each result.
 _STATED_BY = {
@@ -113,9 +113,3 @@ def exchanged_shape(
 @shape_rule("tf.CollectiveGatherV2", "tf.CollectiveReduceScatterV2")
 def regrouped_shape(x: Value, *settings: Value) -> Shape:
     return (ANY, *x.shape[1:])
-
-
-shape_rule(
-    "tf.StatefulStandardNormalV2", "tf.StatefulTruncatedNormal", "tf.StatefulUniform",
-    "tf.StatefulUniformFullInt", "tf.StatefulUniformInt",
-)(requested_by(2))  # fmt: skip

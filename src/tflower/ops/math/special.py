@@ -21,18 +21,15 @@ from tflower.ops.core.registry import (
     evaluation,
     gradient,
 )
-from tflower.ops.core.shapes import broadcast_shape, same_shape
+from tflower.ops.core.shapes import same_shape
 from tflower.ops.math.erf import erf, erfc
 
 element_wise("tf.Lgamma", "tf.Digamma", "tf.Erfinv", "tf.Ndtri")(same_shape)
-element_wise("tf.Igamma", "tf.IgammaGradA", "tf.Igammac", "tf.Polygamma", "tf.Zeta")(
-    broadcast_shape
-)
 
-_BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6)
+BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6)
 """B2, B4, ...: the asymptotic series of both gamma functions are made of these."""
-_LGAMMA_SERIES = [b / (2 * n * (2 * n - 1)) for n, b in enumerate(_BERNOULLI, 1)]
-_DIGAMMA_SERIES = [b / (2 * n) for n, b in enumerate(_BERNOULLI, 1)]
+LGAMMA_SERIES = [b / (2 * n * (2 * n - 1)) for n, b in enumerate(BERNOULLI, 1)]
+_DIGAMMA_SERIES = [b / (2 * n) for n, b in enumerate(BERNOULLI, 1)]
 _HALF_LOG_TAU = math.log(math.tau) / 2
 _DOUBLE_SHIFT, _SINGLE_SHIFT, _SINGLE_TERMS = 12, 4, 3
 """The series hold for large x, so x is first raised by so many steps."""
@@ -49,7 +46,7 @@ def lgamma(x: Array) -> Computed:
     positive = np.where(x > 0, x, 1 - x)
     z = positive + _DOUBLE_SHIFT
     value = (z - 0.5) * np.log(z) - z + _HALF_LOG_TAU
-    value += np.polyval(_LGAMMA_SERIES[::-1], z**-2) / z
+    value += np.polyval(LGAMMA_SERIES[::-1], z**-2) / z
     value -= sum(np.log(positive + step) for step in range(_DOUBLE_SHIFT))
     value = np.where(x > 0, value, np.log(np.pi / np.abs(np.sin(_offset(x)))) - value)
     return np.select([np.isinf(x), (x == 1) | (x == 2)], [np.inf, 0], value)
@@ -80,7 +77,7 @@ def gamma_by_series(tf: TfBuilder, op: Op) -> Outcome:
     small = tf.Square(inverse)
     if op.name == "tf.Lgamma":
         value = tf.Sub(tf.Mul(tf.Sub(z, 0.5), tf.Log(z)), tf.Sub(z, _HALF_LOG_TAU))
-        value = tf.AddV2(value, tf.Mul(power_series(tf, _LGAMMA_SERIES[:terms], small), inverse))
+        value = tf.AddV2(value, tf.Mul(power_series(tf, LGAMMA_SERIES[:terms], small), inverse))
         value = tf.Sub(value, tf.Sum(tf.Log(steps), -1))
         reflected = tf.Sub(tf.Sub(math.log(math.pi), tf.Log(tf.Abs(tf.Sin(offset)))), value)
     else:
@@ -174,7 +171,7 @@ def digamma_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
     positive = tf.SelectV2(is_positive, x, tf.Sub(1, x))
     steps = tf.AddV2(tf.ExpandDims(positive, -1), list(range(_DOUBLE_SHIFT)))
     inverse = tf.RealDiv(1, tf.AddV2(positive, _DOUBLE_SHIFT))
-    series = tf.AddV2(power_series(tf, (1, *_BERNOULLI), tf.Square(inverse)), tf.Mul(inverse, 0.5))
+    series = tf.AddV2(power_series(tf, (1, *BERNOULLI), tf.Square(inverse)), tf.Mul(inverse, 0.5))
     value = tf.AddV2(tf.Mul(series, inverse), tf.Sum(tf.RealDiv(1, tf.Square(steps)), -1))
     offset = tf.SelectV2(is_positive, 1, tf.Mul(tf.Sub(x, tf.Round(x)), math.pi))
     reflected = tf.Sub(tf.Square(tf.RealDiv(math.pi, tf.Sin(offset))), value)

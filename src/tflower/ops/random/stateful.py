@@ -15,7 +15,8 @@ from tflower.ops.random.philox import MANTISSA_BITS
 
 RANDOM_OPS = (
     "tf.RandomUniform", "tf.RandomUniformInt", "tf.RandomStandardNormal", "tf.TruncatedNormal",
-    "tf.Multinomial", "tf.RandomShuffle",
+    "tf.Multinomial", "tf.RandomShuffle", "tf.RandomGamma", "tf.RandomPoisson",
+    "tf.RandomPoissonV2",
 )  # fmt: skip
 TRUNCATION = 2
 _REDRAWS = 5
@@ -48,9 +49,29 @@ def normal(sizes: Array, *, op: Op) -> Computed:
     return result
 
 
-shape_rule("tf.RandomGamma", "tf.RandomPoisson", "tf.RandomPoissonV2")(
-    lambda sizes, parameters: (*sizes_in(sizes), *parameters.shape)
-)
+shape_rule(*RANDOM_OPS[6:])(lambda sizes, parameters: (*sizes_in(sizes), *parameters.shape))
+
+
+@evaluation(*RANDOM_OPS[6:])
+def gamma_or_poisson(sizes: Array, parameters: Array, *, op: Op) -> Computed:
+    random = np.random.default_rng()
+    draw = random.standard_gamma if op.name == "tf.RandomGamma" else random.poisson
+    is_valid = np.isfinite(parameters) & (parameters >= 0)
+    drawn = draw(np.where(is_valid, parameters, 0), (*sizes.tolist(), *parameters.shape))
+    return np.where(is_valid, drawn, np.nan)
+
+
+@decomposition(*RANDOM_OPS[6:])
+def draw_a_seed(tf: TfBuilder, op: Op) -> Outcome:
+    sizes, parameters = op.operands
+    sizes = tf.ConcatV2([tf.cast(sizes, types.i32), tf.Shape(parameters)], 0)
+    seed = tf.RandomUniformInt([2], 0, 2**23, **op.pick("seed", "seed2"))
+    if op.name == "tf.RandomGamma":
+        return tf.StatelessRandomGammaV2(sizes, seed, parameters)
+    return tf.StatelessRandomPoisson(sizes, seed, parameters, dtype=op.result.dtype)
+
+
+no_gradient("tf.RandomPoisson", "tf.RandomPoissonV2")
 
 
 @shape_rule("tf.Multinomial")

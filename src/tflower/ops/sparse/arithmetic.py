@@ -12,13 +12,12 @@ from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY, Shape
 from tflower.ir.types import Array
-from tflower.ops.core.builder import Outcome, Skip, TfBuilder
+from tflower.ops.core.builder import Outcome, TfBuilder
 from tflower.ops.core.cotangents import conjugate, part_of, refuse_gradient, ungathered
 from tflower.ops.core.registry import (
     Computed,
     Gradients,
     decomposition,
-    differentiable_form,
     evaluation,
     gradient,
     shape_rule,
@@ -26,8 +25,16 @@ from tflower.ops.core.registry import (
 from tflower.ops.core.rows import require_within, sparse_shapes
 from tflower.ops.core.shapes import sizes_in, with_rank
 from tflower.ops.math.binary import divide
+from tflower.ops.math.matrices import magnitude
 from tflower.ops.math.reduction import lowest, reduced_axes, reduced_shape
-from tflower.ops.sparse.layout import column, require_sparse, row_major_order, sparse_rank
+from tflower.ops.sparse.grouping import Groups, rows_where, run_numbers
+from tflower.ops.sparse.layout import (
+    column,
+    fixed_rank,
+    require_sparse,
+    row_major_order,
+    sparse_rank,
+)
 
 _SEGMENT_OPS = [
     f"tf.SparseSegment{kind}{variant}"
@@ -38,6 +45,10 @@ _WITH_DENSE: dict[str, Any] = {
     "tf.SparseDenseCwiseAdd": np.add,
     "tf.SparseDenseCwiseDiv": divide,
     "tf.SparseDenseCwiseMul": np.multiply,
+}
+_EXTREMES: dict[str, Any] = {
+    "tf.SparseSparseMaximum": np.maximum,
+    "tf.SparseSparseMinimum": np.minimum,
 }
 
 
@@ -107,10 +118,9 @@ def matmul(
 @decomposition("tf.SparseTensorDenseMatMul")
 def matmul_as_segments(tf: TfBuilder, op: Op) -> Outcome:
     indices, values, shape, b = op.operands
-    if b.dtype.is_complex:
-        return Skip("it is not real")
     outer = int(attribute(op, "adjoint_a"))
-    b = tf.Transpose(b, [1, 0]) if attribute(op, "adjoint_b") else b
+    b = conjugate(tf, tf.Transpose(b, [1, 0])) if attribute(op, "adjoint_b") else b
+    values = conjugate(tf, values) if outer else values
     chosen = tf.GatherV2(b, column(tf, indices, 1 - outer), 0)
     products = tf.Mul(chosen, tf.ExpandDims(values, 1))
     return tf.UnsortedSegmentSum(products, column(tf, indices, outer), tf.GatherV2(shape, outer, 0))
@@ -146,6 +156,16 @@ def with_dense(indices: Array, values: Array, shape: Array, dense: Array, *, op:
     return _WITH_DENSE[op.name](values, np.broadcast_to(dense, shape.tolist())[tuple(indices.T)])
 
 
+@decomposition(*_WITH_DENSE)
+def with_dense_by_gathering(tf: TfBuilder, op: Op) -> Outcome:
+    indices, values, _, dense = op.operands
+    if dense.rank:
+        own = part_of(tf, indices, 1, tf.Sub(tf.size(indices, 1), dense.rank), dense.rank)
+        last = tf.Sub(tf.Shape(dense, out_type=own.dtype), 1)
+        dense = tf.GatherNd(dense, tf.Minimum(own, last))
+    return tf.call(op.name[-3:], values, dense)
+
+
 def _groups(indices: Array) -> tuple[Array, Array]:
     """The distinct indices in row-major order, and which of them each index is."""
     distinct, groups = np.unique(indices, axis=0, return_inverse=True)
@@ -167,6 +187,16 @@ def softmax(indices: Array, values: Array, shape: Array) -> Computed:
     return (powers / _sums(powers, groups, [len(rows)])[groups])[row_major_order(indices)]
 
 
+@decomposition("tf.SparseSoftmax")
+def softmax_by_segments(tf: TfBuilder, op: Op) -> Outcome:
+    outer = fixed_rank(op.operands[0], op.operands[2]) - 1
+    indices, values = tf.call("SparseReorder", *op.operands)
+    rows, most = run_numbers(tf, part_of(tf, indices, 1, 0, outer)), tf.size(values, 0)
+    peaks = tf.StopGradient(tf.UnsortedSegmentMax(values, rows, most))
+    powers = tf.Exp(tf.Sub(values, tf.GatherV2(peaks, rows, 0)))
+    return tf.RealDiv(powers, tf.GatherV2(tf.UnsortedSegmentSum(powers, rows, most), rows, 0))
+
+
 @evaluation("tf.SparseAdd")
 def add(*operands: Array) -> list[Array]:
     """Only where both tensors have a value is a sum below the threshold dropped."""
@@ -177,6 +207,41 @@ def add(*operands: Array) -> list[Array]:
     sums = _sums(np.concatenate([a_values, b_values]), groups, [len(indices)])
     is_kept = (np.bincount(groups) == 1) | (np.abs(sums) >= threshold)
     return [indices[is_kept], sums[is_kept], shape]
+
+
+def _merged(tf: TfBuilder, op: Op) -> tuple[Groups, Value]:
+    """The places of two sparse tensors, and the values of both."""
+    a_indices, a_values, shape, b_indices, b_values = op.operands[:5]
+    places = Groups.of(tf, tf.ConcatV2([a_indices, b_indices], 0), fixed_rank(a_indices, shape))
+    return places, tf.ConcatV2([a_values, b_values], 0)
+
+
+@decomposition("tf.SparseAdd")
+def add_by_grouping(tf: TfBuilder, op: Op) -> Outcome:
+    places, values = _merged(tf, op)
+    sums, threshold = places.reduced(tf, values), op.operands[-1]
+    is_large = tf.GreaterEqual(magnitude(tf, sums), threshold)
+    is_kept = tf.LogicalOr(tf.Equal(places.sizes(tf), 1), is_large)
+    return [*rows_where(tf, is_kept, places.distinct, sums), op.operands[2]]
+
+
+@evaluation(*_EXTREMES)
+def extremes(*operands: Array, op: Op) -> list[Array]:
+    """A value that is not stored counts as zero."""
+    a_indices, a_values, shape, b_indices, b_values, b_shape = operands
+    if not np.array_equal(shape, b_shape):
+        raise ValueError(f"the shapes {shape.tolist()} and {b_shape.tolist()} differ")
+    indices, groups = _groups(np.concatenate([a_indices, b_indices]))
+    sides = zip((a_values, b_values), np.split(groups, [len(a_values)]), strict=True)
+    return [indices, _EXTREMES[op.name](*(_sums(*side, [len(indices)]) for side in sides))]
+
+
+@decomposition(*_EXTREMES)
+def extremes_by_grouping(tf: TfBuilder, op: Op) -> Outcome:
+    places, values = _merged(tf, op)
+    is_first = tf.Less(tf.Range(0, tf.size(values, 0), 1), tf.size(op.operands[1], 0))
+    sides = (places.reduced(tf, tf.SelectV2(is_first, *x)) for x in ((values, 0), (0, values)))
+    return [places.distinct, *tf.call(op.name.removeprefix("tf.SparseSparse"), *sides)]
 
 
 @shape_rule("tf.SparseReduceMax", "tf.SparseReduceSum")
@@ -222,16 +287,38 @@ def reduce_to_dense(*operands: Array, op: Op, keep_dims: bool) -> Array:
     return _sums(totals, tuple(indices.T), shape.tolist())
 
 
-@decomposition("tf.SparseReduceSum")
-def sum_by_scattering(tf: TfBuilder, op: Op) -> Outcome:
-    indices, values, shape, axes = op.operands
-    rank = shape.size_of(0)
-    reduced = reduced_axes(axes.array(), rank)
-    is_kept = np.array([axis not in reduced for axis in range(rank)])
+def _kept_axes(op: Op) -> Array:
+    indices, _, shape, axes = op.operands
+    rank = fixed_rank(indices, shape)
+    return ~np.isin(np.arange(rank), reduced_axes(axes.array(), rank))
+
+
+@decomposition("tf.SparseReduceMax", "tf.SparseReduceSum")
+def reduce_by_scattering(tf: TfBuilder, op: Op) -> Outcome:
+    (indices, values, shape, _), is_kept = op.operands, _kept_axes(op)
+    sizes = tf.SelectV2(is_kept, tf.cast(shape, types.i32), 1)
     places = tf.Mul(tf.cast(indices, types.i32), is_kept)
-    sums = tf.ScatterNd(places, values, tf.SelectV2(is_kept, tf.cast(shape, types.i32), 1))
-    is_whole = attribute(op, "keep_dims") or not reduced
-    return sums if is_whole else tf.Squeeze(sums, squeeze_dims=reduced)
+    if op.name == "tf.SparseReduceSum":
+        totals = tf.ScatterNd(places, values, sizes)
+    else:
+        numbers = _flat_places(tf, places, sizes)
+        maxima = tf.Reshape(tf.UnsortedSegmentMax(values, numbers, tf.Prod(sizes, 0)), sizes)
+        counts = tf.ScatterNd(places, tf.OnesLike(numbers), sizes)
+        totals = tf.SelectV2(tf.Greater(counts, 0), maxima, 0)
+    if attribute(op, "keep_dims") or is_kept.all():
+        return totals
+    return tf.Squeeze(totals, squeeze_dims=np.flatnonzero(~is_kept).tolist())
+
+
+@decomposition("tf.SparseReduceMaxSparse", "tf.SparseReduceSumSparse")
+def reduce_by_grouping(tf: TfBuilder, op: Op) -> Outcome:
+    (indices, values, shape, _), is_kept = op.operands, _kept_axes(op)
+    places = Groups.of(tf, tf.Mul(indices, is_kept), len(is_kept))
+    totals = places.reduced(tf, values, "Sum" if "Sum" in op.name else "Max")
+    if attribute(op, "keep_dims"):
+        return [places.distinct, totals, tf.SelectV2(is_kept, shape, 1)]
+    kept = np.flatnonzero(is_kept).tolist()
+    return [tf.GatherV2(places.distinct, kept, 1), totals, tf.GatherV2(shape, kept, 0)]
 
 
 refuse_gradient("tf.SparseReduceMax", "tf.SparseReduceMaxSparse", "tf.SparseReduceSumSparse")
@@ -239,28 +326,6 @@ refuse_gradient("tf.SparseReduceMax", "tf.SparseReduceMaxSparse", "tf.SparseRedu
 
 def _flat_places(tf: TfBuilder, indices: Value, shape: Value) -> Value:
     return tf.Sum(tf.Mul(indices, tf.Cumprod(shape, 0, exclusive=True, reverse=True)), 1)
-
-
-@differentiable_form(*_WITH_DENSE)
-def with_dense_by_gathering(tf: TfBuilder, op: Op) -> Outcome:
-    indices, values, _, dense = op.operands
-    if dense.rank:
-        own = part_of(tf, indices, 1, tf.Sub(tf.size(indices, 1), dense.rank), dense.rank)
-        last = tf.Sub(tf.Shape(dense, out_type=own.dtype), 1)
-        dense = tf.GatherNd(dense, tf.Minimum(own, last))
-    return tf.call(op.name[-3:], values, dense)
-
-
-@differentiable_form("tf.SparseSoftmax")
-def softmax_by_segments(tf: TfBuilder, op: Op) -> Outcome:
-    shape = op.operands[2]
-    indices, values = tf.call("SparseReorder", *op.operands)
-    width = tf.GatherV2(shape, tf.Sub(tf.Size(shape), 1), 0)
-    rows, groups = tf.call("Unique", tf.FloorDiv(_flat_places(tf, indices, shape), width))
-    peaks = tf.StopGradient(tf.UnsortedSegmentMax(values, groups, tf.Size(rows)))
-    powers = tf.Exp(tf.Sub(values, tf.GatherV2(peaks, groups, 0)))
-    totals = tf.UnsortedSegmentSum(powers, groups, tf.Size(rows))
-    return tf.RealDiv(powers, tf.GatherV2(totals, groups, 0))
 
 
 @gradient("tf.SparseAdd")

@@ -5,14 +5,17 @@ from __future__ import annotations
 import numpy as np
 
 from tflower.dialects.op_defs import attribute
-from tflower.ir.core import Op, Unknown, Value
+from tflower.ir import types
+from tflower.ir.core import Op, Value
 from tflower.ir.dims import ANY, Dim, Shape
 from tflower.ir.types import Array
-from tflower.ops.core.cotangents import refuse_gradient
-from tflower.ops.core.registry import evaluation, shape_rule
+from tflower.ops.core.builder import Outcome, Size, TfBuilder
+from tflower.ops.core.cotangents import part_of, refuse_gradient
+from tflower.ops.core.registry import decomposition, evaluation, shape_rule
 from tflower.ops.core.rows import lengths_of, rows_and_columns, sparse_shapes
 from tflower.ops.core.shapes import sizes_in, with_rank
-from tflower.ops.sparse.layout import require_sparse, sparse_rank
+from tflower.ops.sparse.grouping import Groups, largest, places_in_rows, rows_where
+from tflower.ops.sparse.layout import column, fixed_rank, require_sparse, sparse_rank
 
 
 def _weights(values: Array, weights: Array) -> Array:
@@ -43,8 +46,7 @@ def _size(size: Value) -> Dim:
 def sparse_bincount_shape(
     indices: Value, values: Value, shape: Value, size: Value, weights: Value
 ) -> Shape:
-    if not isinstance(rank := sparse_rank(indices, shape), int):
-        raise Unknown("the rank of a sparse tensor is unknown")
+    rank = fixed_rank(indices, shape)
     rows = sizes_in(shape)[0] if shape.is_static else ANY
     return (_size(size),) if rank == 1 else (rows, _size(size))
 
@@ -137,6 +139,57 @@ def ragged_count_shapes(splits: Value, values: Value, weights: Value) -> list[Sh
 def ragged_count(splits: Array, values: Array, weights: Array, *, op: Op) -> list[Array]:
     rows, _ = rows_and_columns(lengths_of(splits, len(values)))
     return _sparse_counts(op, rows, len(splits) - 1, values, weights)
+
+
+def _build_rows(tf: TfBuilder, op: Op) -> tuple[Value, Value, Size | None]:
+    """The values as a vector, the row of each, and how many rows there are, or None for no rows."""
+    values = op.operands["Dense" not in op.name]
+    flat = tf.Reshape(values, [count := tf.product(tf.sizes(values))])
+    if "Ragged" in op.name:
+        splits = op.operands[0]
+        return flat, places_in_rows(tf, splits, count)[0], tf.Sub(tf.size(splits, 0), 1)
+    if "Dense" in op.name and values.rank == 2:
+        rows = tf.FloorDiv(tf.Range(0, count, 1), tf.Maximum(tf.size(values, 1), 1))
+        return flat, rows, tf.size(values, 0)
+    if "Dense" not in op.name and fixed_rank(op.operands[0], op.operands[2]) > 1:
+        count = tf.cast(tf.GatherV2(op.operands[2], 0, 0), types.i32)
+        return flat, column(tf, op.operands[0], 0), count
+    return flat, tf.Fill([count], 0), None
+
+
+def _build_counts(tf: TfBuilder, op: Op, bins: Value, count: Size) -> Value:
+    weights, binary = op.operands[-1], op.pick("binary_output")
+    return tf.DenseBincount(bins, count, tf.Reshape(weights, [-1]), **binary)
+
+
+@decomposition("tf.RaggedBincount", "tf.SparseBincount")
+def count_in_one_vector(tf: TfBuilder, op: Op) -> Outcome:
+    (values, rows, row_count), size = _build_rows(tf, op), tf.Reshape(op.operands[-2], [])
+    has_bin = tf.LogicalAnd(tf.GreaterEqual(values, 0), tf.Less(values, size))
+    size = tf.cast(size, types.i32)
+    sizes = [size] if row_count is None else [row_count, size]
+    bins = tf.AddV2(tf.Mul(rows, size), tf.cast(values, types.i32))
+    count = tf.product(sizes)
+    return tf.Reshape(_build_counts(tf, op, tf.SelectV2(has_bin, bins, count), count), sizes)
+
+
+@decomposition(
+    "tf.DenseCountSparseOutput", "tf.RaggedCountSparseOutput", "tf.SparseCountSparseOutput"
+)
+def count_by_grouping(tf: TfBuilder, op: Op) -> Outcome:
+    values, rows, row_count = _build_rows(tf, op)
+    values, most = tf.cast(values, types.i64), attribute(op, "maxlength")
+    groups = Groups.of(tf, tf.Pack([tf.cast(rows, types.i64), values], axis=1), 2)
+    places = groups.distinct
+    counts = _build_counts(tf, op, groups.numbers, tf.size(places, 0))
+    if most >= 0:
+        places, counts = rows_where(tf, tf.Less(tf.GatherV2(places, 1, 1), most), places, counts)
+        size = tf.const(most, types.i64)
+    else:
+        size = tf.Maximum(tf.AddV2(largest(tf, values), 1), attribute(op, "minlength"))
+    if row_count is None:
+        return [part_of(tf, places, 1, 1, 1), counts, tf.Pack([size])]
+    return [places, counts, tf.Pack([tf.cast(tf.Identity(row_count), types.i64), size])]
 
 
 refuse_gradient(

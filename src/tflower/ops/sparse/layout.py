@@ -6,8 +6,9 @@ import math
 
 import numpy as np
 
+from tflower.dialects.op_defs import attribute
 from tflower.ir import types
-from tflower.ir.core import Op, Value
+from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.dims import ANY, Dim, Shape
 from tflower.ir.types import Array
 from tflower.ops.core.builder import Outcome, TfBuilder
@@ -15,6 +16,7 @@ from tflower.ops.core.cotangents import values_by_number
 from tflower.ops.core.registry import decomposition, differentiable_form, evaluation, shape_rule
 from tflower.ops.core.rows import filled, require_within, sparse_shapes
 from tflower.ops.core.shapes import axis_in, merged, sizes_in, with_rank
+from tflower.ops.sparse.grouping import ascending, rows_at, rows_where, sorting_order
 
 
 def require_sparse(indices: Array, values: Array, shape: Array) -> None:
@@ -31,12 +33,18 @@ def sparse_rank(indices: Value, shape: Value) -> Dim:
     return merged(with_rank(indices, 2)[1], with_rank(shape, 1)[0], "ranks")
 
 
+def fixed_rank(indices: Value, shape: Value) -> int:
+    if not isinstance(rank := sparse_rank(indices, shape), int):
+        raise Unknown("the rank of a sparse tensor is unknown")
+    return rank
+
+
 def column(tf: TfBuilder, indices: Value, axis: int) -> Value:
     """Where each value lies along one axis."""
     return tf.Reshape(tf.Slice(tf.cast(indices, types.i32), [0, axis], [-1, 1]), [-1])
 
 
-@shape_rule("tf.SparseAdd", "tf.SparseSlice")
+@shape_rule("tf.SparseAdd", "tf.SparseSlice", "tf.SparseSparseMaximum", "tf.SparseSparseMinimum")
 def same_rank_shapes(indices: Value, values: Value, shape: Value, *others: Value) -> list[Shape]:
     return sparse_shapes(sparse_rank(indices, shape))
 
@@ -50,6 +58,12 @@ def reorder_shapes(indices: Value, values: Value, shape: Value) -> list[Shape]:
 def reorder(indices: Array, values: Array, shape: Array) -> list[Array]:
     order = row_major_order(indices)
     return [indices[order], values[order]]
+
+
+@decomposition("tf.SparseReorder")
+def reorder_by_sorting(tf: TfBuilder, op: Op) -> Outcome:
+    indices, values, shape = op.operands
+    return rows_at(tf, sorting_order(tf, indices, fixed_rank(indices, shape)), indices, values)
 
 
 @shape_rule("tf.SparseReshape")
@@ -120,18 +134,12 @@ def fill_empty_rows_by_sorting(tf: TfBuilder, op: Op) -> Outcome:
     rows = column(tf, indices, 0)
     counts = tf.UnsortedSegmentSum(tf.Fill(tf.Shape(rows), 1), rows, tf.GatherV2(shape, 0, 0))
     is_empty = tf.Equal(counts, 0)
-    added = tf.Mul(tf.Where(is_empty), np.arange(shape.size_of(0)) == 0)
+    added = tf.Mul(tf.Where(is_empty), np.arange(fixed_rank(indices, shape)) == 0)
     all_indices = tf.ConcatV2([indices, added], 0)
     all_values = tf.ConcatV2([values, tf.Fill([tf.size(added, 0)], default)], 0)
-
-    def ascending(keys: Value) -> Value:
-        """TopKV2 keeps equal keys in their order."""
-        return tf.call("TopKV2", tf.Neg(keys), tf.size(keys, 0))[1]
-
-    order = ascending(column(tf, all_indices, 0))
-    new_places = tf.cast(tf.Slice(ascending(order), [0], tf.Shape(rows)), types.i64)
-    sorted_parts = [tf.GatherV2(part, order, 0) for part in (all_indices, all_values)]
-    return [*sorted_parts, is_empty, new_places]
+    order = ascending(tf, column(tf, all_indices, 0))
+    new_places = tf.cast(tf.Slice(ascending(tf, order), [0], tf.Shape(rows)), types.i64)
+    return [*rows_at(tf, order, all_indices, all_values), is_empty, new_places]
 
 
 @shape_rule("tf.SparseConcat")
@@ -152,6 +160,19 @@ def concat(*operands: Array, concat_dim: int) -> list[Array]:
     return [moved[order], np.concatenate(values)[order], offsets[-1] + shapes[-1]]
 
 
+@decomposition("tf.SparseConcat")
+def concat_then_reorder(tf: TfBuilder, op: Op) -> Outcome:
+    count = len(op.operands) // 3
+    indices, values, shapes = op.operands[:count], op.operands[count:-count], op.operands[-count:]
+    rank = fixed_rank(indices[0], shapes[0])
+    is_joined, moved, whole = np.arange(rank) == attribute(op, "concat_dim") % rank, [], shapes[0]
+    for part, shape in zip(indices[1:], shapes[1:], strict=True):
+        moved.append(tf.AddV2(part, tf.Mul(whole, is_joined)))
+        whole = tf.AddV2(whole, tf.Mul(shape, is_joined))
+    joined = tf.ConcatV2([indices[0], *moved], 0), tf.ConcatV2(values, 0)
+    return [*tf.call("SparseReorder", *joined, whole), whole]
+
+
 @evaluation("tf.SparseSlice")
 def sparse_slice(
     indices: Array, values: Array, shape: Array, start: Array, size: Array
@@ -159,6 +180,15 @@ def sparse_slice(
     moved = indices - start
     is_inside = ((moved >= 0) & (moved < size)).all(1)
     return [moved[is_inside], values[is_inside], np.maximum(np.minimum(size, shape - start), 0)]
+
+
+@decomposition("tf.SparseSlice")
+def slice_by_masking(tf: TfBuilder, op: Op) -> Outcome:
+    indices, values, shape, start, size = op.operands
+    moved = tf.Sub(indices, start)
+    is_inside = tf.All(tf.LogicalAnd(tf.GreaterEqual(moved, 0), tf.Less(moved, size)), 1)
+    sizes = tf.Maximum(tf.Minimum(size, tf.Sub(shape, start)), 0)
+    return [*rows_where(tf, is_inside, moved, values), sizes]
 
 
 @shape_rule("tf.SparseSplit")
@@ -183,6 +213,21 @@ def split(
         size[along] = length + (number < longer)
         parts.append(sparse_slice(indices, values, shape, start, size))
         start[along] += size[along]
+    return [part[kind] for kind in range(3) for part in parts]
+
+
+@decomposition("tf.SparseSplit")
+def split_into_slices(tf: TfBuilder, op: Op) -> Outcome:
+    (axis, indices, values, shape), count = op.operands, attribute(op, "num_split")
+    rank = fixed_rank(indices, shape)
+    is_split = tf.Equal(tf.FloorMod(axis, rank), list(range(rank)))
+    lengths, longer = tf.FloorDiv(shape, count), tf.FloorMod(shape, count)
+    start, parts = tf.ZerosLike(shape), []
+    for number in range(count):
+        length = tf.AddV2(lengths, tf.cast(tf.Greater(longer, number), types.i64))
+        size = tf.SelectV2(is_split, length, shape)
+        parts.append(tf.call("SparseSlice", indices, values, shape, start, size))
+        start = tf.SelectV2(is_split, tf.AddV2(start, length), start)
     return [part[kind] for kind in range(3) for part in parts]
 
 

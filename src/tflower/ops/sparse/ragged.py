@@ -30,6 +30,7 @@ from tflower.ops.core.rows import (
     splits_of,
 )
 from tflower.ops.core.shapes import broadcast, sizes_in, with_rank
+from tflower.ops.sparse.grouping import largest, places_in_rows, row_lengths, row_splits, rows_at
 from tflower.ops.sparse.layout import fill_empty_rows
 
 
@@ -121,12 +122,30 @@ def _partition_lengths(
     return nested_lengths
 
 
+def _as_splits(tf: TfBuilder, kinds: Sequence[str], partitions: Sequence[Value]) -> list[Value]:
+    nested_splits: list[Value] = []
+    rows: Size = 0
+    for kind, given in zip(kinds, partitions, strict=True):
+        partition = tf.cast(given, types.i32)
+        if kind == "FIRST_DIM_SIZE":
+            rows = tf.Reshape(partition, [])
+        elif kind == "ROW_SPLITS":
+            nested_splits.append(partition)
+            rows = tf.Max(partition, 0)
+        else:
+            lengths = tf.UnsortedSegmentSum(tf.OnesLike(partition), partition, rows)
+            nested_splits.append(row_splits(tf, lengths))
+            rows = tf.size(partition, 0)
+    return nested_splits
+
+
 @decomposition("tf.RaggedTensorToTensor")
 def to_tensor_by_gathering(tf: TfBuilder, op: Op) -> Outcome:
     """Makes one axis dense at a time, starting from the innermost."""
-    shape, dense, default, *nested_splits = op.operands
-    if set(attribute(op, "row_partition_types")) != {"ROW_SPLITS"} or dense.dtype is types.string:
-        return Skip("only numbers that are partitioned by row splits can be made dense")
+    shape, dense, default, *partitions = op.operands
+    if dense.dtype is types.string:
+        return Skip("strings cannot be padded")
+    nested_splits = _as_splits(tf, attribute(op, "row_partition_types"), partitions)
 
     def size(axis: int, natural: Size) -> Value:
         wanted = tf.cast(tf.GatherV2(shape, axis, 0) if shape.rank else shape, types.i32)
@@ -168,6 +187,24 @@ def to_sparse(*operands: Array) -> list[Array]:
     return [_coordinates(nested_lengths), values.ravel(), shape]
 
 
+@decomposition("tf.RaggedTensorToSparse")
+def to_sparse_from_the_inside(tf: TfBuilder, op: Op) -> Outcome:
+    *nested_splits, values = op.operands
+    flat, sizes = tf.Reshape(values, [tf.product(tf.sizes(values))]), tf.sizes(values)
+    rows, columns = tf.Range(0, tf.size(flat, 0), 1), []
+    for size in reversed(sizes[1:]):
+        columns.append(tf.FloorMod(rows, tf.Maximum(size, 1)))
+        rows = tf.FloorDiv(rows, tf.Maximum(size, 1))
+    count, extents = sizes[0], sizes[1:]
+    for splits in reversed(nested_splits):
+        rows, column = rows_at(tf, rows, *places_in_rows(tf, splits, count))
+        columns.append(column)
+        count = tf.Sub(tf.size(splits, 0), 1)
+        extents.insert(0, largest(tf, row_lengths(tf, tf.cast(splits, types.i32))))
+    indices = tf.Pack([rows, *reversed(columns)], axis=1)
+    return tf.cast_like([indices, flat, tf.Pack([count, *extents])], op)
+
+
 @shape_rule("tf.RaggedRange")
 def range_shapes(*operands: Value) -> list[Shape]:
     is_known = all(x.has_rank for x in operands)
@@ -187,6 +224,23 @@ def ragged_range(*operands: Array) -> list[Array]:
     lengths = np.maximum(counts, 0).astype(np.int64)
     rows, columns = rows_and_columns(lengths)
     return [splits_of(lengths), starts[rows] + columns * deltas[rows]]
+
+
+@decomposition("tf.RaggedRange")
+def range_by_spreading(tf: TfBuilder, op: Op) -> Outcome:
+    starts, limits, deltas = (x if x.rank else tf.ExpandDims(x, 0) for x in op.operands)
+    if starts.dtype.is_float:
+        counts = tf.Ceil(tf.RealDiv(tf.Sub(limits, starts), deltas))
+    else:
+        counts = tf.Neg(tf.FloorDiv(tf.Sub(starts, limits), deltas))
+    splits = row_splits(tf, tf.cast(tf.Maximum(counts, 0), types.i32))
+    rows, columns = places_in_rows(tf, splits)
+    starts, deltas = (
+        x if x.shape == (1,) else tf.GatherV2(tf.BroadcastTo(x, tf.Shape(counts)), rows, 0)
+        for x in (starts, deltas)
+    )
+    values = tf.AddV2(tf.Mul(tf.cast(columns, starts.dtype), deltas), starts)
+    return tf.cast_like([splits, values], op)
 
 
 @shape_rule("tf.RaggedGather")
@@ -217,6 +271,26 @@ def gather(*operands: Array) -> list[Array]:
     return [*results[not indices.ndim :], values[chosen]]
 
 
+@decomposition("tf.RaggedGather")
+def gather_axis_by_axis(tf: TfBuilder, op: Op) -> Outcome:
+    *nested_splits, values, indices = op.operands
+    sizes = tf.sizes(indices)
+    results = [
+        tf.Mul(tf.Range(0, tf.AddV2(tf.product(sizes[:axis]), 1), 1), sizes[axis])
+        for axis in range(1, indices.rank)
+    ]
+    chosen = tf.Reshape(tf.cast(indices, types.i32), [tf.product(sizes)])
+    for given in nested_splits:
+        starts, ends = (
+            tf.cast(tf.GatherV2(given, rows, 0), types.i32)
+            for rows in (chosen, tf.AddV2(chosen, 1))
+        )
+        results.append(row_splits(tf, tf.Sub(ends, starts)))
+        rows, columns = places_in_rows(tf, results[-1])
+        chosen = tf.AddV2(tf.GatherV2(starts, rows, 0), columns)
+    return tf.cast_like([*results[not indices.rank :], tf.GatherV2(values, chosen, 0)], op)
+
+
 @shape_rule("tf.RaggedFillEmptyRows")
 def fill_empty_rows_shapes(rows: Value, values: Value, count: Value, default: Value) -> list[Shape]:
     size = Symbol()
@@ -227,6 +301,14 @@ def fill_empty_rows_shapes(rows: Value, values: Value, count: Value, default: Va
 def fill_empty_ragged_rows(rows: Array, values: Array, count: Array, default: Array) -> list[Array]:
     indices, *others = fill_empty_rows(rows[:, None], values, count.reshape(1), default)
     return [indices[:, 0], *others]
+
+
+@decomposition("tf.RaggedFillEmptyRows")
+def fill_as_sparse(tf: TfBuilder, op: Op) -> Outcome:
+    rows, values, count, default = op.operands
+    indices, shape = tf.ExpandDims(rows, 1), tf.Reshape(count, [1])
+    indices, *others = tf.call("SparseFillEmptyRows", indices, values, shape, default)
+    return [tf.Squeeze(indices, squeeze_dims=[1]), *others]
 
 
 no_gradient("tf.RaggedRange")

@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from tflower.backends.stablehlo.builder import PREPARATIONS, HloBuilder, is_numeric, lowering
 from tflower.backends.stablehlo.size_operands import deciding_values
 from tflower.dialects.stablehlo import RETURN
 from tflower.dialects.tf import IF, WHILE
-from tflower.ir.core import Block, Op, Unknown, Value
+from tflower.ir.core import Block, Op, Unknown
 from tflower.ir.dims import Dim
 from tflower.ir.rewrite import NO_MATCH, Outcome, Skip
-from tflower.ops.control.control_flow import RegionBody, as_boolean, region, yielded
+from tflower.ops.control.control_flow import as_boolean, yielded
 from tflower.ops.control.loops import blocks
-from tflower.ops.core.builder import TfBuilder
 
 _MOST_UNROLLED_OPS = 20_000
 
@@ -29,15 +26,6 @@ def varying_sizes(op: Op) -> list[tuple[Dim, Dim]]:
             raise Unknown("its branches give tensors of different ranks")
         found += ((x, y) for x, y in zip(a.shape, b.shape, strict=True) if x != y)
     return found
-
-
-def repeat(tf: TfBuilder, count: int, state: Sequence[Value], step: RegionBody) -> list[Value]:
-    """`step` takes a builder, the step's number and the state, whose types it keeps."""
-    initial = [tf.const(0), *state]
-    carried = [x.type for x in initial]
-    condition = region(tf, carried, lambda tf, number, *_: [tf.Less(number, count)])
-    body = region(tf, carried, lambda tf, n, *rest: [tf.AddV2(n, 1), *step(tf, n, *rest)])
-    return tf.create(WHILE, initial, carried, {"is_stateless": True}, [condition, body]).results[1:]
 
 
 def _end_with(block: Block, is_condition: bool = False) -> None:

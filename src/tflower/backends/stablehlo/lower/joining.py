@@ -10,6 +10,7 @@ from tflower.backends.stablehlo.extents import Extent
 from tflower.dialects.op_defs import attribute
 from tflower.ir.core import Op, Value
 from tflower.ir.rewrite import Outcome
+from tflower.ops.array.rearranging import reverse_by_gathering
 from tflower.ops.core.shapes import replaced
 
 
@@ -62,4 +63,6 @@ def lower_tile(tf: HloBuilder, op: Op) -> Outcome:
 @lowering("tf.ReverseV2")
 def lower_reverse(tf: HloBuilder, op: Op) -> Outcome:
     x, axes = op.operands
+    if axes.constant is None:
+        return reverse_by_gathering(tf, op)
     return tf.hlo("reverse", x, dimensions=sorted(axis % x.rank for axis in axes.ints()))

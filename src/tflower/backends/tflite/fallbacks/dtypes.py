@@ -158,3 +158,15 @@ def place_of_int64_extreme(tf: TflBuilder, op: Op) -> Outcome:
         return NO_MATCH
     extreme = (tf.Max if op.name == "tf.ArgMax" else tf.Min)(x, axis, keep_dims=True)
     return tf.ArgMax(tf.int32(tf.Equal(x, extreme)), axis, output_type=op.result.dtype)
+
+
+@OTHER_TYPES.on("tf.UnsortedSegmentSum")
+def sum_int64_by_scattering(tf: TflBuilder, op: Op) -> Outcome:
+    """The rows of no segment go to a spare one."""
+    x, ids, count = op.operands
+    if x.dtype is not types.i64:
+        return NO_MATCH
+    ids, count, inner = saturated_int32(tf, ids), tf.int32(count), tf.sizes(x)[ids.rank :]
+    places = tf.ExpandDims(tf.SelectV2(tf.Less(ids, 0), count, ids), -1)
+    sums = tf.ScatterNd(places, x, [tf.AddV2(count, 1), *inner])
+    return tf.Slice(sums, [0] * sums.rank, [count, *inner])

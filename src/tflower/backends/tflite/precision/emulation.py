@@ -19,6 +19,7 @@ from tflower.ops.core.builder import TfBuilder
 from tflower.ops.core.names import tf_ops
 from tflower.ops.core.registry import DECOMPOSITIONS
 from tflower.ops.math.matmul import BATCH_MATMULS, matmul_as_sums
+from tflower.ops.math.orthogonal import fit_by_factorizing
 from tflower.ops.math.reduction import reduced_axes
 
 EMULATIONS: RuleSet[TfBuilder] = RuleSet()
@@ -75,6 +76,12 @@ def compare_ranks(tf: TfBuilder, op: Op) -> Outcome:
     [holds] = tf.rebuild(op, bits.rank(tf, a), bits.rank(tf, b))
     largest = tf.Maximum(bits.absolute(tf, a), bits.absolute(tf, b))
     return tf.LogicalAnd(holds, tf.LessEqual(largest, bits.INFINITY))
+
+
+@EMULATIONS.on("tf.MatrixSolveLs")
+def fit_in_own_precision(tf: TfBuilder, op: Op) -> Outcome:
+    """Its regularizer is a float64 whatever the matrix is."""
+    return NO_MATCH if op.result.dtype is types.f64 else fit_by_factorizing(tf, op)
 
 
 def _floor_mod(tf: TfBuilder, a: Value, b: Value) -> Value:
