@@ -124,6 +124,13 @@ def test_a_loop_runs_no_step_and_several(chosen):
     assert values_of(feeds).max() > 2e6 and coverage["branches_taken"] == 2
 
 
+def test_a_large_integer_does_not_become_the_length_of_a_list(chosen):
+    def formula(x):
+        return ops.tensor_list_length(ops.tensor_list_reserve([2], x, "float32"))
+
+    assert 100 < values_of(chosen(model(formula, x=([], "int32")))[0]).max() < 10**6
+
+
 def test_a_counter_wraps_twice(chosen):
     with Graph() as graph:
         x, count = graph.input("x", [2]), graph.variable("count", np.int32(0))

@@ -36,6 +36,13 @@ _NEVER_GROW = set(
     """ConcatV2 ExpandDims Identity Max Mean Min Pack Prod Reshape Shape Slice Squeeze StridedSlice
     Sum Transpose Unpack""".split()
 )
+_LIST_PLACES = {
+    "tf.TensorArrayV3": [0], "tf.TensorArrayWriteV3": [1], "tf.TensorArrayScatterV3": [1],
+    "tf.TensorListReserve": [1], "tf.TensorListResize": [1], "tf.TensorListSetItem": [1],
+    "tf.TensorListScatter": [1], "tf.TensorListScatterV2": [1, 3],
+    "tf.TensorListScatterIntoExistingList": [2],
+}  # fmt: skip
+"""The operands that can set a list's length. Each write then copies that many places."""
 _CONVOLUTIONS = ("tf.Conv2D", "tf.Conv3D", "tf.DepthwiseConv2dNative", "tf.Dilation2D")
 _POOLINGS = ("tf.AvgPool", "tf.AvgPool3D", "tf.MaxPool", "tf.MaxPool3D")
 
@@ -90,6 +97,8 @@ class Budget:
         self._products += count
         if (largest := max([padded, *sizes, *results])) > self._most_elements:
             self._overrun(f"a tensor would have {largest:,} elements")
+        if op.name in _LIST_PLACES and _longest_list(op, operands) > self._most_steps:
+            self._overrun("a list would be too long")
         is_long = self._steps > self._most_steps or self._work > self._most_work
         if is_long or self._products > self._most_products or self.cost > self.most_cost:
             self._overrun("the model runs for too long")
@@ -160,6 +169,10 @@ def _demand(op: Op, operands: Sequence[Any], arrays: Sequence[Array]) -> _Demand
         _padded_size(op, arrays) if is_windowed else 0,
         _products(op, operands) if is_windowed or is_layer(op) else 0,
     )
+
+
+def _longest_list(op: Op, operands: Sequence[Array]) -> int:
+    return max(int(operands[position].max(initial=0)) for position in _LIST_PLACES[op.name])
 
 
 def _size(array: Array) -> int:
