@@ -46,7 +46,7 @@ def test_floats_span_the_ranges_of_real_inputs(chosen):
     assert np.abs(feeds[0]["x"]).max() <= 1
     assert {0, 0.5, 2.5, -0.5} <= set(xs.tolist()) and xs.min() < -30 and xs.max() > 255
     assert any(x["x"].min() >= 0 and 200 < x["x"].max() <= 255 for x in feeds)
-    assert {"0 to 255", "large logits", "zeros, halves and ties"} <= set(coverage["values"])
+    assert {"0 to 255", "large logits", "halves and ties"} <= set(coverage["values"])
 
 
 @pytest.mark.parametrize(("dtype", "large"), [("int32", 2**24), ("int64", 2**32)])
@@ -211,3 +211,12 @@ def test_given_inputs_are_the_only_ones_and_the_report_says_what_they_miss(chose
 def test_the_same_model_gets_the_same_inputs(chosen):
     source = model(ops.tanh, x=[None, 3])
     assert np.array_equal(values_of(chosen(source)[0]), values_of(chosen(source)[0]))
+
+
+def test_made_up_sizes_never_clash_where_numpy_would_broadcast(chosen):
+    def formula(boxes, scores):
+        return ops.non_max_suppression_v3(boxes, scores, 5, 0.5, 0.0)
+
+    feeds, _ = chosen(model(formula, boxes=[None, 4], scores=[None]))
+    assert len({len(feed["boxes"]) for feed in feeds}) > 3
+    assert all(len(feed["boxes"]) == len(feed["scores"]) for feed in feeds)

@@ -64,6 +64,17 @@ def test_each_element_has_its_own_scale(found, expected, wrong):
     assert np.flatnonzero(off).tolist() == wrong
 
 
+def test_only_an_error_that_the_other_elements_share_is_background():
+    yardstick, expected = Yardstick.of(1e-3), floats(4000)
+    expected[:40] *= 1e-4
+    noisy = expected + floats(4000) * 1e-4
+    off = yardstick.misfits(noisy, expected)
+    few = off & (np.cumsum(off) < 40)
+    assert yardstick.is_background(np.where(off & ~few, expected, noisy), expected, few)
+    assert not yardstick.is_background(noisy, expected, off | (np.arange(4000) < 400))
+    assert not yardstick.is_background(np.where(few, noisy, expected), expected, few)
+
+
 def test_a_loose_tolerance_is_not_measured_by_a_mask():
     assert not Yardstick.of(0.1).accepts(np.float32([-1e9, 3]), np.float32([-1e9, 2]))
 

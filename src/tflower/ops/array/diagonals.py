@@ -69,6 +69,8 @@ class Band(NamedTuple):
 
 def _written(x: Array, diagonals: Array, band: Band) -> Array:
     result, diagonals = x.copy(), diagonals if band.count_axis else diagonals[..., None, :]
+    if diagonals.shape != (*x.shape[:-2], band.high - band.low + 1, band.longest(*x.shape[-2:])):
+        raise ValueError("the diagonals do not fit the matrices")
     for row, part, rows, columns in band.places(*x.shape[-2:]):
         result[..., rows, columns] = diagonals[..., row, part]
     return result

@@ -32,6 +32,8 @@ def gather(x: Array, indices: Array, axis_value: Array, *, batch_dims: int) -> A
     require_within(indices, x.shape[axis])
     if not batch:
         return np.asarray(np.take(x, indices, axis), x.dtype)
+    if x.shape[: len(batch)] != batch:
+        raise ValueError("the batch sizes of the tensor and its indices differ")
     picked = indices.shape[len(batch) :]
     aligned = indices.reshape(
         *batch, *[1] * (axis - len(batch)), math.prod(picked), *[1] * (x.ndim - axis - 1)

@@ -68,6 +68,8 @@ class TensorList:
     def joined(self) -> list[Array]:
         """All the elements end to end, and the length of each."""
         parts = [self.read(index) for index in range(len(self.items))]
+        if not parts and self.element.shape is None:
+            raise ValueError("the list is empty, and the shape of its elements is unknown")
         rest: Any = (self.element.shape or ())[1:]
         empty = () if parts else (np.zeros((0, *rest), self.element.dtype.numpy),)
         return [np.concatenate([*parts, *empty]), np.array([len(part) for part in parts], np.int64)]

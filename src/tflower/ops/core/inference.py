@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
 import weakref
 from collections.abc import Sequence
@@ -71,8 +70,11 @@ def _are_static(values: Sequence[Value]) -> bool:
     return True
 
 
-def result_shapes(op: Op, operands: Sequence[Any]) -> list[tuple[int, ...]]:
-    """The shape that each result would have on these operands, where that can be told."""
+def result_shapes(op: Op, operands: Sequence[Any], strict: bool = False) -> list[tuple[int, ...]]:
+    """The shape that each result would have on these operands, where that can be told.
+
+    With `strict` it raises ValueError if their shapes clash, which NumPy may have overlooked.
+    """
     if (
         op.name not in SHAPE_RULES
         or op.regions
@@ -84,11 +86,15 @@ def result_shapes(op: Op, operands: Sequence[Any]) -> list[tuple[int, ...]]:
     stand_ins = [Op(CONST, (), [constant.type], {"value": constant}) for constant in constants]
     given = [stand_in.result for stand_in in stand_ins]
     trial = Op(op.name, given, [x.tensor_type.with_shape(None) for x in op.results], op.attrs)
-    with contextlib.suppress(Error):
+    try:
         infer(trial)
-    # Ops are cycles, and would keep the arrays while the collector is off.
-    for stand_in in stand_ins:
-        stand_in.attrs.clear()
+    except Error as clash:
+        if strict:
+            raise ValueError(clash.diagnostics[0].message.partition(": ")[2]) from None
+    finally:
+        # Ops are cycles, and would keep the arrays while the collector is off.
+        for stand_in in stand_ins:
+            stand_in.attrs.clear()
     return [result.static_shape for result in trial.results if result.is_static]
 
 

@@ -53,6 +53,8 @@ def complex_transform(x: Array, *, op: Op) -> Array:
 def real_transform(x: Array, lengths: Array, *, op: Op) -> Array:
     """An input that is too long is cut, but one that is too short is an error."""
     axes, signal = transformed_axes(op), lengths.tolist()
+    if min(signal) < 0:
+        raise ValueError(f"a transform cannot have the length {signal}")
     spectrum = [*signal[:-1], signal[-1] and signal[-1] // 2 + 1]
     read, written = (spectrum, signal) if is_inverse(op) else (signal, spectrum)
     if any(0 < x.shape[axis] < size for axis, size in zip(axes, read, strict=True)):

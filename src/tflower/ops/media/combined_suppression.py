@@ -49,6 +49,10 @@ def suppress_by_class(
 ) -> list[Array]:  # fmt: skip
     require_fraction(most_overlap)
     batch, count, classes = scores.shape
+    if boxes.shape not in ((batch, count, 1, 4), (batch, count, classes, 4)):
+        raise ValueError("the boxes do not fit the scores")
+    if min(int(per_class), int(total)) < 1:
+        raise ValueError("the numbers of boxes to keep must be positive")
     size = min(int(total), int(per_class) * classes) if pad_per_class else int(total)
     boxes, limit = np.broadcast_to(boxes, (*scores.shape, 4)), min(int(per_class), count)
     # Each detection is a row: its box, its score and its class.

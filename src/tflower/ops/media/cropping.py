@@ -37,6 +37,8 @@ def crop_and_resize(
     *, method: str, extrapolation_value: float,
 ) -> Computed:  # fmt: skip
     require_within(owners, len(images))
+    if boxes.size and boxes.shape != (len(owners), 4):
+        raise ValueError("each box must have four coordinates and one image")
     if min(*size, *images.shape[1:3]) < 1 or not np.isfinite(boxes).all():
         raise ValueError("an image or a crop is empty, or a box is not finite")
     boxes, bottom, right = boxes.reshape(-1, 4), images.shape[1] - 1, images.shape[2] - 1

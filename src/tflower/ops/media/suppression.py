@@ -87,6 +87,8 @@ def suppress(boxes: Array, scores: Array, limit: Array, *given: Array, op: Op) -
     settings[: len(given)] = given
     most_overlap, least_score, _ = settings
     require_fraction(most_overlap)
+    if scores.shape != boxes.shape[:1]:
+        raise ValueError("each box must have one score")
     passing = np.flatnonzero(scores > least_score)
     found = select(overlaps_among(boxes), scores, passing, int(limit), *settings)
     count = len(found[0])

@@ -46,10 +46,10 @@ def batch_norm(
     x, running = to_channels_last(x, op), [mean, variance]
     if is_training:
         axes, count = tuple(range(x.ndim - 1)), x.size // max(1, x.shape[-1])
-        mean, variance = (
-            x.mean(axes, dtype=np.float64).astype(x.dtype),
-            x.var(axes, dtype=np.float64).astype(x.dtype),
-        )
+        # NumPy's own mean would print a warning for an empty batch.
+        exact = x.sum(axes, np.float64) / count
+        mean = exact.astype(x.dtype)
+        variance = (np.square(x - exact).sum(axes) / count).astype(x.dtype)
         latest, weight = [mean, variance * count / max(count - 1, 1)], exponential_avg_factor
         running = (
             latest

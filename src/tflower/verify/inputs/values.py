@@ -183,7 +183,7 @@ class _Draw(NamedTuple):
 
 KINDS: dict[str, Callable[[_Draw], Array]] = {
     MIXED: _Draw.mixed,
-    "zeros, halves and ties": _Draw.ties,
+    "halves and ties": _Draw.ties,
     "large": _Draw.large,
     THRESHOLDS: _Draw.thresholds,
     "0 to 255": _Draw.pixels,

@@ -6,16 +6,18 @@ A difference on such a call would say nothing about the conversion.
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from tflower.analysis.input_ranges import CLIPS, COMPARISONS
 from tflower.analysis.input_roles import KEEP_VALUES
+from tflower.dialects.op_defs import attribute
 from tflower.ir import types
 from tflower.ir.core import Op
 from tflower.ir.types import Array
+from tflower.ops.core.inference import result_shapes
 from tflower.ops.core.registry import ELEMENT_WISE, NESTED_KERNELS
 from tflower.ops.core.semantics import kernel
 from tflower.ops.core.windows import is_channels_first
@@ -30,6 +32,16 @@ _MAY_WRAP = _named("""Abs Add AddN AddV2 BatchMatMulV2 BatchMatMulV3 Cumprod Cum
     Neg Pow Prod SegmentProd SegmentSum Square SquaredDifference Sub Sum UnsortedSegmentProd
     UnsortedSegmentSum""")
 _POLES = _named("Atanh Div Inv Log Log1p Max Min Pow RealDiv Reciprocal Rsqrt Xdivy Xlog1py Xlogy")
+_STRICT = _named("""ConcatV2 Conv2D DepthwiseConv2dNative ExpandDims Fill GatherV2 MatMul Max Mean
+    Pack Pad Prod Range Reshape Split StridedSlice Sum Transpose""")
+"""Common ops whose evaluations reject every clash of shapes, so that no rule need be asked."""
+_RANGES = dict.fromkeys(
+    _named("""FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel QuantizeAndDequantizeV2
+    QuantizeAndDequantizeV3 QuantizeAndDequantizeV4"""), 1,
+) | dict.fromkeys(
+    _named("FakeQuantWithMinMaxVarsGradient FakeQuantWithMinMaxVarsPerChannelGradient"), 2
+)  # fmt: skip
+"""The position of the operand that starts a range. The next ends it."""
 _MAY_GROUP = _named("Conv2D Conv3D")
 _PERIODIC = _named("Cos Sin Tan")
 _CARRY = {*KEEP_VALUES, *TESTS} | _named("""IdentityN LogSoftmax Mean Rank Select Shape ShapeN Size
@@ -39,6 +51,7 @@ _ORDER = {*COMPARISONS, *CLIPS} | _named("Max Min Relu Sign")
 _NEED_ELEMENTS = re.compile("Conv|Pool|FFT|Resize|Depth|Dilation|Patches|Combined|LRN")
 """The ops that need pixels, channels, a signal or a class."""
 _MOST_AXES_OF_EMPTY = 5
+_LARGEST_RUNNING_SUM = 1e3
 _LARGEST_ANGLE, _LARGEST_FLOAT, _SMALLEST_FLOAT = 1e5, 1e37, 1e-36
 
 
@@ -52,6 +65,8 @@ class Vetting:
         """The ops that overflow on usual values too, as those of a hash are meant to."""
         self._grouped: set[Op] = set()
         """The convolutions that have groups at the usual sizes too."""
+        self._fitting: set[tuple[Any, ...]] = set()
+        """Each op with the shapes of operands that its shape rule has taken."""
         self.start(is_harsh=False)
 
     def start(self, is_harsh: bool) -> None:
@@ -66,8 +81,12 @@ class Vetting:
             if self._is_harsh:
                 raise ValueError("an integer overflows")
             self._wrapping.add(op)
-        if self._makes_up_sizes and not result.size and _is_window_too_large(op, operands):
-            raise ValueError("the input is smaller than the window")
+        if self._makes_up_sizes:
+            self._check_sizes(op, operands, result)
+        if op.name in _RANGES and op.attrs.get("range_given", True):
+            low, high = operands[_RANGES[op.name] :][:2]
+            if (low >= high if self._is_harsh else low > high).any():
+                raise ValueError("the range does not end after it starts")
         if op.name in _MAY_GROUP and op not in self._grouped and _has_groups(op, operands):
             if self._is_harsh:
                 raise ValueError("a made-up number of channels gives a convolution groups")
@@ -82,6 +101,17 @@ class Vetting:
         if not self._keeps_infinity and not all(map(_is_finite, outputs)):
             raise ValueError("an output is not finite")
 
+    def _check_sizes(self, op: Op, operands: Sequence[Any], result: Array) -> None:
+        """An evaluation may broadcast, or ignore, what TensorFlow would reject."""
+        if not result.size and _is_window_too_large(op, operands):
+            raise ValueError("the input is smaller than the window")
+        may_clash = len(operands) > 1 or op.name == "tf.Einsum"
+        if may_clash and op.name not in ELEMENT_WISE and op.name not in _STRICT:
+            key = op, *(getattr(x, "shape", None) for x in operands)
+            if key not in self._fitting:
+                result_shapes(op, operands, strict=True)
+                self._fitting.add(key)
+
     def _check_floats(self, op: Op, operands: Sequence[Array], result: Array) -> None:
         name, floats = op.name, [x for x in operands if _is_float(x)]
         if not floats:
@@ -90,6 +120,10 @@ class Vetting:
             return
         if name in _PERIODIC and floats[0].itemsize < 8 and _largest(floats[0]) > _LARGEST_ANGLE:
             raise ValueError("an angle has no digits left")
+        if name == "tf.LRN":
+            term = attribute(op, "alpha") * _largest(floats[0]) ** 2
+            if term > _LARGEST_RUNNING_SUM * attribute(op, "bias"):
+                raise ValueError("LiteRT's running sum would lose the bias")
         if name in _POLES or name in COMPARISONS:
             for x in floats:
                 if ((x != 0) & (np.abs(x) < _SMALLEST_FLOAT)).any():
@@ -106,7 +140,8 @@ class Vetting:
         # It is this op that left the ordinary range.
         if name not in _POLES and (np.abs(result) >= _LARGEST_FLOAT).any():
             raise ValueError("a float overflows")
-        if not self._has_tests and (not self._keeps_infinity or floats[-1].size == 1):
+        is_kept = self._keeps_infinity and floats[-1].size != 1
+        if result.dtype.kind == "c" or not (self._has_tests or is_kept):
             raise ValueError("the model is not meant for this pole")
 
 
@@ -140,6 +175,8 @@ def _wraps(op: Op, operands: Sequence[Any], result: Array) -> bool:
         return bool(((operands[1] < 0) | (operands[1] >= limits.bits)).any())
     if op.name == "tf.Cast" and operands[0].dtype.kind not in "bc":
         exact = np.trunc(operands[0].astype(np.float64))
+    elif op.name == "tf.EuclideanNorm":
+        exact = _in_float64(op, operands) ** 2
     elif op.name in _MAY_WRAP:
         exact = _in_float64(op, operands)
     else:
@@ -160,12 +197,22 @@ def _in_float64(op: Op, operands: Sequence[Any]) -> Array:
     return np.asarray(run(*wide)[0])
 
 
+def _batch_sizes(a: Array, b: Array) -> Iterator[tuple[int, int]]:
+    return zip(reversed(a.shape[:-2]), reversed(b.shape[:-2]), strict=False)
+
+
+def _axes_of_signal(op: Op) -> int:
+    return {"FFT": 1, "T2D": 2, "T3D": 3}.get(op.name[-3:], 0)
+
+
 def _check_empty(op: Op, arrays: Sequence[Array]) -> None:
     needs_elements = _NEED_ELEMENTS.search(op.name)
     for x in arrays:
-        is_hollow = 0 in x.shape[1:] or (not x.size and "FFT" in op.name and x.ndim == 1)
+        is_hollow = 0 in x.shape[1:] or (not x.size and x.ndim == _axes_of_signal(op))
         if (needs_elements and is_hollow) or (not x.size and x.ndim > _MOST_AXES_OF_EMPTY):
             raise ValueError("runtimes do not take this empty tensor")
+    if "BatchMatMul" in op.name and {(0, 1), (1, 0)} & set(_batch_sizes(*arrays[:2])):
+        raise ValueError("runtimes do not broadcast one matrix to none")
     is_of_nothing = op.name in ("tf.Max", "tf.Min") and arrays[-1].size and not arrays[0].size
     if is_of_nothing and op.operands[1].constant is None:
         raise ValueError("runtimes differ on the extreme of nothing")
