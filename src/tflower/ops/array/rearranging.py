@@ -133,6 +133,8 @@ def stitch(*operands: Array) -> Array:
     result = np.full((count, *parts[0].shape[places[0].ndim :]), filler, parts[0].dtype)
     for where, part in zip(places, parts, strict=True):
         require_within(where, count)
+        if part.shape != (*where.shape, *result.shape[1:]):
+            raise ValueError("a part does not fit its indices")
         result[where, ...] = part
     return result
 
