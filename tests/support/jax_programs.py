@@ -436,6 +436,19 @@ program(
 )
 program("lstm_backwards", lambda x: lstm(x, reverse=True), SEQUENCES, shapes="t, b, _")
 program(
+    "lstm_backwards_to_its_end",
+    lambda x: lstm(x, reverse=True)[::-1][-1:],
+    floats(5, 1, 6),
+    shapes="t, b, _",
+    builtins="PACK PACK REVERSE_V2 SLICE UNIDIRECTIONAL_SEQUENCE_LSTM",
+)
+program(
+    "lstm_rows_that_are_not_its_last_state",
+    lambda x: (lstm(x)[-2], lstm(x)[-1, :, 1:], lstm(x, reverse=True)[-1]),
+    floats(5, 2, 6),
+    shapes="t + 2, b, _",
+)
+program(
     "reading_past_the_end",
     lambda x: lax.fori_loop(
         -2, 9, lambda i, total: total * 0.5 + lax.dynamic_index_in_dim(x, i), x[:1]

@@ -9,6 +9,7 @@ from tflower.frontends.stablehlo import ops as _rules  # noqa: F401
 from tflower.frontends.stablehlo import raising as _raisings  # noqa: F401
 from tflower.frontends.stablehlo.ops.assertions import equal_sizes
 from tflower.frontends.stablehlo.patterns import RAISINGS
+from tflower.frontends.stablehlo.raising.scans import turn_forwards
 from tflower.frontends.stablehlo.raising.unit_axes import UNIT_AXES, USUAL_AXES
 from tflower.frontends.stablehlo.reading import TOKEN, Main
 from tflower.frontends.stablehlo.rules import Importer
@@ -44,6 +45,8 @@ def import_main(main: Main, outputs: Sequence[Value], platform: int = 0) -> Op:
     function = module.body.insert(new_function("main", body, results))
     remove_dead_ops(module)
     simplify_with(module, RuleSet(SIMPLIFICATIONS, RAISINGS), TfBuilder)
+    if [loop for loop in body.walk() if loop.name == WHILE and turn_forwards(loop)]:
+        simplify_with(module, RuleSet(SIMPLIFICATIONS, RAISINGS), TfBuilder)
     if any(x.rank > USUAL_AXES for op in body.walk() if op.name == "tf.Einsum" for x in op.results):
         simplify_with(module, RuleSet(SIMPLIFICATIONS, RAISINGS, UNIT_AXES), TfBuilder)
     remove_dead_ops(module)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from tflower.dialects.op_defs import attribute
 from tflower.frontends.stablehlo.patterns import RAISINGS, match
 from tflower.frontends.stablehlo.sizes import arranged, dim_of
 from tflower.ir import types
@@ -13,6 +12,7 @@ from tflower.ir.dims import Dim, product
 from tflower.ir.rewrite import Outcome, Skip
 from tflower.ops.array.reshaping import RESHAPES
 from tflower.ops.core.builder import TfBuilder
+from tflower.ops.core.shapes import replaced
 
 _REDUCTIONS = ("tf.Sum", "tf.Mean", "tf.Max", "tf.Min", "tf.Prod", "tf.All", "tf.Any")
 _WIDENINGS = ({types.bf16, types.f32}, {types.f16, types.f32})
@@ -31,9 +31,7 @@ def keep_reduced_axes(tf: TfBuilder, op: Op) -> Outcome:
     """Before: reshape(sum(%x, 1), [n, 1])
     After:  sum(%x, 1) {keep_dims}
     """
-    source = op.operands[0]
-    while inner := source.producer(*RESHAPES):
-        source = inner.operands[0]
+    source = _elements(op.result)
     reduction = source.producer(*_REDUCTIONS)
     if reduction is None or any(user.name not in RESHAPES for user in source.users):
         return Skip("")
@@ -91,16 +89,30 @@ def _uncast(x: Value) -> Value:
     return source if {x.dtype, source.dtype} in _WIDENINGS else x
 
 
+def _elements(x: Value) -> Value:
+    """What it is a reshape of."""
+    while reshape := x.producer(*RESHAPES):
+        x = reshape.operands[0]
+    return x
+
+
 def _axis_reduced(value: Value, name: str, x: Value) -> int | None:
-    """The one axis on which x is reduced to this value, if that broadcasts back along it."""
-    op = _uncast(value).producer(name)
-    if op is None or (_uncast(op.operands[0]) is not x and op.operands[0] is not x):
+    """The one axis on which x is reduced to this value, if that broadcasts back along it.
+
+    Under `vmap`, the reduction may see x with other axes of size 1.
+    """
+    op = _elements(_uncast(_elements(value))).producer(name)
+    if op is None or value.dtype is not x.dtype or op.result.dtype not in (x.dtype, types.f32):
         return None
-    if value.dtype is not x.dtype or op.result.dtype not in (x.dtype, types.f32):
+    source, axes = op.operands[0], op.operands[1].ints()
+    if _elements(x) not in (_elements(source), _elements(_uncast(source))) or len(axes) != 1:
         return None
-    axes = op.operands[1].ints()
-    is_aligned = attribute(op, "keep_dims") or axes == [0]
-    return axes[0] if len(axes) == 1 and is_aligned else None
+    own, theirs = ([i for i, size in enumerate(y.shape) if size != 1] for y in (x, source))
+    if axes[0] not in theirs or [x.shape[i] for i in own] != [source.shape[i] for i in theirs]:
+        return None
+    axis = own[theirs.index(axes[0])]
+    is_aligned = [*[1] * (x.rank - value.rank), *value.shape] == list(replaced(x.shape, axis, 1))
+    return axis if is_aligned else None
 
 
 def _along(tf: TfBuilder, name: str, x: Value, peak: Value, powers: Value, total: Value) -> Outcome:
