@@ -8,6 +8,8 @@ PEER := .venv-tensorflow
 
 demo: $(INSTALLED)
 	mkdir -p build
+	$(BIN)/tflower convert examples/digits.keras -o build/small.tflite --quantize int8 \
+		--calibration examples/digit_images
 	$(BIN)/tflower inspect examples/digits
 	$(BIN)/tflower convert examples/digits -o build/digits.tflite --verify-inputs examples/digits_inputs.npz
 	$(BIN)/python examples/classify.py build/digits.tflite
@@ -31,8 +33,9 @@ bench: $(INSTALLED) build/models
 clean:
 	rm -rf build .venv $(PEER)
 
-build/models: $(PEER)/installed
+build/models: $(PEER)/installed benchmarks/build_keras_models.py
 	$(PEER)/bin/python benchmarks/build_keras_models.py $@
+	touch $@
 
 $(PEER)/installed:
 	$(PYTHON) -m venv $(PEER)

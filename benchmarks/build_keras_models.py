@@ -1,6 +1,8 @@
-"""Exports Keras application models, with random weights, as SavedModels. Needs TensorFlow.
+"""Saves Keras application models, with random weights, as SavedModels. Needs TensorFlow.
 
 python benchmarks/build_keras_models.py build/models MobileNetV2 ResNet50
+
+A name that ends in .keras is saved in that format.
 """
 
 import argparse
@@ -8,7 +10,7 @@ from pathlib import Path
 
 import keras
 
-DEFAULT_MODELS = ["MobileNetV2", "EfficientNetB0", "ResNet50", "ConvNeXtTiny"]
+DEFAULT_MODELS = ["MobileNetV2", "EfficientNetB0", "ResNet50", "ConvNeXtTiny", "MobileNetV2.keras"]
 
 
 def build(name):
@@ -26,10 +28,15 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("names", nargs="*", default=DEFAULT_MODELS, help="in keras.applications")
     arguments = parser.parse_args()
+    arguments.folder.mkdir(parents=True, exist_ok=True)
     for name in arguments.names:
-        model = build(name)
-        model.export(str(arguments.folder / name), verbose=False)
-        print(f"{arguments.folder / name}: {model.count_params():,} weights")
+        path = arguments.folder / name
+        model = build(path.stem)
+        if path.suffix:
+            model.save(path)
+        else:
+            model.export(str(path), verbose=False)
+        print(f"{path}: {model.count_params():,} weights")
         keras.backend.clear_session()
 
 

@@ -1,9 +1,10 @@
-"""Measures tflower beside TensorFlow, on SavedModels. Runs on Linux and macOS.
+"""Measures tflower beside TensorFlow, on SavedModels and .keras files.
 
 python benchmarks/conversion.py examples/digits --tensorflow-python PYTHON_WITH_TENSORFLOW
 
 Each run is a new process, so times include start-up and imports. Memory is the peak resident size
 of the largest process: with verification that may be LiteRT's, which runs beside tflower's.
+It runs on Linux and macOS.
 """
 
 import argparse
@@ -23,15 +24,21 @@ from chart import bar_chart
 CONVERT_WITH_TENSORFLOW = """
 import pathlib, sys
 import tensorflow as tf
-converter = tf.lite.TFLiteConverter.from_saved_model(sys.argv[1])
+if sys.argv[1].endswith(".keras"):
+    converter = tf.lite.TFLiteConverter.from_keras_model(tf.keras.models.load_model(sys.argv[1]))
+else:
+    converter = tf.lite.TFLiteConverter.from_saved_model(sys.argv[1])
 pathlib.Path(sys.argv[2]).write_bytes(converter.convert())
 """
 RUN_WITH_TENSORFLOW = """
 import sys
 import numpy as np, tensorflow as tf
 feed = {name: tf.constant(value) for name, value in np.load(sys.argv[2]).items()}
-model = tf.saved_model.load(sys.argv[1])
-model.signatures["serving_default"](**feed)
+if sys.argv[1].endswith(".keras"):
+    tf.keras.models.load_model(sys.argv[1])(*feed.values())
+else:
+    model = tf.saved_model.load(sys.argv[1])
+    model.signatures["serving_default"](**feed)
 """
 LATENCY_SECONDS = 4
 BYTES_PER_RSS_UNIT = 1 if sys.platform == "darwin" else 1024
@@ -75,13 +82,14 @@ def random_feed(file):
     return {name: random.random(x["shape"]).astype(x["dtype"]) for name, x in inputs.items()}
 
 
-def latencies(files, feed):
+def latencies(files):
     """Milliseconds for each file. The calls alternate, so that noise falls on all alike."""
-    times, deadline = {runner(file): [] for file in files}, time.perf_counter() + LATENCY_SECONDS
+    feeds = {runner(file): random_feed(file) for file in files}
+    times, deadline = {run: [] for run in feeds}, time.perf_counter() + LATENCY_SECONDS
     while time.perf_counter() < deadline or min(map(len, times.values())) < 9:
         for run, seconds in times.items():
             start = time.perf_counter()
-            run(**feed)
+            run(**feeds[run])
             seconds.append(time.perf_counter() - start)
     return [1000 * statistics.median(seconds) for seconds in times.values()]
 
@@ -95,13 +103,13 @@ def figures(model, folder, python, runs):
     peer_seconds, peer_memory = median_of(
         runs, python, "-c", CONVERT_WITH_TENSORFLOW, model, theirs
     )
-    np.savez(feed_file, **(feed := apart(random_feed, ours)))
+    np.savez(feed_file, **apart(random_feed, ours))
     return {
         "Convert, s": (seconds, peer_seconds),
         "With verification, s": (checked, peer_seconds),
         "Peak memory, MiB": (memory, peer_memory),
         "File, MiB": [file.stat().st_size / MIB for file in files],
-        "Inference, ms": apart(latencies, files, feed),
+        "Inference, ms": apart(latencies, files),
         "First result, s": (
             median_of(runs, *tflower, "run", model, "--feed", feed_file)[0],
             median_of(runs, python, "-c", RUN_WITH_TENSORFLOW, model, feed_file)[0],
@@ -129,7 +137,7 @@ def print_table(results):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("models", nargs="+", type=Path, metavar="SAVED_MODEL")
+    parser.add_argument("models", nargs="+", type=Path, metavar="MODEL")
     parser.add_argument("--tensorflow-python", required=True)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--chart", type=Path, help="an .svg file for the conversion times")

@@ -2,8 +2,8 @@
 
 python examples/train_digits.py
 
-Beside this script it writes the SavedModel `digits/`, some held-out images, and their labels.
-The same images go in `digit_images/` as PNG files.
+Beside this script it writes `digits.keras`, the SavedModel `digits/`, some held-out images, and
+their labels. The same images go in `digit_images/` as PNG files.
 """
 
 import shutil
@@ -53,15 +53,15 @@ def data_set(count, seed):
 
 
 def network():
-    layers = [keras.Input((SIZE, SIZE, 1)), keras.layers.Rescaling(1 / 255)]
+    layers = [keras.Input((SIZE, SIZE, 1), name="image"), keras.layers.Rescaling(1 / 255)]
     for filters, stride in [(8, 1), (16, 2), (16, 2)]:
         layers += [
             keras.layers.Conv2D(filters, 3, stride, padding="same", use_bias=False),
             keras.layers.BatchNormalization(momentum=0.9),
             keras.layers.ReLU(),
         ]
-    layers += [keras.layers.Flatten(), keras.layers.Dense(len(DIGITS), activation="softmax")]
-    return keras.Sequential(layers)
+    head = keras.layers.Dense(len(DIGITS), activation="softmax", name="probabilities")
+    return keras.Sequential([*layers, keras.layers.Flatten(), head])
 
 
 def save(model, folder):
@@ -77,6 +77,13 @@ def save(model, folder):
     shutil.rmtree(folder, ignore_errors=True)
     tf.saved_model.save(module, str(folder), signatures=serve)
     (folder / "assets").rmdir()
+
+
+def save_keras(weights, path):
+    """A new model has no optimizer state to save."""
+    model = network()
+    model.set_weights(weights)
+    model.save(path)
 
 
 def save_pictures(images, labels, folder):
@@ -96,6 +103,7 @@ def main():
     accuracy = np.mean(np.argmax(model(images), -1) == labels)
     print(f"held-out accuracy: {accuracy:.1%} of {len(labels)} images")
     save(model, FOLDER / "digits")
+    save_keras(model.get_weights(), FOLDER / "digits.keras")
     np.savez_compressed(FOLDER / "digits_inputs.npz", image=images[:KEPT_IMAGES])
     np.savez_compressed(FOLDER / "digits_labels.npz", digit=labels[:KEPT_IMAGES])
     save_pictures(images[:KEPT_IMAGES], labels[:KEPT_IMAGES], FOLDER / "digit_images")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Unpack, get_args
@@ -29,17 +30,19 @@ BACKENDS = get_args(Backend)
 
 
 def load(
-    path: PathLike,
+    path: PathLike | Any,
     *,
     signatures: Sequence[str] = (),
     tags: Sequence[str] = (),
     inputs: Mapping[str, ShapeLike | None] | Sequence[str] = (),
     constants: Mapping[str, Any] | None = None,
     outputs: Sequence[str] = (),
+    custom_objects: Mapping[str, Any] | None = None,
 ) -> Model:
-    """Opens a SavedModel, a GraphDef, StableHLO, a .meta, .mlir or .tflite file, or an archive.
+    """Opens a SavedModel, a GraphDef, a Keras model, StableHLO, a .meta, .mlir or .tflite file.
 
     Args:
+        path: It may also be an archive with a model in it, or a live Keras model.
         signatures: The signatures to keep. By default, all that serve.
         tags: Chooses among a SavedModel's graphs. By default the only one, else `serve`.
         inputs: Names, each with a shape or None. In a GraphDef any `node` or `node:port` will
@@ -47,12 +50,14 @@ def load(
             which None is an unknown size and a string names one.
         constants: Inputs to fix, with their values.
         outputs: A GraphDef's tensors, or some of a signature's outputs.
+        custom_objects: For a Keras file, its own classes and functions by name, and a function
+            for each Lambda layer by the layer's name.
     """
     shapes = dict(inputs) if isinstance(inputs, Mapping) else dict.fromkeys(_names(inputs))
     parsed = parse_shapes(shapes)
     return Model(
         replace(
-            Selection.open(path, _names(tags)),
+            _opened(path, _names(tags), custom_objects),
             named_signatures=_names(signatures),
             shapes=parsed,
             constants=dict(constants or {}),
@@ -61,9 +66,18 @@ def load(
     )
 
 
+def _opened(given: Any, tags: Sequence[str], custom_objects: Mapping[str, Any] | None) -> Selection:
+    is_path = isinstance(given, str | os.PathLike)
+    if is_path and custom_objects is None:
+        return Selection.open(given, tags)
+    from tflower.frontends.keras.live import open_live
+
+    return open_live(given, tags, custom_objects or {})
+
+
 def selection_of(model: Model | PathLike) -> Selection:
     """What the layers below the API work on."""
-    return model._selection if isinstance(model, Model) else Selection.open(model)
+    return model._selection if isinstance(model, Model) else _opened(model, (), None)
 
 
 def _names(given: Sequence[str]) -> list[str]:

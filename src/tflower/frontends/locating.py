@@ -11,20 +11,17 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from tflower.frontends.foreign import refuse_foreign, refuse_foreign_among
-from tflower.frontends.opening import FRONT_ENDS, named_front_end
+from tflower.frontends.opening import FRONT_ENDS
 from tflower.frontends.tensorflow.saved_model import FILE_NAMES
 from tflower.ir.diagnostics import Error, error, listed
 
-READABLE = "tflower reads SavedModels, GraphDefs (.pb, .pbtxt), .meta, .tflite and .mlir files"
+READABLE = (
+    "tflower reads SavedModels, GraphDefs (.pb, .pbtxt), Keras models (.keras, .h5), "
+    "and .meta, .tflite, .mlir and .mlirbc files"
+)
 _ARCHIVES = ("*.zip", "*.tar", "*.tar.*", "*.tgz")
 _CHECKPOINT_PART = re.compile(r"\.(index|data-\d+-of-\d+)$")
 _LATEST = re.compile(rb'^model_checkpoint_path: *"(.+)"', re.MULTILINE)
-_EXPORT_FROM_KERAS = "export a SavedModel first: keras.models.load_model(path).export(folder)"
-_OTHER_FORMATS = {
-    "*.keras": ("a Keras archive", _EXPORT_FROM_KERAS),
-    "*.h5": ("a Keras HDF5 file", _EXPORT_FROM_KERAS),
-    "*.hdf5": ("a Keras HDF5 file", _EXPORT_FROM_KERAS),
-}
 
 
 class Located:
@@ -81,7 +78,9 @@ def _in_folder(folder: Path) -> Path:
         return versions[-1]
     if (state := folder / "checkpoint").is_file():
         return _as_file(state)
-    patterns = ("*.pb", "*.meta", "*.tflite", "*/saved_model.pb")
+    if (weights := folder / "model.weights.h5").is_file():  # A .keras file that is not zipped.
+        return weights
+    patterns = ("*.pb", "*.meta", "*.tflite", "*.keras", "*.h5", "*/saved_model.pb")
     inside = sorted(x.parent if "/" in p else x for p in patterns for x in folder.glob(p))
     if not inside and any(folder.glob("*.index")):
         raise _only_weights(folder)
@@ -103,9 +102,6 @@ def _as_file(path: Path) -> Path:
         if index.is_file() or (prefix != path.name and path.exists()):
             raise _only_weights(path)
     path.stat()
-    for pattern, (what, hint) in _OTHER_FORMATS.items():
-        if fnmatchcase(path.name.lower(), pattern) and not named_front_end(path):
-            raise error("bad-file", f"{path} is {what}", hint=hint)
     return path
 
 

@@ -29,6 +29,7 @@ FRONT_ENDS = [
     FrontEnd(_GRAPH, ["*.pbtxt"]),
     FrontEnd("mlir:MlirFile", ["*.mlir"]),
     FrontEnd("stablehlo.source:StablehloFile", ["*.mlirbc"], b"ML\xefR"),
+    FrontEnd("keras.source:KerasModel", ["*.keras", "*.h5", "*.hdf5"], b"\x89HDF"),
 ]
 """In an archive of several models, the first kind wins. Any other file is taken for a GraphDef."""
 

@@ -57,6 +57,7 @@ class Selection:
             return Selection(open_source(located.path, tags), located)
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "source", self.source.with_shapes(self.shapes))
         require_names(self.named_signatures, self.source.signatures, "signature")
 
     @property

@@ -16,6 +16,7 @@ from tflower.dialects.tf_saved_model import (
 from tflower.formats.protos import Message
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import error, require_names
+from tflower.ir.dims import Shape
 from tflower.ir.symbols import entry_functions
 from tflower.ops.xla.call_module import CALL_MODULE
 from tflower.runtimes.runtime import Runtime
@@ -56,6 +57,10 @@ class Source(ABC):
 
         `islands` keeps a graph's control edges, which otherwise only decide the order of its ops.
         """
+
+    def with_shapes(self, shapes: Mapping[str, Shape | None]) -> Self:
+        """For a model that is traced as it is imported: the shapes that the user will pin."""
+        return self
 
     def reference(self) -> Runtime | None:
         """Runs the files by a route that does not share the importer's mistakes, if there is one.

@@ -65,8 +65,9 @@ class TFLiteConverter:
         return cls(lambda folder: model)
 
     @classmethod
-    def from_keras_model(cls, model: Any) -> Self:
-        return cls(lambda folder: exporting.keras_model(model, folder))
+    def from_keras_model(cls, model: Any, custom_objects: Mapping[str, Any] | None = None) -> Self:
+        """`model` may also be the path of a Keras file, which `custom_objects` are for."""
+        return cls(lambda folder: exporting.keras_model(model, custom_objects, folder))
 
     @classmethod
     def from_concrete_functions(cls, funcs: Sequence[Any], trackable_obj: Any = None) -> Self:

@@ -5,16 +5,24 @@ from __future__ import annotations
 import contextlib
 import importlib
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from tflower.api.model import Model, load, selection_of
 from tflower.dialects.tf_saved_model import DEFAULT_SIGNATURE, named_inputs
+from tflower.frontends.keras.live import package_of
+from tflower.frontends.keras.source import KerasModel
 from tflower.ir.symbols import entry_functions
 
 
-def keras_model(model: Any, folder: Path) -> Model:
+def keras_model(model: Any, custom_objects: Mapping[str, Any] | None, folder: Path) -> Model:
+    keras = package_of(model)
+    if not hasattr(model, "export") or (keras and keras.backend.backend() != "tensorflow"):
+        selection = selection_of(load(model, custom_objects=custom_objects))
+        names = selection.source.declared_inputs if isinstance(selection.source, KerasModel) else []
+        return Model(replace(selection, shapes=dict.fromkeys(names)))
     with contextlib.redirect_stdout(io.StringIO()):  # It would describe a folder that will be gone.
         model.export(str(folder))
     names = [tensor.name for tensor in getattr(model, "inputs", None) or ()]

@@ -28,7 +28,7 @@ Examples:
 @click.option("--output_file", metavar="FILE", required=True)
 @click.option("--saved_model_dir", metavar="DIR")
 @click.option("--graph_def_file", metavar="FILE")
-@click.option("--keras_model_file", metavar="FILE", hidden=True)
+@click.option("--keras_model_file", metavar="FILE")
 @click.option("--saved_model_tag_set", "tags", metavar="A,B", default="")
 @click.option("--saved_model_signature_key", "signature", metavar="KEY")
 @click.option("--input_arrays", metavar="A,B", default="")
@@ -49,7 +49,9 @@ def tflite_convert(
     """Convert to TFLite, with the flags of TensorFlow's tflite_convert."""
     sources = [others[name] for name in ("saved_model_dir", "graph_def_file", "keras_model_file")]
     if len(paths := list(filter(None, sources))) != 1:
-        raise click.UsageError("give either --saved_model_dir or --graph_def_file")
+        raise click.UsageError(
+            "give one of --saved_model_dir, --keras_model_file and --graph_def_file"
+        )
     types = {others[name].upper() for name in ("inference_type", "inference_input_type")}
     if types != {"FLOAT"} or any(others[name] for name in _FOR_UINT8):
         instead = "tflower convert --quantize int8 --calibration DIR --input-type uint8"

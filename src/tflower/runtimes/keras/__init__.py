@@ -1,0 +1,1 @@
+"""Keras 3 on JAX, which traces a model for the importer and runs it for the verifier."""
