@@ -65,7 +65,8 @@ def unrecordable():
     files = ("tflower.ops.xla.launches", "tflower.ops.xla.replicas")
     kernels = (EVALUATIONS | NESTED_KERNELS).items()
     found = {name[3:] for name, run in kernels if getattr(run, "__module__", "") in files}
-    return found | {"XlaIf", "XlaWhile", "_If", "_While", "TFLite_Detection_PostProcess"}
+    found |= {"XlaClusterOutput", "XlaIf", "XlaWhile", "_If", "_While"}
+    return found | {"TFLite_Detection_PostProcess"}
 
 
 def convertible():

@@ -42,7 +42,7 @@ _FORMULAS = re.compile(
     "|Matrix(Inv|Solve|Det|Tri)|Cholesky|Qr|Svd|Eig|Adjust|HSV|Projective|ScaleAnd|LinSpace"
     "|Scatter.*(Nd|Add|Sub)$|Quant|Detection|CTC|Suppression|Lu$|Solve|SquareRoot|Poisson|Binomial"
 )
-_WITH_ABSOLUTE_ERROR = re.compile("LogSoftmax|CrossEntropy|Logsumexp|Erfc")
+_WITH_ABSOLUTE_ERROR = re.compile("LogSoftmax|CrossEntropy|Logsumexp|Erfc|Igammac|Betainc")
 _WITHOUT_CANCELLATION = re.compile("Softmax|Prod|prod|Quant|Detection|Suppression")
 _SHARE_OF_LARGEST = 1 / 8
 _BREAK_TIES = re.compile("Matrix(Inv|Det)|Solve|Cholesky|Lu$|BeamSearch")

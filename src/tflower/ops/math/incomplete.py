@@ -124,7 +124,7 @@ def incomplete_beta(a: Array, b: Array, x: Array) -> Computed:
     def terms(n: int) -> tuple[Array, int]:
         m = n // 2
         top = -(a + m) * (a + b + m) if n % 2 else m * (b - m)
-        return np.where(is_inside, top * z / ((a + n - 1) * (a + n)), 0), 1
+        return np.where(is_inside, top * z / ((a + (n - 1)) * (a + n)), 0), 1
 
     tail = np.exp(logarithm) / (a * _fraction(terms))
     return np.where(is_inside, np.where(is_high, 1 - tail, tail), end)
@@ -170,6 +170,11 @@ def log_gamma_term(tf: TfBuilder, a: Value, x: Value) -> Value:
     return tf.Sub(tf.Mul(tf.Log(tf.Mul(a, 1 / math.tau)), 0.5), loss)
 
 
+def _complement(tf: TfBuilder, tail: Value) -> Value:
+    """Rounding must not make a probability negative."""
+    return tf.SelectV2(tf.Greater(tail, 1), 0, tf.Sub(1, tail))
+
+
 def _build_fraction(
     tf: TfBuilder, first: Sequence[Value], terms: Callable[[TfBuilder, Value], Sequence[Value]]
 ) -> list[Value]:
@@ -213,8 +218,8 @@ def gamma_as_fraction(tf: TfBuilder, op: Op) -> Outcome:
     """Below a + 1, the lower tail is power / a * (1 + x / F). Above, the upper is power / F."""
     given_a, given_x = _alike(tf, op)
     is_valid = tf.LogicalAnd(tf.Greater(given_a, 0), tf.GreaterEqual(given_x, 0))
-    is_inside = tf.LogicalAnd(tf.Greater(given_x, 0), tf.IsFinite(tf.AddV2(given_a, given_x)))
-    is_inside = tf.LogicalAnd(is_inside, is_valid)
+    has_inverse = tf.Less(tf.AddV2(given_a, given_x), 0.25 / limits(given_x.dtype)[1])
+    is_inside = tf.LogicalAnd(tf.LogicalAnd(tf.Greater(given_x, 0), has_inverse), is_valid)
     a, x = (tf.SelectV2(is_inside, y, 1) for y in (given_a, given_x))
     is_slope, is_huge = op.name == "tf.IgammaGradA", tf.GreaterEqual(a, _HUGE)
     deviance, root = _deviance(tf, a, x), tf.Sqrt(tf.Mul(a, 1 / math.tau))
@@ -254,7 +259,7 @@ def gamma_as_fraction(tf: TfBuilder, op: Op) -> Outcome:
         rest = tf.Mul(power_series(tf, _TEMME_SERIES, eta), tf.RealDiv(power, a))
         side = -1 if is_lower else 1
         expansion = tf.AddV2(tf.Mul(tf.Erfc(tf.Mul(far, side)), 0.5), tf.Mul(rest, side))
-        tails = [tail, tf.Sub(1, tail)][::-side]
+        tails = [tail, _complement(tf, tail)][::-side]
         result = tf.SelectV2(is_huge, expansion, tf.SelectV2(is_low, *tails))
         end = tf.cast((tf.Greater if is_lower else tf.LessEqual)(given_x, given_a), a.dtype)
     if op.name != "tf.Igammac":
@@ -301,7 +306,7 @@ def beta_as_fraction(tf: TfBuilder, op: Op) -> Outcome:
 
     [fraction] = _build_fraction(tf, [tf.Mul(tf.RealDiv(a, tf.AddV2(a, 1)), lead)], terms)
     tail = tf.RealDiv(power, fraction)
-    result = tf.SelectV2(is_high, tf.Sub(1, tail), tail)
+    result = tf.SelectV2(is_high, _complement(tf, tail), tail)
     return tf.SelectV2(is_inside, result, end)
 
 

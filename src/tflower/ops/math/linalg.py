@@ -88,6 +88,7 @@ def lu_shape(x: Value) -> list[Shape]:
 @evaluation("tf.Lu")
 def lu(x: Array) -> list[Array]:
     """Both triangles in one matrix, and the row of `x` that each of its rows stands for."""
+    matrices.require_square(x)
     factors, orders = matrices.in_double(x), np.indices(x.shape[:-1])[-1]
     for place in np.ndindex(x.shape[:-2]):
         rest, order = factors[place], orders[place]

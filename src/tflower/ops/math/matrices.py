@@ -24,6 +24,11 @@ def in_double(x: Array) -> Array:
     return x.astype(np.result_type(x.dtype, np.float64))
 
 
+def require_square(x: Array) -> None:
+    if x.ndim < 2 or x.shape[-2] != x.shape[-1]:
+        raise ValueError("the matrix must be square")
+
+
 def limits(dtype: ScalarType) -> tuple[float, float]:
     """The gap after 1, and the least normal number."""
     facts = np.finfo(np.float64 if dtype.real is types.f64 else np.float32)

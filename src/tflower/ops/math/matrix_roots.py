@@ -61,6 +61,7 @@ def _root(x: Array, step_size: float) -> Array:
 
 @evaluation("tf.MatrixSquareRoot")
 def square_root(x: Array) -> Array:
+    matrices.require_square(x)
     roots = matrices.in_double(x)
     for place in np.ndindex(x.shape[:-2]):
         roots[place] = _root(roots[place], float(np.finfo(x.dtype).eps))

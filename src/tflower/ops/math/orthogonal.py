@@ -18,6 +18,8 @@ from tflower.ops.math.matmul import adjoint_of
 from tflower.ops.math.matrices import in_full_precision, inner_products, line, magnitude
 
 _LARGEST_UNROLLED = 4
+_LOST_RANK = 1e-14
+"""A singular value this much less than the first is rounding, even in double precision."""
 
 
 @shape_rule("tf.Qr")
@@ -100,7 +102,7 @@ def fit(matrix: Array, rhs: Array, penalty: Array, *, fast: bool) -> Computed:
         raise ValueError("the regularizer is negative")
     left, values, right = np.linalg.svd(matrices.in_double(matrix), full_matrices=False)
     if fast:
-        if not penalty and not values.all():
+        if (values**2 + penalty <= (values[..., :1] * _LOST_RANK) ** 2).any():
             raise ValueError("the matrix is rank deficient, which needs fast=False")
         inverses = values / (values**2 + penalty)
     else:

@@ -46,18 +46,19 @@ def zeta(x: Array, q: Array) -> Computed:
     """The terms below zero are the difference of two sums that run the other way."""
     x, q = x.astype(np.float64), q.astype(np.float64)
     part, is_even = q - np.floor(q), x % 2 == 0
-    below = _sum_from(x, np.ceil(q) - q) - _sum_from(x, 1 - q)
+    above, nearest, beyond = (_sum_from(x, start) for start in (part, np.ceil(q) - q, 1 - q))
     return np.select(
         [x == 1, x < 1, q > 0, (part == 0) & is_even, (part == 0) | (x % 1 != 0)],
         [np.inf, np.nan, _sum_from(x, q), np.inf, np.nan],
-        _sum_from(x, part) + np.where(is_even, below, -below),
+        np.where(is_even, above + nearest - beyond, above - nearest + beyond),
     )
 
 
 @evaluation("tf.Polygamma")
 def polygamma(n: Array, x: Array) -> Computed:
-    n = n.astype(np.float64)
-    value = np.where(n % 2, 1, -1) * np.exp(lgamma(n + 1)) * zeta(n + 1, x)
+    """As in TensorFlow, each factor may overflow or vanish by itself."""
+    factorial, total = (y.astype(x.dtype) for y in (np.exp(lgamma(n + 1)), zeta(n + 1, x)))
+    value = np.where(n % 2, 1, -1) * factorial * total
     return np.select([n == 0, (n > 0) & (n % 1 == 0)], [digamma(x), value], np.nan)
 
 
@@ -85,8 +86,9 @@ def zeta_as_sums(tf: TfBuilder, op: Op) -> Outcome:
     starts = [tf.SelectV2(is_positive, q, part), tf.Sub(tf.Ceil(q), q), tf.AddV2(tf.Abs(q), 1)]
     sums = _build_sum_from(tf, tf.ExpandDims(x, -1), tf.Pack(starts, axis=-1))
     above, nearest, beyond = tf.call("Unpack", sums, num=3, axis=-1)
-    below = tf.Sub(nearest, beyond)
-    result = tf.AddV2(above, tf.SelectV2(is_even, below, tf.Neg(below)))
+    # Midway between two poles of an odd power, the large terms cancel, even if they overflow.
+    odd = tf.AddV2(tf.SelectV2(tf.Equal(part, 0.5), 0, tf.Sub(above, nearest)), beyond)
+    result = tf.SelectV2(is_even, tf.Sub(tf.AddV2(above, nearest), beyond), odd)
     result = tf.SelectV2(is_pole, tf.SelectV2(is_even, tf.const(np.inf, x.dtype), np.nan), result)
     result = tf.SelectV2(is_positive, above, tf.SelectV2(tf.Equal(tf.Floor(x), x), result, np.nan))
     return tf.SelectV2(tf.Equal(x, 1), np.inf, tf.SelectV2(tf.Less(x, 1), np.nan, result))
