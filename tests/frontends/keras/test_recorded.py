@@ -43,17 +43,30 @@ def test_layers_compute_what_they_did_on_tensorflow(models, name):
     assert_same(run_litert(tflower.convert(model, verify=False), typed(feed)), expected)
 
 
-def test_a_file_from_before_keras_3_16_keeps_its_mask_after_a_recurrent_layer(models, tmp_path):
-    with (
-        zipfile.ZipFile(models / "keras_files/masks_3.keras") as source,
-        zipfile.ZipFile(path := tmp_path / "old.keras", "w") as archive,
-    ):
-        config = json.loads(source.read("config.json"))
-        config["config"]["output_layers"] = [["case_both_ways", 0, 0]]
-        archive.writestr("config.json", json.dumps(config))
-        archive.writestr("metadata.json", json.dumps({"keras_version": "3.10.0"}))
-        archive.writestr("model.weights.h5", source.read("model.weights.h5"))
-    model = tflower.load(path)
+def as_keras_3_10(source, path, case, trained=""):
+    """One case of a bundle. That version recorded `training=True` for the `trained` class."""
+    with zipfile.ZipFile(source) as new, zipfile.ZipFile(path, "w") as old:
+        config = json.loads(new.read("config.json"))
+        config["config"]["output_layers"] = [[case, 0, 0]]
+        for layer in config["config"]["layers"]:
+            if layer["class_name"] == trained:
+                layer["inbound_nodes"][0]["kwargs"]["training"] = True
+        old.writestr("config.json", json.dumps(config))
+        old.writestr("metadata.json", json.dumps({"keras_version": "3.10.0"}))
+        old.writestr("model.weights.h5", new.read("model.weights.h5"))
+    return tflower.load(path)
+
+
+def test_augmentation_in_an_older_file_is_idle(models, tmp_path):
+    source, case = models / "keras_files/images_3.keras", "case_augmentation"
+    model = as_keras_3_10(source, tmp_path / "old.keras", case, "RandomFlip")
+    [(feed, _)] = recorded(source)
+    assert_same(model.run(typed(feed)), {case: feed["x"]})
+
+
+def test_an_older_file_keeps_its_mask_after_a_recurrent_layer(models, tmp_path):
+    source = models / "keras_files/masks_3.keras"
+    model = as_keras_3_10(source, tmp_path / "old.keras", "case_both_ways")
     padded, bare = (dict.fromkeys("xy", np.int32([x])) for x in ([1, 2, 0, 0], [1, 2]))
     assert_same(model.run(padded), model.run(bare))
 

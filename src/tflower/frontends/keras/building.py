@@ -147,6 +147,8 @@ class Builder:
             arguments, keywords = tf_calls.as_tensors((arguments, keywords))
             if self._is_keras_2:
                 arguments, keywords = keras2.migrated_call(part.entry, arguments, keywords)
+            elif self._stored.version < (3, 16):  # These wrote a value, and overrode it to predict.
+                keywords.pop("training", None)
             return part.layer(*arguments, **keywords)
 
     def _first_input(self, entry: dict[str, Any]) -> tuple[str, Any]:
