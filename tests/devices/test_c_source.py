@@ -7,6 +7,7 @@ import pytest
 
 import tflower
 from tflower.building import Graph, ops
+from tflower.runtimes.micro.runtime import Micro
 
 NAME = 'in "*/ ??/\\\n#error é'
 MAIN = """
@@ -42,7 +43,8 @@ def _model():
 @pytest.mark.parametrize(
     ("output", "main"), [(".cc", ".cc"), (".c", ".cc"), (".cc", ".c"), (".h", ".c"), (".h", ".cc")]
 )
-def test_it_compiles(tmp_path, output, main):
+def test_it_compiles(monkeypatch, tmp_path, output, main):
+    monkeypatch.setattr(Micro, "obstacle", lambda self: "measuring is not tested here")
     result = tflower.convert(_model(), "c", output=tmp_path / f"my model{output}", verify=False)
     (tmp_path / f"main{main}").write_text(MAIN)
     for file in tmp_path.glob("*.c*"):

@@ -28,7 +28,7 @@ _MOST_DEVIATIONS = 4
 def softplus_by_bounds(tf: TfBuilder, op: Op) -> Outcome:
     """It lies between x and exp(x), which are exact where log(1 + exp(x)) overflows or vanishes.
 
-    A small result may be off by 2e-7, which is lost in a layer's sums.
+    A small result may be off by 3e-7, which is lost in a layer's sums.
     """
     [x] = op.operands
     if x.dtype is not types.f32 or any(user.name not in _LAYERS for user in op.result.users):

@@ -7,6 +7,8 @@ import random
 from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
+import numpy as np
+
 from tflower.devices.memory.costs import aligned
 from tflower.devices.memory.lifetimes import Span
 
@@ -34,11 +36,12 @@ def _lowest_gap(taken: list[tuple[int, int]]) -> int:
 
 def placed_by_runtime(fixed: Iterable[Span], free: Iterable[Span]) -> int:
     """The height once the runtime has put each free span, largest first, in the lowest gap."""
-    placed = list(fixed)
-    for _, size, first, last in sorted(free, key=lambda span: aligned(span.high))[::-1]:
-        size = aligned(size)
-        taken = [(s[0] - size, aligned(s[1])) for s in placed if s[2] <= last and first <= s[3]]
-        offset = _lowest_gap(taken)
+    placed, waiting = list(fixed), sorted(free, key=lambda span: aligned(span.high))[::-1]
+    firsts, lasts = np.array([span[2:] for span in (*placed, *waiting)], int).reshape(-1, 2).T
+    for _, size, first, last in waiting:
+        size, count = aligned(size), len(placed)
+        meeting = np.flatnonzero((firsts[:count] <= last) & (lasts[:count] >= first)).tolist()
+        offset = _lowest_gap([(placed[i].low - size, aligned(placed[i].high)) for i in meeting])
         placed.append(Span(offset, offset + size, first, last))
     return aligned(max((span.high for span in placed), default=0))
 

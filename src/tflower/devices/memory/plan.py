@@ -135,7 +135,10 @@ def store(module: Op, plan: Plan) -> None:
             for operator, op in zip(subgraph.operators, kernels(block), strict=True):
                 values |= zip(operator.outputs, op.results, strict=True)
             placed = {number: plan.offsets[x] for number, x in values.items() if x in plan.offsets}
-            offsets += [placed.get(n, _LEFT_TO_RUNTIME) for n in range(len(subgraph.tensors))]
+            offsets += [
+                _LEFT_TO_RUNTIME if tensor.is_variable else placed.get(number, _LEFT_TO_RUNTIME)
+                for number, tensor in enumerate(subgraph.tensors)
+            ]
         words = np.array([1, 0, len(offsets), *offsets], "<i4")  # The version, and a subgraph.
         data, layout = Constant.of(words.view(np.uint8)), layout_checksum(writer.model)
         entries.append({"name": MEMORY_PLAN, "data": data, "layout": layout})
