@@ -67,7 +67,7 @@ def test_integers_only_refuses_a_float_op(tmp_path):
 @pytest.mark.parametrize(
     ("settings", "name"),
     [
-        ({"allow_custom_ops": True}, "allow_custom_ops"),
+        ({"experimental_new_quantizer": True}, "experimental_new_quantizer"),
         ({"representative_dataset": dataset}, "representative_dataset without"),
         ({"types": ["float16"]}, "supported_types without"),
     ],
@@ -95,8 +95,8 @@ def test_a_setting_that_would_change_the_model_is_refused(settings):
 def test_the_flags_of_tflite_convert(cli, tmp_path, command):
     chain(tmp_path / "in.pb", "Relu", "Tanh", shape=(None, 3))
     flags = ["--graph_def_file=in.pb", "--input_arrays", "x", "--input_shapes=5,3"]
-    outcome = cli(*command, *flags, "--output_arrays=relu", "--allow_custom_ops", "--output_file=o")
-    assert "verified" in outcome.stdout and "--allow_custom_ops" in outcome.stderr
+    outcome = cli(*command, *flags, "--output_arrays=relu", "--custom_opdefs=x", "--output_file=o")
+    assert "verified" in outcome.stdout and "--custom_opdefs" in outcome.stderr
     [output] = lite.Interpreter(str(tmp_path / "o")).get_output_details()
     assert (output["name"], list(output["shape"])) == ("relu", [5, 3])
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -44,6 +44,8 @@ class Usage(NamedTuple):
     """The values at which a threshold or a clip turns, and keys that a table holds."""
     rough_marks: tuple[float, ...] = ()
     """The same after arithmetic, so that rounding decides on which side the mark itself is."""
+    encoded: Callable[[Any, int], bytes] | None = None
+    """If the model decodes it: from a random generator and an attempt's number, to one string."""
 
 
 def usages_in(function: Op) -> dict[str, Usage]:

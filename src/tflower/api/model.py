@@ -45,25 +45,29 @@ def load(
         path: It may also be an archive with a model in it, or a live Keras model.
         signatures: The signatures to keep. By default, all that serve.
         tags: Chooses among a SavedModel's graphs. By default the only one, else `serve`.
-        inputs: Names, each with a shape or None. In a GraphDef any `node` or `node:port` will
-            do, and the graph is cut there. A shape is text such as "?x80", or a sequence in
-            which None is an unknown size and a string names one.
+        inputs: Names, each with a shape or None. In a GraphDef or a SavedModel any `node` or
+            `node:port` will do, and the graph is cut there. A shape is text such as "?x80", or a
+            sequence in which None is an unknown size and a string names one.
         constants: Inputs to fix, with their values.
-        outputs: A GraphDef's tensors, or some of a signature's outputs.
+        outputs: Some of a signature's outputs, or tensors that are named as for `inputs`.
         custom_objects: For a Keras file, its own classes and functions by name, and a function
             for each Lambda layer by the layer's name.
     """
     shapes = dict(inputs) if isinstance(inputs, Mapping) else dict.fromkeys(_names(inputs))
     parsed = parse_shapes(shapes)
-    return Model(
-        replace(
-            _opened(path, _names(tags), custom_objects),
-            named_signatures=_names(signatures),
-            shapes=parsed,
-            constants=dict(constants or {}),
-            outputs=_names(outputs),
-        )
+    selection = replace(
+        _opened(path, _names(tags), custom_objects),
+        named_signatures=_names(signatures),
+        shapes=parsed,
+        constants=dict(constants or {}),
+        outputs=_names(outputs),
     )
+    if parsed or constants or outputs:
+        from tflower.frontends.cutting import with_cuts
+
+        with collector_paused(), PassManager().stage("cut"):
+            selection = with_cuts(selection)
+    return Model(selection)
 
 
 def _opened(given: Any, tags: Sequence[str], custom_objects: Mapping[str, Any] | None) -> Selection:

@@ -49,7 +49,7 @@ _OPTIONS = [
         multiple=True,
         callback=_pairs,
         help="Pins an input's shape: 1x224x224x3, ?x80, batch,time,80 or scalar. "
-        "In a GraphDef, NAME may be any node, and the graph is cut there.",
+        "In a GraphDef or a SavedModel, NAME may be any node, and the graph is cut there.",
     ),
     click.option(
         "--constant",
@@ -64,7 +64,7 @@ _OPTIONS = [
         "outputs",
         metavar="NAME",
         multiple=True,
-        help="A GraphDef's node, or one of a signature's outputs. May be repeated.",
+        help="One of a signature's outputs, or any node. May be repeated.",
     ),
     terminal.quiet_option,
     click.option(

@@ -70,8 +70,24 @@ def convert(request: Request) -> Conversion:
     target = importlib.import_module(f"{__package__}.targets.{request.to.replace('-', '_')}")
 
     def work(job: Job) -> Report:
-        own: Report = target.convert(job, request.settings)
-        return {"target": request.to, **own}
+        report, settings = Report(target=request.to), request.settings
+        if (folder := settings.get("preprocessing")) is not None:
+            if settings.get("weight_signatures"):
+                hint = "cut the model with --input instead"
+                raise error("bad-usage", "--weight-signatures excludes --preprocessing", hint=hint)
+            from tflower.conversion.halves import write_preprocessing
+
+            found = write_preprocessing(job, Path(folder), settings, request.to == "stablehlo")
+            report["preprocessing"], settings = found
+        try:
+            own: Report = target.convert(job, settings)
+        except Error as failure:
+            if folder is None and "preprocessing" in TARGET_SETTINGS[request.to]:
+                from tflower.conversion.preprocessing import with_cut_offered
+
+                failure.diagnostics = with_cut_offered(job.model, request.to, failure.diagnostics)
+            raise
+        return report | own
 
     def failure(job: Job, report: Report) -> Error:
         from tflower.conversion.reproducing import verification_error

@@ -65,6 +65,7 @@ class ProfileReport(TypedDict):
 
 class TfliteReport(Written, total=False):
     flex_ops: dict[str, int]
+    custom_ops: dict[str, int]
     quantization: QuantizationReport
     profile: ProfileReport
 
@@ -118,6 +119,13 @@ class PartitionReport(Written, total=False):
     cost: Cost
 
 
+class PreprocessingReport(TypedDict):
+    folder: str
+    signatures: dict[str, Signature]
+    tensors: dict[str, str]
+    """Those at the cut, each with its type and meaning in words."""
+
+
 class Reproducer(TypedDict):
     folder: str
     files: list[str]
@@ -135,6 +143,7 @@ class Report(TfliteReport, StablehloReport, GraphReport, MlirReport, PartitionRe
     verification: VerificationReport
     samples: list[SamplesReport]
     timings: list[Timing]
+    preprocessing: PreprocessingReport
     reproducer: Reproducer
 
 

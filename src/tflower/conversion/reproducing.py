@@ -20,6 +20,7 @@ from tflower.verify.reproducer import COMMAND, INPUTS, MODEL, write_reproducer
 
 _SHAPING = (
     "allow_flex",
+    "allow_custom_ops",
     "allow_float32",
     "profile",
     "oldest_runtime",

@@ -38,8 +38,16 @@ class MeasuringSettings(QuantizationSettings, SampleSettings):
     """What it takes to quantize a model on the user's samples."""
 
 
-class TfliteSettings(MeasuringSettings, total=False):
+class CuttingSettings(TypedDict, total=False):
+    """For the targets that cannot decode, parse or tokenize."""
+
+    preprocessing: PathLike | None
+
+
+class TfliteSettings(MeasuringSettings, CuttingSettings, total=False):
     allow_flex: bool
+    allow_custom_ops: bool
+    weight_signatures: bool
     allow_float32: bool
     profile: Literal["gpu", "micro", "integer-only"] | None
     oldest_runtime: str | None
@@ -47,7 +55,7 @@ class TfliteSettings(MeasuringSettings, total=False):
     labels: Labels | None
 
 
-class StablehloSettings(TypedDict, total=False):
+class StablehloSettings(CuttingSettings, total=False):
     tune_for: Literal["cpu", "iree"] | None
     stablehlo_version: str | None
 

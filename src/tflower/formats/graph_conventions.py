@@ -12,6 +12,8 @@ from tflower.ir.attributes import OpaqueAttr
 CHECKPOINT = "variables/variables"
 INIT_SIGNATURE = "__saved_model_init_op"
 CONTROL_PORT = -1
+UNORDERED_OUTPUTS = "_unordered_outputs"
+"""Our mark on an op of which nothing tells which output is the first."""
 TENSOR_PREFIX = "tftensor$"
 _OPAQUE_TENSOR = re.compile(r'#tf_type<\s*tensor_proto\s*:\s*"0x(\w*)"\s*>')
 # Where a TensorProto lists its elements, and as what. Other integers are in `int_val`.

@@ -154,7 +154,8 @@ def _sixteen_bits(image: Opened, data: bytes, count: int) -> Array:
     again.tile = [(*tile[:3], layout) for tile in again.tile]
     if count == 2:
         return np.asarray(again).view(">u2").astype(np.uint16)
-    return np.asarray(image).astype(np.uint16) << 8 | np.asarray(again)
+    whole: Array = np.asarray(image).astype(np.uint16) << 8 | np.asarray(again)
+    return whole
 
 
 def _grey(colours: Array, gamma: float) -> Array:

@@ -30,7 +30,7 @@ from tflower.ir.types import TensorType
 from tflower.ops.xla.call_module import CALL_MODULE
 from tflower.passes import pipeline
 from tflower.passes.inline import require_bounded_expansion
-from tflower.passes.pin_inputs import pin_type, pin_value
+from tflower.passes.pin_inputs import forget_recorded_sizes, pin_type, pin_value
 
 
 def parse_shapes(given: Mapping[str, ShapeLike | None]) -> dict[str, Shape | None]:
@@ -148,6 +148,8 @@ class Selection:
         for function, own in inputs.items():
             for name, value in own.items():
                 if (shape := self.shapes.get(name)) is not None:
+                    if not value.tensor_type.admits(shape):
+                        forget_recorded_sizes(module)
                     pin_type(function, value, self._pinned(name, value, shape))
                 elif name in self.shapes and not value.has_rank and infers:
                     pin_type(function, value, self._inferred(name, value))

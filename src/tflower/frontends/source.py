@@ -77,6 +77,10 @@ class Source(ABC):
 
         return Original(self.import_module(self.signatures, (), ()))
 
+    def named_ends(self, signatures: Sequence[str]) -> tuple[list[str], list[str]] | None:
+        """Their inputs and outputs, if any other name may be that of a tensor inside them."""
+        return None
+
     def node_count(self) -> int | None:
         return None
 

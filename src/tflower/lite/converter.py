@@ -21,6 +21,7 @@ from tflower.lite.settings import OpsSet, Optimize, TargetSpec
 _HONOURED = {
     "optimizations", "representative_dataset", "target_spec", "inference_input_type",
     "inference_output_type", "verify", "allow_float32", "max_error", "report",
+    "allow_custom_ops",
 }  # fmt: skip
 # TensorFlow 1's way to quantize. Ignoring it would give a model that takes other inputs.
 _REFUSED = ("quantized_input_stats", "default_ranges_stats")
@@ -37,6 +38,7 @@ class TFLiteConverter:
         self.target_spec: Any = TargetSpec()
         self.inference_input_type: Any = "float32"
         self.inference_output_type: Any = "float32"
+        self.allow_custom_ops = False
         self.verify = True
         self.allow_float32 = False
         self.max_error: float | None = None
@@ -125,6 +127,7 @@ class TFLiteConverter:
             chosen["max_error"] = self.max_error
         if "GPU" in (getattr(self.target_spec, "experimental_supported_backends", None) or ()):
             chosen["profile"] = "gpu"
+        chosen["allow_custom_ops"] = bool(self.allow_custom_ops)
         chosen["allow_float32"] = self.allow_float32
         return chosen | {"allow_flex": OpsSet.SELECT_TF_OPS in self._ops}
 

@@ -6,6 +6,7 @@ from tflower.dialects.tf_executor import FETCH
 from tflower.dialects.tf_saved_model import INDEX_PATH, named_inputs, named_outputs, set_outputs
 from tflower.ir.constants import Constant
 from tflower.ir.core import Op, Value
+from tflower.ir.dims import ANY
 from tflower.ir.locations import NameLoc
 from tflower.ir.symbols import argument_attrs, remove_arguments, update_type
 from tflower.ir.types import TensorType
@@ -28,6 +29,13 @@ def pin_type(function: Op, argument: Value, type: TensorType) -> None:
         if user.name == FETCH and user.parent is not None:
             user.parent.results[index].type = type.erased
     update_type(function)
+
+
+def forget_recorded_sizes(module: Op) -> None:
+    """Those of a custom op's results went with the shapes that the inputs had."""
+    for op in (op for op in module.walk() if not op.info.is_registered):
+        for x in (x for x in op.results if x.has_rank):
+            x.type = x.tensor_type.with_shape((ANY,) * x.rank)
 
 
 def pin_value(function: Op, argument: Value, name: str, value: Constant) -> None:

@@ -16,7 +16,7 @@ from tflower.ir.diagnostics import error
 from tflower.ir.locations import NameLoc
 from tflower.ir.symbols import RETURN, functions, update_type
 from tflower.ir.types import TensorType
-from tflower.ops.core.semantics import STANDS_FOR
+from tflower.ops.core.semantics import FUSED_OPTIONS, STANDS_FOR
 from tflower.ops.media.detection import DETECTION, DETECTION_CODE
 
 _MARKS = ("tf._implements", "tf.api_implements")
@@ -41,7 +41,9 @@ def replace_placeholders(module: Op) -> None:
             _replace_body(function, name, DETECTION, _detection_attributes(function, options))
             _forget_shapes(module, function.body.terminator.operands)
         elif (is_fusable or is_known) and _is_placeholder(function, is_fusable and not is_known):
-            _replace_body(function, name, "tf._Placeholder", {STANDS_FOR: name})
+            own = {key: x for key, x in options.items() if key != _FUSABLE}
+            attrs: Attributes = {FUSED_OPTIONS: own} if is_fusable else {}
+            _replace_body(function, name, "tf._Placeholder", {STANDS_FOR: name, **attrs})
 
 
 def stands_for(function: Op) -> str:

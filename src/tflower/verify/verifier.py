@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from tflower.backends.tflite.flex import OPAQUE
 from tflower.dialects.tf_saved_model import named_inputs
 from tflower.frontends.selection import Selection
 from tflower.ir.core import Op
@@ -53,6 +54,8 @@ class Verifier:
     def verify(self, runtimes: Sequence[Runtime]) -> Verdict:
         """They all run one file. Any but the first is left out if it cannot run here."""
         first = runtimes[0]
+        if names := sorted({op.attrs[OPAQUE] for op in first.module.walk() if OPAQUE in op.attrs}):
+            return self._verify_around(names, runtimes)
         if obstacle := first.obstacle():
             return Verdict("skipped", reason=obstacle, runtime=first.name)
         others = [runtime for runtime in runtimes[1:] if not runtime.obstacle()]
@@ -62,6 +65,30 @@ class Verifier:
             for runtime in runtimes:
                 stack.enter_context(runtime.warmed())
             return _Hearing(self._trial(runtimes), first).hold(runtimes, too_slow)
+
+    def _verify_around(self, names: Sequence[str], runtimes: Sequence[Runtime]) -> Verdict:
+        """For a file with ops that cannot run here, or that would use files."""
+        from tflower.verify.opaque import opened
+
+        unrun = f"{listed(names)} did not run"
+        if (parts := opened(self.model, runtimes[0].module)) is None:
+            reason = f"{unrun}, and cannot be taken out of a loop, a branch or a rewritten node"
+            return Verdict("skipped", reason=reason, runtime=runtimes[0].name)
+        runtimes = [runtime.of(parts.module) for runtime in runtimes]
+        inputs = [named_inputs(function).keys() for function in runtimes[0].functions.values()]
+        given = [feed for feed in self.given if feed.keys() in inputs]
+        verdict = replace(
+            self, model=parts.model, given=given, _imported=None, _usages=None
+        ).verify(runtimes)
+        if verdict.status == "verified":
+            largest = f"largest error {verdict.error:.2g}"
+            verdict.reason = f"all else matches, with made-up results in their place ({largest})"
+        if not verdict.fault:
+            reason = f"{unrun}; {verdict.reason}"
+            return Verdict(
+                "skipped", reason=reason, runtime=verdict.runtime, coverage=verdict.coverage
+            )
+        return replace(verdict, calls=(), call=None)
 
     def _trial(self, runtimes: Sequence[Runtime]) -> Trial:
         runtime = runtimes[0]

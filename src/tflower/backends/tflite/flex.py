@@ -19,12 +19,14 @@ from tflower.ir.core import Op, Unknown
 from tflower.ir.diagnostics import Diagnostic
 from tflower.ir.dims import from_sizes
 from tflower.ir.literals import to_bytes, to_text
-from tflower.ir.types import TensorType
+from tflower.ir.types import TensorType, held_type
 from tflower.ops.core.arguments import definition_of
 from tflower.ops.core.names import tf_ops
-from tflower.ops.core.semantics import HANDLES, refusal
+from tflower.ops.core.semantics import FILE_OPS, HANDLES, refusal
 
 CUSTOM = "tfl.custom"
+OPAQUE = "tflower.opaque"
+"""On a custom op that verification cannot or must not run: the name of the source's op."""
 declare("custom")
 
 _TYPE_NUMBERS = {dtype: number for number, dtype in DATA_TYPES.items()}
@@ -53,10 +55,19 @@ def objection(op: Op) -> str | None:
     return None
 
 
+def type_restored_tensors(module: Op) -> None:
+    """A tensor from a checkpoint has the shape of the variable that it is assigned to."""
+    for op in (op for op in module.walk() if op.name == "tf.AssignVariableOp"):
+        value, held = op.operands[1], held_type(op.operands[0].type)
+        if value.producer(*FILE_OPS) and held and not value.has_rank:
+            value.type = value.tensor_type.with_shape(held.erased.shape)
+
+
 def delegate(op: Op) -> None:
     assert op.block is not None
     name = op.name.removeprefix("tf.")
     attrs = {"custom_code": f"Flex{name}", "custom_option": to_text(_options(name, op))}
+    attrs |= {OPAQUE: name} if op.name in FILE_OPS else {}
     custom = Op(CUSTOM, op.operands, [x.type for x in op.results], attrs, (), op.location)
     op.replace_with(op.block.insert(custom, op).results)
 
@@ -64,6 +75,12 @@ def delegate(op: Op) -> None:
 def flex_counts(module: Op) -> dict[str, int]:
     codes = (op.attrs["custom_code"] for op in module.walk() if op.name == CUSTOM)
     return dict(sorted(Counter(code for code in codes if code.startswith("Flex")).items()))
+
+
+def uses_files(module: Op) -> bool:
+    """PrintV2 may be told to print to one."""
+    names = {f"tf.{code.removeprefix('Flex')}" for code in flex_counts(module)}
+    return not names.isdisjoint([*FILE_OPS, "tf.PrintV2"])
 
 
 def flex_warnings(module: Op) -> list[Diagnostic]:
@@ -119,11 +136,11 @@ def _options(name: str, op: Op) -> bytes:
     builder = flexbuffers.Builder()
     with builder.Vector():
         builder.String(name)
-        builder.String(_Verbatim(node.SerializeToString(deterministic=True)))
+        builder.String(Verbatim(node.SerializeToString(deterministic=True)))
     return bytes(builder.Finish())
 
 
-class _Verbatim(bytes):
+class Verbatim(bytes):
     """The delegate wants a string, and the flexbuffer library encodes those; this is not text."""
 
     def encode(self, encoding: str) -> bytes:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tflower.backends.tflite import flex
+from tflower.backends.tflite import custom, flex, unranked
 from tflower.backends.tflite import fuse as _fusions  # noqa: F401
 from tflower.backends.tflite import lower as _lowerings  # noqa: F401
 from tflower.backends.tflite.builder import FUSIONS, LOWERINGS, PREPARATIONS, TflBuilder
@@ -27,7 +27,7 @@ from tflower.dialects import tfl
 from tflower.dialects.tf import WHILE
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import Diagnostic
-from tflower.ir.pass_manager import Before, Pass, check_order
+from tflower.ir.pass_manager import Before, Pass, check_order, with_options
 from tflower.ir.rewrite import Rewriter, RuleSet
 from tflower.ir.symbols import entry_functions
 from tflower.ops.core.registry import DECOMPOSITIONS, SIMPLIFICATIONS
@@ -65,14 +65,34 @@ def lower_to_tfl(module: Op) -> None:
 
 
 def lower_to_tfl_or_flex(module: Op) -> list[Diagnostic]:
-    reasons = _lower(module)
+    return _lower_or_hand_over(module, allow_flex=True, allow_custom_ops=False)
+
+
+def lower_to_tfl_or_custom(module: Op, *, allow_flex: bool = False) -> list[Diagnostic]:
+    return _lower_or_hand_over(module, allow_flex, allow_custom_ops=True)
+
+
+def _lower_or_hand_over(module: Op, allow_flex: bool, allow_custom_ops: bool) -> list[Diagnostic]:
+    """An op that has a builtin form, only not here, is no custom op: its fault can be mended."""
+    flex.type_restored_tensors(module)
+    reasons, notes = _lower(module), []
     for op in (op for function in entry_functions(module) for op in unlowered(function)):
-        if objection := flex.objection(op):
-            reasons[op] = f"{reasons[op]}, and {objection}" if op in reasons else objection
-        else:
-            flex.delegate(op)
+        if allow_custom_ops and unranked.lower_on_any_rank(op):
+            continue
+        objections = [reasons[op]] if op in reasons else []
+        if allow_flex:
+            if not (objection := flex.objection(op)):
+                flex.delegate(op)
+                continue
+            objections.append(objection)
+        if allow_custom_ops and op not in reasons:
+            if not (objection := custom.objection(op)):
+                notes += custom.pass_through(op)
+                continue
+            objections.append(objection)
+        reasons[op] = ", and ".join(objections)
     require_lowered(module, reasons)
-    return flex.flex_warnings(module)
+    return [*notes, *flex.flex_warnings(module), *custom.custom_warnings(module)]
 
 
 def _lower(module: Op) -> dict[Op, str]:
@@ -126,6 +146,7 @@ PASSES: list[Pass] = [
     lower_state,
     unpack_ragged_variants,
     track_list_lengths,
+    unranked.find_ranks,
     prepare,
     share_sizes,
     make_conditions_boolean,
@@ -145,6 +166,7 @@ PASSES: list[Pass] = [
 def passes(
     *,
     allow_flex: bool = False,
+    allow_custom_ops: bool = False,
     allow_float32: bool = False,
     for_integers: bool = False,
     speedups: bool = True,
@@ -154,19 +176,27 @@ def passes(
     The speed-ups suit float kernels. On integers, each op that they add would round again.
     """
     left_out = _SPEEDUPS if for_integers or not speedups else []
+    unneeded = [] if allow_custom_ops else [unranked.find_ranks]
     variants: dict[Pass, Pass] = {lower_to_tfl: lower_to_tfl_or_flex} if allow_flex else {}
+    if allow_custom_ops:
+        variants[lower_to_tfl] = with_options(lower_to_tfl_or_custom, allow_flex=allow_flex)
     variants |= {keep_float64: narrow_float64} if allow_float32 else {}
     variants |= {prepare: prepare_keeping_loops} if for_integers else {}
     variants |= {keep_extremes: keep_tested_extremes} if left_out else {}
-    return [variants.get(run, run) for run in PASSES if run not in left_out]
+    return [variants.get(run, run) for run in PASSES if run not in (*left_out, *unneeded)]
 
 
-ALL_PASSES = [*PASSES, *passes(allow_flex=True, allow_float32=True, for_integers=True)]
+ALL_PASSES = [
+    *PASSES,
+    lower_to_tfl_or_custom,
+    *passes(allow_flex=True, allow_float32=True, for_integers=True),
+]
 ORDER = [
     Before(drop_checks, prepare, "an assertion's operands would look like second uses"),
     Before(
         prepare, lower_to_tfl, "lowering expects channels last, and formulas are matched on tf ops"
     ),
+    Before(unranked.find_ranks, prepare, "decompositions need ranks"),
     Before(share_sizes, lower_to_tfl, "its sweep merges the sizes that are now alike"),
     Before(fuse, guard_empty_tensors, "a slice would part a layer from its bias"),
     Before(fuse, skip_unread_work, "the reshapes around a dense layer would hide its rows"),

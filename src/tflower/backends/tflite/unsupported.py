@@ -5,23 +5,26 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from tflower.backends.tflite import flex
+from tflower.backends.tflite import custom, flex
 from tflower.backends.tflite.builtins import BUILTINS, TENSOR_TYPES
 from tflower.dialects.tf import IF, WHILE
 from tflower.dialects.tf_saved_model import named_inputs, named_outputs, signature_key
 from tflower.dialects.tfl import NO_VALUE
-from tflower.ir.core import Op, Value, reachable
+from tflower.ir.core import Op, Value, leading_to, reachable
 from tflower.ir.diagnostics import Diagnostic, Error, problem
 from tflower.ir.locations import nodes
 from tflower.ir.symbols import entry_functions
 from tflower.ir.types import TensorType
 from tflower.ops.core.registry import EVALUATIONS
-from tflower.ops.core.semantics import refusal
+from tflower.ops.core.semantics import CHECKPOINT_OPS, refusal
 from tflower.passes.simplify import signature_label
 
 UNKNOWN_RANK = "rank"
 _LACKS_SIZES = ("is not fixed", "rank of", "size of a shape is unknown")
 _FLEX_HINT = "or pass --allow-flex, if the app can link the Flex delegate"
+_CUSTOM_HINT = "or pass --allow-custom-ops, if the app can register a kernel for it"
+_RANK_HINT = "export the model with tf.ensure_shape on the results of the custom op before it"
+_WEIGHTS_HINT = "pass --weight-signatures, to get and set the weights without files"
 
 
 def unlowered(function: Op) -> list[Op]:
@@ -85,9 +88,26 @@ def _diagnostic(function: Op, op: Op, reason: str) -> Diagnostic:
     if found.code in ("unsupported-op", "unknown-op"):
         cut = _cut_hint(op) if "tf.entry_function" in function.attrs else _output_hint(function, op)
         found = replace(found, hint=_pin_hint(function, reason) or cut or found.hint)
+    if UNKNOWN_RANK in reason and any(map(_is_custom, leading_to(op.operands, _unranked))):
+        found = replace(found, hint=_RANK_HINT)
+    if op.name in CHECKPOINT_OPS:
+        found = replace(found, hint=_WEIGHTS_HINT)
     if flex.objection(op) is None:
         found = replace(found, hint=f"{found.hint}; {_FLEX_HINT}")
+    if found.code == "unknown-op" or op.name in custom.PARSERS:
+        if custom.objection(op) is None:
+            found = replace(found, hint=f"{found.hint}; {_CUSTOM_HINT}")
+        elif reason and found.code == "unknown-op":
+            found = replace(found, message=f"{found.message}, and {reason}")
     return found
+
+
+def _unranked(op: Op) -> list[Value]:
+    return [x for x in op.operands if not x.has_rank]
+
+
+def _is_custom(x: Value) -> bool:
+    return x.op is not None and flex.OPAQUE in x.op.attrs and not x.has_rank
 
 
 def _pin_hint(function: Op, reason: str) -> str:

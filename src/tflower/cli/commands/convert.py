@@ -94,6 +94,10 @@ def convert(
         return
     first, *rest = TARGETS[to].summary(report)
     output.show(f"wrote {out}: {output.size_text(report['size'])}, {first}")
+    if front := report.get("preprocessing"):
+        output.show(f"wrote {front['folder']}: the preprocessing, which gives")
+        for name, meaning in front["tensors"].items():
+            output.show(f"  {name}: {meaning}")
     for line in (*output.verification_lines(report["verification"]), *rest):
         output.show(line)
 

@@ -11,7 +11,7 @@ from tflower.cli.llvm_flags import LlvmCommand, switch
 
 _WITHOUT_EFFECT = (
     "enable_v1_converter", "experimental_new_converter", "experimental_new_quantizer",
-    "allow_custom_ops", "drop_control_dependency", "reorder_across_fake_quant",
+    "drop_control_dependency", "reorder_across_fake_quant",
     "change_concat_input_ranges", "dump_graphviz_video", "dump_graphviz_dir",
     "conversion_summary_dir", "custom_opdefs", "experimental_select_user_tf_ops",
 )  # fmt: skip
@@ -41,10 +41,11 @@ Examples:
 @switch("--post_training_quantize", "--quantize_weights", help="Stores weights in 8 bits.")
 @switch("--quantize_to_float16", help="With the last: stores them in float16.")
 @switch("--allow_float32", "--allow-float32", help="Computes float64 in float32.")
+@switch("--allow_custom_ops", help="Writes unknown ops under their names.")
 def tflite_convert(
     output_file: str, tags: str, signature: str | None, input_arrays: str,
     input_shapes: str | None, output_arrays: str, target_ops: str, post_training_quantize: bool,
-    quantize_to_float16: bool, allow_float32: bool, **others: Any,
+    quantize_to_float16: bool, allow_float32: bool, allow_custom_ops: bool, **others: Any,
 ) -> None:  # fmt: skip
     """Convert to TFLite, with the flags of TensorFlow's tflite_convert."""
     sources = [others[name] for name in ("saved_model_dir", "graph_def_file", "keras_model_file")]
@@ -67,6 +68,7 @@ def tflite_convert(
         *(f"--output={name}" for name in output_arrays.split(",") if name),
         *[f"--signature={signature}"] * bool(signature),
         *["--allow-float32"] * allow_float32,
+        *["--allow-custom-ops"] * allow_custom_ops,
         *["--allow-flex"] * ("SELECT_TF_OPS" in target_ops),
         *[f"--quantize={'float16' if quantize_to_float16 else 'dynamic'}"] * post_training_quantize,
     ]

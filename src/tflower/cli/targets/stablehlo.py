@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from tflower.cli import output
+from tflower.cli import output, preprocessing
 
 if TYPE_CHECKING:
     from tflower.conversion.reports import StablehloReport
@@ -24,6 +24,7 @@ OPTIONS = [
         metavar="X.Y.Z",
         help="The version of a .mlirbc artifact.  [default: one that is 12 weeks old]",
     ),
+    preprocessing.OPTION,
 ]
 
 

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tflower.backends.tflite import pipeline, writer
+from tflower.backends.tflite.custom import custom_counts
 from tflower.backends.tflite.flex import flex_counts
 from tflower.conversion.job import Job
 from tflower.conversion.reports import TfliteReport, builtin_counts, describe_signatures
@@ -45,9 +47,12 @@ def write(job: Job, given: TfliteSettings, file: Path) -> TfliteReport:
         job, profile, given.get("oldest_runtime"), will_quantize, given.get("max_arena")
     )
     report = TfliteReport()
+    if given.get("weight_signatures"):
+        _add_weight_signatures(job, keeps_checkpoints=given.get("allow_flex", False))
     for_integers = settings is not None and settings.is_integer
     passes = pipeline.passes(
         allow_flex=given.get("allow_flex", False),
+        allow_custom_ops=given.get("allow_custom_ops", False),
         allow_float32=given.get("allow_float32", False),
         for_integers=for_integers,
         speedups=not profile,
@@ -74,9 +79,20 @@ def write(job: Job, given: TfliteSettings, file: Path) -> TfliteReport:
         "signatures": describe_signatures(module),
         "ops": {code: count for code, count in builtin_counts(module).items() if code != "CUSTOM"},
         "flex_ops": flex_counts(module),
+        "custom_ops": custom_counts(module),
         **report,
         **(TfliteReport() if job.verdict.fault else steps.report(module, file)),
     }
+
+
+def _add_weight_signatures(job: Job, keeps_checkpoints: bool) -> None:
+    from tflower.frontends.weight_signatures import with_weight_signatures
+
+    with job.manager.stage("add-weight-signatures"):
+        job.model, weights, notes = with_weight_signatures(job.model, keeps_checkpoints)
+    job.manager.notes += notes
+    if job.verifier:
+        job.verifier = replace(job.verifier, model=job.model, given=[*job.verifier.given, weights])
 
 
 def _quantization_settings(given: Mapping[str, Any]) -> CheckedSettings | None:

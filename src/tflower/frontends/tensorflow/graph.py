@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
-from tflower.dialects.op_defs import op_def
+from tflower.dialects.op_defs import OpDef, op_def
 from tflower.formats.graph_conventions import CONTROL_PORT, Edge
 from tflower.formats.protos import Message
 from tflower.ir.diagnostics import Error, error, suggestion
@@ -21,7 +21,10 @@ class NodeIndex:
         library: Mapping[str, Message],
         function: str = "",
         trace: Callable[[str, str], Location | None] = lambda node, function: None,
+        declared: Callable[[str], OpDef | None] = lambda op: None,
     ) -> None:
+        """`declared` gives the model's own definition of an op that the registry lacks."""
+        self.declared = declared
         self.library, self.function, self._trace = library, function, trace
         self.nodes: dict[str, Message] = {}
         self._inputs: dict[str, list[Edge]] = {}
@@ -85,7 +88,7 @@ class NodeIndex:
     def _output_lengths(self, node: Message, wanted: str) -> Iterator[tuple[str, int]]:
         if node.op in self.library:
             yield from ((arg.name, 1) for arg in self.library[node.op].signature.output_arg)
-        elif definition := op_def(node.op):
+        elif definition := op_def(node.op) or self.declared(node.op):
             for arg in definition.outputs:
                 if stated := node.attr.get(arg.length_attr):
                     yield arg.name, stated.i + len(stated.list.type)
@@ -94,7 +97,7 @@ class NodeIndex:
                     has_default = arg.length_attr in definition.defaults
                     yield arg.name, arg.length(definition.defaults) if has_default else 1
         else:
-            # Nothing says how an unregistered op orders its outputs, and nothing depends on it.
+            # Nothing says how this op orders its outputs.
             seen = self._unknown_ports.setdefault(node.name, [])
             seen += [wanted] if wanted not in seen else []
             yield from ((name, 1) for name in seen)

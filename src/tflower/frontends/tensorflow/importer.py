@@ -10,7 +10,7 @@ from tflower.dialects import tf_saved_model as saved
 from tflower.formats.graph_conventions import CONTROL_PORT, Edge
 from tflower.formats.protos import Message
 from tflower.frontends.tensorflow import values
-from tflower.frontends.tensorflow.body import BodyImporter
+from tflower.frontends.tensorflow.custom_ops import BodyWithCustomOps
 from tflower.frontends.tensorflow.program import TABLES, VARIABLES, GraphWithLibrary
 from tflower.ir import types
 from tflower.ir.attributes import Attributes, SymbolRef
@@ -89,7 +89,7 @@ class _ModuleImporter:
 
     def add_entry(self, entry: Entry) -> None:
         graph = self.program.main
-        body = BodyImporter(self.program, graph, self.function)
+        body = BodyWithCustomOps(self.program, graph, self.function)
         argument_attrs: list[Attributes] = []
         for name, (edge, type) in entry.inputs.items():
             body.tensors[edge] = body.block.add_argument(type)
@@ -125,7 +125,10 @@ class _ModuleImporter:
     def _add_function(self, name: str) -> None:
         definition, graph = self.program.library[name], self.program.body(name)
         location = NameLoc(name)
-        body, signature = BodyImporter(self.program, graph, self.function), definition.signature
+        body, signature = (
+            BodyWithCustomOps(self.program, graph, self.function),
+            definition.signature,
+        )
         try:
             for arg in signature.input_arg:
                 type = TensorType(None, values.data_type(arg.type))

@@ -27,7 +27,11 @@ class MetaGraph:
         if callables and set(self.proto.signature_def) <= {INIT_SIGNATURE, _TRAIN_SIGNATURE}:
             self._added_calls = add_function_signatures(self.proto)
         self.folder = file.parent
-        self.program = GraphWithLibrary(self.proto.graph_def, _debug_info(self.folder))
+        self.program = GraphWithLibrary(
+            self.proto.graph_def,
+            _debug_info(self.folder),
+            self.proto.meta_info_def.stripped_op_list.op,
+        )
         self.signatures = sorted(set(self.proto.signature_def) - {INIT_SIGNATURE, _TRAIN_SIGNATURE})
         self.variables = SavedVariables(self.program, self.proto, self.folder / CHECKPOINT)
 

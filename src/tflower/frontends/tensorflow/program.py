@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from functools import partial
+from collections.abc import Iterable, Mapping
+from functools import cache, partial
 
+from tflower.dialects.op_defs import OpDef
+from tflower.dialects.op_rows import row_of
 from tflower.formats.protos import Message
 from tflower.frontends.tensorflow.graph import NodeIndex
 from tflower.frontends.tensorflow.traces import trace_of
@@ -28,7 +31,10 @@ _FEW_OUTPUTS, _MOST_OUTPUTS = 256, 100_000
 class GraphWithLibrary:
     """A GraphDef: its main graph and its library."""
 
-    def __init__(self, graph_def: Message, debug_info: Message | None = None) -> None:
+    def __init__(
+        self, graph_def: Message, debug_info: Message | None = None, op_defs: Iterable[Message] = ()
+    ) -> None:
+        self._declared = cache(partial(_definition, {op.name: op for op in op_defs}))
         self.versions = graph_def.versions
         self.library = {
             function.signature.name: function for function in graph_def.library.function
@@ -38,7 +44,7 @@ class GraphWithLibrary:
         }
         info = debug_info or graph_def.debug_info
         self._trace = partial(trace_of, info) if info.files else lambda node, function: None
-        self.main = NodeIndex(graph_def.node, self.library, "", self._trace)
+        self.main = NodeIndex(graph_def.node, self.library, "", self._trace, self._declared)
         self._long_lists: dict[tuple[str, str], int] = {}
 
     def allow_outputs(self, graph: NodeIndex, node: Message, count: int) -> None:
@@ -50,7 +56,9 @@ class GraphWithLibrary:
                 raise error("too-large", message, graph.location(node), op=f"tf.{node.op}")
 
     def body(self, name: str) -> NodeIndex:
-        return NodeIndex(self.library[name].node_def, self.library, name, self._trace)
+        return NodeIndex(
+            self.library[name].node_def, self.library, name, self._trace, self._declared
+        )
 
     def new_module(self) -> Op:
         versions = {
@@ -59,3 +67,10 @@ class GraphWithLibrary:
             "producer": TypedInt(self.versions.producer, types.i32),
         }
         return new_module({"tf.versions": versions})
+
+
+def _definition(op_defs: Mapping[str, Message], name: str) -> OpDef | None:
+    try:
+        return OpDef(row_of(op_defs[name]))
+    except (KeyError, ValueError):
+        return None

@@ -48,6 +48,11 @@ class SavedModel(TensorFlowSource):
         graphs += (function.node_def for function in self.program.library.values())
         return self._with_modules_on_xla(f"tf.{node.op}" for nodes in graphs for node in nodes)
 
+    def named_ends(self, signatures: Sequence[str]) -> tuple[list[str], list[str]]:
+        chosen = [self.meta_graph.signature_def[key] for key in signatures]
+        inputs = sorted({name for signature in chosen for name in signature.inputs})
+        return inputs, sorted({name for signature in chosen for name in signature.outputs})
+
     def trainable_variables(self) -> set[str] | None:
         return training_facts.trainable_variables(self.meta_graph)
 

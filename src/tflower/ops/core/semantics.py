@@ -13,11 +13,18 @@ from tflower.ir.core import Op, is_removable
 from tflower.ir.diagnostics import Diagnostic, problem
 from tflower.ir.locations import Location
 from tflower.ir.types import TensorType
+from tflower.ops.core.names import tf_ops
 from tflower.ops.core.registry import EVALUATIONS, NESTED_KERNELS, Scope, bind
 
 HANDLES = (types.resource, types.variant)
 STANDS_FOR = "_stands_for"
 """On the op that replaces a placeholder function's body: the name of what it stood for."""
+FUSED_OPTIONS = "_fused_options"
+"""Beside it, if the function asks to become a custom op: that op's attributes."""
+CHECKPOINT_OPS = tf_ops("MergeV2Checkpoints Restore RestoreSlice RestoreV2 Save SaveSlices SaveV2")
+FILE_OPS = CHECKPOINT_OPS | tf_ops("""ImmutableConst InitializeTableFromTextFile MatchingFiles
+    InitializeTableFromTextFileV2 ReadFile WriteFile""")
+"""The model chooses their paths, so they never run here, on any runtime."""
 _HALVES = (types.f16, types.bf16)
 _NEEDS_EXACT_OPERANDS = {"tf.AssignVariableOp", "tf.Bitcast", "tf.Fingerprint"}
 _ONLY_PRINT = {"tf.PrintV2"}
@@ -86,6 +93,9 @@ def refusal(op: Op, location: Location) -> Diagnostic:
         code = "unknown-op"
         message = f"this function's body is only a placeholder for '{op.attrs[STANDS_FOR]}'"
         hint = "export it with a body that computes its results, or move this step out of the model"
+    elif op.name in FILE_OPS:
+        code, message = "unsupported-op", f"{op.name} uses a file, so tflower never runs it"
+        hint = "move this step out of the model"
     elif not op.info.is_registered:
         code, message = "unknown-op", f"{op.name} is not one of TensorFlow's ops"
         hint = "it is a custom op; move this step out of the model"

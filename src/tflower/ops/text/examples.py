@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from google.protobuf.message import DecodeError
@@ -33,7 +33,7 @@ from tflower.ops.core.rows import (
 )
 from tflower.ops.text.strings import LOST_ZEROS
 
-_EXAMPLE_OPS = ("tf.ParseExample", "tf.ParseExampleV2", "tf.ParseSingleExample")
+EXAMPLE_OPS = ("tf.ParseExample", "tf.ParseExampleV2", "tf.ParseSingleExample")
 _SEQUENCE_OPS = (
     "tf.ParseSequenceExample",
     "tf.ParseSequenceExampleV2",
@@ -61,7 +61,7 @@ def _dense_shapes(op: Op, prefix: str) -> list[Shape]:
     return shapes
 
 
-@shape_rule(*_EXAMPLE_OPS, *_SEQUENCE_OPS)
+@shape_rule(*EXAMPLE_OPS, *_SEQUENCE_OPS)
 def parsed_shapes(serialized: Value, *others: Value, op: Op) -> list[Shape]:
     is_batch = op.name in ("tf.ParseExample", "tf.ParseSequenceExample")
     batch = (ANY,) if is_batch and not serialized.has_rank else serialized.shape
@@ -82,7 +82,7 @@ def parsed_shapes(serialized: Value, *others: Value, op: Op) -> list[Shape]:
 
         return prefix, shapes()
 
-    if op.name in _EXAMPLE_OPS:
+    if op.name in EXAMPLE_OPS:
         return _in_order(op, section("", ()))
     return _in_order(op, section("context_", ()), section("feature_list_", (ANY,)))
 
@@ -115,7 +115,30 @@ class _Request:
         return zip(_SPARSE_PARTS, (indices[:, first:], values, shape[first:]), strict=True)
 
 
-@evaluation(*_EXAMPLE_OPS)
+class Feature(NamedTuple):
+    key: str
+    kind: str
+    """Sparse, dense or ragged."""
+    values: Value
+    step: tuple[int, ...] = ()
+    """The shape in which a record holds them: once if it `is_fixed`, else any number of times."""
+    is_fixed: bool = False
+
+
+def features_of(op: Op) -> list[Feature]:
+    """Those that one of the `EXAMPLE_OPS` reads. Raises Unknown if their keys are computed."""
+    inputs, outputs, found = inputs_by_name(op, op.operands), outputs_by_name(op), []
+    for kind in ("sparse", "dense", "ragged"):
+        given = [to_text(key) for x in inputs.get(f"{kind}_keys", ()) for key in x.array().flat]
+        keys = given or op.attrs.get(f"{kind}_keys", ())
+        for index, (key, x) in enumerate(zip(keys, outputs.get(f"{kind}_values", ()), strict=True)):
+            shape = _dense_shapes(op, "")[index] if kind == "dense" else (ANY,)
+            step = tuple(size for size in shape if isinstance(size, int))
+            found.append(Feature(key, kind, x, step, len(step) == len(shape)))
+    return found
+
+
+@evaluation(*EXAMPLE_OPS)
 def parse_examples(*operands: Array, op: Op) -> list[Array]:
     request = _Request(op, operands)
     maps = [record.features.feature for record in _records(operands[0], "Example")]
@@ -251,4 +274,4 @@ def _optional_lists(request: _Request) -> list[str]:
     return [key for key, is_optional in zip(keys, flags.flat, strict=True) if is_optional]
 
 
-no_gradient(*_EXAMPLE_OPS, *_SEQUENCE_OPS)
+no_gradient(*EXAMPLE_OPS, *_SEQUENCE_OPS)

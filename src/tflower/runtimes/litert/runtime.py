@@ -14,7 +14,7 @@ from tflower.backends.tflite import writer
 from tflower.backends.tflite.builtins import TENSOR_TYPES
 from tflower.backends.tflite.empty import may_be_empty
 from tflower.backends.tflite.extremes.exact_forms import ONLY_TESTED
-from tflower.backends.tflite.flex import flex_counts
+from tflower.backends.tflite.flex import OPAQUE, flex_counts, uses_files
 from tflower.backends.tflite.lower.detection import without_leftovers
 from tflower.backends.tflite.lstm import LSTM
 from tflower.backends.tflite.state import INITIALIZES, RESETS_STATE
@@ -44,7 +44,7 @@ class TfliteRuntime(Runtime):
     ) -> None:
         """A `child` saves starting a process for each file."""
         super().__init__(module, file)
-        self._child = child
+        self._child, self._uses_files = child, uses_files(module)
         self.functions = {k: f for k, f in self.functions.items() if INITIALIZES not in f.attrs}
         self.reset = next((k for k, f in self.functions.items() if RESETS_STATE in f.attrs), None)
         self.may_leak_state = any(op.name == LSTM for op in module.walk())
@@ -103,6 +103,8 @@ class TfliteRuntime(Runtime):
     def _call(
         self, child: process.Process, file: Path, key: str, feed: Feed, seconds: float
     ) -> dict[str, Array]:
+        if self._uses_files:
+            raise Failure("the model reads or writes paths of its own choice, so it is not run")
         return child.call(file, key, feed, seconds)
 
     @contextmanager
@@ -125,6 +127,8 @@ class LiteRT(TfliteRuntime):
     engine = process.XNNPACK
 
     def obstacle(self) -> str:
+        if any(OPAQUE in op.attrs for op in self.module.walk()):
+            return "the file has custom ops, whose kernels are the app's"
         if flex_counts(self.module):
             return "the file needs the Flex delegate, which LiteRT's Python package lacks"
         if not process.is_installed():

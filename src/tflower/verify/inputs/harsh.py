@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from tflower.analysis.input_ranges import Usage
 from tflower.verify.inputs.coupled import Unfit
 from tflower.verify.inputs.runs import Runs
 from tflower.verify.inputs.sizes import Shapes, elements
@@ -85,6 +86,10 @@ def _offer(runs: Runs, shapes: Shapes, kinds: Mapping[str, str], is_unsigned: bo
             if not (signed := [name for name in signed if name in kinds]):
                 return False
             feed = {k: np.asarray(abs(x) + (x == 0)) if k in signed else x for k, x in feed.items()}
-        fed = () if is_unsigned else [kinds[k] for k in kinds if not runs.usages[k].role]
+        fed = () if is_unsigned else [kinds[k] for k in kinds if _follows_kind(runs.usages[k])]
         return runs.is_repeat(feed) or runs.offer(feed, *fed)
     return False
+
+
+def _follows_kind(usage: Usage) -> bool:
+    return not (usage.role or usage.encoded)

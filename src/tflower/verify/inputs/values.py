@@ -12,7 +12,7 @@ from numpy.random import Generator
 from tflower.analysis.decisions import Decisions, decisions_in
 from tflower.analysis.input_ranges import Usage, usages_in
 from tflower.backends.tflite.builtins import quantization_of
-from tflower.dialects.tf_saved_model import signature_key
+from tflower.dialects.tf_saved_model import named_inputs, signature_key
 from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.symbols import entry_functions
@@ -23,6 +23,7 @@ FLOAT_RANGES = [(-1.0, 1.0), (0.05, 0.95), (1.5, 4.0)]
 """Tried in turn, for a model that takes roots or logarithms of its inputs, or asserts a range."""
 USUAL, MIXED, THRESHOLDS = "usual", "mixed rows", "thresholds"
 _UNIX_SECONDS = 1_700_000_000
+_MOST_ENCODED = 16
 _ODD_STRINGS = [b"", b" ", b"a", b"Two  Words ", b"a,b c.d", b"12", b"-3.5", b"x" * 40]
 
 
@@ -40,7 +41,17 @@ Usages: TypeAlias = Mapping[str, Reading]
 def input_usages(module: Op) -> Usages:
     """`module` must be simplified: shapes are known, and no call hides a consumer."""
     functions = entry_functions(module)
-    return {signature_key(f): Reading(usages_in(f), decisions_in(f)) for f in functions}
+    return {signature_key(f): Reading(_usages(f), decisions_in(f)) for f in functions}
+
+
+def _usages(function: Op) -> dict[str, Usage]:
+    usages = usages_in(function)
+    for name, x in named_inputs(function).items():
+        if x.dtype is types.string:
+            from tflower.verify.inputs.encoded import maker_for
+
+            usages[name] = usages[name]._replace(encoded=maker_for(x, usages[name].marks))
+    return usages
 
 
 def usual(
@@ -51,6 +62,10 @@ def usual(
     if quantization_of(x):
         limits = np.iinfo(dtype.numpy)
         values = random.integers(limits.min, limits.max, shape)
+    elif usage.encoded:
+        count = min(math.prod(shape), _MOST_ENCODED)
+        made = np.array([usage.encoded(random, attempt) for _ in range(count)], object)
+        return np.resize(made, shape)
     elif dtype is types.string:
         # Words, then numbers, then nothing, which is also a valid serialized proto.
         words = [[b"word%d" % n, b"%d" % n, b""][attempt] for n in range(4)]
@@ -71,6 +86,8 @@ def usual(
 
 def harsh(kind: str, x: Value, shape: Shape, usage: Usage, random: Generator) -> Array:
     dtype, draw = x.dtype, _Draw(x.dtype, shape, usage, random)
+    if usage.encoded and kind != "zeros":
+        return usual(x, shape, usage, FLOAT_RANGES[0], random)
     if dtype is types.string:
         return _strings([b""] if kind == "zeros" else [*_ODD_STRINGS, *usage.marks], shape, random)
     if dtype is types.i1:
