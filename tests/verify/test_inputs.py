@@ -150,6 +150,11 @@ COUPLED = {
         {"x": "rows,2", "n": ("rows", "int32")},
         lambda x, n: (np.diff(n) >= 0).all(),
     ),
+    "a searched table": (
+        lambda x, n: ops.upper_bound(n, x),
+        {"x": [2, 3], "n": [2, 9]},
+        lambda x, n: (np.diff(n) >= 0).all(),
+    ),
     "a shape": (
         ops.reshape,
         {"x": [None, 6], "n": ([3], "int32")},
@@ -183,7 +188,7 @@ def test_a_spectrum_that_cancels_is_no_fault(chosen):
 
 
 def test_a_large_model_gets_the_usual_inputs_and_says_so(chosen, monkeypatch):
-    monkeypatch.setattr(runs, "_ALLOWANCE", 400)
+    monkeypatch.setattr(runs, "_ALLOWANCE", 1000)
     feeds, coverage = chosen(source := model(ops.tanh, x=[8]))
     assert len(feeds) == 1 and coverage["values"] == ["usual"]
     assert "the model is too large" in coverage["not_reached"][0]

@@ -22,6 +22,7 @@ COMPARISONS = {
     "tf.LessEqual",
 }
 CLIPS = {"tf.ClipByValue", "tf.Maximum", "tf.Minimum", "tf.Relu6"}
+SEARCHES = ("tf.LowerBound", "tf.UpperBound")
 _STEPS_AT_CONSTANTS = {
     *COMPARISONS,
     *CLIPS,
@@ -40,6 +41,8 @@ class Usage(NamedTuple):
     """If its values must agree with other tensors."""
     is_cast_to_float: bool = False
     """An integer that is, and indexes nothing, is probably a mask."""
+    is_searched: bool = False
+    """It must be sorted along its last axis."""
     marks: tuple[Any, ...] = ()
     """The values at which a threshold or a clip turns, and keys that a table holds."""
     rough_marks: tuple[float, ...] = ()
@@ -74,8 +77,10 @@ def _usage(x: Value, role: Role | None, keys: list[Any]) -> Usage:
             marks[is_exact][mark] = None
     own = [key for key in keys if isinstance(key, bytes) == (x.dtype is types.string)]
     exact = [*marks[True], *(() if x.dtype.is_float else own)]
-    is_cast = any(y.dtype.is_float for y in carried_to(x, KEEP_VALUES) if y is not x)
-    return Usage(role, is_cast, tuple(exact[:_MOST_MARKS]), tuple(marks[False])[:_MOST_MARKS])
+    holders, rough = carried_to(x, KEEP_VALUES), tuple(marks[False])[:_MOST_MARKS]
+    is_cast = any(y.dtype.is_float for y in holders[1:])
+    is_searched = any(op.name in SEARCHES and not at for y in holders for op, at in y.uses)
+    return Usage(role, is_cast, is_searched, tuple(exact[:_MOST_MARKS]), rough)
 
 
 def _marks(argument: Value) -> Iterator[tuple[Any, bool]]:

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, TypeAlias, get_args
 
 from tflower.dialects.op_defs import op_def, split
 from tflower.dialects.tf import WHILE
-from tflower.ir.core import Op, Unknown, Value
+from tflower.ir.core import Op, Unknown, Value, reachable
 from tflower.ir.dims import Dim
 
 Size: TypeAlias = int | tuple[str, int, int] | None
@@ -54,15 +54,15 @@ class Role(NamedTuple):
 
 def carried_to(x: Value, through: Mapping[str, Container[int]]) -> list[Value]:
     """`x` and what these ops make of it, in loops too."""
-    found, pending = {x: None}, [x]
-    while pending:
-        for op, position in pending.pop().uses:
-            following = op.results if position in through.get(op.name, ()) else []
+
+    def following(y: Value) -> Iterator[Value]:
+        for op, position in y.uses:
             if op.name == WHILE:
-                following = [region.blocks[0].arguments[position] for region in op.regions]
-            pending += [y for y in following if y not in found]
-            found.update(dict.fromkeys(following))
-    return list(found)
+                yield from (region.blocks[0].arguments[position] for region in op.regions)
+            elif position in through.get(op.name, ()):
+                yield from op.results
+
+    return reachable([x], following)
 
 
 class Roles:

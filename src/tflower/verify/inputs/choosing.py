@@ -22,6 +22,8 @@ from tflower.verify.inputs.watching import Distances, GivenRun
 from tflower.verify.reference import CannotRun, Reference
 
 _FEWEST_IN_A_ROW, _MOST_IN_A_ROW = 20, 600
+_FEWEST_HARSH = 3
+"""Fewer unusual calls than this would show too little for their time."""
 
 
 def choose_inputs(source: Reference, needs: Needs) -> Script:
@@ -121,11 +123,13 @@ class _Chooser:
             # Without the interpreter, nothing tells whether a result is defined.
             return Coverage(values=[USUAL], not_reached=["unusual values and sizes"])
         runs.left, goals = runs.allowance, Goals(runs)
-        add_harsh_calls(runs)
+        is_large = runs.costs[0][1] * _FEWEST_HARSH > runs.allowance
+        if not is_large:
+            add_harsh_calls(runs)
         runs.left = runs.allowance
         goals.pursue()
         coverage = goals.coverage()
-        if runs.inputs and runs.costs[0][1] > runs.allowance:
+        if runs.inputs and is_large:
             coverage.not_reached.insert(0, "unusual values and sizes (the model is too large)")
         else:
             if runs.inputs and not runs.kinds.keys() - {USUAL}:

@@ -103,6 +103,8 @@ class Runs(Watcher):
                 feed[name] = values.usual(x, shape, usage, self.floats, self.random)
             else:
                 feed[name] = values.harsh(kind, x, shape, usage, self.random)
+            if usage.is_searched and shape:
+                feed[name] = np.sort(feed[name])
         return self._fitted(feed)
 
     def _fitted(self, feed: Feed) -> Feed:

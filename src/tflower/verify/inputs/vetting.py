@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from tflower.analysis.input_ranges import CLIPS, COMPARISONS
+from tflower.analysis.input_ranges import CLIPS, COMPARISONS, SEARCHES
 from tflower.analysis.input_roles import KEEP_VALUES
 from tflower.dialects.op_defs import attribute
 from tflower.ir import types
@@ -83,10 +83,7 @@ class Vetting:
             self._wrapping.add(op)
         if self._makes_up_sizes:
             self._check_sizes(op, operands, result)
-        if op.name in _RANGES and op.attrs.get("range_given", True):
-            low, high = operands[_RANGES[op.name] :][:2]
-            if (low >= high if self._is_harsh else low > high).any():
-                raise ValueError("the range does not end after it starts")
+        self._check_domain(op, operands)
         if op.name in _MAY_GROUP and op not in self._grouped and _has_groups(op, operands):
             if self._is_harsh:
                 raise ValueError("a made-up number of channels gives a convolution groups")
@@ -100,6 +97,18 @@ class Vetting:
     def check_outputs(self, outputs: Sequence[Array]) -> None:
         if not self._keeps_infinity and not all(map(_is_finite, outputs)):
             raise ValueError("an output is not finite")
+
+    def _check_domain(self, op: Op, operands: Sequence[Any]) -> None:
+        """What these ops require of their operands, but do not check."""
+        if op.name in _RANGES and op.attrs.get("range_given", True):
+            low, high = operands[_RANGES[op.name] :][:2]
+            if (low >= high if self._is_harsh else low > high).any():
+                raise ValueError("the range does not end after it starts")
+        elif op.name in SEARCHES and op.operands[0].constant is None:
+            if (operands[0][..., 1:] < operands[0][..., :-1]).any():
+                raise ValueError("what is searched is not sorted")
+        elif "RandomGamma" in op.name and (operands[-1] <= 0).any():
+            raise ValueError("a distribution's shape is not positive")
 
     def _check_sizes(self, op: Op, operands: Sequence[Any], result: Array) -> None:
         """An evaluation may broadcast, or ignore, what TensorFlow would reject."""
