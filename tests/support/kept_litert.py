@@ -5,32 +5,25 @@ from unittest import mock
 
 from tflower.runtimes.litert import process
 from tflower.runtimes.litert.process import Process
-from tflower.runtimes.runtime import Failure
 
 _SECONDS_PER_CALL = 20
 
 
 class _Kept(Process):
-    is_spent = False
-
     def close(self):
         pass
 
     def call(self, file, signature, feed, seconds=_SECONDS_PER_CALL):
-        try:
-            return super().call(file, signature, feed, min(seconds, _SECONDS_PER_CALL))
-        except Failure:
-            self.is_spent = True
-            raise
+        return super().call(file, signature, feed, min(seconds, _SECONDS_PER_CALL))
 
 
 @contextmanager
 def litert_kept():
-    """A process in which a call has failed is replaced."""
+    """A process that has crashed is replaced."""
     kept = {}
 
     def start(engine=process.XNNPACK, first=None):
-        if engine in kept and kept[engine].is_spent:
+        if engine in kept and kept[engine].has_ended:
             Process.close(kept.pop(engine))
         if engine not in kept:
             kept[engine] = _Kept(engine)
