@@ -44,7 +44,18 @@ def transposed_conv(x):
     return ops.conv3d_backprop_input_v2(sizes, floats(2, 1, 1, 2, 2), x, [1] * 5, "VALID")
 
 
+def dilated(x):
+    y = ops.expand_dims(ops.space_to_batch_nd(x, [2], [[0, 3]]), 1)
+    y = ops.squeeze(ops.conv2d(y, floats(1, 2, 2, 2), [1] * 4, "VALID"), squeeze_dims=[1])
+    return ops.batch_to_space_nd(y, [2], [[0, 2]])
+
+
+def projection(x):
+    return ops.einsum([x, floats(5, 2)], "ij,jk->ik")
+
+
 RIGHT = {
+    "a sequence below a dilated window": (dilated, [1, None, 2]),
     "erfc's tail": (lambda x: gelu(ops.tanh(x) - 8), [4]),
     "thousands of near-ties": (
         lambda x: ops.ceil(-unit_rows(ops.exp(ops.tanh(x) * 40))),
@@ -64,11 +75,15 @@ def test_a_right_model_is_verified(name):
     assert status(*RIGHT[name]) == "verified"
 
 
-def test_sizes_below_a_window_are_not_made_up():
-    def build(x):
-        return ops.depthwise_conv2d_native(x, floats(3, 1, 2, 1), [1] * 4, "VALID")
+def depthwise(x):
+    return ops.depthwise_conv2d_native(x, floats(3, 1, 2, 1), [1] * 4, "VALID")
 
-    assert status(build, [1, None, 4, None]) != "differs"
+
+@pytest.mark.parametrize(
+    ("build", "shape"), [(depthwise, [1, None, 4, None]), (projection, [2, None])]
+)
+def test_a_model_gets_no_sizes_that_it_does_not_take(build, shape):
+    assert status(build, shape) != "differs"
 
 
 def in_branch(layer):

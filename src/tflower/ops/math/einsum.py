@@ -50,6 +50,11 @@ def einsum_shape(*operands: Value, equation: str) -> Shape:
 @evaluation("tf.Einsum")
 def einsum(*operands: Array, equation: str) -> Array:
     terms, result, _ = _labels(equation, [x.ndim for x in operands])
+    sizes: dict[str, int] = {}
+    for label, size in zip("".join(terms), (n for x in operands for n in x.shape), strict=True):
+        # NumPy would broadcast any axis, and TensorFlow only those of an ellipsis.
+        if sizes.setdefault(label, size) != size and label in equation:
+            raise ValueError(f"the axes labelled '{label}' differ in size")
     distinct = _distinct(result)
     values = np.asarray(np.einsum(f"{','.join(terms)}->{distinct}", *operands, optimize=True))
     if distinct == result:

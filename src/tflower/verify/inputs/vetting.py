@@ -155,7 +155,9 @@ class Vetting:
 
 
 def _is_window_too_large(op: Op, operands: Sequence[Array]) -> bool:
-    """For an op whose result is empty."""
+    """For an op whose result is empty. A dilated convolution ends in BatchToSpaceND."""
+    if op.name == "tf.BatchToSpaceND":
+        return bool(operands[0].size)
     return op.attrs.get("padding") in ("VALID", "EXPLICIT") and all(x.size for x in operands)
 
 
