@@ -54,7 +54,13 @@ def projection(x):
     return ops.einsum([x, floats(5, 2)], "ij,jk->ik")
 
 
+def padded_conv(x):
+    padded = ops.pad(x, [[0, 0], [2, 2], [2, 2], [0, 0]])
+    return ops.conv2d(padded, floats(2, 3, 2, 2), [1] * 4, "VALID")
+
+
 RIGHT = {
+    "a padded image": (padded_conv, [None, None, None, 2]),
     "a sequence below a dilated window": (dilated, [1, None, 2]),
     "erfc's tail": (lambda x: gelu(ops.tanh(x) - 8), [4]),
     "thousands of near-ties": (
@@ -114,8 +120,9 @@ def is_meant(x):
         lambda x: ops.reshape(x, [-1, 8]),
         lambda x: ops.concat_v2([x, floats(1, 4)], 0),
         lambda x: ops.split(1, x, 2)[1],
+        lambda x: ops.atan2(x, floats(4)),
     ],
-    ids=["broadcast", "dense", "reshape", "concatenation", "split"],
+    ids=["broadcast", "dense", "reshape", "concatenation", "split", "broadcast by shapes"],
 )
 def test_what_does_not_run_may_need_other_sizes(place, layer):
     model = model_of(place(layer), [None, None])

@@ -101,11 +101,13 @@ class _Function:
 
     def _leave_unguarded(self, is_guarded: Callable[[Dim], bool]) -> None:
         attrs = self._function.attrs
+        # XNNPACK takes an image's padding into the layer, which then needs pixels of its own.
+        pixels = {unknown for size in self._never_zero for unknown in unknowns_in(size)}
         places = [
             f"{x.index}:{axis}"
             for x in self._function.body.arguments
             for axis, size in enumerate(shape_of(x))
-            if not (isinstance(size, int) or is_guarded(size))
+            if size in pixels or not (isinstance(size, int) or is_guarded(size))
         ]
         if places:
             attrs[_UNGUARDED] = tuple(sorted({*attrs.get(_UNGUARDED, ()), *places}))

@@ -42,6 +42,8 @@ def guard_regions(function: Op) -> None:
 def _delayed_operand(op: Op) -> int | None:
     if computed_sizes(op) or not op.results:
         return None
+    if op.name == "tfl.broadcast_args":  # It is computed during preparation, and aborts.
+        return int(op.operands[0].constant is not None)
     if (index := _needy_operand(op)) is not None:
         return index
     tensors = [(i, x) for i, x in enumerate(op.operands) if x.has_rank]
