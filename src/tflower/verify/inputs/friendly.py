@@ -8,6 +8,7 @@ from tflower.ir.diagnostics import Error
 from tflower.runtimes.runtime import Failure, Feed
 from tflower.verify.distance import is_telling
 from tflower.verify.inputs.coupled import Unfit, guessed_role
+from tflower.verify.inputs.fitting import fitted_sizes
 from tflower.verify.inputs.runs import Runs
 from tflower.verify.inputs.script import REAL_INPUTS
 from tflower.verify.inputs.sizes import TOO_LARGE, Shapes
@@ -37,6 +38,8 @@ class Friendly:
             if found == _SIZES_TRIED or self._is_hopeless():
                 break
         runs.floats = floats
+        if not any(map(runs.sizes.are_telling, (shapes for shapes, _ in runs.costs))):
+            found += self._fit()
         if found or self._guess():
             return
         if self._fallback is None:
@@ -46,6 +49,17 @@ class Friendly:
     def _is_hopeless(self) -> bool:
         is_long = self._runs.budget.overruns >= _MOST_OVERRUNS
         return is_long or self._blind_rejections >= _MOST_BLIND_REJECTIONS
+
+    def _fit(self) -> bool:
+        runs = self._runs
+        runs.left = runs.allowance
+        for shapes in fitted_sizes(runs) if runs.sizes.places and runs.source.session else ():
+            if runs.left <= 0 or self._is_hopeless():
+                break
+            if self._try(shapes):
+                runs.costs.reverse()  # Other sizes are made from the first.
+                return True
+        return False
 
     def _guess(self) -> bool:
         """Integers may have to agree in a way that the reading of the graph did not find."""

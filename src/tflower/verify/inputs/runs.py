@@ -73,6 +73,8 @@ class Runs(Watcher):
         """Of the sizes that have run."""
         self.nearest: dict[Goal, Nearest] = {}
         self.kinds: dict[str, None] = {}
+        self.latest_operands: Sequence[Any] = ()
+        """After a run that fails, those of the op that it failed in."""
         # The other side's types tell the sizes of its tensors.
         typed = {x.block.parent for x in self.inputs.values() if x.block}
         self.budget = Budget(source.module, *filter(None, typed))
@@ -204,7 +206,7 @@ class Runs(Watcher):
         self.left -= min(self.budget.cost, self.budget.most_cost) + _COST_OF_A_CALL
 
     def __call__(self, op: Op, operands: Sequence[Any]) -> Callable[[Sequence[Any]], None]:
-        hold = self.budget(op, operands)
+        hold, self.latest_operands = self.budget(op, operands), operands
 
         def check(results: Sequence[Any]) -> None:
             hold(results)

@@ -60,7 +60,7 @@ class Sizes:
         self, base: Shapes, lengths: Sequence[int], may_be_zero: Callable[[Dim], bool]
     ) -> Iterator[list[Shapes]]:
         """Each list is one purpose, with ways to serve it. `base` is known to run."""
-        grown = self._with({x: self.size(base, x) + bool(axis) for x, axis in self._axes.items()})
+        grown = self.having({x: self.size(base, x) + bool(axis) for x, axis in self._axes.items()})
         small = [self._spread(2, 5, 2), self._spread(2, 19, 2), grown]
         yield small
         for group in (group for group in self.groups if all(map(may_be_zero, group))):
@@ -69,25 +69,29 @@ class Sizes:
         for length in sorted({*lengths[-2:], *lengths[:1]}, reverse=True):
             for group in self.groups:
                 yield [self.changed(shapes, group, length + 3) for shapes in (small[0], base)]
-        yield [self._with({x: 2 + 3 * number for number, x in enumerate(self._axes)})]
+        yield [self.having({x: 2 + 3 * number for number, x in enumerate(self._axes)})]
         yield [self._spread(5, 5, 1), self._spread(4, 17, 1)]
         yield [self._spread(4, 6, 1), self._spread(5, 18, 1)]
         for group, size in itertools.product(self.groups, (1, _LONG, *lengths[-1:])):
             yield [self.changed(shapes, group, size) for shapes in (small[0], base)]
         yield [self._spread(3, 3, 0)]
 
+    def are_telling(self, shapes: Shapes) -> bool:
+        """Sizes of one broadcast against anything, and show little."""
+        return any(self.size(shapes, size) != 1 for size in self.places)
+
     def size(self, shapes: Shapes, size: Dim) -> int:
         name, axis = self.places[size][0]
         return shapes[name][axis]
 
     def changed(self, shapes: Shapes, group: Sequence[Dim], size: int) -> Shapes:
-        return self._with({x: size if x in group else self.size(shapes, x) for x in self.places})
+        return self.having({x: size if x in group else self.size(shapes, x) for x in self.places})
 
     def _spread(self, batch: int, length: int, spread: int) -> Shapes:
         axes = self._axes.items()
-        return self._with({x: length + spread * axis if axis else batch for x, axis in axes})
+        return self.having({x: length + spread * axis if axis else batch for x, axis in axes})
 
-    def _with(self, chosen: Mapping[Dim, int]) -> Shapes:
+    def having(self, chosen: Mapping[Dim, int]) -> Shapes:
         return {
             name: tuple(size if isinstance(size, int) else chosen[size] for size in x.shape)
             for name, x in self._inputs.items()
