@@ -59,7 +59,23 @@ def padded_conv(x):
     return ops.conv2d(padded, floats(2, 3, 2, 2), [1] * 4, "VALID")
 
 
+def batch_norm(x):
+    return ops.fused_batch_norm_v3(x, *np.ones((4, 3), np.float32), is_training=True)[0]
+
+
+def crops(boxes):
+    owners = ops.zeros_like(ops.cast(ops.sum(boxes, 1), "int32"))
+    return ops.crop_and_resize(floats(1, 4, 4, 2), boxes, owners, [2, 2])
+
+
+def narrow_maximum(x):
+    return ops.max(ops.cast(ops.sign(x), "int8"), 1)
+
+
 RIGHT = {
+    "channels that only a layer fixes": (batch_norm, [2, 2, 2, None]),
+    "boxes of any width": (crops, [None, None]),
+    "the maximum of no bytes": (narrow_maximum, [2, None]),
     "a padded image": (padded_conv, [None, None, None, 2]),
     "a sequence below a dilated window": (dilated, [1, None, 2]),
     "erfc's tail": (lambda x: gelu(ops.tanh(x) - 8), [4]),
@@ -90,6 +106,15 @@ def depthwise(x):
 )
 def test_a_model_gets_no_sizes_that_it_does_not_take(build, shape):
     assert status(build, shape) != "differs"
+
+
+def test_sizes_that_a_model_fixes_are_found():
+    with Graph() as graph:
+        x, y = graph.input("x", [None] * 3), graph.input("y", [None])
+        z = (x * floats(7, 1)) @ floats(11, 13) + y
+    verification = tflower.convert(graph.model({"z": z})).report["verification"]
+    shapes = verification["coverage"]["signatures"]["serving_default"]["sizes"]["x"]
+    assert verification["status"] == "verified" and any(x[1:] == [7, 11] for x in shapes)
 
 
 def in_branch(layer):

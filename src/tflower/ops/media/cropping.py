@@ -20,6 +20,7 @@ from tflower.ops.core.shapes import merged, sizes_in, with_rank
 @shape_rule("tf.CropAndResize")
 def crop_shape(images: Value, boxes: Value, owners: Value, size: Value) -> Shape:
     count = merged(with_rank(boxes, 2)[0], with_rank(owners, 1)[0], "box counts")
+    merged(with_rank(boxes, 2)[1], 4, "counts of a box's coordinates")
     return (count, *(sizes_in(size) if size.is_static else (ANY, ANY)), with_rank(images, 4)[3])
 
 

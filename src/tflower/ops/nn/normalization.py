@@ -44,6 +44,8 @@ def batch_norm(
     *, op: Op, epsilon: float, is_training: bool, exponential_avg_factor: float,
 ) -> list[Array]:  # fmt: skip
     x, running = to_channels_last(x, op), [mean, variance]
+    if not scale.shape == offset.shape == x.shape[-1:]:
+        raise ValueError("the scale and the offset must have one number for each channel")
     if is_training:
         axes, count = tuple(range(x.ndim - 1)), x.size // max(1, x.shape[-1])
         # NumPy's own mean would print a warning for an empty batch.

@@ -107,6 +107,8 @@ def matmul(
     indices: Array, values: Array, shape: Array, b: Array, *, adjoint_a: bool, adjoint_b: bool
 ) -> Array:
     require_sparse(indices, values, shape)
+    if len(shape) != 2:
+        raise ValueError("the sparse tensor is not a matrix")
     if adjoint_a:
         indices, values, shape = indices[:, ::-1], values.conj(), shape[::-1]
     b = b.T.conj() if adjoint_b else b

@@ -8,7 +8,7 @@ from tflower.backends.tflite.builder import TflBuilder
 from tflower.dialects.op_defs import attribute
 from tflower.ir import types
 from tflower.ir.core import Op, Value
-from tflower.ir.dims import ANY
+from tflower.ir.dims import ANY, can_be_zero
 from tflower.ir.rewrite import NO_MATCH, Outcome, RuleSet
 from tflower.ir.types import ScalarType
 from tflower.ops.core.names import tf_ops, tfl_ops
@@ -43,7 +43,14 @@ def compute_in_wider_integers(tf: TflBuilder, op: Op) -> Outcome:
     if narrow not in _WIDER or (narrow is types.i1 and op.name in _NEED_BOOLEANS):
         return NO_MATCH
     operands = [tf.cast(x, _WIDER[narrow]) if x.dtype is narrow else x for x in op.operands]
-    return tf.cast_like(tf.retyped(op, operands, {narrow: _WIDER[narrow]}), op)
+    results = tf.retyped(op, operands, {narrow: _WIDER[narrow]})
+    if op.name in ("tf.Max", "tf.Min") and any(map(can_be_zero, op.operands[0].shape)):
+        # Of no elements it is the wider type's limit, which narrowing would wrap.
+        limits, [wide] = np.iinfo(narrow.numpy), results
+        results = [
+            tf.Maximum(wide, limits.min) if op.name == "tf.Max" else tf.Minimum(wide, limits.max)
+        ]
+    return tf.cast_like(results, op)
 
 
 @OTHER_TYPES.on(*_MOVE_DATA, *tf_ops("AddV2 Equal Mul NotEqual Sub"))
