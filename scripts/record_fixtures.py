@@ -211,7 +211,7 @@ def traced(folder):
 
     @tf.function
     def decompose(x):
-        return tf.linalg.svd(x, compute_uv=False, name="spectrum")
+        return tf.raw_ops.Fingerprint(data=x, method="farmhash64", name="digest")
 
     @tf.function(input_signature=[tf.TensorSpec((3, 3), tf.float32, "x")])
     def serve(x):

@@ -17,8 +17,8 @@ from tflower.cli.main import main
 def unconvertible(tmp_path):
     graph = GraphBuilder()
     x = graph.input("x", [3, 3])
-    svd = graph.node("svd", "Svd", graph.node("before", "Neg", x))
-    graph.node("second", "Frobnicate", graph.node("first", "Frobnicate", svd))
+    text = graph.node("text", "AsString", graph.node("before", "Neg", x))
+    graph.node("second", "Frobnicate", graph.node("first", "Frobnicate", text))
     graph.node("y", "Neg", "second")
     return graph.save(tmp_path / "g.pb")
 
@@ -78,7 +78,7 @@ def test_all_unsupported_ops_are_reported_at_once_and_grouped(cli, unconvertible
     outcome = cli("convert", unconvertible, "-o", "m.tflite")
     errors = [line for line in outcome.stderr.splitlines() if line.startswith("error")]
     assert (outcome.status, outcome.stdout, len(errors)) == (1, "", 2)
-    assert "node 'svd'" in errors[0] and "nodes 'first', 'second'" in errors[1]
+    assert "node 'text'" in errors[0] and "nodes 'first', 'second'" in errors[1]
     assert "--output before" in outcome.stderr
     assert (
         cli("convert", unconvertible, "-o", "m.tflite", "--no-verify", "--output", "before").status
@@ -90,21 +90,21 @@ def test_failures_as_records(cli, unconvertible):
     report = cli("convert", unconvertible, "-o", "m.tflite", "--json").json
     assert report["ok"] is False
     assert [(d["node"], d["operator"]["name"], d["error_code"]) for d in report["diagnostics"]] == [
-        ("svd", "tf.Svd", "ERROR_NEEDS_FLEX_OPS"),
+        ("text", "tf.AsString", "ERROR_NEEDS_FLEX_OPS"),
         ("first", "tf.Frobnicate", "ERROR_NEEDS_CUSTOM_OPS"),
         ("second", "tf.Frobnicate", "ERROR_NEEDS_CUSTOM_OPS"),
     ]
     first = report["diagnostics"][0]
     assert (first["component"], first["subcomponent"]) == ("tflower", "lower-to-tfl")
     assert first["error_message"] == first["message"]
-    assert first["location"] == {"type": "NAMELOC", "call": [{"name": "svd"}]}
+    assert first["location"] == {"type": "NAMELOC", "call": [{"name": "text"}]}
 
 
 def test_a_record_lists_calls_callee_first(cli, models):
     [record] = cli("convert", models / "traced", "-o", "m.tflite", "--json").json["diagnostics"]
     assert record["location"]["type"] == "CALLSITELOC"
     innermost = record["location"]["call"][0]
-    assert innermost["name"].startswith("spectrum@")
+    assert innermost["name"].startswith("digest@")
     assert innermost["source"]["filename"] == "record_fixtures.py"
 
 
@@ -121,7 +121,7 @@ def test_inspect(cli, models):
 def test_inspect_says_why_a_model_will_not_convert(cli, unconvertible):
     outcome = cli("inspect", unconvertible)
     assert outcome.status == 0
-    assert "converts to TFLite: no" in outcome.stdout and "node 'svd'" in outcome.stdout
+    assert "converts to TFLite: no" in outcome.stdout and "node 'text'" in outcome.stdout
 
 
 def test_run_saves_each_call(cli, models):

@@ -57,7 +57,7 @@ def test_errors_show_the_python_lines_and_calls(models):
     with pytest.raises(tflower.Error) as failure:
         tflower.convert(models / "traced")
     [problem] = failure.value.diagnostics
-    assert (problem.node, problem.signature) == ("spectrum", "serving_default")
+    assert (problem.node, problem.signature) == ("digest", "serving_default")
     file, line = problem.call_stack[0].split(":")
     caller = next(step for step in problem.call_stack if "@" in step)
     assert file == "record_fixtures.py" and "serve" in caller

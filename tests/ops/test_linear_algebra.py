@@ -109,8 +109,10 @@ def test_the_signs_are_the_interpreters(name):
 
 def test_verification_accepts_arbitrary_vectors():
     model = model_of(SIGNED["svd"], [4, 3])
-    verified = tflower.convert(model, verify_inputs=[{"x": np.ones((4, 3), np.float32)}])
-    assert verified.report["verification"]["status"] == "verified"
+    feeds = [{"x": floats(4, 3)}, {"x": np.ones((4, 3), np.float32)}]
+    assert (
+        tflower.convert(model, verify_inputs=feeds).report["verification"]["status"] == "verified"
+    )
 
 
 def test_verification_finds_vectors_that_have_not_settled(monkeypatch):

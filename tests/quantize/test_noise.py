@@ -218,8 +218,8 @@ def test_given_inputs_are_measured_on_without_verifying(tmp_path):
 def test_model_that_cannot_be_run(tmp_path):
     def build(tf, x):
         y = tf.Reshape(tf.dense("head", x, normal(64, 64)), [8, 8])
-        tf.location = node_location("Qr", "qr", "")
-        return {"y": tf.call("Qr", y)[1]}
+        tf.location = node_location("AsString", "text", "")
+        return {"y": tf.StringToNumber(tf.AsString(y))}
 
     source = model(tmp_path, ROW, main=build)
     assert "not-measured" in codes(quantize(source, "dynamic", verify=True, allow_flex=True))

@@ -11,9 +11,12 @@ from tflower.formats import protos
 STRING = 7
 # The options that TensorFlow 2.22's converter writes for the two ops of `model`.
 TENSORFLOWS_OPTIONS = {
-    b"FlexQr": (
-        b"\x02Qr\x00<\x12\x02Qr\x1a\x00*\x13\n\rfull_matrices\x12\x02(\x00*\x07\n\x01T\x12\x020\x01"
-        b"2\x16\n\x02Qr\x12\x10__inference_f_25\x00\x02B?\x14\x14\x04(\x01"
+    b"FlexAsString": (
+        b"\x08AsString\x00\x7f\x12\x08AsString\x1a\x00*\x10\n\nscientific\x12\x02(\x00*\x07\n\x01T"
+        b"\x12\x020\x01*\x0e\n\x08shortest\x12\x02(\x00*\n\n\x04fill\x12\x02\x12\x00*\x14\n\x05"
+        b"width\x12\x0b\x18\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01*\x18\n\tprecision\x12\x0b"
+        b"\x18\xff\xff\xff\xff\xff\xff\xff\xff\xff\x012\n\n\x08AsString"
+        b"\x00\x02\x8b\x82\x14\x14\x04(\x01"
     ),
     b"FlexParseSingleExample": (
         b"\x12ParseSingleExample\x00\xb9\x12\x12ParseSingleExample\x1a\x00\x1a\x00*\x11\n\x0b"
@@ -28,8 +31,7 @@ TENSORFLOWS_OPTIONS = {
 @pytest.fixture
 def model(tmp_path):
     graph = GraphBuilder()
-    graph.node("qr", "Qr", graph.node("neg", "Neg", graph.input("x", (3, 3))))
-    graph.node("q", "Identity", "qr")
+    graph.node("text", "AsString", graph.node("neg", "Neg", graph.input("x", (3, 3))))
     graph.node(
         "parse", "ParseSingleExample", graph.input("s", (), STRING), graph.const("ones", [1, 1]),
         T=None, num_sparse={"i": 0}, sparse_keys={"list": {}}, sparse_types={"list": {}},
@@ -63,12 +65,12 @@ def test_options_are_those_that_tensorflow_writes(model):
 def test_report_counts_the_ops_and_claims_no_verification(model, tmp_path):
     converted = tflower.convert(model, allow_flex=True, dump_ir=tmp_path / "ir")
     assert converted.report["ops"] == {"NEG": 1, "RELU": 1}
-    assert converted.report["flex_ops"] == {"FlexParseSingleExample": 1, "FlexQr": 1}
+    assert converted.report["flex_ops"] == {"FlexParseSingleExample": 1, "FlexAsString": 1}
     assert converted.report["verification"]["status"] == "skipped"
     assert "Flex delegate" in converted.report["verification"]["reason"]
     [warning] = converted.diagnostics
     assert (warning.severity, warning.code) == ("warning", "flex-ops")
-    assert "must link the Flex delegate" in warning.message and "tf.Qr" in warning.message
+    assert "must link the Flex delegate" in warning.message and "tf.AsString" in warning.message
 
 
 def test_refusal_offers_the_flag(model):
@@ -78,7 +80,7 @@ def test_refusal_offers_the_flag(model):
 
 
 @pytest.mark.parametrize("allow_flex", [False, True])
-@pytest.mark.parametrize("op", ["MatrixSquareRoot", "MadeUp"])
+@pytest.mark.parametrize("op", ["Dawsn", "MadeUp"])
 def test_op_that_the_delegate_lacks_is_refused(tmp_path, op, allow_flex):
     with pytest.raises(tflower.Error) as refusal:
         tflower.convert(chain(tmp_path / "model.pb", op, shape=(2, 2)), allow_flex=allow_flex)
