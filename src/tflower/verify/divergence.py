@@ -29,6 +29,7 @@ _STEP_FUNCTIONS = {
 }  # fmt: skip
 _ROUNDING = 0.1
 """The share of the tolerance by which the operands of a near-tie may be off."""
+_END_OF_REMAINDER = 0.02
 
 
 @dataclass
@@ -111,6 +112,8 @@ class Survivors:
             flips = abs(actual.size - expected.size) if off is None else int(off.sum())
             # Judged alone the step is right, so no margin exceeds its operand's error.
             is_near = all(errors.get(y, 0) <= yardstick.tolerance * _ROUNDING for y in op.operands)
+            if op.name == "tf.FloorMod" and off is not None:
+                is_near = is_near and _wraps_around(actual[off], expected[off])
             is_near_tie = is_step and is_near and are_few(flips, size)
             _, difference = yardstick.describe(actual, expected, off)
             replay.divergence = Divergence(op, location, converted, difference, is_near_tie)
@@ -120,6 +123,12 @@ class Survivors:
             source = self._source.fork(self._source.state)
             replay.outputs = source.run(*self._call[:2], observe, note_draws)
         return replay
+
+
+def _wraps_around(actual: Array, expected: Array) -> bool:
+    """A remainder's near-tie is between its two ends. A huge dividend's rounding moves it freely."""
+    least, most = np.sort(np.abs([actual, expected]), axis=0)
+    return bool((least <= most * _END_OF_REMAINDER).all())
 
 
 def _size(x: Value) -> int:

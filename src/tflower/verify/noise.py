@@ -115,7 +115,8 @@ def explained(found: Array, expected: Array, plain: Array, nudged: Sequence[Arra
         runs = np.stack([plain, *nudged])
         kinds = np.sort(runs, axis=0)
         # An element that takes one value after another, as among many near-ties, could take any.
-        roams = (kinds[1:] != kinds[:-1]).sum(axis=0) > 1
+        # That cannot excuse a lone one, which is the whole output.
+        roams = ((kinds[1:] != kinds[:-1]).sum(axis=0) > 1) & (expected.size > 1)
         return np.asarray(roams | ((runs == found).any(axis=0) & (runs == expected).any(axis=0)))
     wide = np.result_type(expected.dtype, np.float64)
     runs, plain = np.stack(nudged).astype(wide), plain.astype(wide)
