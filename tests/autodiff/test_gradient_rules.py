@@ -37,7 +37,7 @@ BY_CONVENTION = re.compile(
 SINGULAR = re.compile(
     "complex_numbers-(Angle|Sign|Sqrt)-axes|(Acos|Asin|Atanh)-special|Erfinv-edges|Ndtri-tails"
     "|Pow-negative_base|infinite_scale|LeakyRelu-extreme|Lgamma-large|precision-.*float16"
-    "|doubles-|special-.*edges|graded|MatrixSolveLs-degenerate"
+    "|affine-round|extremes-fed_mask|doubles-|special-.*edges|graded|MatrixSolveLs-degenerate"
 )
 # Two near-ties in a window are less than the usual step apart. Doubles near 1e9 are 1e-7 apart.
 STEPS = {"pooling-MaxPoolWithArgmax-ties": 1e-8, "speedups-shifted_far": 3e-3}
@@ -48,6 +48,8 @@ LAYERS = {
     "layer_gradients-DepthwiseConv2dNative-strided", "layer_gradients-MaxPool-same",
     "gathering-GatherV2-of_empty",
 }  # fmt: skip
+# A loop's gradient records each iteration, and XLA must know how many before it runs.
+FED_COUNT = re.compile(r"control_flow-(loop|no_iterations|nested_loops|loop_in_\w*branch)-v")
 FOR_THE_ENGINE = re.compile(r"Region$|^tf\.(Stack|TensorArray|TensorList|Optional)|Dataset|Variant")
 
 
@@ -159,7 +161,10 @@ def layer_or_family(case):
 @pytest.mark.parametrize(("target", "runner"), [("tflite", run_litert), ("stablehlo", run_xla)])
 def test_a_gradient_converts_where_its_op_does(case, target, runner):
     model, feeds, expected = gradient_model(case)
-    if result := converted(model, target):
+    if target == "stablehlo" and FED_COUNT.search(str(case)):
+        with pytest.raises(tflower.Error, match="a size is computed from the data"):
+            tflower.convert(model, target, verify=False)
+    elif result := converted(model, target):
         assert_matches(runner(result, feeds), expected, 1e-3)
     elif case.family != "varying_windows":  # A filter's size must be fixed.
         assert str(case) not in LAYERS

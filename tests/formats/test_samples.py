@@ -183,7 +183,7 @@ def test_every_way_to_save_a_table_gives_its_rows(tmp_path, text):
         ("a,b,label\n1,2,0\n", "2 columns of values, but 'x' takes 3"),
         ("a,b,c\n1,2,3\n4,,6\n", "line 3, column 'b': it is empty"),
         ("1,2,3\n4,NaN,6\n", "line 2, column '2': 'NaN' is not a number"),
-        ("#DIV/0!,2,3\n4,5,6\n", "2 columns of values"),
+        ("#DIV/0!,2,3\n4,5,6\n", "line 1, column '1': '#DIV/0!' is not a number"),
         ("1;2;3\n1,234;5;6\n", "line 2, .* decimals or for thousands"),
         ("1,5;2;3\n1.234;5;6\n", "line 2, .* decimals or for thousands"),
         ("Title\na,b,c\n1,2,3\n", "line 2: it has 3 columns"),
