@@ -22,7 +22,7 @@ def _layer(random, x, earlier):
     def pick(*choices):
         return choices[random.integers(len(choices))]
 
-    _, height, width, channels = x.shape
+    batch, height, width, channels = x.shape
     is_large = width > 9 and (height > 9 or height == 1)
     size, stride = pick(1, 2, 3, 3, 4, 5), pick(1, 1, 1, 2, 3) if is_large else 1
     padding = pick("SAME", "SAME", "VALID") if is_large else "SAME"
@@ -43,7 +43,7 @@ def _layer(random, x, earlier):
         case "grow" if 1 < height < 24 and random.random() < 0.5:
             return ops.resize_nearest_neighbor(x, [2 * height, 2 * width], half_pixel_centers=True)
         case "grow" if 1 < height < 24:
-            shape, weights = [1, 2 * height, 2 * width, 8], _weights(random, 2, 2, 8, channels)
+            shape, weights = [batch, 2 * height, 2 * width, 8], _weights(random, 2, 2, 8, channels)
             return ops.conv2d_backprop_input(shape, weights, x, [1, 2, 2, 1], "SAME")
         case "gate":
             return x * ops.sigmoid(pick(x, x, ops.mean(x, [1, 2], keep_dims=True)))
@@ -57,8 +57,9 @@ def wide_network(seed):
     """Its inner tensors are larger than its input and its outputs."""
     random = np.random.default_rng(seed)
     height, width = (1, 400) if seed % 5 == 0 else random.integers(17, 36, 2).tolist()
+    batch = 3 if seed % 7 == 2 else 1
     with Graph() as graph:
-        values = [convolution(random, graph.input("x", [1, height, width, 2]), 16)]
+        values = [convolution(random, graph.input("x", [batch, height, width, 2]), 16)]
         for _ in range(random.integers(2, 8)):
             values.append(_layer(random, values[-1], values))
         outputs = {"y": convolution(random, values[-1], 2, 1)}

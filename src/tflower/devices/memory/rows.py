@@ -25,6 +25,7 @@ from tflower.ir.types import TensorType
 _TYPES, _MOST_AXES = (types.f32, types.i8, types.i16), 5
 _CONVOLUTIONS = ("tfl.conv_2d", "tfl.depthwise_conv_2d")
 _POOLS = ("tfl.average_pool_2d", "tfl.max_pool_2d")
+_ON_IMAGES = (*_CONVOLUTIONS, *_POOLS, "tfl.resize_nearest_neighbor", "tfl.transpose_conv")
 _REDUCTIONS = ("tfl.mean", "tfl.sum", "tfl.reduce_max", "tfl.reduce_min")
 
 
@@ -122,6 +123,8 @@ def _reach(op: Op, axis: int) -> Reach | None:
             )
         case "tfl.pad" | "tfl.padv2":
             return Reach((0,), given, before=op.operands[1].ints()[2 * axis])
+        case name if name in _ON_IMAGES and axis == 0:
+            return Reach((index,), rows)
         case name if name in (*_CONVOLUTIONS, *_POOLS) and axis in (1, 2):
             return _window(op, axis)
         case "tfl.resize_nearest_neighbor" if axis in (1, 2) and not op.attrs.get("align_corners"):
