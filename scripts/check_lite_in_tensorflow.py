@@ -15,6 +15,7 @@ import keras  # noqa: E402
 import tensorflow as tf  # noqa: E402
 import tf_keras  # noqa: E402
 
+import tflower  # noqa: E402
 from tflower import lite  # noqa: E402
 
 FEEDS = [np.float32([[1, 2, 3]]), np.float32([[4, -5]])]
@@ -36,6 +37,9 @@ for library in (keras, tf_keras):
     inputs = [library.Input((3,), name="z"), library.Input((2,), name="a")]
     model = library.Model(inputs, library.layers.Dense(2)(library.layers.concatenate(inputs)))
     check(library.__name__, converter := lite.TFLiteConverter.from_keras_model(model), model(FEEDS))
+    [found] = tflower.load(model).run(dict(zip("za", FEEDS, strict=True))).values()
+    np.testing.assert_allclose(found, model(FEEDS), atol=1e-5)
+    tflower.convert(library.Sequential([library.Input((3,)), library.layers.Dense(2)]))
     converter.optimizations = [tf.lite.Optimize.DEFAULT]
     converter.target_spec = tf.lite.TargetSpec([tf.lite.OpsSet.TFLITE_BUILTINS_INT8])
     converter.representative_dataset = lambda: [list(map(tf.constant, FEEDS))]

@@ -18,12 +18,12 @@ class Scale(keras.Layer):
 def double(x):
     return 2 * x
 
-z, a = keras.Input((3,), name="z"), keras.Input((2, 4), dtype="int32", name="a")
+z, a = keras.Input((3,), name="z"), keras.Input((2, 4), dtype="int64", name="a")
 h = keras.layers.Embedding(5, 3)(keras.layers.Flatten()(a))
 h = keras.layers.Bidirectional(keras.layers.LSTM(2))(keras.layers.MultiHeadAttention(2, 2)(h, h))
 y = keras.layers.Concatenate()([z, h])
 model = keras.Model([z, a], keras.layers.Lambda(double, name="y")(Scale()(y)))
-feed = {"z": np.float32([[1, 2, 3]]), "a": np.int32([[[0, 1, 2, 3], [4, -1, 2, 0]]])}
+feed = {"z": np.float32([[1, 2, 3]]), "a": np.int64([[[0, 1, 2, 3], [4, -1, 2, 0]]])}
 expected = model(list(feed.values()))
 
 converter = lite.TFLiteConverter.from_keras_model(model)
@@ -43,4 +43,5 @@ assert tflower.convert(loaded, verify=False).report["ops"]["UNIDIRECTIONAL_SEQUE
 
 def test_a_live_model_and_custom_objects(tmp_path):
     settings = os.environ | {"KERAS_BACKEND": "jax", "KERAS_HOME": str(tmp_path)}
+    settings["KERAS_X64_MODE"] = "explicit_x64"
     subprocess.run([sys.executable, "-c", SCRIPT], cwd=tmp_path, env=settings, check=True)

@@ -88,7 +88,7 @@ def _functional(
     keys = [names.claim(name, "_") for name in outputs]
 
     def serve(*tensors: Any) -> dict[str, Any]:
-        packed = tf.nest.pack_sequence_as(getattr(model, "_inputs_struct", model.input), tensors)
+        packed = tf.nest.pack_sequence_as(getattr(model, "_functional", model).input, tensors)
         return dict(zip(keys, tf.nest.flatten(model(packed, training=False)), strict=True))
 
     def export(folder: Path) -> None:

@@ -29,6 +29,7 @@ _SETTINGS = {
     "KERAS_BACKEND": "jax",
     "KERAS_X64_MODE": "explicit_x64",  # As on TensorFlow, an int64 stays one.
     "JAX_PLATFORMS": "cpu",
+    "JAX_DISABLE_MOST_OPTIMIZATIONS": "1",  # Each size is compiled to run only a few times.
     "JAX_TRACEBACK_IN_LOCATIONS_LIMIT": "0",
     "HDF5_PLUGIN_PRELOAD": "::",  # A file may not name a library to load.
     "HDF5_USE_FILE_LOCKING": "FALSE",
