@@ -73,7 +73,7 @@ def convert(cli, transformer, tmp_path):
         np.savez(folder / f"{index}.npz", **feed)
 
     def run(*flags):
-        arguments = ["--quantize", "int8", "--calibration", folder, *flags]
+        arguments = ["--quantize", "int8", "--all-ops", "--calibration", folder, *flags]
         done = cli("convert", transformer, "-o", file := tmp_path / "m.tflite", *arguments)
         return done, file.read_bytes() if file.exists() else None
 
@@ -124,7 +124,7 @@ def test_trials_hardly_grow_with_the_layers(tmp_path, monkeypatch):
     builds, build = [], Quantizer.build
     monkeypatch.setattr(Quantizer, "build", lambda *args: builds.append(1) or build(*args))
     source = transformer_in(tmp_path, blocks=12)
-    converted = quantize(source, calibration=feeds(TEXT, 8))
+    converted = quantize(source, calibration=feeds(TEXT, 8), all_ops=True)
     report = converted.report["quantization"]
     assert sum(report["precisions"].values()) + len(report["kept"]) > 200 and len(builds) < 40
     assert held_out(source, converted, TEXT) > 12

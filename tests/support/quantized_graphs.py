@@ -10,6 +10,7 @@ import tflower
 from tflower.dialects.tf_saved_model import EXPORTED_NAMES, INDEX_PATH
 from tflower.ir import types
 from tflower.ir.core import Block
+from tflower.ir.dims import from_sizes
 from tflower.ir.locations import node_location
 from tflower.ir.symbols import new_function, new_module
 from tflower.ir.text.printer import to_text
@@ -42,11 +43,11 @@ class Net(TfBuilder):
         return self.BiasAdd(y, normal(weights.shape[-1]) / 4 if bias is None else bias)
 
 
-def model(folder, shape, **signatures):
+def model(folder, shape, dtype=types.f32, /, **signatures):
     """Each signature is a function from a Net and the input `x` to a dict of outputs."""
     module = new_module()
     for key, build in signatures.items():
-        body = Block([TensorType(shape, types.f32)])
+        body = Block([TensorType(from_sizes(shape), dtype)])
         outputs = build(Net(body), body.arguments[0])
         attrs = {
             EXPORTED_NAMES: (key,),

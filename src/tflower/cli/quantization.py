@@ -11,10 +11,11 @@ import click
 from tflower.cli import output, terminal
 
 if TYPE_CHECKING:
-    from tflower.conversion.reports import LayerReport, QuantizationReport
+    from tflower.conversion.reports import LayerReport, OutputReport, QuantizationReport
 
 _END_TYPES = click.Choice(["float32", "int8", "uint8", "int16"])
 _MOST_KEPT_SHOWN = 12
+_SLOW_SETTINGS = ("calibration", "max_error", "max_size")
 
 OPTIONS = [
     click.Option(
@@ -45,6 +46,16 @@ OPTIONS = [
         help="Keeps the fewest layers in float or 16 bits that hold the relative error to E.",
     ),
     click.Option(
+        ["--max-size"],
+        metavar="SIZE",
+        help="Gives 4 bits to the weights that suffer least, until the file fits in SIZE, as 20M.",
+    ),
+    click.Option(
+        ["--all-ops"],
+        is_flag=True,
+        help="With int8 or int16, quantizes a transformer's norms and attention too.",
+    ),
+    click.Option(
         ["--layer-errors"], is_flag=True, help="Prints each layer's error against the float model."
     ),
 ]
@@ -53,7 +64,7 @@ OPTIONS = [
 @contextmanager
 def with_progress_bar(settings: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
     """Adds the callback that draws one, if there is a terminal and there may be a wait."""
-    if not terminal.shows_progress() or settings.keys().isdisjoint(["calibration", "max_error"]):
+    if not terminal.shows_progress() or settings.keys().isdisjoint(_SLOW_SETTINGS):
         yield settings
         return
     from rich.console import Console
@@ -73,6 +84,10 @@ def summary(report: QuantizationReport) -> Iterator[str]:
     counts = ", ".join(f"{count} in {name}" for name, count in report["precisions"].items())
     yield f"layers quantized: {counts or 'none'}"
     yield _error_line(report)
+    for outputs in report.get("outputs", {}).values():
+        for name, figures in outputs.items():
+            if terms := ", ".join(_task_terms(figures)):
+                yield f"'{name}': {terms}"
     kept = report.get("kept", [])
     for row in kept[:_MOST_KEPT_SHOWN]:
         yield f"kept in {row['precision']}: {row['op']} '{row['node']}'"
@@ -94,6 +109,15 @@ def _error_line(report: QuantizationReport) -> str:
         ratio += " before boxes are chosen"
     runs = f"{output.counted(report['calls'], 'run')} on {report['measured_on']}"
     return f"error against the float model: {error}{ratio} ({runs})"
+
+
+def _task_terms(figures: OutputReport) -> Iterator[str]:
+    if "top_agreement" in figures:
+        yield f"the same top choice in {figures['top_agreement']:.1%} of rows"
+    if "kl_divergence" in figures:
+        yield f"KL divergence {figures['kl_divergence']:.2g}"
+    if "cosine" in figures:
+        yield f"cosine {figures['cosine']:.4f}"
 
 
 def _table(layers: Sequence[LayerReport]) -> Iterator[str]:

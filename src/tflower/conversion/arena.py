@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from contextlib import closing
 from pathlib import Path
 
@@ -11,6 +10,7 @@ import numpy as np
 from tflower.backends.tflite.integers.schemes import as_stored
 from tflower.conversion.job import Job
 from tflower.conversion.reports import ArenaReport
+from tflower.conversion.sizes import parse_size
 from tflower.devices.memory import pipeline
 from tflower.devices.memory.costs import aligned
 from tflower.devices.memory.plan import plan_of
@@ -23,17 +23,7 @@ from tflower.runtimes.litert.runtime import ReferenceLiteRT, TfliteRuntime
 from tflower.runtimes.micro.runtime import Micro
 from tflower.runtimes.runtime import Calls, Failure, Results
 
-_SIZE = re.compile(r"(\d+(?:\.\d+)?) *(?:([km])i?)?(?:b|bytes)?", re.ASCII)
-_UNITS = {None: 1, "k": 1 << 10, "m": 1 << 20}
 _COMPARED_CALLS, _NAMED_TENSORS = 2, 3
-
-
-def parse_size(size: int | str) -> int:
-    found = _SIZE.fullmatch(str(size).strip().lower())
-    if not found or (count := int(float(found[1]) * _UNITS[found[2]])) < 1:
-        hint = "give a number of bytes, such as 65536, 64K or 1.5M"
-        raise error("bad-usage", f"--max-arena cannot be '{size}'", hint=hint)
-    return count
 
 
 class ArenaSteps:
@@ -42,7 +32,7 @@ class ArenaSteps:
 
     def __init__(self, job: Job, oldest_runtime: str, max_arena: int | str | None) -> None:
         self._job, self._findings = job, pipeline.Findings()
-        self._limit = 0 if max_arena is None else parse_size(max_arena)
+        self._limit = 0 if max_arena is None else parse_size(max_arena, "--max-arena")
         self._passes = pipeline.passes(oldest_runtime, self._limit, self._findings)
 
     def shrink(self, module: Op, is_verified: bool) -> None:

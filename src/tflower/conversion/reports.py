@@ -18,6 +18,7 @@ from tflower.verify.verdict import VerificationReport
 
 if TYPE_CHECKING:
     from tflower.quantize.reports import LayerReport as LayerReport
+    from tflower.quantize.reports import OutputReport as OutputReport
     from tflower.quantize.reports import QuantizationReport as QuantizationReport
 
 

@@ -30,6 +30,8 @@ class QuantizationSettings(TypedDict, total=False):
     include: Sequence[str] | None
     exclude: Sequence[str] | None
     max_error: float | None
+    max_size: int | str | None
+    all_ops: bool | None
     layer_errors: bool | None
     progress: Callable[[str, int, int | None], None] | None
 

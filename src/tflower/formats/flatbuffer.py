@@ -53,6 +53,8 @@ class Tensor:
     """Its shape until it is resized. By default each size that is set at run time starts as 1."""
     rest: bytes = b""
     """The table's other fields, as `packed` gives them. Likewise in an operator and a model."""
+    block_scales: int | None = None
+    """The number of the tensor with its blockwise scales, in place of the one in `rest`."""
 
 
 @dataclass
@@ -142,6 +144,15 @@ def vector_of_tables(builder: flatbuffers.Builder, offsets: Sequence[int]) -> in
 
 def unpacked(table: str, data: bytes) -> Any:
     return getattr(schema, f"{table}T").InitFromPackedBuf(data)
+
+
+def blockwise_rest(block_size: int) -> bytes:
+    """The `rest` of a tensor whose rows have symmetric scales, one for each block."""
+    scheme = schema.QuantizationParametersT(
+        detailsType=schema.QuantizationDetails.BlockwiseQuantization,
+        details=schema.BlockwiseQuantizationT(zeroPoints=-1, blockSize=block_size),
+    )
+    return packed(schema.TensorT(quantization=scheme))
 
 
 def write(model: Model, file: BinaryIO, largest_inline: int = _LARGEST_FLATBUFFER) -> None:
@@ -337,6 +348,8 @@ class _Encoder:
             stored = rest.quantization = rest.quantization or schema.QuantizationParametersT()
             stored.scale, stored.zeroPoint = scheme.scales, scheme.zero_points
             stored.quantizedDimension = scheme.axis
+        if tensor.block_scales is not None:
+            rest.quantization.details.scales = tensor.block_scales
         tables = {"Quantization": rest.quantization, "Sparsity": rest.sparsity}
         fields = {name: table.Pack(self.builder) for name, table in tables.items() if table}
         if held := rest.variantTensors:

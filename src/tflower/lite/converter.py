@@ -123,6 +123,8 @@ class TFLiteConverter:
                 )
                 raise error("bad-usage", message)
             chosen |= {} if name == "float32" else {side: name}
+        if "calibration" in chosen and self._needs_integers:
+            chosen["all_ops"] = True
         if self.max_error is not None:
             chosen["max_error"] = self.max_error
         if "GPU" in (getattr(self.target_spec, "experimental_supported_backends", None) or ()):
@@ -144,9 +146,13 @@ class TFLiteConverter:
             if value and name.lstrip("_") not in honoured:
                 yield f"target_spec.{name}"
 
-    def _require_integers(self, result: Conversion) -> None:
+    @property
+    def _needs_integers(self) -> bool:
         """With no set of float ops among the supported ones, no op may stay in float."""
-        if self._ops & {OpsSet.TFLITE_BUILTINS, OpsSet.SELECT_TF_OPS} or not self._ops:
+        return bool(self._ops) and not self._ops & {OpsSet.TFLITE_BUILTINS, OpsSet.SELECT_TF_OPS}
+
+    def _require_integers(self, result: Conversion) -> None:
+        if not self._needs_integers:
             return
         if kept := result.report.get("quantization", {}).get("kept"):
             nodes = listed(dict.fromkeys(row["node"] for row in kept), 3)

@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection
 from contextlib import suppress
-from typing import NamedTuple
 
 import numpy as np
 
 from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.types import QuantizedType
 from tflower.quantize import ranges
+from tflower.quantize.bases import Reading
 from tflower.quantize.equalize import equalize
 from tflower.quantize.groups import Group, Link, find_groups, find_links
-from tflower.quantize.modules import definitions, is_computed_float
+from tflower.quantize.modules import DENSE, Data, definitions, is_computed_float
 from tflower.quantize.rounding import MEASURED_LAYERS, Inputs
 from tflower.quantize.sensitive_tensors import sensitive_values
+from tflower.quantize.smoothing import level_outputs
 from tflower.quantize.statistics import Channels, Histogram
 from tflower.quantize.weights import Weights, weights_key
-from tflower.runtimes.probe import Seen
 
 _SAMPLED_ROWS = 8192
 """Of each layer's input, over all calls."""
@@ -27,12 +27,6 @@ _LARGEST_MAGNITUDE = 1e8
 """Anything larger is a mask, or has too many orders of magnitude for integers."""
 _WIDEST_DETOUR = 4
 """How much coarser a tensor may become for its other readers, to be joined without rescaling."""
-
-
-class Data(NamedTuple):
-    calls: int
-    observe: Callable[[Op, Collection[Value], str], Iterator[Seen]]
-    """Runs a module on every feed, and shows these tensors. The text says what for."""
 
 
 def measure_inputs(module: Op, data: Data, weights: Weights, also: dict[Value, Histogram]) -> None:
@@ -52,6 +46,8 @@ def measure_inputs(module: Op, data: Data, weights: Weights, also: dict[Value, H
         for layer, inputs in layers.items():
             if layer.operands[0] in seen:
                 inputs.add(layer, seen[layer.operands[0]], most, random)
+    for inputs in layers.values():
+        inputs.settle()
 
 
 class Calibration:
@@ -64,13 +60,19 @@ class Calibration:
         weights: Weights,
         excluded: Collection[Op],
         *,
-        weight_bits: int,
+        floats: Collection[Op],
+        reading: Reading,
         integer_only: bool,
     ) -> None:
-        defined = (x for op in module.walk() for x in definitions(op))
-        values = dict.fromkeys(filter(is_computed_float, defined))
+        """The ops in `floats` compute in float, and those in `excluded` do not change at all."""
+        defined = (x for op in module.walk() for x in definitions(op) if is_computed_float(x))
+        values = dict.fromkeys(
+            x for x in defined if any(op not in floats for op in (x.op, *x.users))
+        )
         self._seen = _measure_channels(module, data, values)
-        equalize(module, self._seen, excluded, weight_bits)
+        layers = [op for op in module.walk() if op.name == DENSE and op not in excluded]
+        excluded = {*excluded, *floats, *level_outputs(module, layers, floats, self._seen, reading)}
+        equalize(module, self._seen, excluded, reading.weight_bits)
         self._largest = np.inf if integer_only else _LARGEST_MAGNITUDE
         self._sensitive = sensitive_values(module, self._seen, integer_only)
         links = [

@@ -159,4 +159,7 @@ def _share(noise: float, signal: float) -> float:
 
 
 def _energy(values: Array) -> float:
+    """One product is many times faster, unless float32 has too little range for it."""
+    if values.dtype == np.float32 and 1e-20 < (energy := float(np.vdot(values, values))) < math.inf:
+        return energy
     return float(np.square(np.abs(values), dtype=np.float64).sum())

@@ -11,10 +11,10 @@ from tflower.ir.core import Op, Value
 from tflower.ir.diagnostics import Diagnostic, Error, error, listed
 from tflower.ir.pass_manager import PassManager
 from tflower.quantize import reporting, samples
-from tflower.quantize.calibration import Data
+from tflower.quantize.budget import within_size
 from tflower.quantize.feeds import Call, Feeds
-from tflower.quantize.measuring import Distances, Gauge, largest_error, worst_ruin
-from tflower.quantize.modules import signatures
+from tflower.quantize.measuring import Distances, Gauge, Measurement, largest_error, worst_ruin
+from tflower.quantize.modules import Data, signatures
 from tflower.quantize.plan import FLOAT
 from tflower.quantize.quantizer import Build, Quantizer
 from tflower.quantize.ranking import worst_first
@@ -50,11 +50,13 @@ class Quantization:
         """The new module and its report. `others` are more calls to measure it on."""
         settings, manager, obstacle = self._settings, self._manager, self._runtime.obstacle()
         calls = self.calls = samples.measured_calls(others, feeds, settings)
-        if obstacle and (feeds or settings.max_error is not None):
+        limits = {"--max-error": settings.max_error, "--max-size": settings.max_size}
+        limit = next((flag for flag, given in limits.items() if given is not None), None)
+        if obstacle and (feeds or limit):
             raise error("cannot-quantize", f"this needs to run the model, but {obstacle}")
-        if not calls and settings.max_error is not None:
+        if not calls and limit:
             hint = "give them with --calibration or --verify-inputs"
-            raise error("bad-usage", "--max-error has no inputs to measure on", hint=hint)
+            raise error("bad-usage", f"{limit} has no inputs to measure on", hint=hint)
         with manager.stage("calibrate"):
             quantizer = self._quantizer(feeds)
         with manager.stage("quantize"):
@@ -99,16 +101,8 @@ class Quantization:
             self._manager.notes.append(doubt)
 
     def _quantizer(self, feeds: Feeds | None) -> Quantizer:
-        settings = self._settings
-        return Quantizer(
-            self._module,
-            settings.precision,
-            Data(len(feeds), functools.partial(self._observe, feeds)) if feeds else None,
-            settings.excluded,
-            input_type=settings.input_type,
-            output_type=settings.output_type,
-            integer_only=settings.integer_only,
-        )
+        data = Data(len(feeds), functools.partial(self._observe, feeds)) if feeds else None
+        return Quantizer(self._module, self._settings, data)
 
     def _observe(
         self, feeds: Feeds, module: Op, wanted: Collection[Value], task: str
@@ -127,24 +121,27 @@ class Quantization:
         self, quantizer: Quantizer, build: Build, calls: Sequence[Call]
     ) -> tuple[Build, QuantizationReport]:
         settings = self._settings
-        gauge = Gauge(self._runtime, quantizer, calls)
-        first = gauge.measure(build)
+        gauge = Gauge(self._runtime, quantizer, calls, settings.progress)
+        narrowed: Changes = {}
+        if settings.max_size is not None:
+            narrowed = within_size(gauge, build, settings.max_size, settings.progress)
+            build = quantizer.build(narrowed) if narrowed else build
+        first = gauge.measure(build, is_reported=True)
         if settings.max_error is None and _needs_more_calls(first.judged):
             calls = samples.with_variations(calls, self._runtime)
             if len(calls) > len(gauge.calls):
-                gauge = Gauge(self._runtime, quantizer, calls)
-                first = gauge.measure(build)
-        changes: Changes = {}
-        if settings.max_error is None and worst_ruin(first.judged) > DOUBTFUL:
-            changes = rescue(gauge, build, settings, self._allowed(build))
-        elif largest_error(first.outputs) > settings.bound and settings.finer_precisions:
-            changes = within_bound(gauge, build, settings)
+                gauge = Gauge(self._runtime, quantizer, calls, settings.progress)
+                first = gauge.measure(build, is_reported=True)
+        # After narrowing, no bytes are left for more precision.
+        changes = {} if narrowed else self._more_precise(gauge, build, first)
         build = quantizer.build(changes) if changes else build
-        outputs, judged = final = gauge.measure(build) if changes else first
+        final = gauge.measure(build, is_reported=True) if changes else first
+        outputs, judged = final.outputs, final.judged
+        self._manager.notes += reporting.slowness(final, settings)
         # A layer whose weights are too few to narrow gets more than it was promised.
         changes = {op: build.precisions.get(op, FLOAT) for op in changes}
         if largest_error(outputs) > settings.bound:
-            self.fault = reporting.missed_bound(outputs, settings.bound)
+            self.fault = reporting.missed_bound(outputs, settings.bound, bool(narrowed))
         elif worst_ruin(judged) > 1:
             worst = next(iter(worst_first(gauge, build, layers_in(quantizer, build))), None)
             noise = reporting.noise(judged, worst, settings)
@@ -158,9 +155,21 @@ class Quantization:
             why = f"random ops decide {listed(sorted({output.name for output in gauge.random}))}"
             self._manager.notes.append(reporting.not_measured(list(random), why))
         report = reporting.errors(final, samples.reported(calls), changes)
+        if settings.max_size is not None:
+            report["narrowed"] = reporting.rows(
+                {op: build.precisions.get(op, FLOAT) for op in narrowed}
+            )
         if settings.layer_errors:
             report["layers"] = gauge.layers(build, _CALLS_FOR_LAYERS)
         return build, report
+
+    def _more_precise(self, gauge: Gauge, build: Build, found: Measurement) -> Changes:
+        settings = self._settings
+        if settings.max_error is None and worst_ruin(found.judged) > DOUBTFUL:
+            return rescue(gauge, build, settings, self._allowed(build))
+        if largest_error(found.outputs) > settings.bound and settings.finer_precisions:
+            return within_bound(gauge, build, settings)
+        return {}
 
     def _allowed(self, build: Build) -> Callable[[Op], bool]:
         """If the build does not suit the profile anyway, that is for the profile to report."""

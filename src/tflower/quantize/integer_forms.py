@@ -12,6 +12,7 @@ from tflower.ir.core import Op
 from tflower.ir.rewrite import NO_MATCH, Outcome, Rewriter, RuleSet
 from tflower.ir.symbols import entry_functions
 from tflower.ir.types import TensorType
+from tflower.quantize.transformers import NORM_FORMS
 
 # An average is far smaller than the peaks of its input. MEAN rescales it; a pool cannot.
 _INTEGER_FORMS = picked(["div-to-mul", "neg-to-mul", "square-to-mul", "pool-to-mean"])
@@ -19,9 +20,10 @@ _WIDENINGS: RuleSet[TflBuilder] = RuleSet()
 
 
 def choose_integer_forms(module: Op, for_integers: bool) -> None:
-    rules = RuleSet(_WIDENINGS, _INTEGER_FORMS) if for_integers else _WIDENINGS
     for function in entry_functions(module):
-        Rewriter(rules, TflBuilder).run(function.body)
+        Rewriter(RuleSet(_WIDENINGS, NORM_FORMS), TflBuilder).run(function.body)
+        if for_integers:
+            Rewriter(_INTEGER_FORMS, TflBuilder).run(function.body)
 
 
 @_WIDENINGS.on("tfl.dequantize")

@@ -2,21 +2,32 @@
 
 from __future__ import annotations
 
-from typing import TypeAlias
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import NamedTuple, TypeAlias
 
-from tflower.backends.tflite.builder import TflBuilder
+from tflower.backends.tflite.builder import NO_ACTIVATION, TflBuilder
 from tflower.backends.tflite.builtins import quantization_of
 from tflower.backends.tflite.integers import schemes
 from tflower.backends.tflite.state import INITIALIZES, RESETS_STATE
 from tflower.dialects.tf_saved_model import signature_key
 from tflower.ir import types
 from tflower.ir.core import Op, Value
+from tflower.ir.dims import Dim
 from tflower.ir.symbols import entry_functions
 from tflower.ir.types import QuantizedType, TensorType
+from tflower.ops.core.builder import reshape_target
+from tflower.runtimes.probe import Seen
 
 Use: TypeAlias = tuple[Op, int]
 IF, WHILE = "tfl.if", "tfl.while"
+DENSE, LOOKUP = "tfl.fully_connected", "tfl.embedding_lookup"
 TABLES = ("tfl.gather", "tfl.gather_nd")
+
+
+class Data(NamedTuple):
+    calls: int
+    observe: Callable[[Op, Collection[Value], str], Iterator[Seen]]
+    """Runs a module on every feed, and shows these tensors. The text says what for."""
 
 
 def signatures(module: Op) -> dict[str, Op]:
@@ -60,6 +71,23 @@ def copied(module: Op) -> tuple[Op, dict[Value, Value]]:
     for old, new in copies.items():
         new.origin = old.origin
     return copy, copies
+
+
+def reshaped(tf: TflBuilder, x: Value, shape: Sequence[Dim], outer: Value | None = None) -> Value:
+    """`outer` has all sizes of `shape` but the last, and is needed if several are unknown."""
+    if tuple(shape) == x.shape:
+        return x
+    if outer is None or unknown_sizes(shape) < 2:
+        target = tf.const(reshape_target(shape), types.i32)
+    else:
+        sizes = tf.tfl("shape", outer, like=TensorType([outer.rank], types.i32))
+        last, like = tf.const(reshape_target(shape[-1:])), TensorType([len(shape)], types.i32)
+        target = tf.tfl("concatenation", sizes, last, like=like, axis=0, **NO_ACTIVATION)
+    return tf.tfl("reshape", x, target, like=x.tensor_type.with_shape(shape))
+
+
+def unknown_sizes(shape: Sequence[Dim]) -> int:
+    return sum(not isinstance(size, int) for size in shape)
 
 
 def retype(x: Value, scheme: QuantizedType) -> None:

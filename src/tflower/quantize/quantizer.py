@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+import math
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -16,13 +17,18 @@ from tflower.ir.core import Op, Unknown, Value, erase_dead
 from tflower.ir.diagnostics import error
 from tflower.ir.symbols import entry_functions, update_type
 from tflower.ir.types import Array, QuantizedType
-from tflower.quantize.calibration import Calibration, Data, measure_inputs
+from tflower.quantize.bases import Reading
+from tflower.quantize.calibration import Calibration, measure_inputs
 from tflower.quantize.float_ops import Narrower, narrowable
 from tflower.quantize.groups import only_moves
 from tflower.quantize.integer_forms import choose_integer_forms
-from tflower.quantize.modules import Use, copied, is_float, signatures
+from tflower.quantize.modules import Data, Use, copied, is_float, signatures
 from tflower.quantize.plan import FLOAT, Plan, Precision
 from tflower.quantize.rewriting import IntegerRewriter
+from tflower.quantize.settings import CheckedSettings
+from tflower.quantize.smoothing import smooth_inputs
+from tflower.quantize.tables import table_of, tie_tables
+from tflower.quantize.transformers import find_transformer
 from tflower.quantize.weights import Weights
 
 _NOT_ARITHMETIC = (
@@ -39,44 +45,51 @@ class Build(NamedTuple):
     """Those that the float module's layers have got."""
     reasons: dict[Op, str]
     """For each layer that has not got the precision asked for."""
+    between_layers: list[Op]
+    """A transformer's ops that were asked for integers, and compute in float."""
 
 
 class Quantizer:
-    def __init__(
-        self,
-        module: Op,
-        precision: Precision,
-        data: Data | None,
-        excluded: Callable[[list[Op]], set[Op]],
-        *,
-        input_type: str,
-        output_type: str,
-        integer_only: bool,
-    ) -> None:
-        """`excluded` picks the ops that stay in float. `module` is left as it is."""
-        self.module, self.precision = copied(module)[0], precision
+    def __init__(self, module: Op, settings: CheckedSettings, data: Data | None) -> None:
+        """`module` is left as it is."""
+        self.module, self.precision = copied(module)[0], settings.precision
         """The float module, less what makes no difference to its results."""
-        choose_integer_forms(self.module, for_integers=precision.activations < 32)
+        choose_integer_forms(self.module, for_integers=settings.is_integer)
+        tie_tables(self.module)
         self._ops = [op for op in self.module.walk() if _works_on_floats(op)]
-        self._excluded = excluded(self._ops)
+        self._excluded, self._is_portable = settings.excluded(self._ops), settings.has_profile
+        self._floats: set[Op] = set()
+        """The ops of a transformer that compute in float, whatever the precision."""
         self._weights = Weights()
         self._calibration: Calibration | None = None
         self._boundary: dict[Value | Use, QuantizedType] = {}
-        with np.errstate(all="ignore"):
-            if data and precision.activations < 32:
-                self._calibration = Calibration(
-                    self.module,
-                    data,
-                    self._weights,
-                    self._excluded,
-                    weight_bits=precision.weights,
-                    integer_only=integer_only,
-                )
-                self._boundary = dict(
-                    _boundary(self.module, self._calibration, input_type, output_type)
-                )
-            elif data and precision.weights <= 8:
-                measure_inputs(self.module, data, self._weights, {})
+        if data and self.precision.weights <= 8:
+            with np.errstate(all="ignore"):
+                self._calibrate(settings, data)
+
+    def _calibrate(self, settings: CheckedSettings, data: Data) -> None:
+        is_tight = _count_of_weights(self._ops) > (settings.max_size or math.inf)
+        bits = 16 if settings.mode == "int16" else 8, 4 if is_tight else self.precision.weights
+        reading, before = Reading(*bits, settings.is_integer), set(self.module.walk())
+        if not settings.is_all_integer:
+            layers, self._floats = find_transformer(self._ops)
+            smooth_inputs(self.module, layers, self._excluded, data, reading, not self._is_portable)
+        added = set(self.module.walk()) - before
+        if not settings.is_integer:
+            measure_inputs(self.module, data, self._weights, {})
+            return
+        self._calibration = Calibration(
+            self.module,
+            data,
+            self._weights,
+            self._excluded | added,
+            floats=self._floats | added,
+            reading=reading,
+            integer_only=settings.integer_only,
+        )
+        self._boundary = dict(
+            _boundary(self.module, self._calibration, settings.input_type, settings.output_type)
+        )
 
     @property
     def layers(self) -> list[Op]:
@@ -102,11 +115,13 @@ class Quantizer:
         """`changes` has the layers that get another precision than the quantizer's."""
         asked = {op: changes.get(op, self.precision) for op in self._ops}
         asked = {op: precision for op, precision in asked.items() if op not in self._excluded}
+        floats = [op for op, (bits, _) in asked.items() if bits < 32 and op in self._floats]
+        asked |= {op: asked[op]._replace(activations=32) for op in floats}
         module, values = copied(self.module)
         plan = self._calibration and Plan(self._calibration, asked, self._boundary)
-        build = Build(module, values, {}, plan.reasons if plan else {})
+        build = Build(module, values, {}, plan.reasons if plan else {}, floats)
         integers = plan and IntegerRewriter(plan, self._weights)
-        narrower = Narrower(self._weights)
+        left = []
         for source, op in list(zip(self.module.walk(), module.walk(), strict=True))[1:]:
             precision = asked.get(source, FLOAT)
             if plan and integers and source in plan.widths:
@@ -119,14 +134,24 @@ class Quantizer:
             elif integers:
                 integers.move_integers(source, op)
             if op.block and narrowable(op, precision.weights):
-                try:
-                    narrower.narrow(op, precision.weights)
-                    build.precisions[source] = precision._replace(activations=32)
-                except Unknown as reason:
-                    build.reasons.setdefault(source, str(reason))
+                left.append((source, op))
         values.update(integers.results if integers else {})
+        narrower = Narrower(self._weights, self._is_portable)
+        # A table comes after the layer that is tied to it, and takes that layer's form.
+        for source, op in sorted(left, key=lambda pair: table_of(pair[1]) is not None):
+            try:
+                results = narrower.narrow(op, asked[source].weights)
+                values.update(zip(source.results, results, strict=True))
+                build.precisions[source] = asked[source]._replace(activations=32)
+            except Unknown as reason:
+                build.reasons.setdefault(source, str(reason))
         _finish(module)
         return build
+
+
+def _count_of_weights(ops: list[Op]) -> int:
+    constants = (x.constant for op in ops for x in op.operands)
+    return sum({x.key: x.size for x in constants if x}.values())
 
 
 def _works_on_floats(op: Op) -> bool:

@@ -15,8 +15,10 @@ from tflower.quantize.measuring import Distances, Measurement, largest_error
 from tflower.quantize.modules import signatures
 from tflower.quantize.plan import Precision
 from tflower.quantize.quantizer import Build
-from tflower.quantize.reports import ErrorReport, QuantizationReport
+from tflower.quantize.reports import KeptLayer, OutputReport, QuantizationReport, TaskReport
 from tflower.quantize.settings import CheckedSettings, node_name
+
+_SLOWER, _TIMING_NOISE = 1.25, 3e-3
 
 
 def described(build: Build, settings: CheckedSettings, feeds: int) -> QuantizationReport:
@@ -42,11 +44,13 @@ def errors(
     """On these calls, of all that were measured."""
     kinds = {call[:2] for call in calls}
     distances, judged = (
-        {key: found for key, found in each.items() if key[:2] in kinds} for each in measurement
+        {key: found for key, found in each.items() if key[:2] in kinds}
+        for each in (measurement.outputs, measurement.judged)
     )
-    outputs: dict[str, dict[str, ErrorReport]] = {}
-    for (_, signature, name), distance in distances.items():
-        outputs.setdefault(signature, {})[name] = distance.to_json()
+    outputs: dict[str, dict[str, OutputReport]] = {}
+    for key, distance in distances.items():
+        task = measurement.tasks[key].to_json() if key in measurement.tasks else TaskReport()
+        outputs.setdefault(key.signature, {})[key.name] = {**distance.to_json(), **task}
     ratios = [ratio for found in judged.values() if (ratio := found.decibels) is not None]
     error = largest_error(distances)
     return {
@@ -56,11 +60,15 @@ def errors(
         "calls": len(calls),
         "outputs": outputs,
         "judged_before_suppression": [key.name for key in distances if key not in judged],
-        "kept": [
-            {"node": node_name(op), "op": _code(op), "precision": str(precision)}
-            for op, precision in changes.items()
-        ],
+        "kept": rows(changes),
     }
+
+
+def rows(changes: Mapping[Op, Precision]) -> list[KeptLayer]:
+    return [
+        {"node": node_name(op), "op": _code(op), "precision": str(precision)}
+        for op, precision in changes.items()
+    ]
 
 
 def _code(op: Op) -> str:
@@ -80,9 +88,35 @@ def notes(build: Build, settings: CheckedSettings, unfed: Sequence[str]) -> Iter
             pass_name="quantize",
             _location=op.location,
         )
+    if build.between_layers:
+        yield Diagnostic(
+            "stays-float",
+            f"{len(build.between_layers)} ops between a transformer's dense layers stay in float",
+            hint="--all-ops quantizes them too, which most often turns the results into noise",
+            severity="note",
+            pass_name="quantize",
+            _location=build.between_layers[0].location,
+        )
     if not build.precisions and not build.reasons:
         message = "nothing was quantized: no layer is both large enough and left to quantize"
         yield Diagnostic("nothing-quantized", message, severity="note", pass_name="quantize")
+
+
+def slowness(measurement: Measurement, settings: CheckedSettings) -> Iterator[Diagnostic]:
+    for key, (own, source) in measurement.seconds.items():
+        if own > _SLOWER * source + _TIMING_NOISE:
+            message = (
+                f"on this computer, a call of '{key}' takes {own * 1e3:.0f} ms quantized and"
+                f" {source * 1e3:.0f} ms in float"
+            )
+            hint = "LiteRT's fastest kernels are those of --quantize dynamic and int8"
+            yield Diagnostic(
+                "slower-than-float",
+                message,
+                hint=hint if settings.mode == "int16" else "",
+                severity="warning",
+                pass_name="quantize",
+            )
 
 
 def not_measured(keys: Sequence[str], why: str) -> Diagnostic:
@@ -124,6 +158,8 @@ def noise(distances: Distances, worst: Op | None, settings: CheckedSettings) -> 
     if worst:
         message += f"; most is lost at {_code(worst)} '{node_name(worst)}'"
     remedies = ["see --layer-errors", "calibrate on data like real inputs"]
+    if settings.max_size is not None:
+        remedies.append("raise --max-size")
     if settings.mode == "int8" and settings.integer_only:
         remedies.append("try --quantize int16")
     if {settings.input_type, settings.output_type} != {"float32"} or settings.integer_only:
@@ -138,11 +174,22 @@ def noise(distances: Distances, worst: Op | None, settings: CheckedSettings) -> 
     )
 
 
-def missed_bound(distances: Distances, bound: float) -> Diagnostic:
+def missed_size(size: int, settings: CheckedSettings, report: QuantizationReport) -> Diagnostic:
+    cause = "with 4 bits for all the weights that can take them"
+    if report.get("kept"):
+        cause = "with the layers that must keep more precision"
+    message = f"the file has {size} bytes {cause}, and --max-size is {settings.max_size}"
+    return Diagnostic("max-size-missed", message, hint="raise --max-size", pass_name="quantize")
+
+
+def missed_bound(distances: Distances, bound: float, is_narrowed: bool) -> Diagnostic:
     (*_, name), worst = max(distances.items(), key=lambda item: item[1].error)
-    message = (
-        f"output '{name}' is off by {worst.error:.2g} with every layer at its finest precision,"
-        f" and --max-error is {bound:g}"
+    how, other = (
+        "with every layer at its finest precision",
+        "let inputs, outputs and layers be float32",
     )
-    hint = "raise --max-error, or let inputs, outputs and layers be float32"
+    if is_narrowed:
+        how, other = "within --max-size", "raise --max-size"
+    message = f"output '{name}' is off by {worst.error:.2g} {how}, and --max-error is {bound:g}"
+    hint = f"raise --max-error, or {other}"
     return Diagnostic("max-error-missed", message, hint=hint, pass_name="quantize")

@@ -12,6 +12,16 @@ class ErrorReport(TypedDict):
     snr_db: float | None
 
 
+class TaskReport(TypedDict, total=False):
+    top_agreement: float
+    kl_divergence: float
+    cosine: float
+
+
+class OutputReport(ErrorReport, TaskReport):
+    pass
+
+
 class KeptLayer(TypedDict):
     node: str
     op: str
@@ -33,7 +43,8 @@ class QuantizationReport(TypedDict, total=False):
     snr_db: float | None
     measured_on: str | None
     calls: int
-    outputs: dict[str, dict[str, ErrorReport]]
+    outputs: dict[str, dict[str, OutputReport]]
     judged_before_suppression: list[str]
     kept: list[KeptLayer]
+    narrowed: list[KeptLayer]
     layers: list[LayerReport]

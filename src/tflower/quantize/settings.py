@@ -40,6 +40,10 @@ class CheckedSettings:
     layer_errors: bool = False
     integer_only: bool = False
     """No op stays in float by choice."""
+    all_ops: bool = False
+    """The ops between a transformer's layers do not."""
+    has_profile: bool = False
+    max_size: int | None = None
 
     def __post_init__(self) -> None:
         _require_among(self.mode, list(_MODES), "modes of quantization")
@@ -50,6 +54,11 @@ class CheckedSettings:
             raise error("bad-usage", f"--max-error must be at least 0, not {self.max_error}")
         if self.mode == "float16" and self.weight_bits != 8:
             raise error("bad-usage", "--weight-bits does not apply to --quantize float16")
+        if self.max_size is not None and (self.mode == "float16" or self.weight_bits != 8):
+            other = "--quantize float16" if self.mode == "float16" else "--weight-bits"
+            raise error("bad-usage", f"--max-size chooses the weights' bits, and so does {other}")
+        if self.all_ops and not self.is_integer:
+            raise error("bad-usage", "--all-ops needs --quantize int8 or int16")
         if self.is_integer and self.calibration is None:
             hint = "give --calibration real inputs: a folder of images, WAV or .npz files, or a CSV"
             raise error("bad-usage", f"--quantize {self.mode} needs calibration data", hint=hint)
@@ -59,6 +68,10 @@ class CheckedSettings:
     @property
     def is_integer(self) -> bool:
         return _MODES[self.mode].activations < 32
+
+    @property
+    def is_all_integer(self) -> bool:
+        return self.is_integer and (self.integer_only or self.all_ops)
 
     @property
     def precision(self) -> Precision:

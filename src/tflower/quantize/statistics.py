@@ -44,8 +44,9 @@ class Channels:
             peaks = array.max(-1, initial=-np.inf)
             self.least_peak = float(np.min(peaks, where=peaks > MASKED, initial=self.least_peak))
 
-    def rescale(self, factors: Array) -> None:
-        self.low, self.high = self.low * factors, self.high * factors
+    def rescale(self, factors: Array, shifts: Array | float = 0) -> None:
+        """The energies leave out the shifts."""
+        self.low, self.high = self.low * factors + shifts, self.high * factors + shifts
         self.squares *= factors**2
 
     @property

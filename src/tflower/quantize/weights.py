@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from typing import NamedTuple
 
 import numpy as np
 
+from tflower.backends.tflite.blockwise import BLOCK, Blockwise
 from tflower.backends.tflite.fuse.layers import LAYERS, WEIGHTS, has_bias
 from tflower.backends.tflite.integers import schemes
 from tflower.ir import types
 from tflower.ir.constants import Constant
 from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.types import Array, QuantizedType, TensorType
-from tflower.quantize.modules import is_float
+from tflower.quantize.modules import DENSE, is_float
 from tflower.quantize.rounding import (
     Inputs,
-    Rounded,
+    block_steps,
     natural_steps,
     round_to_nearest,
     round_weights,
@@ -25,6 +27,12 @@ FEWEST_WEIGHTS = 1024
 """Fewer are not worth their scales in the file, nor the error of 4 bits."""
 _LARGEST_FLOAT16 = 65504
 _SMALLEST_FLOAT16 = 2**-14
+
+
+class Rounded(NamedTuple):
+    weights: Constant
+    shift: Array
+    """For each output, what its bias must gain for its mean to stay."""
 
 
 def weights_key(layer: Op) -> Hashable:
@@ -43,6 +51,7 @@ class Weights:
         self.inputs: dict[Hashable, Inputs] = {}
         """By `weights_key`. Calibration fills it."""
         self._rounded: dict[Hashable, tuple[Array, Rounded]] = {}
+        self._in_blocks: dict[Hashable, tuple[Blockwise, Array] | None] = {}
         self._plain: dict[Hashable, Constant] = {}
 
     def of_layer(self, layer: Op, bits: int, finest: Array | float = 0) -> Rounded:
@@ -50,13 +59,42 @@ class Weights:
         bits = bits if _takes_4_bits(layer) else 8
         key = weights_key(layer), bits, has_bias(layer)
         if key not in self._rounded or (self._rounded[key][0] < finest).any():
-            weights = _finite(layer.operands[WEIGHTS])
-            steps = natural_steps(weights, LAYERS[layer.name].output_axis, bits)
+            weights, axis = _finite(layer.operands[WEIGHTS]), LAYERS[layer.name].output_axis
+            steps = natural_steps(weights, axis, bits)
             # With some slack, so that other layers with these weights can use the same steps.
             steps = np.where(steps < finest, 4 * finest, steps).astype(np.float32)
-            rounded = round_weights(layer, steps, bits, self.inputs.get(key[0]), has_bias(layer))
-            self._rounded[key] = steps, rounded
+            whole, shift = round_weights(layer, weights, steps, bits, self.inputs.get(key[0]))
+            stored = Constant.of(whole, schemes.symmetric(bits, steps, axis))
+            self._rounded[key] = steps, Rounded(stored, shift)
         return self._rounded[key][1]
+
+    def in_blocks(self, layer: Op) -> tuple[Blockwise, Array] | None:
+        """A dense layer's weights in 4 bits, with the shift for its bias, if blocks suit them."""
+        if (key := (weights_key(layer), has_bias(layer))) not in self._in_blocks:
+            weights, inputs = _finite(layer.operands[WEIGHTS]), self.inputs.get(key[0])
+            self._in_blocks[key] = None
+            if _suits_blocks(weights):
+                steps = block_steps(weights, inputs)
+                whole, shift = round_weights(layer, weights, steps, 4, inputs)
+                self._in_blocks[key] = Blockwise.of(whole, steps), shift
+        return self._in_blocks[key]
+
+    def of_table(self, x: Value, bits: int) -> Constant | Blockwise:
+        """In the form that a dense layer with these weights has got, if any has."""
+        tied = DENSE, float_constant(x).key
+        for is_biased in (False, True):
+            if bits == 4 and (found := self._in_blocks.get((tied, is_biased))):
+                return found[0]
+            if (tied, bits, is_biased) in self._rounded:
+                return self._rounded[tied, bits, is_biased][1].weights
+        if bits == 4 and tied not in self._in_blocks:
+            self._in_blocks[tied] = None
+            if _suits_blocks(table := _finite(x)):
+                steps = block_steps(table, None)
+                whole = np.rint(table / steps.repeat(BLOCK, 1)).clip(-8, 7).astype(np.int8)
+                self._in_blocks[tied] = Blockwise.of(whole, steps), np.zeros(0)
+        found = self._in_blocks[tied] if bits == 4 else None
+        return found[0] if found else self.in_8_bits(x, 0)
 
     def in_8_bits(self, x: Value, axis: int | None) -> Constant:
         if (key := (float_constant(x).key, axis)) not in self._plain:
@@ -87,6 +125,13 @@ def _finite(x: Value) -> Array:
     if not np.isfinite(values := x.array()).all():
         raise Unknown("its weights are not finite")
     return values
+
+
+def _suits_blocks(matrix: Array) -> bool:
+    """Their scales are float16."""
+    largest = max(matrix.max(), -matrix.min())
+    is_in_range = _SMALLEST_FLOAT16 * 8 <= largest <= _LARGEST_FLOAT16
+    return bool(is_in_range and matrix.shape[1] > BLOCK and not matrix.shape[1] % BLOCK)
 
 
 def _takes_4_bits(layer: Op) -> bool:

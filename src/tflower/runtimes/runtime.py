@@ -47,6 +47,8 @@ class Runtime(ABC):
     """An infinity that a division or a logarithm gives comes out as such."""
     cost_of_new_sizes = 0
     """In microseconds or so, for a runtime that compiles anew for each."""
+    cpu_seconds = 0.0
+    """Of its latest call, if it can tell."""
 
     def __init__(self, module: Op, file: Path | None = None) -> None:
         """`module` is what `file` was written from. With no file, `start` writes one."""

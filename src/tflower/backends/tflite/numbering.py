@@ -75,6 +75,9 @@ def renumber_tensors(subgraph: Subgraph, numbers: Sequence[int]) -> bool:
 
     subgraph.tensors = _placed(subgraph.tensors, numbers)
     subgraph.inputs, subgraph.outputs = new(subgraph.inputs), new(subgraph.outputs)
+    for tensor in subgraph.tensors:
+        if tensor.block_scales is not None:
+            tensor.block_scales = numbers[tensor.block_scales]
     for operator in subgraph.operators:
         operator.inputs, operator.outputs = new(operator.inputs), new(operator.outputs)
         operator.intermediates = new(operator.intermediates)

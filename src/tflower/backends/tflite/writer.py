@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Hashable, Mapping, Sequence
 from typing import BinaryIO
 
+from tflower.backends.tflite.blockwise import SCALES
 from tflower.backends.tflite.buffers import to_buffer
 from tflower.backends.tflite.builtins import STORED_TYPES, Builtin, builtin_named
 from tflower.backends.tflite.flex import CUSTOM
@@ -193,13 +194,26 @@ class _SubgraphWriter:
             self._numbers[identity] = len(self.subgraph.tensors)
             self.subgraph.tensors.append(self._described(value, record))
             self._old_numbers.append(record.get("index", -1))
+            if SCALES in record:
+                weights = self.subgraph.tensors[-1]
+                weights.block_scales = self._block_scales(record[SCALES], weights.name)
+        return self._numbers[identity]
+
+    def _block_scales(self, record: Attributes, owner: str) -> int:
+        scales: Constant = record["value"]
+        if (identity := (SCALES, record.get("index"), scales.key)) not in self._numbers:
+            self._numbers[identity] = len(self.subgraph.tensors)
+            name, type = record.get("name", f"{owner}/scales"), STORED_TYPES[scales.type.dtype]
+            buffer = self.shared.buffer(scales)
+            self.subgraph.tensors.append(flatbuffer.Tensor(name, type, scales.shape, buffer))
+            self._old_numbers.append(record.get("index", -1))
         return self._numbers[identity]
 
     def _described(self, value: Value, record: Attributes) -> flatbuffer.Tensor:
         # READ_VARIABLE resizes its result only if the file gives that no shape.
         is_resized = value.producer("tfl.read_variable") and not value.is_static and not record
         shape = None if is_resized else value.tensor_type.shape
-        name = record["name"] if record else self.names.get(value) or self._name(value)
+        name = record["name"] if "name" in record else self.names.get(value) or self._name(value)
         sizes = [size if isinstance(size, int) else -1 for size in shape or ()]
         if max(sizes, default=0) >= 2**31:
             raise error(

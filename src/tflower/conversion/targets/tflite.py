@@ -13,6 +13,7 @@ from tflower.backends.tflite.flex import flex_counts
 from tflower.conversion.job import Job
 from tflower.conversion.reports import TfliteReport, builtin_counts, describe_signatures
 from tflower.conversion.request import QuantizationSettings, TfliteSettings
+from tflower.conversion.sizes import parse_size
 from tflower.conversion.tflite_steps import TfliteSteps
 from tflower.ir.diagnostics import error
 from tflower.runtimes.registry import runtimes_for
@@ -74,6 +75,10 @@ def write(job: Job, given: TfliteSettings, file: Path) -> TfliteReport:
         writer.write(module, stream)
     if not settings:
         job.verify(*runtimes_for("tflite", module, file, profile))
+    elif report["quantization"] and (size := file.stat().st_size) > (settings.max_size or size):
+        from tflower.quantize.reporting import missed_size
+
+        job.verdict.fault = missed_size(size, settings, report["quantization"])
     return {
         "size": file.stat().st_size,
         "signatures": describe_signatures(module),
@@ -111,4 +116,7 @@ def _quantization_settings(given: Mapping[str, Any]) -> CheckedSettings | None:
         return None
     from tflower.quantize.settings import CheckedSettings
 
-    return CheckedSettings(own.pop("quantize"), progress, **own)
+    if "max_size" in own:
+        own["max_size"] = parse_size(own["max_size"], "--max-size")
+    has_profile = bool(given.get("profile") or given.get("oldest_runtime"))
+    return CheckedSettings(own.pop("quantize"), progress, has_profile=has_profile, **own)

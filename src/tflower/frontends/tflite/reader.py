@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import BinaryIO
 
 from tflower.backends.tflite import pipeline as _declarations  # noqa: F401
+from tflower.backends.tflite.blockwise import SCALES
 from tflower.backends.tflite.buffers import to_constant
 from tflower.backends.tflite.builtins import PACKED_BITS, builtin_named
 from tflower.backends.tflite.flex import CUSTOM
@@ -220,6 +221,7 @@ class _SubgraphReader:
     ) -> None:
         self._tensors, self._shared = subgraph.tensors, shared
         self._values: dict[int, Value] = {}
+        self._block_scales: set[int] = set()
         is_scalar = is_outermost and not shared.states_ranks
         self.block = Block(self._type(number, is_scalar) for number in subgraph.inputs)
         self.input_records = tuple(map(self._record, subgraph.inputs))
@@ -228,7 +230,7 @@ class _SubgraphReader:
             self._add_operator(operator)
         self.outputs = list(map(self._value, subgraph.outputs))
         for number in range(len(self._tensors)):
-            if number not in self._values:
+            if number not in self._values and number not in self._block_scales:
                 self._add_source(number, is_used=False)
 
     def _type(self, number: int, is_scalar_if_unranked: bool = False) -> TensorType:
@@ -268,11 +270,26 @@ class _SubgraphReader:
         tensor, record = self._tensors[number], self._record(number)
         type = self._type(number, is_scalar_if_unranked=tensor.buffer is not None)
         name, attrs = tfl.TENSOR, {}
-        if is_used and (constant := self._constant(tensor, type, record)) is not None:
+        if is_used and (scales := self._scales_of(record)):
+            record[SCALES] = scales
+            del record["scale_tensors"]
+        elif is_used and (constant := self._constant(tensor, type, record)) is not None:
             name, attrs = tfl.CONST, {"value": constant}
             record.pop("data", None)
         op = Op(name, (), [type], attrs | {tfl.TENSORS: (record,)}, (), NameLoc(tensor.name))
         self._define([number], self.block.insert(op).results)
+
+    def _scales_of(self, record: Attributes) -> Attributes | None:
+        """For constant weights with symmetric blockwise scales, which is all that LiteRT runs."""
+        number, zero_points = record.get("scale_tensors", (-1, -1))
+        if "data" not in record or zero_points >= 0 or not 0 <= number < len(self._tensors):
+            return None
+        tensor = self._tensors[number]
+        value = None if tensor.rest else self._constant(tensor, self._type(number), {})
+        if value is None or not value.type.dtype.is_float:
+            return None
+        self._block_scales.add(number)
+        return {"name": tensor.name, "index": number, "value": value}
 
     def _constant(
         self, tensor: flatbuffer.Tensor, type: TensorType, record: Attributes

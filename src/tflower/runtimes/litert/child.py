@@ -12,6 +12,7 @@ import os
 import pickle
 import runpy
 import sys
+import time
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,7 @@ class _Unpickler(pickle.Unpickler):
 
 
 def main() -> None:
-    """A reply is a dict, or why there is none. A request that is too slow ends the process."""
+    """A reply is a dict, or why there is none, with the CPU time. A slow request ends it all."""
     requests = os.fdopen(sys.stdin.fileno(), "rb")
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
@@ -55,12 +56,13 @@ def main() -> None:
     while requests.peek(1):
         *request, seconds = _Unpickler(requests).load()
         faulthandler.dump_traceback_later(seconds, exit=True)
+        start = time.process_time()
         try:
             reply = answer(*request)
         except Exception as refusal:
             reply = " ".join(str(refusal).split()) or type(refusal).__name__
         faulthandler.cancel_dump_traceback_later()
-        pickle.dump(reply, replies, _PROTOCOL)
+        pickle.dump((reply, time.process_time() - start), replies, _PROTOCOL)
         replies.flush()
 
 

@@ -55,6 +55,8 @@ class Process:
     def __init__(self, engine: Engine = XNNPACK, first: Path | None = None) -> None:
         """It starts to load the file `first` at once."""
         self._engine = engine
+        self.cpu_seconds = 0.0
+        """Of the latest request."""
         self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115
         self._turn = threading.Lock()
         # -P keeps this package's own folder off the child's module path, and -I ours too.
@@ -112,7 +114,8 @@ class Process:
         try:
             pickle.dump((*request, max(seconds, _LEAST_SECONDS)), self._child.stdin, _PROTOCOL)
             self._child.stdin.flush()
-            reply: dict[str, Any] | str = pickle.load(self._child.stdout)
+            answer: tuple[dict[str, Any] | str, float] = pickle.load(self._child.stdout)
+            reply, self.cpu_seconds = answer
         except (OSError, EOFError, pickle.UnpicklingError):
             status = self._child.wait()
             if status < 0:

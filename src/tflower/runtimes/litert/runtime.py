@@ -105,7 +105,9 @@ class TfliteRuntime(Runtime):
     ) -> dict[str, Array]:
         if self._uses_files:
             raise Failure("the model reads or writes paths of its own choice, so it is not run")
-        return child.call(file, key, feed, seconds)
+        outputs = child.call(file, key, feed, seconds)
+        self.cpu_seconds = child.cpu_seconds
+        return outputs
 
     @contextmanager
     def _loaded(self) -> Iterator[tuple[process.Process, Path]]:

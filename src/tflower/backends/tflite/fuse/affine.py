@@ -7,7 +7,7 @@ import numpy as np
 from tflower.backends.tflite.builder import FUSIONS, TflBuilder
 from tflower.backends.tflite.fuse.layers import LAYERS, WEIGHTS, bias_of, per_channel, require_open
 from tflower.dialects.tfl import ACTIVATION
-from tflower.ir.core import Op, Value
+from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.rewrite import NO_MATCH, NearMiss, Outcome
 from tflower.ir.types import Array
 from tflower.ops.math.affine import require_movable, scaled_bias, scaled_weights
@@ -15,6 +15,8 @@ from tflower.ops.math.affine import require_movable, scaled_bias, scaled_weights
 
 def _scaled_weights(tf: TflBuilder, layer: Op, scale: Array, axis: int) -> Value:
     weights = layer.operands[WEIGHTS]
+    if any(user.name == "tfl.gather" for user in weights.users):
+        raise Unknown("its weights are also an embedding table, which would be stored twice")
     return scaled_weights(tf, weights, scale.reshape(-1, *[1] * (weights.rank - 1 - axis)))
 
 

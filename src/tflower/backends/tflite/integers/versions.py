@@ -31,22 +31,29 @@ def _enlarges(op: Op) -> bool:
 
 _HYBRID = _with_result(types.f32, _has(WEIGHTS, 8))
 _HYBRID_PER_CHANNEL = _with_result(types.f32, _has(WEIGHTS, 8, per_channel=True))
-_FOUR_BITS = _has(WEIGHTS, 4)
+
+
+def _has_4_bits(op: Op) -> bool:
+    """With scales of any kind."""
+    return op.operands[WEIGHTS].dtype is types.ScalarType("i4")
+
 
 for _name, _version, _feature in [
     ("conv_2d", 2, _HYBRID),
     ("conv_2d", 5, _HYBRID_PER_CHANNEL),
-    ("conv_2d", 7, _FOUR_BITS),
+    ("conv_2d", 7, _has_4_bits),
     ("depthwise_conv_2d", 4, _HYBRID),
     ("depthwise_conv_2d", 6, _HYBRID_PER_CHANNEL),
-    ("depthwise_conv_2d", 7, _FOUR_BITS),
+    ("depthwise_conv_2d", 7, _has_4_bits),
     ("dequantize", 5, _has(0, 8, per_channel=True)),
     ("dequantize", 6, _has(0, 4)),
+    ("embedding_lookup", 4, _HYBRID_PER_CHANNEL),
+    ("embedding_lookup", 4, _has_4_bits),
     ("fully_connected", 3, _HYBRID),
     ("fully_connected", 9, _is_asymmetric),
-    ("fully_connected", 10, _FOUR_BITS),
+    ("fully_connected", 10, _has_4_bits),
     ("fully_connected", 12, _HYBRID_PER_CHANNEL),
-    ("fully_connected", 13, _with_result(types.i16, _FOUR_BITS)),
+    ("fully_connected", 13, _with_result(types.i16, _has_4_bits)),
     ("mul", 3, _enlarges),
     ("quantize", 2, lambda op: op.result.dtype is types.i16),
 ]:

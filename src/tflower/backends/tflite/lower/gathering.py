@@ -15,6 +15,7 @@ declare(
     options="Gather",
     features={5: sets("batch_dims")},
 )
+declare("embedding_lookup")
 declare("gather_nd", "f32 i8 ui8 i16:3 i32 i64 i1:5 string:2")
 declare("where", "f32:2 i32:2 i64:2 i1", same_as="Where")
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple, cast
 
+from tflower.backends.tflite import blockwise
 from tflower.backends.tflite.flex import delegated
 from tflower.backends.tflite.lower.detection import detection_options, is_detection
 from tflower.backends.tflite.state import INITIALIZES
@@ -116,6 +117,8 @@ class _Raiser:
                 return [self.globals.handle(tf, op)]
             case tfl.TENSOR if tfl.is_state(op.result):
                 return [self.globals.changed_in_place(tf, op.result)]
+            case tfl.TENSOR if blockwise.is_blockwise(op.result):
+                return [tf.const(blockwise.real_weights(op.result))]
             case tfl.TENSOR:
                 return [tf.const(_plain_constant(densified(op.result)))]
             case "tfl.custom" if is_detection(op):
