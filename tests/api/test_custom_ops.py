@@ -119,6 +119,16 @@ def test_builtins_follow_an_op_of_unknown_rank(tmp_path, after, expected):
     np.testing.assert_allclose(run_with_negation(result, x), expected(x), rtol=1e-5, atol=1e-6)
 
 
+def test_an_op_keeps_its_half_precision(tmp_path):
+    path = graph(tmp_path, node("a", "Abs", "x"), node("own", "Own", "a"), node("y", "Abs", "own"))
+    path.write_text(path.read_text().replace("DT_FLOAT", "DT_HALF"))
+    result = tflower.convert(path, allow_custom_ops=True)
+    model, op = parsed(result)
+    types = {model.subgraphs[0].tensors[x].type for x in (*op.inputs, *op.outputs)}
+    assert types == {flexbuffers.Loads(bytes(op.customOptions))["T"]} == {schema.TensorType.FLOAT16}
+    assert "all else matches" in result.report["verification"]["reason"]
+
+
 def test_an_op_that_needs_the_rank_says_how_to_state_it(tmp_path):
     path = graph(tmp_path, node("own", "Own", "x"), node("y", "Softmax", "own"))
     with pytest.raises(tflower.Error, match="ensure_shape"):

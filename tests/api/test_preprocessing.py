@@ -93,6 +93,23 @@ def test_generated_strings_are_ones_that_the_model_decodes(models, name):
     assert set(unchanging) <= {"best"}
 
 
+def test_a_loop_that_holds_the_whole_model_is_cut_for_a_batch_of_one(models, cli):
+    command = ["convert", models / "serving_one_loop", "-o", "model.tflite"]
+    assert "fix the batch at one with --input x=1," in cli(*command).stderr
+    command += ["--input", "x=1"]
+    cutting, parting = offered(cli(*command))
+    assert cutting == ["--input", "map/while/resize/ResizeBilinear=1x16x16x3"]
+    assert "WHILE" not in verified(cli(*command, *parting, "--json"))["ops"]
+    assert cli(*command, *cutting, "--no-verify").status == 0
+    feed, expected = recorded(models, "one_loop")
+    found = tflower.load("model.tflite").run(tflower.load("DIR").run({"x": feed["x"][:1]}))
+    assert_matches(found, {"scores": expected["scores"][:1]})
+
+
+def test_inspect_offers_the_cut_too(models, cli):
+    assert "--input resize/ResizeBilinear=" in cli("inspect", models / "serving_photo").stdout
+
+
 def test_stablehlo_is_also_rid_of_the_outputs_that_are_strings(models, cli):
     command = ["convert", models / "serving_labelled", "-o", "model.stablehlo.mlir"]
     cutting, parting = offered(cli(*command))
@@ -139,6 +156,7 @@ def test_samples_are_those_of_the_whole_model(models, cli):
     [
         ("one_loop", [], 1, "both reads the strings and runs the model's layers"),
         ("one_loop", ["--preprocessing", "first"], 1, "a map_fn of its own"),
+        ("one_loop", ["--input", "x=2", "--preprocessing", "first"], 1, "a map_fn of its own"),
         ("trainable", ["--preprocessing", "first"], 1, "does no work on bytes or text"),
         ("photos", ["--preprocessing", "."], 2, "cannot be in"),
         ("photos", ["--input", "map/TensorListStack"], 1, f"did you mean '{STACKED}'"),

@@ -59,7 +59,7 @@ def _is_large(shape: Iterable[int]) -> bool:
     return math.prod(shape) > _LARGEST_COLOUR_MATRIX
 
 
-def _handles_strings(op: Op) -> bool:
+def handles_strings(op: Op) -> bool:
     values = (x for inner in op.walk() for x in (*inner.operands, *inner.results))
     return any(x.dtype is types.string and x.constant is None for x in values)
 
@@ -82,7 +82,7 @@ def preprocessing_of(function: Op, can_cut: Callable[[Value], bool]) -> Preproce
         follows = not after_strings.isdisjoint(feeders(op))
         if op.info.terminator or changes_something(op) or not late.isdisjoint(feeders(op)):
             late.add(op)
-        elif _handles_strings(op):
+        elif handles_strings(op):
             required.add(op)
         elif has_weights(op) or op.name.startswith(_SIGNAL_OPS):
             late.add(op)

@@ -52,7 +52,9 @@ class Cut:
         rest = (op for op in function.body if op not in first)
         if (loop := next(filter(has_weights, front.ops), None)) and not any(map(has_weights, rest)):
             message = "this loop or branch both reads the strings and runs the model's layers"
-            hint = "export the model with its decoding in a map_fn of its own, or for one string"
+            hint = "export the model with its decoding in a map_fn of its own"
+            if pins := _flags("--input", [f"{name}=1" for name in _batches(function)]):
+                hint = f"fix the batch at one with {shlex.join(pins)}, or {hint}"
             raise error("cannot-cut", message, loop.location, hint=hint)
         changing = {
             name
@@ -74,6 +76,12 @@ class Cut:
         passed = {key: list(named_inputs(function)) for key, function in by_key(rest).items()}
         front = self.cutter.before(names, passed)
         return derived(self.cutter.model, front), derived(self.cutter.model, rest)
+
+
+def _batches(function: Op) -> list[str]:
+    """The inputs that are any number of strings."""
+    inputs = ((name, x) for name, x in named_inputs(function).items() if x.dtype is types.string)
+    return [name for name, x in inputs if x.has_rank and x.rank == 1 and not x.is_static]
 
 
 def meaning(x: Value) -> str:

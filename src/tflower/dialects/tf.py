@@ -21,7 +21,7 @@ _READ_ONLY = {
     "TruncatedNormal", "Multinomial", "RandomShuffle", "IfRegion", "CaseRegion", "WhileRegion",
     "HashTable", "HashTableV2", "MutableHashTableV2", "LookupTableFindV2", "LookupTableSizeV2",
     "LookupTableExportV2", "TensorArrayV3", "TensorArrayReadV3", "TensorArrayGatherV3",
-    "TensorArrayConcatV3", "TensorArraySizeV3", "StackV2",
+    "TensorArrayConcatV3", "TensorArraySizeV3", "StackV2", "DisableCopyOnRead",
 }  # fmt: skip
 # The registry does not call these stateful, but they run a function that may be, or they mark a
 # computation for the TPU compiler.

@@ -19,7 +19,15 @@ from tflower.ir.symbols import entry_functions
 from tflower.ops.core.builder import TfBuilder
 from tflower.ops.core.registry import SIMPLIFICATIONS
 from tflower.passes import pipeline
-from tflower.passes.cutting import InnerTensors, end_at, make_inputs, remove_unbound_globals
+from tflower.passes.cutting import (
+    InnerTensors,
+    end_at,
+    first_conditions,
+    make_inputs,
+    mixed_loops,
+    remove_unbound_globals,
+    replace_with_body,
+)
 from tflower.passes.freeze_variables import freeze_variables
 from tflower.passes.lower_lists import LIST_RULES
 from tflower.passes.simplify import simplify_with
@@ -64,7 +72,18 @@ def by_key(module: Op) -> dict[str, Op]:
 class Cutter:
     def __init__(self, model: Selection) -> None:
         self.model, self._module = model, inlined(model)
+        for loop in filter(self._runs_once, mixed_loops(self._module)):
+            replace_with_body(loop)
         self.tensors = {key: InnerTensors(f) for key, f in by_key(self._module).items()}
+
+    def _runs_once(self, loop: Op) -> bool:
+        module, copies = self._copy()
+        twin = copies[loop.results[0]].op
+        assert twin and twin.parent
+        function = twin.parent
+        set_outputs(function, dict(zip(("first", "second"), first_conditions(twin), strict=True)))
+        _simplified(module)
+        return [x.filled_with() for x in function.body.terminator.operands] == [True, False]
 
     @functools.cached_property
     def simplified(self) -> Op:

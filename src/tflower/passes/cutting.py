@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from tflower.analysis.arithmetic import is_layer
-from tflower.analysis.preprocessing import changes_something, needed_by
+from tflower.analysis.preprocessing import changes_something, handles_strings, needed_by
+from tflower.dialects.tf import WHILE
 from tflower.dialects.tf_saved_model import (
     GLOBAL_TENSOR,
     INDEX_PATH,
@@ -18,6 +19,7 @@ from tflower.dialects.tf_saved_model import (
 from tflower.ir import types
 from tflower.ir.core import Op, Origin, Value, captured_values
 from tflower.ir.locations import nodes
+from tflower.ir.rewrite import Builder
 from tflower.ir.symbols import entry_functions, remove_arguments
 from tflower.ir.types import TensorType
 from tflower.ops.core.semantics import HANDLES
@@ -90,6 +92,29 @@ def _keep_only(function: Op, ends: list[Op], spare: set[Value]) -> None:
         op.erase()
     assert function.parent is not None
     remove_dead_ops(function.parent)
+
+
+def mixed_loops(module: Op) -> list[Op]:
+    """Those that both handle strings and run layers, so that the cut lies inside them."""
+    loops = (
+        op for f in entry_functions(module) for op in f.body if op.name == WHILE and op.results
+    )
+    return [op for op in loops if handles_strings(op) and any(map(is_layer, op.walk()))]
+
+
+def first_conditions(loop: Op) -> list[Value]:
+    """Whether the loop takes a first step, and whether a second, as new ops before it."""
+    builder, (condition, body) = Builder.preceding(loop), loop.blocks
+    states = (loop.operands, builder.copy_of(body, loop.operands))
+    return [builder.copy_of(condition, state)[0] for state in states]
+
+
+def replace_with_body(loop: Op) -> None:
+    builder = Builder.preceding(loop)
+    loop.replace_with(builder.copy_of(loop.blocks[1], loop.operands))
+    for x in (x for op in builder.created if not op.info.constant for x in op.results):
+        assert x.op is not None
+        x.origin = Origin(x.op.location, x.index)
 
 
 def remove_unbound_globals(module: Op) -> None:

@@ -51,5 +51,7 @@ def describe(model: Selection) -> Description:
         manager.run(module, tflite_pipeline.PASSES)
         description["tflite"] = {"converts": True, "ops": builtin_counts(module)}
     except Error as failure:
-        manager.notes += failure.diagnostics
+        from tflower.conversion.preprocessing import with_cut_offered
+
+        manager.notes += with_cut_offered(model, "tflite", failure.diagnostics)
     return description

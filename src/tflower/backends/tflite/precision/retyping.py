@@ -31,9 +31,11 @@ def retype(
     keeping: Collection[str],
     by_bits: bool = False,
 ) -> None:
-    """Signatures and the ops named in `keeping` keep their types, by casts at their edges."""
+    """Signatures, custom ops and the ops named in `keeping` keep their types, by casts."""
     ops, functions = module.walk(), entry_functions(module)
     values = [value for op in ops for value in values_defined_by(op)]
+    custom = {op.name for op in ops if op.name.startswith("tf.") and not op.info.is_registered}
+    keeping = {*keeping, *custom}
     keepers = [op for op in ops if op.name in keeping]
     kept = {value for op in keepers for value in op.results}
     kept.update(value for function in functions for value in named_inputs(function).values())
