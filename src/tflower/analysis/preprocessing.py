@@ -76,14 +76,16 @@ def preprocessing_of(function: Op, can_cut: Callable[[Value], bool]) -> Preproce
     inputs = list(named_inputs(function).values())
     live = needed_by([function.body.terminator, *filter(changes_something, function.body)])
     fed, late, required, free = set(inputs), set[Op](), set[Op](), []
-    after_strings: set[Op] = set()
+    texts, after_strings = {x for x in inputs if x.dtype is types.string}, set[Op]()
+    before_weights = needed_by(filter(has_weights, function.body))
     for op in (op for op in function.body if op in live and not fed.isdisjoint(inputs_of(op))):
         fed.update(op.results)
-        follows = not after_strings.isdisjoint(feeders(op))
+        follows = not (after_strings.isdisjoint(feeders(op)) and texts.isdisjoint(inputs_of(op)))
         if op.info.terminator or changes_something(op) or not late.isdisjoint(feeders(op)):
             late.add(op)
         elif handles_strings(op):
-            required.add(op)
+            # Text that is made of numbers, and that no layer uses, is one of the model's results.
+            (required if follows or op in before_weights else late).add(op)
         elif has_weights(op) or op.name.startswith(_SIGNAL_OPS):
             late.add(op)
         elif follows and op.name.startswith(_ON_PARTS):

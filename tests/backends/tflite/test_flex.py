@@ -76,7 +76,8 @@ def test_report_counts_the_ops_and_claims_no_verification(model, tmp_path):
 def test_refusal_offers_the_flag(model):
     with pytest.raises(tflower.Error) as refusal:
         tflower.convert(model)
-    assert ["--allow-flex" in found.hint for found in refusal.value.diagnostics] == [True, True]
+    hints = {found.node or found.code: found.hint for found in refusal.value.diagnostics}
+    assert [key for key in hints if "--allow-flex" in hints[key]] == ["text", "preprocessing"]
 
 
 @pytest.mark.parametrize("allow_flex", [False, True])
