@@ -62,6 +62,12 @@ def vast_histogram(tf, x):
     return tf.histogram_fixed_width(x, np.int64([-(2**61), 2**62 + 2**61 - 1]), 7)
 
 
+def polar(tf, z):
+    return [tf.abs(z), tf.math.angle(z), tf.math.real(z), tf.math.imag(z)]
+
+
+SLOPES = np.array([0, -0.3, 7, 1e-200, -1e200, 0.3 + 1e-12, -0.0, np.inf])
+
 CASES = [
     exact("gaps", lambda tf, t: t[1:] - t[:-1], TIMES),
     exact("hash", lambda tf, x: whole(tf, tf.floor(up(tf, x) * 2654435761.0) % 1000), IDS),
@@ -130,6 +136,9 @@ CASES = [
         np.int64([1, -(2**32)]),
         dynamic=False,
     ),
+    near("angles", lambda tf, t: [tf.atan2(t[:, None], t), tf.atan(t)], SLOPES),
+    near("rest_of_angle", lambda tf, t: tf.atan2(t, 1.7e9) - np.pi / 4, TIMES, tolerance=1e-6),
+    near("polar", polar, (SLOPES[:6, None] + 1j * SLOPES[:6]).ravel()),
     exact("through_float16", lambda tf, x: down(tf, tf.reverse(half(tf, x), [0])), EDGES),
     exact("lost_in_bfloat16", lambda tf, x: x - down(tf, tf.cast(x, tf.bfloat16)), EDGES),
     exact("lost_in_float16", lambda tf, x: x - down(tf, half(tf, x)), EDGES[:2]),

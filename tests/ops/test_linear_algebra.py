@@ -1,4 +1,4 @@
-"""Linear algebra on hard matrices, judged by what must hold of the results, and its verification."""
+"""Linear algebra on hard matrices, judged by what must hold of the results."""
 
 import numpy as np
 import pytest

@@ -160,6 +160,11 @@ COUPLED = {
         {"x": [None, 6], "n": ([3], "int32")},
         lambda x, n: -1 in n or n.prod() == x.size,
     ),
+    "a shape to broadcast": (
+        lambda x, n: ops.fill(ops.broadcast_args(n, np.int64([1])), x),
+        {"x": [], "n": ([2], "int64")},
+        lambda x, n: 0 <= n.min() <= n.max() < 99,
+    ),
     "row splits": (
         lambda x, n: ops.ragged_tensor_to_tensor(np.int64([-1, -1]), x, 0, [n], ["ROW_SPLITS"]),
         {"x": [None], "n": ([None], "int64")},
@@ -174,6 +179,16 @@ def test_coupled_inputs_agree(chosen, name):
     feeds = [feed for feed in chosen(model(formula, **inputs))[0] if feed["x"].size]
     assert len({feed["n"].tobytes() for feed in feeds}) > 4
     assert all(agree(**feed) for feed in feeds)
+
+
+@pytest.mark.parametrize(("padding", "size"), [("SAME", 7), ("VALID", 9)])
+def test_a_transposed_convolution_gets_sizes_that_fit(chosen, padding, size):
+    def spread(x, n):
+        weights = np.ones((3, 3, 5, 2), np.float32)
+        return ops.conv2d_backprop_input(n, weights, x, [1, 2, 2, 1], padding)
+
+    feeds, _ = chosen(model(spread, x=[1, 4, 4, 2], n=([4], "int32")))
+    assert feeds[0]["n"].tolist() == [1, size, size, 5]
 
 
 def test_the_extreme_over_no_axes_does_not_stop_unusual_values(chosen):

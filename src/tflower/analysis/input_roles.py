@@ -6,7 +6,7 @@ from collections.abc import Container, Iterator, Mapping
 from contextlib import suppress
 from typing import Literal, NamedTuple, TypeAlias, get_args
 
-from tflower.dialects.op_defs import op_def, split
+from tflower.dialects.op_defs import attribute, op_def, split
 from tflower.dialects.tf import WHILE
 from tflower.ir.core import Op, Unknown, Value, reachable
 from tflower.ir.dims import Dim
@@ -43,7 +43,7 @@ _AXIS_ARGUMENTS = (
     "split_dim",
     "perm",
 )
-_COUNT_ARGUMENTS = ("crop_size", "dims", "k", "multiples", "paddings", "size")
+_COUNT_ARGUMENTS = ("crop_size", "dims", "k", "multiples", "paddings", "s0", "s1", "size")
 
 
 class Role(NamedTuple):
@@ -177,6 +177,8 @@ class Roles:
                 return Role("factors", self._sizes(xs[0]))
             case "BroadcastTo", "shape":
                 return Role("extents", (*[None] * xs[1].size_of(0), *self._sizes(xs[0])))
+            case "Conv2DBackpropInput" | "Conv3DBackpropInputV2", "input_sizes":
+                return Role("extents", tuple(map(self._size, _sizes_before_convolving(op))))
             case "InvertPermutation", _:
                 return Role("axes", self._sizes(xs[0]))
             case _ if argument in _AXIS_ARGUMENTS:
@@ -207,6 +209,17 @@ def _argument(op: Op, position: int) -> str:
     groups = split(definition.inputs, op.operands, op.attrs)
     names = [x.name for x, group in zip(definition.inputs, groups, strict=True) for _ in group]
     return names[position]
+
+
+def _sizes_before_convolving(op: Op) -> list[Dim]:
+    """The least that a transposed convolution can give. Explicit padding is taken to be none."""
+    _, weights, x = op.operands
+    sizes, is_first = list(x.shape), attribute(op, "data_format").startswith("NC")
+    sizes[1 if is_first else -1] = weights.shape[-2]
+    for axis, taps in enumerate(weights.shape[:-2], 1 + is_first):
+        reach = 0 if attribute(op, "padding") == "SAME" else attribute(op, "dilations")[axis]
+        sizes[axis] = (sizes[axis] - 1) * attribute(op, "strides")[axis] + (taps - 1) * reach + 1
+    return sizes
 
 
 def _is_differenced(cut: Op) -> bool:

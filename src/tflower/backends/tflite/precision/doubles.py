@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from tflower.backends.tflite.precision.emulation import APPROXIMATIONS, EMULATIONS
+from tflower.backends.tflite.precision.emulation import APPROXIMATIONS, EMULATIONS, OF_PARTS
 from tflower.backends.tflite.precision.kinds import MOVERS
 from tflower.backends.tflite.precision.narrowing import Narrower, doubles
 from tflower.backends.tflite.precision.retyping import KEEP_THEIR_TYPES, retype
@@ -55,7 +55,7 @@ class _Emulator:
         if op.name == "tf.Bitcast":
             return drop_idle_bitcast(tf, op)
         values = doubles([*op.operands, *op.results])
-        if not values or any(x.dtype.is_complex for x in values):
+        if not values or (op.name not in OF_PARTS and any(x.dtype.is_complex for x in values)):
             return NO_MATCH
         if not isinstance(folded := infer_and_fold(tf, op), Skip):
             return folded
@@ -90,6 +90,8 @@ def _refusals(function: Op, narrower: Narrower) -> Iterator[Diagnostic]:
 
 def _is_harmless(op: Op, narrower: Narrower) -> bool:
     if op.info.constant or op.name in ("tf.Shape", "tf.Size"):
+        return True
+    if op.name == "tf.Bitcast" and not op.result.dtype.is_complex:
         return True
     if op.name.startswith("tf.Stateless") and op.name in KEEP_THEIR_TYPES:
         return op in narrower.may_approximate

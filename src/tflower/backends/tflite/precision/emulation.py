@@ -17,6 +17,7 @@ from tflower.ops.array.creation import range_by_counting
 from tflower.ops.control.control_flow import build_while
 from tflower.ops.core.builder import TfBuilder
 from tflower.ops.core.names import tf_ops
+from tflower.ops.core.polynomials import power_series
 from tflower.ops.core.registry import DECOMPOSITIONS
 from tflower.ops.math.matmul import BATCH_MATMULS, matmul_as_sums
 from tflower.ops.math.orthogonal import fit_by_factorizing
@@ -29,6 +30,7 @@ APPROXIMATIONS: RuleSet[TfBuilder] = RuleSet()
 
 _LARGEST_MATRIX = 1 << 14
 _HIGHEST_POWER = 16
+_TANGENTS = 256
 
 
 def _choose(tf: TfBuilder, a: Value, b: Value, prefers: Callable[..., Value]) -> Value:
@@ -94,7 +96,29 @@ def _sign(tf: TfBuilder, x: Value) -> Value:
     return tf.SelectV2(tf.Greater(x, 0), 1, tf.SelectV2(tf.Less(x, 0), -1, x))
 
 
+def _by_size(tf: TfBuilder, x: Value, y: Value) -> tuple[Value, Value]:
+    """The greater magnitude, and the lesser over it, which is 1 for infinities and 0 for zeros."""
+    sizes = tf.Abs(x), tf.Abs(y)
+    low, high = tf.Minimum(*sizes), tf.Maximum(*sizes)
+    return high, tf.SelectV2(tf.IsInf(low), 1, tf.DivNoNan(low, high))
+
+
+def _atan2(tf: TfBuilder, y: Value, x: Value) -> Value:
+    """The nearest angle in a table, and a short series for the rest."""
+    _, ratio = _by_size(tf, x, y)
+    steps = tf.Mul(tf.cast(tf.SelectV2(tf.IsNan(ratio), 0, ratio), types.f32), _TANGENTS)
+    place, tangents = tf.cast(tf.Round(steps), types.i32), np.linspace(0, 1, _TANGENTS + 1)
+    near, angle = (tf.GatherV2(table, place, 0) for table in (tangents, np.arctan(tangents)))
+    rest = tf.RealDiv(tf.Sub(ratio, near), tf.AddV2(tf.Mul(ratio, near), 1))
+    angle = tf.AddV2(angle, tf.Mul(rest, power_series(tf, (1, -1 / 3, 1 / 5), tf.Square(rest))))
+    angle = tf.SelectV2(tf.Greater(tf.Abs(y), tf.Abs(x)), tf.Sub(math.pi / 2, angle), angle)
+    angle = tf.SelectV2(tf.Less(bits.of(tf, x), 0), tf.Sub(math.pi, angle), angle)
+    return tf.SelectV2(tf.Less(bits.of(tf, y), 0), tf.Neg(angle), angle)
+
+
 _FORMULAS: dict[str, Callable[..., Value]] = {
+    "tf.Atan": lambda tf, x: _atan2(tf, x, tf.const(1, x.dtype)),
+    "tf.Atan2": _atan2,
     "tf.FloorDiv": lambda tf, a, b: tf.Floor(tf.RealDiv(a, b)),
     "tf.FloorMod": _floor_mod,
     "tf.NotEqual": lambda tf, a, b: tf.LogicalNot(tf.Equal(a, b)),
@@ -112,6 +136,28 @@ _FORMULAS: dict[str, Callable[..., Value]] = {
 @EMULATIONS.on(*_FORMULAS)
 def by_formula(tf: TfBuilder, op: Op) -> Outcome:
     return _FORMULAS[op.name](tf, *op.operands)
+
+
+def _hypot(tf: TfBuilder, x: Value, y: Value) -> Value:
+    high, ratio = _by_size(tf, x, y)
+    return tf.Mul(high, tf.Sqrt(tf.AddV2(tf.Square(ratio), 1)))
+
+
+OF_PARTS: dict[str, Callable[[TfBuilder, Value, Value], Value]] = {
+    "tf.Angle": lambda tf, real, imag: _atan2(tf, imag, real),
+    "tf.ComplexAbs": _hypot,
+    "tf.Imag": lambda tf, real, imag: imag,
+    "tf.Real": lambda tf, real, imag: real,
+}
+"""The only ops that are emulated on complex128."""
+
+
+@EMULATIONS.on(*OF_PARTS)
+def from_stored_parts(tf: TfBuilder, op: Op) -> Outcome:
+    if op.operands[0].dtype is not types.complex128:
+        return NO_MATCH
+    parts = tf.call("Unpack", tf.Bitcast(op.operands[0], type=types.i64), num=2, axis=-1)
+    return OF_PARTS[op.name](tf, *(bits.to(tf, part) for part in parts))
 
 
 # Their decompositions lose no precision.
