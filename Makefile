@@ -3,6 +3,9 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 
 PEER := .venv-tensorflow
+OLD := .venv-old-runtime
+FLEX := .venv-flex
+VULKAN := .venv-vulkan
 
 .PHONY: demo test test-all lint bench clean
 
@@ -17,8 +20,10 @@ demo: $(INSTALLED)
 test: $(INSTALLED)
 	$(BIN)/pytest -q -n auto
 
-test-all: $(INSTALLED)
-	TFLOWER_SAMPLE=all $(BIN)/pytest -q -n auto
+test-all: $(INSTALLED) $(OLD)/installed $(FLEX)/installed $(VULKAN)/installed
+	TFLOWER_SAMPLE=all TFLOWER_OLD_PYTHON=$(CURDIR)/$(OLD)/bin/python \
+		TFLOWER_FLEX_PYTHON=$(CURDIR)/$(FLEX)/bin/python TFLOWER_VULKAN=$(CURDIR)/$(VULKAN) \
+		$(BIN)/pytest -q -n auto
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check
@@ -31,7 +36,7 @@ bench: $(INSTALLED) build/models
 		--chart build/speed.svg
 
 clean:
-	rm -rf build .venv $(PEER)
+	rm -rf build .venv $(PEER) $(OLD) $(FLEX) $(VULKAN)
 
 build/models: $(PEER)/installed benchmarks/build_keras_models.py
 	$(PEER)/bin/python benchmarks/build_keras_models.py $@
@@ -40,6 +45,22 @@ build/models: $(PEER)/installed benchmarks/build_keras_models.py
 $(PEER)/installed:
 	$(PYTHON) -m venv $(PEER)
 	$(PEER)/bin/pip install --quiet --disable-pip-version-check 'tensorflow-cpu==2.22.*'
+	touch $@
+
+# Neither of these two has a wheel for a Python after 3.11.
+$(OLD)/installed:
+	micromamba create --quiet --yes --prefix $(CURDIR)/$(OLD) --channel conda-forge python=3.8 pip
+	$(OLD)/bin/python -m pip install --quiet --disable-pip-version-check tflite-runtime==2.7.0
+	touch $@
+
+$(FLEX)/installed:
+	micromamba create --quiet --yes --prefix $(CURDIR)/$(FLEX) --channel conda-forge python=3.11 pip
+	$(FLEX)/bin/python -m pip install --quiet --disable-pip-version-check tensorflow-cpu==2.15.1
+	touch $@
+
+$(VULKAN)/installed:
+	micromamba create --quiet --yes --prefix $(CURDIR)/$(VULKAN) --channel conda-forge \
+		mesa-lavapipe libvulkan-loader
 	touch $@
 
 $(INSTALLED): pyproject.toml

@@ -1,4 +1,4 @@
-"""Regenerates devices/data/runtime_ops.json: which ops each runtime has.
+"""Regenerates devices/data/runtime_ops.json: what probing a runtime cannot show.
 
 No wheel exposes these lists, so this reads them from checkouts of three repositories:
 
@@ -17,7 +17,6 @@ RELEASES = "tensorflow/compiler/mlir/lite/tools/versioning/runtime_version.cc"
 GPU_CHECKS = "tflite/tools/versioning/gpu_compatibility.cc"
 GPU_PARSERS = "tflite/delegates/gpu/common/model_builder.cc"
 MICRO_RESOLVER = "tensorflow/lite/micro/micro_mutable_op_resolver.h"
-MICRO_KERNELS = "tensorflow/lite/micro/kernels"
 
 CODES = {code.replace("_", ""): code for code in enum_names("BuiltinOperator").values()}
 
@@ -47,19 +46,12 @@ def gpu_ops(litert):
 
 
 def micro_ops(micro):
-    """For each op, the resolver's method that adds it, and the types that its kernel mentions."""
-    files = (micro / MICRO_KERNELS).glob("*.cc")
-    kernels = {path.stem: path.read_text() for path in files if "test" not in path.stem}
+    """For each op, the resolver's method that adds it."""
     table = {}
     for method in (micro / MICRO_RESOLVER).read_text().split("TfLiteStatus Add")[1:]:
         name, body = re.match(r"\w*", method)[0], method.partition("{")[2]
         if found := re.search(r'AddBuiltin\(\s*BuiltinOperator_(\w+)|AddCustom\(\s*"(\w+)"', body):
-            code = found[1] or found[2]
-            homes = [stem for stem, text in kernels.items() if f" Register_{code}() {{" in text]
-            text = "".join(kernels[stem] + kernels.get(f"{stem}_common", "") for stem in homes)
-            types = {x.upper() for x in re.findall(r"kTfLite((?:Float|U?Int)\d+|Bool)\b", text)}
-            # A kernel that does not mention float32 copies bytes, or says its types elsewhere.
-            table[code] = {"add": f"Add{name}", "types": sorted(types) * ("FLOAT32" in types)}
+            table[found[1] or found[2]] = f"Add{name}"
     return table
 
 

@@ -42,6 +42,7 @@ def convert(tmp_path):
 
 WEIGHTS = np.linspace(-1, 1, 8).round(2)
 GPU, MICRO = {"profile": "gpu"}, {"profile": "micro"}
+OLDER_GPU = GPU | {"oldest_runtime": "2.14"}
 REWRITTEN = {
     "SIGN": (MICRO, _op("Sign")),
     "POW": (MICRO, _op("Pow", power=(5.0, "f32"))),
@@ -53,14 +54,17 @@ REWRITTEN = {
             depth=(3, "i32"), on=(2.0, "f32"), off=(-1.0, "f32"),
         ),
     ),
-    "CEIL": (GPU, _op("Ceil")),
+    "CEIL": (OLDER_GPU, _op("Ceil")),
     "LOG_SOFTMAX": (GPU, _op("LogSoftmax")),
     "BROADCAST_TO": (GPU, _op("BroadcastTo", "", "tensor<3x2x4xf32>", to=([3, 2, 4], "3xi32"))),
     "LEAKY_RELU": ({"oldest_runtime": "1.12"}, _op("LeakyRelu", "alpha = 0.3 : f32")),
     "ABS": ({"oldest_runtime": "1.12"}, _op("Abs")),
 }  # fmt: skip
 SAME_OP_ANOTHER_WAY = {
-    "slice": (GPU, _op("Slice", "", "tensor<1x2xf32>", at=([1, 1], "2xi32"), by=([1, 2], "2xi32"))),
+    "slice": (
+        OLDER_GPU,
+        _op("Slice", "", "tensor<1x2xf32>", at=([1, 1], "2xi32"), by=([1, 2], "2xi32")),
+    ),
     "gather": (
         GPU,
         _op("GatherV2", "", "tensor<2x1x2xf32>", ids=([[3, 0]], "1x2xi32"), axis=(1, "i32")),
@@ -179,13 +183,16 @@ def test_a_fixed_batch_reaches_into_a_files_loop_unless_that_grows(tmp_path):
 @pytest.mark.parametrize(
     ("settings", "text", "reason"),
     [
-        (GPU, _op("Round"), "the GPU delegate has no ROUND"),
-        (GPU, _op("Tanh", "", *["tensor<2x2x2x2x2xf32>"] * 2), "at most 4 axes"),
-        (GPU, _op("Maximum", "", *["tensor<2xi32>"] * 2, y0=(1, "i32")), "does not take int32"),
-        (MICRO, _op("Prod", result="tensor<2xf32>", axis=(1, "i32")), "has no REDUCE_PROD"),
-        (MICRO, _op("FloorMod", "", *["tensor<2xi32>"] * 2, by=(3, "i32")), "does not take int32"),
+        (GPU, _op("Tanh", "", *["tensor<2x2x2x2x2xf32>"] * 2), "TANH does not take .* rank 5"),
+        (GPU, _op("Neg", "", *["tensor<2xi64>"] * 2), "NEG does not take int64"),
+        (OLDER_GPU, _op("Maximum", "", *["tensor<2xi32>"] * 2, y0=(1, "i32")), "not take int32"),
+        (MICRO, _op("Atan2", x0=(WEIGHTS.reshape(2, 4).tolist(), "2x4xf32")), "has no ATAN2"),
         ({"profile": "integer-only"}, _op("Tanh"), "TANH would run on floats"),
-        ({"oldest_runtime": "2.3"}, _op("Cumsum", axis=(1, "i32")), "needs runtime 2.4.0"),
+        (
+            {"oldest_runtime": "2.3"},
+            _op("Atan2", x0=(WEIGHTS.reshape(2, 4).tolist(), "2x4xf32")),
+            "needs runtime 2.10.0",
+        ),
     ],
 )
 def test_what_does_not_fit_is_named(convert, settings, text, reason):
@@ -195,8 +202,8 @@ def test_what_does_not_fit_is_named(convert, settings, text, reason):
 
 def test_every_node_that_does_not_fit_is_named_at_once(models):
     with pytest.raises(tflower.Error) as refusal:
-        tflower.convert(models / "assorted.tflite", profile="gpu")
-    assert {"tfl.segment_sum", "tfl.topk_v2", "tfl.if"} <= {x.op for x in refusal.value.diagnostics}
+        tflower.convert(models / "assorted.tflite", **OLDER_GPU)
+    assert {"tfl.segment_sum", "tfl.topk_v2"} <= {x.op for x in refusal.value.diagnostics}
 
 
 @pytest.mark.parametrize("code", ["ADD_N", "L2_NORMALIZATION", "STRIDED_SLICE"])

@@ -14,7 +14,7 @@ from tflower.cli import terminal
 if TYPE_CHECKING:
     from tflower import Diagnostic
     from tflower.verify.coverage import CoverageReport
-    from tflower.verify.verdict import VerificationReport
+    from tflower.verify.verdict import DeviceReport, VerificationReport
 
 _CANNOT_CONVERT, _WRONG_USAGE, _DIFFERS = 1, 2, 3
 
@@ -99,6 +99,21 @@ def verification_lines(verification: VerificationReport) -> Iterator[str]:
     else:
         yield f"not checked against the source: {reason}"
     yield from (f"  {line}" for line in (coverage_lines(coverage) if coverage else ()))
+    yield from _device_lines(verification["devices"])
+
+
+def _device_lines(devices: Sequence[DeviceReport]) -> Iterator[str]:
+    is_cpu_alone = all(device["status"] != "ran" for device in devices)
+    for device in devices:
+        name = device["runtime"]
+        if device["status"] == "ran":
+            yield f"ran on {name}: right in {counted(device['calls'], 'run')}"
+        elif device["status"] == "compiled":
+            left = f"{counted(device['cpu_ops'], 'op')} left to the CPU"
+            yield f"compiled by {name} for an Ethos-U55, with {left}; no NPU ran it"
+        else:
+            start = "only LiteRT's CPU ran it, and not" if is_cpu_alone else "not run on"
+            yield f"{start} {name}: {device['reason']}"
 
 
 def coverage_lines(coverage: CoverageReport) -> Iterator[str]:

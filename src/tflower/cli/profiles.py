@@ -24,6 +24,16 @@ OPTIONS = [
         help="Uses only the ops that this release of TensorFlow Lite has, such as 2.3.",
     ),
     click.Option(
+        ["--runtime-python"],
+        metavar="PYTHON",
+        help="Also verifies on the tflite-runtime or TensorFlow that this Python has.",
+    ),
+    click.Option(
+        ["--allow-int32"],
+        is_flag=True,
+        help="Makes int32 of int64 inputs and outputs, which microcontrollers and GPUs lack.",
+    ),
+    click.Option(
         ["--max-arena"],
         metavar="SIZE",
         help="Fails unless a microcontroller's arena fits in this many bytes, such as 96K.",

@@ -3,26 +3,25 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 
+from tflower.conversion.device_checks import DeviceChecks
 from tflower.conversion.job import Job
+from tflower.conversion.tflite_steps import TfliteSteps
 from tflower.formats.files import os_errors
 from tflower.ir.core import Op
+from tflower.ir.diagnostics import Error
 from tflower.quantize import samples
 from tflower.quantize.driver import Quantization
 from tflower.quantize.feeds import Feeds
 from tflower.quantize.reports import QuantizationReport
 from tflower.quantize.settings import CheckedSettings
-from tflower.runtimes.litert.process import Process
-from tflower.runtimes.litert.runtime import LiteRT
-from tflower.runtimes.registry import runtimes_for
 from tflower.verify.verifier import arithmetic_fault
 
 
 def quantized(
-    job: Job, module: Op, settings: CheckedSettings, require_fit: Callable[[Op], None]
+    job: Job, module: Op, settings: CheckedSettings, steps: TfliteSteps, checks: DeviceChecks
 ) -> tuple[Op, QuantizationReport]:
     """The new module and its report. If the float module fails verification, that and nothing."""
     with ExitStack() as stack:
@@ -34,20 +33,39 @@ def quantized(
                 feeds = Feeds(
                     settings.calibration, module, folder / "feeds", settings.progress, job.samples
                 )
-        job.verify(*runtimes_for("tflite", module, None))
+        job.verify(*checks.on_cpu(module))
         if job.verdict.fault:
             return module, {}
-        runtime = LiteRT(module, child=stack.enter_context(closing(Process())))
+        runtime = checks.on_cpu(module)[0]
+        stack.enter_context(runtime.warmed())
         friendly = [call[:2] for call in job.verdict.calls if not call.is_harsh]
         calls = samples.given_and_generated(
             runtime, job.given_inputs, job.model.constants, friendly
         )
-        work = Quantization(runtime, settings, job.manager, require_fit, bool(job.verifier))
+        work = Quantization(
+            runtime,
+            settings,
+            job.manager,
+            steps.require_fitting,
+            bool(job.verifier),
+            steps.left_in_float,
+        )
         module, report = work.quantize(feeds, calls)
         job.verdict.fault = work.fault
-        if job.verifier and not work.fault:
+        if work.fault:
+            return module, report
+        unfitted = module.clone({}) if steps.has_profiles else module
+        is_changed = steps.fit_quantized(module)
+        try:
+            steps.require_fit(module)
+        except Error as refusal:
+            refusal.diagnostics += [x for x in job.manager.notes if x.code == "stays-float"]
+            raise
+        if job.verifier:
             with job.manager.stage("verify"):
-                runtimes = runtimes_for("tflite", module, None)
-                if fault := arithmetic_fault(runtimes, [call[1:] for call in work.calls]):
+                measured = [call[1:] for call in work.calls]
+                if fault := arithmetic_fault(checks.on_cpu(module), measured):
                     job.verdict.refuse(fault)
+                else:
+                    checks.remember(runtime, unfitted, module if is_changed else None, measured)
         return module, report

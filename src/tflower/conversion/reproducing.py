@@ -24,6 +24,8 @@ _SHAPING = (
     "allow_float32",
     "profile",
     "oldest_runtime",
+    "allow_int32",
+    "runtime_python",
     "tune_for",
     "stablehlo_version",
     "stage",

@@ -53,6 +53,8 @@ class TfliteSettings(MeasuringSettings, CuttingSettings, total=False):
     allow_float32: bool
     profile: Literal["gpu", "micro", "integer-only"] | None
     oldest_runtime: str | None
+    allow_int32: bool
+    runtime_python: PathLike | None
     max_arena: int | str | None
     labels: Labels | None
 

@@ -37,6 +37,8 @@ VERSION = "tfl.version"
 OPTIONS_TABLE, REST = "tfl.options_table", "tfl.rest"
 OMITTED = "tfl.omitted"
 """On a layer whose absent bias the file does not even list."""
+NARROWED = "tfl.narrowed"
+"""On a function: the outputs that are int32, though the source's are int64."""
 UNSIGNED = "tfl.unsigned"
 """On a public function that the file gives no signature."""
 

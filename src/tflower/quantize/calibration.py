@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -25,6 +26,7 @@ _SAMPLED_ROWS = 8192
 _FEWEST_ROWS_PER_CALL = 8
 _LARGEST_MAGNITUDE = 1e8
 """Anything larger is a mask, or has too many orders of magnitude for integers."""
+_FINEST_RESCALING = 120
 _WIDEST_DETOUR = 4
 """How much coarser a tensor may become for its other readers, to be joined without rescaling."""
 
@@ -115,7 +117,16 @@ class Calibration:
             if not np.abs(ends).max() < self._largest:
                 raise Unknown("its values are not finite, or too large")
             self._schemes[key] = ranges.choose_scheme(key[0], ends, self._histograms, bits)
+            self._schemes[key] = self._within_reach(key[0], self._schemes[key])
         return self._schemes[key]
+
+    def _within_reach(self, group: Group, scheme: QuantizedType) -> QuantizedType:
+        """MEAN cannot make a step much finer, as the mean of centred values would need."""
+        for mean in (op for x in group.members if (op := x.producer("tfl.mean"))):
+            with suppress(Unknown):
+                least = self.scheme(mean.operands[0], scheme.bits).scales[0] / _FINEST_RESCALING
+                scheme = replace(scheme, scales=(max(scheme.scales[0], float(np.float32(least))),))
+        return scheme
 
     def limits(self, x: Value, bits: int) -> tuple[float, float]:
         """Where clamping the tensor makes no difference to what reads it."""

@@ -35,8 +35,10 @@ class Quantization:
         manager: PassManager,
         require_fit: Callable[[Op], None],
         is_verified: bool,
+        left_in_float: Callable[[list[Op]], set[Op]] = lambda ops: set(),
     ) -> None:
-        """`runtime` has the float module."""
+        """`runtime` has the float module. `left_in_float` picks ops that a profile will replace."""
+        self._left_in_float = left_in_float
         self._runtime, self._module, self._settings = runtime, runtime.module, settings
         self._manager, self._require_fit, self._is_verified = manager, require_fit, is_verified
         self.calls: Sequence[Call] = ()
@@ -102,7 +104,7 @@ class Quantization:
 
     def _quantizer(self, feeds: Feeds | None) -> Quantizer:
         data = Data(len(feeds), functools.partial(self._observe, feeds)) if feeds else None
-        return Quantizer(self._module, self._settings, data)
+        return Quantizer(self._module, self._settings, data, self._left_in_float)
 
     def _observe(
         self, feeds: Feeds, module: Op, wanted: Collection[Value], task: str

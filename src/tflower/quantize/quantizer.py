@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -50,7 +50,13 @@ class Build(NamedTuple):
 
 
 class Quantizer:
-    def __init__(self, module: Op, settings: CheckedSettings, data: Data | None) -> None:
+    def __init__(
+        self,
+        module: Op,
+        settings: CheckedSettings,
+        data: Data | None,
+        left_in_float: Callable[[list[Op]], set[Op]],
+    ) -> None:
         """`module` is left as it is."""
         self.module, self.precision = copied(module)[0], settings.precision
         """The float module, less what makes no difference to its results."""
@@ -58,6 +64,7 @@ class Quantizer:
         tie_tables(self.module)
         self._ops = [op for op in self.module.walk() if _works_on_floats(op)]
         self._excluded, self._is_portable = settings.excluded(self._ops), settings.has_profile
+        self._excluded |= left_in_float(self._ops)
         self._floats: set[Op] = set()
         """The ops of a transformer that compute in float, whatever the precision."""
         self._weights = Weights()

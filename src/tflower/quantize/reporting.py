@@ -97,7 +97,7 @@ def notes(build: Build, settings: CheckedSettings, unfed: Sequence[str]) -> Iter
             pass_name="quantize",
             _location=build.between_layers[0].location,
         )
-    if not build.precisions and not build.reasons:
+    if not (build.precisions or build.reasons or settings.integer_only):
         message = "nothing was quantized: no layer is both large enough and left to quantize"
         yield Diagnostic("nothing-quantized", message, severity="note", pass_name="quantize")
 

@@ -10,7 +10,13 @@ from tflower.runtimes.runtime import Runtime
 
 RUNTIMES = {
     "stablehlo": ["xla.runtime:Xla"],
-    "tflite": ["litert.runtime:LiteRT", "litert.runtime:PlainLiteRT"],
+    "tflite": [
+        "litert.runtime:LiteRT",
+        "litert.runtime:PlainLiteRT",
+        "gpu.runtime:Gpu",
+        "micro.runtime:Micro",
+        "vela.runtime:Vela",
+    ],
 }
 """Without a target's first, verification is skipped. The others run where they are installed."""
 

@@ -39,6 +39,8 @@ class Runtime(ABC):
     """If set, it runs only the files that were made for this profile."""
     is_slow = False
     """It gets only as many calls as a budget allows."""
+    is_device = False
+    """It is not held to the source on unusual inputs, such as infinity, as LiteRT's CPU is."""
     reset: str | None = None
     """For a model with state: the signature, with no feed or result, that starts it afresh."""
     may_leak_state = False
@@ -74,6 +76,10 @@ class Runtime(ABC):
     def obstacle(self) -> str:
         """Why the file cannot be run here, if it cannot."""
         return ""
+
+    def runs(self, key: str) -> bool:
+        """Whether it can call this signature."""
+        return True
 
     def takes_empty(self, key: str, name: str, axis: int) -> bool:
         """Whether this unknown size of an input may be zero."""

@@ -126,7 +126,7 @@ class Survivors:
 
 
 def _wraps_around(actual: Array, expected: Array) -> bool:
-    """A remainder's near-tie is between its two ends. A huge dividend's rounding moves it freely."""
+    """A remainder's near-tie is between its two ends. A huge dividend's rounding moves it far."""
     least, most = np.sort(np.abs([actual, expected]), axis=0)
     return bool((least <= most * _END_OF_REMAINDER).all())
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from collections.abc import Sequence
 from contextlib import suppress
@@ -20,7 +21,7 @@ _SLOWNESS = {"tfl.batch_matmul": 8}
 
 def is_too_slow(runtime: Runtime, effort: Effort) -> bool:
     """Whether even one call of each signature would take longer than all the rest."""
-    if not runtime.is_slow or runtime.profile or effort == "thorough":
+    if not runtime.is_slow or runtime.profile or runtime.is_device or effort == "thorough":
         return False
     return sum(map(_products, runtime.functions.values())) > _MOST_IN_FIRST_CALLS
 
@@ -29,6 +30,10 @@ def affordable(
     runtime: Runtime, calls: Sequence[Call], effort: Effort, has_state: bool
 ) -> list[Call]:
     """In their order. A signature's first is always among them, and then come the cheapest."""
+    if runtime.is_device:
+        # A call that is left out might have changed the state for those after it.
+        keep = itertools.takewhile if has_state else filter
+        calls = list(keep(lambda x: runtime.runs(x.signature) and not x.is_harsh, calls))
     if not runtime.is_slow:
         return list(calls)
     work = functools.cache(lambda key: _products(runtime.functions.get(key, runtime.module)))

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias, TypedDict, get_args
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, NotRequired, TypeAlias, TypedDict, get_args
 
 from tflower.ir.diagnostics import Diagnostic, error
 from tflower.runtimes.numpy.session import State
@@ -26,6 +26,17 @@ def effort_of(verify: Verify) -> Effort:
     return "thorough" if verify == "thorough" else "default"
 
 
+class DeviceReport(TypedDict):
+    """What came of the file on a runtime that it was made for."""
+
+    runtime: str
+    status: Literal["ran", "compiled", "not run"]
+    calls: NotRequired[int]
+    cpu_ops: NotRequired[int]
+    """Those that a compiler for an NPU left to the CPU."""
+    reason: NotRequired[str]
+
+
 class VerificationReport(TypedDict):
     status: Status
     error: float | None
@@ -36,6 +47,7 @@ class VerificationReport(TypedDict):
     runtime: str
     node: str
     coverage: CoverageReport | None
+    devices: list[DeviceReport]
 
 
 class FailedCall(NamedTuple):
@@ -56,6 +68,7 @@ class Verdict:
     fault: Diagnostic | None = None
     call: FailedCall | None = None
     coverage: CoverageReport | None = None
+    devices: list[DeviceReport] = field(default_factory=list)
 
     def refuse(self, fault: Diagnostic, error: float = math.inf) -> None:
         self.status, self.error, self.reason, self.fault = "differs", error, fault.message, fault
@@ -70,4 +83,5 @@ class Verdict:
             "runtime": self.runtime,
             "node": self.fault.node if self.fault else "",
             "coverage": self.coverage,
+            "devices": self.devices,
         }

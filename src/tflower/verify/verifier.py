@@ -117,15 +117,15 @@ def arithmetic_fault(runtimes: Sequence[Runtime], calls: Calls) -> Diagnostic | 
             try:
                 wrong = key != runtime.reset and first_wrong_op(runtime, key, feed)
             except Failure as failure:
-                return _fault(runtime, key, "runtime-failed", str(failure), failure.location)
+                return fault_on(runtime, key, "runtime-failed", str(failure), failure.location)
             if wrong:
                 op, difference = wrong
                 message = f"{op.name} does not compute what its scales say: it {difference}"
-                return _fault(runtime, key, "mismatch", message, op.location, op.name)
+                return fault_on(runtime, key, "mismatch", message, op.location, op.name)
     return None
 
 
-def _fault(
+def fault_on(
     runtime: Runtime,
     key: str,
     code: str,
@@ -212,7 +212,7 @@ class _Hearing:
             return
         for name in filter(None, map(stands_for, functions(self._trial.reference.module))):
             message = f"the converted model reads no input, though the source computes {name}"
-            self._verdict.refuse(_fault(self._runtime, "", "mismatch", message))
+            self._verdict.refuse(fault_on(self._runtime, "", "mismatch", message))
 
     def _survivors(self, outcome: Outcome, index: int) -> Survivors | None:
         """None if the tensors inside cannot be seen, on either side."""
@@ -314,7 +314,7 @@ class _Hearing:
             )
             message += f", in run {index + 1}, with unusual inputs: {', '.join(shapes)}"
         self._verdict.refuse(
-            _fault(runtime, call.signature, code, message, location, op, hint), error
+            fault_on(runtime, call.signature, code, message, location, op, hint), error
         )
         if trial.reference.session and call.signature != runtime.reset and not self._is_alike:
             state = trial.reference.after(trial.calls[:index]).state

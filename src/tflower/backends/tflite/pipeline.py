@@ -47,7 +47,7 @@ def prepare(module: Op) -> None:
 
 
 def prepare_keeping_loops(module: Op) -> None:
-    """The ops in a loop have integer kernels. The fused LSTM would have to stay in float."""
+    """The ops in a loop have integer and GPU kernels. The fused LSTM has neither."""
     _prepare(module, PREPARATIONS.without([WHILE]))
 
 
@@ -170,6 +170,7 @@ def passes(
     allow_float32: bool = False,
     for_integers: bool = False,
     speedups: bool = True,
+    keeps_loops: bool = False,
 ) -> list[Pass]:
     """A variant takes the place of its pass in `PASSES`, so the order that was checked holds.
 
@@ -181,7 +182,7 @@ def passes(
     if allow_custom_ops:
         variants[lower_to_tfl] = with_options(lower_to_tfl_or_custom, allow_flex=allow_flex)
     variants |= {keep_float64: narrow_float64} if allow_float32 else {}
-    variants |= {prepare: prepare_keeping_loops} if for_integers else {}
+    variants |= {prepare: prepare_keeping_loops} if for_integers or keeps_loops else {}
     variants |= {keep_extremes: keep_tested_extremes} if left_out else {}
     return [variants.get(run, run) for run in PASSES if run not in (*left_out, *unneeded)]
 

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 from tflower.backends.tflite import pipeline, writer
 from tflower.backends.tflite.custom import custom_counts
 from tflower.backends.tflite.flex import flex_counts
+from tflower.conversion.device_checks import DeviceChecks
 from tflower.conversion.job import Job
 from tflower.conversion.reports import TfliteReport, builtin_counts, describe_signatures
 from tflower.conversion.request import QuantizationSettings, TfliteSettings
 from tflower.conversion.sizes import parse_size
 from tflower.conversion.tflite_steps import TfliteSteps
 from tflower.ir.diagnostics import error
-from tflower.runtimes.registry import runtimes_for
 
 if TYPE_CHECKING:
     from tflower.quantize.settings import CheckedSettings
@@ -44,9 +44,7 @@ def convert(job: Job, given: TfliteSettings) -> TfliteReport:
 def write(job: Job, given: TfliteSettings, file: Path) -> TfliteReport:
     profile, settings = given.get("profile"), _quantization_settings(given)
     will_quantize = settings is not None and settings.mode != "float16"
-    steps = TfliteSteps(
-        job, profile, given.get("oldest_runtime"), will_quantize, given.get("max_arena")
-    )
+    steps, checks = TfliteSteps(job, given, will_quantize), DeviceChecks(job, given)
     report = TfliteReport()
     if given.get("weight_signatures"):
         _add_weight_signatures(job, keeps_checkpoints=given.get("allow_flex", False))
@@ -57,12 +55,13 @@ def write(job: Job, given: TfliteSettings, file: Path) -> TfliteReport:
         allow_float32=given.get("allow_float32", False),
         for_integers=for_integers,
         speedups=not profile,
+        keeps_loops=profile == "gpu",
     )
     module = steps.lowered(passes)
     if settings:
         from tflower.conversion.quantizing import quantized
 
-        module, report["quantization"] = quantized(job, module, settings, steps.require_fit)
+        module, report["quantization"] = quantized(job, module, settings, steps, checks)
     if not job.verdict.fault:
         steps.require_fit(module)
         steps.save_memory(module, is_verified=settings is not None)
@@ -73,12 +72,16 @@ def write(job: Job, given: TfliteSettings, file: Path) -> TfliteReport:
         add_metadata(job, module, labels, mean, std)
     with job.manager.stage("write"), file.open("wb") as stream:
         writer.write(module, stream)
-    if not settings:
-        job.verify(*runtimes_for("tflite", module, file, profile))
-    elif report["quantization"] and (size := file.stat().st_size) > (settings.max_size or size):
+    if (
+        settings
+        and report["quantization"]
+        and (size := file.stat().st_size) > (settings.max_size or size)
+    ):
         from tflower.quantize.reporting import missed_size
 
         job.verdict.fault = missed_size(size, settings, report["quantization"])
+    if not job.verdict.fault:
+        checks.verify(module, file, is_quantized=settings is not None)
     return {
         "size": file.stat().st_size,
         "signatures": describe_signatures(module),

@@ -11,8 +11,8 @@ from tflower.backends.tflite.fuse.clamps import HOSTS
 from tflower.backends.tflite.integers.schemes import bounds
 from tflower.devices.partition.constants import gather_constants
 from tflower.devices.partition.devices import Device, tensorflows
+from tflower.devices.profiles.fitting import fit_function
 from tflower.devices.profiles.named import PROFILES
-from tflower.devices.profiles.profile import fit_function
 from tflower.devices.rewrites import picked, reads_special_tensor
 from tflower.dialects import tfl
 from tflower.frontends.tflite.raising.quantized import stored_type, to_real

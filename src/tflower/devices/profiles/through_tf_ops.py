@@ -1,4 +1,4 @@
-"""Rewrites that need no formula: an op as what it is raised to, and a loop as its steps."""
+"""Rewrites that need no formula: an op as what it is raised to, and control flow unrolled."""
 
 from __future__ import annotations
 
@@ -12,9 +12,11 @@ from tflower.frontends.tflite.raising.rules import RAISINGS, activated
 from tflower.ir import types
 from tflower.ir.core import Block, Op, Value
 from tflower.ir.rewrite import NO_MATCH, Outcome, Skip
+from tflower.ops.core.names import tfl_ops
 from tflower.ops.core.registry import bind
 
 _MOST_UNROLLED_OPS = 4000
+_MAY_FAIL = tfl_ops("div floor_div floor_mod gather gather_nd pow slice strided_slice")
 
 
 def by_meaning(tf: TflBuilder, op: Op) -> list[Value] | Skip:
@@ -46,15 +48,31 @@ def unrolled(tf: TflBuilder, loop: Op) -> Outcome:
     return Skip("it is too long")
 
 
+def both_branches(tf: TflBuilder, conditional: Op) -> Outcome:
+    """Computes both, and picks. An index or an integer divisor may be bad in the one not taken."""
+    condition, *passed = conditional.operands
+    for op in conditional.walk()[1:]:
+        may_fail = op.name in _MAY_FAIL and op.operands[1].constant is None
+        if not op.info.pure or op.regions or (may_fail and op.operands[1].dtype.is_integer):
+            return Skip("it has state, control flow or an op that may fail inside")
+    first, second = (_copy_of(tf, block, passed) for block in conditional.blocks)
+    if any(a.static_shape != b.static_shape for a, b in zip(first, second, strict=True)):
+        return Skip("its branches give different shapes")
+    scalar = tf.reshape(condition, ())
+    return [tf.tfl("select_v2", scalar, a, b, like=a) for a, b in zip(first, second, strict=True)]
+
+
 def _copy_of(tf: TflBuilder, block: Block, arguments: Sequence[Value]) -> list[Value]:
-    """What the block yields, with whatever depends only on constant integers folded."""
+    """What the block yields, with whatever depends only on constants folded."""
     mapping = dict(zip(block.arguments, arguments, strict=True))
     for op in list(block)[:-1]:
         copy = tf.insert(op.clone(mapping))
         copy.attrs = tfl.without_records(copy.attrs)
-        is_counting = copy.operands and all(
-            x.constant and not x.dtype.is_float for x in copy.operands
-        )
-        if is_counting and not isinstance(folded := by_meaning(tf, copy), Skip):
+        given = [x for x in copy.operands if x.type is not types.none]
+        if (
+            given
+            and all(x.constant for x in given)
+            and not isinstance(folded := by_meaning(tf, copy), Skip)
+        ):
             mapping.update(zip(op.results, folded, strict=True))
     return [mapping[value] for value in block.terminator.operands]

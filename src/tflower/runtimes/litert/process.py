@@ -126,7 +126,7 @@ class Process:
             raise Failure(f"{name} could not run the file: {last[:400]}") from None
         if isinstance(reply, str):
             causes = self._printed(logged) if self._engine.logs_reasons else []
-            raise Failure(f"{name} could not run the file: {(' '.join(causes) or reply)[:400]}")
+            raise Failure(f"{name} could not run the file: {' '.join([*causes[-3:], reply])[:400]}")
         return reply
 
     def _printed(self, start: int) -> list[str]:

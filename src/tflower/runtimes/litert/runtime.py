@@ -18,6 +18,7 @@ from tflower.backends.tflite.flex import OPAQUE, flex_counts, uses_files
 from tflower.backends.tflite.lower.detection import without_leftovers
 from tflower.backends.tflite.lstm import LSTM
 from tflower.backends.tflite.state import INITIALIZES, RESETS_STATE
+from tflower.dialects import tfl
 from tflower.dialects.tf_saved_model import named_inputs
 from tflower.ir.core import Op, Value
 from tflower.ir.types import Array
@@ -31,6 +32,11 @@ class _EarlyCall(NamedTuple):
     key: str
     feed: Feed
     outputs: Future[dict[str, Array]]
+
+
+def _as_in_source(function: Op, outputs: dict[str, Array]) -> dict[str, Array]:
+    narrowed = (name for name in function.attrs.get(tfl.NARROWED, ()) if name in outputs)
+    return without_leftovers(function, outputs) | {x: outputs[x].astype("int64") for x in narrowed}
 
 
 class TfliteRuntime(Runtime):
@@ -86,9 +92,9 @@ class TfliteRuntime(Runtime):
             try:
                 if early:
                     if (begun := early.pop()).key == key and begun.feed is feed:
-                        return without_leftovers(function, begun.outputs.result())
+                        return _as_in_source(function, begun.outputs.result())
                     child.call(file, None, {})  # It was a feed that the source then rejected.
-                return without_leftovers(function, self._call(child, file, key, feed, seconds))
+                return _as_in_source(function, self._call(child, file, key, feed, seconds))
             except Failure as failure:
                 number, ops = _NODE.search(str(failure)), writer.operators(function)
                 if number and int(number[1]) < len(ops):
@@ -132,7 +138,11 @@ class LiteRT(TfliteRuntime):
         if any(OPAQUE in op.attrs for op in self.module.walk()):
             return "the file has custom ops, whose kernels are the app's"
         if flex_counts(self.module):
-            return "the file needs the Flex delegate, which LiteRT's Python package lacks"
+            return (
+                "the file needs the Flex delegate, which LiteRT's Python package lacks "
+                "(install tensorflow-cpu==2.15.1 in another Python, and name that with "
+                "--runtime-python)"
+            )
         if not process.is_installed():
             return "LiteRT is not installed (pip install ai-edge-litert)"
         return ""
@@ -151,3 +161,17 @@ class ReferenceLiteRT(PlainLiteRT):
 
     kernels = "the reference kernels"
     engine = process.REFERENCE
+
+
+class DeviceRuntime(TfliteRuntime):
+    """The runtime that a file was made for. LiteRT's CPU has run the file first."""
+
+    is_slow = is_device = True
+    only_compiles = False
+    """It gives no results, and has `compile` in place of `start`."""
+
+    def compile(self) -> int:
+        """Returns how many ops are left to the CPU. Raises Failure."""
+        with self._loaded() as (child, file):
+            count: int = child.ask(file, "compile")["cpu_ops"]
+            return count

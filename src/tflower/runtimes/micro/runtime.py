@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tflower.dialects.tf_saved_model import named_inputs, named_outputs
 from tflower.ir.types import Array
 from tflower.runtimes.litert.process import Engine, Process
-from tflower.runtimes.litert.runtime import TfliteRuntime
+from tflower.runtimes.litert.runtime import DeviceRuntime
 from tflower.runtimes.runtime import Feed
 
 
@@ -25,14 +25,17 @@ class Arena(NamedTuple):
     """What lasts: the runtime's own structures, the kernels' data, and variables."""
 
 
-class Micro(TfliteRuntime):
+class Micro(DeviceRuntime):
     name = "LiteRT for Microcontrollers"
+    profile = "micro"
     engine = Engine(name, Path(__file__).with_name("engine.py"), logs_reasons=True)
-    is_slow = True
 
     def obstacle(self) -> str:
         is_installed = importlib.util.find_spec("tflite_micro")
         return "" if is_installed else "it is not installed (pip install 'tflower[micro]')"
+
+    def runs(self, key: str) -> bool:
+        return key in (next(iter(self.functions)), self.reset)
 
     def arena(self) -> Arena:
         """Loads the file, and measures it. Raises Failure."""
@@ -42,7 +45,7 @@ class Micro(TfliteRuntime):
     def _call(
         self, child: Process, file: Path, key: str, feed: Feed, seconds: float
     ) -> dict[str, Array]:
-        """It runs the first signature. Loading the file again is what resets it."""
+        """Loading the file again is what resets it."""
         if key == self.reset:
             return child.call(file, None, {})
         inputs = [feed[name] for name in named_inputs(self.functions[key])]

@@ -1,0 +1,1 @@
+"""A release of TensorFlow Lite that is installed in another Python."""

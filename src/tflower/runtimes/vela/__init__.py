@@ -1,0 +1,1 @@
+"""Arm's compiler for Ethos-U NPUs, in a child process."""
