@@ -313,10 +313,10 @@ class _Judge:
             if not (noise and (results := call.expected if is_known else noise.plain(index))):
                 continue
             plain, nudged = picked(side, results), list[Array]()
-            before = off
+            before = 0 if off is None else int(off.sum())
             for run, results in enumerate(noise.results(index)):
                 # Among very many near-ties, a few will not have fallen the other way yet.
-                if run >= FEWEST_RUNS and (off is None or 2 * off.sum() > np.sum(before)):
+                if run >= FEWEST_RUNS and (off is None or 2 * off.sum() > before):
                     break
                 if not results:
                     continue

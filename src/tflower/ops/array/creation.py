@@ -124,6 +124,8 @@ def one_hot_shape(indices: Value, depth: Value, on: Value, off: Value, *, axis: 
 
 @evaluation("tf.OneHot")
 def one_hot(indices: Array, depth: Array, on: Array, off: Array, *, axis: int) -> Computed:
+    if depth < 0:
+        raise ValueError("the depth must not be negative")
     return np.moveaxis(np.where(indices[..., None] == np.arange(int(depth)), on, off), -1, axis)
 
 

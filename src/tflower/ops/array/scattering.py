@@ -116,7 +116,7 @@ def update_rows(x: Array, rows: Array, updates: Array, *, op: Op) -> Array:
 @decomposition(*_ON_ROWS)
 def update_rows_as_scatter(tf: TfBuilder, op: Op) -> Outcome:
     x, rows, updates = op.operands
-    indices = tf.ExpandDims(tf.FloorMod(rows, tf.size(x, 0)), 1)
+    indices = tf.ExpandDims(tf.FloorMod(rows, tf.Maximum(tf.size(x, 0), 1)), 1)
     return tf.call(_ON_ROWS[op.name][3:], x, indices, updates)
 
 

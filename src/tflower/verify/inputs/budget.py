@@ -106,8 +106,7 @@ class Budget:
 
     def _foreseen(self, op: Op, operands: Sequence[Any], arrays: Sequence[Array]) -> _Demand:
         """Inferring shapes costs more than most ops do, so each answer is kept."""
-        key = op, *(x.tobytes() if _may_hold_sizes(op, x) else None for x in arrays)
-        key += tuple(x.shape for x in arrays)
+        key = op, *((x.shape, _may_hold_sizes(op, x) and x.tobytes()) for x in arrays)
         if key not in self._demands:
             self._demands[key] = _demand(op, operands, arrays)
         return self._demands[key]

@@ -162,7 +162,8 @@ def _is_window_too_large(op: Op, operands: Sequence[Array]) -> bool:
 
 
 def _has_groups(op: Op, operands: Sequence[Array]) -> bool:
-    return operands[0].shape[1 if is_channels_first(op) else -1] != int(operands[1].shape[-2])
+    channels: int = operands[0].shape[1 if is_channels_first(op) else -1]
+    return channels != int(operands[1].shape[-2])
 
 
 def _is_float(x: Any) -> bool:
