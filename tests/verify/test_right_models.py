@@ -72,7 +72,14 @@ def narrow_maximum(x):
     return ops.max(ops.cast(ops.sign(x), "int8"), 1)
 
 
+def rows_restated(x):
+    sizes = ops.shape(x) * np.int32([1, 0, 1, 1]) + np.int32([0, 4, 0, 0])
+    return ops.conv2d(ops.reshape(x, sizes), floats(1, 3, 2, 2), [1] * 4, "SAME")
+
+
 RIGHT = {
+    "a size that only an empty batch frees": (rows_restated, [None, None, None, 2]),
+    "a size that must be zero": (lambda x: x @ floats(0, 4), [2, None]),
     "channels that only a layer fixes": (batch_norm, [2, 2, 2, None]),
     "boxes of any width": (crops, [None, None]),
     "the maximum of no bytes": (narrow_maximum, [2, None]),

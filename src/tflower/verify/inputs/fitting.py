@@ -38,8 +38,9 @@ def fitted_sizes(runs: Runs) -> Iterator[Shapes]:
 def _hints(runs: Runs) -> list[tuple[int, ...]]:
     arrays = [x for x in runs.latest_operands if isinstance(x, np.ndarray)]
     short = [x for x in arrays if x.dtype.kind == "i" and x.size <= _LONGEST_SHAPE]
-    found = [*(x.shape for x in arrays), *(tuple(x.ravel().tolist()) for x in short)]
-    return [sizes for sizes in found if sizes and 0 < min(sizes) <= max(sizes) <= _LARGEST_HINT]
+    values = (tuple(x.ravel().tolist()) for x in short if (x > 0).all())
+    found = [*(x.shape for x in arrays), *values]
+    return [sizes for sizes in found if sizes and max(sizes) <= _LARGEST_HINT]
 
 
 def _change(runs: Runs, sizes: dict[Dim, int], hints: list[tuple[int, ...]]) -> dict[Dim, int]:

@@ -5,6 +5,7 @@ A difference on such a call would say nothing about the conversion.
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -223,6 +224,10 @@ def _check_empty(op: Op, arrays: Sequence[Array]) -> None:
         is_hollow = 0 in x.shape[1:] or (not x.size and x.ndim == _axes_of_signal(op))
         if (needs_elements and is_hollow) or (not x.size and x.ndim > _MOST_AXES_OF_EMPTY):
             raise ValueError("runtimes do not take this empty tensor")
+    if op.name == "tf.Reshape":
+        less, more = sorted(math.prod(filter(None, x.shape)) for x in (arrays[0], arrays[-1]))
+        if more % less:
+            raise ValueError("the sizes fit only because the tensor is empty")
     if "BatchMatMul" in op.name and {(0, 1), (1, 0)} & set(_batch_sizes(*arrays[:2])):
         raise ValueError("runtimes do not broadcast one matrix to none")
     is_of_nothing = op.name in ("tf.Max", "tf.Min") and arrays[-1].size and not arrays[0].size
