@@ -33,7 +33,7 @@ def _embedding(layer: Any, ids: Any) -> Any:
 
 
 def _is_images(layer: Any, x: Any) -> bool:
-    return x.ndim == 4 and x.dtype == "float32" and layer.data_format == "channels_last"
+    return bool(x.ndim == 4 and x.dtype == "float32" and layer.data_format == "channels_last")
 
 
 def _up_sampling(layer: Any, x: Any) -> Any:
