@@ -104,7 +104,8 @@ def tables_in(converted):
 
 @pytest.mark.parametrize("name", ["gpt", "t5", "bert"])
 @pytest.mark.parametrize("choice", ["fullest", "ready"])
-def test_changes_of_basis_keep_the_float_results(nets, monkeypatch, name, choice):
+@pytest.mark.parametrize("mode", ["dynamic", "int8"])
+def test_changes_of_basis_keep_the_float_results(nets, monkeypatch, name, choice, mode):
     def forced(seen, weights, reading, offer):
         scale, shift = np.exp(normal(len(seen.low))), normal(len(seen.low), seed=1)
         basis = choice == "ready" and offer.ready
@@ -120,12 +121,12 @@ def test_changes_of_basis_keep_the_float_results(nets, monkeypatch, name, choice
     monkeypatch.setattr(bases, "best_basis", forced)
     monkeypatch.setattr(bases, "level_basis", levelled)
     monkeypatch.setattr(quantizer.Quantizer, "build", in_float)
-    converted = quantize(nets[name], calibration=texts(count=1))
+    converted = quantize(nets[name], mode, calibration=texts(count=1))
     assert held_out(nets[name], converted) > 80
     # Attention's values take their rotation in their weights, and the others get an op.
     layers = File(converted).ops("FULLY_CONNECTED")
     added = sum(list(inputs[1].shape) == [32, 32] for _, _, inputs, _ in layers)
-    assert added == {"gpt": 5, "t5": 5, "bert": 4}[name]
+    assert added == {"gpt": 5, "t5": 5, "bert": 4}[name] * (mode == "dynamic")
 
 
 @pytest.mark.parametrize("name", ["gpt", "bert"])
@@ -157,8 +158,8 @@ def test_a_gain_is_not_folded_into_a_tied_table(nets):
 def test_int8_is_one_piece_for_xnnpack(tmp_path):
     source = model(tmp_path, (4, TOKENS), types.i32, main=gpt)
     converted = quantize(source, calibration=texts())
-    layers = [each for each in File(converted).types("FULLY_CONNECTED") if "FLOAT32" not in each]
-    assert len(layers) == 5 and File(converted).types("SOFTMAX") == ["FLOAT32"]
+    assert [each[:9] for each in File(converted).types("FULLY_CONNECTED")] == ["INT8 INT8"] * 5
+    assert File(converted).types("SOFTMAX") == ["FLOAT32"]
     assert [note.code for note in converted.diagnostics] == ["stays-float"]
     (litert := Interpreter(model_content=bytes(converted))).allocate_tensors()
     assert [op["op_name"] for op in litert._get_ops_details()].count("DELEGATE") == 1

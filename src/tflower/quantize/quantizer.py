@@ -80,7 +80,9 @@ class Quantizer:
         reading, before = Reading(*bits, settings.is_integer), set(self.module.walk())
         if not settings.is_all_integer:
             layers, self._floats = find_transformer(self._ops)
-            smooth_inputs(self.module, layers, self._excluded, data, reading, not self._is_portable)
+            # A rotation is a float dense layer, and an integer file is to have none.
+            may_add = not (self._is_portable or settings.is_integer)
+            smooth_inputs(self.module, layers, self._excluded, data, reading, may_add)
         added = set(self.module.walk()) - before
         if not settings.is_integer:
             measure_inputs(self.module, data, self._weights, {})
