@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import math
 import tempfile
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+from tflower.backends.tflite.blockwise import is_blockwise
 from tflower.conversion.device_checks import DeviceChecks
 from tflower.conversion.job import Job
 from tflower.conversion.tflite_steps import TfliteSteps
@@ -17,7 +20,17 @@ from tflower.quantize.driver import Quantization
 from tflower.quantize.feeds import Feeds
 from tflower.quantize.reports import QuantizationReport
 from tflower.quantize.settings import CheckedSettings
+from tflower.runtimes.runtime import Runtime
 from tflower.verify.verifier import arithmetic_fault
+
+_MOST_SLOW_WEIGHTS = 1 << 22
+
+
+def _affordable(runtimes: Sequence[Runtime]) -> list[Runtime]:
+    """Without XNNPACK, blockwise weights are multiplied one by one: a large model takes minutes."""
+    results = (x for op in runtimes[0].module.walk() for x in op.results)
+    count = sum(math.prod(x.static_shape) for x in results if is_blockwise(x))
+    return [each for each in runtimes if count <= _MOST_SLOW_WEIGHTS or not each.is_slow]
 
 
 def quantized(
@@ -64,7 +77,7 @@ def quantized(
         if job.verifier:
             with job.manager.stage("verify"):
                 measured = [call[1:] for call in work.calls]
-                if fault := arithmetic_fault(checks.on_cpu(module), measured):
+                if fault := arithmetic_fault(_affordable(checks.on_cpu(module)), measured):
                     job.verdict.refuse(fault)
                 else:
                     checks.remember(runtime, unfitted, module if is_changed else None, measured)
