@@ -141,6 +141,7 @@ class Prober:
                 if rank in _USUAL_RANKS or worked != {False}:
                     is_thorough = is_first or (type_name == "q8" and rank > 3)
                     is_thorough &= self._name != "vela" and (is_first or self._name != "gpu")
+                    is_thorough |= (self._name, type_name) == ("gpu", "i32") and rank in (4, 2)
                     worked |= self._probe_rank(name, probes, type_name, rank, is_thorough, failed)
         rows = self._ops[BUILTINS[f"tfl.{name}"].code] = _rows(self._verdicts, self._is_open)
         return rows
@@ -155,7 +156,7 @@ class Prober:
         tried, worked = collections.Counter(), set()
         for case, (build, keywords) in enumerate(CASES[name]):
             kind = (build, *(str(keywords.get(key)) for key in _KINDS))
-            is_doubtful = (case, rank) in failed
+            is_doubtful = (case, rank) in failed or (case, type_name) in failed
             if kind in worked and not (is_thorough or is_doubtful):
                 continue
             if kind not in worked and tried[kind] >= _PATIENCE:
@@ -168,7 +169,7 @@ class Prober:
                 # What other types fail too says little about this one.
                 tried[kind] += (1 if is_thorough or is_doubtful else _PATIENCE) * (batch == 2)
                 worked |= set() if fault else {kind}
-                failed |= {(case, rank)} if fault and is_thorough else set()
+                failed |= {(case, rank), (case, type_name)} if fault and is_thorough else set()
                 if BATCH not in form.traits or not (
                     fault or (is_thorough and self._minds_batch(probe[1]))
                 ):

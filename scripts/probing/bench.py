@@ -58,6 +58,13 @@ class Bench:
         self._arrays[x] = array
         return x
 
+    def refilled(self, x, pattern):
+        array = np.resize(pattern, x.shape).astype(x.dtype.numpy)
+        if x.constant is not None:
+            return self.tf.const(array)
+        self._arrays[x] = array
+        return x
+
     def layer(self, y, **changes):
         """Notes what to change in the builtin once it is lowered."""
         self._layer = changes

@@ -107,6 +107,9 @@ def binary(b, first="same", second="same", constant=None, twice=False, activatio
     x = b.input(_spread(b.shape, first), constant=constant == 0, positive=b.name == "pow" or twice)
     positive = divides or b.name == "pow"
     y = x if twice else b.input(_spread(b.shape, second), constant=constant == 1, positive=positive)
+    if b.name in _COMPARISONS and b.dtype is not types.i1:
+        # Random values would seldom be equal, and a few of them might all compare alike.
+        x, y = b.refilled(x, [2, 1, 3, 3, 2, 1, 2]), b.refilled(y, [2, 3, 1, 2, 1])
     like = TensorType(b.shape, types.i1 if b.name in _COMPARISONS else b.dtype)
     options = dict.fromkeys(NO_ACTIVATION, activation) if BUILTINS[f"tfl.{b.name}"].options else {}
     return b.tf.tfl(b.name, x, y, like=like, **options)

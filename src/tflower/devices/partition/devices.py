@@ -16,10 +16,17 @@ from tflower.backends.tflite.builtins import builtin_named
 from tflower.devices.partition import marks
 from tflower.devices.profiles.named import PROFILES
 from tflower.devices.profiles.profile import objection_of
-from tflower.devices.rewrites import REWRITES
 from tflower.formats.flatbuffer import enum_names
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import Error, error, suggestion
+
+NAMED_REWRITES = """abs-to-relus broadcast-to-mul ceil-to-floor concatenation-to-4d conv-by-groups
+conv-with-bias dense-to-conv dense-to-rows div-to-mul gather-by-vector leaky-relu-to-relus
+log-softmax-to-sum mean-then-rescale mean-to-pool neg-to-mul one-hot-to-select ones-to-reshape
+pack-to-concatenation pool-to-mean pow-to-mul sign-to-comparisons slice-to-4d split-to-slices
+square-to-mul squared-difference-to-mul sub-to-add tile-to-concatenation unpack-to-slices
+update-to-concatenation""".split()
+"""The other rewrites are for a profile's search: applied to every op, they might never end."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +72,7 @@ def _choices(key: str) -> Collection[str]:
     if key == "types":
         return (marks.FLOAT, marks.HYBRID, *marks.QUANTIZED)
     if key in ("rewrites", "profile"):
-        return REWRITES.keys() if key == "rewrites" else PROFILES.keys()
+        return NAMED_REWRITES if key == "rewrites" else PROFILES.keys()
     return enum_names("BuiltinOperator").values()
 
 

@@ -33,6 +33,7 @@ _Path = tuple[tuple[str, Rule], ...]
 _DEEPEST_REWRITE = 5
 _NEED_PREPARING = {"tf.FloorDiv", "tf.Rsqrt", "tf.StridedSlice"}
 _RESHAPE = "tfl.reshape"
+_VIEWS = (_RESHAPE, "tfl.expand_dims", "tfl.squeeze")
 
 
 def fit_function(function: Op, profiles: Sequence[Profile], stage: Stage = "final") -> int:
@@ -55,7 +56,7 @@ def fit_function(function: Op, profiles: Sequence[Profile], stage: Stage = "fina
     for loop in (op for op in reversed(ops) if op.name == "tfl.while" and op.block):
         count += not all(map(fitter.accepts, loop.walk()[1:])) and fitter.apply(loop, unrolled)
     if count:
-        _merge_reshapes(fitter.reshapes)
+        merge_reshapes(fitter.reshapes)
         _sweep(function)
     return count
 
@@ -75,15 +76,18 @@ def _will_merge(op: Op, replaced: Op, trial: Block) -> bool:
     )
 
 
-def _merge_reshapes(added: Sequence[Op]) -> None:
-    """The model's own are left alone, unless they meet an added one."""
+def merge_reshapes(added: Sequence[Op]) -> None:
+    """The model's own are left alone, unless they meet an added one.
+
+    This is more than tidiness: through two in a row, LiteRT may overwrite a tensor still in use.
+    """
     following = (user for op in added if op.block for user in op.result.users)
     for op in dict.fromkeys([*added, *following]):
-        if op.name != _RESHAPE or not op.block or not op.operands[0].producer(_RESHAPE):
+        if op.name != _RESHAPE or not op.block or not op.operands[0].producer(*_VIEWS):
             continue
         if not (op.result.is_static and _only_reshapes(op)):
             continue
-        while (before := op.operands[0].producer(_RESHAPE)) and _only_reshapes(before):
+        while (before := op.operands[0].producer(*_VIEWS)) and _only_reshapes(before):
             op.set_operand(0, before.operands[0])
         is_passed_on = any(user.info.terminator for user in op.result.users)
         if op.operands[0].type == op.result.type and not is_passed_on:
