@@ -22,6 +22,8 @@ from tflower.ops.core.builder import infer_and_fold
 _LATER_SIZES = [(), (), (6,), (4, 6), (4, 2, 6), (2, 4, 2, 6), (2, 2, 4, 2, 6)]
 HYBRID = "hybrid"
 """Floats, with 8-bit weights."""
+_ONE_SIDED = {"arg_max": -1, "max_pool_2d": -1, "reduce_max": -1, "arg_min": 1, "reduce_min": 1}
+"""The sign of their data, so that a zero which a kernel takes for an element would win."""
 _BITS = {"q8": 8, "qu8": 8, "q16": 16}
 
 
@@ -36,7 +38,10 @@ class Bench:
 
     def input(self, shape=None, dtype=None, constant=False, **kind):
         dtype, shape = dtype or self.dtype, tuple(self.shape if shape is None else shape)
-        return self.given(self._values(shape, dtype, **kind), constant, dtype)
+        if self.name not in _ONE_SIDED or dtype in (types.i1, types.ui8):
+            return self.given(self._values(shape, dtype, **kind), constant, dtype)
+        values = _ONE_SIDED[self.name] * self._values(shape, dtype, positive=True)
+        return self.given(values, constant, dtype)
 
     def _values(self, shape, dtype, positive=False, distinct=False, largest=None):
         if dtype is types.i1:

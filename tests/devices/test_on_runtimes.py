@@ -150,7 +150,7 @@ def test_an_old_release_refuses_what_was_not_made_for_it():
         _converted((MATRIX, ops.sign), runtime_python=_named("TFLOWER_OLD_PYTHON"))
 
 
-FLEX = ((4, 4), lambda x: ops.matrix_determinant(ops.mat_mul(x, TABLE[:4])))
+FLEX = ((4, 4), lambda x: ops.string_to_number(ops.as_string(ops.mat_mul(x, TABLE[:4]))))
 
 
 @pytest.mark.parametrize("is_quantized", [False, True])
@@ -274,7 +274,7 @@ def test_integer_only_names_the_op_that_has_no_form():
 
 
 @needs_micro
-@pytest.mark.parametrize("name", sample(["cast", "exp", "sqrt", "tile"], lambda name: {0}))
+@pytest.mark.parametrize("name", sample(["ceil", "exp", "sign", "sqrt"], lambda name: {0}))
 def test_the_table_is_what_probing_gives(name, tmp_path):
     prober, litert = Prober("micro", False), Child(PlainLiteRT, PlainLiteRT.engine)
     assert prober.probe(name, Probes(name, litert, tmp_path)) == evidence("micro").ops[name.upper()]
