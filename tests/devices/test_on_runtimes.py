@@ -265,6 +265,13 @@ def test_int64_is_narrowed_only_on_request(is_quantized):
     assert "narrowed" in [note.code for note in converted.diagnostics]
 
 
+def test_a_quantized_classifier_gives_int32_on_a_microcontroller():
+    idiom = (1, 4), lambda x: ops.arg_max(ops.mat_mul(x, TABLE[:4]), -1)
+    converted = _converted(idiom, True, profile="micro")
+    assert run_litert(converted, _feeds(*idiom)[0])["y"].dtype == np.int32
+    assert "narrowed" in [note.code for note in converted.diagnostics]
+
+
 def test_integer_only_names_the_op_that_has_no_form():
     idiom = (2, 6), lambda x: ops.atan2(x, ops.reverse_v2(x, [1]), name="angle")
     with pytest.raises(tflower.Error) as refusal:

@@ -41,7 +41,10 @@ class TfliteSteps:
             is_early = will_quantize or profile == "integer-only"
             is_tfl = is_kept_as_tfl(job)
             self._first = [with_options(pipeline.pin_batches, profile=name, is_tfl=is_tfl)]
-            self._last = [pipeline.narrow_int64] if given.get("allow_int32") else []
+            if given.get("allow_int32"):
+                self._last = [pipeline.narrow_int64]
+            elif profile == "micro" and will_quantize:  # A classifier's result loses nothing by it.
+                self._last = [with_options(pipeline.narrow_int64, only_outputs=True)]
             self._last += [with_options(pipeline.fit_profiles, will_quantize=is_early, **options)]
             self._after_quantization = [
                 with_options(pipeline.fit_profiles, is_quantized=True, **options)

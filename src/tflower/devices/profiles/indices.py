@@ -96,9 +96,10 @@ def _as_int32(tf: TflBuilder, x: Value) -> Value:
     return x.op.operands[0] if x.op and x.constant is None else tf.int32(x)
 
 
-def narrow_interface(function: Op) -> list[str]:
+def narrow_interface(function: Op, only_outputs: bool) -> list[str]:
     """Makes int32 of the int64 inputs, and of the int64 outputs that fit. Returns their names."""
     inputs = {name: x for name, x in named_inputs(function).items() if _is_wide(x)}
+    inputs = {} if only_outputs else inputs
     tf = TflBuilder(function.body, function.body.first, function.location)
     for x in inputs.values():
         wide, x.type = x.tensor_type, TensorType(x.tensor_type.shape, types.i32)
@@ -112,6 +113,6 @@ def narrow_interface(function: Op) -> list[str]:
             end.set_operand(index, cast.operands[0])
             outputs.append(name)
     erase_dead(op for op in function.body.walk() if op.name == "tfl.cast")
-    function.attrs[tfl.NARROWED] = tuple(outputs)
+    function.attrs |= {tfl.NARROWED: tuple(outputs)} if outputs else {}
     update_type(function)
     return [*inputs, *outputs]

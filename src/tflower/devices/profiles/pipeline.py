@@ -57,9 +57,11 @@ def fit_profiles(
         counts += rewritten
 
 
-def narrow_int64(module: Op) -> list[Diagnostic]:
+def narrow_int64(module: Op, *, only_outputs: bool = False) -> list[Diagnostic]:
     """Gives the signatures int32 in place of int64."""
-    names = dict.fromkeys(name for f in entry_functions(module) for name in narrow_interface(f))
+    names = dict.fromkeys(
+        name for f in entry_functions(module) for name in narrow_interface(f, only_outputs)
+    )
     message = f"int32 has taken the place of int64 in {listed(names)}"
     return [Diagnostic("narrowed", message, severity="note")] if names else []
 
