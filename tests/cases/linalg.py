@@ -96,6 +96,7 @@ CASES = [
     op("MatrixSquareRoot", "covariance", SQUARES[0] @ SQUARES[0].T, dynamic=True),
     op("MatrixSquareRoot", "turns", TURNS),
     op("MatrixSquareRoot", "complex", COMPLEX),
+    Case("spectral_norm", lambda tf, x: tf.norm(x, 2, (-2, -1)), [RHS]),
     Case("exponential", lambda tf, x: tf.linalg.expm(x), [SQUARES], shapes=BATCH),
     op("TridiagonalSolve", "batch", floats(3, 3, 4), RHS, dynamic=True),
     op("TridiagonalSolve", "needs_exchange", np.float32([[2] * 6, [0] * 6, [1] * 6]), floats(6, 1)),

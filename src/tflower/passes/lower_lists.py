@@ -18,7 +18,7 @@ from tflower.ir.core import Op, Unknown, Value, captured_values
 from tflower.ir.dims import ANY, Dim, Shape, better_known
 from tflower.ir.rewrite import NO_MATCH, Outcome, RuleSet, Skip
 from tflower.ir.types import TensorType
-from tflower.ops.control.control_flow import yielded
+from tflower.ops.control.control_flow import all_inputs, as_boolean, yielded
 from tflower.ops.control.loops import blocks
 from tflower.ops.core.builder import Size, TfBuilder
 from tflower.ops.core.shapes import counts_up, sizes_in
@@ -30,6 +30,7 @@ _BLANK = ("tf.TensorListReserve", "tf.EmptyTensorList")
 _ELEMENT_READERS = ("tf.TensorListGetItem", "tf.TensorListPopBack")
 _READ_BY_ELEMENT = "tflower.read_by_element"
 _UNKNOWN_SHAPE = -1
+_MOST_FOLDED_STEPS = 8
 
 
 def as_list(tf: TfBuilder, tensor: Value, *earlier: Value) -> Value:
@@ -233,6 +234,26 @@ def _with_tensor_result(
     results = list(tf.create(op.name, operands, result_types, op.attrs, op.take_regions()).results)
     results[index] = _marked(tf, results[index], is_exact)
     return results
+
+
+def _is_known(x: Value) -> bool:
+    maker = x.producer(_LOWERED, *_BLANK)
+    return all(y.constant is not None for y in (maker.operands if maker else [x]))
+
+
+@LIST_RULES.on(WHILE)
+def unroll_map_of_constants(tf: TfBuilder, loop: Op) -> Outcome:
+    """It then folds. `tf.norm` finds the order of its axes by such a loop."""
+    (condition, body), state = blocks(loop), list(loop.operands)
+    if not (any(x.dtype is types.variant for x in state) and all(map(_is_known, all_inputs(loop)))):
+        return NO_MATCH
+    for _ in range(_MOST_FOLDED_STEPS + 1):
+        if (goes_on := as_boolean(tf, tf.inline(condition, state)[0])).constant is None:
+            break
+        if not goes_on.item():
+            return state
+        state = tf.inline(body, state)
+    return NO_MATCH
 
 
 @LIST_RULES.on(WHILE)

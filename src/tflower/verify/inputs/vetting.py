@@ -219,6 +219,8 @@ def _axes_of_signal(op: Op) -> int:
 
 
 def _check_empty(op: Op, arrays: Sequence[Array]) -> None:
+    if op.name == "tf.RaggedTensorFromVariant" and not arrays[0].size:
+        raise ValueError("TensorFlow forgets the inner sizes of no rows")
     needs_elements = _NEED_ELEMENTS.search(op.name)
     for x in arrays:
         is_hollow = 0 in x.shape[1:] or (not x.size and x.ndim == _axes_of_signal(op))
