@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 from ai_edge_litert.interpreter import Interpreter
 
+import tflower
 from tests.support.case import floats
 from tests.support.random_graphs import LiteralBuilder
-from tests.support.running import assert_matches
+from tests.support.running import KERNELS, assert_matches
 from tflower.backends.tflite import pipeline as tflite_pipeline
 from tflower.backends.tflite import writer
+from tflower.building import Graph, ops
 from tflower.ir.constants import Constant
 from tflower.ir.core import Block
 from tflower.ir.dims import from_sizes
@@ -72,6 +74,20 @@ SIZED_WHILE_RUNNING = {
 @pytest.mark.parametrize("name", SIZED_WHILE_RUNNING)
 def test_an_output_that_turns_out_empty_can_be_read(name):
     check(SIZED_WHILE_RUNNING[name], floats(0, 3), np.int32([0, 3]), shapes=[[None, 3], [2]])
+
+
+def test_a_fed_shape_may_change_between_calls():
+    with Graph() as graph:
+        x, sizes = graph.input("x", [12]), graph.input("sizes", [2], "int32")
+        model = graph.model({"y": ops.transpose(ops.reshape(ops.neg(x), sizes), [1, 0])})
+    converted = tflower.convert(model, verify=False)
+    for kernels in KERNELS.values():
+        interpreter = Interpreter(
+            model_content=bytes(converted), experimental_op_resolver_type=kernels
+        )
+        for sizes in ([3, 4], [-1, 2], [1, 12]):
+            feed = {"x": floats(12), "sizes": np.int32(sizes)}
+            assert_matches(interpreter.get_signature_runner()(**feed), model.run(feed))
 
 
 def test_an_output_that_keeps_its_shape_is_not_copied():

@@ -21,6 +21,7 @@ from tflower.backends.tflite.regions import isolate_regions, make_conditions_boo
 from tflower.backends.tflite.speedups.forms import FASTER_FORMS
 from tflower.backends.tflite.speedups.loops import HOISTING
 from tflower.backends.tflite.speedups.unread import narrow_to_what_is_read
+from tflower.backends.tflite.stale_shapes import refresh_stale_shapes
 from tflower.backends.tflite.state import lower_state
 from tflower.backends.tflite.unsupported import require_lowered, unlowered
 from tflower.dialects import tfl
@@ -154,6 +155,7 @@ PASSES: list[Pass] = [
     fuse,
     *_SPEEDUPS,
     keep_extremes,
+    refresh_stale_shapes,
     guard_empty_tensors,
     quantize_marked_ops,
     own_lstm_states,
@@ -214,6 +216,7 @@ ORDER = [
     Before(unpack_ragged_variants, track_list_lengths, "it makes lists that are concatenated"),
     Before(track_list_lengths, prepare, "lowering a list pads its elements, and forgets lengths"),
     Before(fuse, isolate_regions, "a value passed into a region hides what made it"),
+    Before(choose_faster_forms, refresh_stale_shapes, "a rewrite would remove its detour"),
     Before(fuse, own_lstm_states, "equal ops merge, and two states would become one tensor"),
     Before(fuse, copy_resized_outputs, "a copy is an idle reshape, which would be removed"),
     Before(fuse, lower_constants, "fusions compute new weights by folding tf ops"),
