@@ -7,6 +7,7 @@ import tflower
 from tests.support.case import floats
 from tests.support.running import assert_matches, run_litert
 from tflower.building import Graph, ops
+from tflower.ops.core import registry
 from tflower.ops.math import spectra
 
 
@@ -119,3 +120,16 @@ def test_verification_finds_vectors_that_have_not_settled(monkeypatch):
     monkeypatch.setattr(spectra, "_MOST_SWEEPS", 2)
     with pytest.raises(tflower.Error, match="mismatch"):
         tflower.convert(model_of(SIGNED["svd"], [9, 8]))
+
+
+def test_verification_makes_up_no_matrix_that_takes_minutes(monkeypatch):
+    sizes, evaluate = [], registry.EVALUATIONS["tf.Svd"]
+
+    def watched(x, *, compute_uv, full_matrices):
+        sizes.append(len(x))
+        return evaluate(x, compute_uv=compute_uv, full_matrices=full_matrices)
+
+    monkeypatch.setitem(registry.EVALUATIONS, "tf.Svd", watched)
+    model = model_of(lambda x: ops.svd(ops.mat_mul(x, x, transpose_b=True))[0], [None, 3])
+    assert tflower.convert(model).report["verification"]["status"] == "verified"
+    assert 3 < max(sizes) < 200

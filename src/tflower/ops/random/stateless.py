@@ -118,7 +118,7 @@ shape_rule(*_UNIFORM, *_BOUNDED, *_BITS, *_NORMAL, *_TRUNCATED)(requested_shape)
 
 @evaluation(*_UNIFORM, *_NORMAL)
 def draw_floats(sizes: Array, *source: Array, op: Op) -> Computed:
-    convert = philox.fractions if op.name in _UNIFORM else philox.normals
+    convert = philox.fractions if "Uniform" in op.name else philox.normals
     return _shaped(convert(_blocks(op, sizes, source), op.result.dtype), sizes)
 
 

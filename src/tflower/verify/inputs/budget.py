@@ -20,6 +20,7 @@ from tflower.ir.constants import SMALL, Constant
 from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.types import Array
 from tflower.ops.core.inference import result_shapes
+from tflower.ops.core.names import tf_ops
 from tflower.ops.core.registry import ELEMENT_WISE
 from tflower.ops.core.windows import Window, channels_last, is_channels_first, spatial
 
@@ -30,6 +31,14 @@ _LARGEST_TENSORS_HELD = 8
 _PRODUCTS, _PRODUCTS_PER_WEIGHT = 100e9, 50_000
 _PRODUCTS_PER_STEP_OF_A_WINDOW = 50
 """Pooling has no BLAS behind it."""
+_PRODUCTS_PER_STEP_ON_AN_ENTRY = {
+    **dict.fromkeys(tf_ops("MatrixSolveLs MatrixSquareRoot SelfAdjointEigV2 Svd"), 3000),
+    **dict.fromkeys(
+        tf_ops("Cholesky LogMatrixDeterminant Lu MatrixDeterminant MatrixInverse MatrixSolve Qr"),
+        100,
+    ),
+}
+"""Nor have the loops that these become, which step through the whole matrix for each row."""
 _COST_OF_A_STEP, _ELEMENTS_FOR_A_COST, _PRODUCTS_FOR_A_COST = 30, 125, 7500
 _LONGEST_SHAPE = 16
 _NEVER_GROW = set(
@@ -162,6 +171,8 @@ def _demand(op: Op, operands: Sequence[Any], arrays: Sequence[Array]) -> _Demand
             results = [math.prod(np.broadcast_shapes(*(x.shape for x in arrays)))]
     elif (may_multiply and not results) or any(_may_hold_sizes(op, x) for x in arrays):
         results = list(map(math.prod, result_shapes(op, operands))) or results
+    if rate := _PRODUCTS_PER_STEP_ON_AN_ENTRY.get(op.name):
+        return _Demand(results, 0, rate * arrays[0].size * min(arrays[0].shape[-2:], default=0))
     is_windowed = op.name in _POOLINGS or op.name in _CONVOLUTIONS
     return _Demand(
         results,
