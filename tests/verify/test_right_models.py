@@ -77,7 +77,12 @@ def rows_restated(x):
     return ops.conv2d(ops.reshape(x, sizes), floats(1, 3, 2, 2), [1] * 4, "SAME")
 
 
+def cepstrum(x):
+    return ops.mfcc(x, 6000, upper_frequency_limit=4000.0)
+
+
 RIGHT = {
+    "a spectrogram": (cepstrum, [2, 3, 129]),
     "a size that only an empty batch frees": (rows_restated, [None, None, None, 2]),
     "a size that must be zero": (lambda x: x @ floats(0, 4), [2, None]),
     "channels that only a layer fixes": (batch_norm, [2, 2, 2, None]),

@@ -101,6 +101,8 @@ class Vetting:
 
     def _check_domain(self, op: Op, operands: Sequence[Any]) -> None:
         """What these ops require of their operands, but do not check."""
+        if op.name == "tf.Mfcc" and (operands[0] < 0).any():
+            raise ValueError("a spectrogram has no negative values")
         if op.name in _RANGES and op.attrs.get("range_given", True):
             low, high = operands[_RANGES[op.name] :][:2]
             if (low >= high if self._is_harsh else low > high).any():
