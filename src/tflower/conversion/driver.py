@@ -65,11 +65,13 @@ class Conversion:
         return self._file.read_bytes()
 
 
-def convert(request: Request) -> Conversion:
+def convert(request: Request, watch: Callable[[Job], None] = lambda job: None) -> Conversion:
+    """`watch` is given each attempt before it starts."""
     require_settings(request.to, request.settings)
     target = importlib.import_module(f"{__package__}.targets.{request.to.replace('-', '_')}")
 
     def work(job: Job) -> Report:
+        watch(job)
         report, settings = Report(target=request.to), request.settings
         if (folder := settings.get("preprocessing")) is not None:
             if settings.get("weight_signatures"):

@@ -27,4 +27,5 @@ def imported_as_tfl(job: Job) -> Op:
         function.attrs.pop(tfl.UNSIGNED, None)
     if not any(map(named_outputs, entry_functions(module))):
         raise error("no-outputs", "nothing that is chosen has an output")
+    job.manager.listener(module, "import")
     return module

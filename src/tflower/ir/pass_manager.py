@@ -74,6 +74,8 @@ class PassManager:
     verify_each: bool = False
     timings: list[tuple[str, float]] = field(default_factory=list)
     notes: list[Diagnostic] = field(default_factory=list)
+    listener: Callable[[Op, str], None] = lambda module, step: None
+    """Sees the module after each step that makes or changes it."""
     _states: dict[str, str] = field(default_factory=dict)
     _can_start_over: bool = False
 
@@ -184,6 +186,7 @@ class PassManager:
             self.timings.append((name, time.perf_counter() - start))
 
     def dump(self, module: Op, name: str, run: Pass | None = None) -> None:
+        self.listener(module, name)
         if self.dump_folder is not None:
             from tflower.ir.text.dumps import to_dump
 

@@ -99,6 +99,9 @@ Rule = TypeVar("Rule", bound=Callable[..., Outcome])
 SkipLog: TypeAlias = dict[Op, dict[Callable[..., Outcome], str]]
 SKIP_LOG: ContextVar[SkipLog | None] = ContextVar("skips", default=None)
 """Where set, it gets each rule's latest reason for leaving an op alone."""
+RewriteListener: TypeAlias = Callable[[str, Sequence[Location], Sequence[Op]], None]
+REWRITE_LISTENER: ContextVar[RewriteListener | None] = ContextVar("rewrites", default=None)
+"""Hears each rule's name, where the ops that it erased were from, and which ops do their work."""
 
 
 class RuleSet(Generic[B]):
@@ -176,7 +179,7 @@ class Rewriter(Generic[B]):
         self.enter, self.merge_duplicates = enter, merge_duplicates
         self.reasons: dict[Op, str] = {}
         """Why the last rule tried on each remaining op skipped it, near misses aside."""
-        self._log = SKIP_LOG.get()
+        self._log, self._listener = SKIP_LOG.get(), REWRITE_LISTENER.get()
         self._rewrites = 0
         self._block: Block | None = None
         self._stack: list[Op] = []
@@ -235,7 +238,9 @@ class Rewriter(Generic[B]):
         if twin.block is None:
             self._seen[key] = op
         elif twin is not op:
-            self._replace(op, twin.results, [])
+            absorbed = self._replace(op, twin.results, [])
+            if self._listener:
+                self._listener("merge_duplicates", [twin.location, *absorbed], [twin])
 
     def _attempt(self, rule: Callable[[B, Op], Outcome], op: Op) -> bool:
         assert op.block is not None
@@ -252,10 +257,13 @@ class Rewriter(Generic[B]):
             if self._log is not None:
                 self._log.setdefault(op, {})[rule] = outcome.reason
             return False
-        self._replace(op, [outcome] if isinstance(outcome, Value) else outcome, builder.created)
+        values = [outcome] if isinstance(outcome, Value) else outcome
+        absorbed = self._replace(op, values, builder.created)
+        if self._listener:
+            self._listener(rule.__name__, absorbed, builder.created)
         return True
 
-    def _replace(self, op: Op, values: Sequence[Value], created: list[Op]) -> None:
+    def _replace(self, op: Op, values: Sequence[Value], created: list[Op]) -> list[Location]:
         self._rewrites += 1
         for result, value in zip(op.results, values, strict=True):
             if not self.merge_duplicates:
@@ -272,6 +280,7 @@ class Rewriter(Generic[B]):
             for new in created:
                 new.location = location if new.location is op.location else new.location
         self._push(created)
+        return absorbed
 
     def _erase(self, root: Op) -> list[Location]:
         """Also erases what only `root` used, at once, so that rules count true uses."""
