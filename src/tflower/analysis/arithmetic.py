@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
+import re
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
@@ -12,12 +13,16 @@ from tflower.ir.core import Op, Value
 
 SizesOf: TypeAlias = Callable[[Value], Sequence[int]]
 """The caller decides what to take an unknown size for, or finds it out, or raises."""
+_VARIANT = re.compile(
+    r"(?:fused)?(?:uniform)?(?:quantized)?(.+?)(?:(?<=conv2d|matmul)(?:with|and|perchannel).*)?"
+)
 
 
 @functools.lru_cache(maxsize=4096)
 def plain_name(name: str) -> str:
-    """Without underscores or capitals, so that a tf op and its builtin share an entry."""
-    return name.partition(".")[2].replace("_", "").lower()
+    """One name for a tf op, its builtin, and its quantized and fused variants."""
+    name = name.partition(".")[2].replace("_", "").lower()
+    return variant[1] if (variant := _VARIANT.fullmatch(name)) else name
 
 
 def is_layer(op: Op) -> bool:
@@ -71,14 +76,14 @@ def _of_lstm(op: Op, sizes: SizesOf) -> int:
 _PRODUCTS: dict[str, Callable[[Op, SizesOf], int]] = {
     **dict.fromkeys(
         "conv2d conv3d depthwiseconv2d depthwiseconv2dnative dilation2d fullyconnected".split(),
-        lambda op, sizes: _at_each_place(op, sizes, op.result),
+        lambda op, sizes: _at_each_place(op, sizes, op.results[0]),
     ),
     **dict.fromkeys(
         "conv2dbackpropinput conv3dbackpropinputv2 conv3dtranspose transposeconv".split(),
         lambda op, sizes: _at_each_place(op, sizes, op.operands[2]),
     ),
     **dict.fromkeys("batchmatmul batchmatmulv2 batchmatmulv3 matmul".split(), _of_matrices),
-    **dict.fromkeys("fusedmatmul quantizedmatmul sparsematmul".split(), _of_matrices),
+    **dict.fromkeys("dot dothybrid sparsematmul".split(), _of_matrices),
     "einsum": _of_einsum,
     "unidirectionalsequencelstm": _of_lstm,
 }
