@@ -1,10 +1,8 @@
-"""The page that `inspect --html` writes: its data, and what a browser makes of it."""
+"""The page that `inspect --html` writes: its data. test_viewer_in_browsers.py uses it."""
 
+import io
 import json
-import os
 import re
-import shutil
-import subprocess
 from collections import Counter
 from html.parser import HTMLParser
 
@@ -14,11 +12,14 @@ import pytest
 import tflower
 from tests import ROOT
 from tests.support.graphs import GraphBuilder, chain
+from tests.support.pages import MARKUP, flat_graph, graph_with_markup
+from tflower.backends.tflite import writer
+from tflower.backends.tflite.builder import LOWERINGS
+from tflower.frontends.selection import Selection
+from tflower.tools.viewer.converting import Converted
 from tflower.tools.viewer.scopes import MOST_CHILDREN
 
 EXAMPLES = ROOT / "examples"
-MARKUP = "</script><img src=x onerror=\"document.title='taken'\"><!--$data"
-needs_chromium = pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
 
 
 class Document(HTMLParser):
@@ -38,9 +39,6 @@ class Document(HTMLParser):
             text for name, own, text in self.texts if name == tag and attrs.items() <= own.items()
         ]
 
-    def with_class(self, name):
-        return [attrs for _, attrs in self.elements if name in attrs.get("class", "").split()]
-
 
 @pytest.fixture
 def page(cli, tmp_path):
@@ -59,26 +57,13 @@ def nodes_of(data):
     return {x["name"]: x for x in data["graphs"][0]["nodes"] if x["family"] != "end"}
 
 
-def flat_graph(path, count):
-    graph = GraphBuilder()
-    names = [graph.input("x", [4])]
-    for index in range(count):
-        names.append(graph.node(f"n{index}", "AddV2", names[-1], names[index * 7 // 8]))
-    return graph.save(path)
-
-
-def graph_with_markup(path):
-    graph = GraphBuilder()
-    graph.node("scope/y", "Cos", graph.node(f"scope/{MARKUP}", "Sin", graph.input(MARKUP, [2])))
-    return graph.save(path)
-
-
 def test_shapes_weights_flops_and_scopes(page):
     data = page(EXAMPLES / "digits")
     nodes, scopes = nodes_of(data), data["graphs"][0]["scopes"]
     conv = nodes["sequential/conv2d_1/convolution"]
     assert conv["results"] == [{"dtype": "float32", "shape": "?x10x10x16"}]
-    assert [weight["shape"] for weight in conv["weights"]] == ["3x3x8x16"]
+    kernel = data["graphs"][0]["weights"][conv["operands"][1]["weight"]]
+    assert (kernel["name"], kernel["shape"]) == ("sequential/conv2d_1/kernel", "3x3x8x16")
     assert (conv["bytes"], conv["flops"]) == (4 * 1152, 2 * 1152 * 10 * 10)
     assert nodes["sequential/dense/MatMul"]["flops"] == 2 * 400 * 10
     assert (conv["label"], scopes[conv["scope"]]["name"]) == ("conv2d_1/convolution", "sequential")
@@ -93,11 +78,13 @@ def test_a_tflite_file_has_the_same_layers(page, tmp_path):
     assert layers(page("m.tflite")) == layers(page(EXAMPLES / "digits")) != []
 
 
-def test_a_loop_shows_its_body(page, models):
+def test_a_tflite_loop_counts_each_step(page, models):
     [graph] = page(models / "gru.tflite")["graphs"]
     [loop] = [node for node in graph["nodes"] if node["op"] == "WHILE"]
-    assert "LESS" in {node["op"] for node in graph["nodes"]} and len(loop["inputs"]) > 2
-    assert all(i < index for index, node in enumerate(graph["nodes"]) for i in node["inputs"])
+    layers = sorted(node["flops"] for node in graph["nodes"] if node["family"] == "layer")
+    assert loop["steps"] == 3 and layers == [3 * 2 * 2 * 4 * 15, 3 * 2 * 2 * 5 * 15]
+    for index, node in enumerate(graph["nodes"]):
+        assert all((x.get("node", -1) > index) == ("is_back" in x) for x in node["operands"])
 
 
 def test_devices_unsupported_ops_and_clusters(page, tmp_path):
@@ -106,7 +93,8 @@ def test_devices_unsupported_ops_and_clusters(page, tmp_path):
     graph.proto.node[2].device = "/device:GPU:1"
     data = page(graph.save(tmp_path / "g.pb"))
     odd, last = nodes_of(data).values()
-    assert "MatrixLogarithm" in odd["problem"]["message"] and "problem" not in last
+    assert "MatrixLogarithm" in data["problems"][0]["message"]
+    assert odd["problems"] == [0] and "problems" not in last
     assert last["device"] == "/device:GPU:1" and "device" not in odd
     assert odd["unclustered"] and data["problems"]
 
@@ -114,8 +102,9 @@ def test_devices_unsupported_ops_and_clusters(page, tmp_path):
 def test_a_model_whose_shapes_clash_is_still_drawn(page, tmp_path):
     graph = GraphBuilder()
     graph.node("y", "AddV2", graph.input("a", [2]), graph.input("b", [3]))
-    [node] = nodes_of(page(graph.save(tmp_path / "g.pb"))).values()
-    assert node["inputs"] == [0, 1] and "shapes" in node["problem"]["message"]
+    [node] = nodes_of(data := page(graph.save(tmp_path / "g.pb"))).values()
+    assert [x["node"] for x in node["operands"]] == [0, 1] and node["problems"] == [0]
+    assert "shapes" in data["problems"][0]["message"]
 
 
 def test_quantization_errors_are_the_reports(page, tmp_path):
@@ -130,7 +119,7 @@ def test_quantization_errors_are_the_reports(page, tmp_path):
 
 
 def test_a_flat_graph_is_grouped_in_runs(page, tmp_path):
-    [graph] = page(flat_graph(tmp_path / "g.pb", 300))["graphs"]
+    [graph] = page(flat_graph(tmp_path / "g.pb", 300), "--no-verify")["graphs"]
     parents = [x["scope"] for x in graph["nodes"]] + [x["parent"] for x in graph["scopes"][1:]]
     assert len(graph["nodes"]) == 302 and max(Counter(parents).values()) <= MOST_CHILDREN
 
@@ -153,38 +142,55 @@ def test_misuse(cli, tmp_path):
     assert list(tmp_path.iterdir()) == [model]
 
 
-def rendered(folder, fragment):
-    command = [
-        "chromium", "--headless", "--disable-gpu", "--disable-quic", "--no-first-run",
-        "--disable-background-networking", "--disable-component-update", "--disable-sync",
-        f"--user-data-dir={folder / 'profile'}", "--dump-dom",
-        *(["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []),
-        f"{(folder / 'page.html').as_uri()}#{fragment}",
-    ]  # fmt: skip
-    done = subprocess.run(command, capture_output=True, check=True, timeout=300, encoding="utf-8")
-    return Document(done.stdout)
-
-
-@needs_chromium
-def test_a_browser_shows_markup_as_text(page, tmp_path):
-    page(graph_with_markup(tmp_path / "g.pb"))
-    document = rendered(tmp_path, "find=onerror+sin")
-    assert len(document.with_class("node")) == 4 and len(document.with_class("edge")) == 3
-    assert f"scope/{MARKUP}" in document.text_of("p") and MARKUP in document.text_of("title")
-    assert document.text_of("title")[0] == "g.pb · tflower"
-    assert all(tag != "img" for tag, _ in document.elements)
-
-
-@needs_chromium
-def test_a_browser_finds_one_node_in_5000_and_draws_few(page, tmp_path):
-    page(flat_graph(tmp_path / "g.pb", 5000))
-    document = rendered(tmp_path, "find=n4321")
-    assert "n4321" in document.text_of("p") and "n4321" in document.text_of("text")
-    assert 40 <= len(document.with_class("item")) < 200
-
-
 def test_shapes_are_known_after_a_tensor_list(page, models):
     stacks = [
         x for x in nodes_of(page(models / "stateful_lstm")).values() if "ListStack" in x["op"]
     ]
     assert stacks and all(x["results"][0]["shape"] != "unknown" for x in stacks)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["frozen.pb.gz", "frozen.pbtxt", "keras2", "tf1_reference", "tf2_vocabulary", "int8.tflite"],
+)
+def test_each_kind_of_file_is_drawn(page, models, name):
+    for graph in page(models / name, "--no-verify")["graphs"]:
+        assert {"Input", "Output"} < {node["op"] for node in graph["nodes"]}
+
+
+@pytest.mark.parametrize("target", ["keras", "stablehlo", "mlir"])
+def test_other_formats_are_linked_to_their_results(page, tmp_path, target):
+    model = EXAMPLES / "digits.keras"
+    if target != "keras":
+        model = tmp_path / "m.mlir"
+        tflower.convert(EXAMPLES / "digits", to=target, output=model, verify=False)
+    [graph] = page(model, "--no-verify")["graphs"]
+    layers = [x for x in graph["result"]["nodes"] if x["op"] == "CONV_2D"]
+    sources = [[graph["nodes"][index]["op"] for index in x["sources"]] for x in layers]
+    assert [ops.count("Conv2D") for ops in sources] == [1, 1, 1]
+    if target == "keras":
+        names = [name for x in graph["weights"] for name in (x["name"], *x.get("variables", ()))]
+        assert {"conv2d_1/kernel", "batch_normalization_1/gamma"} <= set(names)
+
+
+def test_a_tflite_file_can_be_quantized(page, models):
+    [graph] = page(models / "float.tflite", "--quantize", "float16")["graphs"]
+    layers = [x for x in graph["result"]["nodes"] if x["family"] == "layer"]
+    assert layers and all(graph["nodes"][x["sources"][0]]["op"] == x["op"] for x in layers)
+
+
+def test_a_wrong_rule_shows_in_its_nodes_error(page, tmp_path, monkeypatch):
+    def cosine_as_sine(tf, op):
+        return tf.tfl("sin", *op.operands, like=op.result)
+
+    monkeypatch.setitem(LOWERINGS._by_root, "tf.Cos", [cosine_as_sine])
+    data = page(chain(tmp_path / "g.pb", "Tanh", "Cos"))
+    _, right, wrong, _ = data["graphs"][0]["result"]["nodes"]
+    assert right["error"] < 1e-5 < 0.1 < wrong["error"]
+    assert wrong["rewritten_by"] == ["cosine_as_sine"] and nodes_of(data)["cos"]["problems"] == [0]
+
+
+def test_following_a_conversion_does_not_change_it(models):
+    for model in (EXAMPLES / "digits", models / "stateful_lstm"):
+        writer.write(Converted(Selection.open(model), False, {}).result, file := io.BytesIO())
+        assert file.getvalue() == bytes(tflower.convert(model, verify=False))

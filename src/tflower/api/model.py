@@ -148,19 +148,23 @@ class Model:
             )
 
     def inspect(
-        self, *, html: PathLike | None = None, **quantization: Unpack[MeasuringSettings]
+        self,
+        *,
+        html: PathLike | None = None,
+        verify: bool = True,
+        **quantization: Unpack[MeasuringSettings],
     ) -> Description:
         """Signatures, op counts, weight size and whether it converts, as `inspect --json` gives.
 
-        `html` also draws the graph there. With `quantize` and the settings that go with it in
-        `convert`, that page has each layer's error.
+        `html` also draws the graph there, beside its conversion to TFLite. `verify`, `quantize` and
+        the settings that go with that are as in `convert`.
         """
         from tflower.tools.describe.model import describe
 
         if html is not None:
             from tflower.tools.viewer.document import write_page
 
-            return write_page(self._selection, html, quantization)
+            return write_page(self._selection, html, verify, quantization)
         for name in quantization:
             raise error("bad-usage", f"'{name}' needs html")
         with collector_paused():

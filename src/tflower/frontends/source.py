@@ -84,6 +84,10 @@ class Source(ABC):
     def node_count(self) -> int | None:
         return None
 
+    def variable_names(self) -> Sequence[str]:
+        """For a format whose variables the import computes with. Each is `layer/variable`."""
+        return ()
+
     def with_custom_gradients(self) -> Self:
         return self
 

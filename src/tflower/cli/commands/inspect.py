@@ -28,15 +28,17 @@ _QUANTIZING = ("quantize", "calibration", "weight_bits", "include", "exclude", "
 @click.option(
     "--html",
     metavar="FILE",
-    help="Also draws the graph, as one page that works offline. "
+    help="Also draws the graph beside its conversion to TFLite, as one page that works offline. "
     "With --quantize, the page has each layer's error.",
 )
-def inspect(as_json: bool, html: str | None, **selection: Any) -> None:
+@click.option("--no-verify", is_flag=True, help="Does not verify the conversion on the page.")
+def inspect(as_json: bool, html: str | None, no_verify: bool, **selection: Any) -> None:
     """Show what MODEL holds, and whether it will convert."""
     from tflower.api import render
 
     settings = {name: x for name in _QUANTIZING if (x := selection.pop(name)) not in (None, ())}
     settings |= samples.popped(selection)
+    settings |= {"verify": False} if no_verify and html is not None else {}
     if settings and html is None:
         raise click.UsageError(f"--{next(iter(settings)).replace('_', '-')} needs --html")
     with output.reporting_failure(as_json):

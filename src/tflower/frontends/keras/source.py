@@ -57,13 +57,21 @@ class KerasModel(Source):
             return self
         pinned = copy.copy(self)
         pinned._pins = pins
-        vars(pinned).pop("_module", None)
+        vars(pinned).pop("_read", None)
         return pinned
 
     @functools.cached_property
-    def _module(self) -> Op:
+    def _read(self) -> tuple[Op, list[str]]:
         with PassManager().stage("read"):
-            return _imported(self._engine.trace(self._pins))
+            traced = self._engine.trace(self._pins)
+            return _imported(traced), [variable.name for variable in traced.variables]
+
+    @property
+    def _module(self) -> Op:
+        return self._read[0]
+
+    def variable_names(self) -> Sequence[str]:
+        return self._read[1]
 
     @property
     def declared_inputs(self) -> list[str]:

@@ -1,103 +1,136 @@
-"""What other parts of tflower say of each node: the page colours by these."""
+"""What a conversion says of each node: its problems, what it became, and its errors."""
 
 from __future__ import annotations
 
-import re
-from collections import Counter, defaultdict, deque
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, cast
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
-from tflower.conversion.driver import convert
-from tflower.conversion.request import MeasuringSettings, Request, Settings
-from tflower.dialects.device_names import DeviceName
-from tflower.frontends.selection import Selection
-from tflower.ir.diagnostics import Diagnostic, Error, error
-from tflower.ir.locations import Node, nodes
-from tflower.quantize.settings import node_names
-from tflower.tfcompat.autocluster.clustering import cluster_model
-from tflower.tfcompat.autocluster.placement import GPU
-from tflower.tfcompat.autocluster.settings import ClusterSettings
-from tflower.tools.viewer.graph import CALL, DrawnGraph, call_path
-from tflower.tools.viewer.graph import Node as Drawn
+from tflower.ir.core import Op
+from tflower.ir.diagnostics import Diagnostic
+from tflower.ir.locations import nodes
+from tflower.ir.pass_manager import pass_name
+from tflower.ops.core.builder import infer_and_fold
+from tflower.passes.prune import remove_dead_ops
+from tflower.quantize.settings import node_name
+from tflower.tools.viewer.data import Layer, Node
+from tflower.tools.viewer.graph import DrawnGraph
+from tflower.tools.viewer.lineage import Lineage
 
 if TYPE_CHECKING:
-    from tflower.quantize.reports import LayerReport, QuantizationReport
+    from tflower.quantize.reports import LayerReport
 
-_ADDED_SCOPES = re.compile(rf"{CALL.pattern}|body|cond|then|else|branch_\d+")
-"""Those that clustering puts an inlined function's nodes in."""
-
-
-def mark_problems(graphs: Iterable[DrawnGraph], problems: Sequence[Diagnostic]) -> None:
-    """On the nodes that keep the model from converting."""
-    by_node = {
-        _identity(node): problem
-        for problem in problems
-        if problem.severity == "error"
-        for node in nodes(problem._location)[:1]
-    }
-    for op, node in (pair for graph in graphs for pair in graph.ops.items()):
-        if problem := by_node.get(next(map(_identity, nodes(op.location)), None)):
-            node["problem"] = {"message": problem.message, "hint": problem.hint}
+_AROUND_LAYERS = ("QUANTIZE", "DEQUANTIZE")
 
 
-def _identity(node: Node) -> object:
-    return node.name, node.function, node.trace
+def mark_problems(
+    graphs: Mapping[str, DrawnGraph], lineage: Lineage, problems: Sequence[Diagnostic]
+) -> None:
+    for key, graph in graphs.items() if problems else ():
+        by_location = {x: op for op in reversed(graph.indices) for x in nodes(op.location)[:1]}
+        ends = [node for node in graph.nodes if node["op"] in ("Input", "Output")]
+        for index, problem in enumerate(problems):
+            if problem.signature not in ("", key):
+                continue
+            if located := nodes(problem._location):
+                ops = lineage.history(problem._location).sources or [by_location.get(located[0])]
+                culprits = [graph.node(op) for op in ops if op and op in graph.indices][:1]
+            else:
+                # Inputs and outputs have no location, so a problem with one quotes its name.
+                culprits = [node for node in ends if f"'{node['name']}'" in problem.message]
+            for node in culprits:
+                node.setdefault("problems", []).append(index)
 
 
-def mark_clusters(model: Selection, key: str, graph: DrawnGraph) -> str:
-    """As XLA's auto-clustering would on a GPU. Returns why it could not, if so."""
-    try:
-        report = cluster_model(
-            model.only(key), ClusterSettings(), DeviceName(type=GPU), True
-        ).report
-    except Error as failure:
-        return failure.diagnostics[0].message
-    marks: dict[str, Drawn] = {
-        _bare(x["node"]): {"unclustered": x["reason"]} for x in report["unclustered"]
-    }
-    marks |= {_bare(x): {"cluster": c["name"]} for c in report["clusters"] for x in c["nodes"]}
-    for op, node in graph.ops.items():
-        node |= marks.get(_bare("/".join(call_path(op.location))), {})
-    return ""
+def mark_variables(graph: DrawnGraph, variables: Iterable[str]) -> None:
+    """On the weights that were computed from a layer's variables as the model was read."""
+    by_layer, named = defaultdict[str, list[str]](list), {x["name"] for x in graph.weights}
+    for name in (name for name in variables if name not in named):
+        by_layer[name.rpartition("/")[0]].append(name)
+    for weight in graph.weights:
+        if weight["name"] in by_layer and weight["shape"] != "scalar":
+            weight["variables"] = by_layer[weight["name"]]
 
 
-def _bare(name: str) -> str:
-    """Without what clustering adds to a name."""
-    *scopes, last = name.removesuffix("/declustered").split("/")
-    return "/".join([*(x for x in scopes if not _ADDED_SCOPES.fullmatch(x)), last])
-
-
-def mark_quantization(
-    model: Selection, graphs: Iterable[DrawnGraph], settings: MeasuringSettings
-) -> QuantizationReport:
-    """Quantizes the model. A layer's error goes to the node that gives its result."""
-    if not settings.get("quantize"):
-        raise error("bad-usage", f"--{next(iter(settings)).replace('_', '-')} needs --quantize")
-    report = convert(
-        Request(model, settings=cast(Settings, {**settings, "layer_errors": True}))
-    ).report["quantization"]
-    # Nodes in different functions may share a name. Both lists are in the order of running.
-    layers: dict[str, deque[LayerReport]] = defaultdict(deque)
-    for layer in report.get("layers", ()):
-        layers[layer["node"]].append(layer)
+def mark_layers(results: Iterable[DrawnGraph], layers: Sequence[LayerReport]) -> None:
+    """On the quantized builtins. Several may share a name, but both are in the order of running."""
+    graphs, waiting = list(results), defaultdict[str, list[Node]](list)
     for graph in graphs:
-        for op, node in graph.ops.items():
-            if waiting := layers.get(next(iter(node_names(op)), "")):
-                node["quantization"] = {**waiting.popleft(), "is_result": True}
-        _spread_over_layers(graph)
-    return {
-        "mode": report["mode"],
-        "error": report["error"],
-        "snr_db": report["snr_db"],
-        "calls": report["calls"],
-        "measured_on": report["measured_on"],
-    }
+        for op in graph.indices:
+            if (node := graph.node(op))["op"] not in _AROUND_LAYERS:
+                waiting[node_name(op)].append(node)
+    for layer in layers:
+        alike = waiting[layer["node"]]
+        # Quantization may have put another builtin in its place.
+        place = next((i for i, node in enumerate(alike) if node["op"] == layer["op"]), 0)
+        if alike:
+            node = alike.pop(place)
+            node["quantization"] = {
+                "op": node["op"],
+                "precision": layer["precision"],
+                "error": layer["error"],
+                "snr_db": layer["snr_db"],
+                "own_snr_db": layer["rounding_snr_db"],
+                "is_main": True,
+            }
+    for graph in graphs:
+        _estimate_own_noise(graph.nodes)
 
 
-def _spread_over_layers(graph: DrawnGraph) -> None:
-    """A node that has no error of its own, and one user, was fused into that user."""
-    uses = Counter(index for node in graph.nodes for index in node["inputs"])
-    for node in (node for node in reversed(graph.nodes) if "quantization" in node):
-        for source in (graph.nodes[index] for index in node["inputs"] if uses[index] == 1):
-            if source["family"] != "end":
-                source.setdefault("quantization", {**node["quantization"], "is_result": False})
+def _estimate_own_noise(drawn: Sequence[Node]) -> None:
+    """A layer that gives floats rounds no result. It adds the noise that its operands lack."""
+    shares: list[float] = []
+    for node in drawn:
+        feeding = (x["node"] for x in node["operands"] if "node" in x and not x.get("is_back"))
+        before = max((shares[index] for index in feeding), default=0)
+        layer = node.get("quantization")
+        after = before if not layer or layer["snr_db"] is None else 10 ** (-layer["snr_db"] / 10)
+        is_rounded = layer and layer["precision"] != "float32"
+        if layer and is_rounded and layer["own_snr_db"] is None and after > before:
+            layer["own_snr_db"] = round(-10 * math.log10(after - before), 1)
+        shares.append(after)
+
+
+def link(
+    source: DrawnGraph, result: DrawnGraph, lineage: Lineage, errors: Mapping[Op, float]
+) -> None:
+    """Ties each node of the result to those that it came from."""
+    survivors: set[Op] = set()
+    for op in result.indices:
+        node, history = result.node(op), lineage.history(op.location)
+        origins = sorted(source.indices.keys() & history.sources, key=source.indices.__getitem__)
+        survivors.update(origins)
+        node["sources"] = [source.indices[x] for x in origins]
+        node["fused_by"] = [step.rule for step in history.steps if step.fuses]
+        node["rewritten_by"] = [x.rule for x in history.steps if x.rule not in node["fused_by"]]
+        if op in errors:
+            node["error"] = errors[op] if errors[op] < math.inf else None
+        if origins and "quantization" in node:
+            _share_layer(node["quantization"], list(map(source.node, origins)))
+    ends = {(x["op"], x["name"]): i for i, x in enumerate(source.nodes) if x["family"] == "end"}
+    for node in (node for node in result.nodes if node["op"] in ("Input", "Output")):
+        if (key := (node["op"], node["name"])) in ends:
+            node["sources"] = [ends[key]]
+    for op in source.indices.keys() - survivors:
+        source.node(op)["fate"] = _fate(op, source, lineage.fates.get(op, ""))
+
+
+def _share_layer(layer: Layer, fused: Sequence[Node]) -> None:
+    """A node that became several builtins shows the one that adds most noise."""
+    main = next((node for node in fused if node["family"] == "layer"), fused[-1])
+    for node in fused:
+        if "quantization" not in node or _own_ratio(layer) < _own_ratio(node["quantization"]):
+            node["quantization"] = {**layer, "is_main": node is main}
+
+
+def _own_ratio(layer: Layer) -> float:
+    return math.inf if layer["own_snr_db"] is None else layer["own_snr_db"]
+
+
+def _fate(op: Op, graph: DrawnGraph, step: str) -> str:
+    if step == pass_name(remove_dead_ops):
+        return "No output depends on it, so it was removed."
+    if step in ("", infer_and_fold.__name__) or graph.facts.fixed.intersection(op.results):
+        return "Its result is always the same, so it was computed during conversion."
+    return f"It was removed by {step}."

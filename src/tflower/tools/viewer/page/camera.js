@@ -1,5 +1,8 @@
 // Pans and zooms the picture.
 
+const ZOOM_STEP = 1.3;
+const MARGIN = 24;
+
 class Camera {
   x = 0;
   y = 0;
@@ -61,5 +64,16 @@ class Camera {
   follow(before, after) {
     const dx = before.x + before.width / 2 - after.x - after.width / 2;
     this.moveTo(this.x + dx * this.scale, this.y + (before.y - after.y) * this.scale);
+  }
+
+  // Moves as little as will show the middle of a box's top.
+  keepInView(box) {
+    const { scale, canvas } = this;
+    const shift = (start, length, room) =>
+      Math.max(MARGIN - start, Math.min(0, room - MARGIN - start - length));
+    const [width, height] = [CARD.width * scale, CARD.height * scale];
+    const left = this.x + (box.x + box.width / 2) * scale - width / 2;
+    const dy = shift(this.y + box.y * scale, height, canvas.clientHeight);
+    this.moveTo(this.x + shift(left, width, canvas.clientWidth), this.y + dy);
   }
 }

@@ -1,23 +1,46 @@
-// Draws the open scopes. `view` has the colouring, the selection, what was found, and the handlers.
+// Draws a pane's open scopes.
 
 const INSET = 12;
 
-function drawContents(scope, view) {
+const classes = (...names) => names.filter(Boolean).join(" ");
+
+function drawContents(scope, pane) {
   const { edges } = layoutOf(scope);
-  const selection = new Set(pathTo(view.selected));
+  const selection = new Set(pathTo(pane.viewer.selected));
   const isSelected = (edge) =>
     [edge.from, edge.to].some((end) => selection.has(end) && !end.isOpen);
   return svg(
     "g",
     {},
     edges.map((edge) => drawEdge(edge, isSelected(edge))),
-    scope.children.map((child) => drawItem(child, view)),
+    scope.children.map((child) => drawItem(child, pane)),
+    edges.flatMap(edgeLabels),
   );
 }
 
 function drawEdge(edge, isSelected) {
-  const classes = ["edge", edge.isFar && "far", isSelected && "selected"].filter(Boolean);
-  return svg("path", { class: classes.join(" "), d: edge.isFar ? arc(edge) : curve(edge.points) });
+  const { isFar, isBack } = edge;
+  return svg("path", {
+    class: classes("edge", isFar && "far", isBack && "back", isSelected && "selected"),
+    d: isBack ? arc(edge, BACK_EDGE_ROOM) : isFar ? arc(edge, 160) : curve(edge.points),
+  });
+}
+
+// Which result an edge leaves from, and which operand it is, unless that is plain.
+function edgeLabels({ from, to, operands, points }) {
+  if (!points?.length) return [];
+  const label = (kind, { x, y }, dy, numbers) => {
+    const text = shortened([...new Set(numbers)].join(","), 9);
+    return svg("text", { class: kind, x: x + 6, y: y + dy }, text);
+  };
+  const isOneOfSeveral = ({ index, role }) =>
+    !role && (index > 0 || to.operands.filter((operand) => operand.source).length > 1);
+  return [
+    from.results?.length > 1 && label("port", points[0], 11, operands.map(portOf)),
+    !to.children &&
+      operands.some(isOneOfSeveral) &&
+      label("operand", points.at(-1), -4, operands.map(({ index }) => index)),
+  ];
 }
 
 function curve([first, ...rest]) {
@@ -29,55 +52,66 @@ function curve([first, ...rest]) {
 }
 
 // Round the right side, for an edge that dagre did not route.
-function arc({ from, to }) {
+function arc({ from, to }, most) {
   const [a, b] = [from, to].map(({ box }) => ({ x: box.x + box.width, y: box.y + box.height / 2 }));
-  const x = Math.max(a.x, b.x) + Math.min(160, 30 + Math.abs(b.y - a.y) / 20);
+  const x = Math.max(a.x, b.x) + Math.min(most, 30 + Math.abs(b.y - a.y) / 20);
   return `M${a.x} ${a.y}C${x} ${a.y} ${x} ${b.y} ${b.x} ${b.y}`;
 }
 
-function drawItem(item, view) {
+function drawItem(item, pane) {
   const { x, y, width, height } = item.box;
-  const classes = [
-    item.children ? "item scope" : "item node",
-    item.isOpen && "open",
-    item === view.selected && "selected",
-    !item.isOpen && view.found.has(item) && "found",
-  ];
+  const { selected, found, twins, colouring } = pane.viewer;
   const element = svg(
     "g",
-    { class: classes.filter(Boolean).join(" "), tabindex: 0, role: "button" },
+    {
+      class: classes(
+        item.children ? "item scope" : "item node",
+        item.isOpen && "open",
+        item === selected && "selected",
+        !item.isOpen && found.has(item) && "found",
+        !item.isOpen && twins.has(item) && "twin",
+      ),
+      tabindex: item === pane.current ? 0 : -1,
+      role: "button",
+      ...(item.children && { "aria-expanded": Boolean(item.isOpen) }),
+    },
     svg("title", {}, item.name || item.label),
-    item.children &&
-      !item.isOpen &&
-      svg("rect", { class: "behind", x: 4, y: 4, width, height, rx: 8 }),
-    svg("rect", { class: "card", width, height, rx: item.family === "end" ? 18 : 8 }),
-    item.isOpen ? openScopeFace(item) : item.children ? scopeFace(item, view) : nodeFace(item),
+    item.isOpen ? openScopeFace(item) : (item.children ? scopeFace : nodeFace)(item, colouring),
   );
   item.element = element;
-  element.addEventListener("click", () => view.press(item));
-  element.addEventListener("keydown", (event) => event.key === "Enter" && view.press(item));
-  if (!item.children) toned(element, view.colouring.tone(item));
+  element.addEventListener("click", () => pane.press(item));
+  element.addEventListener("keydown", (event) => onItemKey(event, item, pane));
+  if (!item.children) toned(element, colouring.tone(item));
+  // Only its title closes an open scope. The rest of it is background, like the canvas.
+  const frame = item.isOpen && svg("rect", { class: `frame ${item.kind}`, width, height, rx: 8 });
   return svg(
     "g",
     { transform: `translate(${x} ${y})` },
+    frame,
     element,
-    item.isOpen && drawContents(item, view),
+    item.isOpen && drawContents(item, pane),
   );
 }
 
-// The right text is whole, and the left has the room that remains.
-function line(y, left, right, isMinor) {
-  const room = Math.floor((CARD.width - 2 * INSET - 6.2 * right.length - 8) / (isMinor ? 6 : 7.4));
+// The right text has up to half of the line, and the left has the room that remains.
+function line(y, left, right, kind) {
+  const room = CARD.width - 2 * INSET;
+  const end = fitted(right, Math.max(room / 2, room - widthOf(left, kind) - 10), "minor");
   return [
-    svg("text", { x: INSET, y, class: isMinor ? "minor" : "" }, shortened(left, room)),
-    svg("text", { x: CARD.width - INSET, y, class: "minor right" }, right),
+    svg("text", { x: INSET, y, class: kind }, fitted(left, room - widthOf(end, "minor") - 10, kind)),
+    svg("text", { x: CARD.width - INSET, y, class: "minor right" }, end),
   ];
 }
 
-function nodeFace(node) {
+function nodeFace(node, colouring) {
   const shape = node.results.length ? shapeText(node.results[0]) : "";
-  const amount = node.family === "layer" && node.flops ? flopsText(node.flops) : "";
-  return [...line(20, node.op, shortened(shape, 16), false), ...line(37, node.label, amount, true)];
+  const cost = node.family === "layer" && node.flops ? flopsText(node.flops) : "";
+  const amount = Number.isInteger(node.steps) ? counted(node.steps, "step") : cost;
+  return [
+    svg("rect", { class: "card", ...CARD, rx: node.family === "end" ? 18 : 8 }),
+    ...line(20, node.op, shape, "major"),
+    ...line(37, node.label, colouring.tag?.(node) || amount, "minor"),
+  ];
 }
 
 function amountsText(scope) {
@@ -85,21 +119,23 @@ function amountsText(scope) {
   return [bytes && bytesText(bytes), flops && flopsText(flops)].filter(Boolean).join(" · ");
 }
 
-function scopeFace(scope, view) {
-  // Of scopes that were merged, the outermost says most.
-  const label = scope.name && scope.label.length > 20 ? scope.label.split("/")[0] : scope.label;
+function scopeFace(scope, colouring) {
   const [result] = scope.nodes.at(-1).results;
-  const shape = result && scope.name ? shortened(shapeText(result), 14) : "";
+  const shape = result && scope.kind === "scope" ? shapeText(result) : "";
   return [
-    ...line(18, `▸ ${label}`, shape, false),
-    ...line(33, counted(scope.nodes.length, "node"), amountsText(scope), true),
-    ...shares(scope, view.colouring),
+    svg("rect", { class: "behind", x: 4, y: 4, ...CARD, rx: 8 }),
+    svg("rect", { class: "card", ...CARD, rx: 8 }),
+    ...line(18, `▸ ${scope.label}`, shape, "major"),
+    ...line(33, counted(scope.nodes.length, "node"), amountsText(scope), "minor"),
+    ...shares(scope, colouring),
   ];
 }
 
-function openScopeFace(scope) {
-  const room = Math.floor((scope.box.width - 2 * INSET) / 7.4);
-  return [svg("text", { x: INSET, y: 21 }, shortened(`▾ ${scope.label}`, room))];
+function openScopeFace({ box: { width }, label }) {
+  return [
+    svg("rect", { class: "card", width, height: TITLE_HEIGHT - 6, rx: 8 }),
+    svg("text", { x: INSET, y: 19 }, fitted(`▾ ${label}`, width - 2 * INSET, "major")),
+  ];
 }
 
 // A bar of the colours inside a closed scope, in which even one node in thousands shows.
@@ -107,14 +143,14 @@ function shares(scope, colouring) {
   const counts = new Map();
   for (const tone of scope.nodes.map(colouring.tone).filter(Boolean))
     counts.set(tone, (counts.get(tone) ?? 0) + 1);
-  const least = 8;
+  const least = Math.min(8, (CARD.width - 2 * INSET) / counts.size);
   const spare = CARD.width - 2 * INSET - least * counts.size;
   let x = INSET;
   return [...counts].map(([tone, count]) => {
     const width = least + (spare * count) / scope.nodes.length;
     x += width;
     return toned(
-      svg("rect", { class: "share", x: x - width, y: 39, width: width - 1, height: 4, rx: 2 }),
+      svg("rect", { class: "share", x: x - width, y: 39, width: Math.max(1, width - 1), height: 4, rx: 2 }),
       tone,
     );
   });

@@ -3,6 +3,7 @@
 const CARD = { width: 272, height: 48 };
 const PADDING = 16;
 const TITLE_HEIGHT = 34;
+const BACK_EDGE_ROOM = 48;
 // dagre adds a node for each rank that an edge crosses, so it is not given the longest edges.
 const MOST_RANKS_CROSSED = 8;
 const MOST_EDGES = 400;
@@ -13,7 +14,7 @@ function sizeOf(item) {
 
 function layoutOf(scope) {
   if (scope.layout) return scope.layout;
-  const graph = new dagre.graphlib.Graph().setGraph({ nodesep: 24, edgesep: 14, ranksep: 26 });
+  const graph = new dagre.graphlib.Graph().setGraph({ nodesep: 24, edgesep: 14, ranksep: 30 });
   const ids = new Map(scope.children.map((child, index) => [child, String(index)]));
   for (const [child, id] of ids) {
     const { width, height } = sizeOf(child);
@@ -34,22 +35,34 @@ function layoutOf(scope) {
     edge.points = route.map(moved);
   }
   const { width = 0, height = 0 } = graph.graph();
-  scope.layout = { width: width + 2 * PADDING, height: height + TITLE_HEIGHT + PADDING, edges };
+  const backEdges = listed(scope.backEdges).map((edge) => ({ ...edge, isBack: true }));
+  scope.layout = {
+    width: width + 2 * PADDING + (backEdges.length ? BACK_EDGE_ROOM : 0),
+    height: height + TITLE_HEIGHT + PADDING,
+    edges: [...edges, ...backEdges],
+  };
   return scope.layout;
+}
+
+function listed(edges) {
+  return [...edges].flatMap(([from, targets]) =>
+    [...targets].map(([to, operands]) => ({ from, to, operands })),
+  );
 }
 
 // Each item keeps its shortest edge out, and those that set its rank, so that it stays in place.
 function edgesOf(scope) {
   const ranks = new Map(scope.children.map((child) => [child, 0]));
   for (const from of scope.children) {
-    for (const to of scope.edges.get(from) ?? []) {
+    for (const to of scope.edges.get(from)?.keys() ?? []) {
       ranks.set(to, Math.max(ranks.get(to), ranks.get(from) + 1));
     }
   }
   const edges = [...scope.edges].flatMap(([from, targets]) => {
-    const own = [...targets].map((to) => ({
+    const own = [...targets].map(([to, operands]) => ({
       from,
       to,
+      operands,
       span: Math.abs(ranks.get(to) - ranks.get(from)),
     }));
     own.sort((a, b) => a.span - b.span)[0].span = 1;
@@ -64,10 +77,18 @@ function edgesOf(scope) {
 
 // In the coordinates of the whole picture.
 function boxOf(item) {
+  layoutOf(pathTo(item)[0]);
   const box = { ...sizeOf(item), x: 0, y: 0 };
   for (const { box: own } of pathTo(item).slice(1)) {
     box.x += own.x;
     box.y += own.y;
   }
   return box;
+}
+
+function boxAround(boxes) {
+  const least = (measure) => boxes.reduce((x, box) => Math.min(x, measure(box)), Infinity);
+  const [x, y] = [least((box) => box.x) - PADDING, least((box) => box.y) - PADDING];
+  const [width, height] = [least((box) => x - box.x - box.width), least((box) => y - box.y - box.height)];
+  return { x, y, width: PADDING - width, height: PADDING - height };
 }

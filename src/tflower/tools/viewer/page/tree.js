@@ -1,6 +1,8 @@
-// One signature as a tree of items: scopes, which have `children`, and nodes.
+// One graph as a tree of items: scopes, which have `children`, and nodes.
 
 const MOST_SHOWN_AT_FIRST = 24;
+
+const namesOf = (weight) => [weight.name, ...(weight.variables ?? [])];
 
 function buildTree(graph) {
   const scopes = graph.scopes.map((scope) => ({
@@ -8,36 +10,62 @@ function buildTree(graph) {
     children: [],
     nodes: [],
     edges: new Map(),
+    backEdges: new Map(),
   }));
-  const nodes = graph.nodes.map((node) => ({ ...node, parent: scopes[node.scope], users: [] }));
+  const nodes = graph.nodes.map((node, index) => ({ ...node, index, uses: [], twins: [] }));
   for (const scope of scopes) scope.parent = scopes[scope.parent];
   for (const node of nodes) {
-    node.nodes = [node];
-    node.inputs = node.inputs.map((index) => nodes[index]);
-    node.sought = [node.name, node.op, ...node.weights.map((x) => x.name)].join("\n").toLowerCase();
+    Object.assign(node, { nodes: [node], parent: scopes[node.scope] });
+    node.operands = node.operands.map((operand, index) => ({
+      ...operand,
+      index,
+      user: node,
+      source: nodes[operand.node],
+      weight: graph.weights[operand.weight],
+    }));
+    node.weights = node.operands.map((operand) => operand.weight).filter(Boolean);
+    const names = node.weights.flatMap((weight) => [...namesOf(weight), ...weight.reads]);
+    node.sought = [node.name, node.op, ...names].join("\n").toLowerCase();
     for (let item = node; item.parent; item = item.parent) {
       if (item.nodes.length === 1) item.parent.children.push(item);
       item.parent.nodes.push(node);
     }
-    for (const input of node.inputs) connect(input, node);
   }
+  for (const operand of nodes.flatMap((node) => node.operands)) if (operand.source) connect(operand);
   const root = scopes[0];
   root.isOpen = true;
-  return { root, scopes, nodes, noClusters: graph.no_clusters };
+  return { root, scopes, nodes };
+}
+
+// A node's twins are what it became, or what it came from.
+function linkTrees(source, result) {
+  for (const node of result.nodes) {
+    node.twins = (node.sources ?? []).map((index) => source.nodes[index]);
+    for (const twin of node.twins) twin.twins.push(node);
+  }
 }
 
 function pathTo(item) {
   return item ? [...pathTo(item.parent), item] : [];
 }
 
+// The item itself, or the closed scope that hides it.
+const shownFor = (item) => pathTo(item).find((step) => !step.isOpen) ?? item;
+
+function shownItems(scope) {
+  return scope.children.flatMap((child) => [child, ...(child.isOpen ? shownItems(child) : [])]);
+}
+
 // An edge belongs to the innermost scope that holds both ends, and joins two of its children.
-function connect(source, target) {
-  source.users.push(target);
-  const [from, to] = [pathTo(source), pathTo(target)];
+function connect(operand) {
+  operand.source.uses.push(operand);
+  const [from, to] = [pathTo(operand.source), pathTo(operand.user)];
   const depth = from.findIndex((item, index) => item !== to[index]);
-  const edges = from[depth - 1].edges;
-  if (!edges.has(from[depth])) edges.set(from[depth], new Set());
-  edges.get(from[depth]).add(to[depth]);
+  const edges = from[depth - 1][operand.is_back ? "backEdges" : "edges"];
+  if (!edges.has(from[depth])) edges.set(from[depth], new Map());
+  const targets = edges.get(from[depth]);
+  if (!targets.has(to[depth])) targets.set(to[depth], []);
+  targets.get(to[depth]).push(operand);
 }
 
 const total = (item, field) => item.nodes.reduce((sum, node) => sum + (node[field] ?? 0), 0);
