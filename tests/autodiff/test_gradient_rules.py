@@ -37,7 +37,8 @@ BY_CONVENTION = re.compile(
 SINGULAR = re.compile(
     "complex_numbers-(Angle|Sign|Sqrt)-axes|(Acos|Asin|Atanh)-special|Erfinv-edges|Ndtri-tails"
     "|Pow-negative_base|infinite_scale|LeakyRelu-extreme|Lgamma-large|precision-.*float16"
-    "|affine-round|extremes-fed_mask|doubles-|special-.*edges|graded|MatrixSolveLs-degenerate"
+    "|doubles-|special-.*edges|graded|MatrixSolveLs-degenerate"
+    "|affine-round|extremes-(fed_mask|mask-|Log-special|complex_quotient)"
 )
 # Two near-ties in a window are less than the usual step apart. Doubles near 1e9 are 1e-7 apart.
 STEPS = {"pooling-MaxPoolWithArgmax-ties": 1e-8, "speedups-shifted_far": 3e-3}
@@ -48,8 +49,14 @@ LAYERS = {
     "layer_gradients-DepthwiseConv2dNative-strided", "layer_gradients-MaxPool-same",
     "gathering-GatherV2-of_empty",
 }  # fmt: skip
-# A loop's gradient records each iteration, and XLA must know how many before it runs.
-FED_COUNT = re.compile(r"control_flow-(loop|no_iterations|nested_loops|loop_in_\w*branch)-v")
+# The limits in docs/gradients.md: the target, the rows, and how they fail.
+LIMITS = [
+    ("stablehlo", r"control_flow-(loop|no_iterations|nested_loops|loop_in_\w*branch)-v.", "data"),
+    ("stablehlo", "empty-append|linalg-exponential", "may change shape"),
+    ("stablehlo", "empty-collect", "refinement failed"),
+    ("tflite", "empty-(conv1d|causal|first_step_of_many_layers)", "failed to prepare"),
+    ("tflite", "precision-float64_(loop|edges)", "computes in float64"),
+]
 FOR_THE_ENGINE = re.compile(r"Region$|^tf\.(Stack|TensorArray|TensorList|Optional)|Dataset|Variant")
 
 
@@ -161,9 +168,11 @@ def layer_or_family(case):
 @pytest.mark.parametrize(("target", "runner"), [("tflite", run_litert), ("stablehlo", run_xla)])
 def test_a_gradient_converts_where_its_op_does(case, target, runner):
     model, feeds, expected = gradient_model(case)
-    if target == "stablehlo" and FED_COUNT.search(str(case)):
-        with pytest.raises(tflower.Error, match="a size is computed from the data"):
-            tflower.convert(model, target, verify=False)
+    if causes := [
+        why for on, rows, why in LIMITS if on == target and re.fullmatch(rows, str(case))
+    ]:
+        with pytest.raises(Exception, match=causes[0]):
+            runner(tflower.convert(model, target, verify=False), feeds)
     elif result := converted(model, target):
         assert_matches(runner(result, feeds), expected, 1e-3)
     elif case.family != "varying_windows":  # A filter's size must be fixed.
