@@ -22,7 +22,7 @@ from tflower.backends.tflite.builtins import (
 from tflower.backends.tflite.integers import schemes
 from tflower.backends.tflite.integers.rules import READERS, RULES
 from tflower.devices.profiles.evidence import evidence
-from tflower.devices.profiles.forms import data_operands
+from tflower.devices.profiles.forms import BATCH, data_operands, form_of
 from tflower.devices.profiles.profile import Profile
 from tflower.devices.rewrites.dtypes import data_places
 from tflower.devices.rewrites.lookups import Chains, as_table, gathered, looked_up
@@ -68,7 +68,12 @@ def _objection(op: Op, builtin: Builtin) -> str | None:
         x.dtype is types.i1 and x.rank and _is_at_edge(x) for x in (*data_operands(op), *op.results)
     ):
         return "Vela cannot compile a model that takes or gives bool tensors; cast them to int32"
-    return evidence("vela").failure_of(op, builtin, "Vela")
+    if builtin.code not in evidence("vela").ops or not all(x.has_rank for x in op.results):
+        return None
+    form = form_of(op, builtin)
+    if not isinstance((*op.results[0].shape, 1)[0], int):  # Vela takes an unknown size for 1.
+        form = form._replace(traits=form.traits - {BATCH})
+    return evidence("vela").failure(form, "Vela")
 
 
 def _is_cast_from_integers(op: Op) -> bool:

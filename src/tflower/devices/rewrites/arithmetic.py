@@ -19,7 +19,7 @@ from tflower.devices.rewrites.parts import (
     require_modest,
     shaped,
 )
-from tflower.devices.rewrites.table import LAST, rewrite
+from tflower.devices.rewrites.table import LAST, RESHAPING, rewrite
 from tflower.dialects.tfl import ACTIVATION
 from tflower.ir import types
 from tflower.ir.core import Op, Unknown, Value
@@ -241,7 +241,7 @@ def operands_apart(tf: TflBuilder, op: Op) -> Outcome:
     return tf.revised(op, copies, op.result)
 
 
-@rewrite(*POLES, only_float=True)
+@rewrite(*POLES, only_float=True, priority=RESHAPING)
 def channels_in_fours(tf: TflBuilder, op: Op) -> Outcome:
     """With ones in the added channels, where the op has a finite result."""
     channels, last = op.result.size_of(-1), op.result.rank - 1
