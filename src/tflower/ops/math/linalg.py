@@ -93,7 +93,7 @@ def lu(x: Array) -> list[Array]:
     for place in np.ndindex(x.shape[:-2]):
         rest, order = factors[place], orders[place]
         for step in range(len(rest)):
-            pair = [step, step + np.abs(rest[step:, step]).argmax()]
+            pair = [step, step + int(np.abs(rest[step:, step]).argmax())]
             rest[pair], order[pair] = rest[pair[::-1]], order[pair[::-1]]
             if not rest[step, step]:
                 raise ValueError("the matrix is singular")

@@ -230,12 +230,12 @@ def search_in_a_loop(tf: TfBuilder, op: Op) -> Outcome:
         return _build_advanced(tf, _Paths(*paths), tf.GatherV2(scores, step, 0))
 
     only_empty = tf.BroadcastTo(tf.SelectV2(np.arange(width) == 0, 0, never), [batch, width])
-    start = _Paths(
+    start = [
         *(only_empty, only_empty),
         *(tf.Fill([batch, width], x) for x in (never, 0, blank_class)),
         tf.Fill([batch, width, tf.AddV2(steps, 1)], blank_class),
         tf.Fill([batch, width, width], True),
-    )
+    ]
     paths, found = _Paths(*repeat(tf, steps, start, advance)), []
     for rank in range(wanted):
         labels = tf.GatherV2(paths.labels, rank, 1)
