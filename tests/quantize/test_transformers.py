@@ -63,12 +63,14 @@ def gpt(tf, ids):
 
 
 def t5(tf, ids):
-    x = tf.named("embed").GatherV2(table := tf.const(TABLE / LOUD), ids, 0)
+    x = tf.named("embed").GatherV2(TABLE / LOUD, ids, 0)
     x = tf.AddV2(x, attention(tf, rms_norm(tf, x, 1), is_fused=False))
     y = rms_norm(tf, x, 2)
     gated = tf.Mul(tf.Tanh(dense(tf, y, 128, 5, LOUD)), dense(tf, y, 128, 8, LOUD))
     x = tf.AddV2(x, dense(tf, gated, WIDTH, 6))
-    return {"y": tf.named("head").BatchMatMulV2(rms_norm(tf, x, 3), table, adj_y=True)}
+    return {
+        "y": tf.named("head").BatchMatMulV2(rms_norm(tf, x, 3), (TABLE / LOUD)[None], adj_y=True)
+    }
 
 
 def bert(tf, ids):
@@ -150,9 +152,11 @@ def test_tied_table_is_stored_once(nets, mode, bits):
 
 
 def test_a_gain_is_not_folded_into_a_tied_table(nets):
-    file = File(tflower.convert(nets["t5"]))
-    [(_, _, [table, _], _)] = file.ops("GATHER")
-    assert list(file.ops("FULLY_CONNECTED"))[-1][2][1].buffer == table.buffer
+    converted = tflower.convert(nets["t5"], verify=False)
+    file = File(converted)
+    head = list(file.ops("FULLY_CONNECTED"))[-1][2][1]
+    np.testing.assert_array_equal(file.values(head, np.float32), TABLE / LOUD)
+    assert bytes(converted).count((TABLE / LOUD).tobytes()) == 1
 
 
 def test_int8_is_one_piece_for_xnnpack(tmp_path):

@@ -7,15 +7,25 @@ import numpy as np
 from tflower.backends.tflite.builder import FUSIONS, TflBuilder
 from tflower.backends.tflite.fuse.layers import LAYERS, WEIGHTS, bias_of, per_channel, require_open
 from tflower.dialects.tfl import ACTIVATION
+from tflower.ir.constants import SMALL
 from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.rewrite import NO_MATCH, NearMiss, Outcome
 from tflower.ir.types import Array
 from tflower.ops.math.affine import require_movable, scaled_bias, scaled_weights
 
 
+def _is_table(weights: Value, layer: Op) -> bool:
+    """A tied table often reaches its layer as another constant, which the writer stores once."""
+    own = weights.constant
+    if own is None or own.size <= SMALL or weights.rank != 2 or own.shape[0] <= own.shape[1]:
+        return False
+    tables = (op.operands[0].constant for op in layer.block or () if op.name == "tfl.gather")
+    return any(x and x.type == own.type and np.array_equal(x.array(), own.array()) for x in tables)
+
+
 def _scaled_weights(tf: TflBuilder, layer: Op, scale: Array, axis: int) -> Value:
     weights = layer.operands[WEIGHTS]
-    if any(user.name == "tfl.gather" for user in weights.users):
+    if _is_table(weights, layer):
         raise Unknown("its weights are also an embedding table, which would be stored twice")
     return scaled_weights(tf, weights, scale.reshape(-1, *[1] * (weights.rank - 1 - axis)))
 
