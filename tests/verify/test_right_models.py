@@ -167,3 +167,16 @@ def test_what_does_not_run_may_need_other_sizes(place, layer):
     for kernels in KERNELS:
         for x in (floats(2, 4), floats(2, 3)):
             assert_matches(run_litert(converted, {"x": x}, kernels=kernels), model.run({"x": x}))
+
+
+def test_branches_whose_shapes_agree_on_only_some_calls():
+    def build(x):
+        is_positive = ops.greater(ops.max(x, [0, 1]), 0.0)
+        [y] = cond(is_positive, lambda: [x * 2.0], lambda: [ops.gather_v2(x, [0, 0, 0], 0)])
+        return y
+
+    feeds = [
+        {"x": floats(rows, 500, low=low, high=low + 1)} for rows in (3, 2, 9) for low in (1, -2)
+    ]
+    converted = tflower.convert(model_of(build, [None, 500]), verify_inputs=feeds)
+    assert converted.report["verification"]["status"] == "verified"

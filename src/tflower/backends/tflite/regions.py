@@ -44,6 +44,8 @@ def _isolate(op: Op) -> None:
         x.type != y.type for x, y in zip(op.operands, op.results, strict=True)
     )
     zero = [tf.const(0)] if is_growing else []
+    if op.name == IF:
+        _settle_as_dynamic(*blocks)
     for block in blocks:
         _pass_in(op, block, passed)
         extra = [block.add_argument(value.type) for value in zero]
@@ -102,6 +104,19 @@ def _resized_at_run_time(loop: Op, body: Block, zero: Value) -> list[Value]:
     return [
         x if initial.type == result.type else copy_of(tf, x, zero) for initial, result, x in pairs
     ]
+
+
+def _settle_as_dynamic(first: Block, second: Block) -> None:
+    """IF corrupts memory if its branches give equal shapes on one call, and unequal ones later.
+
+    A result whose shape is data makes it take them for unequal from the start.
+    """
+    pairs = zip(first.terminator.operands, second.terminator.operands, strict=True)
+    for index, (x, y) in enumerate(pairs):
+        if x.has_rank and y.has_rank and x.shape != y.shape and not (x.is_static and y.is_static):
+            tf = TflBuilder.preceding(first.terminator)
+            first.terminator.set_operand(index, copy_of(tf, x, tf.const(0)))
+            return
 
 
 def _known_before_running(block: Block) -> set[Value]:
