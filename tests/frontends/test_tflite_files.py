@@ -408,7 +408,9 @@ def test_text_that_cannot_be_stored_is_refused_all_at_once():
             %2 = tfl.add %1, %1 {fused_activation_function = "SWISH"} : tensor<2xf32>
             return %2 : tensor<2xf32>
           }""")
-    assert [item.op for item in refusal.value.diagnostics] == ["tf.Erf", "tfl.relu", "tfl.add"]
+    *faults, summary = refusal.value.diagnostics
+    assert [item.op for item in faults] == ["tf.Erf", "tfl.relu", "tfl.add"]
+    assert "tf.Erf(tensor<2xf32>) -> (tensor<2xf32>)" in summary.message
 
 
 def test_inspect_describes_the_file(cli, models):

@@ -88,6 +88,6 @@ def test_scales_follow_depthwise_weights_to_their_new_axis():
 def test_only_unknown_ops_are_wrapped_by_default_and_only_once():
     unknown = function(f'%y = "tf.Homemade"(%x) {{size = 2}} : ({ROW}) -> {ROW}')
     wrapped = opt(unknown, "tfl-raise-custom-ops")
-    assert_in_order(wrapped, '"tfl.custom_tf"(%arg0)...size', '"tf.Homemade"(%arg2)', "tfl.yield")
+    assert_in_order(wrapped, '"tfl.custom_tf"(%arg0)', '"tf.Homemade"(%arg2)', "yield", "}) {size")
     assert_unchanged(wrapped, "tfl-raise-custom-ops")
     assert_unchanged(function(rounding("%y")), "tfl-raise-custom-ops")

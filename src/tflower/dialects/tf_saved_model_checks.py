@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeAlias
 
+from tflower.dialects import tfl
 from tflower.ir import types
 from tflower.ir.attributes import SymbolRef, symbols_in
 from tflower.ir.constants import Constant
@@ -113,7 +114,7 @@ def _exported_names(op: Op, names: object) -> Iterator[str]:
     elif SEMANTICS in op.parent.attrs:
         if op.name == FUNCTION:
             yield from _exported_function(op, UNDER_CONSTRUCTION in op.parent.attrs)
-    elif not _states_signatures(op.parent):
+    elif tfl.FILE not in op.parent.attrs and not _states_signatures(op.parent):
         parent = f"whose immediate parent has attribute '{SEMANTICS}'"
         yield f"'{EXPORTED_NAMES}' must be on an op {parent}"
 

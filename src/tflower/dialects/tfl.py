@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import partial
 
 from tflower.dialects.syntax import (
@@ -39,6 +39,8 @@ OMITTED = "tfl.omitted"
 """On a layer whose absent bias the file does not even list."""
 NARROWED = "tfl.narrowed"
 """On a function: the outputs that are int32, though the source's are int64."""
+IS_VARIABLE = "tfl.is_variable"
+"""On a constant in TensorFlow's text that stands for a variable tensor."""
 UNSIGNED = "tfl.unsigned"
 """On a public function that the file gives no signature."""
 
@@ -50,6 +52,11 @@ _READ_ONLY = {
     "if", "while", "var_handle", "read_variable", "hashtable", "hashtable_find", "hashtable_size",
     "random_uniform", "random_standard_normal", "multinomial", "pseudo_tensor",
 }  # fmt: skip
+_INHERENT: dict[str, Collection[str]] = {
+    "basic_lstm": ("cell_clip", ACTIVATION, "kernel_type", "proj_clip"),
+    "custom_tf": (),
+    "while": ("is_stateless",),
+}
 _WRITES = {"assign_variable", "call_once", "custom", "custom_tf", "hashtable_import"}
 
 
@@ -96,10 +103,12 @@ def _lookup(name: str) -> OpInfo:
         read_only=name in _READ_ONLY,
         constant=name in ("pseudo_const", "pseudo_qconst"),
         terminator=name == "yield",
-        inherent=("is_stateless",) if name == "while" else is_plain_name,
+        inherent=_INHERENT.get(name, is_plain_name),
         parse=parse_same_types if is_short else None,
         print=print_same_types if is_short else None,
     )
 
 
 register(Dialect("tfl", _lookup))
+_STATISTICS = OpInfo(read_only=True, inherent=is_plain_name)
+register(Dialect("quantfork", {"stats": _STATISTICS}.get))

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from tflower.dialects import tfl
 from tflower.dialects.tf_saved_model import (
     bound_inputs,
     named_outputs,
@@ -88,7 +89,13 @@ class MlirFile(ModuleSource):
             from tflower.frontends.stablehlo.source import StablehloFile
 
             return StablehloFile(path, code)
-        return cls(parse(text, str(path)), str(path))
+        module = parse(text, str(path))
+        if tfl.FILE in module.attrs:
+            from tflower.frontends.tflite.text.spelling import unspell
+
+            verify(module)
+            unspell(module)
+        return cls(module, str(path))
 
 
 def _hide_initializers(module: Op) -> None:

@@ -102,6 +102,7 @@ def translate(file: str, out: str, split_input_file: bool, **flags: Any) -> None
 
     from tflower.api import Error
     from tflower.tfcompat import streams
+    from tflower.tfcompat.opt.messages import render_in_source
     from tflower.tfcompat.translate.driver import Input, TranslateSettings, run
 
     with output.reporting_failure(as_json=False), terminal.showing_steps(out != "-"):
@@ -116,12 +117,16 @@ def translate(file: str, out: str, split_input_file: bool, **flags: Any) -> None
             try:
                 result = run(chosen[0], source, settings)
                 results.append(result.encode() if isinstance(result, str) else result)
+                output.show_diagnostics(source.warnings)
             except Error as failure:
-                if not split_input_file:
+                if chosen[0] == "mlir-to-tflite-flatbuffer" and failure.diagnostics[0].op:
+                    terminal.show_problems(render_in_source(failure.diagnostics, "", name))
+                elif split_input_file:
+                    output.show_diagnostics(failure.diagnostics)
+                else:
                     raise
-                output.show_diagnostics(failure.diagnostics)
         succeeded = len(results) == len(sources)
-        if succeeded or out == "-":
+        if succeeded or (split_input_file and out == "-"):
             streams.write_output(out, f"{streams.SPLIT_MARKER}\n".encode().join(results))
     if not succeeded:
         raise click.exceptions.Exit(1)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from tflower.ir.attributes import Attributes
@@ -13,6 +13,7 @@ from tflower.ir.definitions import op_info
 from tflower.ir.diagnostics import Error
 from tflower.ir.locations import Location
 from tflower.ir.symbols import MODULE, new_module
+from tflower.ir.text.asides import take_back
 from tflower.ir.text.attribute_parser import RESOURCES, AttributeParser
 from tflower.ir.text.dumps import FACTS, take_facts
 from tflower.ir.text.scanner import NAME
@@ -67,6 +68,8 @@ class Parser(AttributeParser):
         super().__init__(text, filename)
         self._values: dict[str, Sequence[Value]] = {}
         self._early_uses: dict[tuple[str, int], tuple[Value, int]] = {}
+        self._mentions: dict[str, int] = {}
+        """Where each name got the type that it has."""
         self._scope = _Scope()
         self._default_dialect: str | None = None
         self._stated_locations: dict[Use, Location] = {}
@@ -164,6 +167,7 @@ class Parser(AttributeParser):
         location = self.optional_location() or state.location or self.file_location(state.position)
         op = Op(state.name, state.operands, state.types, state.attrs, state.regions, location)
         op.successors = state.successors
+        take_back(op)
         return op
 
     def optional_location(self) -> Location | None:
@@ -206,6 +210,8 @@ class Parser(AttributeParser):
 
     def _resolve(self, use: Use, type: Type) -> Value:
         if (group := self._values.get(use.name)) is None:
+            if (use.name, use.number) not in self._early_uses:
+                self._mentions[use.name] = use.position
             stand_in = (Value(type, None, 0), use.position)
             value = self._early_uses.setdefault((use.name, use.number), stand_in)[0]
         elif use.number < len(group):
@@ -218,7 +224,9 @@ class Parser(AttributeParser):
     def _require_type(self, use: Use, known: Type, stated: Type) -> None:
         if known != stated:
             message = f"use of value '{use.name}' expects different type than prior uses"
-            raise self.error(f"{message}: '{stated}' vs '{known}'", use.position)
+            fault = self.error(f"{message}: '{stated}' vs '{known}'", use.position)
+            [prior] = self.error("prior use here", self._mentions[use.name]).diagnostics
+            raise Error(*fault.diagnostics, replace(prior, severity="note"))
 
     def _define(self, name: Use, values: Sequence[Value]) -> None:
         if name.name in self._values:
@@ -229,6 +237,7 @@ class Parser(AttributeParser):
             if early := self._early_uses.pop((name.name, number), None):
                 self._require_type(name, early[0].type.erased, value.type.erased)
                 early[0].replace_uses(value)
+        self._mentions[name.name] = name.position
 
     def _require_all_defined(self) -> None:
         for _, position in self._early_uses.values():

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from tflower.ir.core import Block, Op, Region, Value
 from tflower.ir.literals import quote
+from tflower.ir.text.asides import aside_in
 from tflower.ir.text.attribute_printer import format_dictionary, format_location
 from tflower.ir.types import FunctionType
 
@@ -126,7 +127,7 @@ class Printer:
             dialect, _, short = op.name.partition(".")
             self.write(short if dialect == self._default_dialect else op.name)
             op.info.print(self, op)
-        if self.locations:
+        if self.locations or aside_in(op.location):
             self.write(f" loc({format_location(op.location)})")
 
     def generic_op(self, op: Op, with_name: bool = True) -> None:

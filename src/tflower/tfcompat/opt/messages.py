@@ -14,7 +14,7 @@ def source_position(diagnostic: Diagnostic) -> FileLoc | None:
 
 
 def render_in_source(diagnostics: Sequence[Diagnostic], text: str, filename: str) -> str:
-    lines = text.split("\n")
+    lines = text.split("\n") if text else []
     return printable("\n".join(row for item in diagnostics for row in _rows(item, lines, filename)))
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Literal, TypedDict
@@ -17,7 +17,7 @@ from tflower.frontends.tensorflow.meta_graph import MetaGraph
 from tflower.frontends.tensorflow.saved_model import FILE_NAMES
 from tflower.ir.collector import collector_paused
 from tflower.ir.core import Op
-from tflower.ir.diagnostics import Error, error, suggestion
+from tflower.ir.diagnostics import Diagnostic, Error, error, suggestion
 from tflower.ir.pass_manager import PassManager
 from tflower.ir.text.parser import parse
 from tflower.ir.text.printer import to_text
@@ -73,6 +73,8 @@ class Input:
 
     name: str
     given: bytes | None = None
+    warnings: list[Diagnostic] = field(default_factory=list)
+    """What its translation reported without failing."""
 
     def data(self) -> bytes:
         return Path(self.name).read_bytes() if self.given is None else self.given
@@ -174,15 +176,17 @@ def _signatures_to_mlir(
 
 def _tflite_to_mlir(source: Input, settings: TranslateSettings) -> Op:
     from tflower.frontends.tflite.reader import read
+    from tflower.frontends.tflite.text.spelling import spell
 
-    return read(io.BytesIO(source.data()), source.name)
+    spell(module := read(io.BytesIO(source.data()), source.name))
+    return module
 
 
 def _mlir_to_tflite(source: Input, settings: TranslateSettings) -> bytes:
     from tflower.backends.tflite import writer
     from tflower.tfcompat.translate.writable import make_writable
 
-    make_writable(module := source.module())
+    source.warnings.extend(make_writable(module := source.module()))
     writer.write(module, stream := io.BytesIO())
     return stream.getvalue()
 

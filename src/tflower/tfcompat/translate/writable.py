@@ -1,79 +1,91 @@
-"""Checks that a module from text is one that the writer can store."""
+"""Turns a module from text into one that the writer can store, or says why it cannot."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping
-from typing import Any
+from dataclasses import replace
+
+import numpy as np
 
 from tflower.backends.tflite import pipeline as _declarations  # noqa: F401
 from tflower.backends.tflite.builtins import STORED_TYPES, Builtin, builtin_named
 from tflower.backends.tflite.flex import CUSTOM
+from tflower.backends.tflite.numbering import layout_checksum
 from tflower.backends.tflite.options import REGION_FIELDS, attribute_name, is_option, to_options
-from tflower.backends.tflite.writer import version_of
+from tflower.backends.tflite.writer import ModelWriter, version_of
+from tflower.devices.profiles.versions import oldest_runtime_of
 from tflower.dialects import tfl
+from tflower.dialects.op_defs import op_def
 from tflower.formats import flatbuffer
-from tflower.frontends.tflite.raising.recurrent import STATES
+from tflower.frontends.tflite.text import control_edges
+from tflower.frontends.tflite.text.spelling import unspell
 from tflower.ir import types
-from tflower.ir.attributes import UNIT, OpaqueAttr, symbols_in
+from tflower.ir.attributes import Attributes, symbols_in
+from tflower.ir.constants import Constant
 from tflower.ir.core import Op, Unknown, captured_values
-from tflower.ir.diagnostics import error
-from tflower.ir.literals import to_text
-from tflower.ir.op_errors import refuse_ops
-from tflower.ir.rewrite import Builder
+from tflower.ir.diagnostics import Diagnostic, Error, error, problem
+from tflower.ir.literals import to_bytes
+from tflower.ir.op_errors import op_error, op_problem
 from tflower.ir.symbols import entry_functions, functions, is_public, symbol_table
+from tflower.ir.text.attribute_printer import format_dictionary
+from tflower.ir.text.printer import Printer
 from tflower.ir.types import TensorType
 
+_NEEDS_LOWERING = "Some ops are not supported by the native TFLite runtime:"
+_NEEDS_KERNEL = "Some ops in the model are custom ops, See instructions to implement them:"
 _NOT_STORED = (tfl.NO_VALUE, tfl.TENSOR, "tfl.yield", "func.return")
-_HINTS = ("is_stateless", "volatile")
-_BYTES = re.compile(r'const_bytes\s*:\s*"(?:0x((?:[0-9A-Fa-f]{2})*)|([^"\\]*))"')
-_ENUM = re.compile(r"_attr\s+(\w+)>")
 
 
-def make_writable(module: Op) -> None:
-    """Raises one Error for all that cannot be stored."""
+def make_writable(module: Op) -> list[Diagnostic]:
+    """Returns warnings. Raises one Error for all that cannot be stored."""
     if not entry_functions(module):
         raise error("no-signatures", "the module has no public function")
+    unspell(module)
     symbols, faults = symbol_table(module), []
     for function in functions(module):
         for op in function.walk()[1:]:
-            op.attrs = {
-                name: _plain(x) for name, x in op.attrs.items() if not _is_idle(op, name, x)
-            }
-            op.regions = tuple(region for region in op.regions if region.blocks)
-            _give_own_states(op)
             for name in (name for name in symbols_in(op.attrs) if name in symbols):
                 if not is_public(symbols[name]):
                     symbols[name].attrs.setdefault(tfl.SUBGRAPHS, ({},))
-            faults += [(op, why) for why in _objections(op, symbols)]
-    refuse_ops(faults, "unsupported-op")
+            faults += [op_problem(op, why, "unsupported-op") for why in _objections(op, symbols)]
+        faults += _unlowered(function)
+    if faults:
+        raise Error(*faults)
+    control_edges.record_edges(module)
+    return list(_read_metadata(module))
 
 
-def _give_own_states(op: Op) -> None:
-    """TensorFlow prints a variable tensor as a constant of zeros, which no kernel may change."""
-    for index, state in enumerate(op.operands):
-        if index in STATES.get(op.name, ()) and state.filled_with() == 0:
-            attrs = {tfl.TENSORS: ({"name": f"state_{index}", "is_variable": UNIT},)}
-            new = Builder.preceding(op).create(tfl.TENSOR, (), [state.type], attrs)
-            op.set_operand(index, new.result)
+def _read_metadata(module: Op) -> Iterator[Diagnostic]:
+    """Of a module that is otherwise ready to be written."""
+    if isinstance(description := module.attrs.get("tfl.description"), str):
+        module.attrs[tfl.FILE] = module.attrs.get(tfl.FILE, {}) | {"description": description}
+    entries = module.attrs.get("tfl.metadata", {})
+    if not isinstance(entries, dict) or not all(isinstance(x, str) for x in entries.values()):
+        raise op_error(module, "expects 'tfl.metadata' to be a dictionary of strings")
+    for name, text in entries.items():
+        entry: Attributes = {"name": name}
+        if name == "min_runtime_version":
+            message = "Skipping runtime version metadata in the model."
+            message += " This will be generated by the exporter."
+            yield replace(problem("invalid-ir", message, module.location), severity="warning")
+            text = (oldest_runtime_of(module) or "").ljust(16, "\0")
+            entry["layout"] = layout_checksum(ModelWriter(module).model)
+        control_edges.set_metadata(
+            module, entry | {"data": Constant.of(np.frombuffer(to_bytes(text), np.uint8))}
+        )
 
 
-def _is_idle(op: Op, name: str, value: Any) -> bool:
-    """Whether it is one of TensorFlow's attributes that say nothing about how the op runs."""
-    if name == tfl.ACTIVATION and value == "NONE":
-        return op.name == "tfl.squared_difference"
-    if name.endswith("_intermediate") and isinstance(value, TensorType):
-        return value.dtype.is_float
-    return name in _HINTS
-
-
-def _plain(value: Any) -> Any:
-    """TensorFlow prints a few options as attributes of its own."""
-    if isinstance(value, OpaqueAttr) and (found := _BYTES.search(value.text)):
-        return found[2] if found[1] is None else to_text(bytes.fromhex(found[1]))
-    if isinstance(value, OpaqueAttr) and (found := _ENUM.search(value.text)):
-        return found[1]
-    return value
+def _unlowered(function: Op) -> Iterator[Diagnostic]:
+    """Lists the tf ops with their types, in the words that scripts look for in TensorFlow's log."""
+    kinds: dict[str, list[str]] = {}
+    for op in (op for op in function.walk() if op.name.startswith("tf.") and not op.info.constant):
+        kind = _NEEDS_LOWERING if op_def(op.name.removeprefix("tf.")) else _NEEDS_KERNEL
+        call = f"{op.name}({Printer.types(op.operands)}) -> ({Printer.types(op.results)})"
+        kinds.setdefault(kind, []).append(f"  {call} : {format_dictionary(op.attrs)}")
+    if kinds:
+        rows = [row for kind, calls in kinds.items() for row in (kind, *dict.fromkeys(calls))]
+        message = "\n".join([f"failed while converting: '{function.attrs['sym_name']}'", *rows])
+        yield problem("unsupported-op", message, function.location)
 
 
 def _objections(op: Op, symbols: Mapping[str, Op]) -> Iterator[str]:
@@ -85,7 +97,7 @@ def _objections(op: Op, symbols: Mapping[str, Op]) -> Iterator[str]:
             return
     if (builtin := builtin_named(op.name)) is None:
         if op.name not in _NOT_STORED and not (op.info.constant and op.result.constant):
-            yield "is not a TFLite builtin; `tflower convert` lowers tf ops"
+            yield "is neither a custom op nor a flex op nor a builtin; `convert` lowers tf ops"
     elif len(op.regions) != len(REGION_FIELDS.get(op.name, ())):
         yield "has the wrong number of regions"
     elif op.regions and captured_values(op):
