@@ -27,7 +27,7 @@ def _single_blocks(op: Op, name: str) -> Iterator[str]:
             yield f"region #{index} ('{name}') failed to verify constraint: region with 1 blocks"
         elif (last := region.blocks[0].last) is None:
             yield "expects a non-empty block"
-        elif last.name != DEVICE_RETURN:
+        elif last.name != DEVICE_RETURN and not last.info.parent:  # Else it is that op's fault.
             yield f"expects regions to end with '{DEVICE_RETURN}', found '{last.name}'"
 
 

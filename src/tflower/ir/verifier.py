@@ -6,11 +6,12 @@ from collections.abc import Iterator
 
 from tflower.ir.core import Block, Op, Region, Value
 from tflower.ir.definitions import dialects
-from tflower.ir.diagnostics import error
-from tflower.ir.op_errors import refuse_ops
+from tflower.ir.diagnostics import Diagnostic, Error, error
+from tflower.ir.op_errors import op_problem
 from tflower.ir.symbols import MODULE
 
 _Fault = tuple[Op, str]
+_TOO_EARLY = "operand #{} does not dominate this use"
 
 
 def verify(root: Op) -> None:
@@ -22,17 +23,27 @@ def verify(root: Op) -> None:
             for op in block:
                 faults += [fault for fault in [next(_faults(op, visible), None)] if fault]
                 visible.update(op.results)
-    # A fault of several lines is several errors.
-    refuse_ops((op, line) for op, why in faults for line in why.split("\n"))
+    if faults:
+        raise Error(*(item for fault in faults for item in _diagnostics(*fault)))
     for dialect in dialects() if root.name == MODULE else ():
         for op, why in dialect.verify_module(root) if dialect.verify_module else ():
             raise error("invalid-ir", why, op.location, op=op.name)
 
 
+def _diagnostics(op: Op, why: str) -> Iterator[Diagnostic]:
+    """A fault of several lines is several errors."""
+    yield from (op_problem(op, line) for line in why.split("\n"))
+    for index, operand in enumerate(op.operands):
+        if why == _TOO_EARLY.format(index) and operand.op:
+            place = "the same" if operand.op.block is op.block else "another"
+            message = f"operand defined here (op in {place} block)"
+            yield Diagnostic("invalid-ir", message, severity="note", _location=operand.op.location)
+
+
 def _faults(op: Op, visible: set[Value]) -> Iterator[_Fault]:
     for index, operand in enumerate(op.operands):
         if operand not in visible:
-            yield op, f"operand #{index} does not dominate this use"
+            yield op, _TOO_EARLY.format(index)
         if (op, index) not in operand.uses:
             yield op, f"operand #{index} does not list this use"
     yield from _own_faults(op)

@@ -20,6 +20,7 @@ from tflower.ir.attributes import (
 )
 from tflower.ir.constants import Constant
 from tflower.ir.definitions import find_dialect
+from tflower.ir.diagnostics import Error
 from tflower.ir.dims import ANY, Shape
 from tflower.ir.literals import to_bytes
 from tflower.ir.locations import UNKNOWN, CallSiteLoc, FileLoc, FusedLoc, Location, NameLoc
@@ -279,17 +280,33 @@ class AttributeParser(Scanner):
         if name == "#tf_type.shape":
             return ShapeAttr(_shape(self.require(_SHAPE, "a shape")[1]))
         if name == "#tf_type.func":
-            self.expect("<")
-            symbol = SymbolRef(self.string()) if self.peek('"') else self.symbol()
-            self.expect(",")
-            attrs = self.dictionary()
-            self.expect(">")
-            return FuncAttr(symbol, attrs)
+            return self._function_attribute()
         self._refuse_old_name(name, start)
         if "." not in name and not self.peek("<"):
             raise self.error(f"undefined symbol alias id '{name[1:]}'", start)
         text = name + (self.angle_bracketed() if self.peek("<") else "")
         return OpaqueAttr(text, self.type() if self.accept(":") else None)
+
+    def _function_attribute(self) -> FuncAttr:
+        def missing(what: str) -> Error:
+            return self.error(f"expected {what} while parsing tf.func attribute")
+
+        self.expect("<")
+        if self.peek(">"):
+            causes = self.error("expected attribute value"), missing("symbol")
+            raise Error(*(item for cause in causes for item in cause.diagnostics))
+        if self.accept('""'):
+            symbol = SymbolRef("")
+        elif self.peek("@"):
+            symbol = self.symbol()
+        else:
+            raise missing("empty string or symbol" if self.peek('"') else "symbol")
+        self.expect(",")
+        if not self.peek("{"):
+            raise missing("Dictionary attribute")
+        attrs = self.dictionary()
+        self.expect(">")
+        return FuncAttr(symbol, attrs)
 
     def location(self) -> Location:
         """What stands inside `loc(...)`."""

@@ -11,12 +11,12 @@ from tflower.analysis.side_effects import SideEffects
 from tflower.dialects.op_defs import attribute
 from tflower.dialects.tf import CONST
 from tflower.dialects.tf_device import CLUSTER
-from tflower.dialects.tf_executor import inputs_of
 from tflower.ir.core import Block, Op
 from tflower.ir.diagnostics import Diagnostic, Error, problem
 from tflower.ir.named_passes import named_pass
 from tflower.ir.op_errors import op_error
 from tflower.ir.symbols import functions
+from tflower.ir.verifier import verify
 from tflower.passes.device_regions import dependences, move_before
 from tflower.passes.outline import wrap
 from tflower.tfcompat.bridge.compile_attributes import forget_placement, require_valid_markers
@@ -45,7 +45,18 @@ def form_tpu_clusters(module: Op, *, strict_clusters: bool = False) -> list[Diag
             raise op_error(function, "Expecting a single block function")
         warnings += _form_in(function.body, strict_clusters)
         _remove_replication_ops(function)
-    return [replace(warning, severity="warning") for warning in warnings]
+    warnings = [replace(warning, severity="warning") for warning in warnings]
+    if warnings:
+        _require_values_in_order(module, warnings)
+    return warnings
+
+
+def _require_values_in_order(module: Op, warnings: list[Diagnostic]) -> None:
+    """An op that stays before a cluster may need one of its results. The warnings say why."""
+    try:
+        verify(module)
+    except Error as failure:
+        raise Error(*warnings, *failure.diagnostics) from None
 
 
 def _form_in(block: Block, is_strict: bool) -> Iterator[Diagnostic]:
@@ -126,8 +137,6 @@ def _ops_between(block: Block, members: list[Op]) -> tuple[list[Op], list[Diagno
         order = f"{op.name} must follow {cause.name} in the cluster, and precede another op there"
         message = f"Op has cyclic dependency with a compilation cluster: {order}"
         misplaced.append(problem("invalid-ir", message, op.location, op=op.name))
-        if any(value.op in inside for value in inputs_of(op)):
-            raise Error(misplaced[-1])
     return followers, misplaced
 
 

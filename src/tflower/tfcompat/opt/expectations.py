@@ -35,13 +35,17 @@ class _Expectation:
 
 
 def surprises(text: str, filename: str, found: Sequence[Diagnostic]) -> list[Diagnostic]:
-    """An error for each diagnostic that no comment expects, and for each comment that is unmet."""
+    """An error for each diagnostic but a note that no comment expects, and each unmet comment."""
     try:
         expectations = list(_expectations(text, filename))
     except re.error as fault:
         return [problem("bad-usage", f"an expected-...-re comment is not a valid pattern: {fault}")]
     unmet = [item for item in expectations if not any(map(item.is_met_by, found))]
-    unexpected = [item for item in found if not any(e.is_met_by(item) for e in expectations)]
+    unexpected = [
+        item
+        for item in found
+        if item.severity != "note" and not any(e.is_met_by(item) for e in expectations)
+    ]
     return [
         *(
             problem("unexpected", f"unexpected {item.severity}: {item.message}", item._location)

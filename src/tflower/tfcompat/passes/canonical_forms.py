@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from tflower.dialects.op_defs import op_def
+from tflower.ir.constants import Constant
 from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.rewrite import NO_MATCH, Outcome, RuleSet, Skip
 from tflower.ir.types import held_type
@@ -90,3 +91,40 @@ def shape_from_handle(tf: TfBuilder, op: Op) -> Outcome:
     if held is None or not held.is_static:
         return NO_MATCH
     return tf.const(np.array(held.shape, op.result.dtype.numpy))
+
+
+def _filled(tf: TfBuilder, op: Op, value: int) -> Value:
+    return tf.const(Constant.splat(value, op.result.tensor_type.with_shape(op.result.static_shape)))
+
+
+@CANONICAL_FORMS.on("tf.Pow")
+def power_of_zero(tf: TfBuilder, op: Op) -> Outcome:
+    return _filled(tf, op, 1) if op.operands[1].filled_with() == 0 else NO_MATCH
+
+
+@CANONICAL_FORMS.on("tf.LogicalAnd", commutative=True)
+def and_with_false(tf: TfBuilder, op: Op, x: Value, y: Value) -> Outcome:
+    is_false = y.filled_with() is False and y.shape == op.result.shape
+    return _filled(tf, op, 0) if is_false else NO_MATCH
+
+
+@CANONICAL_FORMS.on("tf.Div")
+def division_by_one(tf: TfBuilder, op: Op) -> Outcome:
+    x, y = op.operands
+    keeps_shape = y.filled_with() == 1 and (not y.rank or x.static_shape == op.result.shape)
+    return x if keeps_shape else NO_MATCH
+
+
+@CANONICAL_FORMS.on("tf.ShapeN")
+def known_shapes_apart(tf: TfBuilder, op: Op) -> Outcome:
+    pairs = list(zip(op.operands, op.results, strict=True))
+    others = [(x, y) for x, y in pairs if not x.is_static]
+    if len(others) == len(pairs) > 1:
+        return NO_MATCH
+    name = op.name if len(others) > 1 else "tf.Shape"
+    operands, types = [x for x, _ in others], [y.type for _, y in others]
+    measured = iter(tf.create(name, operands, types).results if others else ())
+    return [
+        tf.const(np.array(x.shape, y.dtype.numpy)) if x.is_static else next(measured)
+        for x, y in pairs
+    ]

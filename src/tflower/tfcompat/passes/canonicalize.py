@@ -8,15 +8,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
 from tflower.analysis.callees import partitioned_call_attrs
+from tflower.dialects import tfl
 from tflower.dialects.tf import IF, WHILE
 from tflower.dialects.tf_device import CLUSTER, LAUNCH
+from tflower.ir.constants import Constant
 from tflower.ir.core import Op, Value
 from tflower.ir.diagnostics import error
 from tflower.ir.named_passes import named_pass
 from tflower.ir.rewrite import NO_MATCH, Outcome, Rewriter, RuleSet, Skip
 from tflower.ir.symbols import FUNCTION
-from tflower.ir.types import TensorType
+from tflower.ir.types import QuantizedType, TensorType, none
 from tflower.ops.control.control_flow import (
     branch_index,
     chosen_function,
@@ -24,8 +28,8 @@ from tflower.ops.control.control_flow import (
     with_results,
 )
 from tflower.ops.control.loops import blocks, invariants, without_carried
-from tflower.ops.core.builder import TfBuilder, infer_and_fold
-from tflower.ops.core.inference import MALFORMED
+from tflower.ops.core.builder import TfBuilder
+from tflower.ops.core.inference import MALFORMED, fold, infer
 from tflower.ops.core.registry import SIMPLIFICATIONS
 from tflower.passes.casts import cast_to, dialect_of
 from tflower.passes.control_flow.forms import CASE, passes_on_other_values, placement_attrs
@@ -39,10 +43,12 @@ _Rule = Callable[[TfBuilder, Op], Outcome]
 # runtime would act on.
 _SIMPLIFIED = (
     "Add", "AddV2", "Assert", "BatchToSpace", "Bitcast", "BroadcastTo", "Cast", "Concat",
-    "ConcatV2", "Conj", "Empty", "Gather", "LogicalAnd", "LogicalNot", "LogicalOr",
+    "ConcatV2", "Conj", "Empty", "Gather", "LogicalNot", "LogicalOr",
     "Mul", "Neg", "Pack", "Pow", "RealDiv", "Reshape", "Sub", "Sum", "Tile", "ToBool",
     "Transpose", "Unpack",
 )  # fmt: skip
+_OF_SHAPES = ("tf.Rank", "tf.Shape", "tf.Size", "tfl.rank", "tfl.shape")
+_MOST_READ_BYTES, _FREE_BYTES = 128 << 20, 8 << 10
 # Where one of these runs, or that it runs at all, is the point of it.
 _NEVER_FOLDED = ("tf.Identity", "tf.Xla", "tf.Stateless", "tf.FakeParam", "tf.DeviceIndex")
 
@@ -81,15 +87,69 @@ def canonicalize_function(function: Op, max_iterations: int = 10) -> bool:
     return is_settled
 
 
+def _fold_builtin(tf: TfBuilder, op: Op) -> Outcome:
+    """Quantized values are left to the kernels, which round in their own ways."""
+    is_known = op.name in _OF_SHAPES or all(x.constant or x.type is none for x in op.operands)
+    if not (is_known and op.operands and op.info.pure) or op.name == "tfl.dequantize":
+        return NO_MATCH
+    if any(map(_is_quantized, (*op.operands, *op.results))):
+        return NO_MATCH
+    from tflower.tfcompat.passes.tflite.meaning import raised_results
+
+    constants = [x.constant for x in raised_results(op, op.operands) or ()]
+    pairs = zip(constants, op.results, strict=False)
+    if not constants or not all(x and y.tensor_type.admits(x.shape) for x, y in pairs):
+        return NO_MATCH
+    return [_constant_as(tf, x, y) for x, y in zip(constants, op.results, strict=True) if x]
+
+
+def _constant_as(tf: TfBuilder, constant: Constant, old: Value) -> Value:
+    """Only tfl's own constant may have a vaguer type than its value."""
+    name = "arith.constant" if constant.type == old.type else tfl.CONST
+    return tf.create(name, (), [old.type.erased], {"value": constant}).result
+
+
+def _is_quantized(x: Value) -> bool:
+    return isinstance(x.type, TensorType) and isinstance(x.type.element, QuantizedType)
+
+
 def _fold(tf: TfBuilder, op: Op) -> Outcome:
+    if dialect_of(op) == "tfl":
+        return _fold_builtin(tf, op)
     if dialect_of(op) != "tf" or op.regions or op.name.startswith(_NEVER_FOLDED):
         return NO_MATCH
     stated = [result.type for result in op.results]
     try:
-        return infer_and_fold(tf, op)
+        return _fold_within_limits(tf, op)
     finally:
         for result, type in zip(op.results, stated, strict=True):
             result.type = type
+
+
+def _fold_within_limits(tf: TfBuilder, op: Op) -> Outcome:
+    """TensorFlow's limits, which are tighter than those of `convert`."""
+    infer(op)
+    if op.info.pure and op.results and all(map(_is_empty, op.results)):
+        return [tf.const(Constant.splat(0, x.tensor_type)) for x in op.results]
+    given = sum(x.constant.nbytes for x in op.operands if x.constant)
+    is_allowed = given <= _MOST_READ_BYTES or op.name in _OF_SHAPES
+    if not is_allowed or _must_fail(op) or (constants := fold(op)) is None:
+        return NO_MATCH
+    if sum(x.nbytes for x in constants) > max(_FREE_BYTES, 2 * given):
+        return NO_MATCH
+    return [tf.const(constant) for constant in constants]
+
+
+def _is_empty(x: Value) -> bool:
+    return x.is_static and 0 in x.shape and not x.dtype.numpy.hasobject
+
+
+def _must_fail(op: Op) -> bool:
+    """A constant would hide the kernel's error, which the evaluation does not look for."""
+    if op.name != "tf.ConcatOffset" or not all(x.constant for x in op.operands):
+        return False
+    axis, *shapes = op.operands
+    return len({tuple(np.delete(x.array(), axis.item())) for x in shapes}) > 1
 
 
 def _preserving(rule: _Rule) -> _Rule:

@@ -17,6 +17,8 @@ from tflower.tfcompat.passes.shapes.lattice import is_complete, meet
 
 def takes_any_shape(user: Op) -> bool:
     """Whether the op stays valid when an operand's type gets sharper."""
+    if dialect_of(user) == "tfl":
+        return not (user.regions or user.info.terminator)
     return dialect_of(user) in ("tf", "tf_executor") or user.name == "tf_device.return"
 
 

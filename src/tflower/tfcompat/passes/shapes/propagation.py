@@ -16,6 +16,7 @@ from tflower.ir.types import FunctionType, Type
 from tflower.passes.casts import cast_to, dialect_of
 from tflower.tfcompat.passes.shapes.facts import Facts, returns_of
 from tflower.tfcompat.passes.shapes.lattice import meet
+from tflower.tfcompat.passes.shapes.lite import infer_builtin
 
 Handler: TypeAlias = Callable[["Propagation", Op], None]
 """For an op whose types need more than its shape rule. Its regions have been swept."""
@@ -107,6 +108,8 @@ class Propagation(Facts):
                 handler(self, op)
             elif op.results and dialect_of(op) == "tf":
                 self.apply_rule(op)
+            elif op.results and dialect_of(op) == "tfl":
+                infer_builtin(self, op)
 
     def _update_type(self, function: Op) -> None:
         old, ends = function.attrs["function_type"], returns_of(function)

@@ -19,7 +19,7 @@ from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.named_passes import named_pass
 from tflower.ir.rewrite import NO_MATCH, Outcome, Rewriter, RuleSet, Skip
 from tflower.ir.symbols import functions
-from tflower.ir.types import QuantizedType
+from tflower.ir.types import QuantizedType, TensorType, bf16, f16, f32
 from tflower.ops.core.builder import infer_and_fold
 from tflower.ops.quantized.fake_quantization import FAKE_QUANTS
 from tflower.tfcompat.passes.hoist_constants import hoist_constants
@@ -33,9 +33,16 @@ _TIDYING: RuleSet[TflBuilder] = RuleSet()
 
 
 @named_pass("tfl-prepare-tf")
-def prepare_tf(module: Op, *, use_fake_quant_num_bits: bool = False) -> None:
+def prepare_tf(
+    module: Op,
+    *,
+    use_fake_quant_num_bits: bool = False,
+    allow_bf16_and_f16_type_legalization: bool = False,
+) -> None:
     """Follow each FakeQuant op with tfl.quantize and tfl.dequantize, and lower convolutions."""
     lowering: RuleSet[TflBuilder] = RuleSet(_TIDYING)
+    if allow_bf16_and_f16_type_legalization:
+        lowering.on(*_CONVOLUTIONS)(_in_float32)
     for name in _CONVOLUTIONS:
         for rule in (*PREPARATIONS.rules_for(name), *LOWERINGS.rules_for(name)):
             lowering.on(name)(functools.partial(_if_well_formed, rule))
@@ -54,6 +61,16 @@ def prepare_tf(module: Op, *, use_fake_quant_num_bits: bool = False) -> None:
                     "arith.constant", (), [op.attrs["value"].type], op.pick("value")
                 )
                 op.replace_with(new.results)
+
+
+def _in_float32(tf: TflBuilder, op: Op) -> Outcome:
+    """LiteRT has no convolution of 16-bit floats."""
+    if op.result.dtype not in (f16, bf16):
+        return NO_MATCH
+    wide = TensorType(op.result.tensor_type.shape, f32)
+    attrs = {name: x for name, x in op.attrs.items() if name != "T"}
+    y = tf.create(op.name, [tf.cast(x, f32) for x in op.operands], [wide], attrs).result
+    return tf.cast(y, op.result.dtype)
 
 
 def _if_well_formed(rule: Rule, tf: TflBuilder, op: Op) -> Outcome:
