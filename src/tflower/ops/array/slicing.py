@@ -110,7 +110,10 @@ def strided_slice(x: Array, *bounds: Array, op: Op) -> Computed:
 
 def numpy_index(op: Op, rank: int, *bounds: Array) -> tuple[Any, ...]:
     begin, end, strides = (bound.tolist() for bound in bounds)
-    return *(python_index(s, begin, end, strides) for s in selectors(op, rank, len(begin))), ...
+    chosen = selectors(op, rank, len(begin))
+    if any(s.kind == "index" and strides[s.entry] == 0 for s in chosen):
+        raise ValueError("a stride is zero")
+    return *(python_index(s, begin, end, strides) for s in chosen), ...
 
 
 @simplification("tf.StridedSlice")
