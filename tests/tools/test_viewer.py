@@ -13,6 +13,7 @@ import tflower
 from tests import ROOT
 from tests.support.graphs import GraphBuilder, chain
 from tests.support.pages import MARKUP, flat_graph, graph_with_markup
+from tests.support.quantized_graphs import model, normal
 from tflower.backends.tflite import writer
 from tflower.backends.tflite.builder import LOWERINGS
 from tflower.frontends.selection import Selection
@@ -87,6 +88,12 @@ def test_a_tflite_loop_counts_each_step(page, models):
         assert all((x.get("node", -1) > index) == ("is_back" in x) for x in node["operands"])
 
 
+def test_a_call_shows_in_a_name_only_to_tell_two_nodes_apart(page, models):
+    names = nodes_of(page(models / "stateful_lstm", "--no-verify"))
+    assert {"sequential/lstm/Identity", "sequential/lstm/PartitionedCall/Identity"} <= names.keys()
+    assert "sequential/lstm/transpose" in names
+
+
 def test_devices_unsupported_ops_and_clusters(page, tmp_path):
     graph = GraphBuilder()
     graph.node("last", "Cos", graph.node("odd", "MatrixLogarithm", graph.input("x", [2, 2])))
@@ -116,6 +123,21 @@ def test_quantization_errors_are_the_reports(page, tmp_path):
     assert (measured["op"], measured["precision"]) == ("CONV_2D", "int8")
     assert 0 < measured["error"] < 0.2 and data["quantization"]["mode"] == "int8"
     assert nodes["sequential/conv2d_1/convolution"]["quantization"]["error"] == measured["error"]
+
+
+def test_a_layer_that_gives_floats_is_blamed_for_the_noise_that_it_adds(page, tmp_path):
+    def layers(tf, x):
+        weights = [normal(64, 64, seed=index) / 8 for index in range(3)]
+        weights[1][0], weights[0][:, 0] = 10, 0
+        for index, matrix in enumerate(weights):
+            x = tf.named(f"tanh{index}").Tanh(tf.named(f"dense{index}").MatMul(x, matrix))
+        return {"y": x}
+
+    source = model(tmp_path, [4, 64], serving_default=layers)
+    nodes = nodes_of(page(source, "--quantize", "dynamic", "--max-error", "100"))
+    ratios = {name: x["quantization"]["own_snr_db"] for name, x in nodes.items()}
+    noisy = {name: ratio for name, ratio in ratios.items() if ratio is not None}
+    assert min(noisy, key=noisy.get) == "dense1" and ratios["tanh1"] is None
 
 
 def test_a_flat_graph_is_grouped_in_runs(page, tmp_path):

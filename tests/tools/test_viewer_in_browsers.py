@@ -67,14 +67,20 @@ def with_an_outlier(tf, x):
 def test_the_layer_that_loses_accuracy_is_ranked_first(opened, tmp_path):
     source = model(tmp_path, [1, 8, 8, 8], serving_default=with_an_outlier)
     page = opened(source, quantize="int8", calibration=feeds([1, 8, 8, 8], 4), max_error=100)
-    ranking = page.each("#panel button", "x.title")[2:6]
+    ranking = [name.split()[0] for name in page.each("#panel button", "x.title")[2:6]]
     assert ranking[0] == "conv1" and sorted(ranking) == ["conv0", "conv1", "conv2", "conv3"]
-    ratios = {name: text.split() for name, text in page.rows("Layers that add most noise")}
+    ratios = {x.split()[0]: text.split() for x, text in page.rows("Layers that add most noise")}
     assert float(ratios["conv2"][3]) < float(ratios["conv1"][3]), "more has gathered downstream"
     page.find("move")
     assert page.subject == "move" and not page.rows("Quantization")
     page.find("conv1")
     assert ["Signal to its own noise", f"{ratios['conv1'][0]} dB"] in page.rows("Quantization")
+
+
+def test_a_layer_that_was_kept_precise_is_listed(opened, tmp_path):
+    source = model(tmp_path, [1, 8, 8, 8], serving_default=with_an_outlier)
+    page = opened(source, quantize="int8", calibration=feeds([1, 8, 8, 8], 4), max_error=0.05)
+    assert "conv1" in [name for name, _ in page.rows("Kept precise, since they lose too much")]
 
 
 def test_equal_nodes_stay_apart(opened, tmp_path):
@@ -98,6 +104,13 @@ def test_a_loop_has_a_condition_and_a_body(lstm):
     first, later = lstm.rows("Takes")
     assert first[0] == "at first" and "while" not in first[1]
     assert later == ["after a step", "sequential/lstm/while/body/result 4", "Result"]
+
+
+def test_an_edge_goes_on_inside_an_open_scope(digits):
+    digits.find("normalization_1/batchnorm/mul_1")
+    [card] = digits.boxes(f"{SOURCE} .node.selected")
+    ends = [x["bottom"] for x in digits.boxes(f"{SOURCE} .edge.selected.arrow")]
+    assert sum(abs(end - card["top"]) < 6 for end in ends) == 2
 
 
 def test_a_loop_counts_each_step(lstm):

@@ -39,6 +39,8 @@ class Layer(TypedDict):
     error: float | None
     snr_db: float | None
     own_snr_db: float | None
+    is_kept: bool
+    """It got more precision than was asked for, since it lost too much."""
     is_main: bool
     """Of the nodes that were fused into it, this one stands for it in a ranking."""
 

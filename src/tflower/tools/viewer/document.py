@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from importlib import resources
 from pathlib import Path
 
+from tflower.conversion.error import VerificationError
 from tflower.conversion.request import MeasuringSettings
 from tflower.dialects.tf_saved_model import signature_key
 from tflower.formats.files import PathLike, replacing
@@ -51,6 +52,8 @@ def write_page(
         message = f"wrote {path}, which shows the model and this failure"
         failure.diagnostics.append(Diagnostic("page-written", message, severity="note"))
         raise failure
+    if isinstance(converted.failure, VerificationError):
+        description["diagnostics"] += converted.failure.diagnostics
     return description
 
 
@@ -58,13 +61,15 @@ def _data(model: Selection, converted: Converted) -> Page:
     lineage, report, failure = converted.lineage, converted.report, converted.failure
     sources = _drawn(lineage.source, converted.is_file, {})
     sources = {key: sources[key] for key in model.signatures if key in sources}
-    results = _drawn(converted.result, True, sources) if converted.result else {}
+    results: dict[str, DrawnGraph] = (
+        _drawn(converted.result, True, sources) if converted.result else {}
+    )
     problems = [x for x in failure.diagnostics if x.severity == "error"] if failure else []
     for graph in sources.values():
         marks.mark_variables(graph, model.source.variable_names())
     marks.mark_problems(sources, lineage, problems)
     quantization, errors = report.get("quantization"), converted.errors()
-    marks.mark_layers(results.values(), quantization.get("layers", []) if quantization else [])
+    marks.mark_layers(results.values(), quantization or {})
     for key in sources.keys() & results.keys():
         marks.link(sources[key], results[key], lineage, errors)
     return {

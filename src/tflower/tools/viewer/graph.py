@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from tflower.backends.tflite.builtins import builtin_named, quantization_of
 from tflower.dialects import tf_executor, tfl
@@ -95,7 +95,7 @@ class DrawnGraph:
 
     def _store(self, x: Value, name: str, constant: Constant | None) -> None:
         type = constant.type if constant else x.tensor_type
-        weight: Weight = {"name": name, "reads": [], **_tensor(x, type)}
+        weight = cast(Weight, {"name": name, "reads": [], **_tensor(x, type)})
         if constant and constant.size <= _MOST_VALUES and not type.dtype.numpy.hasobject:
             weight["values"] = ", ".join(map(str, constant.array().flat))
         self._uncounted[len(self.weights)] = constant.nbytes if constant else 0

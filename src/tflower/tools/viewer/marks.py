@@ -19,7 +19,7 @@ from tflower.tools.viewer.graph import DrawnGraph
 from tflower.tools.viewer.lineage import Lineage
 
 if TYPE_CHECKING:
-    from tflower.quantize.reports import LayerReport
+    from tflower.quantize.reports import QuantizationReport
 
 _AROUND_LAYERS = ("QUANTIZE", "DEQUANTIZE")
 
@@ -53,14 +53,15 @@ def mark_variables(graph: DrawnGraph, variables: Iterable[str]) -> None:
             weight["variables"] = by_layer[weight["name"]]
 
 
-def mark_layers(results: Iterable[DrawnGraph], layers: Sequence[LayerReport]) -> None:
+def mark_layers(results: Iterable[DrawnGraph], report: QuantizationReport) -> None:
     """On the quantized builtins. Several may share a name, but both are in the order of running."""
     graphs, waiting = list(results), defaultdict[str, list[Node]](list)
     for graph in graphs:
         for op in graph.indices:
             if (node := graph.node(op))["op"] not in _AROUND_LAYERS:
                 waiting[node_name(op)].append(node)
-    for layer in layers:
+    kept = {(x["node"], x["op"], x["precision"]) for x in report.get("kept", ())}
+    for layer in report.get("layers", ()):
         alike = waiting[layer["node"]]
         # Quantization may have put another builtin in its place.
         place = next((i for i, node in enumerate(alike) if node["op"] == layer["op"]), 0)
@@ -72,6 +73,7 @@ def mark_layers(results: Iterable[DrawnGraph], layers: Sequence[LayerReport]) ->
                 "error": layer["error"],
                 "snr_db": layer["snr_db"],
                 "own_snr_db": layer["rounding_snr_db"],
+                "is_kept": (layer["node"], layer["op"], layer["precision"]) in kept,
                 "is_main": True,
             }
     for graph in graphs:

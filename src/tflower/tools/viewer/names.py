@@ -33,16 +33,17 @@ class Names:
 
     def __init__(self, locations: Iterable[Location]) -> None:
         self._shown: set[CallPath] = set()
-        """Calls that are a scope for all their nodes, and nodes that are under all their calls."""
+        """The calls that are a scope for all their nodes."""
+        self._hidden_depths: dict[CallPath, int] = {}
+        """For a node that has the name of one in a calling function: the calls that they share."""
         paths = set(map(call_path, locations))
         for clash in self._clashes(paths):
             calls = {path[:-1] for path in clash}
             apart = calls - {call[:end] for call in calls for end in range(len(call))}
-            is_alike = (len(set(steps)) == 1 for steps in zip(*apart, strict=False))
-            shared = sum(itertools.takewhile(bool, is_alike))
+            shared = _shared_depth(apart)
             self._shown.update(x[: end + 1] for x in apart for end in range(shared, len(x)))
-        # What remains is a node that has the name of one in a function that it is beside.
-        self._shown.update(path for clash in self._clashes(paths) for path in clash)
+        for clash in self._clashes(paths):
+            self._hidden_depths |= dict.fromkeys(clash, _shared_depth(x[:-1] for x in clash))
 
     def of(self, location: Location) -> str:
         return self._joined(call_path(location))
@@ -54,13 +55,18 @@ class Names:
         return [alike for alike in by_name.values() if len(alike) > 1]
 
     def _joined(self, path: CallPath) -> str:
-        name = caller = ""
+        name, caller, deepest = "", "", self._hidden_depths.get(path, len(path) - 1)
         for depth, step in enumerate(path, 1):
             # TensorFlow's converter joins the names of the nodes that it fused.
             parts = scopes_in(next(filter(None, step.split(";")), ""))
-            is_hidden = depth < len(path) and self._shown.isdisjoint((path, path[:depth]))
+            is_hidden = depth <= deepest and path[:depth] not in self._shown
             own = "/".join(x for x in parts if not (is_hidden and _CALL.fullmatch(x)))
             # A function's nodes may already have the scope of their call in their names.
             added = own.removeprefix(f"{name if own.startswith(f'{name}/') else caller}/")
             name, caller = "/".join(filter(None, (name, added))), own or caller
         return name
+
+
+def _shared_depth(paths: Iterable[CallPath]) -> int:
+    are_alike = (len(set(steps)) == 1 for steps in zip(*paths, strict=False))
+    return sum(itertools.takewhile(bool, are_alike))

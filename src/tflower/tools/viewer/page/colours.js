@@ -1,13 +1,6 @@
 // The ways to colour nodes. Each gives a node's tone, or nothing, and a legend of [tone, text].
 
-const PALETTE = [
-  "#3b82f6",
-  "#f59e0b",
-  "#10b981",
-  "#a855f7",
-  "#ec4899",
-  "#06b6d4",
-];
+const PALETTE = ["#3b82f6", "#f59e0b", "#10b981", "#a855f7", "#ec4899", "#06b6d4"];
 const MOST_IN_LEGEND = 8;
 const GREY = "#8b95a5";
 const RED = "#ef4444";
@@ -63,7 +56,12 @@ function bySteps(measure, limits, text, rest) {
 function byAmount(nodes, field, text) {
   const most = nodes.reduce((largest, node) => Math.max(largest, node[field] ?? 0), 1);
   const limits = [256, 32, 8, 2].map((share) => Math.ceil(most / share));
-  return bySteps((node) => node[field] || undefined, limits, (x) => `${text(x)} or more`, "Less");
+  return bySteps(
+    (node) => node[field] || undefined,
+    limits,
+    (x) => `${text(x)} or more`,
+    "Less",
+  );
 }
 
 // The power of the noise that a layer adds itself, as a share of its signal's.
@@ -75,7 +73,12 @@ function ownNoise({ quantization }) {
 function byOwnNoise() {
   const text = (share) => `${decibelsText(Math.round(-10 * Math.log10(share)))} or less`;
   return {
-    ...bySteps(ownNoise, [-45, -38, -30, -20].map((level) => 10 ** (level / 10)), text, "Cleaner"),
+    ...bySteps(
+      ownNoise,
+      [-45, -38, -30, -20].map((level) => 10 ** (level / 10)),
+      text,
+      "Cleaner",
+    ),
     tag: (node) => ownNoise(node) && decibelsText(node.quantization.own_snr_db),
   };
 }
@@ -88,7 +91,11 @@ function byProblem() {
 const COLOURINGS = {
   op: { title: "Kind of op", make: byFamily },
   flops: { title: "FLOPs", make: (nodes) => byAmount(nodes, "flops", flopsText), needs: "flops" },
-  weights: { title: "Weights", make: (nodes) => byAmount(nodes, "bytes", bytesText), needs: "bytes" },
+  weights: {
+    title: "Weights",
+    make: (nodes) => byAmount(nodes, "bytes", bytesText),
+    needs: "bytes",
+  },
   cluster: {
     title: "XLA cluster",
     make: (nodes) => byValue(nodes, "cluster", "Not clustered"),

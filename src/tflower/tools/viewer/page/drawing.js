@@ -6,9 +6,10 @@ const classes = (...names) => names.filter(Boolean).join(" ");
 
 function drawContents(scope, pane) {
   const { edges } = layoutOf(scope);
-  const selection = new Set(pathTo(pane.viewer.selected));
+  const { selected } = pane.viewer;
+  const selection = new Set(selected && !selected.isOpen ? selected.nodes : []);
   const isSelected = (edge) =>
-    [edge.from, edge.to].some((end) => selection.has(end) && !end.isOpen);
+    edge.operands.some(({ source, user }) => selection.has(source) !== selection.has(user));
   return svg(
     "g",
     {},
@@ -19,16 +20,23 @@ function drawContents(scope, pane) {
 }
 
 function drawEdge(edge, isSelected) {
-  const { isFar, isBack } = edge;
+  const { isFar, isBack, to } = edge;
+  const goesOn = !to.nodes || (to.isOpen && edge.points);
   return svg("path", {
-    class: classes("edge", isFar && "far", isBack && "back", isSelected && "selected"),
+    class: classes(
+      "edge",
+      isFar && "far",
+      isBack && "back",
+      isSelected && "selected",
+      !goesOn && "arrow",
+    ),
     d: isBack ? arc(edge, BACK_EDGE_ROOM) : isFar ? arc(edge, 160) : curve(edge.points),
   });
 }
 
 // Which result an edge leaves from, and which operand it is, unless that is plain.
 function edgeLabels({ from, to, operands, points }) {
-  if (!points?.length) return [];
+  if (!points) return [];
   const label = (kind, { x, y }, dy, numbers) => {
     const text = shortened([...new Set(numbers)].join(","), 9);
     return svg("text", { class: kind, x: x + 6, y: y + dy }, text);
@@ -37,9 +45,14 @@ function edgeLabels({ from, to, operands, points }) {
     !role && (index > 0 || to.operands.filter((operand) => operand.source).length > 1);
   return [
     from.results?.length > 1 && label("port", points[0], 11, operands.map(portOf)),
-    !to.children &&
+    to.operands &&
       operands.some(isOneOfSeveral) &&
-      label("operand", points.at(-1), -4, operands.map(({ index }) => index)),
+      label(
+        "operand",
+        points.at(-1),
+        -4,
+        operands.map(({ index }) => index),
+      ),
   ];
 }
 
@@ -98,7 +111,11 @@ function line(y, left, right, kind) {
   const room = CARD.width - 2 * INSET;
   const end = fitted(right, Math.max(room / 2, room - widthOf(left, kind) - 10), "minor");
   return [
-    svg("text", { x: INSET, y, class: kind }, fitted(left, room - widthOf(end, "minor") - 10, kind)),
+    svg(
+      "text",
+      { x: INSET, y, class: kind },
+      fitted(left, room - widthOf(end, "minor") - 10, kind),
+    ),
     svg("text", { x: CARD.width - INSET, y, class: "minor right" }, end),
   ];
 }
@@ -110,7 +127,12 @@ function nodeFace(node, colouring) {
   return [
     svg("rect", { class: "card", ...CARD, rx: node.family === "end" ? 18 : 8 }),
     ...line(20, node.op, shape, "major"),
-    ...line(37, node.label, colouring.tag?.(node) || amount, "minor"),
+    ...line(
+      37,
+      hasLayersName(node) ? node.name : node.label,
+      colouring.tag?.(node) || amount,
+      "minor",
+    ),
   ];
 }
 
@@ -122,10 +144,14 @@ function amountsText(scope) {
 function scopeFace(scope, colouring) {
   const [result] = scope.nodes.at(-1).results;
   const shape = result && scope.kind === "scope" ? shapeText(result) : "";
+  // Of scopes that were merged, the outermost says most. A whole name says more than a shape.
+  const fits = (...texts) => widthOf(texts.join("   "), "major") < CARD.width - 2 * INSET;
+  const whole = `▸ ${scope.label}`;
+  const title = fits(whole, shape) ? whole : whole.split(/\/(?![^(]*\))/)[0];
   return [
     svg("rect", { class: "behind", x: 4, y: 4, ...CARD, rx: 8 }),
     svg("rect", { class: "card", ...CARD, rx: 8 }),
-    ...line(18, `▸ ${scope.label}`, shape, "major"),
+    ...line(18, title, fits(title, shape) ? shape : "", "major"),
     ...line(33, counted(scope.nodes.length, "node"), amountsText(scope), "minor"),
     ...shares(scope, colouring),
   ];
@@ -150,7 +176,14 @@ function shares(scope, colouring) {
     const width = least + (spare * count) / scope.nodes.length;
     x += width;
     return toned(
-      svg("rect", { class: "share", x: x - width, y: 39, width: Math.max(1, width - 1), height: 4, rx: 2 }),
+      svg("rect", {
+        class: "share",
+        x: x - width,
+        y: 39,
+        width: Math.max(1, width - 1),
+        height: 4,
+        rx: 2,
+      }),
       tone,
     );
   });

@@ -3,45 +3,65 @@
 const CARD = { width: 272, height: 48 };
 const PADDING = 16;
 const TITLE_HEIGHT = 34;
+const RANK_GAP = 30;
 const BACK_EDGE_ROOM = 48;
 // dagre adds a node for each rank that an edge crosses, so it is not given the longest edges.
 const MOST_RANKS_CROSSED = 8;
 const MOST_EDGES = 400;
 
 function sizeOf(item) {
-  return item.isOpen ? layoutOf(item) : CARD;
+  return item.isOpen ? layoutOf(item) : item.nodes ? CARD : { width: 1, height: 1 };
 }
 
 function layoutOf(scope) {
   if (scope.layout) return scope.layout;
-  const graph = new dagre.graphlib.Graph().setGraph({ nodesep: 24, edgesep: 14, ranksep: 30 });
-  const ids = new Map(scope.children.map((child, index) => [child, String(index)]));
-  for (const [child, id] of ids) {
-    const { width, height } = sizeOf(child);
+  const items = [scope.entry, ...scope.children, scope.exit];
+  const edges = edgesOf(scope, items);
+  const routed = edges.filter((edge) => !edge.isFar);
+  const ids = new Map(items.map((item, index) => [item, String(index)]));
+  const graph = new dagre.graphlib.Graph().setGraph({
+    nodesep: 24,
+    edgesep: 14,
+    ranksep: RANK_GAP,
+  });
+  for (const [item, id] of ids) {
+    const { width, height } = sizeOf(item);
     graph.setNode(id, { width, height });
   }
-  const edges = edgesOf(scope);
-  for (const edge of edges)
-    if (!edge.isFar) graph.setEdge(ids.get(edge.from), ids.get(edge.to), {});
-  if (ids.size) dagre.layout(graph);
+  for (const { from, to } of [...routed, ...struts(scope, routed)])
+    graph.setEdge(ids.get(from), ids.get(to), {});
+  dagre.layout(graph);
 
-  const moved = ({ x, y }) => ({ x: x + PADDING, y: y + TITLE_HEIGHT });
-  for (const [child, id] of ids) {
+  const moved = ({ x, y }) => ({ x: x + PADDING, y: y + TITLE_HEIGHT - RANK_GAP });
+  for (const [item, id] of ids) {
     const { x, y, width, height } = graph.node(id);
-    child.box = { ...moved({ x: x - width / 2, y: y - height / 2 }), width, height };
+    item.box = { ...moved({ x: x - width / 2, y: y - height / 2 }), width, height };
   }
-  for (const edge of edges) {
-    const route = edge.isFar ? [] : graph.edge(ids.get(edge.from), ids.get(edge.to)).points;
-    edge.points = route.map(moved);
+  for (const edge of routed) {
+    const { from, to } = edge;
+    const points = graph.edge(ids.get(from), ids.get(to)).points.map(moved);
+    if (from.isOpen)
+      points[0] = { x: from.box.x + from.exit.box.x, y: from.box.y + from.exit.box.y };
+    if (to.isOpen)
+      points.splice(-1, 1, { x: to.box.x + to.entry.box.x, y: to.box.y + to.entry.box.y });
+    edge.points = points;
   }
-  const { width = 0, height = 0 } = graph.graph();
   const backEdges = listed(scope.backEdges).map((edge) => ({ ...edge, isBack: true }));
   scope.layout = {
-    width: width + 2 * PADDING + (backEdges.length ? BACK_EDGE_ROOM : 0),
-    height: height + TITLE_HEIGHT + PADDING,
+    width: graph.graph().width + 2 * PADDING + (backEdges.length ? BACK_EDGE_ROOM : 0),
+    height: graph.graph().height + TITLE_HEIGHT - RANK_GAP,
     edges: [...edges, ...backEdges],
   };
   return scope.layout;
+}
+
+// Edges that are not drawn, but keep the entry above every child, and the exit below.
+function struts({ entry, children, exit }, edges) {
+  const [fed, used] = ["to", "from"].map((end) => new Set(edges.map((edge) => edge[end])));
+  return [
+    ...children.filter((child) => !fed.has(child)).map((to) => ({ from: entry, to })),
+    ...children.filter((child) => !used.has(child)).map((from) => ({ from, to: exit })),
+  ];
 }
 
 function listed(edges) {
@@ -51,9 +71,9 @@ function listed(edges) {
 }
 
 // Each item keeps its shortest edge out, and those that set its rank, so that it stays in place.
-function edgesOf(scope) {
-  const ranks = new Map(scope.children.map((child) => [child, 0]));
-  for (const from of scope.children) {
+function edgesOf(scope, items) {
+  const ranks = new Map(items.map((item) => [item, 0]));
+  for (const from of items) {
     for (const to of scope.edges.get(from)?.keys() ?? []) {
       ranks.set(to, Math.max(ranks.get(to), ranks.get(from) + 1));
     }
@@ -89,6 +109,9 @@ function boxOf(item) {
 function boxAround(boxes) {
   const least = (measure) => boxes.reduce((x, box) => Math.min(x, measure(box)), Infinity);
   const [x, y] = [least((box) => box.x) - PADDING, least((box) => box.y) - PADDING];
-  const [width, height] = [least((box) => x - box.x - box.width), least((box) => y - box.y - box.height)];
+  const [width, height] = [
+    least((box) => x - box.x - box.width),
+    least((box) => y - box.y - box.height),
+  ];
   return { x, y, width: PADDING - width, height: PADDING - height };
 }

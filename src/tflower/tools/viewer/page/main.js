@@ -31,7 +31,9 @@ class Viewer {
     this.find(state.get("find") ?? "");
     const [side, index] = (state.get("node") ?? "").split("-");
     const pane = this.panes.find((pane) => pane.name === side);
-    const node = state.has("node") ? pane?.tree?.nodes.find((x) => `${x.index}` === index) : this.matches[0];
+    const node = state.has("node")
+      ? pane?.tree?.nodes.find((x) => `${x.index}` === index)
+      : this.matches[0];
     this.show(node, true);
   }
 
@@ -39,7 +41,8 @@ class Viewer {
   remember(how = "pushState") {
     const { selected, graph } = this;
     const find = byId("search").value;
-    const node = selected && !selected.children && `${this.paneOf(selected).name}-${selected.index}`;
+    const node =
+      selected && !selected.children && `${this.paneOf(selected).name}-${selected.index}`;
     const state = {
       signature: graph.signature,
       colour: byId("colour").value,
@@ -144,7 +147,8 @@ class Viewer {
   panel() {
     if (this.selected?.children) return scopePanel(this.selected, this.go);
     if (this.selected) return nodePanel(this.selected, this);
-    if (byId("search").value.trim()) return searchPanel(this.matches, byId("search").value, this.go);
+    if (byId("search").value.trim())
+      return searchPanel(this.matches, byId("search").value, this.go);
     return modelPanel(this);
   }
 }

@@ -1,6 +1,7 @@
 // One graph on its canvas: the source, or the result. `viewer` has what the two share.
 
 const READABLE_SCALE = 0.9;
+const LEGIBLE_SCALE = 0.7;
 
 class Pane {
   constructor(name, viewer) {
@@ -53,7 +54,7 @@ class Pane {
     if (!nodes.length || this.element.hidden) return;
     for (const scope of nodes.flatMap((node) => pathTo(node.parent))) setOpen(scope, true);
     this.current = nodes[0];
-    this.camera.show(boxAround(nodes.map(boxOf)), READABLE_SCALE);
+    this.camera.show(boxAround(nodes.map(boxOf)), LEGIBLE_SCALE);
   }
 
   showAll(least = READABLE_SCALE) {

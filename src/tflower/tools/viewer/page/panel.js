@@ -36,7 +36,8 @@ function links(nodes, go, detail = (node) => node.op) {
 
 function ranked(nodes, measure, detail, go) {
   const first = nodes.filter(measure).sort((a, b) => measure(b) - measure(a));
-  return links(first.slice(0, MOST_RANKED), go, detail);
+  const nameOf = (node) => (hasLayersName(node) ? `${node.name} (${node.op})` : node.name);
+  return first.slice(0, MOST_RANKED).map((node) => link(node, nameOf(node), detail(node), go));
 }
 
 function totalRows(scope) {
@@ -50,16 +51,28 @@ function totalRows(scope) {
 function rankings({ nodes }, go) {
   const mainNoise = (node) => node.quantization?.is_main && ownNoise(node);
   const ratios = ({ quantization: { own_snr_db: own, snr_db: all } }) =>
-    `${decibelsText(own)} own, ${decibelsText(all)} so far`;
-  const byAmount = (field, text) => ranked(nodes, (x) => x[field], (x) => text(x[field]), go);
+    `${decibelsText(own)} own, ${all} so far`;
+  const byAmount = (field, text) =>
+    ranked(
+      nodes,
+      (x) => x[field],
+      (x) => text(x[field]),
+      go,
+    );
+  const kept = nodes.filter((node) => node.quantization?.is_main && node.quantization.is_kept);
+  const precision = (node) => node.quantization.precision;
   return [
+    ...section("Kept precise, since they lose too much", links(kept, go, precision)),
     ...section("Layers that add most noise", ranked(nodes, mainNoise, ratios, go)),
     ...section("Most arithmetic", byAmount("flops", flopsText)),
     ...section("Largest weights", byAmount("bytes", bytesText)),
   ];
 }
 
-const problemNotes = ({ message, hint }) => [note(message, "problem"), note(hint && `Hint: ${hint}`)];
+const problemNotes = ({ message, hint }) => [
+  note(message, "problem"),
+  note(hint && `Hint: ${hint}`),
+];
 
 // Those of every signature. A link leads to the node, whichever signature it is in.
 function problemRows(viewer) {
@@ -95,7 +108,10 @@ function modelPanel(viewer) {
     ...totalRows(source.root),
     converts !== null && row("Converts to TFLite", converts ? "yes" : "no"),
     verification?.status === "verified" &&
-      row(quantization ? "Verified error in float" : "Verified error", errorText(verification.error)),
+      row(
+        quantization ? "Verified error in float" : "Verified error",
+        errorText(verification.error),
+      ),
     note(verification?.status === "skipped" && `Not verified: ${verification.reason}`),
     quantization?.calls > 0 && row(`Error as ${quantization.mode}`, errorText(quantization.error)),
     ...section("Does not convert", problemRows(viewer)),
@@ -119,7 +135,13 @@ function scopePanel(scope, go) {
     html("h2", {}, scope.label),
     note(scope.kind === "part" ? `From ${nodes[0].name} to ${nodes.at(-1).name}` : scope.name),
     ...section("Scope", totalRows(scope)),
-    ...section("Does not convert", links(nodes.filter((node) => node.problems), go)),
+    ...section(
+      "Does not convert",
+      links(
+        nodes.filter((node) => node.problems),
+        go,
+      ),
+    ),
     ...rankings(scope, go),
   ];
 }

@@ -35,7 +35,9 @@ const errorText = (error) =>
 function shortened(text, most) {
   const [letters, half] = [[...text], Math.floor((most - 1) / 2)];
   if (letters.length <= most) return text;
-  return [...letters.slice(0, most - half - 1), "…", ...letters.slice(letters.length - half)].join("");
+  return [...letters.slice(0, most - half - 1), "…", ...letters.slice(letters.length - half)].join(
+    "",
+  );
 }
 
 // As page.css has them.

@@ -4,6 +4,9 @@ const MOST_SHOWN_AT_FIRST = 24;
 
 const namesOf = (weight) => [weight.name, ...(weight.variables ?? [])];
 
+// The ops of one layer may all have its name, and are then labelled by their kinds.
+const hasLayersName = (node) => !node.name.endsWith(node.label);
+
 function buildTree(graph) {
   const scopes = graph.scopes.map((scope) => ({
     ...scope,
@@ -11,6 +14,9 @@ function buildTree(graph) {
     nodes: [],
     edges: new Map(),
     backEdges: new Map(),
+    // Where edges cross its border.
+    entry: {},
+    exit: {},
   }));
   const nodes = graph.nodes.map((node, index) => ({ ...node, index, uses: [], twins: [] }));
   for (const scope of scopes) scope.parent = scopes[scope.parent];
@@ -31,7 +37,8 @@ function buildTree(graph) {
       item.parent.nodes.push(node);
     }
   }
-  for (const operand of nodes.flatMap((node) => node.operands)) if (operand.source) connect(operand);
+  for (const operand of nodes.flatMap((node) => node.operands))
+    if (operand.source) connect(operand);
   const root = scopes[0];
   root.isOpen = true;
   return { root, scopes, nodes };
@@ -56,16 +63,21 @@ function shownItems(scope) {
   return scope.children.flatMap((child) => [child, ...(child.isOpen ? shownItems(child) : [])]);
 }
 
-// An edge belongs to the innermost scope that holds both ends, and joins two of its children.
+// An edge joins two children of the innermost scope that holds both its ends. In each scope below
+// that, it goes on from the entry, or to the exit.
 function connect(operand) {
   operand.source.uses.push(operand);
   const [from, to] = [pathTo(operand.source), pathTo(operand.user)];
   const depth = from.findIndex((item, index) => item !== to[index]);
-  const edges = from[depth - 1][operand.is_back ? "backEdges" : "edges"];
-  if (!edges.has(from[depth])) edges.set(from[depth], new Map());
-  const targets = edges.get(from[depth]);
-  if (!targets.has(to[depth])) targets.set(to[depth], []);
-  targets.get(to[depth]).push(operand);
+  const join = (edges, start, end) => {
+    if (!edges.has(start)) edges.set(start, new Map());
+    if (!edges.get(start).has(end)) edges.get(start).set(end, []);
+    edges.get(start).get(end).push(operand);
+  };
+  join(from[depth - 1][operand.is_back ? "backEdges" : "edges"], from[depth], to[depth]);
+  if (operand.is_back) return;
+  for (const item of from.slice(depth + 1)) join(item.parent.edges, item, item.parent.exit);
+  for (const item of to.slice(depth + 1)) join(item.parent.edges, item.parent.entry, item);
 }
 
 const total = (item, field) => item.nodes.reduce((sum, node) => sum + (node[field] ?? 0), 0);
