@@ -130,7 +130,8 @@ def test_a_layer_that_gives_floats_is_blamed_for_the_noise_that_it_adds(page, tm
         weights = [normal(64, 64, seed=index) / 8 for index in range(3)]
         weights[1][0], weights[0][:, 0] = 10, 0
         for index, matrix in enumerate(weights):
-            x = tf.named(f"tanh{index}").Tanh(tf.named(f"dense{index}").MatMul(x, matrix))
+            x = tf.named(f"dense{index}").MatMul(x, matrix)
+            x = tf.named(f"tanh{index}").Tanh(x)
         return {"y": x}
 
     source = model(tmp_path, [4, 64], serving_default=layers)
@@ -213,6 +214,6 @@ def test_a_wrong_rule_shows_in_its_nodes_error(page, tmp_path, monkeypatch):
 
 
 def test_following_a_conversion_does_not_change_it(models):
-    for model in (EXAMPLES / "digits", models / "stateful_lstm"):
-        writer.write(Converted(Selection.open(model), False, {}).result, file := io.BytesIO())
-        assert file.getvalue() == bytes(tflower.convert(model, verify=False))
+    for source in (EXAMPLES / "digits", models / "stateful_lstm"):
+        writer.write(Converted(Selection.open(source), False, {}).result, file := io.BytesIO())
+        assert file.getvalue() == bytes(tflower.convert(source, verify=False))

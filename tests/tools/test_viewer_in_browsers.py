@@ -79,7 +79,7 @@ def test_the_layer_that_loses_accuracy_is_ranked_first(opened, tmp_path):
 
 def test_a_layer_that_was_kept_precise_is_listed(opened, tmp_path):
     source = model(tmp_path, [1, 8, 8, 8], serving_default=with_an_outlier)
-    page = opened(source, quantize="int8", calibration=feeds([1, 8, 8, 8], 4), max_error=0.05)
+    page = opened(source, quantize="int8", calibration=feeds([1, 8, 8, 8], 4), max_error=0.012)
     assert "conv1" in [name for name, _ in page.rows("Kept precise, since they lose too much")]
 
 

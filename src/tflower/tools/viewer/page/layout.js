@@ -39,12 +39,8 @@ function layoutOf(scope) {
   }
   for (const edge of routed) {
     const { from, to } = edge;
-    const points = graph.edge(ids.get(from), ids.get(to)).points.map(moved);
-    if (from.isOpen)
-      points[0] = { x: from.box.x + from.exit.box.x, y: from.box.y + from.exit.box.y };
-    if (to.isOpen)
-      points.splice(-1, 1, { x: to.box.x + to.entry.box.x, y: to.box.y + to.entry.box.y });
-    edge.points = points;
+    const bends = graph.edge(ids.get(from), ids.get(to)).points.slice(1, -1).map(moved);
+    edge.points = [endOn(from, "exit", bends[0]), ...bends, endOn(to, "entry", bends.at(-1))];
   }
   const backEdges = listed(scope.backEdges).map((edge) => ({ ...edge, isBack: true }));
   scope.layout = {
@@ -53,6 +49,15 @@ function layoutOf(scope) {
     edges: [...edges, ...backEdges],
   };
   return scope.layout;
+}
+
+// Edges leave a card's bottom and enter its top, spread out by where they lead.
+function endOn(item, side, towards) {
+  const { x, y, width, height } = item.box;
+  if (item.isOpen) return { x: x + item[side].box.x, y: y + item[side].box.y };
+  const [half, offset] = [width / 2, towards.x - x - width / 2];
+  const spread = (half * offset) / (Math.abs(offset) + half);
+  return { x: x + half + spread, y: side === "exit" ? y + height : y };
 }
 
 // Edges that are not drawn, but keep the entry above every child, and the exit below.
