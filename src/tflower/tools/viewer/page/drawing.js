@@ -44,7 +44,7 @@ function edgeLabels({ from, to, operands, points }) {
   const isOneOfSeveral = ({ index, role }) =>
     !role && (index > 0 || to.operands.filter((operand) => operand.source).length > 1);
   return [
-    from.results?.length > 1 && label("port", points[0], 11, operands.map(portOf)),
+    from.results?.length > 1 && label("port", points[1], -2, operands.map(portOf)),
     to.operands &&
       operands.some(isOneOfSeveral) &&
       label(
