@@ -180,3 +180,33 @@ def test_branches_whose_shapes_agree_on_only_some_calls():
     ]
     converted = tflower.convert(model_of(build, [None, 500]), verify_inputs=feeds)
     assert converted.report["verification"]["status"] == "verified"
+
+
+def sum_read_again(x):
+    total = ops.sin(x) + ops.cos(x)
+    product = ops.sin(ops.reshape(total, [6, 4]) * ops.reshape(x, [6, 4]))
+    return ops.reshape(product, [4, 6]) + total
+
+
+def view_read_again(x):
+    view = ops.expand_dims(ops.sin(x), 0)
+    return ops.sum(ops.sin(ops.expand_dims(view, 2) * 3.0), 2) + view
+
+
+def first_owner_read_again(x):
+    y = ops.sin(x)
+    return ops.reshape(ops.sin(ops.reshape(y, [6, 4]) * 3.0), [4, 6]) + y
+
+
+@pytest.mark.parametrize(
+    ("build", "shape", "copies"),
+    [
+        (sum_read_again, [4, 6], 1),
+        (view_read_again, [None, None], 1),
+        (first_owner_read_again, [4, 6], 0),
+    ],
+)
+def test_no_kernel_writes_over_a_tensor_that_is_read_again(build, shape, copies):
+    report = tflower.convert(model_of(build, shape)).report
+    assert report["verification"]["status"] == "verified"
+    assert report["ops"].get("TRANSPOSE", 0) == copies

@@ -18,6 +18,7 @@ from tflower.backends.tflite.precision.passes import (
     narrow_float64,
 )
 from tflower.backends.tflite.regions import isolate_regions, make_conditions_boolean
+from tflower.backends.tflite.shared_memory import protect_shared_tensors
 from tflower.backends.tflite.speedups.forms import FASTER_FORMS
 from tflower.backends.tflite.speedups.loops import HOISTING
 from tflower.backends.tflite.speedups.unread import narrow_to_what_is_read
@@ -161,6 +162,7 @@ PASSES: list[Pass] = [
     own_lstm_states,
     isolate_regions,
     copy_resized_outputs,
+    protect_shared_tensors,
     lower_constants,
 ]
 
@@ -219,6 +221,7 @@ ORDER = [
     Before(choose_faster_forms, refresh_stale_shapes, "a rewrite would remove its detour"),
     Before(fuse, own_lstm_states, "equal ops merge, and two states would become one tensor"),
     Before(fuse, copy_resized_outputs, "a copy is an idle reshape, which would be removed"),
+    Before(copy_resized_outputs, protect_shared_tensors, "it must see every reshape"),
     Before(fuse, lower_constants, "fusions compute new weights by folding tf ops"),
 ]
 

@@ -77,10 +77,7 @@ def _will_merge(op: Op, replaced: Op, trial: Block) -> bool:
 
 
 def merge_reshapes(added: Sequence[Op]) -> None:
-    """The model's own are left alone, unless they meet an added one.
-
-    This is more than tidiness: through two in a row, LiteRT may overwrite a tensor still in use.
-    """
+    """The model's own are left alone, unless they meet an added one."""
     following = (user for op in added if op.block for user in op.result.users)
     for op in dict.fromkeys([*added, *following]):
         if op.name != _RESHAPE or not op.block or not op.operands[0].producer(*_VIEWS):

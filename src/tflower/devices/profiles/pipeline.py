@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tflower.backends.tflite.pipeline import lower_constants
+from tflower.backends.tflite.shared_memory import protect_shared_tensors
 from tflower.devices.profiles import sizes, versions
 from tflower.devices.profiles.fitting import Stage, fit_function
 from tflower.devices.profiles.gpu import OLDER_GPU
@@ -51,6 +52,8 @@ def fit_profiles(
     stage: Stage = "after quantization" if is_quantized else "final"
     stage = "before quantization" if will_quantize else stage
     rewritten = [fit_function(function, chosen, stage) for function in functions(module)]
+    if any(rewritten):
+        protect_shared_tensors(module)
     if is_quantized and any(rewritten):
         lower_constants(module)
     if counts is not None:
