@@ -8,14 +8,13 @@ import tflower
 from tests.support.graphs import recorded
 from tests.support.running import assert_matches
 from tflower.backends.stablehlo import pipeline as stablehlo_pipeline
-from tflower.backends.tensorflow import pipeline as graph_pipeline
 from tflower.backends.tflite import pipeline as tflite_pipeline
 from tflower.conversion.driver import OPTIONAL_PASSES
 from tflower.frontends.stablehlo import importer as stablehlo_importer
 from tflower.ir.core import Unknown
 from tflower.ir.diagnostics import Diagnostic
 from tflower.ir.locations import nodes
-from tflower.ir.pass_manager import Before, PassManager, check_order, pass_name
+from tflower.ir.pass_manager import Before, PassManager, check_order
 from tflower.ir.rewrite import EARLY, LATE, NO_MATCH, Builder, Rewriter, RuleSet, Skip
 from tflower.ir.symbols import functions, new_module
 from tflower.ir.text.dumps import to_dump
@@ -23,6 +22,7 @@ from tflower.ir.text.parser import parse
 from tflower.ir.text.printer import to_text
 from tflower.ir.verifier import verify
 from tflower.ops.core import registry
+from tflower.tfcompat.opt.catalogue import conversion_passes
 
 
 def function_body(*lines):
@@ -196,5 +196,4 @@ def test_import_order_decides_no_priority(rules):
 
 
 def test_each_optional_pass_is_in_a_pipeline():
-    passes = [*tflite_pipeline.PASSES, *graph_pipeline.OPTIMIZATIONS]
-    assert set(OPTIONAL_PASSES) <= set(map(pass_name, passes))
+    assert set(OPTIONAL_PASSES) <= conversion_passes().keys()
