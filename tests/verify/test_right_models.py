@@ -81,7 +81,14 @@ def cepstrum(x):
     return ops.mfcc(x, 6000, upper_frequency_limit=4000.0)
 
 
+def flattened_steps(x):
+    sizes = ops.shape(x)
+    steps = ops.reshape(ops.reshape(x, [-1, 4]) @ floats(4, 6), sizes + np.int32([0, 0, 2]))
+    return ops.reshape(steps, ops.pack([ops.gather_v2(sizes, 0, 0), np.int32(-1)]))
+
+
 RIGHT = {
+    "an empty batch of flattened steps": (flattened_steps, [None, None, 4]),
     "a spectrogram": (cepstrum, [2, 3, 129]),
     "a size that only an empty batch frees": (rows_restated, [None, None, None, 2]),
     "a size that must be zero": (lambda x: x @ floats(0, 4), [2, None]),

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from tflower.ir.core import Op, Unknown, Value
-from tflower.ir.dims import ANY, Shape, product
+from tflower.ir.dims import ANY, Shape, can_be_zero, product
+from tflower.ir.rewrite import NearMiss
 from tflower.ir.types import Array
 from tflower.ops.core.builder import NO_MATCH, Outcome, TfBuilder
 from tflower.ops.core.cotangents import reshape_like, sum_like
@@ -153,11 +154,16 @@ def one_constant_reshape(tf: TfBuilder, op: Op) -> Outcome:
     try:
         return tf.reshape(source, op.result.shape)
     except Unknown:
-        return (
-            tf.Reshape(source, op.operands[1])
-            if op.name == "tf.Reshape" and source is not x
-            else NO_MATCH
-        )
+        if op.name != "tf.Reshape" or source is x:
+            return NO_MATCH
+    target = op.operands[1]
+    if x.has_rank and source.has_rank and target.partial is not None:
+        sizes = sizes_in(target)
+        # Beside a size of zero, -1 stands for the product of the operand's other sizes.
+        merged_away = [size for size in sizes if size in x.shape and size not in source.shape]
+        if -1 in sizes and any(map(can_be_zero, merged_away)):
+            return NearMiss("the first reshape decides what -1 means for an empty tensor")
+    return tf.Reshape(source, target)
 
 
 @shape_rule("tf.Transpose")
