@@ -41,6 +41,7 @@ _FORMULAS = re.compile(
     "Sum|Mean|Prod|Cum|AvgPool|Norm|Resize(?!Nearest)|Softmax|LRN|L2Loss|BiasAddGrad|Cross$"
     "|Matrix(Inv|Solve|Det|Tri)|Cholesky|Qr|Svd|Eig|Adjust|HSV|Projective|ScaleAnd|LinSpace"
     "|Scatter.*(Nd|Add|Sub)$|Quant|Detection|CTC|Suppression|Lu$|Solve|SquareRoot|Poisson|Binomial"
+    "|Apply"
 )
 _WITH_ABSOLUTE_ERROR = re.compile("LogSoftmax|CrossEntropy|Logsumexp|Erfc|Igammac|Betainc")
 _WITHOUT_CANCELLATION = re.compile("Softmax|Prod|prod|Quant|Detection|Suppression")
