@@ -73,5 +73,5 @@ CASES = [
     row("RFFT", lambda tf, x: tf.signal.rfft(x), TIED),
     row("FFT", lambda tf, a, b: tf.signal.fft(tf.complex(a, b)), TIED, floats(3, 4)),
     of_op("Cholesky", symmetric(floats(3, 3))),
-    of_op("SelfAdjointEigV2", symmetric(floats(3, 3)), result=0, converts=False),
+    of_op("SelfAdjointEigV2", symmetric(floats(3, 3)), result=0),
 ]  # fmt: skip

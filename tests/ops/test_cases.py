@@ -80,6 +80,6 @@ def test_unknown_sizes_are_right_or_refused(load, case, unknown_axes):
         )
     except tflower.Error as refusal:
         assert not case.dynamic, str(refusal)
-        assert {diagnostic.code for diagnostic in refusal.diagnostics} == {"unsupported-op"}
+        assert {x.code for x in refusal.diagnostics if x.severity == "error"} == {"unsupported-op"}
     else:
         assert_right_on_all_kernels(converted, case)

@@ -15,6 +15,7 @@ from tests.support.running import assert_matches
 from tests.support.sampling import sample
 from tests.support.xla import run_xla
 from tflower.backends.stablehlo.builder import LOWERINGS, PREPARATIONS
+from tflower.backends.stablehlo.xla import XlaError
 from tflower.formats import protos
 
 EDGES = re.compile(
@@ -39,6 +40,8 @@ def features(case):
 
 
 WITH_RULES = {name[3:] for name in LOWERINGS.roots | PREPARATIONS.roots}
+# The exception in docs/stablehlo.md: XLA refuses to take a row from an empty axis.
+ROW_OF_NOTHING = {"linalg-MatrixInverse-empty", "ragged-RaggedTensorToSparse-empty"}
 CASES = sample([x for family in FAMILIES for x in cases_of(family) if is_numeric(x)], features)
 
 
@@ -78,6 +81,10 @@ def test_unknown_sizes_are_right_or_refused(load, case):
     except tflower.Error as refusal:
         assert all(item.code.startswith("unsupported-") for item in refusal.diagnostics), refusal
         assert all(item.hint for item in refusal.diagnostics)
+        return
+    if str(case) in ROW_OF_NOTHING:
+        with pytest.raises(XlaError, match="slice size"):
+            run_xla(converted, case.feeds)
     else:
         assert_matches(run_xla(converted, case.feeds), case.expected, case.tolerance)
 

@@ -76,6 +76,8 @@ def gather(tf: Importer, op: Op, x: Value, indices: Value, *given: Value) -> Imp
     )  # fmt: skip
     sizes: Sequence[Size] = entries(tf, given[0]) if given else ints(op, "slice_sizes")
     starts, indexed, batch, paired, layout = windows
+    # A collapsed slice is of one, or else of none where there are no indices.
+    sizes = [1 if i in indexed and i not in layout else size for i, size in enumerate(sizes)]
     if op.result.is_static and 0 in op.result.shape:
         return tf.Fill(op.result.static_shape, tf.const(0, x.dtype))
     if set(starts.shape[:-1]) <= {1} and not paired:
