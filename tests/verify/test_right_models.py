@@ -7,6 +7,7 @@ import tflower
 from tests.support.case import floats
 from tests.support.kept_litert import litert_kept
 from tests.support.running import KERNELS, assert_matches, run_litert
+from tflower.backends.tflite import pipeline
 from tflower.building import Graph, cond, ops, while_loop
 
 
@@ -217,3 +218,10 @@ def test_no_kernel_writes_over_a_tensor_that_is_read_again(build, shape, copies)
     report = tflower.convert(model_of(build, shape)).report
     assert report["verification"]["status"] == "verified"
     assert report["ops"].get("TRANSPOSE", 0) == copies
+
+
+def test_tensors_are_protected_again_after_quantization(monkeypatch):
+    earlier = [run for run in pipeline.PASSES if run is not pipeline.protect_shared_tensors]
+    monkeypatch.setattr(pipeline, "PASSES", earlier)
+    model = model_of(lambda x: sum_read_again(x) @ floats(6, 200), [4, 6])
+    assert tflower.convert(model, quantize="dynamic", verify=False).report["ops"]["TRANSPOSE"] == 1

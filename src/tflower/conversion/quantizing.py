@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from tflower.backends.tflite.blockwise import is_blockwise
+from tflower.backends.tflite.shared_memory import protect_shared_tensors
 from tflower.conversion.device_checks import DeviceChecks
 from tflower.conversion.job import Job
 from tflower.conversion.tflite_steps import TfliteSteps
@@ -67,6 +68,7 @@ def quantized(
         job.verdict.fault = work.fault
         if work.fault:
             return module, report
+        job.run(module, [protect_shared_tensors])  # Smoothing adds products after reshapes.
         unfitted = module.clone({}) if steps.has_profiles else module
         is_changed = steps.fit_quantized(module)
         try:
