@@ -9,8 +9,8 @@ import numpy as np
 from flatbuffers import flexbuffers
 
 from tflower.backends.tflite.builder import TflBuilder
-from tflower.backends.tflite.builtins import STORED_TYPES, TENSOR_TYPES
-from tflower.backends.tflite.flex import CUSTOM, OPAQUE, Verbatim
+from tflower.backends.tflite.builtins import STORED_TYPES
+from tflower.backends.tflite.flex import CUSTOM, OPAQUE, Verbatim, exchange_objection
 from tflower.dialects.op_defs import attribute, op_def
 from tflower.formats.flatbuffer import enum_value
 from tflower.formats.graph_conventions import UNORDERED_OUTPUTS
@@ -18,8 +18,8 @@ from tflower.ir.attributes import Attributes
 from tflower.ir.core import Op, Unknown
 from tflower.ir.diagnostics import Diagnostic
 from tflower.ir.literals import to_bytes, to_text
-from tflower.ir.types import ScalarType, TensorType
-from tflower.ops.core.semantics import FUSED_OPTIONS, HANDLES, STANDS_FOR, refusal
+from tflower.ir.types import ScalarType
+from tflower.ops.core.semantics import FUSED_OPTIONS, STANDS_FOR, refusal
 from tflower.ops.text.examples import features_of
 
 PARSERS = ("tf.ParseExample", "tf.ParseExampleV2")
@@ -34,11 +34,8 @@ def objection(op: Op) -> str | None:
         return "its options as a custom op are unknown"
     if UNORDERED_OUTPUTS in op.attrs:
         return "the model does not say in which order its outputs are"
-    for value in (*op.operands, *op.results):
-        if not isinstance(value.type, TensorType) or value.dtype in HANDLES:
-            return "a custom op cannot share variables, tables or lists with builtin ops"
-        if value.dtype not in TENSOR_TYPES:
-            return f"TFLite cannot hand {value.dtype.user_name} to a custom op"
+    if reason := exchange_objection(op, "a custom op"):
+        return reason
     return _parser_objection(op) if op.name in PARSERS else None
 
 

@@ -44,14 +44,21 @@ def objection(op: Op) -> str | None:
     """Why the delegate could not run the op, if it could not."""
     if op.name not in _allowed_ops() or refusal(op, op.location).code != "unsupported-op":
         return "the Flex delegate does not have it"
-    for value in (*op.operands, *op.results):
-        if not isinstance(value.type, TensorType) or value.dtype in HANDLES:
-            return "the Flex delegate cannot share variables, tables or lists with builtin ops"
-        if value.dtype not in TENSOR_TYPES:
-            return f"TFLite cannot hand {value.dtype.user_name} to the Flex delegate"
+    if reason := exchange_objection(op, "the Flex delegate"):
+        return reason
     kinds = definition_of(op).attr_kinds.values()
     if not all(_item_kind(kind) in _ATTRIBUTE_FIELDS for kind in kinds):
         return "the Flex delegate cannot be given its functions or tensor attributes"
+    return None
+
+
+def exchange_objection(op: Op, kernel: str) -> str | None:
+    """Why its tensors cannot pass between builtin ops and another kind of kernel."""
+    for value in (*op.operands, *op.results):
+        if not isinstance(value.type, TensorType) or value.dtype in HANDLES:
+            return f"{kernel} cannot share variables, tables or lists with builtin ops"
+        if value.dtype not in TENSOR_TYPES:
+            return f"TFLite cannot hand {value.dtype.user_name} to {kernel}"
     return None
 
 
