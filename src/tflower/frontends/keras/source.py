@@ -20,7 +20,6 @@ from tflower.dialects.tf_saved_model import (
 from tflower.frontends.source import Source, with_signatures
 from tflower.frontends.stablehlo.importer import import_main
 from tflower.frontends.stablehlo.reading import read_main
-from tflower.frontends.stablehlo.rules import needed_ops
 from tflower.ir import types
 from tflower.ir.attributes import SymbolRef
 from tflower.ir.constants import Constant
@@ -32,6 +31,7 @@ from tflower.ir.names import Names
 from tflower.ir.pass_manager import PassManager
 from tflower.ir.symbols import entry_functions, update_type
 from tflower.ir.types import handle_type
+from tflower.ops.stablehlo.rules import needed_ops
 from tflower.runtimes.keras.process import Process
 from tflower.runtimes.keras.runtime import Keras
 from tflower.runtimes.keras.traced import Engine, Pins, Traced, Variable

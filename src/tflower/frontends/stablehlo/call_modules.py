@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from tflower.dialects.op_defs import attribute
 from tflower.frontends.source import Source
 from tflower.frontends.stablehlo.importer import import_main, share_sizes
-from tflower.frontends.stablehlo.ops.assertions import equal_sizes
 from tflower.frontends.stablehlo.reading import Main, read_main
 from tflower.ir.attributes import ShapeAttr, SymbolRef
 from tflower.ir.core import Op, Value
@@ -18,6 +17,7 @@ from tflower.ir.literals import to_bytes
 from tflower.ir.names import Names
 from tflower.ir.symbols import FUNCTION, is_public, symbol_table
 from tflower.ops.core.builder import TfBuilder
+from tflower.ops.stablehlo.families.assertions import equal_sizes
 from tflower.ops.xla.call_module import REFUSAL
 
 _FORWARDING = ("tf.Identity", "tf.IdentityN", "tf.PreventGradient", "tf.EnsureShape")

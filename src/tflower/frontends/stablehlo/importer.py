@@ -5,14 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tflower.dialects.tf import WHILE
-from tflower.frontends.stablehlo import ops as _rules  # noqa: F401
-from tflower.frontends.stablehlo import raising as _raisings  # noqa: F401
-from tflower.frontends.stablehlo.ops.assertions import equal_sizes
-from tflower.frontends.stablehlo.patterns import RAISINGS
-from tflower.frontends.stablehlo.raising.scans import turn_forwards
-from tflower.frontends.stablehlo.raising.unit_axes import UNIT_AXES, USUAL_AXES
 from tflower.frontends.stablehlo.reading import TOKEN, Main
-from tflower.frontends.stablehlo.rules import Importer
 from tflower.ir.core import Block, Op, Value, captured_values
 from tflower.ir.diagnostics import Error, error
 from tflower.ir.rewrite import RuleSet
@@ -21,7 +14,14 @@ from tflower.ir.types import QuantizedType, TensorType
 from tflower.ops.control.loops import blocks
 from tflower.ops.core.builder import TfBuilder
 from tflower.ops.core.registry import SIMPLIFICATIONS
+from tflower.ops.stablehlo import families as _rules  # noqa: F401
+from tflower.ops.stablehlo.families.assertions import equal_sizes
+from tflower.ops.stablehlo.patterns import RAISINGS
+from tflower.ops.stablehlo.rules import Importer
+from tflower.passes import raising as _raisings  # noqa: F401
 from tflower.passes.prune import remove_dead_ops
+from tflower.passes.raising.scans import turn_forwards
+from tflower.passes.raising.unit_axes import UNIT_AXES, USUAL_AXES
 from tflower.passes.simplify import simplify_with
 
 

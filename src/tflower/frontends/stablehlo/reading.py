@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tflower.backends.stablehlo import xla
-from tflower.frontends.stablehlo.rules import RULES
 from tflower.ir.attributes import Attributes, symbols_in
 from tflower.ir.core import Op, Value
 from tflower.ir.diagnostics import Error, error
@@ -18,6 +17,7 @@ from tflower.ir.symbols import argument_attrs, functions, result_attrs
 from tflower.ir.text.parser import Parser
 from tflower.ir.types import ScalarType
 from tflower.ir.verifier import verify
+from tflower.ops.stablehlo.rules import RULES
 from tflower.passes.inline import inline_calls, require_bounded_expansion
 
 TOKEN = ScalarType("!stablehlo.token")

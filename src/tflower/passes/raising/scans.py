@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from tflower.analysis.loop_counters import bounds
 from tflower.dialects.tf import WHILE
-from tflower.frontends.stablehlo.patterns import RAISINGS, match
-from tflower.frontends.stablehlo.sizes import dim_of
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import Dim
 from tflower.ir.rewrite import EARLY, Outcome, Skip
@@ -13,6 +11,8 @@ from tflower.ops.array.reshaping import RESHAPES
 from tflower.ops.control.loops import blocks
 from tflower.ops.core.builder import TfBuilder
 from tflower.ops.core.shapes import sizes_in
+from tflower.ops.stablehlo.patterns import RAISINGS, match
+from tflower.ops.stablehlo.sizes import dim_of
 
 
 def _counter(loop: Op) -> tuple[Value, Dim] | None:

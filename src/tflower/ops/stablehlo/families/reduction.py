@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from tflower.frontends.stablehlo.broadcasts import core_of, filled_out
-from tflower.frontends.stablehlo.ops.binary import combine
-from tflower.frontends.stablehlo.ops.padding import padded
-from tflower.frontends.stablehlo.ops.slicing import strided
-from tflower.frontends.stablehlo.rules import Imported, Importer, ints, rule
 from tflower.ir import types
 from tflower.ir.core import Block, Op, Unknown, Value
 from tflower.ops.core.shapes import replaced
 from tflower.ops.math.reduction import highest, lowest
+from tflower.ops.stablehlo.broadcasts import core_of, filled_out
+from tflower.ops.stablehlo.families.binary import combine
+from tflower.ops.stablehlo.families.padding import padded
+from tflower.ops.stablehlo.families.slicing import strided
+from tflower.ops.stablehlo.rules import Imported, Importer, ints, rule
 
 # By combiner: the tf op for numbers, the one for booleans, and the result for no elements.
 _REDUCTIONS: dict[str | None, tuple[str, str, Callable[[Any], Any]]] = {

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tflower.frontends.stablehlo.rules import Imported, Importer, ints, rule
-from tflower.frontends.stablehlo.sizes import as_index, dim_of, entries, minus, plus, settled
 from tflower.ir.core import Op, Value
 from tflower.ops.core.builder import Size, TfBuilder
+from tflower.ops.stablehlo.rules import Imported, Importer, ints, rule
+from tflower.ops.stablehlo.sizes import as_index, dim_of, entries, minus, plus, settled
 
 
 def part(tf: TfBuilder, x: Value, starts: Sequence[Size], sizes: Sequence[Size]) -> Value:

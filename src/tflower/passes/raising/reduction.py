@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from tflower.frontends.stablehlo.patterns import RAISINGS, match
-from tflower.frontends.stablehlo.sizes import arranged, dim_of
 from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import Dim, product
@@ -13,6 +11,8 @@ from tflower.ir.rewrite import Outcome, Skip
 from tflower.ops.array.reshaping import RESHAPES
 from tflower.ops.core.builder import TfBuilder
 from tflower.ops.core.shapes import replaced
+from tflower.ops.stablehlo.patterns import RAISINGS, match
+from tflower.ops.stablehlo.sizes import arranged, dim_of
 
 _REDUCTIONS = ("tf.Sum", "tf.Mean", "tf.Max", "tf.Min", "tf.Prod", "tf.All", "tf.Any")
 _WIDENINGS = ({types.bf16, types.f32}, {types.f16, types.f32})

@@ -5,9 +5,9 @@ Where a result has unknown sizes, JAX adds its shape as a last operand.
 
 from __future__ import annotations
 
-from tflower.frontends.stablehlo.rules import Imported, Importer, rule
-from tflower.frontends.stablehlo.sizes import entries
 from tflower.ir.core import Op, Value
+from tflower.ops.stablehlo.rules import Imported, Importer, rule
+from tflower.ops.stablehlo.sizes import entries
 
 _RESIZES = {"tflower.nearest": "ResizeNearestNeighbor", "tflower.bilinear": "ResizeBilinear"}
 

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 
-from tflower.frontends.stablehlo.patterns import RAISINGS
-from tflower.frontends.stablehlo.raising.layout import terms_of
-from tflower.frontends.stablehlo.sizes import arranged
 from tflower.ir import types
 from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.rewrite import EARLY, LATE, Outcome, Skip
 from tflower.ir.types import Array
 from tflower.ops.array.reshaping import RESHAPES
 from tflower.ops.core.builder import TfBuilder
+from tflower.ops.stablehlo.patterns import RAISINGS
+from tflower.ops.stablehlo.sizes import arranged
+from tflower.passes.raising.layout import terms_of
 
 _ROUNDING = 4e-7
 """Of a position in float32, over the size of its axis."""

@@ -11,7 +11,6 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, TypeAlias, TypeVar
 
-from tflower.frontends.stablehlo.broadcasts import broadcast, core_of, filled_out
 from tflower.ir.attributes import DenseArray, OpaqueAttr
 from tflower.ir.constants import Constant
 from tflower.ir.core import Block, Op, Unknown, Value, captured_values
@@ -19,6 +18,7 @@ from tflower.ir.diagnostics import Diagnostic, Error, problem
 from tflower.ir.types import QuantizedType, TensorType
 from tflower.ops.core.builder import TfBuilder
 from tflower.ops.core.inference import refine
+from tflower.ops.stablehlo.broadcasts import broadcast, core_of, filled_out
 
 Imported: TypeAlias = Value | Sequence[Value]
 R = TypeVar("R", bound=Callable[..., Imported])

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from tflower.frontends.stablehlo.patterns import RAISINGS
 from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.rewrite import LATE, Outcome, Skip
 from tflower.ops.core.builder import TfBuilder
 from tflower.ops.core.shapes import inverse_permutation
+from tflower.ops.stablehlo.patterns import RAISINGS
 
 _MOST_PARTS = 16
 _DEEPEST_MIRROR = 6

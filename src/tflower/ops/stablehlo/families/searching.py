@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tflower.frontends.stablehlo.ops.binary import comparable
-from tflower.frontends.stablehlo.rules import Imported, Importer, rule, word
-from tflower.frontends.stablehlo.sizes import arranged, as_index, settled
 from tflower.ir.attributes import attribute_key
 from tflower.ir.core import Block, Op, Unknown, Value
 from tflower.ops.core.builder import TfBuilder
+from tflower.ops.stablehlo.families.binary import comparable
+from tflower.ops.stablehlo.rules import Imported, Importer, rule, word
+from tflower.ops.stablehlo.sizes import arranged, as_index, settled
 
 _NO_ORDER = "its comparator is not an order by keys"
 _DEEPEST_KEY = 12

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from tflower.frontends.stablehlo.ops.padding import Margins, is_same, margins_of, padded
-from tflower.frontends.stablehlo.rules import Imported, Importer, ints, rule
-from tflower.frontends.stablehlo.sizes import arranged, dim_of, minus, plus
 from tflower.ir.core import Op, Unknown, Value
 from tflower.ops.core.builder import TfBuilder
 from tflower.ops.core.windows import Window
+from tflower.ops.stablehlo.families.padding import Margins, is_same, margins_of, padded
+from tflower.ops.stablehlo.rules import Imported, Importer, ints, rule
+from tflower.ops.stablehlo.sizes import arranged, dim_of, minus, plus
 
 
 @rule("convolution", "dynamic_conv")

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tflower.frontends.stablehlo.broadcasts import broadcast, core_of, filled_out
-from tflower.frontends.stablehlo.rules import Imported, Importer, ints, rule
-from tflower.frontends.stablehlo.sizes import arranged, entries
 from tflower.ir import types
 from tflower.ir.constants import Constant
 from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.dims import Shape
 from tflower.ops.core.builder import TfBuilder
 from tflower.ops.core.shapes import inverse_permutation
+from tflower.ops.stablehlo.broadcasts import broadcast, core_of, filled_out
+from tflower.ops.stablehlo.rules import Imported, Importer, ints, rule
+from tflower.ops.stablehlo.sizes import arranged, entries
 
 
 def _sizes(tf: TfBuilder, op: Op, given: Sequence[Value]) -> Value:

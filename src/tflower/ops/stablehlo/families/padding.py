@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tflower.frontends.stablehlo.ops.slicing import part
-from tflower.frontends.stablehlo.rules import Imported, Importer, ints, rule
-from tflower.frontends.stablehlo.sizes import dim_of, entries, fixed, minus, plus, settled
 from tflower.ir.core import Op, Value
 from tflower.ops.core.builder import Size, TfBuilder
 from tflower.ops.core.shapes import replaced
 from tflower.ops.core.windows import Window
+from tflower.ops.stablehlo.families.slicing import part
+from tflower.ops.stablehlo.rules import Imported, Importer, ints, rule
+from tflower.ops.stablehlo.sizes import dim_of, entries, fixed, minus, plus, settled
 
 Margins = Sequence[tuple[Size, Size]]
 

@@ -9,16 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tflower.frontends.stablehlo.ops.padding import is_same, margins_of, padded
-from tflower.frontends.stablehlo.ops.reduction import is_identity, plain_combiner, reduction_name
-from tflower.frontends.stablehlo.ops.slicing import strided
-from tflower.frontends.stablehlo.rules import Imported, Importer, ints, rule, word
-from tflower.frontends.stablehlo.sizes import arranged, dim_of, entries, fixed, minus
 from tflower.ir.core import Block, Op, Unknown, Value
 from tflower.ops.core.builder import Size, TfBuilder
 from tflower.ops.core.shapes import replaced
 from tflower.ops.core.windows import Window
 from tflower.ops.math.reduction import lowest
+from tflower.ops.stablehlo.families.padding import is_same, margins_of, padded
+from tflower.ops.stablehlo.families.reduction import is_identity, plain_combiner, reduction_name
+from tflower.ops.stablehlo.families.slicing import strided
+from tflower.ops.stablehlo.rules import Imported, Importer, ints, rule, word
+from tflower.ops.stablehlo.sizes import arranged, dim_of, entries, fixed, minus
 
 _SETTINGS = ("window_dimensions", "window_strides", "base_dilations", "window_dilations")
 _RUNNING = {"add": "Cumsum", "multiply": "Cumprod"}

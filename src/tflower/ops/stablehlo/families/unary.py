@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from tflower.frontends.stablehlo.rules import Imported, Importer, element_wise, rule
 from tflower.ir import types
 from tflower.ir.core import Op, Unknown, Value
+from tflower.ops.stablehlo.rules import Imported, Importer, element_wise, rule
 
 _FUNCTIONS = {
     "ceil": "Ceil",

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import string
 
-from tflower.frontends.stablehlo.rules import (
+from tflower.ir import types
+from tflower.ir.core import Op, Value
+from tflower.ops.math.matmul import swap_last_axes
+from tflower.ops.stablehlo.rules import (
     Imported,
     Importer,
     dimension_numbers,
@@ -12,9 +15,6 @@ from tflower.frontends.stablehlo.rules import (
     rule,
     word,
 )
-from tflower.ir import types
-from tflower.ir.core import Op, Value
-from tflower.ops.math.matmul import swap_last_axes
 
 
 @rule("dot", "dot_general")

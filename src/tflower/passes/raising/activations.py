@@ -6,7 +6,6 @@ import math
 
 import numpy as np
 
-from tflower.frontends.stablehlo.patterns import RAISINGS, Pattern, match
 from tflower.ir import types
 from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.rewrite import EARLY, Outcome, Skip
@@ -14,6 +13,7 @@ from tflower.ir.types import Array
 from tflower.ops.core import semantics
 from tflower.ops.core.builder import TfBuilder
 from tflower.ops.core.registry import ELEMENT_WISE
+from tflower.ops.stablehlo.patterns import RAISINGS, Pattern, match
 
 _IS_POSITIVE = ("Greater", "x", 0)
 _BELOW_ZERO = ("Expm1", ("SelectV2", _IS_POSITIVE, 0, "x"))

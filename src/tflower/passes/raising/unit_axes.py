@@ -6,14 +6,14 @@ five axes, where delegates and many kernels stop at four.
 
 from __future__ import annotations
 
-from tflower.frontends.stablehlo.raising.layout import terms_of
-from tflower.frontends.stablehlo.sizes import arranged
 from tflower.ir.core import Op, Value
 from tflower.ir.rewrite import Outcome, RuleSet, Skip
 from tflower.ops.array.reshaping import RESHAPES
 from tflower.ops.core.builder import TfBuilder
 from tflower.ops.core.registry import ELEMENT_WISE
 from tflower.ops.core.shapes import replaced
+from tflower.ops.stablehlo.sizes import arranged
+from tflower.passes.raising.layout import terms_of
 
 UNIT_AXES: RuleSet[TfBuilder] = RuleSet()
 """These come after the raisings, whose formulas they would cut in pieces."""

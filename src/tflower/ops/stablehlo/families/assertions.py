@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import TypeAlias
 
-from tflower.frontends.stablehlo.patterns import match
-from tflower.frontends.stablehlo.rules import Imported, Importer, rule, word
 from tflower.ir import types
 from tflower.ir.core import Block, Op, Value
 from tflower.ir.literals import to_bytes
+from tflower.ops.stablehlo.patterns import match
+from tflower.ops.stablehlo.rules import Imported, Importer, rule, word
 
 Axis: TypeAlias = tuple[Value, int]
 _ASSERTION = "shape_assertion"

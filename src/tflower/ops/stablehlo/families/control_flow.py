@@ -6,10 +6,10 @@ import functools
 from collections.abc import Sequence
 
 from tflower.dialects.tf import WHILE
-from tflower.frontends.stablehlo.rules import Imported, Importer, rule
 from tflower.ir.core import Block, Op, Unknown, Value
 from tflower.ops.control.control_flow import build_case, build_if, region
 from tflower.ops.core.builder import TfBuilder
+from tflower.ops.stablehlo.rules import Imported, Importer, rule
 
 _TUPLE = "tf.IdentityN"
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from tflower.frontends.stablehlo.ops.reduction import plain_combiner
-from tflower.frontends.stablehlo.ops.slicing import moved_to_fit, part
-from tflower.frontends.stablehlo.rules import Imported, Importer, dimension_numbers, ints, rule
-from tflower.frontends.stablehlo.sizes import arranged, as_index, dim_of, entries, minus
 from tflower.ir import types
 from tflower.ir.core import Block, Op, Unknown, Value
 from tflower.ops.core.builder import Size, TfBuilder
 from tflower.ops.core.inference import refine
+from tflower.ops.stablehlo.families.reduction import plain_combiner
+from tflower.ops.stablehlo.families.slicing import moved_to_fit, part
+from tflower.ops.stablehlo.rules import Imported, Importer, dimension_numbers, ints, rule
+from tflower.ops.stablehlo.sizes import arranged, as_index, dim_of, entries, minus
 
 _SCATTERS = {"add": "Add", "subtract": "Sub", "maximum": "Max", "minimum": "Min", "": "Update"}
 _OF_BOOLEANS = {"or": "maximum", "add": "maximum", "and": "minimum", "multiply": "minimum"}

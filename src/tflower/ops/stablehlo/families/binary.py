@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from tflower.frontends.stablehlo.patterns import Pattern, match_all
-from tflower.frontends.stablehlo.rules import Imported, Importer, element_wise, word
-from tflower.frontends.stablehlo.sizes import is_size
 from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.types import ScalarType
 from tflower.ops.core.builder import TfBuilder
+from tflower.ops.stablehlo.patterns import Pattern, match_all
+from tflower.ops.stablehlo.rules import Imported, Importer, element_wise, word
+from tflower.ops.stablehlo.sizes import is_size
 
 # The tf op for numbers, and the one for booleans.
 _ARITHMETIC = {

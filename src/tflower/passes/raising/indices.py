@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from tflower.analysis.loop_counters import bounds
 from tflower.dialects.tf import WHILE
-from tflower.frontends.stablehlo.patterns import RAISINGS, Bindings, match
-from tflower.frontends.stablehlo.sizes import dim_of, is_size
 from tflower.ir import types
 from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.dims import Dim
@@ -13,6 +11,8 @@ from tflower.ir.rewrite import LATE, Outcome, Skip
 from tflower.ops.array.reshaping import RESHAPES
 from tflower.ops.control.loops import blocks
 from tflower.ops.core.builder import TfBuilder
+from tflower.ops.stablehlo.patterns import RAISINGS, Bindings, match
+from tflower.ops.stablehlo.sizes import dim_of, is_size
 
 _DEEPEST = 6
 

@@ -1,0 +1,1 @@
+"""StableHLO ops as tf ops, for every reader that meets them. Imported only when one does."""
