@@ -13,6 +13,10 @@ from tflower.ops.core import semantics
 from tflower.ops.state.variables import Variable
 
 CPU = "/job:w/replica:0/task:0/device:CPU:0"
+TPUS = (
+    CPU,
+    *(CPU.replace("CPU:0", x) for x in ("TPU_SYSTEM:0", "TPU:0", "TPU:1", "TPU:2", "TPU:3")),
+)
 _WORDS = {
     "F": "tensor<2xf32>",
     "D": "tensor<?xf32>",
@@ -20,6 +24,8 @@ _WORDS = {
     "B": "tensor<i1>",
     "S": "tensor<2x!tf_type.string>",
     "R": "tensor<!tf_type.resource<tensor<2xf32>>>",
+    "M": "tensor<2x2xf32>",
+    "IN": '_tpu_replicate = "c"',
     "HOST": '_xla_outside_compilation = "0"',
     "TPU": '_replication_info = "c", _xla_compile_device_type = "TPU"',
 }
@@ -38,7 +44,10 @@ def recorded(name):
 
 def run(text, *arguments):
     """The results of @main, then what its variables hold. Each is given as its first value."""
-    symbols = symbol_table(parse(text))
+    return run_main(symbol_table(parse(text)), semantics, arguments)
+
+
+def run_main(symbols, semantics, arguments):
     pairs = zip(symbols["main"].body.arguments, arguments, strict=True)
     given = [
         Variable(np.float32(x))

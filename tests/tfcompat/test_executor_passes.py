@@ -144,3 +144,26 @@ def test_a_better_known_operand_keeps_the_short_form(node):
     text = opt(graph(f"{node} : tensor<*xf32>").replace("(%x: ", "(%i: tensor<i32>, %x: "))
     assert " : tensor<*xf32>" in text
     assert opt(text) == text
+
+
+def placed_effects(*ids):
+    ops = "\n".join(f'"tf.A"() {{_parallel_execution_ids = "{id}"}} : () -> ()' for id in ids)
+    text = opt(f"func.func @main() {{ {ops} return }}", "tf-functional-to-executor-conversion")
+    return opt(text, "tf-launch-to-device-attribute{legacy-graph-export=false}")
+
+
+def test_control_edges_are_left_to_the_last_step_of_export():
+    text = placed_effects("", "")
+    assert "island(" not in text
+    after = opt(text, "tf-executor-update-control-dependencies")
+    assert_in_order(after, "%control = ", "%control_0 = ...island(%control)", "fetch %control_0 :")
+
+
+def test_parallel_branches_wait_only_for_what_is_around_them():
+    text = placed_effects("", "r0:0", "r0:1", "")
+    assert_in_order(
+        opt(text, "tf-executor-update-control-dependencies"),
+        *["island(%control) wraps"] * 2,
+        "island(%control_0, %control_1) wraps",
+    )
+    assert "Malformed" in errors(placed_effects("r0"), "tf-executor-update-control-dependencies")[0]

@@ -13,11 +13,12 @@ from tflower.tfcompat.bridge.markers import (
     COMPILE_DEVICE_TYPE,
     DEVICE_TYPES,
     REPLICATION_INFO,
+    TPU_REPLICATE,
     device_of,
     device_type,
 )
 
-_TPU_REPLICATE, _MUST_COMPILE = "_tpu_replicate", "_XlaMustCompile"
+_MUST_COMPILE = "_XlaMustCompile"
 
 
 @named_pass("tf-canonicalize-compile-and-replicate-attributes")
@@ -28,8 +29,8 @@ def canonicalize_compile_attributes(module: Op) -> None:
 
 def _canonicalize(op: Op) -> str:
     """Returns what is wrong, if anything."""
-    if _TPU_REPLICATE in op.attrs:
-        op.attrs |= {REPLICATION_INFO: op.attrs.pop(_TPU_REPLICATE), COMPILE_DEVICE_TYPE: "TPU"}
+    if TPU_REPLICATE in op.attrs:
+        op.attrs |= {REPLICATION_INFO: op.attrs.pop(TPU_REPLICATE), COMPILE_DEVICE_TYPE: "TPU"}
     must_compile = op.attrs.pop(_MUST_COMPILE, None)
     if must_compile is False and COMPILE_DEVICE_TYPE in op.attrs:
         both = f"'{_MUST_COMPILE} = false' and '{COMPILE_DEVICE_TYPE}'"
@@ -49,7 +50,7 @@ def restore_legacy_attributes(module: Op) -> None:
     require_valid_markers(module.walk())
     for op in module.walk():
         if REPLICATION_INFO in op.attrs:
-            op.attrs[_TPU_REPLICATE] = op.attrs.pop(REPLICATION_INFO)
+            op.attrs[TPU_REPLICATE] = op.attrs.pop(REPLICATION_INFO)
             del op.attrs[COMPILE_DEVICE_TYPE]
 
 

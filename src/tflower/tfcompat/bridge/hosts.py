@@ -47,14 +47,21 @@ def hosts_of(cluster: Op, devices: list[DeviceName]) -> list[str]:
         if not cpus:
             raise op_error(cluster, f"needs a host, but '{_DEVICES}' has no CPU:0")
         return [str(next((cpu for cpu in cpus if cpu.job == "chief"), cpus[0]))]
+    return hosts_by_replica(cluster, devices, 1)[0]
+
+
+def hosts_by_replica(cluster: Op, devices: list[DeviceName], replicas: int) -> list[list[str]]:
+    """For each replica, the host of each of its TPU cores."""
     for name, kind in (("topology", str), ("device_assignment", tuple)):
         if not isinstance(cluster.attrs.get(name), kind):
             raise op_error(cluster, f"requires attribute '{name}'")
     try:
-        return [_host_of(system, devices) for system in _systems_of_cores(cluster, devices)]
+        hosts = [_host_of(x, devices) for x in _systems_of_cores(cluster, devices, replicas)]
     except ValueError as fault:
         message = f"the hosts of this cluster's cores are unknown: {fault}"
         raise error("bad-graph", message, cluster.location) from None
+    cores = cores_per_replica(cluster)
+    return [hosts[start : start + cores] for start in range(0, len(hosts), cores)]
 
 
 def _host_of(system: DeviceName, devices: list[DeviceName]) -> str:
@@ -63,8 +70,8 @@ def _host_of(system: DeviceName, devices: list[DeviceName]) -> str:
     return str(host)
 
 
-def _systems_of_cores(cluster: Op, devices: list[DeviceName]) -> list[DeviceName]:
-    """The TPU_SYSTEM device of the task that has each core."""
+def _systems_of_cores(cluster: Op, devices: list[DeviceName], replicas: int) -> list[DeviceName]:
+    """The TPU_SYSTEM device of the task that has each core, one replica after another."""
     systems = [device for device in devices if (device.type, device.id) == ("TPU_SYSTEM", 0)]
     if not systems:
         raise ValueError(f"'{_DEVICES}' has no TPU_SYSTEM:0")
@@ -75,7 +82,13 @@ def _systems_of_cores(cluster: Op, devices: list[DeviceName]) -> list[DeviceName
     if not cluster.attrs["topology"]:
         if assignment or cores != 1:
             raise ValueError("a 'device_assignment', or several cores, needs a 'topology'")
-        return systems[:1]
+        if replicas == 1:
+            return systems[:1]
+        tpus = [device for device in devices if device.type == "TPU"]
+        if len(owners := [x for x in systems for tpu in tpus if tpu[:3] == x[:3]]) != replicas:
+            raise ValueError(f"with no 'topology', there must be 1 or {len(owners)} replicas")
+        return owners
+    cores *= replicas
     tasks, places = _tasks_by_place(cluster.attrs["topology"], len(systems)), _places(assignment)
     if len(assignment) != cores * _COORDINATES or len(set(places)) != cores:
         raise ValueError(f"'device_assignment' must have the coordinates of {cores} distinct cores")

@@ -20,12 +20,11 @@ from tflower.ir.rewrite import replace_op
 from tflower.ir.symbols import FUNCTION
 from tflower.passes.casts import dialect_of
 from tflower.passes.device_regions import dependences, move_before, unwrap
-from tflower.passes.executor.break_up_islands import split_islands
 from tflower.passes.outline import wrap
 from tflower.tfcompat.bridge.markers import device_of
 from tflower.tfcompat.bridge.wrappers import wrap_one
+from tflower.tfcompat.passes.executor.one_op_islands import PARALLEL_IDS, split_without_edges
 
-_PARALLEL_IDS = "_parallel_execution_ids"
 _Waits: TypeAlias = dict[str, int]
 """For each device, the number of the last of its launches that must finish first."""
 
@@ -52,10 +51,10 @@ def unwrap_launches(module: Op, *, legacy_graph_export: bool = True) -> None:
             if own not in ("", device):
                 found = f"got '{own}' but expected '{device}'"
                 raise op_error(launch, f"inner op has conflicting 'device' attribute, {found}")
-            op.attrs |= {"device": device} | launch.pick(_PARALLEL_IDS)
+            op.attrs |= {"device": device} | launch.pick(PARALLEL_IDS)
         unwrap(launch)
     if not legacy_graph_export:
-        split_islands(module, ops_named(module, ISLAND))
+        split_without_edges(module)
 
 
 @named_pass("tf-device-convert-launch-func-to-tf-call")

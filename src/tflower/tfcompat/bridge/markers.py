@@ -8,6 +8,8 @@ from tflower.ir.core import Op
 COMPILE_DEVICE_TYPE = "_xla_compile_device_type"
 REPLICATION_INFO = "_replication_info"
 """Names the replicated cluster that an op belongs to."""
+TPU_REPLICATE = "_tpu_replicate"
+"""Its older spelling."""
 OUTSIDE_COMPILATION = "_xla_outside_compilation"
 """On an op in a cluster that must run on the host."""
 MAP_OUTSIDE_COMPILATION = "_xla_map_outside_compilation"
@@ -15,6 +17,7 @@ MAP_OUTSIDE_COMPILATION = "_xla_map_outside_compilation"
 SOFT_PLACEMENT = "allow_soft_placement"
 MIRRORED_INDICES = "_mirrored_variable_indices"
 ALIASING_OUTPUT = "tf.aliasing_output"
+USE_SPMD = "use_spmd_for_xla_partitioning"
 DEVICE_TYPES = ("CPU", "GPU", "TPU", "")
 
 METADATA, COMPILATION_RESULT = "tf.TPUReplicateMetadata", "tf.TPUCompilationResult"

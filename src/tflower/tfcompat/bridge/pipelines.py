@@ -7,6 +7,7 @@ from tflower.ir.diagnostics import Diagnostic
 from tflower.ir.named_passes import named_pass
 from tflower.ir.pass_manager import Before, Pass, PassManager, check_order
 from tflower.passes.resources.lifting import lift_resource_ops
+from tflower.tfcompat.bridge.broadcast import broadcast_between_replicas
 from tflower.tfcompat.bridge.checks import verify_clustering, verify_launches_unmarked
 from tflower.tfcompat.bridge.compile_attributes import (
     canonicalize_compile_attributes,
@@ -19,16 +20,20 @@ from tflower.tfcompat.bridge.embedding.sequencing import sequence_embeddings
 from tflower.tfcompat.bridge.embedding_engine import set_enqueue_modes, use_xla_embedding_ops
 from tflower.tfcompat.bridge.launches import unwrap_launches, wrap_placed_ops
 from tflower.tfcompat.bridge.markers import COMPILATION_RESULT, METADATA, REPLICATED_OUTPUT
+from tflower.tfcompat.bridge.merge_branches import merge_branches
 from tflower.tfcompat.bridge.one_use import give_functions_one_use
 from tflower.tfcompat.bridge.outside.extraction import extract_outside_compilation
 from tflower.tfcompat.bridge.outside.head_tail import extract_head_and_tail
 from tflower.tfcompat.bridge.outside.marking import expand_host_computation, mark_ops_for_host
+from tflower.tfcompat.bridge.parameter_shardings import identify_shardings
 from tflower.tfcompat.bridge.parameters import (
     mark_aliases,
+    mark_bounded_parameters,
     mark_replicated_parameters,
     read_what_is_written,
 )
 from tflower.tfcompat.bridge.partitions import (
+    partition_reads_and_writes,
     replicate_before_partitioning,
     upgrade_partitioned_ops,
 )
@@ -37,6 +42,7 @@ from tflower.tfcompat.bridge.resource_devices import infer_resource_devices
 from tflower.tfcompat.bridge.shared_variables import hoist_broadcast_reads, hoist_invariant_writes
 from tflower.tfcompat.bridge.sink_constants import sink_constants_into_clusters
 from tflower.tfcompat.bridge.tpu_clusters import form_tpu_clusters
+from tflower.tfcompat.bridge.tpu_inputs import validate_tpu_inputs
 from tflower.tfcompat.bridge.xla_clusters import form_xla_clusters, validate_xla_inputs
 from tflower.tfcompat.passes.canonicalize import canonicalize
 from tflower.tfcompat.passes.control_flow_to_regions import functional_to_regions
@@ -77,6 +83,7 @@ NON_REPLICATED: list[Pass] = [
 ]
 
 REPLICATED: list[Pass] = [
+    validate_tpu_inputs,
     canonicalize_compile_attributes,
     prune_around_replication,
     lift_islands,
@@ -105,6 +112,7 @@ REPLICATED: list[Pass] = [
     lift_resource_ops,
     canonicalize,
     merge_duplicates,
+    merge_branches,
     mark_ops_for_host,
     extract_head_and_tail,
     extract_outside_compilation,
@@ -112,11 +120,15 @@ REPLICATED: list[Pass] = [
     sink_constants_into_clusters,
     infer_resource_devices,
     hoist_broadcast_reads,
+    broadcast_between_replicas,
     outline_clusters,
     read_what_is_written,
     mark_aliases,
+    identify_shardings,
+    partition_reads_and_writes,
     mark_replicated_parameters,
     use_xla_embedding_ops,
+    mark_bounded_parameters,
     hoist_invariant_writes,
     verify_clustering,
 ]
@@ -152,6 +164,11 @@ _REPLICATED_ORDER = [
     Before(sink_constants_into_clusters, outline_clusters, "a constant would become an argument"),
     Before(infer_resource_devices, hoist_broadcast_reads, "it moves only the CPU's variables"),
     Before(read_what_is_written, mark_aliases, "a result can only reuse an argument's buffer"),
+    Before(merge_duplicates, merge_branches, "equal predicates must be one value"),
+    Before(hoist_broadcast_reads, broadcast_between_replicas, "a hoisted read is a shared value"),
+    Before(sink_constants_into_clusters, broadcast_between_replicas, "a constant needs no sending"),
+    Before(mark_aliases, identify_shardings, "a variable is written as it is read"),
+    Before(identify_shardings, partition_reads_and_writes, "it may find that SPMD cannot be used"),
     Before(mark_aliases, hoist_invariant_writes, "it needs each write beside its cluster"),
 ]
 
@@ -166,9 +183,18 @@ def non_replicated_bridge(module: Op) -> list[Diagnostic]:
 
 
 @named_pass("tf-replicated-clustering-bridge-v2")
-def replicated_bridge(module: Op) -> list[Diagnostic]:
-    """Outline each replicated computation as a cluster, beside a program for its host."""
-    return _run(module, REPLICATED)
+def replicated_bridge(
+    module: Op, *, merge_control_flow: bool = False, xla_broadcast: bool = True
+) -> list[Diagnostic]:
+    """Outline each replicated computation as a cluster, beside a program for its host.
+
+    Each option says whether the step of its name runs.
+    """
+    wanted: dict[Pass, bool] = {
+        merge_branches: merge_control_flow,
+        broadcast_between_replicas: xla_broadcast,
+    }
+    return _run(module, [step for step in REPLICATED if wanted.get(step, True)])
 
 
 def _run(module: Op, passes: list[Pass]) -> list[Diagnostic]:

@@ -93,6 +93,15 @@ def shape_from_handle(tf: TfBuilder, op: Op) -> Outcome:
     return tf.const(np.array(held.shape, op.result.dtype.numpy))
 
 
+@CANONICAL_FORMS.on("tf.ReadVariableOp")
+def read_before_cast(tf: TfBuilder, op: Op) -> Outcome:
+    """Inlining casts handles, and that hides a variable's device from the passes that follow."""
+    cast = _inner(op.operands[0], "tf.Cast")
+    if any(user.name != op.name for user in cast.result.users):
+        return NO_MATCH
+    return tf.create(op.name, cast.operands, [op.result.type], dict(op.attrs)).result
+
+
 def _filled(tf: TfBuilder, op: Op, value: int) -> Value:
     return tf.const(Constant.splat(value, op.result.tensor_type.with_shape(op.result.static_shape)))
 
