@@ -22,12 +22,11 @@ from tests.support.tflite_files import (
     through_text,
     unpack,
 )
-from tflower.backends.tflite.builtins import BUILTINS
+from tests.support.tflite_graphs import with_options
 from tflower.backends.tflite.writer import write
 from tflower.dialects import tfl
 from tflower.formats import flatbuffer, flatbuffer_reader
 from tflower.frontends.tflite.raising import raised
-from tflower.frontends.tflite.raising.rules import RAISINGS
 from tflower.frontends.tflite.reader import read
 from tflower.frontends.tflite.source import TfliteFile
 from tflower.runtimes.numpy.session import Session
@@ -133,11 +132,6 @@ def test_our_files_read_run_and_write_back(load, tmp_path, case):
     assert meaning(written_back(data)) == meaning(data)
 
 
-def test_every_builtin_that_we_write_has_a_meaning():
-    of_the_driver = "assign_variable call_once custom hashtable if read_variable var_handle while"
-    assert set(BUILTINS) - set(RAISINGS) == {f"tfl.{name}" for name in of_the_driver.split()}
-
-
 def _tensor(name, shape, type=0, **fields):
     return schema.TensorT(shape, type, name=name, hasRank=True, **fields)
 
@@ -156,20 +150,14 @@ def _one_op(code, tensors, inputs, buffers=(), **fields):
     )
 
 
-def _with_options(options):
-    table = type(options).__name__[:-1]
-    union = "builtinOptions" + "2" * (not hasattr(schema.BuiltinOptions, table))
-    return {union: options, f"{union}Type": getattr(getattr(schema, f"B{union[1:]}"), table)}
-
-
 def _relu():
     return _one_op("RELU", [_tensor("x", [2]), _tensor("y", [2])], [0])
 
 
 def test_what_we_have_no_rule_for_is_kept(load):
-    options = schema.StablehloPadOptionsT([1], [-1], [0])
+    options = schema.StablehloCustomCallOptionsT("mine", True, "config", 1, [], [0, 255])
     model = _one_op(
-        "STABLEHLO_PAD",
+        "STABLEHLO_CUSTOM_CALL",
         [
             _tensor("x", [7], shapeSignature=[-1]),
             _tensor("unused", [1], 14, variantTensors=[schema.VariantSubTypeT([2], 2, True)]),
@@ -180,7 +168,7 @@ def test_what_we_have_no_rule_for_is_kept(load):
         intermediates=[1],
         mutatingVariableInputs=[False, True],
         debugMetadataIndex=3,
-        **_with_options(options),
+        **with_options(options),
     )
     model.operatorCodes[0].version = 9
     model.subgraphs.append(_relu().subgraphs[0])
@@ -189,7 +177,7 @@ def test_what_we_have_no_rule_for_is_kept(load):
     model.subgraphs[1].operators[0] = schema.OperatorT(1, [0], [1], customOptions=[0, 255, 34])
     model.operatorCodes.append(schema.OperatorCodeT(32, 'My"Op', builtinCode=32))
     assert meaning(through_text(pack(model))) == meaning(pack(model))
-    with pytest.raises(tflower.Error, match=r"tfl\.stablehlo_pad is not implemented"):
+    with pytest.raises(tflower.Error, match=r"tfl\.stablehlo_custom_call is not implemented"):
         load(pack(model)).run({"x": np.zeros(7, np.float32)})
 
 
@@ -205,7 +193,7 @@ def test_four_bit_weights_and_scales_per_channel(load):
 
 def test_old_files_have_no_signatures_ranks_or_shape_operands(load):
     tensors = [schema.TensorT([2, 3], name="x"), schema.TensorT([], name="y")]
-    model = _one_op("RESHAPE", tensors, [0], **_with_options(schema.ReshapeOptionsT([3, 2])))
+    model = _one_op("RESHAPE", tensors, [0], **with_options(schema.ReshapeOptionsT([3, 2])))
     x = np.arange(6, dtype=np.float32).reshape(2, 3)
     assert_matches(load(pack(model)).run({"x": x}), {"y": x.reshape(3, 2)})
     assert meaning(through_text(pack(model))) == meaning(pack(model))
@@ -230,7 +218,7 @@ def test_an_appended_file_that_cannot_be_unpacked_within_bounds(recorded):
 
 
 def _looping(model):
-    options = _with_options(schema.WhileOptionsT(0, 0))
+    options = with_options(schema.WhileOptionsT(0, 0))
     model.operatorCodes[0].builtinCode = model.operatorCodes[0].deprecatedBuiltinCode = 119
     model.subgraphs[0].operators[0] = schema.OperatorT(0, [0], [1], **options)
 
@@ -474,7 +462,7 @@ def _recurrent(code, shapes, states, options):
             tensors.append(_tensor(f"w{position}", shape, buffer=len(buffers)))
         elif shape:
             tensors.append(_tensor(f"t{position}", shape, isVariable=position in states))
-    model = _one_op(code, [*tensors, _tensor("y", None)], inputs, buffers, **_with_options(options))
+    model = _one_op(code, [*tensors, _tensor("y", None)], inputs, buffers, **with_options(options))
     model.subgraphs[0].tensors[-1].hasRank = False
     sides = [schema.TensorMapT("x", 0)], [schema.TensorMapT("y", len(tensors))]
     model.signatureDefs = [schema.SignatureDefT(*sides, "serving_default")]

@@ -57,7 +57,10 @@ _INHERENT: dict[str, Collection[str]] = {
     "custom_tf": (),
     "while": ("is_stateless",),
 }
-_WRITES = {"assign_variable", "call_once", "custom", "custom_tf", "hashtable_import"}
+_WRITES = {
+    "assign_variable", "call_once", "custom", "custom_tf", "hashtable_import",
+    "stablehlo_custom_call",
+}  # fmt: skip
 
 
 def is_state(value: Value) -> bool:

@@ -21,6 +21,8 @@ STANDS_FOR = "_stands_for"
 """On the op that replaces a placeholder function's body: the name of what it stood for."""
 FUSED_OPTIONS = "_fused_options"
 """Beside it, if the function asks to become a custom op: that op's attributes."""
+NOT_RAISED = "_not_raised"
+"""On a builtin of a .tflite file that no tf ops stand for: the reason."""
 CHECKPOINT_OPS = tf_ops("MergeV2Checkpoints Restore RestoreSlice RestoreV2 Save SaveSlices SaveV2")
 FILE_OPS = CHECKPOINT_OPS | tf_ops("""ImmutableConst InitializeTableFromTextFile MatchingFiles
     InitializeTableFromTextFileV2 ReadFile WriteFile""")
@@ -93,6 +95,8 @@ def refusal(op: Op, location: Location) -> Diagnostic:
         code = "unknown-op"
         message = f"this function's body is only a placeholder for '{op.attrs[STANDS_FOR]}'"
         hint = "export it with a body that computes its results, or move this step out of the model"
+    elif NOT_RAISED in op.attrs:
+        code, message = "unsupported-op", f"{op.name} is not implemented: {op.attrs[NOT_RAISED]}"
     elif op.name in FILE_OPS:
         code, message = "unsupported-op", f"{op.name} uses a file, so tflower never runs it"
         hint = "move this step out of the model"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple, cast
 
@@ -11,12 +12,14 @@ from tflower.backends.tflite.lower.detection import detection_options, is_detect
 from tflower.backends.tflite.state import INITIALIZES
 from tflower.dialects import tfl
 from tflower.dialects.tf import IF, WHILE, YIELD
-from tflower.frontends.tflite.raising.quantized import stored_type, to_real, to_stored
-from tflower.frontends.tflite.raising.recurrent import STATES
-from tflower.frontends.tflite.raising.rules import MALFORMED, RAISINGS, activated
+from tflower.frontends.tflite.raising.quantized import as_symmetric, stored_type, to_real, to_stored
+from tflower.frontends.tflite.raising.recurrent import states_of
+from tflower.frontends.tflite.raising.rules import MALFORMED, RAISINGS, WITHOUT_MEANING, activated
 from tflower.frontends.tflite.raising.sparse import densified
+from tflower.frontends.tflite.raising.stablehlo import BODIES, require_whole_loop, with_body
 from tflower.frontends.tflite.raising.state import Globals
 from tflower.ir import types
+from tflower.ir.attributes import SymbolRef
 from tflower.ir.constants import Constant
 from tflower.ir.core import Block, Op, Region, Unknown, Value
 from tflower.ir.diagnostics import Error, error
@@ -29,14 +32,28 @@ from tflower.ir.symbols import (
     symbol_table,
 )
 from tflower.ir.types import QuantizedType, TensorType
+from tflower.ops.control.control_flow import build_case
 from tflower.ops.core.builder import TfBuilder
 from tflower.ops.core.inference import infer
+from tflower.ops.core.names import tfl_ops
 from tflower.ops.core.registry import bind
+from tflower.ops.core.semantics import NOT_RAISED
 from tflower.ops.media.detection import DETECTION_CODE
 
-_ON_STORED_VALUES = {"tfl.bitcast", "tfl.cast", "tfl.rank", "tfl.shape"}
+_ON_STORED_VALUES = tfl_ops("bitcast cast hashtable_lookup lsh_projection rank shape")
+_HYBRIDS = tfl_ops(
+    "bidirectional_sequence_lstm bidirectional_sequence_rnn conv_2d embedding_lookup "
+    "fully_connected lstm rnn svdf unidirectional_sequence_lstm unidirectional_sequence_rnn"
+)
+"""With float results, these take uint8 weights as int8, as early converters meant them."""
+_CALLEES = {
+    "func.call": "callee",
+    "tfl.call": "subgraph",
+    "tfl.stablehlo_composite": "decomposition_subgraph_index",
+}
 _MOST_INLINED_PER_OP = 200
-_LOOPS = ("tfl.while", WHILE)
+_LOOPS = ("tfl.while", "tfl.stablehlo_while", WHILE)
+_LOOP_FUNCTIONS = ("cond_subgraph_index", "body_subgraph_index")
 _STATEFUL = {"is_stateless": False}
 
 
@@ -88,13 +105,14 @@ class _Raiser:
         """Adds the block's ops where `outer` adds, and returns what the block yields."""
         self.values.update(zip(block.arguments, arguments, strict=True))
         for op in block:
-            if op is block.terminator or op.name == tfl.NO_VALUE:
+            is_spare = op.name == tfl.TENSOR and not op.result.uses
+            if op is block.terminator or op.name == tfl.NO_VALUE or is_spare:
                 continue
             tf = TfBuilder(outer.block, None, op.location)
             try:
                 self.values.update(zip(op.results, self._op(tf, op), strict=True))
-            except Unknown:
-                self.values.update(zip(op.results, self._copy(tf, op), strict=True))
+            except Unknown as reason:
+                self.values.update(zip(op.results, self._copy(tf, op, str(reason)), strict=True))
             except MALFORMED as fault:
                 message = f"the operands or options of {op.name} make no sense: {fault}"
                 raise error("bad-graph", message, op.location, op=op.name) from None
@@ -132,10 +150,12 @@ class _Raiser:
             case "tfl.assign_variable":
                 return tf.call("AssignVariableOp", *self._operands(tf, op))
             case "tfl.call_once":
-                self.initializers[self._callee(op, "session_init_function")] = None
+                self.initializers[self._callee(op, op.attrs["session_init_function"])] = None
                 return []
-            case "tfl.stablehlo_composite" | "func.call":
-                return self._inlined(tf, op)
+            case name if name in _CALLEES:
+                return self._inlined(tf, op, op.attrs[_CALLEES[name]], self._operands(tf, op))
+            case "tfl.stablehlo_case":
+                return self._case(tf, op)
             case "tfl.if" | "tf.IfRegion":
                 return self._conditional(tf, op)
             case name if name in _LOOPS:
@@ -143,26 +163,33 @@ class _Raiser:
         return self._ranked(op, self._by_rule(tf, op))
 
     def _by_rule(self, tf: TfBuilder, op: Op) -> list[Value]:
-        if op.name not in RAISINGS:
-            raise Unknown("there is no rule")
+        if op.name not in RAISINGS and op.name not in BODIES:
+            raise Unknown(WITHOUT_MEANING.get(op.name, ""))
         operands = [
             None if x.type is types.none else self._operand(tf, op, x)
             for x in tfl.true_operands(op)
         ]
-        outcome = bind(RAISINGS[op.name], op)(tf, *operands)
+        outcome: Value | Sequence[Value]
+        if op.name in BODIES:
+            body = self._callee(op, op.attrs[BODIES[op.name]])
+            outcome = with_body(tf, op, cast(list[Value], operands), body)
+        else:
+            outcome = bind(RAISINGS[op.name], op)(tf, *operands)
         results = [outcome] if isinstance(outcome, Value) else list(outcome)
-        if op.name in STATES:
-            for index, new in zip(STATES[op.name], results[1:], strict=True):
+        if states := states_of(op):
+            for index, new in zip(states, results[-len(states) :], strict=True):
                 self._change_in_place(tf, op.operands[index], new)
-            results = results[:1]
+            results = results[: -len(states)]
         elif tfl.ACTIVATION in op.attrs:
-            results = [activated(tf, results[0], op.attrs[tfl.ACTIVATION])]
+            results[0] = activated(tf, results[0], op.attrs[tfl.ACTIVATION])
         pairs = zip(results, op.results, strict=True)
         return [to_stored(tf, x, result.tensor_type) for x, result in pairs]
 
     def _operand(self, tf: TfBuilder, op: Op, x: Value) -> Value:
         """An op that gives plain integers of its operand's kind only moves the stored ones."""
         stored = self._stored(tf, x)
+        if x.dtype is types.ui8 and op.name in _HYBRIDS and op.results[0].dtype.is_float:
+            return to_real(tf, tf.Bitcast(stored, type=types.i8), as_symmetric(x.tensor_type))
         moves = x.dtype in (types.i8, types.ui8, types.i16) and any(
             y.dtype is x.dtype and not isinstance(y.tensor_type.element, QuantizedType)
             for y in op.results
@@ -187,24 +214,42 @@ class _Raiser:
         infer(new := tf.create(name, self._operands(tf, op), unranked, attrs))
         return self._ranked(op, new.results)
 
-    def _callee(self, op: Op, attribute: str) -> Op:
-        return function_named(op.attrs[attribute].name, op, self.symbols, self._depth)
+    def _callee(self, op: Op, symbol: SymbolRef) -> Op:
+        return function_named(symbol.name, op, self.symbols, self._depth)
 
-    def _inlined(self, tf: TfBuilder, op: Op) -> list[Value]:
-        callee = self._callee(op, op.info.callee or "decomposition_subgraph_index")
+    def _inlined(
+        self, tf: TfBuilder, op: Op, symbol: SymbolRef, arguments: Sequence[Value]
+    ) -> list[Value]:
+        callee = self._callee(op, symbol)
         self._spare_ops -= len(callee.walk())
         if self._spare_ops < 0:
             raise error("bad-graph", "its subgraphs run each other absurdly often", op.location)
         self._depth += 1
-        results = self._block(tf, callee.body, self._operands(tf, op))
-        self._depth -= 1
-        return results
+        try:
+            return self._block(tf, callee.body, arguments)
+        finally:
+            self._depth -= 1
+
+    def _case(self, tf: TfBuilder, op: Op) -> list[Value]:
+        index, *passed = self._operands(tf, op)
+        branches = [
+            functools.partial(self._inlined, op=op, symbol=symbol, arguments=passed)
+            for symbol in op.attrs["branch_subgraph_indices"]
+        ]
+        if len(branches) == 1:
+            return branches[0](tf)
+        infer(new := build_case(tf, tf.reshape(index, ()), branches))
+        return self._ranked(op, new.results)
 
     def _region(self, op: Op, index: int, given: Sequence[Value | TensorType]) -> Region:
         """A loop's region is given the types of its arguments, and a branch the outer values."""
         block = Block(x for x in given if isinstance(x, TensorType))
-        inner, arguments = TfBuilder(block, None, op.location), block.arguments or given
-        results = self._block(inner, op.regions[index].blocks[0], cast(list[Value], arguments))
+        inner = TfBuilder(block, None, op.location)
+        arguments = cast(list[Value], block.arguments or given)
+        if op.regions:
+            results = self._block(inner, op.regions[index].blocks[0], arguments)
+        else:
+            results = self._inlined(inner, op, op.attrs[_LOOP_FUNCTIONS[index]], arguments)
         is_condition = op.name in _LOOPS and not index
         inner.create(YIELD, [inner.reshape(results[0], ())] if is_condition else results)
         return Region(block)
@@ -219,7 +264,11 @@ class _Raiser:
 
     def _loop(self, tf: TfBuilder, op: Op) -> list[Value]:
         initial, carried = self._operands(tf, op), list(map(_rank_only, op.results))
-        if self._finds_loop_shapes:
+        if op.name == "tfl.stablehlo_while":
+            require_whole_loop(op, *(self._callee(op, op.attrs[key]) for key in _LOOP_FUNCTIONS))
+            # StableHLO's loops keep their shapes.
+            carried = [x.tensor_type.erased for x in initial]
+        elif self._finds_loop_shapes:
             carried = self._steady_types(op, [x.tensor_type.erased for x in initial]) or carried
         regions = [self._region(op, index, carried) for index in range(2)]
         return tf.create(WHILE, initial, carried, dict(_STATEFUL), regions).results
@@ -237,8 +286,9 @@ class _Raiser:
         trial.erase()
         return initial if following == initial else None
 
-    def _copy(self, tf: TfBuilder, op: Op) -> list[Value]:
+    def _copy(self, tf: TfBuilder, op: Op, reason: str) -> list[Value]:
         name = f"{op.name}.{op.attrs['custom_code']}" if "custom_code" in op.attrs else op.name
         result_types = [stored_type(result.tensor_type) for result in op.results]
         attrs = dict(op.attrs) if op.name.startswith("tf.") else {}
+        attrs |= {NOT_RAISED: reason} if reason and op.name.startswith("tfl.") else {}
         return tf.create(name, self._operands(tf, op), result_types, attrs).results

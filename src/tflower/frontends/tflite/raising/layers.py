@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from tflower.frontends.tflite.raising.quantized import to_real, to_stored
 from tflower.frontends.tflite.raising.rules import biased, raising, same_operands
 from tflower.ir.attributes import Attributes
-from tflower.ir.core import Op, Unknown, Value
+from tflower.ir.core import Op, Value
 from tflower.ops.core.builder import TfBuilder
 
 _LEAST_NORM = 1e-6
@@ -80,13 +81,23 @@ def dense(
     *,
     keep_num_dims: bool = False,
     weights_format: str = "DEFAULT",
-) -> Value:
+    op: Op,
+) -> Value | list[Value]:
     if weights_format != "DEFAULT":
-        raise Unknown("its weights are shuffled")
+        # The second result is the kernel's scratch space.
+        return [dense(tf, x, _unshuffled(tf, weights, op.operands[1]), bias, op=op), x]
     if keep_num_dims and x.rank > 1:
         return biased(tf, tf.BatchMatMulV2(x, weights, adj_y=True), bias)
     y = tf.MatMul(tf.Reshape(x, [-1, tf.size(weights, 1)]), weights, transpose_b=True)
     return biased(tf, tf.Reshape(y, [-1]) if keep_num_dims else y, bias)
+
+
+def _unshuffled(tf: TfBuilder, weights: Value, stated: Value) -> Value:
+    """They are stored in blocks of 4 by 16, with the highest bit of each flipped."""
+    rows, columns = weights.static_shape
+    blocks = tf.Reshape(to_stored(tf, weights, stated.tensor_type), [rows // 4, -1, 4, 16])
+    stored = tf.Reshape(tf.Transpose(blocks, [0, 2, 1, 3]), [rows, columns])
+    return to_real(tf, tf.BitwiseXor(stored, 0x80), stated.tensor_type)
 
 
 @raising("rfft2d")

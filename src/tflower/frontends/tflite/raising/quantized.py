@@ -48,3 +48,18 @@ def to_stored(tf: TfBuilder, x: Value, type: TensorType) -> Value:
     lowest = -(1 << scheme.bits - 1) if scheme.signed else 0
     steps = tf.Minimum(tf.Maximum(steps, float(lowest)), float(lowest + (1 << scheme.bits) - 1))
     return tf.cast(steps, stored_type(type).dtype)
+
+
+def rounded(tf: TfBuilder, x: Value, type: TensorType) -> Value:
+    """The nearest real numbers that the type can hold."""
+    return to_real(tf, to_stored(tf, x, type), type)
+
+
+def as_symmetric(type: TensorType) -> TensorType:
+    """int8 with the same scales, and no zero points."""
+    if not isinstance(scheme := type.element, QuantizedType):
+        raise ValueError("its integer weights have no scale")
+    zeros = (0,) * len(scheme.scales)
+    return TensorType(
+        type.shape, QuantizedType(True, 8, types.f32, scheme.scales, zeros, scheme.axis)
+    )

@@ -23,6 +23,13 @@ R = TypeVar("R", bound=Rule)
 MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError)
 """What a rule raises when its op has the wrong operands or options."""
 RAISINGS: dict[str, Rule] = {}
+WITHOUT_MEANING = {
+    "tfl.concat_embeddings": "no runtime has a kernel that would say what it does",
+    "tfl.delegate": "it stands for ops that a delegate has taken over",
+    "tfl.placeholder_for_greater_op_codes": "it is only a number that the schema reserves",
+    "tfl.stablehlo_custom_call": "it calls code that is not in the file",
+}
+"""The schema's builtins that can have no rule."""
 _CLAMPS = {"RELU_N1_TO_1": (-1, 1), "RELU_0_TO_1": (0, 1)}
 _ACTIVATIONS = {"RELU": "Relu", "RELU6": "Relu6", "TANH": "Tanh"}
 
