@@ -1,6 +1,5 @@
 """The builtins that only other tools write. LiteRT runs each file for the expected results."""
 
-
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
@@ -9,11 +8,10 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 import tflower
 from tests import ROOT
 from tests.support.running import assert_matches
-from tests.support.tflite_files import meaning, op_codes, through_text
+from tests.support.tflite_files import meaning, op_codes, through_text, unpack
 from tests.support.tflite_graphs import Graph
 from tflower.formats.flatbuffer import enum_names
 from tflower.frontends.tflite.raising.rules import RAISINGS, WITHOUT_MEANING
-from tflower.frontends.tflite.raising.stablehlo import BODIES
 
 TANH, RELU = schema.ActivationFunctionType.TANH, schema.ActivationFunctionType.RELU
 CASES = {}
@@ -345,7 +343,7 @@ def test_a_loop_that_its_exporter_damaged_is_refused(models, load):
 def test_every_builtin_has_a_meaning_or_a_documented_reason():
     of_the_driver = """assign_variable call call_once custom hashtable if read_variable var_handle
         stablehlo_case stablehlo_composite stablehlo_while while"""
-    known = {*RAISINGS, *BODIES, *(f"tfl.{name}" for name in of_the_driver.split())}
+    known = {*RAISINGS, *(f"tfl.{name}" for name in of_the_driver.split())}
     every = {f"tfl.{code.lower()}" for code in enum_names("BuiltinOperator").values()}
     assert every - known == WITHOUT_MEANING.keys()
     page = (ROOT / "docs/tflite-files.md").read_text()
@@ -362,7 +360,7 @@ def test_call_runs_its_subgraph(load):
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_raised_afresh_a_stablehlo_file_runs_on_litert(models, load, name):
     data, feed, expected = recorded(models, name)
-    converted = bytes(tflower.convert(load(data), passes=[lambda module: None]))
+    converted = bytes(tflower.convert(load(data), passes=[lambda module: None], verify=False))
     assert_matches(on_litert(converted)(**feed), expected)
 
 
@@ -373,6 +371,29 @@ def test_raised_afresh_a_stablehlo_file_runs_on_litert(models, load, name):
 def test_quantizing_keeps_them_whole(load, name, mode):
     data, feed = built(name)
     settings = {"calibration": [feed]} if mode == "int8" else {}
-    converted = bytes(tflower.convert(load(data), quantize=mode, **settings))
+    converted = bytes(tflower.convert(load(data), quantize=mode, verify=False, **settings))
     assert set(op_codes(converted)) >= set(op_codes(data))
     assert_matches(on_litert(converted)(**feed), on_litert(data)(**feed), 0.05)
+
+
+def test_a_layer_with_shuffled_weights_is_not_quantized_again(load):
+    data, feed = built("shuffled_weights")
+    converted = tflower.convert(load(data), quantize="int8", calibration=[feed], verify=False)
+    assert_matches(on_litert(bytes(converted))(**feed), on_litert(data)(**feed))
+
+
+@pytest.mark.parametrize("name", ["stablehlo_scatter add", "composite_between_layers"])
+def test_partitioning_leaves_functions_of_scalars_alone(load, name):
+    data, feed = built(name)
+    parted = bytes(tflower.partition(load(data), devices=["GPU", "CPU"], verify=False))
+    assert {"STABLEHLO_ADD", "STABLEHLO_MAXIMUM"} & set(op_codes(parted))
+    assert_matches(on_litert(parted)(**feed), on_litert(data)(**feed))
+
+
+@pytest.mark.parametrize("profile", ["micro", "gpu"])
+def test_a_profile_replaces_them_and_drops_their_subgraphs(load, profile):
+    data, feed = built("composite_between_layers")
+    fitted = bytes(tflower.convert(load(data), profile=profile, verify=False))
+    assert not any(code.startswith("STABLEHLO") for code in op_codes(fitted))
+    assert len(unpack(fitted).subgraphs) == 1
+    assert_matches(on_litert(fitted)(**feed), on_litert(data)(**feed))

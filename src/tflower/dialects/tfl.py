@@ -14,8 +14,9 @@ from tflower.dialects.syntax import (
     print_same_types,
 )
 from tflower.ir.attributes import Attributes
-from tflower.ir.core import Op, Value
+from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.definitions import Dialect, OpInfo, register
+from tflower.ir.symbols import function_named, functions, symbol_table
 from tflower.ir.types import ScalarType
 
 CONST, NO_VALUE = "tfl.pseudo_const", "tfl.no_value"
@@ -43,6 +44,14 @@ IS_VARIABLE = "tfl.is_variable"
 """On a constant in TensorFlow's text that stands for a variable tensor."""
 UNSIGNED = "tfl.unsigned"
 """On a public function that the file gives no signature."""
+
+BODIES = {
+    "tfl.stablehlo_reduce": "body_subgraph_index",
+    "tfl.stablehlo_reduce_window": "body_subgraph_index",
+    "tfl.stablehlo_scatter": "update_computation_subgraph_index",
+    "tfl.stablehlo_sort": "comparator_subgraph_index",
+}
+"""The option that names each op's function of scalars."""
 
 _SHORT_FORM = {
     "add", "div", "floor_div", "greater", "greater_equal", "less", "less_equal", "logical_and",
@@ -81,6 +90,22 @@ def without_records(attrs: Attributes) -> Attributes:
 
 def true_operands(op: Op) -> list[Value]:
     return op.operands[: len(op.operands) - op.attrs.get(INTERMEDIATES, 0)]
+
+
+def callee(op: Op, option: str) -> Op:
+    """The function that an option names."""
+    module = op
+    while module.parent:
+        module = module.parent
+    if module is op:
+        raise Unknown("it is in no module")
+    return function_named(op.attrs[option].name, op, symbol_table(module), 0)
+
+
+def running_functions(module: Op) -> list[Op]:
+    """Without the functions of scalars. A kernel recognizes their ops, and does not run them."""
+    bodies = {op.attrs[BODIES[op.name]].name for op in module.walk() if op.name in BODIES}
+    return [function for function in functions(module) if function.attrs["sym_name"] not in bodies]
 
 
 def _verify_control_node(op: Op) -> Iterator[str]:

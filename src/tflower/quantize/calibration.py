@@ -73,6 +73,7 @@ class Calibration:
         )
         self._seen = _measure_channels(module, data, values)
         layers = [op for op in module.walk() if op.name == DENSE and op not in excluded]
+        layers = [op for op in layers if len(op.results) == 1]  # Shuffled weights need a second.
         excluded = {*excluded, *floats, *level_outputs(module, layers, floats, self._seen, reading)}
         equalize(module, self._seen, excluded, reading.weight_bits)
         self._largest = np.inf if integer_only else _LARGEST_MAGNITUDE

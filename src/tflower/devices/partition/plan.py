@@ -71,7 +71,7 @@ class Partitioner:
 
     def annotate_targets(self, module: Op) -> list[Diagnostic]:
         """A filtered op has a device too, so that handing tensors to it is counted."""
-        for op in (op for function in functions(module) for op in marks.placed_ops(function)):
+        for op in (op for f in tfl.running_functions(module) for op in marks.placed_ops(f)):
             annotate(op, self.devices)
             op.attrs |= {marks.FINGERPRINT: "filtered"} if marks.SKIP in op.attrs else {}
             self.cpu_cost += self.model.of_op(op, marks.CPU) * (op.name not in marks.CONVERSIONS)

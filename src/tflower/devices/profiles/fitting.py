@@ -11,7 +11,7 @@ from tflower.backends.tflite.fallbacks.dtypes import OTHER_TYPES
 from tflower.backends.tflite.fallbacks.ranks import FEWER_AXES
 from tflower.devices.profiles.indices import narrow_indices
 from tflower.devices.profiles.profile import Objection, Profile, objection_of
-from tflower.devices.profiles.through_tf_ops import both_branches, by_meaning, unrolled
+from tflower.devices.profiles.through_tf_ops import both_branches, by_meaning, decomposed, unrolled
 from tflower.devices.rewrites import REWRITES, picked, reads_special_tensor
 from tflower.devices.rewrites.lookups import Chains, looked_up
 from tflower.devices.rewrites.parts import IMAGE_AXES
@@ -117,6 +117,7 @@ class Fitter:
         self._rules = picked(REWRITES, is_exact=is_exact)
         self._rules.on("tfl.while")(unrolled)
         self._rules.on("tfl.if")(both_branches)
+        self._rules.on("tfl.stablehlo_composite")(decomposed)
 
     def accepts(self, op: Op) -> bool:
         return not any(objection_of(objection, op) for objection in self._objections)

@@ -10,11 +10,12 @@ from tflower.devices.profiles.gpu import OLDER_GPU
 from tflower.devices.profiles.indices import narrow_interface
 from tflower.devices.profiles.named import PROFILES
 from tflower.devices.profiles.profile import Profile
+from tflower.dialects import tfl
 from tflower.frontends.tflite.resizing import settle_shapes
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import Diagnostic, error, listed, suggestion
 from tflower.ir.pass_manager import Pass
-from tflower.ir.symbols import entry_functions, functions
+from tflower.ir.symbols import entry_functions, functions, is_public, referenced_symbols
 
 
 def profiles(name: str | None, release: str | None = None) -> list[Profile]:
@@ -51,13 +52,25 @@ def fit_profiles(
     chosen = profiles(profile or None, oldest_runtime or None)
     stage: Stage = "after quantization" if is_quantized else "final"
     stage = "before quantization" if will_quantize else stage
-    rewritten = [fit_function(function, chosen, stage) for function in functions(module)]
+    # Callees come later in a file, and are fitted first, since their ops may replace the call.
+    running, called = reversed(tfl.running_functions(module)), set(referenced_symbols(module))
+    rewritten = [fit_function(function, chosen, stage) for function in running][::-1]
     if any(rewritten):
+        _remove_uncalled(module, called)
         protect_shared_tensors(module)
     if is_quantized and any(rewritten):
         lower_constants(module)
     if counts is not None:
         counts += rewritten
+
+
+def _remove_uncalled(module: Op, called: set[str]) -> None:
+    """The functions that only rewritten ops named. A file's own spare subgraphs stay."""
+    while spare := called - set(referenced_symbols(module)):
+        for function in functions(module):
+            if function.attrs["sym_name"] in spare and not is_public(function):
+                function.erase()
+        called -= spare
 
 
 def narrow_int64(module: Op, *, only_outputs: bool = False) -> list[Diagnostic]:

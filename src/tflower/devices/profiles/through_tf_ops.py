@@ -48,6 +48,14 @@ def unrolled(tf: TflBuilder, loop: Op) -> Outcome:
     return Skip("it is too long")
 
 
+def decomposed(tf: TflBuilder, composite: Op) -> Outcome:
+    body = tfl.callee(composite, "decomposition_subgraph_index").body
+    ops = body.walk()
+    if len(ops) > _MOST_UNROLLED_OPS or any(op.name == tfl.TENSOR or op.regions for op in ops):
+        return Skip("it is too long, or has special tensors or control flow inside")
+    return _copy_of(tf, body, composite.operands)
+
+
 def both_branches(tf: TflBuilder, conditional: Op) -> Outcome:
     """Computes both, and picks. An index or an integer divisor may be bad in the one not taken."""
     condition, *passed = conditional.operands

@@ -16,7 +16,7 @@ from tflower.frontends.tflite.raising.quantized import as_symmetric, stored_type
 from tflower.frontends.tflite.raising.recurrent import states_of
 from tflower.frontends.tflite.raising.rules import MALFORMED, RAISINGS, WITHOUT_MEANING, activated
 from tflower.frontends.tflite.raising.sparse import densified
-from tflower.frontends.tflite.raising.stablehlo import BODIES, require_whole_loop, with_body
+from tflower.frontends.tflite.raising.stablehlo import require_whole_loop
 from tflower.frontends.tflite.raising.state import Globals
 from tflower.ir import types
 from tflower.ir.attributes import SymbolRef
@@ -163,18 +163,13 @@ class _Raiser:
         return self._ranked(op, self._by_rule(tf, op))
 
     def _by_rule(self, tf: TfBuilder, op: Op) -> list[Value]:
-        if op.name not in RAISINGS and op.name not in BODIES:
+        if op.name not in RAISINGS:
             raise Unknown(WITHOUT_MEANING.get(op.name, ""))
         operands = [
             None if x.type is types.none else self._operand(tf, op, x)
             for x in tfl.true_operands(op)
         ]
-        outcome: Value | Sequence[Value]
-        if op.name in BODIES:
-            body = self._callee(op, op.attrs[BODIES[op.name]])
-            outcome = with_body(tf, op, cast(list[Value], operands), body)
-        else:
-            outcome = bind(RAISINGS[op.name], op)(tf, *operands)
+        outcome = bind(RAISINGS[op.name], op)(tf, *operands)
         results = [outcome] if isinstance(outcome, Value) else list(outcome)
         if states := states_of(op):
             for index, new in zip(states, results[-len(states) :], strict=True):

@@ -25,13 +25,6 @@ _PLAIN = """abs add and broadcast_in_dim cbrt clamp compare concatenate convert 
     divide dot_general dynamic_slice dynamic_update_slice exponential floor gather iota log logistic
     maximum minimum multiply negate or pad power remainder reshape rsqrt select shift_left slice
     subtract tanh transpose""".split()
-BODIES = {
-    "tfl.stablehlo_reduce": "body_subgraph_index",
-    "tfl.stablehlo_reduce_window": "body_subgraph_index",
-    "tfl.stablehlo_scatter": "update_computation_subgraph_index",
-    "tfl.stablehlo_sort": "comparator_subgraph_index",
-}
-"""The option that names each op's function of scalars."""
 _SHAPED_BY_RESULT = ("broadcast_in_dim", "iota", "reshape")
 # A converter may have lowered the ops of such a function, as it did the rest.
 _IN_BODIES = {
@@ -79,12 +72,8 @@ def imported(
     return values
 
 
-@raising(*(f"stablehlo_{name}" for name in _PLAIN))
-def plain(tf: TfBuilder, *operands: Value, op: Op) -> list[Value]:
-    return with_body(tf, op, operands, None)
-
-
-def with_body(tf: TfBuilder, op: Op, given: Sequence[Value], function: Op | None) -> list[Value]:
+@raising(*(f"stablehlo_{name}" for name in _PLAIN), *(x.removeprefix("tfl.") for x in tfl.BODIES))
+def stablehlo_op(tf: TfBuilder, *given: Value, op: Op) -> list[Value]:
     """The rules may need the sizes that the file states, which a loop may have hidden."""
     name, attrs = op.name.removeprefix(_PREFIX), _attributes(op)
     operands = [
@@ -98,7 +87,11 @@ def with_body(tf: TfBuilder, op: Op, given: Sequence[Value], function: Op | None
         results = [type.with_shape([ANY] * operands[0].rank) for type in results]
 
     def import_op(*operands: Value) -> list[Value]:
-        body = function and _scalar_function(function.body)
+        body = (
+            _scalar_function(tfl.callee(op, tfl.BODIES[op.name]).body)
+            if op.name in tfl.BODIES
+            else None
+        )
         return imported(tf, name, operands, results, attrs, body)
 
     return _scatter(tf, op, operands, import_op) if name == "scatter" else import_op(*operands)
