@@ -111,7 +111,7 @@ def basic_integer_lstm(g):
     unit, cell = (1 / 128, 128), (2**-11, 0)
     operands = [
         g.input(integers(np.uint8, 2, 3), unit),
-        g.input(integers(np.uint8, 2, 4), unit),
+        g.state([2, 4], np.uint8, unit),
         g.constant(integers(np.uint8, 16, 7), (1 / 32, 120)),
         g.constant(np.int32(floats(16) * 4096), (1 / 4096, 0)),
         g.input(integers(np.int16, 2, 4) // 8, cell),

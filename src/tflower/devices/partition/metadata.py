@@ -35,7 +35,7 @@ def runtime_metadata(subgraphs: Sequence[Block], model: CostModel) -> bytes:
         builder.StartObject(3)
         builder.PrependUOffsetTRelativeSlot(2, vector, 0)
         builder.PrependInt32Slot(0, index, 0)
-        builder.PrependUint8Slot(1, names.index(marks.device_of(op)), 0)
+        builder.PrependUint8Slot(1, names.index(marks.device_of(op) or marks.CPU), 0)
         return int(builder.EndObject())
 
     def subgraph(block: Block) -> int:

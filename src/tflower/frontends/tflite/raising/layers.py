@@ -84,12 +84,13 @@ def dense(
     op: Op,
 ) -> Value | list[Value]:
     if weights_format != "DEFAULT":
-        # The second result is the kernel's scratch space.
-        return [dense(tf, x, _unshuffled(tf, weights, op.operands[1]), bias, op=op), x]
+        weights = _unshuffled(tf, weights, op.operands[1])
     if keep_num_dims and x.rank > 1:
         return biased(tf, tf.BatchMatMulV2(x, weights, adj_y=True), bias)
     y = tf.MatMul(tf.Reshape(x, [-1, tf.size(weights, 1)]), weights, transpose_b=True)
-    return biased(tf, tf.Reshape(y, [-1]) if keep_num_dims else y, bias)
+    y = biased(tf, tf.Reshape(y, [-1]) if keep_num_dims else y, bias)
+    # Shuffled weights have a second result, which is the kernel's scratch space.
+    return y if weights_format == "DEFAULT" else [y, x]
 
 
 def _unshuffled(tf: TfBuilder, weights: Value, stated: Value) -> Value:

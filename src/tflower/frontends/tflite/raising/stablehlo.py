@@ -82,7 +82,7 @@ def stablehlo_op(tf: TfBuilder, *given: Value, op: Op) -> list[Value]:
     ]
     results = [TensorType(None, _real_dtype(x)) for x in op.results]
     if name in _SHAPED_BY_RESULT:
-        results = [results[0].with_shape(op.result.type.erased.shape or ())]
+        results = [results[0].with_shape(op.result.tensor_type.erased.shape or ())]
     elif name == "reduce_window":
         results = [type.with_shape([ANY] * operands[0].rank) for type in results]
 

@@ -63,11 +63,12 @@ class Globals:
         return self._handle(tf, _name(op), type, _blank(held))
 
     def changed_in_place(self, tf: TfBuilder, tensor: Value) -> Value:
-        """The handle for a variable tensor, which starts as zeros."""
+        """The handle for a variable tensor, which starts as zeros. Only int8 heeds a zero point."""
         name = self._in_place.setdefault(tensor, f"state/{len(self._in_place)}")
         held, scheme = stored_type(tensor.tensor_type), tensor.tensor_type.element
         held = held.with_shape(size if isinstance(size, int) else 1 for size in held.shape or ())
         zero = scheme.zero_points[0] if isinstance(scheme, QuantizedType) else 0
+        zero *= held.dtype is types.i8
         return self._handle(tf, name, handle_type(types.resource, held), _blank(held, zero))
 
     def _handle(
