@@ -337,6 +337,8 @@ def test_a_loop_that_its_exporter_damaged_is_refused(models, load):
     data, feed, _ = recorded(models, "lost_constants")
     with pytest.raises(tflower.Error, match="lost the constants"):
         load(data).run(feed)
+    with pytest.raises(tflower.Error, match="lost the constants"):
+        tflower.convert(load(data))
     assert load(data).inspect()["file"]["ops_without_meaning"] == ["tfl.stablehlo_while"]
 
 
@@ -358,9 +360,9 @@ def test_call_runs_its_subgraph(load):
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
-def test_raised_afresh_a_stablehlo_file_runs_on_litert(models, load, name):
+def test_a_file_that_litert_has_no_kernels_for_becomes_one_that_it_runs(models, load, name):
     data, feed, expected = recorded(models, name)
-    converted = bytes(tflower.convert(load(data), passes=[lambda module: None], verify=False))
+    converted = bytes(tflower.convert(load(data), verify=False))
     assert_matches(on_litert(converted)(**feed), expected)
 
 
@@ -383,10 +385,10 @@ def test_a_layer_with_shuffled_weights_is_not_quantized_again(load):
 
 
 @pytest.mark.parametrize("name", ["stablehlo_scatter add", "composite_between_layers"])
-def test_partitioning_leaves_functions_of_scalars_alone(load, name):
+def test_partitioned_files_run_on_litert(load, name):
+    """Its scatter fails unless the combiner stays a StableHLO op."""
     data, feed = built(name)
     parted = bytes(tflower.partition(load(data), devices=["GPU", "CPU"], verify=False))
-    assert {"STABLEHLO_ADD", "STABLEHLO_MAXIMUM"} & set(op_codes(parted))
     assert_matches(on_litert(parted)(**feed), on_litert(data)(**feed))
 
 
@@ -397,3 +399,14 @@ def test_a_profile_replaces_them_and_drops_their_subgraphs(load, profile):
     assert not any(code.startswith("STABLEHLO") for code in op_codes(fitted))
     assert len(unpack(fitted).subgraphs) == 1
     assert_matches(on_litert(fitted)(**feed), on_litert(data)(**feed))
+
+
+def test_partitioning_counts_a_composite_once(load):
+    g = Graph()
+    options = schema.StableHLOCompositeOptionsT(
+        "test.squash", g.function("TANH", shape=[8], count=1)
+    )
+    g.op("STABLEHLO_COMPOSITE", [g.input(floats(8))], [g.tensor([8])], options)
+    parted = tflower.partition(load(g.file()), devices=["GPU", "CPU"], verify=False)
+    assert [part["ops"] for part in parted.report["parts"]] == [{"TANH": 1}]
+    assert op_codes(bytes(parted)) == ["TANH"]

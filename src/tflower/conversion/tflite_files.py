@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from tflower.backends.tflite.builtins import has_stablehlo_without_kernel
 from tflower.dialects import tfl
 from tflower.dialects.tf_saved_model import named_outputs
 from tflower.ir.core import Op
@@ -15,8 +16,12 @@ if TYPE_CHECKING:
 
 
 def is_kept_as_tfl(job: Job) -> bool:
-    """A user's passes are on tf ops, so for them the file is raised and converted afresh."""
-    return job.model.source.tfl_module is not None and not job.user_passes
+    """A user's passes are on tf ops, so for them the file is raised and converted afresh.
+
+    So is a file of StableHLO ops that LiteRT could not run as it is.
+    """
+    module = job.model.source.tfl_module
+    return module is not None and not job.user_passes and not has_stablehlo_without_kernel(module)
 
 
 def imported_as_tfl(job: Job) -> Op:

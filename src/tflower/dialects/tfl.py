@@ -20,6 +20,7 @@ from tflower.ir.symbols import function_named, functions, symbol_table
 from tflower.ir.types import ScalarType
 
 CONST, NO_VALUE = "tfl.pseudo_const", "tfl.no_value"
+COMPOSITE = "tfl.stablehlo_composite"
 ACTIVATION = "fused_activation_function"
 TENSOR = "tfl.pseudo_tensor"
 """Our addition: a file's tensor that no op makes, and that is no plain constant."""

@@ -184,6 +184,16 @@ def _undeclared(name: str) -> Builtin | None:
     return Builtin(code, {}, table.removesuffix("Options"), 8, None, {})
 
 
+_STABLEHLO_KERNELS = """add and case composite gather maximum minimum multiply pad reduce_window
+    rng_bit_generator scatter shift_left""".split()
+
+
+def has_stablehlo_without_kernel(module: Op) -> bool:
+    """The schema has many more StableHLO ops than LiteRT does. A custom call has no meaning."""
+    names = {op.name.partition("tfl.stablehlo_")[2] for op in module.walk()}
+    return "custom_call" not in names and not names <= {"", *_STABLEHLO_KERNELS}
+
+
 def declare_quantized(builtins: str, bits: int = 8) -> None:
     """Lets builtins take quantized data, each from a version if that is not 1: "add:2"."""
     for name, _, since in (entry.partition(":") for entry in builtins.split()):

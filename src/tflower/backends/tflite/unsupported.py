@@ -16,7 +16,7 @@ from tflower.ir.locations import nodes
 from tflower.ir.symbols import entry_functions
 from tflower.ir.types import TensorType
 from tflower.ops.core.registry import EVALUATIONS
-from tflower.ops.core.semantics import CHECKPOINT_OPS, refusal
+from tflower.ops.core.semantics import CHECKPOINT_OPS, NOT_RAISED, refusal
 from tflower.passes.simplify import signature_label
 
 UNKNOWN_RANK = "rank"
@@ -69,7 +69,7 @@ def _op_faults(function: Op, reasons: Mapping[Op, str]) -> Iterator[Diagnostic]:
     lacks_shapes = any(not x.has_rank for x in named_inputs(function).values())
     blind: set[Value] = set()
     for op in unlowered(function):
-        reason = reasons.get(op, "")
+        reason = reasons.get(op) or op.attrs.get(NOT_RAISED, "")
         is_victim = not blind.isdisjoint(op.operands) and UNKNOWN_RANK in reason
         blind.update(value for value in op.results if not value.has_rank)
         # Until the inputs have ranks, only an op that no rule even tried is surely at fault.

@@ -11,6 +11,7 @@ import numpy as np
 from tflower.analysis.arithmetic import is_layer, products
 from tflower.devices.partition import marks
 from tflower.devices.partition.devices import Device, tensorflows
+from tflower.dialects import tfl
 from tflower.ir import types
 from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.named_passes import named_pass
@@ -35,6 +36,9 @@ class CostModel:
     def of_op(self, op: Op, name: str) -> float:
         if (device := self.devices.get(name)) is None:
             return _ON_UNKNOWN_DEVICE
+        if op.name == tfl.COMPOSITE:
+            inner = marks.placed_ops(tfl.callee(op, "decomposition_subgraph_index"))
+            return sum(self.of_op(x, name) for x in inner if x.name != tfl.COMPOSITE)
         if device.other_cost is not None and op.name not in (*_LAYERS, *_ARITHMETIC, *_COPIES):
             return device.other_cost
         try:

@@ -17,12 +17,13 @@ from tflower.devices.partition.filters import Filter, apply_filter
 from tflower.devices.partition.fixed_sizes import guard_inputs, has_fixed_sizes, op_counts
 from tflower.devices.partition.pick import Picker
 from tflower.devices.partition.subgraphs import raise_subgraphs
+from tflower.devices.profiles.fitting import remove_uncalled
 from tflower.dialects import tfl
 from tflower.dialects.tf_saved_model import named_inputs
 from tflower.ir.core import Op, erase_dead
 from tflower.ir.diagnostics import Diagnostic, listed
 from tflower.ir.pass_manager import Pass
-from tflower.ir.symbols import entry_functions, functions
+from tflower.ir.symbols import entry_functions, functions, referenced_symbols
 from tflower.passes.inline import inline_call
 
 
@@ -50,6 +51,7 @@ class Partitioner:
     def __post_init__(self) -> None:
         self.model = CostModel({device.name: device for device in self.devices}, unknown_size=1)
         self._first_counts: Counter[str] = Counter()
+        self._called: set[str] = set()
 
     @property
     def passes(self) -> list[Pass]:
@@ -71,7 +73,12 @@ class Partitioner:
 
     def annotate_targets(self, module: Op) -> list[Diagnostic]:
         """A filtered op has a device too, so that handing tensors to it is counted."""
-        for op in (op for f in tfl.running_functions(module) for op in marks.placed_ops(f)):
+        self._called = set(referenced_symbols(module))
+        # A composite is placed as a whole, and not also op by op.
+        composites = (op for op in module.walk() if op.name == tfl.COMPOSITE)
+        inner = {name for op in composites for name in referenced_symbols(op)}
+        placed = (f for f in tfl.running_functions(module) if f.attrs["sym_name"] not in inner)
+        for op in (op for function in placed for op in marks.placed_ops(function)):
             annotate(op, self.devices)
             op.attrs |= {marks.FINGERPRINT: "filtered"} if marks.SKIP in op.attrs else {}
             self.cpu_cost += self.model.of_op(op, marks.CPU) * (op.name not in marks.CONVERSIONS)
@@ -110,6 +117,7 @@ class Partitioner:
             copies = inline_call(call, function)
             pending += [op for op in reversed(copies) if op.name == "func.call"]
             self._add_part(function, [op for op in copies if marks.is_placed(op)])
+        remove_uncalled(module, self._called)
         erase_dead(op for op in module.walk() if op.info.constant or op.name == tfl.NO_VALUE)
         for block in (
             b for op in module.walk()[1:] for region in op.regions for b in region.blocks

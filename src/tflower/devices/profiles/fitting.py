@@ -22,7 +22,7 @@ from tflower.ir.attributes import attribute_key
 from tflower.ir.core import Block, Op, Unknown, Value, erase_dead
 from tflower.ir.diagnostics import Error
 from tflower.ir.rewrite import NO_MATCH, Outcome, Rewriter, RuleSet, Skip
-from tflower.ir.symbols import RETURN
+from tflower.ir.symbols import RETURN, functions, is_public, referenced_symbols
 from tflower.ops.core.builder import infer_and_fold
 from tflower.ops.core.registry import DECOMPOSITIONS, SIMPLIFICATIONS
 
@@ -59,6 +59,15 @@ def fit_function(function: Op, profiles: Sequence[Profile], stage: Stage = "fina
         merge_reshapes(fitter.reshapes)
         _sweep(function)
     return count
+
+
+def remove_uncalled(module: Op, called: set[str]) -> None:
+    """The functions that only rewritten ops named. A file's own spare subgraphs stay."""
+    while spare := called - set(referenced_symbols(module)):
+        for function in functions(module):
+            if function.attrs["sym_name"] in spare and not is_public(function):
+                function.erase()
+        called -= spare
 
 
 def _sweep(function: Op) -> None:
@@ -117,7 +126,7 @@ class Fitter:
         self._rules = picked(REWRITES, is_exact=is_exact)
         self._rules.on("tfl.while")(unrolled)
         self._rules.on("tfl.if")(both_branches)
-        self._rules.on("tfl.stablehlo_composite")(decomposed)
+        self._rules.on(tfl.COMPOSITE)(decomposed)
 
     def accepts(self, op: Op) -> bool:
         return not any(objection_of(objection, op) for objection in self._objections)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from tflower.backends.tflite.pipeline import lower_constants
 from tflower.backends.tflite.shared_memory import protect_shared_tensors
 from tflower.devices.profiles import sizes, versions
-from tflower.devices.profiles.fitting import Stage, fit_function
+from tflower.devices.profiles.fitting import Stage, fit_function, remove_uncalled
 from tflower.devices.profiles.gpu import OLDER_GPU
 from tflower.devices.profiles.indices import narrow_interface
 from tflower.devices.profiles.named import PROFILES
@@ -15,7 +15,7 @@ from tflower.frontends.tflite.resizing import settle_shapes
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import Diagnostic, error, listed, suggestion
 from tflower.ir.pass_manager import Pass
-from tflower.ir.symbols import entry_functions, functions, is_public, referenced_symbols
+from tflower.ir.symbols import entry_functions, referenced_symbols
 
 
 def profiles(name: str | None, release: str | None = None) -> list[Profile]:
@@ -56,21 +56,12 @@ def fit_profiles(
     running, called = reversed(tfl.running_functions(module)), set(referenced_symbols(module))
     rewritten = [fit_function(function, chosen, stage) for function in running][::-1]
     if any(rewritten):
-        _remove_uncalled(module, called)
+        remove_uncalled(module, called)
         protect_shared_tensors(module)
     if is_quantized and any(rewritten):
         lower_constants(module)
     if counts is not None:
         counts += rewritten
-
-
-def _remove_uncalled(module: Op, called: set[str]) -> None:
-    """The functions that only rewritten ops named. A file's own spare subgraphs stay."""
-    while spare := called - set(referenced_symbols(module)):
-        for function in functions(module):
-            if function.attrs["sym_name"] in spare and not is_public(function):
-                function.erase()
-        called -= spare
 
 
 def narrow_int64(module: Op, *, only_outputs: bool = False) -> list[Diagnostic]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
+from tflower.backends.tflite.builtins import has_stablehlo_without_kernel
 from tflower.backends.tflite.newer_fields import require_understood
 from tflower.dialects.tf_saved_model import (
     EXPORTED_NAMES,
@@ -40,5 +41,7 @@ class TfliteFile(Source):
         require_understood(self.tfl_module)
         return raised(with_signatures(self.tfl_module, signatures, outputs)).module
 
-    def reference(self) -> LiteRT:
+    def reference(self) -> LiteRT | None:
+        if has_stablehlo_without_kernel(self.tfl_module):
+            return None
         return LiteRT(self.tfl_module, self._path)

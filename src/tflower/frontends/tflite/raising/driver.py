@@ -49,7 +49,7 @@ _HYBRIDS = tfl_ops(
 _CALLEES = {
     "func.call": "callee",
     "tfl.call": "subgraph",
-    "tfl.stablehlo_composite": "decomposition_subgraph_index",
+    tfl.COMPOSITE: "decomposition_subgraph_index",
 }
 _MOST_INLINED_PER_OP = 200
 _LOOPS = ("tfl.while", "tfl.stablehlo_while", WHILE)

@@ -86,7 +86,7 @@ def _is_idle(op: Op, name: str, value: Any) -> bool:
     if name in _INTERMEDIATES and isinstance(value, TensorType):
         return value.dtype.is_float
     if name == "name":
-        return op.name.startswith("tfl.") and op.name != "tfl.stablehlo_composite"
+        return op.name.startswith("tfl.") and op.name != tfl.COMPOSITE
     return name in _HINTS
 
 
