@@ -299,6 +299,19 @@ def test_canonicalize_shortens_pairs_of_ops(inner, outer, left):
     assert_same_results(text, "canonicalize", X, X[::-1] * 4)
 
 
+@pytest.mark.parametrize("other", ["", f'"tf.A"(%h) : ({R}) -> ()'])
+def test_canonicalize_reads_and_writes_past_a_cast_that_nothing_else_needs(other):
+    vague = R.replace("<!", "<*x!")
+    body = f"""%h = "tf.Cast"(%r) : ({vague}) -> {R}
+      %0 = "tf.ReadVariableOp"(%h) : ({R}) -> {T}
+      "tf.AssignVariableOp"(%h, %x) : ({R}, {T}) -> ()
+      {other}
+      func.return %0 : {T}"""
+    after = opt(main(body, f"%x: {T}, %r: {vague}"), "canonicalize{test-convergence}")
+    assert_in_order(after, "ReadVariableOp", "AssignVariableOp")
+    assert ("tf.Cast" in after) == bool(other)
+
+
 def test_canonicalize_drops_idle_values_of_a_loop_whose_condition_passes_them_on():
     arguments = f"^bb0(%a: {S}, %step: {S}, %unread: {S}):"
     body = f"""%r:3 = "tf.WhileRegion"(%x, %x, %x) ({{ {arguments}

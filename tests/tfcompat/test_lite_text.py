@@ -165,6 +165,18 @@ def test_tfl_ops_fold_with_their_activations():
     assert_unchanged(main(body.replace(f"{V}}}", f"{V}, tfl.is_variable}}")), "canonicalize")
 
 
+@pytest.mark.parametrize(
+    ("name", "number", "activation", "stays"),
+    [("mul", 1, "NONE", False), ("mul", 1, "RELU", True), ("mul", 0, "NONE", True),
+     ("sub", 0, "NONE", False), ("div", 2, "NONE", True)],
+)  # fmt: skip
+def test_a_tfl_op_that_changes_nothing_is_dropped(name, number, activation, stays):
+    body = f"""
+      %a = "tfl.pseudo_const"() {{value = dense<{number}.0> : {V}}} : () -> {V}
+      %y = tfl.{name} %x, %a {{fused_activation_function = "{activation}"}} : {V}"""
+    assert (f"tfl.{name}" in opt(main(body), "canonicalize")) == stays
+
+
 def test_shapes_pass_through_tfl_ops():
     any = "tensor<*xf32>"
     body = f"""

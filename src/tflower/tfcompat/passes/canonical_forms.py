@@ -10,6 +10,7 @@ from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.rewrite import NO_MATCH, Outcome, RuleSet, Skip
 from tflower.ir.types import held_type
 from tflower.ops.core.builder import TfBuilder
+from tflower.passes.resources.accesses import ASSIGN, READ
 
 CANONICAL_FORMS: RuleSet[TfBuilder] = RuleSet()
 
@@ -93,13 +94,14 @@ def shape_from_handle(tf: TfBuilder, op: Op) -> Outcome:
     return tf.const(np.array(held.shape, op.result.dtype.numpy))
 
 
-@CANONICAL_FORMS.on("tf.ReadVariableOp")
-def read_before_cast(tf: TfBuilder, op: Op) -> Outcome:
+@CANONICAL_FORMS.on(READ, ASSIGN)
+def access_before_cast(tf: TfBuilder, op: Op) -> Outcome:
     """Inlining casts handles, and that hides a variable's device from the passes that follow."""
     cast = _inner(op.operands[0], "tf.Cast")
-    if any(user.name != op.name for user in cast.result.users):
+    if any(user.name not in (READ, ASSIGN) for user in cast.result.users):
         return NO_MATCH
-    return tf.create(op.name, cast.operands, [op.result.type], dict(op.attrs)).result
+    operands, types = [*cast.operands, *op.operands[1:]], [x.type for x in op.results]
+    return tf.create(op.name, operands, types, dict(op.attrs)).results
 
 
 def _filled(tf: TfBuilder, op: Op, value: int) -> Value:

@@ -47,6 +47,7 @@ _SIMPLIFIED = (
     "Mul", "Neg", "Pack", "Pow", "RealDiv", "Reshape", "Sub", "Sum", "Tile", "ToBool",
     "Transpose", "Unpack",
 )  # fmt: skip
+_MAY_BE_IDLE = ("add", "cast", "div", "mul", "slice", "strided_slice", "sub")
 _OF_SHAPES = ("tf.Rank", "tf.Shape", "tf.Size", "tfl.rank", "tfl.shape")
 _MOST_READ_BYTES, _FREE_BYTES = 128 << 20, 8 << 10
 # Where one of these runs, or that it runs at all, is the point of it.
@@ -101,6 +102,15 @@ def _fold_builtin(tf: TfBuilder, op: Op) -> Outcome:
     if not constants or not all(x and y.tensor_type.admits(x.shape) for x, y in pairs):
         return NO_MATCH
     return [_constant_as(tf, x, y) for x, y in zip(constants, op.results, strict=True) if x]
+
+
+def _drop_idle_builtin(tf: TfBuilder, op: Op) -> Outcome:
+    varying = [x for x in op.operands if x.constant is None]
+    if [x.type for x in varying] != [op.result.type] or _is_quantized(op.result):
+        return NO_MATCH
+    from tflower.tfcompat.passes.tflite.meaning import passes_on
+
+    return varying if passes_on(op) else NO_MATCH
 
 
 def _constant_as(tf: TfBuilder, constant: Constant, old: Value) -> Value:
@@ -250,6 +260,7 @@ def _rules() -> RuleSet[TfBuilder]:
     rules.on(WHILE)(_preserving(_drop_idle_carried))
     rules.on("tf.If", "tf.Case")(_preserving(_call_known_branch))
     rules.on("tf.EnsureShape")(_preserving(_drop_satisfied_check))
+    rules.on(*(f"tfl.{name}" for name in _MAY_BE_IDLE))(_preserving(_drop_idle_builtin))
     return rules
 
 

@@ -12,7 +12,10 @@ from tflower.ir.core import Block, Op, Value
 from tflower.ir.diagnostics import Error
 from tflower.ir.symbols import new_function, new_module
 from tflower.ir.types import TensorType, none
+from tflower.ops.core.builder import TfBuilder
 from tflower.ops.core.inference import MALFORMED
+from tflower.ops.core.registry import SIMPLIFICATIONS
+from tflower.passes.simplify import simplifier
 
 
 def raised_results(op: Op, operands: Sequence[Value]) -> list[Value] | None:
@@ -40,3 +43,12 @@ def raised_results(op: Op, operands: Sequence[Value]) -> list[Value] | None:
     except (Error, *MALFORMED):
         return None
     return [found[x] for x in twin.results]
+
+
+def passes_on(op: Op) -> bool:
+    """Whether `convert`'s simplifications reduce the op to its one operand that is no constant."""
+    results = raised_results(op, op.operands)
+    if not results or (body := results[0].parent_block) is None:
+        return False
+    simplifier(SIMPLIFICATIONS, TfBuilder).run(body)
+    return body.terminator.operands == body.arguments
