@@ -112,6 +112,87 @@ becomes(DEPTHWISE, "window_5", large(5, 5), WIDE)
 becomes(DEPTHWISE, "window_multiplied", large(7, 7, multiplier=2), WIDE)
 becomes(DEPTHWISE, "window_few_channels", large(7, 7, channels=4), IMAGES)
 
+
+# Depthwise convolutions of many channels. The numbers repeat, to keep the recordings small.
+def deep(size=5, channels=272, stride=1, multiplier=1):
+    weights = np.resize(floats(37) / 4, (size, size, channels, multiplier))
+    bias = np.resize(floats(7), channels * multiplier)
+
+    def build(tf, x):
+        x = tf.tile(x, [1, 1, 1, channels // 8]) + np.resize(floats(11), channels)
+        y = tf.nn.depthwise_conv2d(tf.tanh(x), weights, [1, stride, stride, 1], "SAME")
+        return tf.reduce_mean(tf.nn.relu(y + bias), [0, 1, 2])
+
+    return build
+
+
+AROUND, PIECE = "TILE ADD TANH MEAN ", f"SLICE {DEPTHWISE}"
+becomes(AROUND + PIECE * 2 + "CONCATENATION", "channels_272", deep(), WIDE)
+becomes(AROUND + PIECE * 6 + "CONCATENATION " * 2, "channels_1000", deep(4, 1000), WIDE)
+becomes(None, "channels_and_window", deep(7), WIDE)
+becomes(None, "channels_strided", deep(stride=2), floats(1, 10, 9, 8))
+becomes(None, "channels_of_any_batch", deep(), WIDE, shapes=[(None, 6, 5, 8)])
+becomes(AROUND + DEPTHWISE, "channels_256", deep(channels=256), WIDE)
+becomes(AROUND + DEPTHWISE, "channels_small_window", deep(3), WIDE)
+becomes(AROUND + DEPTHWISE, "channels_few_pixels", deep(stride=2), WIDE)
+becomes(AROUND + DEPTHWISE, "channels_multiplied", deep(4, 136, multiplier=2), WIDE)
+
+
+# Attention. test_speedups.py lowers the number of scores from which it is split.
+def heads(adjust=lambda tf, scores: scores, also=lambda tf, scores: []):
+    def build(tf, q, k):
+        scores = tf.matmul(q, k[:, :1], transpose_b=True)
+        return [tf.nn.softmax(adjust(tf, scores)) @ k, *also(tf, scores)]
+
+    return build
+
+
+def biased(tf, scores):
+    return floats(5, 1, 1) * scores + floats(4)
+
+
+QUERIES, KEYS = floats(2, 5, 3, 2), floats(2, 5, 4, 2)
+becomes("SLICE BATCH_MATMUL SOFTMAX BATCH_MATMUL", "heads", heads(), QUERIES, KEYS)
+becomes(
+    None, "heads_biased", heads(biased), QUERIES, KEYS, shapes=[(None, 5, 3, 2), (None, 5, 4, 2)]
+)
+becomes(None, "heads_scores_read", heads(also=lambda tf, y: [-y]), QUERIES, KEYS)
+becomes(None, "heads_mixed", heads(lambda tf, y: y - tf.reduce_mean(y, 1, True)), QUERIES, KEYS)
+
+
+# Layer norms
+def layer_norm(axes=(-1,), reuses=True, mean_of=lambda x: x, clamp=lambda tf, y: y):
+    def build(tf, x):
+        mean = tf.reduce_mean(mean_of(x), axes, keepdims=True)
+        squares = tf.square(x - mean) if reuses else tf.math.squared_difference(x, mean)
+        scale = tf.math.rsqrt(tf.reduce_mean(squares, axes, keepdims=True) + 1e-3) * SCALE
+        return tf.nn.relu(x * scale + clamp(tf, SHIFT - mean * scale))
+
+    return build
+
+
+CENTERED = "MEAN SUB MEAN ADD RSQRT MUL MUL ADD "
+UNCENTERED = CENTERED + "SQUARE MUL SUB "
+becomes(CENTERED + "SQUARE", "layer_norm", layer_norm(), WIDE, shapes=[(None, None, 5, 8)])
+becomes(CENTERED + "SQUARED_DIFFERENCE", "layer_norm_anew", layer_norm(reuses=False), WIDE)
+becomes(UNCENTERED, "instance_norm", layer_norm(axes=(1, 2)), WIDE)
+becomes(UNCENTERED + "ABS", "layer_norm_other_mean", layer_norm(mean_of=abs), WIDE)
+becomes(UNCENTERED, "layer_norm_clamped", layer_norm(clamp=lambda tf, y: tf.nn.relu(y)), WIDE)
+
+
+# Colours
+def standardized(copies):
+    def build(tf, x):
+        x = tf.tile(x, [1, copies, copies, 1])
+        return (tf.tanh(x - floats(3)) / (floats(3, seed=1) + 4))[:, -1]
+
+    return build
+
+
+COLOURED = "TILE SUB TANH DIV SLICE RESHAPE"
+becomes(COLOURED, "colours", standardized(16), floats(2, 4, 5, 3))
+becomes(COLOURED, "colours_small_image", standardized(2), floats(2, 4, 5, 3))
+
 # A scale and a shift
 becomes(DEPTHWISE, "norm", lambda tf, x: tf.nn.relu(x * SCALE + SHIFT), WIDE, dynamic=True)
 becomes("MUL ADD", "norm_clamped_between", lambda tf, x: tf.nn.relu(x * SCALE) + SHIFT, WIDE)

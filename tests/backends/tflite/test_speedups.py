@@ -9,6 +9,7 @@ from tests.support import random_graphs as graphs
 from tests.support.case import cases_of
 from tests.verify.test_random_graphs import check
 from tflower.backends.tflite import pipeline as tflite_pipeline
+from tflower.backends.tflite.speedups import pieces
 from tflower.ir.pass_manager import PassManager
 from tflower.passes import pipeline
 
@@ -43,6 +44,7 @@ def layer_shapes(ops):
         ("pool_after_clamp", [(2, 6, 5, 9)]),
         ("pool_after_window", [(2, 6, 5, 9)]),
         ("pool_of_largest", [(2, 6, 5, 9)]),
+        ("channels_strided", [(1, 5, 5, 144), (1, 5, 5, 128)]),
         ("steps_at_once", [(5, 2, 3), (2, 3)]),
         ("steps_skipped", [(2, 3), (2, 3)]),
         ("steps_change", [(2, 3), (2, 3)]),
@@ -64,6 +66,30 @@ def test_speedups_can_be_left_out(lowered, settings):
 def test_a_repeated_row_is_stored_once(lowered, name, size):
     [add] = (op for op in lowered(name) if op.name == "tfl.add")
     assert add.operands[1].constant.size == size
+
+
+@pytest.mark.parametrize(
+    ("name", "scores_per_piece", "counts"),
+    [
+        ("heads", 24, [2, 2, 1]),
+        ("heads", 5, [1] * 5),
+        ("heads", 31, [5]),
+        ("heads_biased", 24, [2, 2, 1]),
+        ("heads_scores_read", 24, [5]),
+        ("heads_mixed", 24, [5]),
+    ],
+)
+def test_heads_take_turns(lowered, monkeypatch, tmp_path, name, scores_per_piece, counts):
+    monkeypatch.setattr(pieces, "_SCORES_PER_PIECE", scores_per_piece)
+    assert [op.result.shape[1] for op in lowered(name) if op.name == "tfl.softmax"] == counts
+    model = tflower.load(tmp_path / "graph.pb", outputs=list(CASES[name].expected))
+    assert tflower.convert(model).report["verification"]["status"] == "verified"
+
+
+@pytest.mark.parametrize(("name", "size"), [("colours", 240), ("colours_small_image", 3)])
+def test_a_constant_for_each_colour_spans_a_row(lowered, name, size):
+    ops = (op for op in lowered(name) if op.name in ("tfl.sub", "tfl.div"))
+    assert [op.operands[1].constant.size for op in ops] == [size, size]
 
 
 def narrow_slice(g, tf, x):
@@ -101,4 +127,5 @@ STEPS = [
 @pytest.mark.parametrize("seed", range(100))
 def test_speedups_keep_the_results(monkeypatch, seed):
     monkeypatch.setattr(graphs.Generator, "steps", STEPS)
+    monkeypatch.setattr(pieces, "_SCORES_PER_PIECE", 1)
     check(seed)

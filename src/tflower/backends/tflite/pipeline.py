@@ -21,6 +21,7 @@ from tflower.backends.tflite.regions import isolate_regions, make_conditions_boo
 from tflower.backends.tflite.shared_memory import protect_shared_tensors
 from tflower.backends.tflite.speedups.forms import FASTER_FORMS
 from tflower.backends.tflite.speedups.loops import HOISTING
+from tflower.backends.tflite.speedups.pieces import PIECES
 from tflower.backends.tflite.speedups.unread import narrow_to_what_is_read
 from tflower.backends.tflite.stale_shapes import refresh_stale_shapes
 from tflower.backends.tflite.state import lower_state
@@ -116,7 +117,7 @@ def skip_unread_work(module: Op) -> None:
 
 def choose_faster_forms(module: Op) -> None:
     for function in _float_functions(module):
-        _rewrite(function, RuleSet(FASTER_FORMS, HOISTING))
+        _rewrite(function, RuleSet(PIECES, FASTER_FORMS, HOISTING))
 
 
 def _float_functions(module: Op) -> list[Op]:

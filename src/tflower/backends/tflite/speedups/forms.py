@@ -31,6 +31,7 @@ _MOST_DEPTHWISE_TAPS = 25
 """Above this, XNNPACK runs a general convolution for each channel, in one lane of its vectors."""
 _FEWEST_CHANNELS = 8
 """Depthwise kernels fill their vectors with channels."""
+_MANY_PIXELS = 1 << 12
 
 
 def _tiles(height: int, width: int) -> Iterator[tuple[list[int], list[int]]]:
@@ -93,6 +94,41 @@ def scale_and_shift_at_once(tf: TflBuilder, add: Op, scaled: Value, addend: Valu
     return channel_wise(tf, x, scale, shift, x.tensor_type, activation=add.attrs[ACTIVATION])
 
 
+@FASTER_FORMS.on("tfl.add", commutative=True)
+def center_before_scaling(tf: TflBuilder, add: Op, scaled: Value, addend: Value) -> Outcome:
+    """A layer norm's scale is as large as its input, and its variance often has the difference.
+
+    Before: %x * %scale + (%offset - mean(%x) * %scale)
+    After:  (%x - mean(%x)) * %scale + %offset
+    """
+    mul, sub = scaled.sole_producer("tfl.mul"), addend.sole_producer("tfl.sub")
+    if not mul or not sub or not (mean_mul := sub.operands[1].sole_producer("tfl.mul")):
+        return NO_MATCH
+    for (x, scale), (mean, same) in itertools.product(
+        *(itertools.permutations(op.operands) for op in (mul, mean_mul))
+    ):
+        if scale is same and (average := mean.producer("tfl.mean")) and average.operands[0] is x:
+            break
+    else:
+        return NO_MATCH
+    if any(op.attrs[ACTIVATION] != "NONE" for op in (mul, sub, mean_mul)):
+        return NearMiss("a step is clamped")
+    if x.dtype is not types.f32 or not x.shape == scale.shape == scaled.shape == addend.shape:
+        return NearMiss("the scale is smaller than the input, so the shift is cheap")
+    centered = _difference(x, mean, before=add) or tf.revised(sub, {0: x, 1: mean}, scaled)
+    product = tf.revised(mul, {0: centered, 1: scale}, scaled)
+    return tf.revised(add, {0: product, 1: sub.operands[0]}, add.result)
+
+
+def _difference(x: Value, y: Value, before: Op) -> Value | None:
+    op = before.previous
+    while op and op is not y.op:
+        if op.name == "tfl.sub" and [*op.operands] == [x, y] and op.attrs[ACTIVATION] == "NONE":
+            return op.result
+        op = op.previous
+    return None
+
+
 @FASTER_FORMS.on("tfl.average_pool_2d")
 def pool_first(tf: TflBuilder, pool: Op) -> Outcome:
     """Before: average_pool(conv(%x, 1x1 window))
@@ -137,3 +173,17 @@ def broadcast_repeated_rows(tf: TflBuilder, op: Op) -> Outcome:
     if any(row.tobytes() != rows[0].tobytes() for row in rows):
         return NearMiss("its rows differ")
     return tf.revised(op, {1: tf.const(rows[0].copy())}, op.result)
+
+
+@FASTER_FORMS.on("tfl.add", "tfl.sub", "tfl.mul", "tfl.div")
+def widen_colours(tf: TflBuilder, op: Op) -> Outcome:
+    """XNNPACK calls its kernel once for each repetition of a constant, so one should span a row."""
+    x, constant = op.operands
+    if constant.constant is None or x.rank != 4 or not 1 < x.size_of(3) < _FEWEST_CHANNELS:
+        return NO_MATCH
+    if constant.constant.size == 1 or (colours := per_channel(constant, x)) is None:
+        return NO_MATCH
+    height, width = x.size_of(1), x.size_of(2)
+    if height * width < _MANY_PIXELS or not len(colours) < width * len(colours) <= SMALL:
+        return NearMiss("the image is small, or a row of it is too short or too long")
+    return tf.revised(op, {1: tf.const(np.tile(colours, (1, 1, width, 1)))}, op.result)

@@ -48,7 +48,7 @@ class _Narrowing(Narrowing[TflBuilder]):
             raise Unknown("it has too many axes to be sliced")
         if op.name in self.cutters:
             return [_read_by_slice(op, part) if op.name == "tfl.slice" else _read_by_conv(op, part)]
-        return parts_along(op, part, _source_axes)[:2]
+        return parts_along(op, part, source_axes)[:2]
 
     def rebuilt(self, tf: TflBuilder, op: Op, part: Part) -> Value:
         x, like = op.operands[0], _type_of(op.result, part)
@@ -95,10 +95,10 @@ def _read_by_conv(op: Op, part: Part) -> Part:
     return pixels(x, _strides(op, part)) if is_pointwise(op) else {}
 
 
-def _source_axes(op: Op, axis: int) -> Sequence[int | None]:
+def source_axes(op: Op, axis: int) -> Sequence[int | None]:
     """For the first operands, the axis that this one of the result follows position by position."""
     x, rank = op.operands[0] if op.operands else op.result, op.result.rank
-    if _is_float_map(op) or (op.name == "tfl.batch_matmul" and axis < rank - 2):
+    if is_float_map(op) or (op.name == "tfl.batch_matmul" and axis < rank - 2):
         return [axis_unless_broadcast(y, axis - rank, op.result) for y in op.operands]
     if op.name == "tfl.batch_matmul" and axis == rank - 2:
         return [x.rank - (1 if op.attrs["adj_x"] else 2)]
@@ -114,7 +114,7 @@ def _source_axes(op: Op, axis: int) -> Sequence[int | None]:
     raise Unknown("the op mixes the positions on this axis")
 
 
-def _is_float_map(op: Op) -> bool:
+def is_float_map(op: Op) -> bool:
     """XNNPACK slices only floats, so a part of anything else would split the delegated graph."""
     return is_element_wise(op) and all(x.dtype is op.result.dtype for x in op.operands)
 
