@@ -167,7 +167,7 @@ def snappy_block(*entries):
 
 def snappy_table(block, times=1):
     def checked(block):
-        return block + b"\x01" + struct.pack("<I", sstable.masked_crc(block + b"\x01"))
+        return block + b"\x01" + struct.pack("<I", sstable.masked_crc([block, b"\x01"]))
 
     index = snappy_block(*[(0, b"l", varints(0, len(block)))] * times)
     footer = varints(0, 0, len(block) + 5, len(index)).ljust(40, b"\0")

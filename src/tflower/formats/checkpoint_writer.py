@@ -30,12 +30,12 @@ def write_checkpoint(prefix: Path, tensors: Iterable[tuple[str, int, NDArray[Any
 
 def _numbers(tensor: NDArray[Any]) -> tuple[Any, int]:
     data = np.ascontiguousarray(tensor).reshape(-1).view(np.uint8)
-    return data, masked_crc(data)
+    return data, masked_crc([data])
 
 
 def _strings(tensor: NDArray[Any]) -> tuple[Any, int]:
     """Lengths are stored as varints, but checksums cover them at a fixed width."""
     lengths = [len(item) for item in tensor.flat]
     widened = struct.pack(f"<{len(lengths)}I", *lengths)
-    rest = b"".join([struct.pack("<I", masked_crc(widened)), *tensor.flat])
-    return b"".join(map(varint, lengths)) + rest, masked_crc(widened, rest)
+    rest = b"".join([struct.pack("<I", masked_crc([widened])), *tensor.flat])
+    return b"".join(map(varint, lengths)) + rest, masked_crc([widened, rest])

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import struct
 import zipfile
 import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
@@ -16,20 +18,26 @@ from ai_edge_litert import schema_py_generated as schema
 from numpy.typing import NDArray
 
 from tflower.formats.flatbuffer_builder import Builder
+from tflower.formats.pieces import PIECE_BYTES, contiguous, pieces
 
 _SCHEMA_VERSION = 3
 _ALIGNMENT = 16
 _LARGEST_FLATBUFFER = 2**31 - 2**27  # Leaves room for the graph.
 _LARGEST_LEGACY_CODE = 127
 _SAMPLED_BYTES = 4096
-_COMPARED_BYTES = 1 << 20
 
 
 @dataclass
 class Buffer:
     size: int
-    read: Callable[[], NDArray[np.uint8]]
-    """Computes the bytes, as a flat array."""
+    elements: Callable[[], NDArray[Any]]
+    """Computes an array of that many bytes, which need not be contiguous."""
+
+    def read(self) -> NDArray[np.uint8]:
+        return contiguous(self.elements()).reshape(-1).view(np.uint8)
+
+    def pieces(self) -> Iterator[NDArray[np.uint8]]:
+        return (piece.view(np.uint8) for piece in pieces(self.elements()))
 
 
 @dataclass
@@ -104,6 +112,7 @@ class Model:
     """For each kind of table that has a field which was not read, the first place with one."""
 
 
+@functools.cache
 def enum_value(enum: str, name: str) -> int:
     return int(getattr(getattr(schema, enum), name))
 
@@ -160,13 +169,15 @@ def write(model: Model, file: BinaryIO, largest_inline: int = _LARGEST_FLATBUFFE
     encoder = _Encoder()
     header = encoder.encode(model, largest_inline)
     file.write(header)
-    placed: dict[tuple[int, int], list[tuple[Buffer, int]]] = {}
-    for buffer, from_end in zip(encoder.buffers, encoder.placeholders, strict=True):
-        position, slot = _place(buffer, file, placed, encoder.is_inline), len(header) - from_end
-        if encoder.is_inline:
-            struct.pack_into("<I", header, slot, position - 4 - slot)
-        else:
-            struct.pack_into("<Q", header, slot, position)
+    with ThreadPoolExecutor(1) as thread:
+        store = _BufferStore(file, thread, encoder.is_inline)
+        for buffer, from_end in zip(encoder.buffers, encoder.placeholders, strict=True):
+            position, slot = store.place(buffer), len(header) - from_end
+            if encoder.is_inline:
+                struct.pack_into("<I", header, slot, position - 4 - slot)
+            else:
+                struct.pack_into("<Q", header, slot, position)
+        store.wait()
     # XNNPACK may read a little past the end of a tensor.
     file.write(bytes(_ALIGNMENT))
     if model.files:
@@ -181,30 +192,42 @@ def _append_archive(files: Mapping[str, bytes], file: BinaryIO) -> None:
             archive.writestr(zipfile.ZipInfo(name), content)
 
 
-def _place(
-    buffer: Buffer,
-    file: BinaryIO,
-    placed: dict[tuple[int, int], list[tuple[Buffer, int]]],
-    is_inline: bool,
-) -> int:
-    """Writes the bytes unless the file has them already, and returns where they are."""
-    data = buffer.read()
-    sample = data[:: max(1, data.size // _SAMPLED_BYTES) | 1].tobytes()
-    alike = placed.setdefault((data.size, zlib.crc32(sample)), [])
-    for other, position in alike:
-        if _are_equal(other.read(), data):
-            return position
-    prefix = struct.pack("<I", data.size) if is_inline else b""
-    file.write(bytes(-(file.tell() + len(prefix)) % _ALIGNMENT) + prefix)
-    alike.append((buffer, file.tell()))
-    file.write(data.data)
-    return alike[-1][1]
+class _BufferStore:
+    """Appends buffers to a file. `thread` writes each large piece while the next is computed."""
 
+    def __init__(self, file: BinaryIO, thread: Executor, is_inline: bool) -> None:
+        self._file, self._thread, self._is_inline = file, thread, is_inline
+        self._end = file.tell()
+        self._writing: Future[int] | None = None
+        self._placed: dict[tuple[int, int], list[tuple[Buffer, int]]] = {}
 
-def _are_equal(a: NDArray[np.uint8], b: NDArray[np.uint8]) -> bool:
-    """A piece at a time, so that the comparison is not as large as the weights."""
-    pieces = (slice(start, start + _COMPARED_BYTES) for start in range(0, a.size, _COMPARED_BYTES))
-    return all(np.array_equal(a[piece], b[piece]) for piece in pieces)
+    def place(self, buffer: Buffer) -> int:
+        """Writes the bytes unless the file has them already, and returns where they are."""
+        first = next(rest := buffer.pieces())
+        sample = first[:: max(1, first.size // _SAMPLED_BYTES) | 1].tobytes()
+        alike = self._placed.setdefault((buffer.size, zlib.crc32(sample)), [])
+        for other, position in alike:
+            if all(map(np.array_equal, other.pieces(), buffer.pieces())):
+                return position
+        prefix = struct.pack("<I", buffer.size) if self._is_inline else b""
+        self._append(bytes(-(self._end + len(prefix)) % _ALIGNMENT) + prefix)
+        alike.append((buffer, self._end))
+        for piece in itertools.chain([first], rest):
+            self._append(piece.data)
+        return alike[-1][1]
+
+    def _append(self, data: bytes | memoryview) -> None:
+        self.wait()
+        self._end += len(data)
+        if len(data) < PIECE_BYTES // 4:
+            self._file.write(data)
+        else:
+            self._writing = self._thread.submit(self._file.write, data)
+
+    def wait(self) -> None:
+        if self._writing:
+            self._writing.result()
+            self._writing = None
 
 
 class _Encoder:
@@ -218,6 +241,7 @@ class _Encoder:
         self._buffer_numbers: dict[int, int] = {}
         self._codes: dict[tuple[str, int, str], int] = {}
         self._shared: dict[object, int] = {}
+        self._options: dict[tuple[str, str], dict[str, int]] = {}
 
     def encode(self, model: Model, largest_inline: int) -> bytearray:
         subgraphs = [self._subgraph(subgraph) for subgraph in model.subgraphs]
@@ -265,18 +289,18 @@ class _Encoder:
 
     def _numbers(self, numbers: Sequence[float], dtype: str = "<i4") -> int:
         """Equal vectors, such as most shapes, are stored once."""
-        if (key := (dtype, *numbers)) not in self._shared:
-            self._shared[key] = (
+        if (offset := self._shared.get(key := (dtype, *numbers))) is None:
+            offset = self._shared[key] = (
                 self.builder.integers(numbers)
                 if dtype == "<i4"
                 else self.builder.CreateNumpyVector(np.array(numbers, dtype))
             )
-        return self._shared[key]
+        return offset
 
     def _string(self, text: str) -> int:
-        if text not in self._shared:
-            self._shared[text] = self.builder.string(text.encode(errors="replace"))
-        return self._shared[text]
+        if (offset := self._shared.get(text)) is None:
+            offset = self._shared[text] = self.builder.string(text.encode(errors="replace"))
+        return offset
 
     def _buffer_number(self, buffer: Buffer | None) -> int:
         if buffer is None:
@@ -322,7 +346,7 @@ class _Encoder:
     def _tensor(self, tensor: Tensor) -> int:
         shape = tensor.shape or ()
         fields = {
-            "Shape": self._numbers(tensor.first_shape or [abs(size) for size in shape]),
+            "Shape": self._numbers(tensor.first_shape or [*map(abs, shape)]),
             "Buffer": self._buffer_number(tensor.buffer),
             "Name": self._string(tensor.name),
         }
@@ -340,7 +364,8 @@ class _Encoder:
                 QuantizedDimension=scheme.axis,
             )
         type = enum_value("TensorType", tensor.type)
-        return self._table("Tensor", **fields, Type=type, HasRank=tensor.shape is not None)
+        fields["Type"], fields["HasRank"] = type, tensor.shape is not None
+        return self._table("Tensor", **fields)
 
     def _rest_of_tensor(self, tensor: Tensor) -> dict[str, int]:
         rest = unpacked("Tensor", tensor.rest)
@@ -365,12 +390,9 @@ class _Encoder:
             "Outputs": self._numbers(operator.outputs),
         }
         if table := operator.options_table:
-            if (key := (table, repr(operator.options))) not in self._shared:
-                self._shared[key] = getattr(schema, f"{table}T")(**operator.options).Pack(
-                    self.builder
-                )
-            union = "BuiltinOptions" if hasattr(schema.BuiltinOptions, table) else "BuiltinOptions2"
-            fields[union], fields[f"{union}Type"] = self._shared[key], enum_value(union, table)
+            if (key := (table, repr(operator.options))) not in self._options:
+                self._options[key] = self._option_fields(table, operator.options)
+            fields |= self._options[key]
         if operator.intermediates:
             fields["Intermediates"] = self._numbers(operator.intermediates)
         if operator.rest:
@@ -382,6 +404,11 @@ class _Encoder:
         if operator.custom_options:
             fields["CustomOptions"] = self.builder.CreateByteVector(operator.custom_options)
         return self._table("Operator", **fields)
+
+    def _option_fields(self, table: str, options: Mapping[str, Any]) -> dict[str, int]:
+        union = "BuiltinOptions" if hasattr(schema.BuiltinOptions, table) else "BuiltinOptions2"
+        offset = getattr(schema, f"{table}T")(**options).Pack(self.builder)
+        return {union: offset, f"{union}Type": enum_value(union, table)}
 
     def _signature(self, signature: Signature) -> int:
         def tensor_map(tensors: Mapping[str, int]) -> int:

@@ -7,6 +7,8 @@ was a fifth of the conversion.
 from __future__ import annotations
 
 import functools
+import itertools
+import operator
 import struct
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -47,6 +49,11 @@ def _field(table: str, name: str) -> _Field:
 
 
 @functools.cache
+def _defaults(table: str, *names: str) -> list[int]:
+    return [_field(table, name).default for name in names]
+
+
+@functools.cache
 def _layout(table: str, names: tuple[str, ...]) -> _Layout:
     fields = [_field(table, name) for name in names]
     fields.sort(key=lambda field: -struct.calcsize(_CODES[field.kind]))
@@ -66,12 +73,14 @@ class Builder(flatbuffers.Builder):  # type: ignore[misc]
 
     def __init__(self) -> None:
         super().__init__(1 << 16)
+        self.minalign = 4
         self._vtables: dict[bytes, int] = {}
 
     def table(self, table: str, **values: Any) -> int:
         """One of the schema's, with no field wider than 32 bits."""
-        names = tuple([name for name, x in values.items() if x != _field(table, name).default])
-        form, fields, vtable = _layout(table, names)
+        defaults = _defaults(table, *values)
+        is_stored = map(operator.ne, values.values(), defaults)
+        form, fields, vtable = _layout(table, tuple(itertools.compress(values, is_stored)))
         if vtable not in self._vtables:
             self._vtables[vtable] = self._prepend(vtable)
         start = self._make_room(form.size)
@@ -97,6 +106,8 @@ class Builder(flatbuffers.Builder):  # type: ignore[misc]
         return start
 
     def _make_room(self, size: int) -> int:
-        self.Prep(4, size)
-        self.head -= size
-        return int(len(self.Bytes) - self.head)
+        """The buffer's length is a multiple of four, and it starts as zeros, so padding is free."""
+        if self.head < size + 4:
+            self.Prep(4, size)
+        self.head = head = (self.head - size) & ~3
+        return int(len(self.Bytes) - head)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import google_crc32c
@@ -15,7 +15,7 @@ _MOST_EXPANSION = 400
 """Snappy expands at most 22 times, and TensorFlow writes every 16th key in full."""
 
 
-def masked_crc(*chunks: Any) -> int:
+def masked_crc(chunks: Iterable[Any]) -> int:
     """TensorFlow stores its CRC-32C values rotated and offset."""
     crc = 0
     for chunk in chunks:
@@ -60,7 +60,7 @@ def _entries(data: bytes, offset: int, size: int) -> Iterator[tuple[bytes, bytes
     block, trailer = data[offset : offset + size], data[offset + size : offset + size + 5]
     if size < 4 or len(trailer) < 5:
         raise ValueError("a block lies outside the file")
-    if masked_crc(block, trailer[:1]) != int.from_bytes(trailer[1:], "little"):
+    if masked_crc([block, trailer[:1]]) != int.from_bytes(trailer[1:], "little"):
         raise ValueError("a block fails its checksum")
     block = _decompressed(block, trailer[0])
     end = len(block) - 4 * (1 + int.from_bytes(block[-4:], "little"))
@@ -108,7 +108,7 @@ def table_bytes(table: Mapping[bytes, bytes]) -> bytes:
         restarts = restarts or [0]
         block += struct.pack(f"<{len(restarts) + 1}I", *restarts, len(restarts))
         handle, block = varint(len(file)) + varint(len(block)), block + bytes([_PLAIN])
-        file.extend(block + struct.pack("<I", masked_crc(bytes(block))))
+        file.extend(block + struct.pack("<I", masked_crc([bytes(block)])))
         return handle
 
     index = {max(table): add_block(table)}

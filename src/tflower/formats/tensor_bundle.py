@@ -6,6 +6,7 @@ import itertools
 import math
 import mmap
 import weakref
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tflower.formats import protos, require_fetched
+from tflower.formats.pieces import pieces, release_pages
 from tflower.formats.protos import Message
 from tflower.formats.sstable import masked_crc, read_table, read_varints
 from tflower.ir.diagnostics import Error, error
 
 _RECOPY = "copy or download the model again"
 _WORTH_RELEASING = 1 << 16
+_CHECKED_WHOLE = 1 << 24
 
 
 class Checkpoint:
@@ -33,7 +36,8 @@ class Checkpoint:
         if header.endianness:
             raise error("bad-checkpoint", f"{self._index} was saved on a big-endian machine")
         self._shard_count = header.num_shards
-        self._shards: dict[int, mmap.mmap | bytes] = {}
+        self._shards: dict[int, tuple[Path, mmap.mmap | bytes]] = {}
+        self._entries: dict[bytes, Message] = {}
         self._checked: set[bytes] = set()
 
     def __contains__(self, name: str) -> bool:
@@ -49,38 +53,41 @@ class Checkpoint:
         shape = [dim.size for dim in entry.shape.dim]
         if not entry.slices:
             return self._stored(name, name.encode(), dtype, shape)
-        pieces = []
+        parts = []
         for piece in entry.slices:
             extents = [(e.start, e.length if e.HasField("length") else -1) for e in piece.extent]
             where = tuple(
                 slice(start, None if size < 0 else start + size) for start, size in extents
             )
             sizes = [len(range(full)[part]) for full, part in zip(shape, where, strict=False)]
-            pieces.append((where, self._stored(name, _slice_key(name, extents), dtype, sizes)))
-        if sum(piece.size for _, piece in pieces) != math.prod(shape):
+            parts.append((where, self._stored(name, _slice_key(name, extents), dtype, sizes)))
+        if sum(piece.size for _, piece in parts) != math.prod(shape):
             raise _damaged(self._index, f"the slices of '{name}' do not cover it")
         whole = np.zeros(shape, dtype)
-        for where, piece in pieces:
+        for where, piece in parts:
             whole[where] = piece
         return whole
 
     def _entry(self, key: bytes) -> Message:
         if key not in self._table:
             raise _damaged(self._index, "an entry that it refers to is missing")
-        return protos.from_bytes("BundleEntryProto", self._table[key], self._index)
+        if key not in self._entries:
+            self._entries[key] = protos.from_bytes(
+                "BundleEntryProto", self._table[key], self._index
+            )
+        return self._entries[key]
 
     def _stored(
         self, name: str, key: bytes, dtype: np.dtype[Any], shape: list[int]
     ) -> NDArray[Any]:
         entry = self._entry(key)
-        path, shard = self._shard_path(entry.shard_id), self._shard(entry.shard_id)
-        require_fetched(shard[:64], path)
+        path, shard = self._shard(entry.shard_id)
         if min(entry.offset, entry.size) < 0 or entry.offset + entry.size > len(shard):
             raise _damaged(path, f"it is truncated, and '{name}' lies past its end")
         data = np.frombuffer(shard, np.uint8, entry.size, entry.offset)
         if isinstance(shard, mmap.mmap) and entry.size >= _WORTH_RELEASING:
-            weakref.finalize(data, _release, shard, entry.offset, entry.size).atexit = False
-        checked: list[Any] = [data]
+            weakref.finalize(data, release_pages, shard, entry.offset, entry.size).atexit = False
+        checked: Iterable[Any] = pieces(data) if entry.size > _CHECKED_WHOLE else [data]
         try:
             if dtype.hasobject:
                 tensor, checked = _strings(data.tobytes(), math.prod(shape))
@@ -90,40 +97,27 @@ class Checkpoint:
         except (ValueError, OverflowError):
             raise _damaged(path, f"the size of '{name}' does not match its shape") from None
         if key not in self._checked:
-            if masked_crc(*checked) != entry.crc32c:
+            if masked_crc(checked) != entry.crc32c:
                 raise _damaged(path, f"'{name}' fails its checksum")
             self._checked.add(key)
         return tensor
 
-    def _shard_path(self, number: int) -> Path:
-        return self.prefix.with_name(
-            f"{self.prefix.name}.data-{number:05d}-of-{self._shard_count:05d}"
-        )
-
-    def _shard(self, number: int) -> mmap.mmap | bytes:
+    def _shard(self, number: int) -> tuple[Path, mmap.mmap | bytes]:
         if number not in self._shards:
-            path = self._shard_path(number)
-            if not path.is_file():
+            name = f"{self.prefix.name}.data-{number:05d}-of-{self._shard_count:05d}"
+            if not (path := self.prefix.with_name(name)).is_file():
                 raise error(
                     "bad-checkpoint", f"the checkpoint shard {path} is missing", hint=_RECOPY
                 )
             with path.open("rb") as file:
-                is_empty = not path.stat().st_size
-                self._shards[number] = (
-                    b"" if is_empty else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-                )
+                require_fetched(start := file.read(64), path)
+                data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if start else b""
+            self._shards[number] = path, data
         return self._shards[number]
 
 
 def _damaged(path: Path, cause: str) -> Error:
     return error("bad-checkpoint", f"{path} is damaged: {cause}", hint=_RECOPY)
-
-
-def _release(shard: mmap.mmap, offset: int, size: int) -> None:
-    """Stops counting a tensor's pages against this process. They fault back in if needed."""
-    if hasattr(mmap, "MADV_DONTNEED"):
-        spare = offset % mmap.PAGESIZE
-        shard.madvise(mmap.MADV_DONTNEED, offset - spare, size + spare)
 
 
 def _strings(data: bytes, count: int) -> tuple[NDArray[Any], list[bytes]]:

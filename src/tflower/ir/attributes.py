@@ -105,13 +105,19 @@ def attribute_key(value: Any) -> Hashable:
     return key
 
 
+_MAY_HOLD_SYMBOLS = (SymbolRef, FuncAttr, dict, tuple)
+
+
 def symbols_in(value: Any) -> list[str]:
     """The names of the symbols that an attribute refers to."""
     if isinstance(value, SymbolRef):
         return [value.name]
     if isinstance(value, FuncAttr):
         return [value.symbol.name, *symbols_in(value.attrs)]
-    if isinstance(value, dict | tuple):
-        items = value.values() if isinstance(value, dict) else value
-        return [name for item in items for name in symbols_in(item)]
+    if isinstance(value, (dict, tuple)):
+        names = []
+        for item in value.values() if isinstance(value, dict) else value:
+            if isinstance(item, _MAY_HOLD_SYMBOLS):
+                names += symbols_in(item)
+        return names
     return []

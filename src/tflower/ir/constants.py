@@ -70,9 +70,9 @@ class Constant:
     def key(self) -> Hashable:
         if self._key is None:
             if self.size <= SMALL:
-                self._key = (self.type, _content(self.array()))
+                self._key = (self.shape, self.type.element, _content(self.array()))
             elif (element := self.single_value()) is not None:
-                self._key = (self.type, _content(element))
+                self._key = (self.shape, self.type.element, _content(element))
             else:
                 self._key = object()
         return self._key

@@ -56,11 +56,15 @@ class Value:
 
     @property
     def dtype(self) -> ScalarType:
-        return self.tensor_type.dtype
+        type = self._type
+        return type.dtype if isinstance(type, TensorType) else self.tensor_type.dtype
 
     @property
     def shape(self) -> Shape:
-        if (shape := self.tensor_type.shape) is None:
+        type = self._type
+        if (
+            shape := type.shape if isinstance(type, TensorType) else self.tensor_type.shape
+        ) is None:
             raise Unknown("the rank of a tensor is unknown")
         return shape
 
@@ -127,7 +131,7 @@ class Value:
         return self.op.block if self.op else self.block
 
     def replace_uses(self, new: Value, where: Callable[[Op], bool] | None = None) -> None:
-        for op, index in list(self.uses):
+        for op, index in [*self.uses]:
             if where is None or where(op):
                 op.set_operand(index, new)
 
@@ -154,10 +158,12 @@ class Op:
     ) -> None:
         self.name, self.info, self.location = name, op_info(name), location
         self.attrs: Attributes = {} if attrs is None else attrs
-        self.operands = list(operands)
+        self.operands = [*operands]
         for index, operand in enumerate(self.operands):
             operand.uses[self, index] = None
-        self.results = [Value(type, self, index) for index, type in enumerate(result_types)]
+        self.results: list[Value] = []
+        for type in result_types:
+            self.results.append(Value(type, self, len(self.results)))
         self.regions = tuple(regions)
         for region in regions:
             region.op = self
@@ -219,8 +225,10 @@ class Op:
 
     def erase(self) -> None:
         """Removes the op and its regions. The caller has replaced the uses of its results."""
-        for op in self.walk() if self.regions else [self]:
-            op.set_operands(())
+        for op in self.walk() if self.regions else (self,):
+            for index, operand in enumerate(op.operands):
+                del operand.uses[op, index]
+            op.operands = []
             op.detach()
 
     def replace_with(self, values: Sequence[Value]) -> None:
@@ -259,11 +267,12 @@ class Op:
             [mapping.get(operand, operand) for operand in self.operands],
             [result.type.erased for result in self.results],
             dict(self.attrs),
-            [region.clone(mapping) for region in self.regions],
+            self.regions and [region.clone(mapping) for region in self.regions],
             self.location,
         )
         copy.successors = self.successors
-        mapping.update(zip(self.results, copy.results, strict=True))
+        for result in self.results:
+            mapping[result] = copy.results[result.index]
         return copy
 
     def __repr__(self) -> str:
@@ -298,11 +307,13 @@ class Block:
 
     def walk(self) -> list[Op]:
         ops: list[Op] = []
-        for op in self:
+        op = self.first
+        while op is not None:
             if op.regions:
                 ops += op.walk()
             else:
                 ops.append(op)
+            op = op.next
         return ops
 
     def add_argument(self, type: Type) -> Value:

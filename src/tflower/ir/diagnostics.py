@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -129,6 +128,8 @@ def suggestion(name: str, choices: Iterable[str], what: str) -> str:
     """A hint for a name that does not exist: all of a few choices, or the nearest of many."""
     choices = list(choices)
     if len(choices) > _MOST_LISTED:
+        import difflib
+
         near = [choice for choice in choices if choice.lower().endswith(f"/{name.lower()}")]
         if near := near or difflib.get_close_matches(name, choices):
             return f"did you mean {listed(near, 3)}?"

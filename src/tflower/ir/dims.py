@@ -160,7 +160,7 @@ def total(dims: Iterable[Dim]) -> Dim:
 
 def from_sizes(sizes: Iterable[int | None]) -> Shape:
     """Reads the convention of files and users, where None or a negative size is unknown."""
-    return tuple(ANY if size is None or size < 0 else size for size in sizes)
+    return tuple([ANY if size is None or size < 0 else size for size in sizes])
 
 
 def may_equal(a: Dim, b: Dim) -> bool:

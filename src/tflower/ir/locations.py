@@ -8,14 +8,15 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 _MOST_FUSED = 12
+# Nothing changes a location. They are not frozen, which would treble the cost of making one.
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class UnknownLoc:
     pass
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class FileLoc:
     file: str
     line: int
@@ -25,19 +26,19 @@ class FileLoc:
         return f"{self.file}:{self.line}" + (f":{self.column}" if self.column else "")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class NameLoc:
     name: str
     child: Location | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class CallSiteLoc:
     callee: Location
     caller: Location
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class FusedLoc:
     parts: tuple[Location, ...]
     metadata: Any = None
@@ -114,15 +115,14 @@ def nodes(location: Location) -> list[Node]:
 
 def node_name(location: Location | None) -> str:
     """That of the first of `nodes` to have one, found without the rest."""
-    match location:
-        case NameLoc():
-            return location.name.partition("@")[0]
-        case CallSiteLoc():
-            return node_name(location.callee)
-        case FusedLoc():
-            return next(
-                filter(None, map(node_name, location.parts[bool(_op_type(location)) :])), ""
-            )
+    while isinstance(location, CallSiteLoc):
+        location = location.callee
+    if isinstance(location, NameLoc):
+        return location.name.partition("@")[0]
+    if isinstance(location, FusedLoc):
+        for part in location.parts[bool(_op_type(location)) :]:
+            if name := node_name(part):
+                return name
     return ""
 
 

@@ -192,9 +192,9 @@ class Rewriter(Generic[B]):
         self._stack = list(block)[::-1]
         self._queued.update(self._stack)
         budget = _REWRITES_PER_OP * (len(self._stack) + 100)
-        while self._stack:
-            op = self._stack.pop()
-            self._queued.discard(op)
+        stack, queued = self._stack, self._queued
+        while stack:
+            queued.discard(op := stack.pop())
             if op.block is not None:
                 self._visit(op)
             if self._rewrites > budget:
@@ -218,17 +218,22 @@ class Rewriter(Generic[B]):
             for region in op.regions:
                 for block in region.blocks:
                     self.run(block)
-        if self.refine and not op.info.constant and self._attempt(self.refine, op):
-            return
-        for rule in self.rules.rules_for(op.name):
-            if self._attempt(rule, op):
+        rules = self.rules.rules_for(op.name)
+        refine = None if op.info.constant else self.refine
+        if refine or rules:
+            assert op.block is not None
+            builder = self.builder(op.block, op, op.location)
+            if refine and self._attempt(refine, builder, op):
                 return
+            for rule in rules:
+                if self._attempt(rule, builder, op):
+                    return
         if self.merge_duplicates and op.info.pure and op.results and not op.regions:
             self._merge(op)
 
     def _merge(self, op: Op) -> None:
         """Most ops are the first of their kind on their operands, and need no closer look."""
-        constant = op.results[0].constant
+        constant = op.results[0].constant if op.info.constant else None
         rough = op.name, constant and constant.key, *op.operands
         if (first := self._seen.setdefault(rough, op)) is op:
             return
@@ -242,16 +247,15 @@ class Rewriter(Generic[B]):
             if self._listener:
                 self._listener("merge_duplicates", [twin.location, *absorbed], [twin])
 
-    def _attempt(self, rule: Callable[[B, Op], Outcome], op: Op) -> bool:
-        assert op.block is not None
-        builder = self.builder(op.block, op, op.location)
+    def _attempt(self, rule: Callable[[B, Op], Outcome], builder: B, op: Op) -> bool:
         try:
             outcome = rule(builder, op)
         except Unknown as unknown:
             outcome = Skip(str(unknown))
         if isinstance(outcome, Skip):
-            for created in reversed(builder.created):
-                created.erase()
+            while builder.created:
+                builder.created.pop().erase()
+            builder.location = op.location
             if outcome.reason and not isinstance(outcome, NearMiss):
                 self.reasons[op] = outcome.reason
             if self._log is not None:
@@ -303,5 +307,5 @@ class Rewriter(Generic[B]):
 
 
 def _identity(op: Op) -> Hashable:
-    types = tuple(result.type.erased for result in op.results)
+    types = tuple([result.type.erased for result in op.results])
     return op.name, tuple(op.operands), attribute_key(op.attrs), types

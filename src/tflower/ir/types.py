@@ -239,6 +239,8 @@ class TensorType(Type):
 
     def refined(self, other: TensorType) -> TensorType:
         """All that two compatible types say of one tensor; `other` wins ties."""
+        if other is self or (self.shape is None and self.element is other.element):
+            return other
         element = other.element if isinstance(other.element, HandleType) else self.element
         if self.shape is None or other.shape is None:
             return TensorType(other.shape if self.shape is None else self.shape, element)

@@ -17,6 +17,8 @@ def remove_dead_ops(module: Op) -> None:
 def remove_dead_functions(module: Op) -> None:
     symbols = symbol_table(module)
     roots = [name for name, symbol in symbols.items() if is_public(symbol)]
+    if len(roots) == len(symbols):
+        return
     unnamed = (op for op in module.body if "sym_name" not in op.attrs)
     roots += [name for op in unnamed for name in referenced_symbols(op) if name in symbols]
     live = set(reachable(roots, lambda name: symbols.keys() & referenced_symbols(symbols[name])))

@@ -13,8 +13,6 @@ from tflower.ir import types
 from tflower.ir.constants import Constant
 from tflower.ir.types import Array, TensorType
 
-_TRANSPOSED_COLUMNS = 32
-
 
 def to_buffer(constant: Constant) -> Buffer:
     if constant.type.dtype is types.string:
@@ -22,7 +20,7 @@ def to_buffer(constant: Constant) -> Buffer:
         return Buffer(table.size, lambda: table)
     if bits := PACKED_BITS.get(constant.type.dtype):
         return Buffer(-(-constant.size * bits // 8), lambda: _packed(constant.array(), bits))
-    return Buffer(constant.nbytes, lambda: _bytes(constant.array()))
+    return Buffer(constant.nbytes, constant.array)
 
 
 def to_constant(data: Array, type: TensorType) -> Constant:
@@ -57,7 +55,9 @@ def _strings(data: Array, count: int) -> Array:
 
 def _packed(array: Array, bits: int) -> Array:
     shifts = np.arange(0, 8, bits, dtype=np.uint8)
-    fields = np.pad(_bytes(array) & (1 << bits) - 1, (0, -array.size % len(shifts)))
+    fields = np.pad(
+        np.ravel(array).view(np.uint8) & (1 << bits) - 1, (0, -array.size % len(shifts))
+    )
     packed: Array = np.bitwise_or.reduce(fields.reshape(-1, len(shifts)) << shifts, 1)
     return packed
 
@@ -65,13 +65,3 @@ def _packed(array: Array, bits: int) -> Array:
 def _unpacked(data: Array, bits: int) -> Array:
     fields: Array = data[:, None] >> np.arange(0, 8, bits, dtype=np.uint8) & (1 << bits) - 1
     return fields.reshape(-1)
-
-
-def _bytes(array: Array) -> Array:
-    if array.ndim == 2 and not array.flags.c_contiguous:
-        # A transposition in one go would miss the cache on every element.
-        source, array = array, np.empty(array.shape, array.dtype)
-        for start in range(0, len(source.T), _TRANSPOSED_COLUMNS):
-            columns = slice(start, start + _TRANSPOSED_COLUMNS)
-            array[:, columns] = source[:, columns]
-    return np.ascontiguousarray(array).reshape(-1).view(np.uint8)

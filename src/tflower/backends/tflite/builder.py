@@ -45,7 +45,9 @@ class TflBuilder(TfBuilder):
         result_types = [x.tensor_type if isinstance(x, Value) else x for x in like]
         if objection := BUILTINS[name].objection(given, result_types):
             raise Unknown(objection)
-        attrs = {key: TypedInt(x, types.i32) if type(x) is int else x for key, x in attrs.items()}
+        for key, x in attrs.items():
+            if type(x) is int:
+                attrs[key] = TypedInt(x, types.i32)
         return self.create(name, given, result_types, attrs).results
 
     def revised(

@@ -86,18 +86,21 @@ class Builtin:
                 return f"LiteRT's {self.code} does not take {bits}-bit quantized tensors"
         elif _plain(data.dtype) not in self.dtypes:
             return f"LiteRT's {self.code} does not take {data.dtype.user_name}"
-        shapes = [type.shape for type in (data, *results)]
-        if any(shape is None for shape in shapes):
-            return "the rank of its tensors is unknown"
-        if max(len(shape or ()) for shape in shapes) > self.most_axes:
-            return f"LiteRT's {self.code} takes at most {self.most_axes} axes"
-        return None
+        objection = None
+        for type in (data, *results):
+            if type.shape is None:
+                return "the rank of its tensors is unknown"
+            if len(type.shape) > self.most_axes:
+                objection = f"LiteRT's {self.code} takes at most {self.most_axes} axes"
+        return objection
 
     def version(self, op: Op) -> int:
         """The lowest that can run the op. A lower version runs on older runtimes."""
-        by_type = 1 if self.data is None else self._version_for(op.operands[self.data].tensor_type)
-        features = [*self.features.items(), *_LATER_FEATURES.get(self.code, ())]
-        return max([by_type, *(version for version, feature in features if _uses(op, feature))])
+        lowest = 1 if self.data is None else self._version_for(op.operands[self.data].tensor_type)
+        for version, feature in (*self.features.items(), *_LATER_FEATURES.get(self.code, ())):
+            if version > lowest and _uses(op, feature):
+                lowest = version
+        return lowest
 
     def _version_for(self, data: TensorType) -> int:
         """For uint8 it is that of int8, which is never too low."""

@@ -55,6 +55,7 @@ def is_option(attribute: str) -> bool:
     return "." not in attribute and attribute != "qtype"
 
 
+@functools.cache
 def names_subgraphs(field: str) -> bool:
     return "SubgraphInd" in field or field in ("subgraph", "calledComputations")
 
@@ -81,15 +82,19 @@ def _implied(op: Op, table: str) -> dict[str, int]:
 
 
 def to_options(op: Op, table: str, subgraph_number: Callable[[str], int]) -> dict[str, Any]:
-    def stored(field: str, value: Any) -> Any:
-        if isinstance(value, types.ScalarType):
-            return enum_value("TensorType", STORED_TYPES[value])
+    options: dict[str, Any] = _implied(op, table)
+    for name, value in op.attrs.items():
+        if not is_option(name):
+            continue
+        field = field_name(name)
         if isinstance(value, str) and field in _ENUMS:
-            return enum_value(_ENUMS[field], value)
-        return each(lambda f: subgraph_number(f.name), value) if names_subgraphs(field) else value
-
-    fields = {field_name(name): value for name, value in op.attrs.items() if is_option(name)}
-    return _implied(op, table) | {field: stored(field, value) for field, value in fields.items()}
+            value = enum_value(_ENUMS[field], value)
+        elif isinstance(value, types.ScalarType):
+            value = enum_value("TensorType", STORED_TYPES[value])
+        elif names_subgraphs(field):
+            value = each(lambda function: subgraph_number(function.name), value)
+        options[field] = value
+    return options
 
 
 def to_attributes(

@@ -184,6 +184,8 @@ class _SubgraphWriter:
             raise error("unsupported-op", f"subgraph '{self.subgraph.name}': {message}")
 
     def tensor(self, value: Value) -> int:
+        if (number := self._numbers.get(value)) is not None:
+            return number
         if value.type is types.none:
             return _ABSENT
         constant = value.constant
@@ -211,25 +213,26 @@ class _SubgraphWriter:
 
     def _described(self, value: Value, record: Attributes) -> flatbuffer.Tensor:
         # READ_VARIABLE resizes its result only if the file gives that no shape.
-        is_resized = value.producer("tfl.read_variable") and not value.is_static and not record
-        shape = None if is_resized else value.tensor_type.shape
+        type = value.tensor_type
+        is_resized = not type.is_static and not record and value.producer("tfl.read_variable")
+        shape = None if is_resized else type.shape
         name = record["name"] if "name" in record else self.names.get(value) or self._name(value)
         sizes = [size if isinstance(size, int) else -1 for size in shape or ()]
-        if max(sizes, default=0) >= 2**31:
+        if sizes and max(sizes) >= 2**31:
             raise error(
                 "too-large", f"'{name}' has the shape {sizes}, but TFLite's sizes are int32"
             )
         tensor = flatbuffer.Tensor(
             name,
-            STORED_TYPES[value.dtype],
+            STORED_TYPES[type.dtype],
             None if shape is None else sizes,
             self.shared.buffer(value.constant or record.get("data")),
-            _quantization(value.tensor_type.element),
+            _quantization(type.element),
         )
         if record:
             tensor.is_variable = "is_variable" in record
             tensor.rest = to_bytes(record.get("rest", ""))
-            if value.tensor_type.admits(first := record.get("first_shape")):
+            if type.admits(first := record.get("first_shape")):
                 tensor.first_shape = first
             self._scale_tensors += record.get("scale_tensors", ())
         return tensor
@@ -246,7 +249,7 @@ class _SubgraphWriter:
         return name
 
     def operator(self, op: Op, builtin: Builtin) -> flatbuffer.Operator:
-        inputs, outputs = (list(map(self.tensor, values)) for values in (op.operands, op.results))
+        inputs, outputs = [*map(self.tensor, op.operands)], [*map(self.tensor, op.results)]
         for number in inputs[STATE_OPERANDS] if op.name == LSTM else ():
             self.subgraph.tensors[number].is_variable = True
         count = len(tfl.true_operands(op))
@@ -256,7 +259,8 @@ class _SubgraphWriter:
         operator.intermediates = inputs[count:]
         if tfl.OMITTED in op.attrs and operator.inputs[-1:] == [_ABSENT]:
             operator.inputs = operator.inputs[:-1]
-        operator.rest = to_bytes(op.attrs.get(tfl.REST, ""))
+        if tfl.REST in op.attrs:
+            operator.rest = to_bytes(op.attrs[tfl.REST])
         if op.name == CUSTOM:
             operator.custom_code = op.attrs["custom_code"]
             operator.custom_options = to_bytes(op.attrs["custom_option"])

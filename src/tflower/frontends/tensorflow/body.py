@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple
 
 from tflower.dialects.op_defs import OpDef, op_def, segment_sizes
 from tflower.dialects.tf_executor import CONTROL, SINK, SOURCE, TOKEN, new_graph, wrap_in_island
@@ -10,10 +11,11 @@ from tflower.formats.graph_conventions import CONTROL_PORT, Edge
 from tflower.formats.protos import Message
 from tflower.frontends.tensorflow import nodes, references
 from tflower.frontends.tensorflow.graph import BACK_EDGE_OPS, NodeIndex
-from tflower.frontends.tensorflow.program import GraphWithLibrary
+from tflower.frontends.tensorflow.program import FEW_OUTPUTS, GraphWithLibrary
 from tflower.ir import types
 from tflower.ir.attributes import UNIT, Attributes, FuncAttr, SymbolRef
 from tflower.ir.core import Block, Op, Value, erased_types
+from tflower.ir.definitions import op_info
 from tflower.ir.diagnostics import error
 from tflower.ir.locations import Location
 from tflower.ir.types import TensorType
@@ -30,8 +32,18 @@ _FUNCTIONAL_OPS = {
 }
 
 
+class _Form(NamedTuple):
+    """All that makes a node's op, but for its operands and location."""
+
+    name: str
+    result_types: list[TensorType]
+    attrs: Attributes
+
+
 class BodyImporter:
     """Put the arguments in `block`, and say in `tensors` and `handles` what they stand for."""
+
+    reads_recorded_shapes = False
 
     def __init__(
         self, program: GraphWithLibrary, graph: NodeIndex, function: Callable[[str], SymbolRef]
@@ -45,6 +57,7 @@ class BodyImporter:
         self._tokens: dict[str, Value] = {}
         self._fetches: Sequence[Edge] = ()
         self._is_flat = False
+        self._forms: dict[Hashable, _Form] = {}
 
     def run(
         self, ordered: Sequence[Message], fetches: Sequence[Edge], islands: bool = True
@@ -52,7 +65,7 @@ class BodyImporter:
         """Without `islands`, it gives plain ops in order, unless there is a Switch or its kin."""
         self._fetches = fetches
         self._is_flat = not islands and _DATAFLOW_OPS.isdisjoint(node.op for node in ordered)
-        for node in ordered:
+        for node in () if self._is_flat else ordered:
             if node.op in BACK_EDGE_OPS:
                 self._add_source(node)
         for node in ordered:
@@ -116,44 +129,54 @@ class BodyImporter:
             )
 
     def _operands(self, node: Message) -> tuple[list[Value], list[Value]]:
-        edges, operands, controls = self.graph.inputs(node.name), list[Value](), list[Value]()
-        for edge in edges:
-            if (value := self.tensors.get(edge)) is not None:
-                (controls if edge.port == CONTROL_PORT else operands).append(value)
-            # A control edge from a fed node, an argument or a variable has nothing to wait for.
-            elif edge.port != CONTROL_PORT or not (
-                edge.node in self.graph.nodes or Edge(edge.node, 0) in self.tensors
-            ):
-                name = edge if edge.port > 0 else edge.node
-                raise ValueError(f"its input '{name}' does not exist")
-        for position, edge in enumerate(edge for edge in edges if edge.port != CONTROL_PORT):
+        operands: list[Value] = []
+        controls: list[Value] = []
+        handles: list[tuple[int, Edge]] = []
+        for edge in self.graph.inputs(node.name):
+            if (value := self.tensors.get(edge)) is None:
+                self._require_nothing_to_wait_for(edge)
+            elif edge.port == CONTROL_PORT:
+                controls.append(value)
+            else:
+                if value.dtype is types.resource:
+                    handles.append((len(operands), edge))
+                operands.append(value)
+        for position, edge in handles:
             if self._is_reference(edge) and not references.takes_reference(node.op, position):
                 operands[position] = self._dereferenced(edge, controls)
         return operands, controls
 
+    def _require_nothing_to_wait_for(self, edge: Edge) -> None:
+        """Such is a control edge from a fed node, an argument or a variable."""
+        is_known = edge.node in self.graph.nodes or Edge(edge.node, 0) in self.tensors
+        if edge.port != CONTROL_PORT or not is_known:
+            raise ValueError(f"its input '{edge if edge.port > 0 else edge.node}' does not exist")
+
     def _add(self, node: Message) -> None:
-        location, (operands, controls) = self._location(node), self._operands(node)
-        if (handle := self.handles.get(node.name)) is not None:
-            self.tensors[Edge(node.name, 0)] = handle
+        name, kind, (operands, controls) = node.name, node.op, self._operands(node)
+        if (handle := self.handles.get(name)) is not None:
+            self.tensors[Edge(name, 0)] = handle
             return
-        if node.op in BACK_EDGE_OPS:
+        if kind in BACK_EDGE_OPS:
             self._add_sink(node, operands, controls)
             return
-        takes_reference = operands and references.takes_reference(node.op, 0)
-        if takes_reference and self._is_reference(self.graph.inputs(node.name)[0]):
+        location = self._location(node)
+        takes_handle = operands and operands[0].dtype is types.resource
+        takes_reference = takes_handle and references.takes_reference(kind, 0)
+        if takes_reference and self._is_reference(self.graph.inputs(name)[0]):
             attrs = self._attributes(node, location)
             result_types = self._result_types(node, attrs)
-            op = references.on_resource(node.op, operands, result_types, dict(attrs), location)
+            op = references.on_resource(kind, operands, result_types, dict(attrs), location)
             if result_types and not op.results:
                 controls = self._place(op, controls).results
                 op = Op("tf.Identity", operands[:1], [operands[0].type.erased], None, (), location)
         else:
             op = self._op(node, operands, location)
-        if node.op in _EXECUTOR_OPS:
+        if kind in _EXECUTOR_OPS:
             with_control = [*erased_types(op.results), CONTROL]
             op.erase()
-            name = f"tf_executor.{_EXECUTOR_OPS[node.op]}"
-            op = Op(name, operands + controls, with_control, op.attrs, (), location)
+            executor_op = f"tf_executor.{_EXECUTOR_OPS[kind]}"
+            op = Op(executor_op, operands + controls, with_control, op.attrs, (), location)
             self._define(node, self._islands.insert(op).results)
         else:
             self._define(node, self._place(op, controls).results)
@@ -173,24 +196,35 @@ class BodyImporter:
         return nodes.result_types(self.program, self.graph, node, attrs, self._fetches)
 
     def _op(self, node: Message, operands: list[Value], location: Location) -> Op:
-        stated = self._attributes(node, location)
+        """A graph has many nodes but few kinds of node, so each kind is decoded once."""
+        kind = nodes.kind_of(node, self.reads_recorded_shapes)
+        key = kind and (kind, *[x.dtype for x in operands])
+        if (form := self._forms.get(key)) is None:
+            form = self._form(node, operands, location)
+            # A resource may be named after its node, and long lists of outputs are counted.
+            if key and "shared_name" not in form.attrs and len(form.result_types) <= FEW_OUTPUTS:
+                self._forms[key] = form
+        return Op(form.name, operands, form.result_types, form.attrs.copy(), (), location)
+
+    def _form(self, node: Message, operands: list[Value], location: Location) -> _Form:
+        stated, kind = self._attributes(node, location), node.op
         result_types, attrs = self._result_types(node, stated), dict(stated)
-        name = _FUNCTIONAL_OPS.get(node.op, node.op)
-        if node.op in self.program.library:
-            name, attrs["f"] = "LegacyCall", self._function(node.op)
-        elif definition := op_def(node.op):
+        name = _FUNCTIONAL_OPS.get(kind, kind)
+        if kind in self.program.library:
+            name, attrs["f"] = "LegacyCall", self._function(kind)
+        elif definition := op_def(kind):
             nodes.require_operands(definition, stated, operands)
-            if node.op in _FUNCTIONAL_OPS:
-                attrs["is_stateless"] = name != node.op
+            if kind in _FUNCTIONAL_OPS:
+                attrs["is_stateless"] = name != kind
             if name == "While" and stated.get("output_shapes"):
                 attrs["shape_invariant"] = UNIT
-            if definition.in_mlir or node.op in _FUNCTIONAL_OPS:
+            if definition.in_mlir or kind in _FUNCTIONAL_OPS:
                 attrs = _without_derived(definition, attrs)
         attrs["device"] = node.device
-        op = Op(f"tf.{name}", operands, result_types, attrs, (), location)
-        if op.info.callee and isinstance(callee := attrs.get(op.info.callee), FuncAttr):
-            attrs[op.info.callee] = callee.symbol
-        return op
+        called = op_info(f"tf.{name}").callee
+        if called and isinstance(callee := attrs.get(called), FuncAttr):
+            attrs[called] = callee.symbol
+        return _Form(f"tf.{name}", result_types, attrs)
 
 
 def _without_derived(definition: OpDef, attrs: Attributes) -> Attributes:

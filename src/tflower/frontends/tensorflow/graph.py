@@ -35,9 +35,8 @@ class NodeIndex:
                 raise self.malformed(node, "two nodes have this name")
 
     def location(self, node: Message) -> Location:
-        return node_location(
-            node.op, node.name, self.function, self._trace(node.name, self.function)
-        )
+        name = node.name
+        return node_location(node.op, name, self.function, self._trace(name, self.function))
 
     def malformed(self, node: Message, why: str) -> Error:
         return error("bad-graph", why, self.location(node), op=f"tf.{node.op}")
@@ -55,9 +54,9 @@ class NodeIndex:
             node = self.nodes[name]
             try:
                 edges = self._inputs[name] = (
-                    [edge for text in node.input for edge in self._edges(text)]
+                    [edge for text in node.input[:] for edge in self._edges(text)]
                     if self.function
-                    else list(map(Edge.parse, node.input))
+                    else list(map(Edge.parse, node.input[:]))
                 )
             except ValueError as fault:
                 raise self.malformed(node, str(fault)) from None
@@ -77,6 +76,8 @@ class NodeIndex:
             return [Edge.parse(text)]
         if name not in self.nodes:
             return [Edge(name, 0)]
+        if index == "0" and output == self._first_output(self.nodes[name].op):
+            return [Edge(name, 0)]
         start = 0
         for arg_name, length in self._output_lengths(self.nodes[name], output):
             if arg_name == output and (index or length <= _LONGEST_LIST):
@@ -84,6 +85,10 @@ class NodeIndex:
                 return [Edge(name, start + place) for place in places]
             start += length
         raise ValueError(f"its input '{text}' does not exist")
+
+    def _first_output(self, op: str) -> str | None:
+        definition = None if op in self.library else op_def(op)
+        return definition.outputs[0].name if definition and definition.outputs else None
 
     def _output_lengths(self, node: Message, wanted: str) -> Iterator[tuple[str, int]]:
         if node.op in self.library:

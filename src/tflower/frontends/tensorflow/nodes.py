@@ -32,6 +32,22 @@ class _Stated(dict[str, Any]):
         raise ValueError(f"{self.op} needs the attribute '{name}'")
 
 
+def kind_of(node: Message, with_shapes: bool) -> bytes | None:
+    """Equal for nodes that differ only in their names and inputs.
+
+    None for a constant, which seldom has a twin, and for an op that only its consumers describe.
+    """
+    if (op := node.op) == "Const" or op_def(op) is None:
+        return None
+    rest = type(node)()
+    rest.CopyFrom(node)
+    rest.ClearField("name")
+    rest.ClearField("input")
+    if not with_shapes and "_output_shapes" in rest.attr:
+        del rest.attr["_output_shapes"]
+    return bytes(rest.SerializeToString(deterministic=True))
+
+
 def attributes(
     node: Message, location: Location, function: Callable[[str], SymbolRef] = SymbolRef
 ) -> Attributes:
@@ -49,6 +65,8 @@ def attributes(
 
 
 def require_operands(definition: OpDef, attrs: Attributes, operands: Sequence[Value]) -> None:
+    if not (operands or definition.inputs):
+        return
     count = sum(max(arg.length(attrs), 0) for arg in definition.inputs)
     if len(operands) != count:
         raise ValueError(f"it has {len(operands)} inputs, but takes {count}")

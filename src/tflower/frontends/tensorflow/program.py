@@ -25,7 +25,7 @@ TABLES = (
     "MutableHashTableV2",
     "MutableHashTableOfTensorsV2",
 )
-_FEW_OUTPUTS, _MOST_OUTPUTS = 256, 100_000
+FEW_OUTPUTS, _MOST_OUTPUTS = 256, 100_000
 
 
 class GraphWithLibrary:
@@ -49,7 +49,7 @@ class GraphWithLibrary:
 
     def allow_outputs(self, graph: NodeIndex, node: Message, count: int) -> None:
         """A few bytes of a file can ask for any number, so all the large counts share one limit."""
-        if count > _FEW_OUTPUTS:
+        if count > FEW_OUTPUTS:
             self._long_lists[graph.function, node.name] = count
             if sum(self._long_lists.values()) > _MOST_OUTPUTS:
                 message = f"it has {count} outputs, and a model may have {_MOST_OUTPUTS} in all"

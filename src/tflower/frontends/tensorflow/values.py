@@ -37,7 +37,7 @@ def data_type(number: int) -> ScalarType:
 
 
 def shape(proto: Message) -> Shape | None:
-    return None if proto.unknown_rank else from_sizes(dim.size for dim in proto.dim)
+    return None if proto.unknown_rank else from_sizes([dim.size for dim in proto.dim[:]])
 
 
 def attribute(proto: Message, location: Location, function: Callable[[str], SymbolRef]) -> Any:
@@ -56,6 +56,8 @@ def declared_attribute(
 ) -> Any:
     """As `attribute`, for one to which the op registry gives a `kind`, such as `list(int)`."""
     field, is_list = proto.WhichOneof("value"), kind.startswith("list(")
+    if field == kind:
+        return _item(kind, getattr(proto, kind), location, function)
     wanted = _ATTRIBUTE_FIELDS.get(item := kind[5:-1] if is_list else kind, item)
     if is_list and field is None:
         return ()

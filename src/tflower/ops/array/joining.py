@@ -90,7 +90,7 @@ def pack_shape(*parts: Value, axis: int) -> Shape:
 
 @evaluation("tf.Pack", symbolic=True)
 def pack(*parts: Array, axis: int) -> Array:
-    return np.stack(parts, axis)
+    return np.stack(parts, axis) if len(parts) > 1 else np.expand_dims(parts[0], axis)
 
 
 @simplification("tf.Pack")

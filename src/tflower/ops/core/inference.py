@@ -21,6 +21,7 @@ from tflower.ops.core import semantics
 from tflower.ops.core.registry import EVALUATIONS, PARTIAL_EVALUATIONS, SHAPE_RULES, bind
 
 _LONGEST_PARTIAL = 32
+_SIZE_TYPES = (types.i32, types.i64)
 _FREELY_FOLDED_BYTES = 1 << 20
 _MOST_GROWTH = 64
 _MOST_LAZY_STEPS = 32
@@ -38,14 +39,12 @@ def infer(op: Op) -> None:
         try:
             inferred = bind(rule, op)(*op.operands)
             for result, found in zip(
-                op.results, inferred if isinstance(inferred, list) else [inferred], strict=False
+                op.results, inferred if isinstance(inferred, list) else (inferred,), strict=False
             ):
-                refine(
-                    result,
-                    found
-                    if isinstance(found, TensorType)
-                    else result.tensor_type.with_shape(found),
-                )
+                if isinstance(found, TensorType):
+                    refine(result, found)
+                else:
+                    refine(result, TensorType(found, result.tensor_type.element))
             op.is_settled = _are_static(op.operands) and not op.regions
         except Unknown:
             pass
@@ -101,11 +100,15 @@ def result_shapes(op: Op, operands: Sequence[Any], strict: bool = False) -> list
 def refine(value: Value, found: TensorType) -> None:
     known = value.tensor_type
     if known is not found:
-        if not known.admits(found.shape) or any(
-            isinstance(d, int) and d < 0 for d in found.shape or ()
-        ):
+        if not known.admits(found.shape) or _has_negative_size(found):
             raise ValueError(f"the result would be {_shape_text(found)}, not {_shape_text(known)}")
         value.type = known.refined(found)
+
+
+def _has_negative_size(type: TensorType) -> bool:
+    if type.is_static:
+        return min(cast(tuple[int, ...], type.shape), default=0) < 0
+    return any(isinstance(size, int) and size < 0 for size in type.shape or ())
 
 
 def _shape_text(type: TensorType) -> str:
@@ -118,7 +121,7 @@ def _describe(value: Value) -> str:
 
 
 def _is_size_like(value: Value) -> bool:
-    is_integer = value.is_static and value.dtype in (types.i32, types.i64)
+    is_integer = value.is_static and value.dtype in _SIZE_TYPES
     return is_integer and math.prod(value.static_shape) <= _LONGEST_PARTIAL
 
 

@@ -131,6 +131,8 @@ class Scope(Protocol):
 def bind(function: Callable[..., Any], op: Op) -> Callable[..., Any]:
     """Supplies the keyword-only parameters. One with a default may be absent from the op."""
     names, defaults = _keywords(function)
+    if not names:
+        return function
     keywords = {}
     for name in names:
         try:

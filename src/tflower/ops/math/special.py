@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import math
-import statistics
 from typing import Any
 
 import numpy as np
@@ -98,6 +97,7 @@ _ROOT_RANGES = ((0.0, 2.0), (2.0, 4.0), (4.0, _WIDEST_ROOT))
 @functools.cache
 def _inverse_erf_fit(low: float, high: float) -> list[float]:
     """erfinv(y) / y, as a polynomial in r = sqrt(-log(1 - y^2))."""
+    import statistics
 
     def ratio(root: float) -> float:
         y = math.sqrt(-math.expm1(-root * root))

@@ -65,7 +65,7 @@ def _replace(module: Op, extremes: Extremes) -> None:
 
 
 def _form_for(op: Op, extremes: Extremes) -> Form | None:
-    if len(op.results) != 1 or not op.operands or not kinds.is_float(op.result):
+    if not op.operands or len(op.results) != 1 or not kinds.is_float(op.results[0]):
         return None
     name, result = kinds.name_of(op), op.result
 

@@ -112,7 +112,8 @@ class Extremes:
                     self._ranges.update((x, self._merge(x)) for x in op.results)
                 else:
                     found = range_of_result(op, self.range, op.results[0] in self._tested)
-                    self._ranges.update((x, found) for x in op.results)
+                    for x in op.results:
+                        self._ranges[x] = found
 
     def _merge(self, x: Value) -> Range:
         """A bound that moves goes at once to zero or to infinity, so that the sweeps end."""

@@ -18,8 +18,10 @@ from tflower.backends.tflite.builtins import is_element_wise
 from tflower.backends.tflite.extremes import kinds
 from tflower.backends.tflite.extremes.vanishing import vanishes_with
 from tflower.dialects.tfl import ACTIVATION
+from tflower.formats.pieces import PIECE_BYTES, pieces
 from tflower.ir.constants import Constant
 from tflower.ir.core import Op, Value
+from tflower.ir.types import Array
 
 _HUGE = 1e20
 _LARGEST_EPSILON = 1e-2
@@ -94,7 +96,17 @@ def range_of_constant(constant: Constant) -> Range:
     if not constant.size or constant.type.dtype.numpy.kind not in "fiub":
         return ORDINARY
     single = constant.single_value()
-    array = constant.array() if single is None else single
+    if single is None and constant.nbytes > PIECE_BYTES:
+        return _range_of_pieces([*map(_range_of_array, pieces(constant.array()))])
+    return _range_of_array(constant.array() if single is None else single)
+
+
+def _range_of_pieces(parts: list[Range]) -> Range:
+    whole = joined(parts)
+    return Range(may=whole.may) if whole.may & May.NAN else whole
+
+
+def _range_of_array(array: Array) -> Range:
     low, high = float(array.min()), float(array.max())
     may = NOTHING if low > 0 or array.all() else May.ZERO
     if not (low > -_HUGE and high < _HUGE):

@@ -7,6 +7,7 @@ import numpy as np
 from tflower.backends.tflite.builder import FUSIONS, TflBuilder
 from tflower.backends.tflite.fuse.layers import LAYERS, WEIGHTS, bias_of, per_channel, require_open
 from tflower.dialects.tfl import ACTIVATION
+from tflower.formats.pieces import pieces
 from tflower.ir.constants import SMALL
 from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.rewrite import NO_MATCH, NearMiss, Outcome
@@ -20,7 +21,11 @@ def _is_table(weights: Value, layer: Op) -> bool:
     if own is None or own.size <= SMALL or weights.rank != 2 or own.shape[0] <= own.shape[1]:
         return False
     tables = (op.operands[0].constant for op in layer.block or () if op.name == "tfl.gather")
-    return any(x and x.type == own.type and np.array_equal(x.array(), own.array()) for x in tables)
+    return any(
+        all(map(np.array_equal, pieces(x.array()), pieces(own.array())))
+        for x in tables
+        if x and x.type == own.type
+    )
 
 
 def _scaled_weights(tf: TflBuilder, layer: Op, scale: Array, axis: int) -> Value:

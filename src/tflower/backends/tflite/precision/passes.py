@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from tflower.analysis.nesting import values_defined_by
 from tflower.backends.tflite.precision.half_rounding import visible_roundings
 from tflower.backends.tflite.precision.retyping import (
@@ -12,7 +14,7 @@ from tflower.backends.tflite.precision.retyping import (
     retyped,
 )
 from tflower.ir import types
-from tflower.ir.core import Op
+from tflower.ir.core import Op, Value
 from tflower.ir.diagnostics import Diagnostic
 from tflower.ir.types import TensorType
 from tflower.ops.core.builder import TfBuilder
@@ -45,7 +47,7 @@ def compute_in_float32(module: Op) -> None:
     """For half precision, and for the complex128 that holds no more than complex64 does."""
     ops = module.walk()
     new_types = _HALVES | {types.complex128: types.complex64}
-    held = (x.type for op in ops for x in values_defined_by(op))
+    held = (x.type for x in _one_of_each_type(ops))
     elements = {type.element if isinstance(type, TensorType) else type for type in held}
     if all(retyped(element, new_types) == element for element in elements):
         return
@@ -61,7 +63,16 @@ def compute_in_float32(module: Op) -> None:
 
 
 def _first_in_double(module: Op) -> Op | None:
-    ops = (op for op in module.walk() if not op.info.constant)
+    ops = module.walk()
+    if not any(dtype_of(x) in SINGLES for x in _one_of_each_type(ops)):
+        return None
+    ops = [op for op in ops if not op.info.constant]
     return next(
         (op for op in ops if any(dtype_of(x) in SINGLES for x in (*op.operands, *op.results))), None
     )
+
+
+def _one_of_each_type(ops: list[Op]) -> Iterable[Value]:
+    """Types are interned, so there are few."""
+    values = [x for op in ops for x in (values_defined_by(op) if op.regions else op.results)]
+    return {id(x.type): x for x in values}.values()

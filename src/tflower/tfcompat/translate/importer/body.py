@@ -31,6 +31,8 @@ _CONDITIONALS = ("tf.If", "tf.Case")
 
 
 class VerbatimBody(BodyImporter):
+    reads_recorded_shapes = True
+
     def __init__(
         self,
         program: GraphWithLibrary,
