@@ -200,3 +200,12 @@ def test_the_example_reads_its_held_out_digits():
         read = run_litert(converted, feeds)["digit"]
     with np.load(EXAMPLES / "digits_labels.npz") as labels:
         assert np.mean(read == labels["digit"]) > 0.95
+
+
+def test_nodes_that_are_alike_keep_their_own_attributes(tmp_path):
+    graph = GraphBuilder()
+    x = graph.input("x", [1])
+    for index, alpha in enumerate([0.5, 0.25, 0.5]):
+        x = graph.node(f"leak{index}", "LeakyRelu", x, alpha={"f": alpha})
+    model = tflower.load(graph.save(tmp_path / "model.pb"))
+    assert model.run({"x": np.float32([-16])})["leak2"] == -1

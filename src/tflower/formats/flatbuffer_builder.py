@@ -71,6 +71,8 @@ def _layout(table: str, names: tuple[str, ...]) -> _Layout:
 class Builder(flatbuffers.Builder):  # type: ignore[misc]
     """Like the library's methods, each of ours returns an offset from the end of the buffer."""
 
+    head: int
+
     def __init__(self) -> None:
         super().__init__(1 << 16)
         self.minalign = 4
