@@ -31,15 +31,21 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(INSTALLED) build/models
+bench: $(INSTALLED) build/models build/decoder
 	$(BIN)/python benchmarks/conversion.py build/models/* --tensorflow-python $(PEER)/bin/python \
 		--chart build/speed.svg
+	$(BIN)/python benchmarks/jobs.py --int8 build/models/MobileNetV2 build/decoder/logits \
+		--generate build/decoder/generate --tensorflow-python $(PEER)/bin/python
 
 clean:
 	rm -rf build .venv $(PEER) $(OLD) $(FLEX) $(VULKAN)
 
 build/models: $(PEER)/installed benchmarks/build_keras_models.py
 	$(PEER)/bin/python benchmarks/build_keras_models.py $@
+	touch $@
+
+build/decoder: $(PEER)/installed benchmarks/build_decoder.py
+	$(PEER)/bin/python benchmarks/build_decoder.py $@
 	touch $@
 
 $(PEER)/installed:

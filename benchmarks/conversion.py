@@ -152,9 +152,14 @@ def main():
         importing, _ = median_of(runs, python, "-c", "import tensorflow as tf; tf.lite")
     except subprocess.CalledProcessError as failure:
         sys.exit(f"{failure}\n{failure.output.decode(errors='replace')[-1000:]}")
-    print_table(results)
+    # Reading a .keras file is mostly Keras's work, so it has a table of its own.
+    from_keras = {name: results.pop(name) for name in list(results) if name.endswith(".keras")}
+    for table in filter(None, (results, from_keras)):
+        print_table(table)
+        print()
+    results = results or from_keras
     shares = sorted(importing / row["Convert, s"][1] for row in results.values())
-    print(f"\nTensorFlow's import takes {importing:.1f} s: {shares[0]:.0%} to {shares[-1]:.0%}.")
+    print(f"TensorFlow's import takes {importing:.1f} s: {shares[0]:.0%} to {shares[-1]:.0%}.")
     if arguments.chart:
         groups = {
             name: [*row["Convert, s"][:1], *row["With verification, s"]]
