@@ -25,6 +25,7 @@ from tflower.verify.inputs.samples import SampleReader
 from tflower.verify.verdict import effort_of
 
 OPTIONAL_PASSES = (
+    "merge-twin-signatures",
     "merge-batch-norms",
     "fuse",
     "skip-unread-work",

@@ -14,6 +14,7 @@ from tflower.ir.core import Op
 from tflower.ir.diagnostics import error
 from tflower.ir.pass_manager import Pass, with_options
 from tflower.ir.symbols import functions
+from tflower.passes.twin_signatures import merge_twin_signatures, separate_twin_signatures
 
 if TYPE_CHECKING:
     from tflower.conversion.arena import ArenaSteps
@@ -70,7 +71,9 @@ class TfliteSteps:
         module = imported_as_tfl(job) if is_tfl else job.imported()
         job.run(module, self._first)
         if not is_tfl:
-            job.run(job.simplify(module), [*self._on_tf_ops, *passes])
+            # A user's pass must see every signature.
+            job.run(module, [] if job.user_passes else [merge_twin_signatures])
+            job.run(job.simplify(module), [*self._on_tf_ops, *passes, separate_twin_signatures])
         job.run(module, self._last)
         return module
 

@@ -8,6 +8,7 @@
 | `[a, b]`, `{k = v}`     | tuple, dict                 |
 | `dense<...> : tensor<>` | Constant                    |
 | a type                  | Type                        |
+| `loc(...)`              | Location                    |
 | the rest                | the classes in this file    |
 """
 

@@ -14,6 +14,7 @@ from tflower.passes.inline import inline_calls
 from tflower.passes.origins import record_origins
 from tflower.passes.prune import remove_dead_functions, remove_dead_ops
 from tflower.passes.simplify import simplify
+from tflower.passes.twin_signatures import merge_twin_signatures, separate_twin_signatures
 
 PASSES: list[Pass] = [
     executor_to_functional,
@@ -29,7 +30,7 @@ PASSES: list[Pass] = [
     simplify,
     remove_dead_state,
 ]
-ALL_PASSES = PASSES
+ALL_PASSES = [*PASSES, merge_twin_signatures, separate_twin_signatures]
 
 ORDER = [
     Before(executor_to_functional, inline_calls, "an island holds one op, not a function's body"),

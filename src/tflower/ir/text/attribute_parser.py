@@ -167,6 +167,8 @@ class AttributeParser(Scanner):
             return self._dense_resource()
         if self.keyword("array"):
             return self._dense_array()
+        if self.keyword("loc"):
+            return self.parenthesized_location()
         return UNIT if self.keyword("unit") else self.type()
 
     def dictionary(self) -> Attributes:

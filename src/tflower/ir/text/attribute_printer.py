@@ -57,6 +57,8 @@ def format_attribute(value: Any, in_array: bool = False) -> str:
             return f"{text} : {type}" if type else text
         case Unit():
             return "unit"
+    if isinstance(value, Location):
+        return f"loc({format_location(value)})"
     raise TypeError(f"{value!r} is not an attribute")
 
 

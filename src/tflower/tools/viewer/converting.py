@@ -13,7 +13,7 @@ from tflower.conversion.driver import convert
 from tflower.conversion.error import VerificationError
 from tflower.conversion.job import Job
 from tflower.conversion.reports import Report
-from tflower.conversion.request import MeasuringSettings, Request, Settings
+from tflower.conversion.request import MeasuringSettings, PassState, Request, Settings
 from tflower.frontends.selection import Selection
 from tflower.ir.core import Op, Value
 from tflower.ir.diagnostics import Error
@@ -21,6 +21,7 @@ from tflower.ir.locations import Location
 from tflower.ir.pass_manager import pass_name
 from tflower.ir.rewrite import REWRITE_LISTENER
 from tflower.passes.prune import remove_dead_functions
+from tflower.passes.twin_signatures import merge_twin_signatures
 from tflower.runtimes.litert.runtime import LiteRT
 from tflower.runtimes.numpy.session import Session
 from tflower.runtimes.probe import Probe
@@ -43,7 +44,11 @@ class Converted:
         self._job: Job | None = None
         if settings or not self.is_file:
             own = {**settings, "layer_errors": True} if settings.get("quantize") else settings
-            self._convert(Request(model, verify=verify, settings=cast(Settings, own)))
+            # Lineage follows each signature's own ops, so none may be a copy of another's.
+            states: dict[str, PassState] = {pass_name(merge_twin_signatures): "disabled"}
+            self._convert(
+                Request(model, verify=verify, settings=cast(Settings, own), pass_states=states)
+            )
         # If calls could not even be inlined, the model is drawn as it was read.
         self.lineage = self._lineage or Lineage(
             model.import_tfl() if self.is_file else model.import_module()
