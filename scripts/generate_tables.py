@@ -15,6 +15,7 @@ from tensorflow.core.example import example_pb2
 from tensorflow.core.framework import api_def_pb2, graph_debug_info_pb2, op_def_pb2
 from tensorflow.core.protobuf import saved_model_pb2, tensor_bundle_pb2, trackable_object_graph_pb2
 from tensorflow.core.protobuf.tpu import topology_pb2
+from tensorflow.core.util.quantization import uniform_quant_ops_attr_pb2
 from tensorflow.python.client import pywrap_tf_session
 from tensorflow.python.framework import op_def_registry, test_ops
 
@@ -31,6 +32,7 @@ ROOT_SCHEMAS = [
     api_def_pb2,
     xla_data_pb2,
     topology_pb2,
+    uniform_quant_ops_attr_pb2,
 ]
 # The registry's listing leaves out names that start with an underscore.
 INTERNAL_OPS = """_Arg _Retval _DeviceArg _DeviceRetval _SwitchN _ListToArray _ArrayToList _Send

@@ -8,6 +8,7 @@ from tflower.passes.bind_globals import bind_globals
 from tflower.passes.control_flow.unify import unify_control_flow
 from tflower.passes.dead_state import remove_dead_state
 from tflower.passes.executor_to_functional import executor_to_functional
+from tflower.passes.expand_xla_ops import expand_xla_ops
 from tflower.passes.forward_invariants import forward_invariants
 from tflower.passes.freeze_variables import freeze_variables
 from tflower.passes.inline import inline_calls
@@ -28,6 +29,7 @@ PASSES: list[Pass] = [
     arrays_to_lists,
     freeze_variables,
     simplify,
+    expand_xla_ops,
     remove_dead_state,
 ]
 ALL_PASSES = [*PASSES, merge_twin_signatures, separate_twin_signatures]
@@ -43,6 +45,7 @@ ORDER = [
     Before(forward_invariants, arrays_to_lists, "a loop hides which array a handle is"),
     Before(record_origins, simplify, "rewrites can only pass on origins that exist"),
     Before(simplify, remove_dead_state, "a branch that is never taken would keep its seed alive"),
+    Before(simplify, expand_xla_ops, "its rules need ranks, and settings that are constants"),
     Before(freeze_variables, simplify, "only frozen weights fold"),
 ]
 

@@ -19,7 +19,7 @@ from tflower.ops.core.registry import (
 )
 from tflower.ops.core.shapes import same_shape
 
-_FORWARDING = (
+FORWARDING = (
     "tf.Identity", "tf.IdentityN", "tf.StopGradient", "tf.PreventGradient", "tf.Snapshot",
     "tf.PlaceholderWithDefault", "tf.GuaranteeConst", "tf.DeepCopy", "tf.DebugGradientIdentity",
     "tf.XlaSharding",
@@ -27,12 +27,12 @@ _FORWARDING = (
 CHECKS = ("tf.Assert", "tf.CheckNumerics", "tf.CheckNumericsV2")
 
 
-@shape_rule(*_FORWARDING, "tf.CheckNumerics", "tf.CheckNumericsV2")
+@shape_rule(*FORWARDING, "tf.CheckNumerics", "tf.CheckNumericsV2")
 def forward_types(*operands: Value) -> list[TensorType]:
     return [x.tensor_type for x in operands]
 
 
-@evaluation(*_FORWARDING, "tensor.cast", "tf.XlaClusterOutput")
+@evaluation(*FORWARDING, "tensor.cast", "tf.XlaClusterOutput")
 def forward(*operands: Array) -> list[Array]:
     return list(operands)
 
@@ -45,7 +45,7 @@ def print_nothing(x: Array, *shown: Array) -> Array:
     return x
 
 
-@simplification(*_FORWARDING, "tf.Print")
+@simplification(*FORWARDING, "tf.Print")
 def drop_forwarding(tf: TfBuilder, op: Op) -> Outcome:
     return op.operands[: len(op.results)]
 
@@ -102,7 +102,7 @@ no_gradient("tf.StopGradient")
 
 
 @gradient(
-    *(name for name in _FORWARDING if name not in ("tf.StopGradient", "tf.PreventGradient")),
+    *(name for name in FORWARDING if name not in ("tf.StopGradient", "tf.PreventGradient")),
     *("tensor.cast", "tf.CheckNumerics", "tf.CheckNumericsV2", "tf.EnsureShape", "tf.Print"),
     zeros=False,
 )

@@ -1,10 +1,10 @@
-"""Convolutions whose rank and layout are attributes: tf.Conv, and XLA's as jax2tf writes it."""
+"""tf.Conv, whose rank and layout are attributes."""
 
 from __future__ import annotations
 
 import math
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -17,16 +17,6 @@ from tflower.ops.core.registry import decomposition, evaluation, shape_rule
 from tflower.ops.core.shapes import inverse_permutation
 from tflower.ops.core.windows import Window, channels_last, explicit_paddings
 from tflower.ops.nn.conv import conv
-from tflower.ops.nn.conv_gradients import spaced_out
-from tflower.ops.xla.gather import dimension_numbers
-
-
-class _Layout(NamedTuple):
-    """The axes of the input, the filter and the result, in the orders that Conv2D has them."""
-
-    images: list[int]
-    filters: list[int]
-    result: list[int]
 
 
 def _plain_attrs(window: Window) -> dict[str, Any]:
@@ -112,74 +102,3 @@ def any_rank_conv_as_plain(tf: TfBuilder, op: Op) -> Outcome:
     return tf.Transpose(
         tf.Reshape(result, [*sizes[:count], *tf.sizes(result)[1:]]), inverse_permutation(axes)
     )
-
-
-def _xla_layout(op: Op) -> _Layout:
-    if attribute(op, "batch_group_count") != 1:
-        raise ValueError("batch groups are not supported")
-    n = dimension_numbers(op, "ConvolutionDimensionNumbers")
-    return _Layout(
-        [n.input_batch_dimension, *n.input_spatial_dimensions, n.input_feature_dimension],
-        [
-            *n.kernel_spatial_dimensions,
-            n.kernel_input_feature_dimension,
-            n.kernel_output_feature_dimension,
-        ],
-        [n.output_batch_dimension, *n.output_spatial_dimensions, n.output_feature_dimension],
-    )
-
-
-def _xla_window(sizes: Shape, strides: Array, padding: Array, dilations: Array) -> Window:
-    pairs = tuple((before, after) for before, after in padding.tolist())
-    return Window(sizes, tuple(strides.tolist()), tuple(dilations.tolist()), "EXPLICIT", pairs)
-
-
-@shape_rule("tf.XlaConvV2")
-def xla_conv_shape(x: Value, weights: Value, *settings: Value, op: Op) -> Shape:
-    layout, (strides, padding, spacing, dilations, _) = (
-        _xla_layout(op),
-        (s.array() for s in settings),
-    )
-    batch, *sizes, _ = (x.shape[axis] for axis in layout.images)
-    *taps, _, outputs = (weights.shape[axis] for axis in layout.filters)
-    spread = [(size - 1) * step + 1 for size, step in zip(sizes, spacing.tolist(), strict=True)]
-    shape = (
-        batch,
-        *_xla_window(tuple(taps), strides, padding, dilations).output_sizes(spread),
-        outputs,
-    )
-    return tuple(shape[axis] for axis in inverse_permutation(layout.result))
-
-
-@evaluation("tf.XlaConvV2")
-def xla_conv(x: Array, weights: Array, *settings: Array, op: Op) -> Array:
-    layout, (strides, padding, spacing, dilations, _) = _xla_layout(op), settings
-    dtype = np.result_type(x, op.result.dtype.numpy)
-    x, weights = x.transpose(layout.images), weights.transpose(layout.filters).astype(dtype)
-    steps = [1, *spacing.tolist(), 1]
-    spread = np.zeros(
-        [(size - 1) * step + 1 for size, step in zip(x.shape, steps, strict=True)], dtype
-    )
-    spread[tuple(slice(None, None, step) for step in steps)] = x
-    result = _convolve(
-        spread, weights, _xla_window(weights.shape[:-2], strides, padding, dilations)
-    )
-    return result.transpose(inverse_permutation(layout.result))
-
-
-@decomposition("tf.XlaConvV2")
-def xla_conv_as_plain(tf: TfBuilder, op: Op) -> Outcome:
-    layout, (strides, padding, spacing, dilations, _) = (
-        _xla_layout(op),
-        (s.array() for s in op.operands[2:]),
-    )
-    if not 3 <= len(layout.images) <= 5:
-        return Skip("it has more than three spatial axes")
-    x, weights = (
-        tf.Transpose(tf.cast(y, op.result.dtype), axes)
-        for y, axes in zip(op.operands, layout[:2], strict=False)
-    )
-    # The zeros after the last pixel count as padding.
-    x, padding = spaced_out(tf, x, spacing.tolist()), padding - np.outer(spacing - 1, [0, 1])
-    result = _build(tf, x, weights, _xla_window(weights.shape[:-2], strides, padding, dilations))
-    return tf.Transpose(result, inverse_permutation(layout.result))

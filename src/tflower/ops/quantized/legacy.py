@@ -20,7 +20,7 @@ from tflower.ops.core.registry import (
     shape_rule,
 )
 from tflower.ops.core.rounding import round_away
-from tflower.ops.core.shapes import broadcast, same_shape
+from tflower.ops.core.shapes import same_shape
 from tflower.ops.math.matmul import flips
 from tflower.ops.media.resizing import pixels_around, source_positions
 from tflower.ops.nn.conv import conv
@@ -54,14 +54,7 @@ def _scalars(*ends: Array) -> list[Array]:
     return [end.reshape(()) for end in ends]
 
 
-shape_rule(
-    "tf.Dequantize", "tf.UniformDequantize", "tf.UniformQuantize", "tf.UniformRequantize",
-    "tf.UniformQuantizedClipByValue",
-)(same_shape)  # fmt: skip
-shape_rule("tf.UniformQuantizedAdd")(lambda a, b, *scales: broadcast(a.shape, b.shape))
-shape_rule("tf.UniformQuantizedDot", "tf.UniformQuantizedDotHybrid")(
-    lambda a, b, *scales: (a.shape[0], b.shape[1])
-)
+shape_rule("tf.Dequantize")(same_shape)
 
 
 @shape_rule("tf.QuantizeV2")

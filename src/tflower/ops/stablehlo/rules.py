@@ -11,11 +11,13 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, TypeAlias, TypeVar
 
+from tflower.dialects.tf import CONST
 from tflower.ir.attributes import DenseArray, OpaqueAttr
 from tflower.ir.constants import Constant
 from tflower.ir.core import Block, Op, Unknown, Value, captured_values
 from tflower.ir.diagnostics import Diagnostic, Error, problem
 from tflower.ir.types import QuantizedType, TensorType
+from tflower.ops.core import registry
 from tflower.ops.core.builder import TfBuilder
 from tflower.ops.core.inference import refine
 from tflower.ops.stablehlo.broadcasts import broadcast, core_of, filled_out
@@ -26,12 +28,14 @@ R = TypeVar("R", bound=Callable[..., Imported])
 RULES: dict[str, Callable[..., Imported]] = {}
 ELEMENT_WISE: set[str] = set()
 _TAKE_BROADCASTS: set[str] = set()
-_MALFORMED = (
+MALFORMED = (
     Error, ValueError, TypeError, LookupError, AttributeError, ArithmeticError, AssertionError,
 )  # fmt: skip
 """What a rule raises when its op has the wrong operands, attributes or regions."""
 _FIELD = re.compile(r"(\w+)\s*=\s*(\[[^\]]*\]|-?\d+)")
 _FORWARD_SCALARS = ("stablehlo.broadcast_in_dim", "stablehlo.reshape")
+_OTHER_TF_OPS = ("tf.Bitcast", CONST, "tf.OnesLike", "tf.ZerosLike")
+"""The region of a tf op that wraps a StableHLO op may have these, and element-wise tf ops."""
 
 
 def rule(*names: str, broadcasts: bool = False) -> Callable[[R], R]:
@@ -95,11 +99,16 @@ class Importer(TfBuilder):
         self.values.update(zip(block.arguments, arguments, strict=True))
         for op in needed_ops(block, wanted):
             operands = [self.values[x] for x in op.operands]
-            is_allowed = op.info.constant or op.name in ELEMENT_WISE or op.name in _FORWARD_SCALARS
+            is_tf = op.name in registry.ELEMENT_WISE or op.name in _OTHER_TF_OPS
+            is_idle = op.name in _FORWARD_SCALARS
+            is_allowed = op.info.constant or op.name in ELEMENT_WISE or is_idle or is_tf
             if not is_allowed or op.result.rank:
                 raise Unknown(f"its region has {op.name}, which is not arithmetic on scalars")
-            is_idle = op.name in _FORWARD_SCALARS
-            self.values[op.result] = operands[0] if is_idle else self._import(op, operands)[0]
+            if op.name == CONST:
+                operands = [self.const(op.attrs["value"])]
+            elif not is_idle:
+                operands = self.rebuild(op, *operands) if is_tf else [*self.import_op(op, operands)]
+            self.values[op.result] = operands[0]
         return [filled_out(self.values[x]) for x in wanted]
 
     def _import_or_refuse(self, op: Op) -> Sequence[Value]:
@@ -107,13 +116,13 @@ class Importer(TfBuilder):
         if name == "stablehlo.custom_call":
             name = f"the custom call '{op.attrs.get('call_target_name')}'"
         try:
-            results = self._import(op, [self.values[x] for x in op.operands])
+            results = self.import_op(op, [self.values[x] for x in op.operands])
             for result, stated in zip(results, op.results, strict=True):
                 _require_type(result, stated)
             return results
         except Unknown as unknown:
             code, reason = "unsupported-op", str(unknown)
-        except _MALFORMED as fault:
+        except MALFORMED as fault:
             cause = fault.diagnostics[0].message if isinstance(fault, Error) else repr(fault)
             code, reason = "invalid-ir", f"it is malformed: {cause}"
         message = f"{name} cannot be imported: {reason}"
@@ -122,7 +131,7 @@ class Importer(TfBuilder):
         # Stand-ins let the ops that follow be judged too.
         return self.create("tf.Placeholder", (), [x.type.erased for x in op.results]).results
 
-    def _import(self, op: Op, operands: list[Value]) -> Sequence[Value]:
+    def import_op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
         if op.name not in RULES:
             raise Unknown("no tf op stands for it")
         for x in (*op.operands, *op.results):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.rewrite import LATE, Outcome, Skip
 from tflower.ops.core.builder import TfBuilder
@@ -14,6 +16,8 @@ _DEEPEST_MIRROR = 6
 
 def terms_of(einsum: Op) -> tuple[str, str, str]:
     operands, _, result = einsum.attrs["equation"].partition("->")
+    if not re.fullmatch(r"\w*,\w*->\w*", einsum.attrs["equation"]):
+        raise Unknown("")
     left, right = operands.split(",")
     return left, right, result
 

@@ -13,7 +13,7 @@ from tflower.ops.stablehlo.rules import Imported, Importer, element_wise, word
 from tflower.ops.stablehlo.sizes import is_size
 
 # The tf op for numbers, and the one for booleans.
-_ARITHMETIC = {
+ARITHMETIC = {
     "add": ("AddV2", "LogicalOr"),
     "and": ("BitwiseAnd", "LogicalAnd"),
     "atan2": ("Atan2", ""),
@@ -25,7 +25,7 @@ _ARITHMETIC = {
     "xor": ("BitwiseXor", "NotEqual"),
     "chlo.next_after": ("NextAfter", ""),
 }
-_COMPARISONS = {
+COMPARISONS = {
     "EQ": "Equal",
     "NE": "NotEqual",
     "LT": "Less",
@@ -51,10 +51,10 @@ _BY_POSITIVE, _BY_SIZE = _floored(1, False), _floored(("Sign", "b"), ("Less", "b
 
 
 def combine(tf: TfBuilder, name: str, a: Value, b: Value) -> Value:
-    return tf.call(_ARITHMETIC[name][a.dtype is types.i1], a, b)[0]
+    return tf.call(ARITHMETIC[name][a.dtype is types.i1], a, b)[0]
 
 
-@element_wise(*_ARITHMETIC)
+@element_wise(*ARITHMETIC)
 def arithmetic(tf: Importer, op: Op, a: Value, b: Value) -> Imported:
     return combine(tf, op.name.removeprefix("stablehlo."), a, b)
 
@@ -117,7 +117,7 @@ def comparable(tf: TfBuilder, compare: Op, x: Value) -> Value:
 
 @element_wise("compare")
 def compare(tf: Importer, op: Op, a: Value, b: Value) -> Imported:
-    name = _COMPARISONS[word(op, "comparison_direction")]
+    name = COMPARISONS[word(op, "comparison_direction")]
     return tf.call(name, comparable(tf, op, a), comparable(tf, op, b))[0]
 
 

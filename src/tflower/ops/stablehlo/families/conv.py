@@ -7,9 +7,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from tflower.ir import types
 from tflower.ir.core import Op, Unknown, Value
 from tflower.ops.core.builder import TfBuilder
 from tflower.ops.core.windows import Window
+from tflower.ops.math.exact_products import are_bytes, exact_product
 from tflower.ops.stablehlo.families.padding import Margins, is_same, margins_of, padded
 from tflower.ops.stablehlo.rules import Imported, Importer, ints, rule
 from tflower.ops.stablehlo.sizes import arranged, dim_of, minus, plus
@@ -26,7 +28,9 @@ def convolution(tf: Importer, op: Op, x: Value, weights: Value, *given: Value) -
     # tf ops have two spatial axes at least.
     added = max(2 - count, 0)
     space = [*(f"added{i}" for i in range(added)), *map(str, range(count))]
-    x = arranged(tf, tf.cast(x, op.result.dtype), of_images, ["b", *space, "f"])
+    dtype = op.result.dtype
+    is_of_bytes = are_bytes(x, weights) and dtype.is_integer and dtype.numpy.itemsize <= 4
+    x = arranged(tf, tf.cast(x, types.f32 if is_of_bytes else dtype), of_images, ["b", *space, "f"])
     weights = arranged(tf, tf.cast(weights, x.dtype), of_filters, [*space, "i", "o"])
     strides, spacings, dilations = (
         (*[1] * added, *ints(op, name, [1] * count))
@@ -44,11 +48,16 @@ def convolution(tf: Importer, op: Op, x: Value, weights: Value, *given: Value) -
             return _transposed(tf, x, weights, replace(window, strides=spacings), margins)
         return _forward(tf, x, weights, window, margins, spacings)
 
-    if (groups := op.attrs.get("batch_group_count", 1)) == 1:
-        y = convolve(x, weights)
-    else:
+    def by_groups(x: Value, weights: Value) -> Value:
+        if (groups := op.attrs.get("batch_group_count", 1)) == 1:
+            return convolve(x, weights)
         parts = (tf.call("Split", axis, z, num_split=groups) for axis, z in ((0, x), (-1, weights)))
-        y = tf.ConcatV2(list(map(convolve, *parts)), -1)
+        return tf.ConcatV2(list(map(convolve, *parts)), -1)
+
+    if is_of_bytes:
+        y = tf.cast(exact_product(tf, by_groups, x, weights, range(weights.rank - 1)), dtype)
+    else:
+        y = by_groups(x, weights)
     return arranged(tf, y, ["b", *space, "f"], of_result)
 
 

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import string
 
 from tflower.ir import types
-from tflower.ir.core import Op, Value
+from tflower.ir.core import Op, Unknown, Value
+from tflower.ops.math.exact_products import are_bytes, exact_product
 from tflower.ops.math.matmul import swap_last_axes
 from tflower.ops.stablehlo.rules import (
     Imported,
@@ -15,6 +18,8 @@ from tflower.ops.stablehlo.rules import (
     rule,
     word,
 )
+
+_Pairs = list[tuple[int, int]]
 
 
 @rule("dot", "dot_general")
@@ -26,20 +31,26 @@ def dot(tf: Importer, op: Op, a: Value, b: Value) -> Imported:
             list(zip(numbers[f"lhs_{kind}"], numbers[f"rhs_{kind}"], strict=True))
             for kind in ("batching_dimensions", "contracting_dimensions")
         )
+    dtype, product = op.result.dtype, functools.partial(_contracted, tf, batches, inner)
+    if are_bytes(a, b) and dtype.is_integer and dtype.numpy.itemsize <= 4:
+        with contextlib.suppress(Unknown):
+            return tf.cast(exact_product(tf, product, a, b, [j for _, j in inner]), dtype)
     # TensorFlow multiplies neither booleans nor narrow integers.
-    dtype = op.result.dtype
     wide = types.i32 if dtype.numpy.kind in "biu" and dtype.numpy.itemsize < 4 else dtype
-    a, b = tf.cast(a, wide), tf.cast(b, wide)
+    return tf.cast(product(tf.cast(a, wide), tf.cast(b, wide)), dtype)
+
+
+def _contracted(tf: Importer, batches: _Pairs, inner: _Pairs, a: Value, b: Value) -> Value:
     if a.rank == b.rank == 2 and len(inner) == 1 and not batches:
         [(i, j)] = inner
-        return tf.cast(tf.MatMul(a, b, transpose_a=i == 0, transpose_b=j == 1), dtype)
+        return tf.MatMul(a, b, transpose_a=i == 0, transpose_b=j == 1)
     left, right = string.ascii_letters[: a.rank], list(string.ascii_letters[a.rank :][: b.rank])
     for i, j in batches + inner:
         right[j] = left[i]
     result = [left[i] for i, _ in batches]
     result += (label for label in (*left, *right) if (label in left) != (label in right))
     equation = f"{left},{''.join(right)}->{''.join(result)}"
-    return tf.cast(tf.Einsum([a, b], equation=equation), dtype)
+    return tf.Einsum([a, b], equation=equation)
 
 
 @rule("batch_norm_inference")

@@ -10,6 +10,7 @@ import numpy as np
 
 from tflower.ir import types
 from tflower.ir.core import Block, Op, Unknown, Value
+from tflower.ops.array.reshaping import RESHAPES
 from tflower.ops.core.shapes import replaced
 from tflower.ops.math.reduction import highest, lowest
 from tflower.ops.stablehlo.broadcasts import core_of, filled_out
@@ -69,7 +70,7 @@ def reduce(tf: Importer, op: Op, *operands: Value) -> Imported:
                 [y] = tf.call(reduction_name(combiner, x), x, axes)
             results.append(y if is_identity(combiner, start) else combine(tf, combiner, y, start))
         return results
-    if count == 2 and len(axes) == 1 and _counts_along(op.operands[1], axes[0]):
+    if count == 2 and len(axes) == 1 and _counts_along(op.operands[1], operands[1], axes[0]):
         for name in ("Max", "Min"):
             if _finds_first(tf, op.body, name, *starts):
                 x = tf.cast(inputs[0], types.i32) if dtypes[0] is types.i1 else inputs[0]
@@ -81,10 +82,24 @@ def reduce(tf: Importer, op: Op, *operands: Value) -> Imported:
     return tf.apply(op.body, [*starts, *inputs])
 
 
-def _counts_along(x: Value, axis: int) -> bool:
-    if iota := x.producer("stablehlo.iota", "stablehlo.dynamic_iota"):
+def _counts_along(stated: Value, x: Value, axis: int) -> bool:
+    """Whether each element is its own place on that axis. x is `stated` as imported."""
+    if iota := stated.producer("stablehlo.iota", "stablehlo.dynamic_iota"):
         return bool(iota.attrs["iota_dimension"] == axis)
-    return False
+    length, after = x.shape[axis], x.rank - 1 - axis
+    while spread := x.producer("tf.BroadcastTo"):
+        x = spread.operands[0]
+    if x.rank <= after or x.shape[-1 - after] != length:
+        return False
+    if x.constant is not None:
+        rows = np.moveaxis(x.array(), -1 - after, -1)
+        return bool((rows == np.arange(rows.shape[-1])).all())
+    if sum(size != 1 for size in x.shape) > 1:
+        return False
+    while same := x.producer("tf.Cast", *RESHAPES):
+        x = same.operands[0]
+    steps = x.producer("tf.Range")
+    return bool(steps and [y.filled_with() for y in steps.operands[::2]] == [0, 1])
 
 
 def _finds_first(tf: Importer, body: Block, name: str, start: Value, first: Value) -> bool:

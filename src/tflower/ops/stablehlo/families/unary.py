@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import ml_dtypes
 import numpy as np
 
 from tflower.ir import types
-from tflower.ir.core import Op, Unknown, Value
+from tflower.ir.core import Op, Value
 from tflower.ops.stablehlo.rules import Imported, Importer, element_wise, rule
 
 _FUNCTIONS = {
@@ -116,7 +117,31 @@ def bitcast(tf: Importer, op: Op, x: Value) -> Imported:
 
 @element_wise("reduce_precision")
 def reduce_precision(tf: Importer, op: Op, x: Value) -> Imported:
-    bits = op.attrs["exponent_bits"], op.attrs["mantissa_bits"]
-    if bits not in _FORMATS:
-        raise Unknown("no type has {} bits of exponent and {} of mantissa".format(*bits))
-    return tf.cast(tf.cast(x, _FORMATS[bits]), x.dtype)
+    """Ties go to even. What a narrower exponent cannot hold becomes zero or infinite."""
+    own = ml_dtypes.finfo(x.dtype.numpy)
+    exponent = min(op.attrs["exponent_bits"], own.nexp)
+    mantissa = min(op.attrs["mantissa_bits"], own.nmant)
+    if exponent < 1 or mantissa < 0:
+        raise ValueError("a float needs more bits")
+    if (exponent, mantissa) in _FORMATS:
+        y = tf.cast(tf.cast(x, _FORMATS[exponent, mantissa]), x.dtype)
+    else:
+        y = _rounded(tf, x, mantissa) if mantissa < own.nmant else x
+    if exponent == own.nexp:
+        return y
+    top = 2 ** (exponent - 1)
+    if (exponent, mantissa) not in _FORMATS:
+        y = tf.SelectV2(tf.GreaterEqual(tf.Abs(y), 2.0**top), tf.Mul(tf.Sign(x), np.inf), y)
+        return tf.SelectV2(tf.Less(tf.Abs(y), 2.0 ** (2 - top)), 0, y)
+    # The type has subnormal numbers, to which it would round otherwise.
+    return tf.SelectV2(tf.Less(tf.Abs(x), 2.0 ** (2 - top) * (1 - 2.0 ** (-2 - mantissa))), 0, y)
+
+
+def _rounded(tf: Importer, x: Value, mantissa: int) -> Value:
+    wide, integer = (x, types.i64) if x.dtype is types.f64 else (tf.cast(x, types.f32), types.i32)
+    step = 1 << int(np.finfo(wide.dtype.numpy).nmant) - mantissa
+    bits = tf.Bitcast(wide, type=integer)
+    is_odd = tf.NotEqual(tf.BitwiseAnd(bits, step), 0)
+    bits = tf.AddV2(tf.AddV2(bits, step // 2 - 1), tf.cast(is_odd, integer))
+    y = tf.Bitcast(tf.BitwiseAnd(bits, -step), type=wide.dtype)
+    return tf.SelectV2(tf.IsNan(x), x, tf.cast(y, x.dtype))

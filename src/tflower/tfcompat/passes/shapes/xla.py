@@ -12,7 +12,7 @@ from tflower.ir.diagnostics import Error
 from tflower.ir.symbols import MODULE
 from tflower.ir.text.parser import parse
 from tflower.ir.verifier import verify
-from tflower.ops.xla.gather import dimension_numbers
+from tflower.ops.xla.expansion import dimension_numbers
 from tflower.tfcompat.passes.shapes.calls import named_function
 from tflower.tfcompat.passes.shapes.propagation import Handler, Propagation
 
