@@ -31,7 +31,7 @@ REFUSED = re.compile(
 BY_CONVENTION = re.compile(
     "fake_quantization-|quantized-|kinks-|QuantizeAndDequantize|StopGradient|Range-|DecodeCSV"
     "|losses-SoftmaxCross|Cholesky-reads_lower_half|TensorScatterUpdate-rows"
-    "|ScaleAndTranslate-fed_scale|linalg-degenerate"
+    "|ScaleAndTranslate-fed_scale|linalg-degenerate|XlaReducePrecision"
 )
 # These lie at a pole or on a cut, or their numbers are too coarse.
 SINGULAR = re.compile(
@@ -52,6 +52,7 @@ LAYERS = {
 # The limits in docs/gradients.md: the target, the rows, and how they fail.
 LIMITS = [
     ("stablehlo", r"control_flow-(loop|no_iterations|nested_loops|loop_in_\w*branch)-v.", "data"),
+    ("stablehlo", "xla_ops-XlaWhile", "data"),
     ("stablehlo", "empty-append|linalg-exponential", "may change shape"),
     ("stablehlo", "empty-collect", "refinement failed"),
     ("tflite", "empty-(conv1d|causal|first_step_of_many_layers)", "failed to prepare"),

@@ -384,6 +384,33 @@ CASES = [
         ],
         [floats(2)],
     ),
+    Case(
+        "_UnaryOpsComposition",
+        lambda tf, x: internal("_UnaryOpsComposition", x=x, op_names=["Tanh", "Neg", "Relu"]),
+        [floats(5)],
+    ),
+    case(
+        "_FusedBatchNormEx",
+        lambda tf, xla, x, side, scale: internal(
+            "_FusedBatchNormEx",
+            **dict(x=x, side_input=[side], scale=scale, offset=-scale, mean=scale, variance=scale),
+            epsilon=0.01,
+            exponential_avg_factor=1.0,
+            data_format="NHWC",
+            activation_mode="Relu",
+            is_training=False,
+        )[0],
+        floats(2, 2, 2, 4),
+        floats(2, 2, 2, 4, seed=1),
+        floats(4, low=0.5),
+    ),
+    op(
+        "RandomGammaGrad",
+        "plain",
+        floats(4, 1, low=0.2, high=9),
+        floats(5, low=0.01, high=14),
+        tolerance=2e-4,
+    ),
     op("DeviceIndex", "cpu", device_names=["GPU", "CPU"]),
     case(
         "FakeParam",

@@ -66,6 +66,7 @@ def unrecordable():
     kernels = (EVALUATIONS | NESTED_KERNELS).items()
     found = {name[3:] for name, run in kernels if getattr(run, "__module__", "") in files}
     found |= {"XlaClusterOutput", "XlaIf", "XlaWhile", "_If", "_While"}
+    found |= {"AssignVariableXlaConcatND", "ReadVariableXlaSplitND"}
     return found | {"TFLite_Detection_PostProcess"}
 
 

@@ -116,6 +116,30 @@ def all(
     return result
 
 
+def all_to_all(
+    input: _w.TensorLike,
+    group_assignment: _w.TensorLike,
+    concat_dimension: int,
+    split_dimension: int,
+    split_count: int,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "AllToAll",
+        [input, group_assignment],
+        {
+            "concat_dimension": concat_dimension,
+            "split_dimension": split_dimension,
+            "split_count": split_count,
+        },
+        name,
+        device,
+    )
+    return result
+
+
 def angle(
     input: _w.TensorLike,
     *,
@@ -325,6 +349,24 @@ def assign_variable_op(
         "AssignVariableOp",
         [resource, value],
         {"validate_shape": validate_shape},
+        name,
+        device,
+    )
+
+
+def assign_variable_xla_concat_nd(
+    resource: _w.TensorLike,
+    inputs: _abc.Sequence[_w.TensorLike],
+    num_concats: _abc.Sequence[int],
+    *,
+    paddings: _abc.Sequence[int] = (),
+    name: str | None = None,
+    device: str | None = None,
+) -> None:
+    _w.apply(
+        "AssignVariableXlaConcatND",
+        [resource, inputs],
+        {"num_concats": num_concats, "paddings": paddings},
         name,
         device,
     )
@@ -980,6 +1022,74 @@ def clip_by_value(
     return result
 
 
+def collective_assign_group_v2(
+    group_assignment: _w.TensorLike,
+    device_index: _w.TensorLike,
+    base_key: _w.TensorLike,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> tuple[_w.Tensor, _w.Tensor]:
+    result: tuple[_w.Tensor, _w.Tensor] = _w.apply(
+        "CollectiveAssignGroupV2",
+        [group_assignment, device_index, base_key],
+        {},
+        name,
+        device,
+    )
+    return result
+
+
+def collective_permute(
+    input: _w.TensorLike,
+    source_target_pairs: _w.TensorLike,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "CollectivePermute",
+        [input, source_target_pairs],
+        {},
+        name,
+        device,
+    )
+    return result
+
+
+def collective_reduce_v2(
+    input: _w.TensorLike,
+    group_size: _w.TensorLike,
+    group_key: _w.TensorLike,
+    instance_key: _w.TensorLike,
+    ordering_token: _abc.Sequence[_w.TensorLike],
+    merge_op: str,
+    final_op: str,
+    *,
+    communication_hint: str = "auto",
+    timeout_seconds: float = 0.0,
+    is_stateless: bool = False,
+    max_subdivs_per_device: int = -1,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "CollectiveReduceV2",
+        [input, group_size, group_key, instance_key, ordering_token],
+        {
+            "merge_op": merge_op,
+            "final_op": final_op,
+            "communication_hint": communication_hint,
+            "timeout_seconds": timeout_seconds,
+            "is_stateless": is_stateless,
+            "max_subdivs_per_device": max_subdivs_per_device,
+        },
+        name,
+        device,
+    )
+    return result
+
+
 def combined_non_max_suppression(
     boxes: _w.TensorLike,
     scores: _w.TensorLike,
@@ -1318,6 +1428,17 @@ def cross(
     device: str | None = None,
 ) -> _w.Tensor:
     result: _w.Tensor = _w.apply("Cross", [a, b], {}, name, device)
+    return result
+
+
+def cross_replica_sum(
+    input: _w.TensorLike,
+    group_assignment: _w.TensorLike,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply("CrossReplicaSum", [input, group_assignment], {}, name, device)
     return result
 
 
@@ -1847,6 +1968,16 @@ def dequantize(
     return result
 
 
+def device_index(
+    device_names: _abc.Sequence[str],
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply("DeviceIndex", [], {"device_names": device_names}, name, device)
+    return result
+
+
 def diag(
     diagonal: _w.TensorLike,
     *,
@@ -2230,6 +2361,17 @@ def fft3d(
     device: str | None = None,
 ) -> _w.Tensor:
     result: _w.Tensor = _w.apply("FFT3D", [input], {}, name, device)
+    return result
+
+
+def fake_param(
+    dtype: _w.DTypeLike,
+    shape: _w.Shape,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply("FakeParam", [], {"dtype": dtype, "shape": shape}, name, device)
     return result
 
 
@@ -2958,6 +3100,40 @@ def in_top_k_v2(
     device: str | None = None,
 ) -> _w.Tensor:
     result: _w.Tensor = _w.apply("InTopKV2", [predictions, targets, k], {}, name, device)
+    return result
+
+
+def infeed_dequeue(
+    dtype: _w.DTypeLike,
+    shape: _w.Shape,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "InfeedDequeue",
+        [],
+        {"dtype": dtype, "shape": shape},
+        name,
+        device,
+    )
+    return result
+
+
+def infeed_dequeue_tuple(
+    dtypes: _abc.Sequence[_w.DTypeLike],
+    shapes: _abc.Sequence[_w.Shape],
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> list[_w.Tensor]:
+    result: list[_w.Tensor] = _w.apply(
+        "InfeedDequeueTuple",
+        [],
+        {"dtypes": dtypes, "shapes": shapes},
+        name,
+        device,
+    )
     return result
 
 
@@ -4445,6 +4621,24 @@ def options_dataset(
     return result
 
 
+def outfeed_enqueue(
+    input: _w.TensorLike,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> None:
+    _w.apply("OutfeedEnqueue", [input], {}, name, device)
+
+
+def outfeed_enqueue_tuple(
+    inputs: _abc.Sequence[_w.TensorLike],
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> None:
+    _w.apply("OutfeedEnqueueTuple", [inputs], {}, name, device)
+
+
 def pack(
     values: _abc.Sequence[_w.TensorLike],
     *,
@@ -5616,6 +5810,17 @@ def random_gamma(
     return result
 
 
+def random_gamma_grad(
+    alpha: _w.TensorLike,
+    sample: _w.TensorLike,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply("RandomGammaGrad", [alpha, sample], {}, name, device)
+    return result
+
+
 def random_poisson(
     shape: _w.TensorLike,
     rate: _w.TensorLike,
@@ -5783,6 +5988,26 @@ def read_variable_op(
     device: str | None = None,
 ) -> _w.Tensor:
     result: _w.Tensor = _w.apply("ReadVariableOp", [resource], {"dtype": dtype}, name, device)
+    return result
+
+
+def read_variable_xla_split_nd(
+    resource: _w.TensorLike,
+    T: _w.DTypeLike,
+    N: int,
+    num_splits: _abc.Sequence[int],
+    *,
+    paddings: _abc.Sequence[int] = (),
+    name: str | None = None,
+    device: str | None = None,
+) -> list[_w.Tensor]:
+    result: list[_w.Tensor] = _w.apply(
+        "ReadVariableXlaSplitND",
+        [resource],
+        {"T": T, "N": N, "num_splits": num_splits, "paddings": paddings},
+        name,
+        device,
+    )
     return result
 
 
@@ -10286,6 +10511,367 @@ def unicode_transcode(
     return result
 
 
+def uniform_dequantize(
+    input: _w.TensorLike,
+    scales: _w.TensorLike,
+    zero_points: _w.TensorLike,
+    Tout: _w.DTypeLike,
+    quantization_min_val: int,
+    quantization_max_val: int,
+    *,
+    quantization_axis: int = -1,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "UniformDequantize",
+        [input, scales, zero_points],
+        {
+            "Tout": Tout,
+            "quantization_axis": quantization_axis,
+            "quantization_min_val": quantization_min_val,
+            "quantization_max_val": quantization_max_val,
+        },
+        name,
+        device,
+    )
+    return result
+
+
+def uniform_quantize(
+    input: _w.TensorLike,
+    scales: _w.TensorLike,
+    zero_points: _w.TensorLike,
+    Tout: _w.DTypeLike,
+    quantization_min_val: int,
+    quantization_max_val: int,
+    *,
+    quantization_axis: int = -1,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "UniformQuantize",
+        [input, scales, zero_points],
+        {
+            "Tout": Tout,
+            "quantization_axis": quantization_axis,
+            "quantization_min_val": quantization_min_val,
+            "quantization_max_val": quantization_max_val,
+        },
+        name,
+        device,
+    )
+    return result
+
+
+def uniform_quantized_add(
+    lhs: _w.TensorLike,
+    rhs: _w.TensorLike,
+    lhs_scales: _w.TensorLike,
+    lhs_zero_points: _w.TensorLike,
+    rhs_scales: _w.TensorLike,
+    rhs_zero_points: _w.TensorLike,
+    output_scales: _w.TensorLike,
+    output_zero_points: _w.TensorLike,
+    lhs_quantization_min_val: int,
+    lhs_quantization_max_val: int,
+    rhs_quantization_min_val: int,
+    rhs_quantization_max_val: int,
+    output_quantization_min_val: int,
+    output_quantization_max_val: int,
+    *,
+    lhs_quantization_axis: int = -1,
+    rhs_quantization_axis: int = -1,
+    output_quantization_axis: int = -1,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "UniformQuantizedAdd",
+        [
+            lhs,
+            rhs,
+            lhs_scales,
+            lhs_zero_points,
+            rhs_scales,
+            rhs_zero_points,
+            output_scales,
+            output_zero_points,
+        ],
+        {
+            "lhs_quantization_axis": lhs_quantization_axis,
+            "lhs_quantization_min_val": lhs_quantization_min_val,
+            "lhs_quantization_max_val": lhs_quantization_max_val,
+            "rhs_quantization_axis": rhs_quantization_axis,
+            "rhs_quantization_min_val": rhs_quantization_min_val,
+            "rhs_quantization_max_val": rhs_quantization_max_val,
+            "output_quantization_axis": output_quantization_axis,
+            "output_quantization_min_val": output_quantization_min_val,
+            "output_quantization_max_val": output_quantization_max_val,
+        },
+        name,
+        device,
+    )
+    return result
+
+
+def uniform_quantized_clip_by_value(
+    operand: _w.TensorLike,
+    min: _w.TensorLike,
+    max: _w.TensorLike,
+    scales: _w.TensorLike,
+    zero_points: _w.TensorLike,
+    quantization_min_val: int,
+    quantization_max_val: int,
+    *,
+    quantization_axis: int = -1,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "UniformQuantizedClipByValue",
+        [operand, min, max, scales, zero_points],
+        {
+            "quantization_axis": quantization_axis,
+            "quantization_min_val": quantization_min_val,
+            "quantization_max_val": quantization_max_val,
+        },
+        name,
+        device,
+    )
+    return result
+
+
+def uniform_quantized_convolution(
+    lhs: _w.TensorLike,
+    rhs: _w.TensorLike,
+    lhs_scales: _w.TensorLike,
+    lhs_zero_points: _w.TensorLike,
+    rhs_scales: _w.TensorLike,
+    rhs_zero_points: _w.TensorLike,
+    output_scales: _w.TensorLike,
+    output_zero_points: _w.TensorLike,
+    Tout: _w.DTypeLike,
+    padding: str,
+    lhs_quantization_min_val: int,
+    lhs_quantization_max_val: int,
+    rhs_quantization_min_val: int,
+    rhs_quantization_max_val: int,
+    output_quantization_min_val: int,
+    output_quantization_max_val: int,
+    *,
+    window_strides: _abc.Sequence[int] = (),
+    explicit_padding: _abc.Sequence[int] = (),
+    lhs_dilation: _abc.Sequence[int] = (),
+    rhs_dilation: _abc.Sequence[int] = (),
+    batch_group_count: int = 1,
+    feature_group_count: int = 1,
+    dimension_numbers: str = "",
+    lhs_quantization_axis: int = -1,
+    rhs_quantization_axis: int = -1,
+    output_quantization_axis: int = -1,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "UniformQuantizedConvolution",
+        [
+            lhs,
+            rhs,
+            lhs_scales,
+            lhs_zero_points,
+            rhs_scales,
+            rhs_zero_points,
+            output_scales,
+            output_zero_points,
+        ],
+        {
+            "Tout": Tout,
+            "window_strides": window_strides,
+            "padding": padding,
+            "explicit_padding": explicit_padding,
+            "lhs_dilation": lhs_dilation,
+            "rhs_dilation": rhs_dilation,
+            "batch_group_count": batch_group_count,
+            "feature_group_count": feature_group_count,
+            "dimension_numbers": dimension_numbers,
+            "lhs_quantization_axis": lhs_quantization_axis,
+            "lhs_quantization_min_val": lhs_quantization_min_val,
+            "lhs_quantization_max_val": lhs_quantization_max_val,
+            "rhs_quantization_axis": rhs_quantization_axis,
+            "rhs_quantization_min_val": rhs_quantization_min_val,
+            "rhs_quantization_max_val": rhs_quantization_max_val,
+            "output_quantization_axis": output_quantization_axis,
+            "output_quantization_min_val": output_quantization_min_val,
+            "output_quantization_max_val": output_quantization_max_val,
+        },
+        name,
+        device,
+    )
+    return result
+
+
+def uniform_quantized_convolution_hybrid(
+    lhs: _w.TensorLike,
+    rhs: _w.TensorLike,
+    rhs_scales: _w.TensorLike,
+    rhs_zero_points: _w.TensorLike,
+    Tout: _w.DTypeLike,
+    padding: str,
+    rhs_quantization_min_val: int,
+    rhs_quantization_max_val: int,
+    *,
+    window_strides: _abc.Sequence[int] = (),
+    explicit_padding: _abc.Sequence[int] = (),
+    lhs_dilation: _abc.Sequence[int] = (),
+    rhs_dilation: _abc.Sequence[int] = (),
+    batch_group_count: int = 1,
+    feature_group_count: int = 1,
+    dimension_numbers: str = "",
+    rhs_quantization_axis: int = -1,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "UniformQuantizedConvolutionHybrid",
+        [lhs, rhs, rhs_scales, rhs_zero_points],
+        {
+            "Tout": Tout,
+            "window_strides": window_strides,
+            "padding": padding,
+            "explicit_padding": explicit_padding,
+            "lhs_dilation": lhs_dilation,
+            "rhs_dilation": rhs_dilation,
+            "batch_group_count": batch_group_count,
+            "feature_group_count": feature_group_count,
+            "dimension_numbers": dimension_numbers,
+            "rhs_quantization_axis": rhs_quantization_axis,
+            "rhs_quantization_min_val": rhs_quantization_min_val,
+            "rhs_quantization_max_val": rhs_quantization_max_val,
+        },
+        name,
+        device,
+    )
+    return result
+
+
+def uniform_quantized_dot(
+    lhs: _w.TensorLike,
+    rhs: _w.TensorLike,
+    lhs_scales: _w.TensorLike,
+    lhs_zero_points: _w.TensorLike,
+    rhs_scales: _w.TensorLike,
+    rhs_zero_points: _w.TensorLike,
+    output_scales: _w.TensorLike,
+    output_zero_points: _w.TensorLike,
+    Tout: _w.DTypeLike,
+    lhs_quantization_min_val: int,
+    lhs_quantization_max_val: int,
+    rhs_quantization_min_val: int,
+    rhs_quantization_max_val: int,
+    output_quantization_min_val: int,
+    output_quantization_max_val: int,
+    *,
+    lhs_quantization_axis: int = -1,
+    rhs_quantization_axis: int = -1,
+    output_quantization_axis: int = -1,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "UniformQuantizedDot",
+        [
+            lhs,
+            rhs,
+            lhs_scales,
+            lhs_zero_points,
+            rhs_scales,
+            rhs_zero_points,
+            output_scales,
+            output_zero_points,
+        ],
+        {
+            "Tout": Tout,
+            "lhs_quantization_axis": lhs_quantization_axis,
+            "lhs_quantization_min_val": lhs_quantization_min_val,
+            "lhs_quantization_max_val": lhs_quantization_max_val,
+            "rhs_quantization_axis": rhs_quantization_axis,
+            "rhs_quantization_min_val": rhs_quantization_min_val,
+            "rhs_quantization_max_val": rhs_quantization_max_val,
+            "output_quantization_axis": output_quantization_axis,
+            "output_quantization_min_val": output_quantization_min_val,
+            "output_quantization_max_val": output_quantization_max_val,
+        },
+        name,
+        device,
+    )
+    return result
+
+
+def uniform_quantized_dot_hybrid(
+    lhs: _w.TensorLike,
+    rhs: _w.TensorLike,
+    rhs_scales: _w.TensorLike,
+    rhs_zero_points: _w.TensorLike,
+    Tout: _w.DTypeLike,
+    rhs_quantization_min_val: int,
+    rhs_quantization_max_val: int,
+    *,
+    rhs_quantization_axis: int = -1,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "UniformQuantizedDotHybrid",
+        [lhs, rhs, rhs_scales, rhs_zero_points],
+        {
+            "Tout": Tout,
+            "rhs_quantization_axis": rhs_quantization_axis,
+            "rhs_quantization_min_val": rhs_quantization_min_val,
+            "rhs_quantization_max_val": rhs_quantization_max_val,
+        },
+        name,
+        device,
+    )
+    return result
+
+
+def uniform_requantize(
+    input: _w.TensorLike,
+    input_scales: _w.TensorLike,
+    input_zero_points: _w.TensorLike,
+    output_scales: _w.TensorLike,
+    output_zero_points: _w.TensorLike,
+    Tout: _w.DTypeLike,
+    input_quantization_min_val: int,
+    input_quantization_max_val: int,
+    output_quantization_min_val: int,
+    output_quantization_max_val: int,
+    *,
+    input_quantization_axis: int = -1,
+    output_quantization_axis: int = -1,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "UniformRequantize",
+        [input, input_scales, input_zero_points, output_scales, output_zero_points],
+        {
+            "Tout": Tout,
+            "input_quantization_axis": input_quantization_axis,
+            "input_quantization_min_val": input_quantization_min_val,
+            "input_quantization_max_val": input_quantization_max_val,
+            "output_quantization_axis": output_quantization_axis,
+            "output_quantization_min_val": output_quantization_min_val,
+            "output_quantization_max_val": output_quantization_max_val,
+        },
+        name,
+        device,
+    )
+    return result
+
+
 def unique(
     x: _w.TensorLike,
     *,
@@ -10530,6 +11116,43 @@ def xdivy(
     return result
 
 
+def xla_all_reduce(
+    input: _w.TensorLike,
+    group_assignment: _w.TensorLike,
+    reduce_op: str,
+    mode: str,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "XlaAllReduce",
+        [input, group_assignment],
+        {"reduce_op": reduce_op, "mode": mode},
+        name,
+        device,
+    )
+    return result
+
+
+def xla_broadcast_helper(
+    lhs: _w.TensorLike,
+    rhs: _w.TensorLike,
+    broadcast_dims: _w.TensorLike,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> tuple[_w.Tensor, _w.Tensor]:
+    result: tuple[_w.Tensor, _w.Tensor] = _w.apply(
+        "XlaBroadcastHelper",
+        [lhs, rhs, broadcast_dims],
+        {},
+        name,
+        device,
+    )
+    return result
+
+
 def xla_cluster_output(
     input: _w.TensorLike,
     *,
@@ -10537,6 +11160,48 @@ def xla_cluster_output(
     device: str | None = None,
 ) -> _w.Tensor:
     result: _w.Tensor = _w.apply("XlaClusterOutput", [input], {}, name, device)
+    return result
+
+
+def xla_concat_nd(
+    inputs: _abc.Sequence[_w.TensorLike],
+    num_concats: _abc.Sequence[int],
+    *,
+    paddings: _abc.Sequence[int] = (),
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "XlaConcatND",
+        [inputs],
+        {"num_concats": num_concats, "paddings": paddings},
+        name,
+        device,
+    )
+    return result
+
+
+def xla_conv(
+    lhs: _w.TensorLike,
+    rhs: _w.TensorLike,
+    window_strides: _w.TensorLike,
+    padding: _w.TensorLike,
+    lhs_dilation: _w.TensorLike,
+    rhs_dilation: _w.TensorLike,
+    feature_group_count: _w.TensorLike,
+    dimension_numbers: str,
+    precision_config: str,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "XlaConv",
+        [lhs, rhs, window_strides, padding, lhs_dilation, rhs_dilation, feature_group_count],
+        {"dimension_numbers": dimension_numbers, "precision_config": precision_config},
+        name,
+        device,
+    )
     return result
 
 
@@ -10564,6 +11229,126 @@ def xla_conv_v2(
             "precision_config": precision_config,
             "preferred_element_type": preferred_element_type,
             "batch_group_count": batch_group_count,
+        },
+        name,
+        device,
+    )
+    return result
+
+
+def xla_custom_call(
+    args: _abc.Sequence[_w.TensorLike],
+    target_name: str,
+    backend_config: str,
+    dtype: _w.DTypeLike,
+    shape: _w.Shape,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "XlaCustomCall",
+        [args],
+        {
+            "target_name": target_name,
+            "backend_config": backend_config,
+            "dtype": dtype,
+            "shape": shape,
+        },
+        name,
+        device,
+    )
+    return result
+
+
+def xla_custom_call_v2(
+    operands: _abc.Sequence[_w.TensorLike],
+    call_target_name: str,
+    backend_config: str,
+    has_side_effect: bool,
+    result_dtypes: _abc.Sequence[_w.DTypeLike],
+    result_shapes: _abc.Sequence[_w.Shape],
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> list[_w.Tensor]:
+    result: list[_w.Tensor] = _w.apply(
+        "XlaCustomCallV2",
+        [operands],
+        {
+            "call_target_name": call_target_name,
+            "backend_config": backend_config,
+            "has_side_effect": has_side_effect,
+            "result_dtypes": result_dtypes,
+            "result_shapes": result_shapes,
+        },
+        name,
+        device,
+    )
+    return result
+
+
+def xla_dequantize(
+    input: _w.TensorLike,
+    min_range: float,
+    max_range: float,
+    mode: str,
+    transpose_output: bool,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "XlaDequantize",
+        [input],
+        {
+            "min_range": min_range,
+            "max_range": max_range,
+            "mode": mode,
+            "transpose_output": transpose_output,
+        },
+        name,
+        device,
+    )
+    return result
+
+
+def xla_dot(
+    lhs: _w.TensorLike,
+    rhs: _w.TensorLike,
+    dimension_numbers: str,
+    precision_config: str,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "XlaDot",
+        [lhs, rhs],
+        {"dimension_numbers": dimension_numbers, "precision_config": precision_config},
+        name,
+        device,
+    )
+    return result
+
+
+def xla_dot_v2(
+    lhs: _w.TensorLike,
+    rhs: _w.TensorLike,
+    dimension_numbers: str,
+    precision_config: str,
+    preferred_element_type: _w.DTypeLike,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "XlaDotV2",
+        [lhs, rhs],
+        {
+            "dimension_numbers": dimension_numbers,
+            "precision_config": precision_config,
+            "preferred_element_type": preferred_element_type,
         },
         name,
         device,
@@ -10607,6 +11392,18 @@ def xla_dynamic_update_slice(
     return result
 
 
+def xla_einsum(
+    a: _w.TensorLike,
+    b: _w.TensorLike,
+    equation: str,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply("XlaEinsum", [a, b], {"equation": equation}, name, device)
+    return result
+
+
 def xla_gather(
     operand: _w.TensorLike,
     start_indices: _w.TensorLike,
@@ -10621,6 +11418,71 @@ def xla_gather(
         "XlaGather",
         [operand, start_indices, slice_sizes],
         {"dimension_numbers": dimension_numbers, "indices_are_sorted": indices_are_sorted},
+        name,
+        device,
+    )
+    return result
+
+
+def xla_key_value_sort(
+    keys: _w.TensorLike,
+    values: _w.TensorLike,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> tuple[_w.Tensor, _w.Tensor]:
+    result: tuple[_w.Tensor, _w.Tensor] = _w.apply(
+        "XlaKeyValueSort",
+        [keys, values],
+        {},
+        name,
+        device,
+    )
+    return result
+
+
+def xla_optimization_barrier(
+    input: _abc.Sequence[_w.TensorLike],
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> list[_w.Tensor]:
+    result: list[_w.Tensor] = _w.apply("XlaOptimizationBarrier", [input], {}, name, device)
+    return result
+
+
+def xla_pad(
+    input: _w.TensorLike,
+    padding_value: _w.TensorLike,
+    padding_low: _w.TensorLike,
+    padding_high: _w.TensorLike,
+    padding_interior: _w.TensorLike,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "XlaPad",
+        [input, padding_value, padding_low, padding_high, padding_interior],
+        {},
+        name,
+        device,
+    )
+    return result
+
+
+def xla_recv(
+    dtype: _w.DTypeLike,
+    tensor_name: str,
+    shape: _w.Shape,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "XlaRecv",
+        [],
+        {"dtype": dtype, "tensor_name": tensor_name, "shape": shape},
         name,
         device,
     )
@@ -10645,6 +11507,96 @@ def xla_recv_from_host(
     return result
 
 
+def xla_reduce_precision(
+    operand: _w.TensorLike,
+    exponent_bits: int,
+    mantissa_bits: int,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "XlaReducePrecision",
+        [operand],
+        {"exponent_bits": exponent_bits, "mantissa_bits": mantissa_bits},
+        name,
+        device,
+    )
+    return result
+
+
+def xla_reduce_scatter(
+    input: _w.TensorLike,
+    group_assignment: _w.TensorLike,
+    scatter_dimension: _w.TensorLike,
+    reduce_op: str,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "XlaReduceScatter",
+        [input, group_assignment, scatter_dimension],
+        {"reduce_op": reduce_op},
+        name,
+        device,
+    )
+    return result
+
+
+def xla_replica_id(*, name: str | None = None, device: str | None = None) -> _w.Tensor:
+    result: _w.Tensor = _w.apply("XlaReplicaId", [], {}, name, device)
+    return result
+
+
+def xla_rng_bit_generator(
+    algorithm: _w.TensorLike,
+    initial_state: _w.TensorLike,
+    shape: _w.TensorLike,
+    *,
+    dtype: _w.DTypeLike = "uint64",
+    name: str | None = None,
+    device: str | None = None,
+) -> tuple[_w.Tensor, _w.Tensor]:
+    result: tuple[_w.Tensor, _w.Tensor] = _w.apply(
+        "XlaRngBitGenerator",
+        [algorithm, initial_state, shape],
+        {"dtype": dtype},
+        name,
+        device,
+    )
+    return result
+
+
+def xla_self_adjoint_eig(
+    a: _w.TensorLike,
+    lower: bool,
+    max_iter: int,
+    epsilon: float,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> tuple[_w.Tensor, _w.Tensor]:
+    result: tuple[_w.Tensor, _w.Tensor] = _w.apply(
+        "XlaSelfAdjointEig",
+        [a],
+        {"lower": lower, "max_iter": max_iter, "epsilon": epsilon},
+        name,
+        device,
+    )
+    return result
+
+
+def xla_send(
+    tensor: _w.TensorLike,
+    tensor_name: str,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> None:
+    _w.apply("XlaSend", [tensor], {"tensor_name": tensor_name}, name, device)
+
+
 def xla_send_to_host(
     input: _w.TensorLike,
     key: str,
@@ -10653,6 +11605,35 @@ def xla_send_to_host(
     device: str | None = None,
 ) -> None:
     _w.apply("XlaSendToHost", [input], {"key": key}, name, device)
+
+
+def xla_set_bound(
+    input: _w.TensorLike,
+    bound: _w.TensorLike,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply("XlaSetBound", [input, bound], {}, name, device)
+    return result
+
+
+def xla_set_dynamic_dimension_size(
+    input: _w.TensorLike,
+    dim_index: _w.TensorLike,
+    size: _w.TensorLike,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "XlaSetDynamicDimensionSize",
+        [input, dim_index, size],
+        {},
+        name,
+        device,
+    )
+    return result
 
 
 def xla_sharding(
@@ -10667,6 +11648,98 @@ def xla_sharding(
         "XlaSharding",
         [input],
         {"sharding": sharding, "unspecified_dims": unspecified_dims},
+        name,
+        device,
+    )
+    return result
+
+
+def xla_sort(
+    input: _w.TensorLike,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply("XlaSort", [input], {}, name, device)
+    return result
+
+
+def xla_split_nd(
+    input: _w.TensorLike,
+    N: int,
+    num_splits: _abc.Sequence[int],
+    *,
+    paddings: _abc.Sequence[int] = (),
+    name: str | None = None,
+    device: str | None = None,
+) -> list[_w.Tensor]:
+    result: list[_w.Tensor] = _w.apply(
+        "XlaSplitND",
+        [input],
+        {"N": N, "num_splits": num_splits, "paddings": paddings},
+        name,
+        device,
+    )
+    return result
+
+
+def xla_spmd_full_to_shard_shape(
+    input: _w.TensorLike,
+    manual_sharding: str,
+    *,
+    dim: int = -1,
+    unspecified_dims: _abc.Sequence[int] = (),
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "XlaSpmdFullToShardShape",
+        [input],
+        {"manual_sharding": manual_sharding, "dim": dim, "unspecified_dims": unspecified_dims},
+        name,
+        device,
+    )
+    return result
+
+
+def xla_spmd_shard_to_full_shape(
+    input: _w.TensorLike,
+    manual_sharding: str,
+    full_shape: _w.Shape,
+    *,
+    dim: int = -1,
+    unspecified_dims: _abc.Sequence[int] = (),
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "XlaSpmdShardToFullShape",
+        [input],
+        {
+            "manual_sharding": manual_sharding,
+            "full_shape": full_shape,
+            "dim": dim,
+            "unspecified_dims": unspecified_dims,
+        },
+        name,
+        device,
+    )
+    return result
+
+
+def xla_svd(
+    a: _w.TensorLike,
+    max_iter: int,
+    epsilon: float,
+    precision_config: str,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> tuple[_w.Tensor, _w.Tensor, _w.Tensor]:
+    result: tuple[_w.Tensor, _w.Tensor, _w.Tensor] = _w.apply(
+        "XlaSvd",
+        [a],
+        {"max_iter": max_iter, "epsilon": epsilon, "precision_config": precision_config},
         name,
         device,
     )

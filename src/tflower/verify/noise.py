@@ -36,7 +36,7 @@ _EXACT = re.compile(
 )
 """The element-wise ops that every runtime rounds alike."""
 _PRODUCTS = re.compile("Mul.*|Div.*|RealDiv|Square.*|Pow")
-_LAYERS = re.compile("Conv(?!ert)|MatMul|Einsum|LSTM|GRU|FFT|Mfcc|Spectrogram|XlaCallModule")
+_LAYERS = re.compile("Conv(?!ert)|MatMul|Einsum|LSTM|GRU|FFT|Mfcc|Spectrogram|XlaCallModule|Dot")
 _FORMULAS = re.compile(
     "Sum|Mean|Prod|Cum|AvgPool|Norm|Resize(?!Nearest)|Softmax|LRN|L2Loss|BiasAddGrad|Cross$"
     "|Matrix(Inv|Solve|Det|Tri)|Cholesky|Qr|Svd|Eig|Adjust|HSV|Projective|ScaleAnd|LinSpace"

@@ -27,10 +27,19 @@ CHECKPOINT_OPS = tf_ops("MergeV2Checkpoints Restore RestoreSlice RestoreV2 Save 
 FILE_OPS = CHECKPOINT_OPS | tf_ops("""ImmutableConst InitializeTableFromTextFile MatchingFiles
     InitializeTableFromTextFileV2 ReadFile WriteFile""")
 """The model chooses their paths, so they never run here, on any runtime."""
-_BETWEEN_DEVICES = tf_ops("""AllToAll CollectiveAssignGroupV2 CollectivePermute CollectiveReduceV2
-    CrossReplicaSum InfeedDequeue InfeedDequeueTuple OutfeedEnqueue OutfeedEnqueueTuple XlaAllReduce
-    XlaRecv XlaReduceScatter XlaReplicaId XlaSend XlaSpmdFullToShardShape
-    XlaSpmdShardToFullShape""")
+NEVER_ALONE = {
+    **dict.fromkeys(
+        tf_ops("""AllToAll CollectiveAssignGroupV2 CollectivePermute CollectiveReduceV2
+        CrossReplicaSum InfeedDequeue InfeedDequeueTuple OutfeedEnqueue OutfeedEnqueueTuple
+        XlaAllReduce XlaRecv XlaReduceScatter XlaReplicaId XlaSend XlaSpmdFullToShardShape
+        XlaSpmdShardToFullShape"""),
+        "it works only among several devices",
+    ),
+    **dict.fromkeys(
+        tf_ops("XlaCustomCall XlaCustomCallV2"), "it calls native code that is not in the model"
+    ),
+}
+"""Why each of these means nothing in a model that stands alone on one device."""
 _HALVES = (types.f16, types.bf16)
 _NEEDS_EXACT_OPERANDS = {"tf.AssignVariableOp", "tf.Bitcast", "tf.Fingerprint"}
 _ONLY_PRINT = {"tf.PrintV2"}
@@ -104,12 +113,9 @@ def refusal(op: Op, location: Location) -> Diagnostic:
     elif op.name in FILE_OPS:
         code, message = "unsupported-op", f"{op.name} uses a file, so tflower never runs it"
         hint = "move this step out of the model"
-    elif op.name in _BETWEEN_DEVICES:
-        code, message = "unsupported-op", f"{op.name} works only among several devices"
-        hint = "export the model for one device"
-    elif op.name.startswith("tf.XlaCustomCall"):
-        code, message = "unsupported-op", f"{op.name} calls native code, which the model lacks"
-        hint = "write this step of the model with other ops"
+    elif op.name in NEVER_ALONE:
+        code, message = "unsupported-op", f"{op.name} cannot run: {NEVER_ALONE[op.name]}"
+        hint = "export the model for one device, with plain ops"
     elif not op.info.is_registered:
         code, message = "unknown-op", f"{op.name} is not one of TensorFlow's ops"
         hint = "it is a custom op; move this step out of the model"

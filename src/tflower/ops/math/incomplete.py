@@ -38,7 +38,9 @@ _HUGE = 1e5
 _TEMME_SERIES = (-1 / 3, 1 / 12, -2 / 135, 1 / 864)
 _STIRLING_FROM = 10
 
-element_wise("tf.Betainc", "tf.Igamma", "tf.IgammaGradA", "tf.Igammac")(broadcast_shape)
+element_wise("tf.Betainc", "tf.Igamma", "tf.IgammaGradA", "tf.Igammac", "tf.RandomGammaGrad")(
+    broadcast_shape
+)
 
 
 def _fraction(terms: Callable[[int], tuple[Any, Any]]) -> Any:
@@ -108,6 +110,14 @@ def lower_gamma_slope(a: Array, x: Array) -> Computed:
         return np.where(is_low, lower, -upper)
 
     return np.where(x == 0, 0, (8 * (tail(1) - tail(-1)) - tail(2) + tail(-2)) / (12 * step))
+
+
+@evaluation("tf.RandomGammaGrad")
+def sample_slope(a: Array, x: Array) -> Computed:
+    """How a sample of the gamma distribution moves with `a`, if it keeps its quantile."""
+    a, x = _in_double(a, x)
+    density = np.exp((a - 1) * np.log(x) - x - lgamma(a))
+    return np.where(x == 0, 0, -lower_gamma_slope(a, x) / density)
 
 
 @evaluation("tf.Betainc")
@@ -266,6 +276,14 @@ def gamma_as_fraction(tf: TfBuilder, op: Op) -> Outcome:
         is_valid = tf.LogicalOr(is_valid, tf.Equal(given_x, 0))
         end = tf.SelectV2(tf.Equal(given_x, 0), 0, end)
     return tf.SelectV2(is_inside, result, tf.SelectV2(is_valid, end, np.nan))
+
+
+@decomposition("tf.RandomGammaGrad")
+@in_full_precision
+def sample_slope_by_density(tf: TfBuilder, op: Op) -> Outcome:
+    a, x = _alike(tf, op)
+    slope = tf.RealDiv(tf.Mul(tf.Neg(tf.IgammaGradA(a, x)), x), tf.Exp(log_gamma_term(tf, a, x)))
+    return tf.SelectV2(tf.Equal(x, 0), 0, slope)
 
 
 @decomposition("tf.Betainc")
