@@ -393,7 +393,12 @@ CASES = [
         "_FusedBatchNormEx",
         lambda tf, xla, x, side, scale: internal(
             "_FusedBatchNormEx",
-            **dict(x=x, side_input=[side], scale=scale, offset=-scale, mean=scale, variance=scale),
+            x=x,
+            side_input=[side],
+            scale=scale,
+            offset=-scale,
+            mean=scale,
+            variance=scale,
             epsilon=0.01,
             exponential_avg_factor=1.0,
             data_format="NHWC",

@@ -217,7 +217,7 @@ def _sums(op: Op, x: Array, weights: Array, zero: Array) -> Array:
     [zero] = _shaped(_sizes_along(product.filters[-1], x.ndim), zero)
     x, weights = x.astype(float), weights.astype(float) - zero
     if not product.strides:
-        return (x @ weights).astype(np.int32)
+        return np.asarray(x @ weights).astype(np.int32)
     margins = _margins(op, product, x.shape, weights.shape)
     return product.evaluate(x, weights, margins).astype(np.int32)
 

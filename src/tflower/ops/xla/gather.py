@@ -106,7 +106,7 @@ def scatter(op: Op, scope: Scope) -> OnArrays:
         fits = ((corners.T >= 0) & (np.subtract(x.shape, sizes) >= corners.T)).all(1)
         steps = np.indices(sizes).reshape(x.ndim, 1, math.prod(sizes))
         places = np.ravel_multi_index(tuple(corners[:, fits, None] + steps), x.shape)
-        updates = updates.reshape(len(fits), math.prod(sizes))[fits]
+        updates = updates.reshape(fits.size, math.prod(sizes))[fits]
         return [combine_at(combine, x, np.ravel(places), updates.ravel())]
 
     return run
@@ -115,8 +115,8 @@ def scatter(op: Op, scope: Scope) -> OnArrays:
 @decomposition("tf.XlaScatter")
 def scatter_as_stablehlo(tf: TfBuilder, op: Op) -> Outcome:
     fields = fields_of(dimension_numbers(op, "ScatterDimensionNumbers"))
+    axes = stablehlo_syntax.numbers("scatter", **fields)
+    regions = regions_of(op, "update_computation")
     return as_stablehlo(
-        *(tf, op, "scatter", *op.operands),
-        regions=regions_of(op, "update_computation"),
-        scatter_dimension_numbers=stablehlo_syntax.numbers("scatter", **fields),
+        tf, op, "scatter", *op.operands, regions=regions, scatter_dimension_numbers=axes
     )

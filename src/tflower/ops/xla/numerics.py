@@ -30,7 +30,7 @@ shape_rule("tf.XlaReducePrecision")(same_shape)
 @evaluation("tf.XlaReducePrecision")
 def reduce_precision(x: Array, *, op: Op, exponent_bits: int, mantissa_bits: int) -> Array:
     """Ties go to even. What a narrower exponent cannot hold becomes zero or infinite."""
-    own = ml_dtypes.finfo(op.result.dtype.numpy)
+    own = ml_dtypes.finfo(op.result.dtype.numpy)  # type: ignore[no-untyped-call]
     if mantissa_bits < own.nmant:
         exponent = np.maximum(np.frexp(x)[1] - 1, own.minexp)
         steps = np.ldexp(x, mantissa_bits - exponent)

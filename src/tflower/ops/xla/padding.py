@@ -34,15 +34,17 @@ def spread(x: Array, filler: Any, margins: Any, steps: Sequence[int]) -> Array:
     """With its elements `steps` apart, and a pair of margins on each axis."""
     if min(steps, default=1) < 1:
         raise ValueError("elements cannot be less than one place apart")
-    whole, inner, kept = [], [], []
+    whole: list[int] = []
+    inner: Any = []
+    kept: Any = []
     for size, (low, high), step in zip(x.shape, margins, steps, strict=True):
         start, length = max(low, 0), max((size - 1) * step + 1, 0)
         whole.append(start + length + max(high, 0))
         inner.append(slice(start, start + length, step))
         kept.append(slice(max(-low, 0), max(whole[-1] + min(high, 0), 0)))
     result = np.full(whole, filler, x.dtype)
-    result[(*inner, ...)] = x
-    return result[(*kept, ...)]
+    result[tuple(inner)] = x
+    return np.asarray(result[tuple(kept)], x.dtype)
 
 
 @shape_rule("tf.XlaPad")

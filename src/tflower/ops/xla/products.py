@@ -118,7 +118,7 @@ def _narrowed(op: Op, x: Array) -> Array:
 def convolved_shape(
     x: Value, weights: Value, strides: Value, padding: Value, *rest: Value, op: Op
 ) -> Shape:
-    found = _convolution(op, strides, *rest[:2], np.array(1))
+    found = _convolution(op, strides, rest[0], rest[1], np.array(1))
     return found.shape(x.shape, weights.shape, margin_pairs(padding))
 
 

@@ -63,7 +63,7 @@ def _taps(x: Array, window: Array, strides: Array, dilations: Array) -> Iterator
     counts = np.maximum((x.shape - (window - 1) * dilations - 1) // strides + 1, 0)
     for tap in np.ndindex(*window):
         axes = zip(tap * dilations, counts, strides, strict=True)
-        yield x[(*(slice(start, start + count * step, step) for start, count, step in axes), ...)]
+        yield np.asarray(x[tuple(slice(first, first + n * step, step) for first, n, step in axes)])
 
 
 @shape_rule("tf.XlaReduceWindow")

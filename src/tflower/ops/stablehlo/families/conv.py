@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -55,9 +56,10 @@ def convolution(tf: Importer, op: Op, x: Value, weights: Value, *given: Value) -
         return tf.ConcatV2(list(map(convolve, *parts)), -1)
 
     if is_of_bytes:
-        y = tf.cast(exact_product(tf, by_groups, x, weights, range(weights.rank - 1)), dtype)
-    else:
-        y = by_groups(x, weights)
+        with contextlib.suppress(Unknown):
+            y = exact_product(tf, by_groups, x, weights, range(weights.rank - 1))
+            return arranged(tf, tf.cast(y, dtype), ["b", *space, "f"], of_result)
+    y = by_groups(tf.cast(x, dtype), tf.cast(weights, dtype))
     return arranged(tf, y, ["b", *space, "f"], of_result)
 
 

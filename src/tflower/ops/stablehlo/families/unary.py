@@ -118,7 +118,7 @@ def bitcast(tf: Importer, op: Op, x: Value) -> Imported:
 @element_wise("reduce_precision")
 def reduce_precision(tf: Importer, op: Op, x: Value) -> Imported:
     """Ties go to even. What a narrower exponent cannot hold becomes zero or infinite."""
-    own = ml_dtypes.finfo(x.dtype.numpy)
+    own = ml_dtypes.finfo(x.dtype.numpy)  # type: ignore[no-untyped-call]
     exponent = min(op.attrs["exponent_bits"], own.nexp)
     mantissa = min(op.attrs["mantissa_bits"], own.nmant)
     if exponent < 1 or mantissa < 0:
