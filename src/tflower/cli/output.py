@@ -126,6 +126,9 @@ def coverage_lines(coverage: CoverageReport) -> Iterator[str]:
     if count := coverage["set_aside"]:
         yield f"set aside: {counted(count, 'run')} in which rounding or NaN decides an output"
     for key, found in coverage["signatures"].items():
+        if found["calls"] and (original := found["same_as"]):
+            yield f"signature '{key}' has the same ops as '{original}', so one run was enough"
+            continue
         facts = [
             f"'{name}' as {_few(list(map(shape_text, x)))}"
             for name, x in found["sizes"].items()

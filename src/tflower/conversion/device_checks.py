@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import itertools
+from contextlib import closing
 from pathlib import Path
 
 from tflower.backends.tflite.flex import flex_counts
 from tflower.conversion.job import Job
 from tflower.conversion.request import TfliteSettings
 from tflower.ir.core import Op
+from tflower.runtimes.litert import process
 from tflower.runtimes.litert.runtime import DeviceRuntime, LiteRT
 from tflower.runtimes.registry import runtimes_for
 from tflower.runtimes.runtime import Calls, Failure, Runtime
@@ -27,6 +29,11 @@ class DeviceChecks:
         self._release = str(given.get("oldest_runtime") or "")
         self._python = str(given.get("runtime_python") or "")
         self._standard: Standard | None = None
+        self._spares: dict[process.Engine, process.Process] = {}
+        """They start now, since a conversion leaves the other cores idle."""
+        if job.verifier and process.is_installed():
+            for engine in (process.XNNPACK, process.PLAIN):
+                self._spares[engine] = job.pending.enter_context(closing(process.Process(engine)))
         if self._python:
             from tflower.runtimes.releases.runtime import engines_in
 
@@ -36,7 +43,11 @@ class DeviceChecks:
         """LiteRT's Python package has no Flex delegate, so the user's Python may stand in."""
         if self._python and flex_counts(module):
             return self._in_python(module, file)
-        return runtimes_for("tflite", module, file)
+        runtimes = runtimes_for("tflite", module, file)
+        for runtime in runtimes:
+            if isinstance(runtime, LiteRT) and runtime.engine in self._spares:
+                runtime.adopt(self._spares.pop(runtime.engine))
+        return runtimes
 
     def _in_python(self, module: Op, file: Path | None) -> list[Runtime]:
         from tflower.runtimes.releases.runtime import Release

@@ -41,6 +41,8 @@ class Runtime(ABC):
     """It gets only as many calls as a budget allows."""
     is_device = False
     """It is not held to the source on unusual inputs, such as infinity, as LiteRT's CPU is."""
+    runs_beside = False
+    """It works in another process while the source runs."""
     reset: str | None = None
     """For a model with state: the signature, with no feed or result, that starts it afresh."""
     may_leak_state = False
@@ -70,8 +72,12 @@ class Runtime(ABC):
         """Meanwhile it may load the file in the background, so that `start` is quick."""
         return nullcontext()
 
-    def foresee(self, key: str, feed: Feed) -> None:  # noqa: B027
-        """This is likely to be the first call. While warmed, it may begin in the background."""
+    def foresee(self, calls: Calls) -> None:  # noqa: B027
+        """The next `run` is likely to start so. While warmed, it may begin in the background."""
+
+    def are_identical(self, key: str, other: str) -> bool:
+        """Whether the file is sure to hold the same ops and weights for two signatures."""
+        return False
 
     def obstacle(self) -> str:
         """Why the file cannot be run here, if it cannot."""

@@ -15,6 +15,8 @@ class SignatureCoverage(TypedDict):
     not_reached: list[str]
     unchanging_outputs: list[str]
     """No input made any difference to these, so their agreement proves little."""
+    same_as: str | None
+    """A signature with the very same ops on both sides, whose calls stand for this one's."""
 
 
 class CoverageReport(TypedDict):

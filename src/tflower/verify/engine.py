@@ -29,10 +29,11 @@ from tflower.verify.distance import (
     relative_error,
 )
 from tflower.verify.inputs.choosing import choose_inputs
-from tflower.verify.inputs.script import REAL_INPUTS, Call, Coverage, Needs
+from tflower.verify.inputs.script import REAL_INPUTS, Call, Coverage, Needs, Script
 from tflower.verify.noise import FEWEST_RUNS, Noise, explained
-from tflower.verify.rationing import affordable
+from tflower.verify.rationing import Rations
 from tflower.verify.reference import Reference
+from tflower.verify.twins import Twins
 
 RANDOM = {*RANDOM_OPS, "tfl.multinomial", "tfl.random_standard_normal", "tfl.random_uniform"}
 _RANDOM_RERUNS = 3
@@ -109,9 +110,9 @@ class Trial:
     ) -> None:
         """`is_lossy`: the candidate is quantized otherwise, so it is not meant for harsh inputs."""
         start, self.reference, self.yardstick = time.perf_counter(), reference, yardstick
-        self.script, self._needs = choose_inputs(reference, needs), needs
+        self._needs, self._twins = needs, Twins(reference, needs)
+        self.script = self._new_script()
         self.seconds = _RUNTIME_SECONDS + 50 * (time.perf_counter() - start)
-        self.has_state = bool(needs.reset or not reference.session or reference.session.state)
         if is_lossy and any(call.is_harsh for call in self.script.calls):
             mild = [call for call in self.script.calls if not call.is_harsh]
             self.script.calls, self.script.coverage = mild, {}
@@ -124,6 +125,32 @@ class Trial:
             self._find_random_outputs()
         self.blind = {key: names for key in needs.inputs if (names := self._blind_outputs(key))}
         """By signature, the outputs that are never anything but NaN or empty."""
+
+    def _new_script(self) -> Script:
+        """The source makes no call of a twin, and the runtimes need not wait for its results."""
+        needs, twins = self._needs, self._twins
+        rations = [Rations(runtime, needs.effort, twins) for runtime in needs.runtimes]
+
+        def announce(calls: Sequence[Call]) -> None:
+            for runtime, own in zip(needs.runtimes, rations, strict=True):
+                certain = own.certain(twins.with_copies(calls), self.has_state)
+                runtime.foresee([call[:2] for call in certain])
+
+        inputs = {key: x for key, x in needs.inputs.items() if key not in twins.originals}
+        given = [call for call in needs.given if call[0] in inputs]
+        fewer = replace(needs, inputs=inputs, given=given, announce=announce)
+        script = choose_inputs(self.reference, fewer)
+        script.calls = twins.with_copies(script.calls)
+        for twin, key in twins.originals.items():
+            script.coverage[twin] = script.coverage.get(key, Coverage())
+            if key in script.obstacles:
+                script.obstacles[twin] = script.obstacles[key]
+        return script
+
+    @property
+    def has_state(self) -> bool:
+        session = self.reference.session
+        return bool(self._needs.reset or not session or session.state)
 
     @property
     def calls(self) -> Calls:
@@ -189,7 +216,8 @@ class Trial:
 
     def _run(self, candidate: Candidate) -> Outcome:
         part, runtime, own = copy.copy(self), candidate.runtime, self.reference.own
-        calls = affordable(runtime, self.script.calls, self._needs.effort, self.has_state)
+        rations = Rations(runtime, self._needs.effort, self._twins)
+        calls = rations.affordable(self.script.calls, self.has_state)
         part.script = replace(self.script, calls=calls, obstacles={})
         if own and type(runtime) is not type(own) and isinstance(runtime, type(own)):
             # A source that two sets of kernels run differently is held against itself on each.
@@ -232,6 +260,7 @@ class Trial:
             "branches_taken": reached.branches_taken,
             "not_reached": reached.not_reached,
             "unchanging_outputs": unchanging,
+            "same_as": self._twins.in_file.get(key),
         }
 
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import functools
-import itertools
 import math
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -12,6 +12,7 @@ from tflower.analysis.arithmetic import is_layer, products
 from tflower.ir.core import Op, Unknown, Value
 from tflower.runtimes.runtime import Runtime
 from tflower.verify.inputs.script import Call, Effort
+from tflower.verify.twins import Twins
 
 _PRODUCTS: dict[Effort, float] = {"default": 1e9, "thorough": 1e11}
 _MOST_IN_FIRST_CALLS = 2e10
@@ -26,26 +27,61 @@ def is_too_slow(runtime: Runtime, effort: Effort) -> bool:
     return sum(map(_products, runtime.functions.values())) > _MOST_IN_FIRST_CALLS
 
 
-def affordable(
-    runtime: Runtime, calls: Sequence[Call], effort: Effort, has_state: bool
-) -> list[Call]:
-    """In their order. A signature's first is always among them, and then come the cheapest."""
-    if runtime.is_device:
-        # A call that is left out might have changed the state for those after it.
-        keep = itertools.takewhile if has_state else filter
-        calls = list(keep(lambda x: runtime.runs(x.signature) and not x.is_harsh, calls))
-    if not runtime.is_slow:
-        return list(calls)
-    work = functools.cache(lambda key: _products(runtime.functions.get(key, runtime.module)))
-    firsts = {call.signature: index for index, call in reversed(list(enumerate(calls)))}
-    costs = [work(x.signature) * _growth(x, runtime) for x in calls]
-    needed = range(max(firsts.values(), default=-1) + 1) if has_state else firsts.values()
-    kept, left = set(needed), _PRODUCTS[effort] - sum(costs[index] for index in needed)
-    rest = [index for index in range(len(calls)) if index not in kept]
-    for index in rest if has_state else sorted(rest, key=costs.__getitem__):
-        if (left := left - costs[index]) >= 0:
-            kept.add(index)
-    return [call for index, call in enumerate(calls) if index in kept]
+class Rations:
+    """Which of a script's calls one runtime makes. They stay in their order."""
+
+    def __init__(self, runtime: Runtime, effort: Effort, twins: Twins) -> None:
+        self._runtime, self._effort, self._twins = runtime, effort, twins
+        self._work = functools.cache(
+            lambda key: _products(runtime.functions.get(key, runtime.module))
+        )
+
+    def certain(self, calls: Sequence[Call], has_state: bool) -> list[Call]:
+        """Those that it will make, whichever calls come after these."""
+        calls = self._of_use(calls, has_state)
+        if not self._runtime.is_slow:
+            return calls
+        return [calls[index] for index in self._needed(calls, has_state)]
+
+    def affordable(self, calls: Sequence[Call], has_state: bool) -> list[Call]:
+        """A signature's first is always among them, and then come the cheapest."""
+        calls = self._of_use(calls, has_state)
+        if not self._runtime.is_slow:
+            return calls
+        costs = [self._work(x.signature) * _growth(x, self._runtime) for x in calls]
+        kept = set(self._needed(calls, has_state))
+        left = _PRODUCTS[self._effort] - sum(costs[index] for index in kept)
+        rest = [index for index in range(len(calls)) if index not in kept]
+        for index in rest if has_state else sorted(rest, key=costs.__getitem__):
+            if (left := left - costs[index]) >= 0:
+                kept.add(index)
+        return [call for index, call in enumerate(calls) if index in kept]
+
+    def _of_use(self, calls: Sequence[Call], has_state: bool) -> list[Call]:
+        """A twin in the file is called once, to show that its name leads to its ops."""
+        runtime, called, found = self._runtime, set[str](), []
+        for call in calls:
+            key = call.signature
+            if runtime.is_device and (call.is_harsh or not runtime.runs(key)):
+                if has_state and not self._twins.originals:
+                    break  # The call might have changed the state for those after it.
+            elif key not in self._twins.in_file or not (key in called or self._is_second_opinion):
+                found.append(call)
+                called.add(key)
+        return found
+
+    @property
+    def _is_second_opinion(self) -> bool:
+        return self._runtime.is_slow and not self._runtime.is_device
+
+    def _needed(self, calls: Sequence[Call], has_state: bool) -> Sequence[int]:
+        """Each signature's first. One that has a twin also gets its second, at another size."""
+        seen, needed = Counter[str](), []
+        for index, call in enumerate(calls):
+            if seen[call.signature] <= bool(self._twins.of(call.signature)):
+                needed.append(index)
+            seen[call.signature] += 1
+        return range(needed[-1] + 1) if has_state and needed else needed
 
 
 def _known_sizes(x: Value) -> list[int]:

@@ -74,12 +74,13 @@ class Verdict:
         self.status, self.error, self.reason, self.fault = "differs", error, fault.message, fault
 
     def to_json(self) -> VerificationReport:
+        made = self.coverage["kernels"].values() if self.coverage and not self.fault else ()
         return {
             "status": self.status,
             "error": None if self.error == math.inf else self.error,
             "reason": self.reason,
             "tolerance": self.tolerance,
-            "calls": 0 if self.status == "skipped" else len(self.calls),
+            "calls": 0 if self.status == "skipped" else max(made, default=len(self.calls)),
             "runtime": self.runtime,
             "node": self.fault.node if self.fault else "",
             "coverage": self.coverage,

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from typing import Any, Literal
+
+from threadpoolctl import ThreadpoolController
 
 from tflower.backends.tflite.flex import OPAQUE
 from tflower.dialects.tf_saved_model import named_inputs
@@ -64,6 +67,12 @@ class Verifier:
         with ExitStack() as stack:
             for runtime in runtimes:
                 stack.enter_context(runtime.warmed())
+            if first.runs_beside:
+                # The threads of BLAS spin while they wait, and would take the runtimes' cores.
+                spare_cores = max(1, (os.cpu_count() or 1) - len(runtimes))
+                blas = ThreadpoolController().select(user_api="blas")
+                allowed = (library["num_threads"] for library in blas.info())
+                stack.enter_context(blas.limit(limits=min([spare_cores, *allowed])))
             return _Hearing(self._trial(runtimes), first).hold(runtimes, too_slow)
 
     def _verify_around(self, names: Sequence[str], runtimes: Sequence[Runtime]) -> Verdict:

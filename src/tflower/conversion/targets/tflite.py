@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 from tflower.backends.tflite import pipeline, writer
 from tflower.backends.tflite.custom import custom_counts
 from tflower.backends.tflite.flex import flex_counts
-from tflower.conversion.device_checks import DeviceChecks
 from tflower.conversion.job import Job
 from tflower.conversion.reports import TfliteReport, builtin_counts, describe_signatures
 from tflower.conversion.request import QuantizationSettings, TfliteSettings
@@ -44,7 +43,11 @@ def convert(job: Job, given: TfliteSettings) -> TfliteReport:
 def write(job: Job, given: TfliteSettings, file: Path) -> TfliteReport:
     profile, settings = given.get("profile"), _quantization_settings(given)
     will_quantize = settings is not None and settings.mode != "float16"
-    steps, checks = TfliteSteps(job, given, will_quantize), DeviceChecks(job, given)
+    steps, checks = TfliteSteps(job, given, will_quantize), None
+    if job.verifier or settings or given.get("runtime_python"):
+        from tflower.conversion.device_checks import DeviceChecks
+
+        checks = DeviceChecks(job, given)
     report = TfliteReport()
     if given.get("weight_signatures"):
         _add_weight_signatures(job, keeps_checkpoints=given.get("allow_flex", False))
@@ -58,7 +61,7 @@ def write(job: Job, given: TfliteSettings, file: Path) -> TfliteReport:
         keeps_loops=profile == "gpu",
     )
     module = steps.lowered(passes)
-    if settings:
+    if settings and checks:
         from tflower.conversion.quantizing import quantized
 
         module, report["quantization"] = quantized(job, module, settings, steps, checks)
@@ -80,7 +83,7 @@ def write(job: Job, given: TfliteSettings, file: Path) -> TfliteReport:
         from tflower.quantize.reporting import missed_size
 
         job.verdict.fault = missed_size(size, settings, report["quantization"])
-    if not job.verdict.fault:
+    if checks and not job.verdict.fault:
         checks.verify(module, file, is_quantized=settings is not None)
     return {
         "size": file.stat().st_size,

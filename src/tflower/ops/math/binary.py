@@ -61,6 +61,13 @@ def _floor_divide(a: Array, b: Array) -> Computed:
     return np.floor(a / b) if a.dtype.kind == "f" else a // _nonzero(b)
 
 
+def _power(a: Array, b: Array) -> Computed:
+    """NumPy is very slow on negative bases, which GELU cubes."""
+    if a.dtype == np.float32 and not b.ndim and b == 3:
+        return np.square(a, dtype=np.float64) * a
+    return np.power(a, b)
+
+
 _SYMBOLIC: dict[str, Callable[..., Any]] = {
     "tf.Add": np.add,
     "tf.AddV2": np.add,
@@ -84,7 +91,7 @@ _NUMERIC: dict[str, Callable[..., Any]] = {
     "tf.Minimum": np.minimum,
     "tf.Mod": lambda a, b: np.fmod(a, _nonzero(b)),
     "tf.MulNoNan": lambda a, b: np.where(b == 0, 0, a * b),
-    "tf.Pow": np.power,
+    "tf.Pow": _power,
     "tf.RealDiv": divide,
     "tf.SelectV2": np.where,
     "tf.SquaredDifference": lambda a, b: (

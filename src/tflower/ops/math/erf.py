@@ -10,6 +10,7 @@ import numpy as np
 from tflower.ir.core import Op, Value
 from tflower.ir.types import Array
 from tflower.ops.core.builder import Outcome, TfBuilder
+from tflower.ops.core.pieces import in_pieces
 from tflower.ops.core.polynomials import fit, polynomial, polynomial_ops
 from tflower.ops.core.registry import (
     Computed,
@@ -53,16 +54,25 @@ def _erfc_of_magnitude(x: Array) -> Computed:
     return t * np.exp(polynomial(_tail(x.dtype == np.float64), t, _LEAST_T, 1) - x * x)
 
 
+# These two select by arithmetic, which is exact here, since `np.where` is slow on mixed signs.
+def _erfc(x: Array) -> Computed:
+    return np.abs((x < 0) * x.dtype.type(2) - _erfc_of_magnitude(x))
+
+
+def _erf(x: Array) -> Computed:
+    near, is_near = np.clip(x, -_NEAR_ZERO, _NEAR_ZERO), np.abs(x) < _NEAR_ZERO
+    centre = near * polynomial(_centre(x.dtype == np.float64), near * near, 0, _NEAR_ZERO**2)
+    return centre * is_near + np.copysign(1 - _erfc_of_magnitude(x), x) * ~is_near
+
+
 @evaluation("tf.Erfc")
 def erfc(x: Array) -> Computed:
-    tail = _erfc_of_magnitude(x)
-    return np.where(x < 0, 2 - tail, tail)
+    return in_pieces(_erfc, x)
 
 
 @evaluation("tf.Erf")
 def erf(x: Array) -> Computed:
-    centre = x * polynomial(_centre(x.dtype == np.float64), x * x, 0, _NEAR_ZERO**2)
-    return np.where(np.abs(x) < _NEAR_ZERO, centre, np.copysign(1 - _erfc_of_magnitude(x), x))
+    return in_pieces(_erf, x)
 
 
 @decomposition("tf.Erf", "tf.Erfc")

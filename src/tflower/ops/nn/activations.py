@@ -10,6 +10,7 @@ import numpy as np
 from tflower.ir.core import Op, Value
 from tflower.ir.types import Array
 from tflower.ops.core.builder import Outcome, TfBuilder
+from tflower.ops.core.pieces import in_pieces
 from tflower.ops.core.registry import Gradients, decomposition, element_wise, evaluation, gradient
 from tflower.ops.core.shapes import same_shape
 
@@ -25,7 +26,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "tf.Relu": lambda x: np.maximum(x, 0),
     "tf.Relu6": lambda x: np.clip(x, 0, 6),
     "tf.Selu": lambda x: SELU_SCALE * np.where(x < 0, SELU_ALPHA * np.expm1(x), x),
-    "tf.Sigmoid": sigmoid,
+    "tf.Sigmoid": lambda x: in_pieces(sigmoid, x),
     "tf.Softplus": lambda x: np.logaddexp(x, 0),
     "tf.Softsign": lambda x: x / (1 + np.abs(x)),
     "tf.Tanh": np.tanh,

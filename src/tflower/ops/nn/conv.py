@@ -20,7 +20,7 @@ from tflower.ops.core.windows import (
     to_layout,
 )
 
-_PATCH_ELEMENTS = 1 << 21
+_PATCH_ELEMENTS = 1 << 20
 """How much of the patch matrix exists at once."""
 
 
@@ -64,9 +64,8 @@ def _dense(x: Array, weights: Array, window: Window) -> Array:
     for image in range(0, len(x), images):
         for row in range(0, patches.shape[1], rows):
             part = slice(image, image + images), slice(row, row + rows)
-            result[part] = (patches[part].reshape(-1, len(matrix)) @ matrix).reshape(
-                result[part].shape
-            )
+            place = result[part].reshape(-1, matrix.shape[1])
+            np.matmul(patches[part].reshape(-1, len(matrix)), matrix, out=place, casting="unsafe")
     return result
 
 
@@ -82,9 +81,16 @@ def _depthwise(x: Array, weights: Array, window: Window) -> Array:
     if channels != x.shape[-1]:
         raise ValueError("the filter does not fit the input's channels")
     patches = window.patches(np.repeat(x, multiplier, -1) if multiplier > 1 else x)
-    taps = "ijk"[: len(sizes)]
-    result: Array = np.einsum(f"...{taps}c,{taps}c->...c", patches, weights.reshape(*sizes, -1))
-    return result
+    taps, weights = "ijk"[: len(sizes)], weights.reshape(*sizes, -1)
+    *rows, width = patches.shape[: x.ndim - 1]
+    shape = *rows, width, weights.shape[-1]
+    is_packed = patches.strides[len(rows)] == shape[-1] * patches.strides[-1]
+    if is_packed and math.prod(rows) >= math.prod(sizes) and patches.size:
+        # NumPy's inner loop then runs along a whole row, and not only along one pixel's channels.
+        patches = np.moveaxis(patches, len(rows), -2).reshape(*rows, *sizes, -1)
+        weights = np.tile(weights, width)
+    result: Array = np.einsum(f"...{taps}c,{taps}c->...c", patches, weights)
+    return result.reshape(shape)
 
 
 @shape_rule("tf.Conv2DBackpropInput", "tf.Conv3DBackpropInputV2")

@@ -7,6 +7,7 @@ import numpy as np
 from tflower.ir.core import Op, Value
 from tflower.ir.types import Array
 from tflower.ops.core.builder import TfBuilder
+from tflower.ops.core.pieces import in_pieces
 from tflower.ops.core.registry import Computed, Gradients, evaluation, gradient, shape_rule
 from tflower.ops.core.shapes import same_shape
 
@@ -17,12 +18,16 @@ def _shifted(x: Array) -> Computed:
     return x - x.max(-1, keepdims=True, initial=-np.inf)
 
 
-@evaluation("tf.Softmax")
-def softmax(x: Array) -> Computed:
+def _softmax(x: Array) -> Computed:
     result = _shifted(x)
     np.exp(result, out=result)
     result /= result.sum(-1, keepdims=True)
     return result
+
+
+@evaluation("tf.Softmax")
+def softmax(x: Array) -> Computed:
+    return in_pieces(_softmax, x, along_rows=True)
 
 
 @evaluation("tf.LogSoftmax")

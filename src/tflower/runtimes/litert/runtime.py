@@ -6,7 +6,7 @@ import re
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -21,9 +21,10 @@ from tflower.backends.tflite.state import INITIALIZES, RESETS_STATE
 from tflower.dialects import tfl
 from tflower.dialects.tf_saved_model import named_inputs
 from tflower.ir.core import Op, Value
-from tflower.ir.types import Array
+from tflower.ir.dims import unknowns_in
+from tflower.ir.types import Array, none
 from tflower.runtimes.litert import process
-from tflower.runtimes.runtime import SECONDS_PER_CALL, Failure, Feed, Run, Runtime
+from tflower.runtimes.runtime import SECONDS_PER_CALL, Calls, Failure, Feed, Results, Run, Runtime
 
 _NODE = re.compile(r"Node (?:\w+ \()?number (\d+)")
 
@@ -39,11 +40,27 @@ def _as_in_source(function: Op, outputs: dict[str, Array]) -> dict[str, Array]:
     return without_leftovers(function, outputs) | {x: outputs[x].astype("int64") for x in narrowed}
 
 
+def _is_bounded(function: Op) -> bool:
+    """Whether the inputs' sizes decide all the work, so that an unvetted feed cannot add to it."""
+    if any(op.regions for op in function.body):
+        return False
+    inputs = function.body.arguments
+    values = [*inputs, *(x for op in function.body for x in op.results if x.type is not none)]
+    if not all(x.has_rank for x in values):
+        return False
+    given, sizes = ({size for x in side for size in x.shape} for side in (inputs, values))
+    return all(unknowns_in(size) <= given for size in sizes)
+
+
 class TfliteRuntime(Runtime):
     """It runs the file in a child process, with its `engine`."""
 
     engine: process.Engine
-    _early: _EarlyCall | None = None
+    runs_beside = True
+    _spare: process.Process | None = None
+    _pool: ThreadPoolExecutor | None = None
+    """While it is warmed, this waits for the calls that are made early."""
+    _loading: Future[dict[str, Array]] | None = None
 
     def __init__(
         self, module: Op, file: Path | None = None, child: process.Process | None = None
@@ -51,6 +68,7 @@ class TfliteRuntime(Runtime):
         """A `child` saves starting a process for each file."""
         super().__init__(module, file)
         self._child, self._uses_files = child, uses_files(module)
+        self._early: list[_EarlyCall] = []
         self.functions = {k: f for k, f in self.functions.items() if INITIALIZES not in f.attrs}
         self.reset = next((k for k, f in self.functions.items() if RESETS_STATE in f.attrs), None)
         self.may_leak_state = any(op.name == LSTM for op in module.walk())
@@ -66,24 +84,60 @@ class TfliteRuntime(Runtime):
     def of(self, module: Op) -> Self:
         return type(self)(module, None, self._child)
 
+    def are_identical(self, key: str, other: str) -> bool:
+        """As they are stored, but for the names of tensors. Weights must be the same buffers."""
+        model = writer.ModelWriter(self.module).model
+        found = [
+            (
+                (signature.inputs, signature.outputs, graph.inputs, graph.outputs, graph.operators),
+                [vars(tensor) | {"name": ""} for tensor in graph.tensors],
+            )
+            for signature in model.signatures
+            if signature.key in (key, other)
+            for graph in [model.subgraphs[signature.subgraph]]
+        ]
+        return len(found) == 2 and found[0] == found[1]
+
+    def adopt(self, child: process.Process) -> None:
+        """A process of its engine that has started already, for the next `warmed` to use up."""
+        self._spare = child
+
     @contextmanager
     def warmed(self) -> Iterator[None]:
-        before, self._child = self._child, process.Process(self.engine, self.file)
+        before, self._pool = self._child, ThreadPoolExecutor(1)
+        self._child = child = self._spare or process.Process(self.engine, self.file)
+        if self._spare and self.file:
+            self._loading = self._pool.submit(child.ask, self.file, "prepare")
         try:
             yield
         finally:
-            self._child.close()
-            self._child, self._early = before, None
+            self._pool.shutdown(wait=False)
+            child.close()  # Any call that still waits then fails at once.
+            self._child, self._early = before, []
+            self._pool = self._spare = self._loading = None
 
-    def foresee(self, key: str, feed: Feed) -> None:
-        """Only if no value can ask for more work or memory, since nothing has vetted the feed."""
-        ops = self.functions[key].body.walk()
-        is_bounded = all(not op.regions and all(x.is_static for x in op.results) for op in ops)
-        if self._child and self.file and is_bounded and not self._early:
-            pool = ThreadPoolExecutor(1)
-            outputs = pool.submit(self._call, self._child, self.file, key, feed, SECONDS_PER_CALL)
-            self._early = _EarlyCall(key, feed, outputs)
-            pool.shutdown(wait=False)
+    def foresee(self, calls: Calls) -> None:
+        if not (self._pool and self._child and self.file and self._were_foreseen(calls)):
+            return
+        for key, feed in calls[len(self._early) :]:
+            if not _is_bounded(self.functions[key]):
+                return
+            call = self._call, self._child, self.file, key, feed, SECONDS_PER_CALL
+            self._early.append(_EarlyCall(key, feed, self._pool.submit(*call)))
+
+    def _were_foreseen(self, calls: Calls) -> bool:
+        """Whether they start with all the calls that have been begun."""
+        begun = [(call.key, id(call.feed)) for call in self._early]
+        return begun == [(key, id(feed)) for key, feed in calls[: len(begun)]]
+
+    def run(self, calls: Calls, timeout: float = SECONDS_PER_CALL) -> Results:
+        if not self._were_foreseen(calls):  # The source rejected a feed.
+            assert self._child and self.file
+            early, self._early = self._early, []
+            wait([call.outputs for call in early if not call.outputs.cancel()])
+            with suppress(Failure):
+                self._child.call(self.file, None, {})
+        return super().run(calls, timeout)
 
     @contextmanager
     def start(self, seconds: float = SECONDS_PER_CALL) -> Iterator[Run]:
@@ -91,9 +145,9 @@ class TfliteRuntime(Runtime):
             function = self.functions[key]
             try:
                 if early:
-                    if (begun := early.pop()).key == key and begun.feed is feed:
-                        return _as_in_source(function, begun.outputs.result())
-                    child.call(file, None, {})  # It was a feed that the source then rejected.
+                    begun = early.pop(0)
+                    assert begun.key == key and begun.feed is feed
+                    return _as_in_source(function, begun.outputs.result())
                 return _as_in_source(function, self._call(child, file, key, feed, seconds))
             except Failure as failure:
                 number, ops = _NODE.search(str(failure)), writer.operators(function)
@@ -101,8 +155,8 @@ class TfliteRuntime(Runtime):
                     failure.location = ops[int(number[1])].location
                 raise
 
-        early, self._early = [self._early] if self._early else [], None
-        wait([call.outputs for call in early])
+        early, self._early = self._early, []
+        wait(filter(None, [self._loading, *(call.outputs for call in early)]))
         with self._loaded() as (child, file):
             yield run
 

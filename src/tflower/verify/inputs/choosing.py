@@ -38,8 +38,7 @@ class _Chooser:
 
     def script(self) -> Script:
         needs, script = self._needs, self._script
-        for key, feed in needs.given[:1]:
-            needs.announce(key, feed)
+        needs.announce([Call(key, feed, {}) for key, feed in needs.given])
         for key, feed in needs.given:
             self._add_given(key, feed)
         for key, distances in self._given.items():

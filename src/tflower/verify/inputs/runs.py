@@ -141,8 +141,8 @@ class Runs(Watcher):
     def run(self, feed: Feed, is_harsh: bool = False) -> Call:
         """Moves the source's state on. Raises as `Reference.call` does."""
         self._start(feed, is_harsh)
-        if not self._calls:
-            self._needs.announce(self.key, feed)
+        if not is_harsh:
+            self._needs.announce([*self._calls, Call(self.key, feed, {})])
         try:
             return Call(self.key, feed, self.source.call(self.key, feed, self), is_harsh=is_harsh)
         finally:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
@@ -35,11 +35,8 @@ class Needs:
     effort: Effort = "default"
     runtimes: Sequence[Runtime] = ()
     """Those that will repeat the calls. With none, no empty input or infinite output is tried."""
-
-    def announce(self, key: str, feed: Feed) -> None:
-        """Lets them make the first call while the source does."""
-        for runtime in self.runtimes:
-            runtime.foresee(key, feed)
+    announce: Callable[[Sequence[Call]], None] = field(default=lambda calls: None)
+    """Hears the calls that the script is likely to start with, before the source makes the last."""
 
 
 class Call(NamedTuple):

@@ -1,0 +1,22 @@
+"""Lets a formula of many steps work within the processor's cache."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from tflower.ir.types import Array
+
+_PIECE = 1 << 15
+
+
+def in_pieces(function: Callable[[Array], Array], x: Array, along_rows: bool = False) -> Array:
+    """`function` keeps the shape and type, and treats each element, or each last axis, alone."""
+    if x.size <= _PIECE:
+        return function(x)
+    rows = x.reshape(-1, x.shape[-1] if along_rows else 1)
+    result, count = np.empty(rows.shape, x.dtype), max(1, _PIECE // rows.shape[1])
+    for start in range(0, len(rows), count):
+        result[start : start + count] = function(rows[start : start + count])
+    return result.reshape(x.shape)
