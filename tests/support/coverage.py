@@ -12,6 +12,7 @@ from tflower.backends.tflite.builtins import BUILTINS
 from tflower.formats import protos
 from tflower.ir.rewrite import RuleSet
 from tflower.ops.core.registry import EVALUATIONS, NESTED_KERNELS
+from tflower.ops.core.semantics import NEVER_ALONE
 
 _BY_PASSES = (
     "Case", "CheckNumerics", "EmptyTensorList", "If", "InitializeTable", "LookupTableFind",
@@ -55,6 +56,7 @@ def ops_of_saved_models(folder):
 
 def interpreted():
     names = {name for name in (*EVALUATIONS, *NESTED_KERNELS) if name.startswith("tf.")}
+    names -= NEVER_ALONE.keys()
     return {name.removeprefix("tf.") for name in names if not name.endswith("Region")} - _MLIR_ONLY
 
 

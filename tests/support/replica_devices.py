@@ -195,8 +195,6 @@ class _OnDevices(Semantics):
         return op.name != CLUSTER and super().runs_in_place(op)
 
     def kernel(self, op):
-        if op.name == "tf.TPUDummyInput":
-            return lambda: [np.zeros(op.result.shape, op.result.dtype.numpy)]
         if op.name == "tf.TPUPartitionedInputV2":
             assert "resource" not in op.result.dtype.name, "a core only has its own variable"
             return lambda *parts: [_Parts(parts)]

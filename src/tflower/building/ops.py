@@ -9561,6 +9561,23 @@ def tpu_compilation_result(*, name: str | None = None, device: str | None = None
     return result
 
 
+def tpu_dummy_input(
+    dtype: _w.DTypeLike,
+    shape: _w.Shape,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "TPUDummyInput",
+        [],
+        {"dtype": dtype, "shape": shape},
+        name,
+        device,
+    )
+    return result
+
+
 def tpu_replicate_metadata(
     num_replicas: int,
     *,

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.support.bridge import CPU, TPUS, mlir, recorded, run_main
+from tests.support.bridge import CPU, TPUS, mlir, recorded, run, run_main
 from tests.support.passes import opt
 from tests.support.replica_devices import run_on_devices
 from tests.support.replicas import WithPartitions, unrolled
@@ -160,4 +160,11 @@ def test_devices_give_what_the_graph_means(name, outcomes):
     assert devices == list(range(count))
     expected = run_main(unrolled(text), WithPartitions(), arguments)
     for found, wanted in zip(results, expected, strict=True):
+        np.testing.assert_allclose(found, wanted, rtol=1e-5, atol=1e-6, strict=True)
+
+
+@pytest.mark.parametrize("name", ["shared", "mirrored", "loops_and_branches_on_hosts"])
+def test_the_interpreter_gives_what_the_devices_give(name, outcomes):
+    clustered, results, _ = outcomes[name]
+    for found, wanted in zip(run(clustered, *CASES[name][1]), results, strict=True):
         np.testing.assert_allclose(found, wanted, rtol=1e-5, atol=1e-6, strict=True)

@@ -52,9 +52,10 @@ def test_both_spellings_of_the_mark_are_valid(attrs):
     assert not tflower.opt(replicated(absolute(attrs)), "tf-tpu-validate-inputs").diagnostics
 
 
-def test_without_the_broadcast_the_interpreter_runs_the_result():
+def test_the_interpreter_runs_the_result_with_and_without_the_broadcast():
     text = replicated('%b = "tf.Mul"(%a, %x) {$IN} : ($F, $F) -> $F')
-    assert_in_order(opt(text, BRIDGE), "TPUDummyInput", "replicate", "launch", "XlaAllReduce")
+    after = transformed(text, BRIDGE, [[1, -2]])
+    assert_in_order(after, "TPUDummyInput", "replicate", "launch", "XlaAllReduce")
     assert "AllReduce" not in transformed(text, BRIDGE + "{xla-broadcast=false}", [[1, -2]])
 
 

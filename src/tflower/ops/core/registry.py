@@ -95,7 +95,10 @@ def partial_evaluation(*names: str) -> Callable[[F], F]:
 
 
 def nested_kernel(*names: str) -> Callable[[F], F]:
-    """For an op that runs other ops: from the op and its `Scope`, to a function on arrays."""
+    """For an op that runs other ops or waits for them, and so never folds.
+
+    From the op and its `Scope`, to a function on arrays, or to None if it cannot run there.
+    """
     return _adder(NESTED_KERNELS, names)
 
 

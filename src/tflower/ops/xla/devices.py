@@ -12,21 +12,21 @@ from tflower.ir.core import Op, Value, captured_values
 from tflower.ir.types import TensorType
 from tflower.ops.core.builder import NO_MATCH, Outcome, TfBuilder
 from tflower.ops.core.registry import Scope, nested_kernel, simplification
+from tflower.ops.xla.collectives import run_replicas
 from tflower.ops.xla.launches import run_together
 
 
 @nested_kernel(REPLICATE)
 def replicate(op: Op, scope: Scope) -> Callable[..., list[Any]]:
-    """One replica after another, so replicas cannot exchange values."""
     body, groups = scope.runner(op.body, captured_values(op)), replica_inputs(op)
 
     def run(*arguments: Any) -> list[Any]:
         given = dict(zip(op.operands, arguments, strict=False))
         captured = arguments[len(op.operands) :]
-        replicas = [
-            body([*(given[group[replica % len(group)]] for group in groups), *captured])
-            for replica in range(op.attrs["n"])
-        ]
+        replicas = run_replicas(
+            op.attrs["n"],
+            lambda i: body([*(given[group[i % len(group)]] for group in groups), *captured]),
+        )
         return [value for values in zip(*replicas, strict=True) for value in values]
 
     return run

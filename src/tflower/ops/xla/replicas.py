@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tflower.ir.attributes import ShapeAttr
 from tflower.ir.core import Op
 from tflower.ir.types import Array
 from tflower.ops.core.registry import evaluation
@@ -23,6 +24,15 @@ def replicated_input(first: Any, *others: Any) -> list[Any]:
 @evaluation("tf.TPUReplicatedOutput")
 def replicated_output(x: Any, *, op: Op) -> list[Any]:
     return [x] * len(op.results)
+
+
+@evaluation("tf.TPUDummyInput")
+def dummy_input(*, shape: ShapeAttr) -> Array:
+    """What the other replicas add to a value that the first is to share with them."""
+    if shape.shape is None or not all(isinstance(size, int) for size in shape.shape):
+        raise ValueError("its shape is not fixed")
+    sizes: Any = shape.shape
+    return np.zeros(sizes, np.float32)
 
 
 @evaluation("tf.TPUReplicateMetadata")
