@@ -342,6 +342,14 @@ def test_a_loop_that_its_exporter_damaged_is_refused(models, load):
     assert load(data).inspect()["file"]["ops_without_meaning"] == ["tfl.stablehlo_while"]
 
 
+def test_the_integer_lstm_with_twelve_intermediates_is_refused(load):
+    CASES["integer_lstm plain"][0](g := Graph(), False, False)
+    lstm = g.subgraph.operators[-1]
+    lstm.intermediates = [*lstm.intermediates, *[lstm.intermediates[0]] * 7]
+    with pytest.raises(tflower.Error, match="has 12 intermediate tensors, and not 5"):
+        load(g.file()).run(g.feed)
+
+
 def test_every_builtin_has_a_meaning_or_a_documented_reason():
     of_the_driver = """assign_variable call call_once custom hashtable if read_variable var_handle
         stablehlo_case stablehlo_composite stablehlo_while while"""

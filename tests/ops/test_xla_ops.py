@@ -1,6 +1,8 @@
 """XLA's own ops, beyond the recorded cases: what is refused, and what a written graph holds."""
 
 import re
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -117,3 +119,9 @@ def test_a_variable_is_read_and_written_in_parts(tmp_path):
     converted = tflower.convert(load_text(text, tmp_path))
     assert converted.report["verification"]["status"] == "verified"
     assert_matches(run_litert(converted, feed), {"y": np.float32([1, 2])})
+
+
+def test_loading_the_ops_leaves_out_what_few_models_need():
+    script = "import sys, tflower.ops; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert not {"ml_dtypes", "jax", "tflower.ops.stablehlo.families"} & set(loaded)

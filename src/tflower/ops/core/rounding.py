@@ -1,11 +1,14 @@
-"""C's roundings, which TensorFlow has no ops for: halves away from zero, and toward zero."""
+"""The formats of floats, and the roundings of C that TensorFlow has no ops for."""
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
+from tflower.ir import types
 from tflower.ir.core import Value
-from tflower.ir.types import Array
+from tflower.ir.types import Array, ScalarType
 from tflower.ops.core.builder import TfBuilder
 from tflower.ops.core.registry import Computed
 
@@ -24,3 +27,11 @@ def build_round_away(tf: TfBuilder, x: Value) -> Value:
 
 def build_truncated(tf: TfBuilder, x: Value) -> Value:
     return tf.Mul(tf.Sign(x), tf.Floor(tf.Abs(x)))
+
+
+def float_format(dtype: ScalarType) -> np.finfo[Any]:
+    if dtype in (types.f16, types.f32, types.f64):
+        return np.finfo(dtype.numpy)
+    import ml_dtypes  # It takes a second to load.
+
+    return ml_dtypes.finfo(dtype.numpy)  # type: ignore[no-untyped-call]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ml_dtypes
 import numpy as np
 
 from tflower.ir import types
@@ -17,6 +16,7 @@ from tflower.ops.core.registry import (
     gradient,
     shape_rule,
 )
+from tflower.ops.core.rounding import float_format
 from tflower.ops.core.shapes import same_shape, sizes_in
 from tflower.ops.math import matrices, spectra
 from tflower.ops.math.matmul import swap_last_axes
@@ -30,7 +30,7 @@ shape_rule("tf.XlaReducePrecision")(same_shape)
 @evaluation("tf.XlaReducePrecision")
 def reduce_precision(x: Array, *, op: Op, exponent_bits: int, mantissa_bits: int) -> Array:
     """Ties go to even. What a narrower exponent cannot hold becomes zero or infinite."""
-    own = ml_dtypes.finfo(op.result.dtype.numpy)  # type: ignore[no-untyped-call]
+    own = float_format(op.result.dtype)
     if mantissa_bits < own.nmant:
         exponent = np.maximum(np.frexp(x)[1] - 1, own.minexp)
         steps = np.ldexp(x, mantissa_bits - exponent)

@@ -114,7 +114,9 @@ class _IntegerLstm(_Lstm):
         self.output, self.state = (x.tensor_type for x in op.operands[18:20])
         inner = [quantization_of(x) for x in op.operands[len(tfl.true_operands(op)) :]]
         stated = quantization_of(op.operands[18])
-        if len(inner) != _INTERMEDIATES or inner[4] is None or stated is None:
+        if len(inner) != _INTERMEDIATES:
+            raise Unknown(f"it has {len(inner)} intermediate tensors, and not {_INTERMEDIATES}")
+        if inner[4] is None or stated is None:
             raise Unknown("it is not the integer kernel that converters write")
         self.gates = [
             _scaled(16, scheme.scales[0]) if scheme and norm else self._GATE

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import ml_dtypes
 import numpy as np
 
 from tflower.ir import types
 from tflower.ir.core import Op, Value
+from tflower.ops.core.rounding import float_format
 from tflower.ops.stablehlo.rules import Imported, Importer, element_wise, rule
 
 _FUNCTIONS = {
@@ -118,7 +118,7 @@ def bitcast(tf: Importer, op: Op, x: Value) -> Imported:
 @element_wise("reduce_precision")
 def reduce_precision(tf: Importer, op: Op, x: Value) -> Imported:
     """Ties go to even. What a narrower exponent cannot hold becomes zero or infinite."""
-    own = ml_dtypes.finfo(x.dtype.numpy)  # type: ignore[no-untyped-call]
+    own = float_format(x.dtype)
     exponent = min(op.attrs["exponent_bits"], own.nexp)
     mantissa = min(op.attrs["mantissa_bits"], own.nmant)
     if exponent < 1 or mantissa < 0:
