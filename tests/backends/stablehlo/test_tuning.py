@@ -1,4 +1,4 @@
-"""The forms of convolutions that `--tune-for cpu` chooses. Each is verified on XLA."""
+"""The forms of layers that `--tune-for cpu` chooses. Each is verified on XLA."""
 
 import re
 
@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import tflower
+from tests.support.case import floats
 from tests.support.graphs import GraphBuilder
 from tflower.building import Graph, ops, while_loop
 
@@ -61,6 +62,44 @@ def test_a_convolution_becomes_a_matrix_product(tmp_path, filter, settings, is_p
 def test_an_average_goes_before_a_pointwise_convolution(tmp_path, pool, also, places):
     text = bytes(convolved(tmp_path, (1, 1, 4, 5), pool=pool, also=also)).decode()
     assert re.findall(r"dot_general.*-> tensor<2x(\w+)x5xf32>", text) == [places]
+
+
+def tuned(function, shape):
+    with Graph() as graph:
+        y = function(graph.input("x", shape))
+    converted = tflower.convert(graph.model({"y": y}), "stablehlo", tune_for="cpu")
+    assert converted.report["verification"]["status"] == "verified"
+    return converted.report["ops"]
+
+
+@pytest.mark.parametrize(
+    ("shape", "side", "padding", "is_shifted"),
+    [
+        ((None, 7, 6, 2), 3, "SAME", True),
+        ((1, 8, 9, 2), 3, "VALID", True),
+        ((1, None, None, 2), 3, "SAME", False),
+        ((1, 8, 8, 2), 2, "VALID", False),
+        ((1, 8, 8, 2), 4, "VALID", False),
+    ],
+)
+def test_small_overlapping_pools_become_maxima(shape, side, padding, is_shifted):
+    window = {"ksize": [1, side, side, 1], "strides": [1, 2, 2, 1], "padding": padding}
+    counts = tuned(lambda x: ops.max_pool(x, **window), shape)
+    assert ("stablehlo.reduce_window" not in counts) == is_shifted
+
+
+@pytest.mark.parametrize(
+    ("shape", "flip", "is_swapped"),
+    [
+        ((2, 8, 512), False, True),
+        ((32, 520), True, True),
+        ((17, 512), False, False),
+        ((None, 512), False, False),
+    ],
+)
+def test_large_weights_go_on_the_left_of_few_rows(shape, flip, is_swapped):
+    counts = tuned(lambda x: ops.batch_mat_mul_v2(x, floats(512, 520), adj_y=flip), shape)
+    assert ("stablehlo.optimization_barrier" in counts) == is_swapped
 
 
 @pytest.mark.parametrize("rows", [None, 2])

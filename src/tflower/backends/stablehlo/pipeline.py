@@ -11,11 +11,14 @@ from tflower.backends.stablehlo.attention import loop_over_attention_heads
 from tflower.backends.stablehlo.builder import LOWERINGS, PREPARATIONS, HloBuilder
 from tflower.backends.stablehlo.constants import lower_stablehlo_constants
 from tflower.backends.stablehlo.counted_loops import COUNTED_LOOPS
+from tflower.backends.stablehlo.gates import approximate_gates
 from tflower.backends.stablehlo.interface import order_interface
 from tflower.backends.stablehlo.lists import concatenate_even_lists
+from tflower.backends.stablehlo.pixel_groups import group_pixels
 from tflower.backends.stablehlo.size_arithmetic import PACK_EXPANSION, SIZE_RULES
 from tflower.backends.stablehlo.state import lift_state, require_steady_state
 from tflower.backends.stablehlo.tuning import TUNINGS, unroll_dynamic_loops
+from tflower.backends.stablehlo.unread import skip_unread_work_for_xla
 from tflower.backends.stablehlo.unsupported import is_beyond_xla, unsupported
 from tflower.ir.core import Op
 from tflower.ir.diagnostics import Error
@@ -68,7 +71,7 @@ PREPARATION: list[Pass] = [
     prepare_for_stablehlo,
 ]
 _TUNING_PASSES: dict[str | None, list[Pass]] = {
-    "cpu": [loop_over_attention_heads],
+    "cpu": [skip_unread_work_for_xla, approximate_gates, group_pixels, loop_over_attention_heads],
     "iree": [unroll_dynamic_loops],
 }
 

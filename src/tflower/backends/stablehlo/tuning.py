@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -19,6 +20,8 @@ from tflower.ir.rewrite import NO_MATCH, NearMiss, Outcome, RuleSet
 from tflower.ir.types import TensorType
 from tflower.ops.core.registry import SIMPLIFICATIONS
 from tflower.ops.core.windows import Window, is_channels_first, spatial
+from tflower.ops.math.matmul import flips
+from tflower.ops.nn.pooling import pool_window
 from tflower.passes.simplify import simplify_with
 
 _FOR_CPU: RuleSet[HloBuilder] = RuleSet()
@@ -31,6 +34,9 @@ _MOST_TAPS = 81
 """Each position in a window adds three ops, and so time to compile."""
 _MOST_GROWTH = 3
 _LEAST_OUTPUTS = 16
+LANES = 64
+"""The columns that XLA's kernel for matrix products computes at once."""
+_WHOLE_VECTORS = (16, 32, LANES)
 _OVER_CHANNELS = numbers("dot", lhs_contracting_dimensions=[3], rhs_contracting_dimensions=[0])
 
 
@@ -41,22 +47,28 @@ def depthwise_as_shifted_products(tf: HloBuilder, op: Op) -> Outcome:
     if x.dtype is not types.f32 or is_channels_first(op) or 0 in op.result.shape:
         return NO_MATCH
     *taps, inputs, _ = weights.static_shape
-    *sizes, channels = (x.size_of(axis) for axis in (1, 2, 3))
+    channels = x.size_of(3)
     if math.prod(taps) > _MOST_TAPS or (op.name == "tf.Conv2D" and not inputs == 1 < channels):
         return NO_MATCH
     window, outputs = Window.of(op, taps), op.result.size_of(-1)
     if outputs != channels:
         x = tf.GatherV2(x, np.repeat(np.arange(channels), outputs // channels).tolist(), -1)
-    x = tf.Pad(x, [(0, 0), *(window.paddings(sizes) or ()), (0, 0)])
-    weights, products = tf.Reshape(weights, [*taps, outputs]), []
+    weights, taken = tf.Reshape(weights, [*taps, outputs]), _shifted(tf, x, window, 0)
+    return functools.reduce(tf.AddV2, [tf.Mul(y, tf.GatherNd(weights, tap)) for tap, y in taken])
+
+
+def _shifted(
+    tf: HloBuilder, x: Value, window: Window, filler: float
+) -> Iterator[tuple[tuple[int, ...], Value]]:
+    """Each position in the window, and all that it sees."""
+    sizes = [x.size_of(1), x.size_of(2)]
+    padded = tf.PadV2(x, [(0, 0), *(window.paddings(sizes) or ()), (0, 0)], filler)
     for tap, (_, rows, columns) in window.taps(sizes):
         begin, end = [0, rows.start, columns.start], [0, rows.stop, columns.stop]
-        seen = tf.StridedSlice(x, begin, end, [1, *window.strides], end_mask=1)
-        products.append(tf.Mul(seen, tf.GatherNd(weights, tap)))
-    return functools.reduce(tf.AddV2, products)
+        yield tap, tf.StridedSlice(padded, begin, end, [1, *window.strides], end_mask=1)
 
 
-def _plain_filter(conv: Op) -> tuple[int, ...] | None:
+def plain_filter(conv: Op) -> tuple[int, ...] | None:
     """Its shape, for a float32 convolution with its channels last and in one group."""
     x, weights = conv.operands
     is_plain = x.dtype is types.f32 and not is_channels_first(conv) and 0 not in conv.result.shape
@@ -66,7 +78,7 @@ def _plain_filter(conv: Op) -> tuple[int, ...] | None:
 @_FOR_CPU.on("tf.Conv2D")
 def pointwise_as_matrix_product(tf: HloBuilder, op: Op) -> Outcome:
     """XLA shares a matrix product among threads better than a convolution."""
-    (x, weights), shape = op.operands, _plain_filter(op)
+    (x, weights), shape = op.operands, plain_filter(op)
     if shape is None or shape[:2] != (1, 1) or op.attrs["padding"] == "EXPLICIT":
         return NO_MATCH
     steps = [1, *Window.of(op, shape[:2]).strides]
@@ -81,7 +93,7 @@ def narrowing_as_matrix_product(tf: HloBuilder, op: Op) -> Outcome:
     It pays only where there are so few outputs that the product is not much larger than the input.
     """
     x, weights = op.operands
-    if (shape := _plain_filter(op)) is None:
+    if (shape := plain_filter(op)) is None:
         return NO_MATCH
     *taps, inputs, outputs = shape
     window, sizes = Window.of(op, taps), [x.size_of(1), x.size_of(2)]
@@ -108,6 +120,35 @@ def pool_before_product(tf: HloBuilder, op: Op) -> Outcome:
     if not is_pointwise or x.dtype is not op.result.dtype or max(spatial(op, "strides")) == 1:
         return NO_MATCH
     return tf.BatchMatMulV2(tf.AvgPool(x, **op.pick("ksize", "strides", "padding")), weights)
+
+
+@_FOR_CPU.on("tf.MaxPool")
+def max_pool_as_shifted_maxima(tf: HloBuilder, op: Op) -> Outcome:
+    """XLA has a quick kernel only for windows that do not overlap."""
+    [x], window = op.operands, pool_window(op)
+    if x.dtype is not types.f32 or is_channels_first(op) or 0 in op.result.shape:
+        return NO_MATCH
+    if window.sizes == window.strides or math.prod(window.sizes) > 9:
+        return NO_MATCH
+    return functools.reduce(tf.Maximum, (y for _, y in _shifted(tf, x, window, -math.inf)))
+
+
+@_FOR_CPU.on("tf.MatMul", "tf.BatchMatMulV2")
+def weights_on_the_left(tf: HloBuilder, op: Op) -> Outcome:
+    """XLA repacks the right operand on each call, so that should be the smaller one."""
+    (x, weights), (flip_x, flip_weights) = op.operands, flips(op)
+    if x.dtype is not types.f32 or weights.constant is None or weights.rank != 2 or flip_x:
+        return NO_MATCH
+    rows = math.prod(x.static_shape[:-1])
+    if rows not in _WHOLE_VECTORS or min(weights.static_shape) < 8 * LANES:
+        return NO_MATCH
+    if len(weights.uses) > 1 and not flip_weights:
+        return NearMiss("a transposed copy would store the weights twice")
+    left = weights if flip_weights else tf.Transpose(weights, [1, 0])
+    y = tf.MatMul(left, tf.Reshape(x, [rows, -1]), transpose_b=True)
+    # XLA would merge the transpose into the product, and so swap the operands back.
+    y = tf.Transpose(tf.hlo("optimization_barrier", y), [1, 0])
+    return tf.Reshape(y, list(op.result.static_shape))
 
 
 @_FOR_IREE.on(*_DEPTHWISE)
