@@ -160,6 +160,19 @@ becomes(None, "heads_scores_read", heads(also=lambda tf, y: [-y]), QUERIES, KEYS
 becomes(None, "heads_mixed", heads(lambda tf, y: y - tf.reduce_mean(y, 1, True)), QUERIES, KEYS)
 
 
+def one_head(transposed=False):
+    def build(tf, q, k):
+        scores = tf.matmul(q, k, transpose_a=True) + floats(5, 5)
+        return tf.matmul(tf.nn.softmax(scores), tf.tanh(k), transposed, True)
+
+    return build
+
+
+COLUMNS = floats(2, 1, 3, 5), floats(2, 1, 3, 5, seed=1)
+becomes(None, "one_head", one_head(), *COLUMNS)
+becomes(None, "one_head_transposed", one_head(transposed=True), *COLUMNS)
+
+
 # Layer norms
 def layer_norm(axes=(-1,), reuses=True, mean_of=lambda x: x, clamp=lambda tf, y: y):
     def build(tf, x):

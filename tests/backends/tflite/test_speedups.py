@@ -86,6 +86,23 @@ def test_heads_take_turns(lowered, monkeypatch, tmp_path, name, scores_per_piece
     assert tflower.convert(model).report["verification"]["status"] == "verified"
 
 
+@pytest.mark.parametrize(
+    ("name", "fewest_queries", "counts"),
+    [
+        ("one_head", 2, [3, 2]),
+        ("one_head", 3, [5]),
+        ("one_head_transposed", 2, [5]),
+        ("heads_biased", 1, [1] * 15),
+    ],
+)
+def test_queries_take_turns(lowered, monkeypatch, tmp_path, name, fewest_queries, counts):
+    monkeypatch.setattr(pieces, "_SCORES_PER_PIECE", 4)
+    monkeypatch.setattr(pieces, "_FEWEST_QUERIES", fewest_queries)
+    assert [op.result.shape[2] for op in lowered(name) if op.name == "tfl.softmax"] == counts
+    model = tflower.load(tmp_path / "graph.pb", outputs=list(CASES[name].expected))
+    assert tflower.convert(model).report["verification"]["status"] == "verified"
+
+
 @pytest.mark.parametrize(("name", "size"), [("colours", 240), ("colours_small_image", 3)])
 def test_a_constant_for_each_colour_spans_a_row(lowered, name, size):
     ops = (op for op in lowered(name) if op.name in ("tfl.sub", "tfl.div"))
@@ -128,4 +145,5 @@ STEPS = [
 def test_speedups_keep_the_results(monkeypatch, seed):
     monkeypatch.setattr(graphs.Generator, "steps", STEPS)
     monkeypatch.setattr(pieces, "_SCORES_PER_PIECE", 1)
+    monkeypatch.setattr(pieces, "_FEWEST_QUERIES", 1)
     check(seed)

@@ -22,6 +22,8 @@ _CACHED_CHANNELS, _CHANNELS_PER_PIECE = 256, 192
 _FEWEST_PIXELS = 25
 _LANES = 16
 _SCORES_PER_PIECE = 1 << 20
+_FEWEST_QUERIES = 256
+"""Each piece packs all the keys and values again."""
 _MOST_PIECES = 32
 
 
@@ -83,31 +85,44 @@ def _attention_ending_in(last: Op) -> list[Op]:
     return []
 
 
-@PIECES.on("tfl.batch_matmul")
-def split_heads(tf: TflBuilder, last: Op) -> Outcome:
-    """Before: softmax(%q @ %k) @ %v
-    After:  concatenation(the same for some heads, the same for the others)
-    """
-    scores, axis = last.operands[0], last.result.rank - 3
-    if axis < 0 or not (chain := _attention_ending_in(last)):
-        return NO_MATCH
-    if scores.rank != last.result.rank or scores.shape[axis] != last.result.shape[axis]:
-        return NearMiss("the scores serve several heads")
-    heads, each = scores.size_of(axis), scores.size_of(-2) * scores.size_of(-1)
-    if heads < 2 or heads * each < 2 * _SCORES_PER_PIECE:
-        return NearMiss("the scores are few, or are those of one head")
-    if len(spans := _spans(heads, max(_SCORES_PER_PIECE // each, 1))) > _MOST_PIECES:
+def _in_turns(tf: TflBuilder, chain: list[Op], axis: int, step: int) -> Outcome:
+    last, pieces = chain[-1].result, []
+    if len(spans := _spans(last.size_of(axis), step)) > _MOST_PIECES:
         return NearMiss("it would take too many ops")
-    pieces = []
     for span in spans:
         made: dict[Value, Value] = {}
         for op in chain:
-            sources = enumerate(zip(op.operands, source_axes(op, axis), strict=True))
+            sources = enumerate(zip(op.operands, source_axes(op, axis), strict=False))
             operands = {
                 index: made.get(x) or _cut(tf, x, source, span)
                 for index, (x, source) in sources
                 if source is not None
             }
             made[op.result] = tf.revised(op, operands, _resized(op.result, axis, len(span)))
-        pieces.append(made[last.result])
+        pieces.append(made[last])
     return _joined(tf, pieces, axis)
+
+
+@PIECES.on("tfl.batch_matmul")
+def split_attention(tf: TflBuilder, last: Op) -> Outcome:
+    """By heads, and a single head by its queries.
+
+    Before: softmax(%q @ %k) @ %v
+    After:  concatenation(the same for some heads or queries, the same for the others)
+    """
+    if not (chain := _attention_ending_in(last)):
+        return NO_MATCH
+    scores, rank = last.operands[0], last.result.rank
+    if last.attrs["adj_x"]:
+        return NearMiss("the scores are transposed")
+    if scores.rank != rank or scores.shape[-3:-1] != last.result.shape[-3:-1]:
+        return NearMiss("the scores serve several heads")
+    heads, queries = scores.size_of(-3) if rank > 2 else 1, scores.size_of(-2)
+    each = queries * scores.size_of(-1)
+    if heads * each < 2 * _SCORES_PER_PIECE:
+        return NearMiss("the scores are few")
+    if heads > 1:
+        return _in_turns(tf, chain, rank - 3, max(_SCORES_PER_PIECE // each, 1))
+    if (count := min(each // _SCORES_PER_PIECE, queries // _FEWEST_QUERIES)) < 2:
+        return NearMiss("the queries are few")
+    return _in_turns(tf, chain, rank - 2, math.ceil(queries / count))
