@@ -5,6 +5,7 @@ import pytest
 import tflower
 from tests.support.passes import errors, opt
 from tests.support.quantized_graphs import model, normal
+from tflower.ir import types
 from tflower.passes.twin_signatures import TWINS
 
 APART = {"merge-twin-signatures": "disabled"}
@@ -56,3 +57,15 @@ def test_twins_survive_as_text(tmp_path):
 def test_malformed_twins_are_refused():
     text = f"func.func @main() attributes {{{TWINS} = [3]}} {{ return }}"
     assert errors(text, SEPARATE) == [f"'{TWINS}' is malformed"]
+
+
+def test_a_twin_that_is_verified_apart_still_gets_inputs_that_suit_it(tmp_path, monkeypatch):
+    def lookup(tf, x):
+        return {"y": tf.GatherV2(normal(3, 4), x, 0), "z": tf.Equal(x, 2)}
+
+    path = model(tmp_path, [64], types.i32, a=lookup, b=lookup)
+    monkeypatch.setattr("tflower.verify.twins._originals", lambda source, needs: {})
+    reports = [
+        tflower.convert(path, pass_states=states).report["verification"] for states in ({}, APART)
+    ]
+    assert reports[0]["signatures"] == reports[1]["signatures"]

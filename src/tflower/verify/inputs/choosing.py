@@ -77,13 +77,14 @@ class _Chooser:
 
     @cached_property
     def _usages(self) -> Usages:
-        if self._needs.usages is not None:
-            return self._needs.usages
+        known = self._needs.usages or {}
+        if known.keys() >= self._needs.inputs.keys():  # The conversion sets twins aside.
+            return known
         with suppress(Error):
             module = self._source.model.import_module(list(self._needs.inputs))
             PassManager().run(module, pipeline.PASSES)
             return input_usages(module)
-        return {}
+        return known
 
     def _add_given(self, key: str, feed: Feed) -> None:
         limit = GivenRun(self._source.module, self._given[key])
