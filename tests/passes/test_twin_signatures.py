@@ -68,4 +68,4 @@ def test_a_twin_that_is_verified_apart_still_gets_inputs_that_suit_it(tmp_path, 
     reports = [
         tflower.convert(path, pass_states=states).report["verification"] for states in ({}, APART)
     ]
-    assert reports[0]["signatures"] == reports[1]["signatures"]
+    assert reports[0]["coverage"] == reports[1]["coverage"]
