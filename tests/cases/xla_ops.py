@@ -218,6 +218,18 @@ CASES = [
         bytes_of(1, 2, 3, 400, low=100),
     ),
     case(
+        "XlaConvV2-more_bytes_than_floats_sum",
+        lambda tf, xla, x: conv(
+            xla,
+            tf.tile(x, [1, 1, 1, 17000]),
+            np.full((1, 1, 68000, 1), 127, np.int8),
+            padding=[[0, 0]] * 2,
+            preferred_element_type=tf.int32,
+        ),
+        bytes_of(1, 1, 2, 4, low=100),
+        converts=False,
+    ),
+    case(
         "XlaDot-matrices",
         lambda tf, xla, x: dot(xla, x, floats(4, 3), ([1], [1]), use_v2=False),
         floats(2, 3),
