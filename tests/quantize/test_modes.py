@@ -272,3 +272,13 @@ def test_embedding_keeps_the_rows_that_calibration_did_not_read(tmp_path):
         assert fidelity(path, converted, unseen)["rows"] > 35
     exact = quantize(path, calibration=seen, max_error=1e-6)
     assert File(exact).types("GATHER") == ["FLOAT32 INT32"]
+
+
+@pytest.mark.parametrize("level", [0.3, 1.1, 7.7])
+def test_a_layer_whose_inputs_hardly_vary_is_quantized(level, tmp_path):
+    def build(tf, x):
+        return {"y": tf.dense("head", x, normal(512, 8) / 20)}
+
+    path = model(tmp_path, [40, 512], serving_default=build)
+    calls = [{"x": level + feed["x"] * np.float32(1e-7)} for feed in feeds([40, 512], 200)]
+    assert quantize(path, calibration=calls).report["quantization"]["snr_db"] > 30

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from tflower.dialects.tf_saved_model import named_outputs
@@ -109,15 +110,26 @@ class Quantization:
     def _observe(
         self, feeds: Feeds, module: Op, wanted: Collection[Value], task: str
     ) -> Iterator[Seen]:
-        with Probe(self._runtime.of(module), wanted).started() as probe:
-            for done, (label, signature, feed) in enumerate(feeds):
-                self._settings.progress(task, done, len(feeds))
+        """The runtime makes each call while the one before is being measured."""
+
+        def calls() -> Iterator[Seen]:
+            for label, signature, feed in feeds:
                 try:
                     yield probe(signature, feed)
                 except Failure as failure:
                     message = f"{label}: the float model does not run on it: {failure}"
                     raise error("run-failed", message) from None
-        self._settings.progress(task, len(feeds), len(feeds))
+
+        with (
+            Probe(self._runtime.of(module), wanted).started() as probe,
+            ThreadPoolExecutor(1) as pool,
+        ):
+            coming, done = pool.submit(next, rest := calls(), None), 0
+            self._settings.progress(task, done, len(feeds))
+            while (seen := coming.result()) is not None:
+                coming = pool.submit(next, rest, None)
+                yield seen
+                self._settings.progress(task, done := done + 1, len(feeds))
 
     def _measure(
         self, quantizer: Quantizer, build: Build, calls: Sequence[Call]

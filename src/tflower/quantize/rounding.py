@@ -47,6 +47,8 @@ class Inputs:
         self._waiting: list[Array] = []
         self.sums = np.zeros((self._groups, self._blocks, self._width), np.float32)
         self.products = np.zeros((*self.sums.shape, self._width), np.float32)
+        self._origin = np.zeros_like(self.sums)
+        """Both are about the first rows' mean, or float32 would lose a steady input's variance."""
 
     def suits(self, layer: Op) -> bool:
         """Layers that share weights may still group them differently."""
@@ -72,9 +74,20 @@ class Inputs:
         """Rows wait until their product is worth a pass over the moments."""
         if self._waiting:
             blocks, self._waiting = self._in_blocks(joined(self._waiting)), []
+            if len(blocks) == self.count > 0:
+                self._origin = blocks.mean(0)
+            blocks = blocks - self._origin
             columns = np.moveaxis(blocks, 0, -1)
             self.sums += blocks.sum(0)
             self.products += columns @ columns.swapaxes(-1, -2)
+
+    def means(self) -> Array:
+        means: Array = self.sums / self.count + self._origin
+        return means
+
+    def covariances(self) -> Array:
+        offsets = self.sums.astype(np.float64) / self.count
+        return self.products.astype(np.float64) / self.count - _outer(offsets)
 
     def energies(self) -> Array:
         """Of a dense layer's inputs, about their means. None is taken to be very quiet."""
@@ -99,6 +112,11 @@ class Inputs:
         axis = 0 if self._is_depthwise else 1
         moved = (*shape[:axis], shape[-1], *shape[axis:-1])
         return np.moveaxis(rows[:, : self._length].reshape(moved), axis, -1)
+
+
+def _outer(x: Array) -> Array:
+    squares: Array = x[..., :, None] * x[..., None, :]
+    return squares
 
 
 def _depth(layer: Op) -> int:
@@ -212,7 +230,7 @@ def round_weights(
         place = groups, blocks, order
         exact, grid = (inputs.arranged(x)[place] for x in (exact, np.broadcast_to(grid, shape)))
         rounded, errors = _round_with_feedback(exact, np.maximum(grid, _FINEST), shares, limits)
-        means = (inputs.sums / inputs.count)[place]
+        means = inputs.means()[place]
         shift[part] = np.einsum("gbwo,gbw->go", errors, means).reshape(-1)
         whole[part] = inputs.restored(rounded[groups, blocks, order.argsort()], shape)
     return whole, shift * has_bias(layer)
@@ -229,12 +247,11 @@ def _feedback(inputs: Inputs, is_centered: bool) -> tuple[Array, Array]:
 
     The weights of loud inputs go first, while many are left to make up for them.
     """
-    moments = inputs.products.astype(np.float64) / inputs.count
+    moments, means = inputs.covariances(), inputs.means().astype(np.float64)
     width, diagonal = moments.shape[-1], np.einsum("...ii->...i", moments)
-    floor = 1e-4 * diagonal.mean(-1, keepdims=True) + 1e-30
-    if is_centered:
-        means = inputs.sums.astype(np.float64) / inputs.count
-        moments -= means[..., :, None] * means[..., None, :]
+    floor = 1e-4 * (diagonal + means**2).mean(-1, keepdims=True) + 1e-30
+    if not is_centered:
+        moments += _outer(means)
     # Few samples show correlations that are not there, so they are trusted less.
     damping = _LEAST_DAMPING + width / inputs.count
     diagonal += damping * (diagonal + diagonal.mean(-1, keepdims=True)) / 2 + floor
