@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import math
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -41,7 +40,7 @@ class Rations:
         calls = self._of_use(calls, has_state)
         if not self._runtime.is_slow:
             return calls
-        return [calls[index] for index in self._needed(calls, has_state)]
+        return [calls[index] for index in _needed(calls, has_state)]
 
     def affordable(self, calls: Sequence[Call], has_state: bool) -> list[Call]:
         """A signature's first is always among them, and then come the cheapest."""
@@ -49,7 +48,7 @@ class Rations:
         if not self._runtime.is_slow:
             return calls
         costs = [self._work(x.signature) * _growth(x, self._runtime) for x in calls]
-        kept = set(self._needed(calls, has_state))
+        kept = set(_needed(calls, has_state))
         left = _PRODUCTS[self._effort] - sum(costs[index] for index in kept)
         rest = [index for index in range(len(calls)) if index not in kept]
         for index in rest if has_state else sorted(rest, key=costs.__getitem__):
@@ -74,14 +73,11 @@ class Rations:
     def _is_second_opinion(self) -> bool:
         return self._runtime.is_slow and not self._runtime.is_device
 
-    def _needed(self, calls: Sequence[Call], has_state: bool) -> Sequence[int]:
-        """Each signature's first. One that has a twin also gets its second, at another size."""
-        seen, needed = Counter[str](), []
-        for index, call in enumerate(calls):
-            if seen[call.signature] <= bool(self._twins.of(call.signature)):
-                needed.append(index)
-            seen[call.signature] += 1
-        return range(needed[-1] + 1) if has_state and needed else needed
+
+def _needed(calls: Sequence[Call], has_state: bool) -> Sequence[int]:
+    """Each signature's first, and those that may change the state before it."""
+    firsts = {call.signature: index for index, call in reversed(list(enumerate(calls)))}
+    return range(max(firsts.values(), default=-1) + 1) if has_state else sorted(firsts.values())
 
 
 def _known_sizes(x: Value) -> list[int]:

@@ -20,6 +20,7 @@ from tflower.ir.locations import UNKNOWN, Location, nodes
 from tflower.ir.symbols import functions
 from tflower.passes.placeholders import stands_for
 from tflower.passes.simplify import signature_label
+from tflower.runtimes.numpy.allocator import reusing_memory
 from tflower.runtimes.runtime import Calls, Failure, Runtime
 from tflower.verify.distance import TOLERANCE, Yardstick, computes_on_integers, default_tolerance
 from tflower.verify.divergence import Divergence, Survivors
@@ -64,7 +65,7 @@ class Verifier:
         others = [runtime for runtime in runtimes[1:] if not runtime.obstacle()]
         too_slow = [runtime for runtime in others if is_too_slow(runtime, self.effort)]
         runtimes = [first, *(runtime for runtime in others if runtime not in too_slow)]
-        with ExitStack() as stack:
+        with reusing_memory(), ExitStack() as stack:
             for runtime in runtimes:
                 stack.enter_context(runtime.warmed())
             if first.runs_beside:
