@@ -165,13 +165,13 @@ def _never_grows(name: str) -> bool:
 
 def _demand(op: Op, operands: Sequence[Any], arrays: Sequence[Array]) -> _Demand:
     results = [math.prod(x.static_shape) for x in op.results if x.is_static]
-    shapes = functools.cache(lambda: result_shapes(op, operands))
+    shapes = None
     may_multiply = len(arrays) > 1 and math.prod(x.size for x in arrays) > _ELEMENTS
     if may_multiply and not results and op.name in ELEMENT_WISE and "BiasAdd" not in op.name:
         with suppress(ValueError):  # The op will report it.
             results = [math.prod(np.broadcast_shapes(*(x.shape for x in arrays)))]
     elif (may_multiply and not results) or any(_may_hold_sizes(op, x) for x in arrays):
-        results = list(map(math.prod, shapes())) or results
+        results = list(map(math.prod, shapes := result_shapes(op, operands))) or results
     if rate := _PRODUCTS_PER_STEP_ON_AN_ENTRY.get(op.name):
         return _Demand(results, 0, rate * arrays[0].size * min(arrays[0].shape[-2:], default=0))
     is_windowed = op.name in _POOLINGS or op.name in _CONVOLUTIONS
@@ -193,11 +193,11 @@ def _size(array: Array) -> int:
     return array.size + sum(len(item) for item in array.flat if isinstance(item, bytes))
 
 
-def _products(op: Op, operands: Sequence[Any], shapes: Callable[[], list[tuple[int, ...]]]) -> int:
+def _products(op: Op, operands: Sequence[Any], shapes: list[tuple[int, ...]] | None) -> int:
     def sizes(x: Value) -> Sequence[int]:
         if x.op is not op:
             return tuple(np.shape(operands[op.operands.index(x)]))
-        return x.static_shape if x.is_static else shapes()[0]
+        return x.static_shape if x.is_static else (shapes or result_shapes(op, operands))[0]
 
     try:
         if is_layer(op):

@@ -232,6 +232,8 @@ def _check_empty(op: Op, arrays: Sequence[Array]) -> None:
         less, more = sorted(math.prod(filter(None, x.shape)) for x in (arrays[0], arrays[-1]))
         if more % less:
             raise ValueError("the sizes fit only because the tensor is empty")
+        if {0, -1} <= set(arrays[1].flat) and arrays[0].shape.count(0) > arrays[-1].shape.count(0):
+            raise ValueError("a size of -1 may stand for zero, but TensorFlow makes up another")
     if "BatchMatMul" in op.name and {(0, 1), (1, 0)} & set(_batch_sizes(*arrays[:2])):
         raise ValueError("runtimes do not broadcast one matrix to none")
     is_of_nothing = op.name in ("tf.Max", "tf.Min") and arrays[-1].size and not arrays[0].size
