@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import functools
 import itertools
+import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeAlias
 
@@ -16,7 +17,7 @@ from tflower.ir.core import Block, Op, Value, captured_values
 from tflower.ir.diagnostics import Diagnostic, Error, error
 from tflower.ir.locations import CallSiteLoc, Location
 from tflower.ir.symbols import callee_of, function_named
-from tflower.ir.types import TensorType
+from tflower.ir.types import Array, TensorType
 
 Kernel: TypeAlias = Callable[..., Sequence[Any]]
 """From an op's operands to its results. Raises ValueError and its kin for bad data."""
@@ -41,6 +42,9 @@ class Watcher(ABC):
 
 class Semantics(Protocol):
     def kernel(self, op: Op, /) -> Kernel | None: ...
+
+    def overwriting_kernel(self, op: Op, /) -> Kernel | None:
+        """One that may change its first operand, and so need not copy it."""
 
     def nested_kernel(self, op: Op, scope: Scope, /) -> Kernel | None:
         """For an op that runs other ops. What its regions capture follows its operands."""
@@ -113,6 +117,8 @@ class _Step:
     inputs: list[int]
     outputs: list[int]
     kernel: Kernel | None = None
+    overwriting_kernel: Kernel | None = None
+    """Only if this is the first operand's last use."""
     last_uses: list[int] = field(default_factory=list)
 
 
@@ -133,6 +139,8 @@ class Program:
         self._drop_dead_steps(semantics)
         for step in self._steps:
             step.kernel = semantics.kernel(step.op) or semantics.nested_kernel(step.op, step.scope)
+            if step.inputs and step.inputs[0] in step.last_uses:
+                step.overwriting_kernel = semantics.overwriting_kernel(step.op)
         if missing := [step for step in self._steps if step.kernel is None]:
             raise Error(*(semantics.refusal(step.op, step.location) for step in missing))
 
@@ -184,15 +192,20 @@ class Program:
         with np.errstate(all="ignore"):
             return self._run(arguments, observer)
 
-    def _run(self, arguments: Sequence[Any], observer: Observer | None) -> list[Any]:
+    def _run(self, arguments: Iterable[Any], observer: Observer | None) -> list[Any]:
         values: dict[int, Any] = dict(self._constants)
         values.update(zip(self._arguments, arguments, strict=True))
         for step in self._steps:
-            results = _run_step(step, [_loaded(values[slot]) for slot in step.inputs])
+            operands = [_loaded(values[slot]) for slot in step.inputs]
+            is_computed = step.overwriting_kernel and values[step.inputs[0]] is operands[0]
+            may_overwrite = is_computed and _is_spare(operands)
+            kernel = step.overwriting_kernel if may_overwrite else step.kernel
+            assert kernel is not None
+            results = _run_step(step, kernel, operands)
             if observer is not None:
                 results = observer(step.op, step.location, results) or results
             values.update(zip(step.outputs, results, strict=True))
-            del results
+            del operands, results
             for slot in step.last_uses:
                 del values[slot]
         return [_loaded(values[slot]) for slot in self._results]
@@ -216,12 +229,28 @@ def _loaded(value: Any) -> Any:
     return value.array() if isinstance(value, Constant) else value
 
 
-def _run_step(step: _Step, operands: Sequence[Any]) -> Sequence[Any]:
-    assert step.kernel is not None
+def _is_spare(operands: Sequence[Any]) -> bool:
+    """Whether only this list and one slot refer to the first operand, as NumPy tells a temporary.
+
+    A view of it, a variable, an observer and the run's caller would each hold another reference.
+    If it is a view itself, it must be all that is left of its base.
+    """
+    once, twice = [object()], [object()] * 2
+    if sys.getrefcount(operands[0]) != sys.getrefcount(twice[0]):
+        return False
+    x: Array = operands[0]
+    if x.base is not None and sys.getrefcount(x.base) != sys.getrefcount(once[0]):
+        return False
+    owner = x if x.base is None else x.base
+    owns_data = isinstance(owner, np.ndarray) and owner.flags.owndata
+    return owns_data and x.flags.writeable and x.flags.c_contiguous
+
+
+def _run_step(step: _Step, kernel: Kernel, operands: Sequence[Any]) -> Sequence[Any]:
     try:
         guard = step.scope._machine.guard
         check = guard(step.op, operands) if guard else None
-        results = step.kernel(*operands)
+        results = kernel(*operands)
         if check:
             check(results)
         return results

@@ -20,6 +20,9 @@ class Semantics:
             return call_module.kernel(op)
         return semantics.kernel(op)
 
+    def overwriting_kernel(self, op: Op, /) -> Kernel | None:
+        return semantics.overwriting_kernel(op)
+
     def nested_kernel(self, op: Op, scope: Scope, /) -> Kernel | None:
         return semantics.nested_kernel(op, scope)
 

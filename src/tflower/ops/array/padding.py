@@ -35,6 +35,8 @@ def pad(x: Array, paddings: Array, value: Array | None = None) -> Array:
     if (paddings < 0).any():
         raise ValueError("a padding is negative")
     axes = list(zip(x.shape, paddings.tolist(), strict=True))
+    if not paddings.any():
+        return x
     filler = value if value is not None else b"" if x.dtype.hasobject else 0
     result = np.full([size + sum(pair) for size, pair in axes], filler, x.dtype)
     result[tuple(slice(before, before + size) for size, (before, _) in axes)] = x

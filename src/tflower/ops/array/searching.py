@@ -12,6 +12,7 @@ from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ir.dims import Shape, Symbol
 from tflower.ir.types import Array
+from tflower.ops.control.repetition import repeat
 from tflower.ops.core.builder import Outcome, TfBuilder
 from tflower.ops.core.cotangents import ungathered
 from tflower.ops.core.registry import (
@@ -26,6 +27,7 @@ from tflower.ops.core.shapes import axis_in, replaced, same_shape, sizes_in, wit
 
 _UNIQUES = ("tf.Unique", "tf.UniqueV2", "tf.UniqueWithCounts", "tf.UniqueWithCountsV2")
 _LONGEST_LINEAR_SEARCH = 128
+_MOST_COLUMNS_UNROLLED = 4
 
 
 def _unique_axis(axes: Sequence[int], rank: int) -> int:
@@ -50,19 +52,50 @@ def unique(x: Array, axes: Array | None = None, *, op: Op) -> list[Array]:
     return results[: len(op.results)]
 
 
+def _has_keys(x: Value) -> bool:
+    """Elements of the other types can only be compared pair by pair."""
+    return x.dtype.is_float or (x.dtype.is_integer and x.dtype is not types.ui64)
+
+
+def _keys(tf: TfBuilder, x: Value) -> Value:
+    """For a vector: int32s from 0 to twice its length, which are equal where its elements are."""
+    if not x.dtype.is_float:
+        return tf.call("Unique", x)[1]
+    is_number, length = tf.Equal(x, x), tf.size(x, 0)
+    numbers = tf.call("Unique", tf.SelectV2(is_number, x, 0))[1]
+    return tf.SelectV2(is_number, numbers, tf.AddV2(tf.Range(0, length, 1), length))
+
+
+def _row_numbers(tf: TfBuilder, rows: Value) -> Value:
+    """In order of first appearance. Each column in turn splits the rows that agree so far."""
+    if not _has_keys(rows):
+        is_same = tf.cast(tf.All(tf.Equal(tf.ExpandDims(rows, 1), rows), 2), types.i32)
+        is_same = tf.Pad(is_same, [[0, 0], [0, 1]])  # ArgMax takes no empty axis.
+        return tf.call("Unique", tf.ArgMax(is_same, 1, output_type=types.i32))[1]
+    count, width = tf.sizes(rows)
+    flat = tf.Reshape(rows, [tf.product([count, width])])
+    keys = tf.cast(tf.Reshape(_keys(tf, flat), [count, width]), types.i64)
+    spacing = count if isinstance(count, int) else tf.cast(count, types.i64)
+
+    def split(tf: TfBuilder, column: Value, numbers: Value) -> list[Value]:
+        own = tf.Mul(tf.GatherV2(keys, column, 1), spacing)
+        return [tf.call("Unique", tf.AddV2(own, tf.cast(numbers, types.i64)))[1]]
+
+    return repeat(tf, width, [tf.Fill([count], 0)], split, unrolled=_MOST_COLUMNS_UNROLLED)[0]
+
+
 @decomposition(*_UNIQUES[1:])
 def unique_of_vector(tf: TfBuilder, op: Op) -> Outcome:
     x, dtype = op.operands[0], op.results[1].dtype
     if x.rank == 1:
         distinct, numbers = tf.call("Unique", x)
     else:
-        # Each slice is known by the place of the first that equals it.
         axis = _unique_axis(op.operands[1].ints(), x.rank)
-        rows = tf.Transpose(x, [axis, *replaced(range(x.rank), axis)])
-        is_same = tf.Equal(tf.ExpandDims(rows, 1), rows)
-        is_same = tf.cast(tf.All(is_same, list(range(2, x.rank + 1))), types.i32)
-        is_same = tf.Pad(is_same, [[0, 0], [0, 1]])  # ArgMax takes no empty axis.
-        first, numbers = tf.call("Unique", tf.ArgMax(is_same, 1, output_type=types.i32))
+        slices = tf.Transpose(x, [axis, *replaced(range(x.rank), axis)])
+        length, *inner = tf.sizes(slices)
+        numbers = _row_numbers(tf, tf.Reshape(slices, [length, tf.product(inner)]))
+        found = tf.size(tf.call("Unique", numbers)[0], 0)
+        first = tf.UnsortedSegmentMin(tf.Range(0, length, 1), numbers, found)
         distinct = tf.GatherV2(x, first, axis)
     count = tf.size(distinct, 0 if x.rank == 1 else axis)
     counts = tf.UnsortedSegmentSum(tf.OnesLike(numbers), numbers, count)
@@ -81,9 +114,16 @@ def difference(x: Array, removed: Array) -> list[Array]:
 
 
 @decomposition("tf.ListDiff")
-def difference_by_comparing(tf: TfBuilder, op: Op) -> Outcome:
+def difference_by_counting(tf: TfBuilder, op: Op) -> Outcome:
     x, removed = op.operands
-    matches = tf.Sum(tf.cast(tf.Equal(tf.ExpandDims(x, 1), removed), types.i32), 1)
+    lengths = [y.shape[0] for y in op.operands]
+    if not _has_keys(x) or any(isinstance(n, int) and n <= _LONGEST_LINEAR_SEARCH for n in lengths):
+        matches = tf.Sum(tf.cast(tf.Equal(tf.ExpandDims(x, 1), removed), types.i32), 1)
+    else:
+        keys, length = _keys(tf, tf.ConcatV2([x, removed], 0)), tf.size(x, 0)
+        unwanted = tf.Slice(keys, [length], [-1])
+        counts = tf.UnsortedSegmentSum(tf.OnesLike(unwanted), unwanted, tf.Mul(tf.Size(keys), 2))
+        matches = tf.GatherV2(counts, tf.Slice(keys, [0], [length]), 0)
     places = tf.Reshape(tf.Where(tf.Equal(matches, 0)), [-1])
     return [tf.GatherV2(x, places, 0), tf.cast(places, op.results[1].dtype)]
 

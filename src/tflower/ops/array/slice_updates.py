@@ -19,6 +19,7 @@ from tflower.ops.core.registry import (
     decomposition,
     evaluation,
     gradient,
+    overwriting_evaluation,
     shape_rule,
     simplification,
 )
@@ -27,11 +28,15 @@ from tflower.ops.core.shapes import requested_by, same_shape
 shape_rule("tf.TensorStridedSliceUpdate", "tf.XlaDynamicUpdateSlice")(same_shape)
 
 
+@overwriting_evaluation("tf.TensorStridedSliceUpdate")
+def write_slice(x: Array, *rest: Array, op: Op) -> Array:
+    x[numpy_index(op, x.ndim, *rest[:3])] = rest[3]
+    return x
+
+
 @evaluation("tf.TensorStridedSliceUpdate")
 def update_slice(x: Array, *rest: Array, op: Op) -> Array:
-    result = x.copy()
-    result[numpy_index(op, x.ndim, *rest[:3])] = rest[3]
-    return result
+    return write_slice(x.copy(), *rest, op=op)
 
 
 @decomposition("tf.TensorStridedSliceUpdate")
@@ -51,11 +56,15 @@ def _window(whole: Sequence[int], start: Array, sizes: Sequence[int]) -> tuple[A
     return (*(slice(first, first + size) for first, size in zip(begin, sizes, strict=True)), ...)
 
 
+@overwriting_evaluation("tf.XlaDynamicUpdateSlice")
+def write_window(x: Array, update: Array, start: Array) -> Array:
+    x[_window(x.shape, start, update.shape)] = update
+    return x
+
+
 @evaluation("tf.XlaDynamicUpdateSlice")
 def update_window(x: Array, update: Array, start: Array) -> Array:
-    result = x.copy()
-    result[_window(x.shape, start, update.shape)] = update
-    return result
+    return write_window(x.copy(), update, start)
 
 
 shape_rule("tf.XlaDynamicSlice")(requested_by(2))

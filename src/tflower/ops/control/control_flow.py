@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -24,7 +25,7 @@ _LONGEST_CHAIN = 16
 MOST_ITERATIONS = 1_000_000
 """Past this, a loop is taken never to end."""
 
-Runner = Callable[[Sequence[Any]], list[Any]]
+Runner = Callable[[Iterable[Any]], list[Any]]
 RegionBody = Callable[..., Sequence[Value]]
 """From a builder inside the region, and the region's arguments, to what it yields."""
 
@@ -86,7 +87,8 @@ def iterate(op: Op, scope: Scope) -> Callable[..., list[Any]]:
             scope.decide(op, goes_on := condition([*state, *captured])[0])
             if not _is_true(goes_on):
                 return state
-            state = body([*state, *captured])
+            # The body gets the only references, so that it can write to a record in place.
+            state = body(itertools.chain((state.pop(0) for _ in range(count)), captured))
         raise ValueError(f"the loop did not end in {MOST_ITERATIONS:,} iterations")
 
     return run

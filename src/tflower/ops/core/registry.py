@@ -32,6 +32,7 @@ S = TypeVar("S", bound=Callable[..., Inferred | list[Any]])
 
 SHAPE_RULES: dict[str, Callable[..., Any]] = {}
 EVALUATIONS: dict[str, Callable[..., Any]] = {}
+OVERWRITING_EVALUATIONS: dict[str, Callable[..., Any]] = {}
 PARTIAL_EVALUATIONS: dict[str, Callable[..., Any]] = {}
 NESTED_KERNELS: dict[str, Callable[..., Any]] = {}
 SIMPLIFICATIONS: RuleSet[TfBuilder] = RuleSet()
@@ -87,6 +88,11 @@ def evaluation(*names: str, symbolic: bool = False) -> Callable[[F], F]:
     """
     add = _adder(EVALUATIONS, names)
     return (lambda function: add(partial_evaluation(*names)(function))) if symbolic else add
+
+
+def overwriting_evaluation(*names: str) -> Callable[[F], F]:
+    """A second evaluation, for when nothing else holds the first operand, so that it may change."""
+    return _adder(OVERWRITING_EVALUATIONS, names)
 
 
 def partial_evaluation(*names: str) -> Callable[[F], F]:

@@ -14,7 +14,13 @@ from tflower.ir.diagnostics import Diagnostic, problem
 from tflower.ir.locations import Location
 from tflower.ir.types import TensorType
 from tflower.ops.core.names import tf_ops
-from tflower.ops.core.registry import EVALUATIONS, NESTED_KERNELS, Scope, bind
+from tflower.ops.core.registry import (
+    EVALUATIONS,
+    NESTED_KERNELS,
+    OVERWRITING_EVALUATIONS,
+    Scope,
+    bind,
+)
 
 HANDLES = (types.resource, types.variant)
 STANDS_FOR = "_stands_for"
@@ -50,9 +56,16 @@ def kernel(op: Op) -> Callable[..., Sequence[Any]] | None:
 
     A resource or variant is any Python object. Half precision is computed in float32.
     """
-    if op.name not in EVALUATIONS:
-        return None
-    evaluate = bind(EVALUATIONS[op.name], op)
+    return _kernel(op, EVALUATIONS[op.name]) if op.name in EVALUATIONS else None
+
+
+def overwriting_kernel(op: Op) -> Callable[..., Sequence[Any]] | None:
+    evaluate = OVERWRITING_EVALUATIONS.get(op.name)
+    return evaluate and _kernel(op, evaluate)
+
+
+def _kernel(op: Op, evaluation: Callable[..., Any]) -> Callable[..., Sequence[Any]]:
+    evaluate = bind(evaluation, op)
     dtypes = [None if value.dtype in HANDLES else value.dtype.numpy for value in op.results]
     widened = [i for i, value in enumerate(op.operands) if value.dtype in _HALVES]
     widened = [] if op.name in _NEEDS_EXACT_OPERANDS else widened

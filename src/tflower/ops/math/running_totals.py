@@ -9,6 +9,7 @@ import numpy as np
 from tflower.dialects.op_defs import attribute
 from tflower.ir.core import Op, Value
 from tflower.ir.types import Array
+from tflower.ops.control.repetition import repeat
 from tflower.ops.core.builder import Outcome, TfBuilder
 from tflower.ops.core.registry import (
     Computed,
@@ -25,6 +26,8 @@ _RUNNING: dict[str, Any] = {
     "tf.Cumprod": np.multiply,
     "tf.CumulativeLogsumexp": np.logaddexp,
 }
+_MOST_ROUNDS = 30
+"""The delay stays within an int32."""
 shape_rule(*_RUNNING)(same_shape)
 
 
@@ -48,10 +51,7 @@ def _log_add_exp(tf: TfBuilder, a: Value, b: Value) -> Value:
 
 @decomposition("tf.Cumprod", "tf.CumulativeLogsumexp")
 def running_total_by_doubling(tf: TfBuilder, op: Op) -> Outcome:
-    """Each round joins a total with the one that ends 1, 2, 4, ... places before it.
-
-    A length that is unknown has no last round, so each element is then reduced under a mask.
-    """
+    """Each round joins a total with the one that ends 1, 2, 4, ... places before it."""
     x, axis = op.operands[0], op.operands[1].item() % op.operands[0].rank
     is_product, is_reversed = op.name == "tf.Cumprod", attribute(op, "reverse")
     neutral, length = _RUNNING[op.name].identity, tf.size(x, axis)
@@ -60,25 +60,28 @@ def running_total_by_doubling(tf: TfBuilder, op: Op) -> Outcome:
         paddings = [[places * (other == axis), 0] for other in range(x.rank)]
         return tf.Slice(tf.PadV2(y, paddings, neutral), [0] * x.rank, tf.Shape(x))
 
+    def joined(tf: TfBuilder, total: Value, earlier: Value) -> Value:
+        return tf.Mul(total, earlier) if is_product else _log_add_exp(tf, total, earlier)
+
     total = tf.ReverseV2(x, [axis]) if is_reversed else x
     if isinstance(length, int):
         for power in range(max(length - 1, 0).bit_length()):
-            earlier = delayed(total, 1 << power)
-            total = tf.Mul(total, earlier) if is_product else _log_add_exp(tf, total, earlier)
+            total = joined(tf, total, delayed(total, 1 << power))
     else:
-        places = tf.Reshape(tf.Range(0, length, 1), [-1] + [1] * (x.rank - 1 - axis))
-        is_included = tf.LessEqual(places, tf.ExpandDims(places, 1))
-        terms = tf.SelectV2(is_included, tf.ExpandDims(total, axis), neutral)
-        total = tf.Prod(terms, axis + 1) if is_product else _log_sum_exp(tf, terms, axis + 1)
+        places = tf.Range(0, length, 1)
+
+        def step(tf: TfBuilder, _: Value, delay: Value, total: Value) -> list[Value]:
+            earlier = tf.GatherV2(total, tf.Maximum(tf.Sub(places, delay), 0), axis)
+            exists = tf.Reshape(tf.GreaterEqual(places, delay), [-1] + [1] * (x.rank - 1 - axis))
+            return [tf.Mul(delay, 2), joined(tf, total, tf.SelectV2(exists, earlier, neutral))]
+
+        def goes_on(tf: TfBuilder, delay: Value, total: Value) -> Value:
+            return tf.Less(delay, length)
+
+        _, total = repeat(tf, _MOST_ROUNDS, [tf.const(1), total], step, goes_on=goes_on)
     if attribute(op, "exclusive"):
         total = delayed(total, 1)
     return tf.ReverseV2(total, [axis]) if is_reversed else total
-
-
-def _log_sum_exp(tf: TfBuilder, x: Value, axis: int) -> Value:
-    limits = np.finfo(x.dtype.numpy)
-    peak = tf.ClipByValue(tf.Max(x, axis), limits.min, limits.max)
-    return tf.AddV2(tf.Log(tf.Sum(tf.Exp(tf.Sub(x, tf.ExpandDims(peak, axis))), axis)), peak)
 
 
 def _run_backward(tf: TfBuilder, op: Op, x: Value) -> Value:
