@@ -23,8 +23,6 @@ from tflower.runtimes.runtime import SECONDS_PER_CALL, Failure, Feed
 CHILD = Path(__file__).with_name("child.py")
 _LEAST_SECONDS = 1e-3
 _PROTOCOL = 4
-_HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
-"""With small pages, a third of the time to pack the weights goes to page faults."""
 _CHATTER = re.compile(r"\[Recording|INFO|VERBOSE|[IW]0000|Warning|WARNING|\W*Could not load|$")
 
 
@@ -68,7 +66,7 @@ class Process:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
-            env=_HUGE_PAGES | os.environ | {"OPENBLAS_NUM_THREADS": "1"},  # NumPy's would be idle.
+            env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},  # NumPy would start idle threads.
         )
 
     @property
