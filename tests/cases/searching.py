@@ -19,6 +19,7 @@ CASES = [
     Case("approximate_least", approximate(is_max_k=False, reduction_dimension=0), [floats(3, 6)]),
     op("Unique", "ints", REPEATS, builtins="UNIQUE TRANSPOSE", dynamic=True),
     op("Unique", "floats", np.float32([2, 0, -0.0, 1, 2]), out_idx="int64", dynamic=True),
+    op("Unique", "nans", np.float32([1, np.nan, 2, np.nan, 1, 0]), dynamic=True),
     Case("nothing_unique", lambda tf, x: tf.size(tf.unique(x).y), [ints(0, dtype=np.int64)]),
     op("Unique", "strings", strings(["b", "a", "b", ""]), converts=False),
     op("UniqueV2", "vector", REPEATS, const(ints(0)), dynamic=True),

@@ -58,12 +58,13 @@ def _has_keys(x: Value) -> bool:
 
 
 def _keys(tf: TfBuilder, x: Value) -> Value:
-    """For a vector: int32s from 0 to twice its length, which are equal where its elements are."""
-    if not x.dtype.is_float:
-        return tf.call("Unique", x)[1]
-    is_number, length = tf.Equal(x, x), tf.size(x, 0)
-    numbers = tf.call("Unique", tf.SelectV2(is_number, x, 0))[1]
-    return tf.SelectV2(is_number, numbers, tf.AddV2(tf.Range(0, length, 1), length))
+    """For a vector: int32s from 0 to its length, which are equal where its elements are."""
+    return tf.call("Unique", x)[1]
+
+
+def first_places(tf: TfBuilder, numbers: Value, distinct: Value) -> Value:
+    """Where each of the distinct elements first appears."""
+    return tf.UnsortedSegmentMin(tf.Range(0, tf.size(numbers, 0), 1), numbers, tf.size(distinct, 0))
 
 
 def _row_numbers(tf: TfBuilder, rows: Value) -> Value:
@@ -94,9 +95,7 @@ def unique_of_vector(tf: TfBuilder, op: Op) -> Outcome:
         slices = tf.Transpose(x, [axis, *replaced(range(x.rank), axis)])
         length, *inner = tf.sizes(slices)
         numbers = _row_numbers(tf, tf.Reshape(slices, [length, tf.product(inner)]))
-        found = tf.size(tf.call("Unique", numbers)[0], 0)
-        first = tf.UnsortedSegmentMin(tf.Range(0, length, 1), numbers, found)
-        distinct = tf.GatherV2(x, first, axis)
+        distinct = tf.GatherV2(x, first_places(tf, numbers, tf.call("Unique", numbers)[0]), axis)
     count = tf.size(distinct, 0 if x.rank == 1 else axis)
     counts = tf.UnsortedSegmentSum(tf.OnesLike(numbers), numbers, count)
     return [distinct, tf.cast(numbers, dtype), tf.cast(counts, dtype)][: len(op.results)]
@@ -122,7 +121,7 @@ def difference_by_counting(tf: TfBuilder, op: Op) -> Outcome:
     else:
         keys, length = _keys(tf, tf.ConcatV2([x, removed], 0)), tf.size(x, 0)
         unwanted = tf.Slice(keys, [length], [-1])
-        counts = tf.UnsortedSegmentSum(tf.OnesLike(unwanted), unwanted, tf.Mul(tf.Size(keys), 2))
+        counts = tf.UnsortedSegmentSum(tf.OnesLike(unwanted), unwanted, tf.Size(keys))
         matches = tf.GatherV2(counts, tf.Slice(keys, [0], [length]), 0)
     places = tf.Reshape(tf.Where(tf.Equal(matches, 0)), [-1])
     return [tf.GatherV2(x, places, 0), tf.cast(places, op.results[1].dtype)]
@@ -275,6 +274,4 @@ def nth_gradient(tf: TfBuilder, op: Op, dy: Value) -> Gradients:
 @gradient("tf.Unique")
 def unique_gradient(tf: TfBuilder, op: Op, dy: Value, _: None) -> Gradients:
     """The first of equal elements stands for them all."""
-    length = tf.size(op.operands[0], 0)
-    first = tf.UnsortedSegmentMin(tf.Range(0, length, 1), op.results[1], tf.size(dy, 0))
-    return ungathered(tf, dy, first, 0, length)
+    return ungathered(tf, dy, first_places(tf, op.results[1], dy), 0, tf.size(op.operands[0], 0))
