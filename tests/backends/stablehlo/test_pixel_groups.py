@@ -27,8 +27,8 @@ def converted(model, **settings):
     ("filter", "shape", "attrs"),
     [
         (WIDE, (2, 19, 22, 64), {}),
-        (WIDE, (1, 9, 10, 64), {"padding": "VALID"}),
-        (WIDE, (1, 7, 6, 64), EXPLICIT),
+        (WIDE, (1, 15, 17, 64), {"padding": "VALID"}),
+        (WIDE, (4, 7, 6, 64), EXPLICIT),
         (FIRST, (1, 131, 135, 3), {"strides": [1, 2, 2, 1]}),
         (floats(2, 5, 3, 8), (2, 40, 161, 3), EXPLICIT | {"strides": [1, 1, 3, 1]}),
     ],

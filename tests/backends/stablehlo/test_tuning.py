@@ -48,6 +48,9 @@ EXPLICIT = {"padding": {"s": b"EXPLICIT"}, "explicit_paddings": ints(0, 0, 1, 2,
         ((3, 3, 48, 16), {"shape": (1, None, None)}, False),
         ((3, 3, 48, 16), {"groups": 2}, False),
         ((3, 3, 47, 16), {}, False),
+        ((3, 3, 64, 64), {"shape": (None, 7, 6), "strides": ints(1, 2, 2, 1)}, True),
+        ((2, 3, 64, 65), EXPLICIT | {"dilations": ints(1, 2, 3, 1)}, True),
+        ((3, 3, 64, 64), {"shape": (1, 3, 9)}, False),
     ],
 )
 def test_a_convolution_becomes_a_matrix_product(tmp_path, filter, settings, is_product):

@@ -88,6 +88,8 @@ def passes(tuning: str | None = None) -> list[Pass]:
 
 ALL_PASSES = [order_interface, *passes(), *itertools.chain(*_TUNING_PASSES.values())]
 ORDER = [
+    Before(skip_unread_work_for_xla, group_pixels, "no stride can pass into a tiled convolution"),
+    Before(approximate_gates, group_pixels, "a gate must see the layers around it"),
     Before(drop_checks, merge_batch_norms, "an assertion's operands would look like second uses"),
     Before(lift_state, prepare_for_stablehlo, "a list or a loop must see the values of variables"),
     Before(concatenate_even_lists, track_list_lengths, "it would make each length data"),
@@ -103,4 +105,4 @@ ORDER = [
     ),
 ]
 
-check_order(passes(), ORDER)
+check_order(passes("cpu"), ORDER)

@@ -32,6 +32,8 @@ TUNINGS = {"cpu": _FOR_CPU, "iree": _FOR_IREE}
 _DEPTHWISE = ("tf.DepthwiseConv2dNative", "tf.Conv2D")
 _MOST_TAPS = 81
 """Each position in a window adds three ops, and so time to compile."""
+_FEW_TAPS = 9
+_SHORT_ROW = 8
 _MOST_GROWTH = 3
 _LEAST_OUTPUTS = 16
 LANES = 64
@@ -62,10 +64,12 @@ def _shifted(
 ) -> Iterator[tuple[tuple[int, ...], Value]]:
     """Each position in the window, and all that it sees."""
     sizes = [x.size_of(1), x.size_of(2)]
-    padded = tf.PadV2(x, [(0, 0), *(window.paddings(sizes) or ()), (0, 0)], filler)
+    if any(map(any, margins := window.paddings(sizes) or [])):
+        # XLA would take a slice that misses the margins from x itself, and so compute x twice.
+        x = tf.hlo("optimization_barrier", tf.PadV2(x, [(0, 0), *margins, (0, 0)], filler))
     for tap, (_, rows, columns) in window.taps(sizes):
         begin, end = [0, rows.start, columns.start], [0, rows.stop, columns.stop]
-        yield tap, tf.StridedSlice(padded, begin, end, [1, *window.strides], end_mask=1)
+        yield tap, tf.StridedSlice(x, begin, end, [1, *window.strides], end_mask=1)
 
 
 def plain_filter(conv: Op) -> tuple[int, ...] | None:
@@ -109,6 +113,18 @@ def narrowing_as_matrix_product(tf: HloBuilder, op: Op) -> Outcome:
     return functools.reduce(tf.AddV2, terms)
 
 
+@_FOR_CPU.on("tf.Conv2D")
+def patches_as_matrix_product(tf: HloBuilder, op: Op) -> Outcome:
+    """XLA's convolution reads all its weights for each row, which a short row does not repay."""
+    x, weights = op.operands
+    if (shape := plain_filter(op)) is None or not 1 < math.prod(shape[:2]) <= _FEW_TAPS:
+        return NO_MATCH
+    if op.result.size_of(2) > _SHORT_ROW or min(shape[2:]) < LANES:
+        return NearMiss("its rows are long, or its weights are few")
+    patches = tf.ConcatV2([y for _, y in _shifted(tf, x, Window.of(op, shape[:2]), 0)], -1)
+    return tf.BatchMatMulV2(patches, tf.Reshape(weights, [-1, shape[3]]))
+
+
 @_FOR_CPU.on("tf.AvgPool")
 def pool_before_product(tf: HloBuilder, op: Op) -> Outcome:
     """An average commutes with a product over the channels, which then has fewer places to do."""
@@ -128,7 +144,7 @@ def max_pool_as_shifted_maxima(tf: HloBuilder, op: Op) -> Outcome:
     [x], window = op.operands, pool_window(op)
     if x.dtype is not types.f32 or is_channels_first(op) or 0 in op.result.shape:
         return NO_MATCH
-    if window.sizes == window.strides or math.prod(window.sizes) > 9:
+    if window.sizes == window.strides or math.prod(spatial(op, "ksize")) > _FEW_TAPS:
         return NO_MATCH
     return functools.reduce(tf.Maximum, (y for _, y in _shifted(tf, x, window, -math.inf)))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 
 from tflower.ir.core import Op, Unknown, Value, erase_dead
@@ -55,8 +56,8 @@ class _Narrowing(Narrowing[TfBuilder]):
         attrs: dict[str, object] = {"strides": (1, *_strides(op, part), 1)}
         if not _is_pointwise(op):
             # SAME padding would put the windows elsewhere at the new strides.
-            rows, columns = _window(op).paddings(x.shape[1:3]) or ()
-            attrs |= {"padding": "EXPLICIT", "explicit_paddings": (0, 0, *rows, *columns, 0, 0)}
+            margins = itertools.chain(*_window(op).paddings(x.shape[1:3]) or ())
+            attrs |= {"padding": "EXPLICIT", "explicit_paddings": (0, 0, *margins, 0, 0)}
         return tf.rebuild(op, x, *others, **attrs)[0]
 
 

@@ -20,7 +20,7 @@ from tflower.ops.core.windows import Window
 
 _POINTS = (0, 1, -1, 0.5, -2)
 """With infinity. These round least."""
-_CHOICES = ((4, 49, 32), (2, 16, 64))
+_CHOICES = ((4, 49, 32), (2, 49, 64))
 """The side of a tile, the fewest tiles that repay reading its larger filter, the fewest outputs."""
 _FEWEST_INPUTS = 64
 _WIDEST_RANGE = 100
