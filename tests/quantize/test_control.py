@@ -57,6 +57,7 @@ def test_error_is_measured_on_the_verification_inputs(net):
         ({"y": GOOD}, "there is no input 'y'"),
         ({}, "no value is given for the input 'x'"),
         ({"x": GOOD[0]}, "input 'x' has shape 8x8x4, but must have 1x8x8x4"),
+        ({"x": normal(3, 8, 8, 5)}, "input 'x' has shape 3x8x8x5, but must have 1x8x8x4"),
         ({"x": GOOD.astype(np.uint8)}, "input 'x' takes float32, not uint8"),
         ({"x": GOOD.astype("S")}, "input 'x' takes float32"),
         ({"x": GOOD * np.nan}, "input 'x' holds NaN"),
@@ -97,6 +98,15 @@ def test_npy_files_calibrate_as_npz_files_do(net, folder, tmp_path):
         with np.load(file) as feed:
             np.save(arrays / f"{file.stem}.npy", feed["x"])
     assert bytes(quantize(net, calibration=arrays)) == bytes(quantize(net, calibration=folder))
+
+
+def test_batch_is_split_for_a_model_that_takes_one_example(net, folder, tmp_path):
+    batch = np.concatenate([feed["x"] for feed in feeds(IMAGE, 4)])
+    np.savez(tmp_path / "batch.npz", x=batch)
+    np.save(tmp_path / "batch.npy", batch)
+    expected = bytes(quantize(net, calibration=folder))
+    for data in (tmp_path / "batch.npz", tmp_path / "batch.npy"):
+        assert bytes(quantize(net, calibration=data)) == expected
 
 
 def test_empty_folder(net, tmp_path):

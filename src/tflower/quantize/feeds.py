@@ -137,11 +137,12 @@ def _sources(root: Path, keys: Iterable[str]) -> list[tuple[Path | Found, str | 
 
 
 def _checked(item: _Item, inputs: Mapping[str, Mapping[str, Value]]) -> list[Call]:
-    """A call for each signature that can take the feed."""
+    """The calls of each signature that can take the feed."""
     calls, failures = [], []
     for key in _candidates(item, inputs):
         try:
-            calls.append(Call(item.label, key, _as_feed(item.feed, inputs[key])))
+            examples = _examples(_named(item.feed, inputs[key]), inputs[key])
+            calls += [Call(item.label, key, _as_feed(each, inputs[key])) for each in examples]
         except Error as failure:
             failures.append(failure.diagnostics[0])
     if not calls:
@@ -160,7 +161,7 @@ def _candidates(item: _Item, inputs: Mapping[str, Mapping[str, Value]]) -> list[
     return [item.signature]
 
 
-def _as_feed(given: Any, inputs: Mapping[str, Value]) -> dict[str, Array]:
+def _named(given: Any, inputs: Mapping[str, Value]) -> dict[str, Any]:
     if isinstance(given, Mapping) and list(given) == [UNNAMED] and len(inputs) == 1:
         given = [given[UNNAMED]]
     if not isinstance(given, Mapping):
@@ -171,6 +172,24 @@ def _as_feed(given: Any, inputs: Mapping[str, Value]) -> dict[str, Array]:
                 "bad-input", message, hint="give a dict from each input's name to its array"
             )
         given = dict(zip(inputs, arrays, strict=True))
+    return dict(given)
+
+
+def _examples(given: dict[str, Any], inputs: Mapping[str, Value]) -> list[dict[str, Any]]:
+    """A batch is split if the signature takes one example at a time. Scalars go with each."""
+    shapes = {name: getattr(given.get(name), "shape", ()) for name in inputs}
+    batched = {name: shape for name, shape in shapes.items() if shape}
+    counts = {shape[0] for shape in batched.values()}
+    fit = [
+        [inputs[name].tensor_type.admits((size, *shape[1:])) for name, shape in batched.items()]
+        for size in (1, *counts)
+    ]
+    if len(counts) != 1 or 0 in counts or not all(fit[0]) or all(fit[1]):
+        return [given]
+    return [given | {name: given[name][i : i + 1] for name in batched} for i in range(*counts)]
+
+
+def _as_feed(given: Mapping[str, Any], inputs: Mapping[str, Value]) -> dict[str, Array]:
     feed = as_feeds(given, inputs)
     for name, array in feed.items():
         if array.dtype.kind != "f":
