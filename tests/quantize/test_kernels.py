@@ -55,6 +55,9 @@ OPS = {
     "pad": lambda tf, x, y, positive: tf.Pad(x, PADDING),
     "padv2": lambda tf, x, y, positive: tf.PadV2(x, PADDING, 1.5),
     "prelu": lambda tf, x, y, positive: tf.Sub(tf.Relu(x), tf.Mul(tf.Relu(tf.Neg(x)), normal(4))),
+    "prelu_of_each_pixel": lambda tf, x, y, positive: tf.Sub(
+        tf.Relu(y), tf.Mul(tf.Relu(tf.Neg(y)), normal(*SHAPE[1:]))
+    ),
     "reduce_min": lambda tf, x, y, positive: tf.Min(x, [1]),
     "relu": lambda tf, x, y, positive: tf.Relu(x),
     "relu1": lambda tf, x, y, positive: tf.Minimum(tf.Maximum(x, -1), 1),

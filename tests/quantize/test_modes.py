@@ -217,14 +217,14 @@ def uneven_net(tf, x):
 
 @pytest.mark.parametrize(
     ("module", "name", "without"),
-    [(equalize, "_STRENGTHS", (0,)), (calibration, "MEASURED_LAYERS", ())],
+    [(equalize, "_LARGEST_FACTOR", 1), (calibration, "MEASURED_LAYERS", ())],
     ids=["equalization", "rounding"],
 )
 def test_technique_pays_on_other_feeds(tmp_path, monkeypatch, module, name, without):
     path = model(tmp_path, (32, 64), main=uneven_net)
 
     def ratio():
-        converted = quantize(path, "int16" if name != "_STRENGTHS" else "int8", calibration=seen)
+        converted = quantize(path, "int16" if module is calibration else "int8", calibration=seen)
         return fidelity(path, converted, smooth_feeds(500))["y"]
 
     seen = smooth_feeds(100)

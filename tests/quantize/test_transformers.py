@@ -178,6 +178,15 @@ def test_older_runtime_gets_neither_lookups_nor_blocks(nets):
     assert all(len(x[1].quantization.scale) > 1 for _, _, x, _ in file.ops("FULLY_CONNECTED"))
 
 
+@pytest.mark.parametrize("profile", ["micro", "gpu", "integer-only"])
+def test_profile_gets_a_table_with_one_scale(tmp_path, profile):
+    source = model(tmp_path, (4,), types.i32, main=lambda tf, x: {"y": tf.GatherV2(TABLE, x, 0)})
+    data = [{"x": np.int32([0, 1, 2, 3])}]
+    file = File(quantize(source, calibration=data, weight_bits=4, profile=profile))
+    [(_, _, (table, _), _)] = file.ops("GATHER", "EMBEDDING_LOOKUP")
+    assert file.types("GATHER") == ["INT8 INT32"] and len(table.quantization.scale) == 1
+
+
 @pytest.mark.parametrize(
     ("shape", "given"), [((), ()), ((None,), (0,)), ((None, None), (2, 3)), ((None, None), (2, 0))]
 )

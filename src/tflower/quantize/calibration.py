@@ -13,7 +13,7 @@ from tflower.ir.types import QuantizedType
 from tflower.quantize import ranges
 from tflower.quantize.bases import Reading
 from tflower.quantize.equalize import equalize
-from tflower.quantize.groups import Group, Link, find_groups, find_links
+from tflower.quantize.groups import Group, Link, find_groups, find_links, only_returns
 from tflower.quantize.modules import DENSE, Data, definitions, is_computed_float
 from tflower.quantize.rounding import MEASURED_LAYERS, Inputs
 from tflower.quantize.sensitive_tensors import sensitive_values
@@ -65,6 +65,7 @@ class Calibration:
         floats: Collection[Op],
         reading: Reading,
         integer_only: bool,
+        has_float_outputs: bool,
     ) -> None:
         """The ops in `floats` compute in float, and those in `excluded` do not change at all."""
         defined = (x for op in module.walk() for x in definitions(op) if is_computed_float(x))
@@ -75,9 +76,10 @@ class Calibration:
         layers = [op for op in module.walk() if op.name == DENSE and op not in excluded]
         layers = [op for op in layers if len(op.results) == 1]  # Shuffled weights need a second.
         excluded = {*excluded, *floats, *level_outputs(module, layers, floats, self._seen, reading)}
-        equalize(module, self._seen, excluded, reading.weight_bits)
+        equalize(module, self._seen, excluded, reading)
         self._largest = np.inf if integer_only else _LARGEST_MAGNITUDE
         self._sensitive = sensitive_values(module, self._seen, integer_only)
+        excluded |= set(filter(self._is_uneven_output, module.walk() if has_float_outputs else ()))
         links = [
             link
             for link in find_links(module)
@@ -94,6 +96,13 @@ class Calibration:
         }
         measure_inputs(module, data, weights, self._histograms)
         self._schemes: dict[tuple[Group, int], QuantizedType] = {}
+
+    def _is_uneven_output(self, op: Op) -> bool:
+        """It joins such parts as a detector's boxes and scores, which one scale cannot serve."""
+        if op.name not in ("tfl.concatenation", "tfl.pack") or not only_returns(op):
+            return False
+        spans = [np.ptp([0, *self._seen[x].range]) for x in op.operands if x in self._seen]
+        return bool(spans and min(spans) * _WIDEST_DETOUR < max(spans))
 
     def _is_tied(self, link: Link, x: Value) -> bool:
         joined = link.outputs[0]
@@ -140,7 +149,7 @@ class Calibration:
 
 def _measure_channels(module: Op, data: Data, values: Collection[Value]) -> dict[Value, Channels]:
     channels = {x: Channels(x) for x in values}
-    for seen in data.observe(module, values, "measuring ranges"):
+    for call, seen in enumerate(data.observe(module, values, "measuring ranges")):
         for x, arrays in seen.items():
-            channels[x].add(arrays)
+            channels[x].add(arrays, call, data.calls)
     return {x: found for x, found in channels.items() if found.rows}

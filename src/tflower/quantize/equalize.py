@@ -1,192 +1,181 @@
 """Cross-layer equalization: enlarges the quiet channels of a tensor, which has one scale for all.
 
-The layers that make the tensor gain a factor for each channel, which their own per-channel scales
-absorb. The layers that read it lose that factor, which costs their weights some precision.
+The layers that make a channel gain a factor, which their own per-channel scales absorb. The layers
+that read it lose that factor, which costs their weights some precision. All factors are chosen
+together, for the least noise from rounding both.
 """
 
 from __future__ import annotations
 
-import math
-from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from tflower.backends.tflite.builder import TflBuilder
 from tflower.backends.tflite.fuse.layers import LAYERS, WEIGHTS, has_bias
-from tflower.backends.tflite.integers.rules import INTEGER_LAYERS
 from tflower.dialects.tfl import ACTIVATION
 from tflower.ir.constants import Constant
-from tflower.ir.core import Op, Unknown, Value
+from tflower.ir.core import Op, Value
 from tflower.ir.types import Array
-from tflower.quantize.groups import components
-from tflower.quantize.modules import is_computed_float
-from tflower.quantize.statistics import Channels, channel_count
+from tflower.quantize.bases import Reading
+from tflower.quantize.groups import only_moves
+from tflower.quantize.lanes import Lanes, input_of, per_column
+from tflower.quantize.modules import DEPTHWISE
+from tflower.quantize.ranges import closing_points
+from tflower.quantize.statistics import Channels
 
-_STRENGTHS = (0, 0.25, 0.5, 0.75)
-"""Powers of the room that a channel has. None is 1, which would leave none for unseen values."""
-_MOST_ROOM = 8
+_POWER = 8
+"""A norm of this order stands for the maximum, so that every channel near the end counts."""
+_ROUNDS = 16
+_LARGEST_FACTOR = 32
+_SAMPLED_OUTPUTS = 64
 _WEIGHT_NOISE = 0.5
 """The share of the weights' rounding noise that error-aware rounding leaves."""
+_UNSTEADY = 0.35
+"""The extremes of a channel that is no steadier than this say nothing of other inputs."""
+_URGENT_DECIBELS = (28, 38)
+"""From where rounding an input harms a layer more than any clamping, to where it hardly does."""
+_TINY = 1e-30
 
-_ALWAYS_KEEP_CHANNELS = {
-    "tfl.abs", "tfl.average_pool_2d", "tfl.batch_to_space_nd", "tfl.expand_dims", "tfl.leaky_relu",
-    "tfl.max_pool_2d", "tfl.prelu", "tfl.relu", "tfl.relu6", "tfl.reshape", "tfl.resize_bilinear",
-    "tfl.resize_nearest_neighbor", "tfl.space_to_batch_nd", "tfl.squeeze",
-}  # fmt: skip
-_REDUCTIONS = ("tfl.mean", "tfl.reduce_max", "tfl.reduce_min", "tfl.sum")
+
+class _Rounding(NamedTuple):
+    """Of one tensor, or of one layer's weights. Its noise is squared steps times harms."""
+
+    lanes: Array
+    steps: Array
+    """For each set of values that share a step: the step that each lane alone would need."""
+    harms: Array
+    """What a unit of noise in each lane costs."""
+    is_shrunk: bool
+    """A lane's factor divides these values, as it does the weights that read it."""
+
+    def pulls(self, factors: Array) -> tuple[Array, Array]:
+        """The noise that each lane's growth would save, and the noise that it would add."""
+        own = factors[self.lanes] ** (-1 if self.is_shrunk else 1)
+        steps, harms = self.steps * own, self.harms / own**2
+        largest = steps.max(1) + _TINY
+        powers = (steps / largest[:, None]) ** _POWER
+        sums = powers.sum(1).clip(1)
+        squares = largest**2 * sums ** (2 / _POWER)
+        finer, coarser = squares.sum() * harms, harms.sum() * (squares / sums) @ powers
+        return (coarser, finer) if self.is_shrunk else (finer, coarser)
 
 
 def equalize(
-    module: Op, seen: Mapping[Value, Channels], untouched: Collection[Op], weight_bits: int
+    module: Op, seen: Mapping[Value, Channels], untouched: Collection[Op], reading: Reading
 ) -> None:
-    """Changes weights in place, and `seen` to match.
-
-    No channel is taken beyond its tensor's range, so a ReLU6 clamps nothing that it did not.
-    """
-    ops = [op for op in module.walk() if op not in untouched]
-    passes = {op: inputs for op in ops if (inputs := _scaled_inputs(op))}
-    layers = _own_layers(module) - set(untouched)
-    values = [x for op in module.walk() for x in (*op.operands, *op.results)]
-    pairs = [(x, op.result) for op, inputs in passes.items() for x in inputs]
-    for members in components(filter(is_computed_float, values), pairs):
-        uses = [(x, user) for x in members for user in x.users if user.name != "tfl.shape"]
-        readers = [user for x, user in uses if x not in passes.get(user, ())]
-        makers = [x.op for x in members if x.op not in passes]
-        period = math.gcd(*map(channel_count, members))
-        if period == 1 or not readers or not layers.issuperset([*readers, *makers]):
-            continue
-        if all(x in seen for x in members) and all(map(_reads_whole_rows, readers)):
-            factors = _best_factors(members, readers, seen, period, weight_bits)
-            _apply(factors, members, readers, seen)
-
-
-def _own_layers(module: Op) -> set[Op]:
-    """Those whose weights no other layer shares."""
-    layers = [op for op in module.walk() if op.name in INTEGER_LAYERS]
-    weights = {op: value.key for op in layers if (value := op.operands[WEIGHTS].constant)}
-    counts = Counter(weights.values())
-    return {
-        op
-        for op, key in weights.items()
-        if counts[key] == 1
-        and sum(map(is_computed_float, op.operands)) == 1
-        and op.operands[WEIGHTS].dtype.is_float
-        and _scales_through(op)
-    }
-
-
-def _scales_through(op: Op) -> bool:
-    return op.attrs.get(ACTIVATION, "NONE") in ("NONE", "RELU", "RELU6")
-
-
-def _reads_whole_rows(layer: Op) -> bool:
-    """Each column of its weights meets one channel."""
-    channels = channel_count(layer.operands[LAYERS[layer.name].x])
-    columns = layer.operands[WEIGHTS].size_of(-1)
-    return columns % channels == 0 and (columns == channels or layer.name != "tfl.conv_2d")
-
-
-def _scaled_inputs(op: Op) -> list[Value]:
-    """Those that pass a factor, if they all have it on one channel, to that of the result."""
-    inputs = list(filter(is_computed_float, op.operands))
-    try:
-        return inputs if inputs and _scales_through(op) and _keeps_channels(op, inputs) else []
-    except Unknown:
-        return []
-
-
-def _keeps_channels(op: Op, inputs: Sequence[Value]) -> bool:
-    if op.name in _ALWAYS_KEEP_CHANNELS:
-        return inputs == op.operands[:1]
-    if op.name in _REDUCTIONS:
-        return inputs[0].rank - 1 not in [axis % inputs[0].rank for axis in op.operands[1].ints()]
-    match op.name:
-        case "tfl.add" | "tfl.sub" | "tfl.maximum" | "tfl.minimum" | "tfl.concatenation":
-            is_linear = len(inputs) == len(op.operands)
-        case "tfl.mul":
-            is_linear = len(inputs) == 1
-        case "tfl.pad" | "tfl.mirror_pad":
-            is_linear = True
-        case "tfl.transpose":
-            is_linear = op.operands[1].ints()[-1:] == [op.result.rank - 1]
-        case _:
-            return False
-    return is_linear and all(channel_count(x) == channel_count(op.result) for x in inputs)
-
-
-def _best_factors(
-    members: Sequence[Value],
-    readers: Sequence[Op],
-    seen: Mapping[Value, Channels],
-    period: int,
-    weight_bits: int,
-) -> Array:
-    rooms = [_room(seen[x]).reshape(-1, period).min(0) for x in members]
-    candidates = [np.min(rooms, 0) ** strength for strength in _STRENGTHS]
-    costs = np.sum([list(_noise(layer, candidates, seen, weight_bits)) for layer in readers], 0)
-    best: Array = candidates[int(np.argmin(costs))]
-    return best
-
-
-def _room(seen: Channels) -> Array:
-    """By how much each channel could grow within the tensor's range."""
-    low, high = seen.range
-    if not math.isfinite(high - low) or low == high:
-        return np.ones(len(seen.low))
-    shares = [ends / end for ends, end in ((-seen.low, -low), (seen.high, high)) if end > 0]
-    room: Array = 1 / np.max(shares, 0).clip(1 / _MOST_ROOM, 1)
-    return room
-
-
-def _noise(
-    layer: Op, candidates: Sequence[Array], seen: Mapping[Value, Channels], weight_bits: int
-) -> Iterator[float]:
-    """What rounding the layer's input and its weights would add to its result, for each."""
-    x = seen[layer.operands[LAYERS[layer.name].x]]
-    weights = np.abs(layer.operands[WEIGHTS].array())
-    is_depthwise = layer.name == "tfl.depthwise_conv_2d"
-    taps = weights.reshape(len(weights), -1, weights.shape[-1])
-    gains, largest = np.einsum("otc,otc->c", taps, taps), taps.max(1)
-    low, high = x.range
-    input_noise = ((max(high, 0) - min(low, 0)) / 255) ** 2
-    energies = _per_column(x.squares / x.rows, layer)
-    for factors in (_per_column(candidate, layer) for candidate in candidates):
-        noise = input_noise * np.sum(gains / factors**2)
-        if not is_depthwise:
-            steps = (largest / factors).max(1) / (2 ** (weight_bits - 1) - 1)
-            noise += _WEIGHT_NOISE * taps.shape[1] * np.sum(steps**2) * (energies @ factors**2)
-        yield float(noise)
-
-
-def _per_column(values: Array, layer: Op) -> Array:
-    """From one for each channel of the layer's input, to one for each column of its weights."""
-    columns = layer.operands[WEIGHTS].size_of(-1)
-    if layer.name != "tfl.depthwise_conv_2d":
-        return np.resize(values, columns)
-    channels = channel_count(layer.operands[0])
-    return np.repeat(np.resize(values, channels), columns // channels)
-
-
-def _apply(
-    factors: Array, members: Sequence[Value], readers: Sequence[Op], seen: Mapping[Value, Channels]
-) -> None:
-    if (factors == 1).all():
+    """Changes weights in place, and `seen` to match."""
+    lanes = Lanes(module, untouched)
+    if not any(lanes.is_free[lanes.of[layer.result]].any() for layer in lanes.layers):
         return
-    for layer in readers:
-        _multiply(layer, WEIGHTS, 1 / _per_column(factors, layer), axis=-1)
-    for x in members:
-        seen[x].rescale(own := np.resize(factors, channel_count(x)))
-        if x.op and x.op.name in LAYERS:
-            _multiply(x.op, WEIGHTS, own, LAYERS[x.op.name].output_axis)
-            if has_bias(x.op):
-                _multiply(x.op, LAYERS[x.op.name].bias, own, axis=0)
+    known = {x: seen[x] for x in lanes.of if x in seen and np.isfinite(seen[x].squares).all()}
+    noise = _Noise(lanes, known, reading)
+    least, most = _limits(lanes, noise.reaches)
+    roundings = [x for x in noise.roundings if (least < most)[x.lanes].any()]
+    if not roundings:
+        return
+    factors, places = np.ones(len(least)), np.concatenate([x.lanes for x in roundings])
+    for _ in range(_ROUNDS):
+        pulls = np.nan_to_num(np.concatenate([x.pulls(factors) for x in roundings], 1), posinf=0)
+        up, down = (np.bincount(places, side, len(factors)) + _TINY for side in pulls)
+        factors = (factors * (up / down) ** (0.5 / _POWER)).clip(least, most)
+    for layer in lanes.layers:
+        read = per_column(lanes.of[input_of(layer)], layer)
+        _rescale(layer, factors[read], factors[lanes.of[layer.result]])
+    for x in lanes.of.keys() & seen.keys():
+        seen[x].rescale(factors[lanes.of[x]])
 
 
-def _multiply(layer: Op, index: int, factors: Array, axis: int) -> None:
+def _limits(lanes: Lanes, reaches: Mapping[Value, Array]) -> tuple[Array, Array]:
+    """Of each lane's factor. No channel of a ReLU6 shrinks, or grows beyond its tensor's range."""
+    most = np.where(lanes.is_free, _LARGEST_FACTOR, 1.0)
+    least = 1 / most
+    for x, own in lanes.of.items():
+        if x not in reaches:
+            least[own] = most[own] = 1
+        elif x.op and (x.op.name == "tfl.relu6" or x.op.attrs.get(ACTIVATION) == "RELU6"):
+            least[own], highs = 1, reaches[x][0]
+            np.minimum.at(most, own, highs.max() / highs)
+    return least, most
+
+
+class _Noise:
+    """It is counted as a share of what the next layer makes of the tensor."""
+
+    def __init__(self, lanes: Lanes, seen: Mapping[Value, Channels], reading: Reading) -> None:
+        self._lanes, self._seen, self._reading = lanes, seen, reading
+        self._harms = np.zeros(len(lanes.is_free))
+        self._urgency = np.zeros(len(lanes.is_free))
+        """From 0 to 1: how far the harm of rounding a lane outweighs the risk of clamping it."""
+        self.roundings: list[_Rounding] = []
+        for x in filter(seen.__contains__, dict.fromkeys(lanes.ends)):
+            np.add.at(self._harms, lanes.of[x], 1 / (seen[x].energies.sum() + _TINY))
+        for layer in reversed(lanes.layers):
+            if input_of(layer) in seen and layer.result in seen:
+                self._add_layer(layer)
+        self.reaches = {x: self._reach(x) for x in seen}
+        for x in (x for x in seen if not all(map(only_moves, x.users))):
+            sides = self.reaches[x].max(1)
+            steps = self.reaches[x] * sides.sum() / np.hypot(*sides) / 2**reading.activation_bits
+            harms = self._harms[lanes.of[x]]
+            self.roundings.append(_Rounding(lanes.of[x], steps, harms, is_shrunk=False))
+
+    def _add_layer(self, layer: Op) -> None:
+        """Those that read its result have been added."""
+        x, y = self._seen[input_of(layer)], self._seen[layer.result]
+        read = per_column(self._lanes.of[input_of(layer)], layer)
+        later, energies = self._harms[self._lanes.of[layer.result]], per_column(x.energies, layer)
+        weights = np.abs(layer.operands[WEIGHTS].array())
+        taps = weights.reshape(len(weights), -1, weights.shape[-1])
+        squares = np.einsum("otc,otc->oc", taps, taps)
+        costs = np.stack([later, later * y.activity])
+        gains, live_gains = costs * squares if layer.name == DEPTHWISE else costs @ squares
+        if not 0 < (signal := gains @ energies) < np.inf:
+            return
+        np.add.at(self._harms, read, gains / signal)
+        step = np.ptp([0, *x.range]) / 2**self._reading.activation_bits
+        noise = step**2 / 12 * live_gains @ per_column(x.activity, layer)
+        decibels = 10 * np.log10((later @ y.energies + _TINY) / (noise + _TINY))
+        np.maximum.at(self._urgency, read, np.interp(decibels, _URGENT_DECIBELS, (1, 0)))
+        if layer.name != DEPTHWISE:
+            some = slice(None, None, -(-len(taps) // _SAMPLED_OUTPUTS))
+            shares = later[some] * len(later) / len(later[some])
+            levels = 2 ** (self._reading.weight_bits - 1)
+            steps = taps[some].max(1) * np.sqrt(shares)[:, None] / levels
+            harms = _WEIGHT_NOISE * taps.shape[1] * energies / signal
+            self.roundings.append(_Rounding(read, steps, harms, is_shrunk=True))
+
+    def _reach(self, x: Value) -> Array:
+        """How far each channel may go on other inputs, upwards and downwards.
+
+        A channel that is loud in only some of the data answers to something rare. Those of its
+        tensor that seem quiet may then be as loud as any, on inputs that calibration did not show.
+        """
+        seen, floor = self._seen[x], closing_points(x, self._reading.activation_bits)
+        ends = np.stack([seen.high, -np.maximum(seen.low, floor)]).clip(0)
+        steadiness = seen.steadiness()
+        usual = np.median(steadiness[steadiness > 0]) if steadiness.any() else 0
+        trust = np.interp(np.minimum(steadiness, usual), (_UNSTEADY, 1), (0, 1))
+        trust = np.maximum(trust, self._urgency[self._lanes.of[x]])
+        largest = ends.max(1, keepdims=True) + _TINY
+        reach: Array = largest * (ends / largest).clip(1 / _LARGEST_FACTOR) ** trust
+        return reach
+
+
+def _rescale(layer: Op, inputs: Array, outputs: Array) -> None:
+    if (inputs == 1).all() and (outputs == 1).all():
+        return
+    weights, positions = layer.operands[WEIGHTS], LAYERS[layer.name]
+    rows = outputs.reshape([-1 if i == positions.output_axis else 1 for i in range(weights.rank)])
+    _multiply(layer, WEIGHTS, rows, 1 / inputs)
+    if has_bias(layer):
+        _multiply(layer, positions.bias, outputs, np.ones(1))
+
+
+def _multiply(layer: Op, index: int, first: Array, second: Array) -> None:
     old = layer.operands[index].constant
     assert old is not None
-    shape = [-1 if i == axis % len(old.shape) else 1 for i in range(len(old.shape))]
-    factors = factors.astype(np.float32).reshape(shape)
-    new = Constant(old.type, lambda: old.array() * factors, steps=old.steps + 1)
+    first, second = first.astype(np.float32), second.astype(np.float32)
+    new = Constant(old.type, lambda: old.array() * first * second, steps=old.steps + 1)
     layer.set_operand(index, TflBuilder.preceding(layer).const(new))

@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeVar
 
 from tflower.backends.tflite.integers.rules import RULES
 from tflower.ir.core import Op, Value
+from tflower.ir.symbols import RETURN
 from tflower.quantize.modules import IF, WHILE, Use, is_float
 from tflower.runtimes.probe import can_look_inside
 
@@ -78,6 +79,13 @@ def _reads(x: Value) -> list[Use]:
 
 def only_moves(op: Op) -> bool:
     return (rule := RULES.get(op.name)) is not None and (rule.build is None or rule.blends)
+
+
+def only_returns(op: Op) -> bool:
+    """What it reads becomes outputs of a signature, and nothing is computed from that."""
+    if op.name == RETURN:
+        return True
+    return only_moves(op) and all(only_returns(user) for x in op.results for user, _ in _reads(x))
 
 
 def find_links(module: Op) -> list[Link]:

@@ -5,7 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from tflower.backends.tflite.builder import TflBuilder
+from tflower.backends.tflite.fuse.clamps import CLAMPS, fuse_activation
 from tflower.devices.rewrites import picked
+from tflower.dialects.tfl import ACTIVATION
 from tflower.ir import types
 from tflower.ir.constants import Constant
 from tflower.ir.core import Op
@@ -24,6 +26,15 @@ def choose_integer_forms(module: Op, for_integers: bool) -> None:
         Rewriter(RuleSet(_WIDENINGS, NORM_FORMS), TflBuilder).run(function.body)
         if for_integers:
             Rewriter(_INTEGER_FORMS, TflBuilder).run(function.body)
+
+
+@_INTEGER_FORMS.on(*CLAMPS)
+def absorb_clamp(tf: TflBuilder, op: Op) -> Outcome:
+    """XNNPACK has no integer ReLU of its own, and a .tflite source may have left them unfused."""
+    x = op.operands[0]
+    if op.name == "tfl.relu" and x.op and x.op.attrs.get(ACTIVATION) in ("RELU", "RELU6"):
+        return x
+    return fuse_activation(tf, op)
 
 
 @_WIDENINGS.on("tfl.dequantize")

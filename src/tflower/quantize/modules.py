@@ -21,6 +21,7 @@ from tflower.runtimes.probe import Seen
 Use: TypeAlias = tuple[Op, int]
 IF, WHILE = "tfl.if", "tfl.while"
 DENSE, LOOKUP = "tfl.fully_connected", "tfl.embedding_lookup"
+DEPTHWISE = "tfl.depthwise_conv_2d"
 TABLES = ("tfl.gather", "tfl.gather_nd")
 
 

@@ -17,6 +17,7 @@ from tflower.ir.core import Op, Unknown, Value, erase_dead
 from tflower.ir.diagnostics import error
 from tflower.ir.symbols import entry_functions, update_type
 from tflower.ir.types import Array, QuantizedType
+from tflower.quantize.activations import split_activations
 from tflower.quantize.bases import Reading
 from tflower.quantize.calibration import Calibration, measure_inputs
 from tflower.quantize.float_ops import Narrower, narrowable
@@ -65,6 +66,9 @@ class Quantizer:
         self._ops = [op for op in self.module.walk() if _works_on_floats(op)]
         self._excluded, self._is_portable = settings.excluded(self._ops), settings.has_profile
         self._excluded |= left_in_float(self._ops)
+        if self.precision.activations == 8 and not settings.has_profile:
+            split_activations(self.module, self._excluded)
+            self._ops = [op for op in self.module.walk() if _works_on_floats(op)]
         self._floats: set[Op] = set()
         """The ops of a transformer that compute in float, whatever the precision."""
         self._weights = Weights()
@@ -95,6 +99,7 @@ class Quantizer:
             floats=self._floats | added,
             reading=reading,
             integer_only=settings.integer_only,
+            has_float_outputs=settings.output_type == "float32" and not settings.is_all_integer,
         )
         self._boundary = dict(
             _boundary(self.module, self._calibration, settings.input_type, settings.output_type)

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 
 import numpy as np
 
+from tflower.backends.tflite.fuse.layers import WEIGHTS, bias_of
 from tflower.backends.tflite.integers import schemes
 from tflower.backends.tflite.integers.rules import RULES
-from tflower.ir.core import Op, Value
+from tflower.dialects.tfl import ACTIVATION
+from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.symbols import RETURN
 from tflower.ir.types import Array, QuantizedType
-from tflower.quantize.groups import Group
-from tflower.quantize.modules import TABLES, activation_bits, integers_behind
+from tflower.quantize.groups import Group, only_returns
+from tflower.quantize.modules import DEPTHWISE, TABLES, activation_bits, integers_behind
 from tflower.quantize.statistics import Channels, Histogram
 
 _CANDIDATES = np.geomspace(0.25, 1.5, 64)
@@ -23,9 +26,34 @@ _HEADROOM_OF_16_BITS = 1.5
 _FINEST_MEAN = 32
 
 
+def _reach(bits: int) -> float:
+    """e to the minus this is well under half a step."""
+    return (bits + 1.5) * math.log(2)
+
+
+def closing_points(x: Value, bits: int) -> Array | float:
+    """For each channel of a swish's input, the value below which its gate is shut."""
+    gates = [user for user in x.users if user.name in (DEPTHWISE, "tfl.logistic")]
+    if len(x.uses) != 2 or len(gates) != 1 or len(gates[0].result.uses) != 1:
+        return -math.inf
+    [gate], [product] = gates, gates[0].result.users
+    if product.name != "tfl.mul" or x not in product.operands:
+        return -math.inf
+    if gate.name == "tfl.logistic":
+        return -_reach(bits)
+    with suppress(Unknown):
+        is_pointwise = gate.operands[WEIGHTS].shape == (1, 1, 1, x.shape[-1])
+        if gate.attrs[ACTIVATION] == "RELU6" and is_pointwise and gate.result.shape == x.shape:
+            slopes = gate.operands[WEIGHTS].array().reshape(-1)
+            if (slopes > 0).all():
+                points: Array = -bias_of(gate) / slopes
+                return points
+    return -math.inf
+
+
 def _limits(reader: Op, seen: Channels, bits: int) -> tuple[float, float]:
     """Beyond these, an input changes the reader's rounded result no more."""
-    reach = (bits + 1.5) * math.log(2)  # e to the -reach is well under half a step.
+    reach = _reach(bits)
     match reader.name:
         case "tfl.logistic":
             return -reach, reach
@@ -49,7 +77,8 @@ def read_ranges(
     ranges: dict[Value, tuple[float, float]] = {}
     for reader, index in group.sinks:
         if (x := reader.operands[index]) in seen:
-            low, high = np.clip(seen[x].range, *_limits(reader, seen[x], bits))
+            least = np.maximum(seen[x].low, closing_points(x, bits)).min()
+            low, high = np.clip((least, seen[x].range[1]), *_limits(reader, seen[x], bits))
             earlier = ranges.get(x, (0, 0))
             ranges[x] = float(np.minimum(low, earlier[0])), float(np.maximum(high, earlier[1]))
     return ranges or {x: seen[x].range for x in group.members if x in seen}
@@ -111,7 +140,7 @@ def choose_scheme(
         # An input often lies on a grid that its extremes reveal, as pixels do.
         return schemes.covering(*ends)
     # An output's extremes are often what it is read for.
-    is_output = any(reader.name == RETURN for reader, _ in group.sinks)
+    is_output = any(only_returns(reader) for reader, _ in group.sinks)
     may_shrink = not is_output and next(_tables(group), None) is None
     multiples = np.append(1, _CANDIDATES[may_shrink | (_CANDIDATES > 1)])
     return schemes.covering(*_least_error(found, ends, multiples))

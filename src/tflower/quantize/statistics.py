@@ -13,6 +13,8 @@ MASKED = -1e4
 """A softmax's input at or below this is a mask."""
 _BINS = 1024
 _EXTREMES = 8
+_PARTS = 8
+_COUNTED_ROWS = 256
 
 
 def channel_count(x: Value) -> int:
@@ -28,18 +30,27 @@ class Channels:
         count = channel_count(x)
         self.low, self.high = np.full(count, np.inf), np.full(count, -np.inf)
         self.squares, self.rows = np.zeros(count), 0
+        self._nonzero = np.zeros(count)
+        self._peaks = np.zeros((_PARTS, count), np.float32)
+        """The largest magnitudes in each of the consecutive parts of the data."""
         self._feeds_softmax = _may_feed_softmax(x)
         self.least_peak = np.inf
         """Of the rows' largest values, the smallest that is not a mask."""
 
-    def add(self, arrays: Sequence[Array]) -> None:
+    def add(self, arrays: Sequence[Array], call: int, calls: int) -> None:
         rows = joined([array.reshape(-1, len(self.low)) for array in arrays])
         if not rows.size:
             return
-        self.low = np.minimum(self.low, rows.min(0))
-        self.high = np.maximum(self.high, rows.max(0))
+        pieces = min(-(-_PARTS // calls), len(rows))
+        for index, piece in enumerate(np.array_split(rows, pieces)):
+            low, high = piece.min(0), piece.max(0)
+            self.low, self.high = np.minimum(self.low, low), np.maximum(self.high, high)
+            part = (call * pieces + index) * _PARTS // (calls * pieces)
+            self._peaks[part] = np.maximum(self._peaks[part], np.maximum(high, -low))
         self.squares += np.einsum("rc,rc->c", rows, rows)
         self.rows += len(rows)
+        some = rows[:: len(rows) // _COUNTED_ROWS | 1]
+        self._nonzero += np.count_nonzero(some, 0) * (len(rows) / len(some))
         for array in arrays if self._feeds_softmax else ():
             peaks = array.max(-1, initial=-np.inf)
             self.least_peak = float(np.min(peaks, where=peaks > MASKED, initial=self.least_peak))
@@ -48,6 +59,22 @@ class Channels:
         """The energies leave out the shifts."""
         self.low, self.high = self.low * factors + shifts, self.high * factors + shifts
         self.squares *= factors**2
+
+    def steadiness(self) -> Array:
+        """For each channel, the share of its peak that it reaches in the data's other parts."""
+        peaks = self._peaks[self._peaks.any(1)]
+        largest = peaks.max(0, initial=1e-30)
+        shares: Array = (peaks.sum(0) / largest - 1).clip(0) / max(len(peaks) - 1, 1)
+        return shares
+
+    @property
+    def energies(self) -> Array:
+        return self.squares / self.rows
+
+    @property
+    def activity(self) -> Array:
+        """The share of each channel's values that rounding can change. Zero is always exact."""
+        return self._nonzero / self.rows
 
     @property
     def range(self) -> tuple[float, float]:
