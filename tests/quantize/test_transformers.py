@@ -227,6 +227,26 @@ def test_blockwise_file_is_read_and_rewritten(tmp_path):
         np.testing.assert_array_equal(results(rewritten, quiet)["y"], expected)
 
 
+@pytest.mark.parametrize(
+    ("shape", "dtype", "build", "stated"),
+    [
+        (
+            (1, 64),
+            types.f32,
+            lambda tf, x: tf.dense("d", x, normal(64, 48)),
+            "CONNECTED version 14",
+        ),
+        ((4,), types.i32, lambda tf, x: tf.GatherV2(TABLE, x, 0), "LOOKUP version 5"),
+    ],
+    ids=["dense", "table"],
+)
+def test_blocks_are_kept_from_runtimes_that_misread_them(tmp_path, shape, dtype, build, stated):
+    source = model(tmp_path, shape, dtype, main=lambda tf, x: {"y": build(tf, x)})
+    path = converted_file(tmp_path, quantize(source, "dynamic", weight_bits=4))
+    with pytest.raises(tflower.Error, match=f"{stated}, with blockwise scales, needs runtime 2.22"):
+        tflower.convert(path, oldest_runtime="2.20")
+
+
 def frail_and_robust(tf, x):
     frail, robust = (
         tf.dense(name, x, normal(64, 256, seed=len(name))) for name in ("frail", "robust")

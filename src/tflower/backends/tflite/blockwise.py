@@ -16,7 +16,7 @@ from tflower.dialects import tfl
 from tflower.formats import flatbuffer
 from tflower.ir import types
 from tflower.ir.constants import Constant
-from tflower.ir.core import Value
+from tflower.ir.core import Op, Value
 from tflower.ir.literals import to_text
 from tflower.ir.types import Array, ScalarType, TensorType
 
@@ -50,6 +50,14 @@ class Blockwise(NamedTuple):
 
 def is_blockwise(x: Value) -> bool:
     return SCALES in tfl.record_of(x)
+
+
+def reads_blocks(op: Op) -> bool:
+    """No op version stands for this, yet runtimes before 2.21 crash on blocks or misread them.
+
+    So such an op states the first version that those runtimes refuse.
+    """
+    return any(map(is_blockwise, op.operands))
 
 
 def real_weights(x: Value) -> Constant:

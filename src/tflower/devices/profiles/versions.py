@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from tflower.backends.tflite.blockwise import reads_blocks
 from tflower.backends.tflite.builtins import Builtin, builtin_named, quantization_of
 from tflower.backends.tflite.writer import version_of
 from tflower.devices.profiles.evidence import evidence, probed_releases
@@ -18,6 +19,8 @@ _PER_CHANNEL_VERSION = 12
 
 Files state a lower one for integer inputs, so an old runtime would not refuse them.
 """
+_BLOCKS_RELEASE = "2.22.0"
+"""The first that has both blockwise scales and the op versions that we state for them."""
 
 
 def _numbers(release: str) -> tuple[int, ...]:
@@ -35,6 +38,8 @@ def _release_of(code: str, version: int) -> str | None:
 
 
 def _release_for(op: Op, builtin: Builtin) -> str | None:
+    if reads_blocks(op):
+        return _BLOCKS_RELEASE
     least = _PER_CHANNEL_VERSION if _is_dense_per_channel(op) else 1
     return _release_of(builtin.code, max(version_of(op, builtin), least))
 
@@ -75,6 +80,7 @@ def oldest_runtime(release: str) -> Profile:
             return _known_failure(op, builtin, release)
         kind = f"{builtin.code} version {version_of(op, builtin)}"
         kind += ", with a scale for each channel," * _is_dense_per_channel(op)
+        kind += ", with blockwise scales," * reads_blocks(op)
         return f"{kind} needs runtime {needed}" if needed else f"no release is known to have {kind}"
 
     def foreseen(op: Op, builtin: Builtin) -> str | None:

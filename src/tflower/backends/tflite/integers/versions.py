@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tflower.backends.tflite.blockwise import reads_blocks
 from tflower.backends.tflite.builtins import Feature, declare_version, quantization_of
 from tflower.backends.tflite.fuse.layers import WEIGHTS
 from tflower.ir import types
@@ -49,10 +50,12 @@ for _name, _version, _feature in [
     ("dequantize", 6, _has(0, 4)),
     ("embedding_lookup", 4, _HYBRID_PER_CHANNEL),
     ("embedding_lookup", 4, _has_4_bits),
+    ("embedding_lookup", 5, reads_blocks),
     ("fully_connected", 3, _HYBRID),
     ("fully_connected", 9, _is_asymmetric),
     ("fully_connected", 10, _has_4_bits),
     ("fully_connected", 12, _HYBRID_PER_CHANNEL),
+    ("fully_connected", 14, reads_blocks),
     ("fully_connected", 13, _with_result(types.i16, _has_4_bits)),
     ("mul", 3, _enlarges),
     ("quantize", 2, lambda op: op.result.dtype is types.i16),
