@@ -4,6 +4,7 @@ import atexit
 import gc
 import importlib
 import io
+import os
 import pkgutil
 import signal
 import sys
@@ -63,6 +64,8 @@ def main() -> None:
     # One command is one short process, in which collecting cycles would only cost time.
     gc.disable()
     atexit.register(gc.freeze)
+    # NumPy's BLAS threads would spin for a tenth of a second at the start, and after each product.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     # Unwinding removes the half-written OUT, and ends LiteRT's process.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -10,7 +10,9 @@ import numpy as np
 from tflower.ir.types import Array
 
 PIECE_BYTES = 1 << 20
-_TRANSPOSED_COLUMNS = 32
+_TRANSPOSED_COLUMNS = 128
+_MAPPED_AT_ONCE = 1 << 21
+"""The system may map this much of a file when one byte of it is read."""
 
 
 def pieces(array: Array) -> Iterator[Array]:
@@ -45,7 +47,7 @@ def contiguous(array: Array) -> Array:
     copy = np.empty(array.shape, array.dtype)
     for start in range(0, array.shape[1], _TRANSPOSED_COLUMNS):
         columns = slice(start, start + _TRANSPOSED_COLUMNS)
-        copy[:, columns] = array[:, columns]
+        copy[:, columns] = np.ascontiguousarray(array[:, columns].T).T
     return copy
 
 
@@ -66,9 +68,8 @@ def release(view: Array) -> None:
 def release_pages(file: mmap.mmap, offset: int, size: int) -> None:
     """They fault back in if they are needed again."""
     if hasattr(mmap, "MADV_DONTNEED"):
-        # The system maps a page's neighbours with it, so some just before may have come back.
-        start = max(0, offset - PIECE_BYTES) // mmap.PAGESIZE * mmap.PAGESIZE
-        file.madvise(mmap.MADV_DONTNEED, start, offset + size - start)
+        start, end = offset - offset % _MAPPED_AT_ONCE, offset + size
+        file.madvise(mmap.MADV_DONTNEED, start, end + -end % _MAPPED_AT_ONCE - start)
 
 
 def _address(array: Array) -> int:

@@ -14,13 +14,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tflower.formats import protos, require_fetched
-from tflower.formats.pieces import pieces, release_pages
+from tflower.formats.pieces import pieces, release, release_pages
 from tflower.formats.protos import Message
 from tflower.formats.sstable import masked_crc, read_table, read_varints
 from tflower.ir.diagnostics import Error, error
 
 _RECOPY = "copy or download the model again"
-_WORTH_RELEASING = 1 << 16
+_WORTH_MAPPING = 1 << 16
 _CHECKED_WHOLE = 1 << 24
 
 
@@ -85,7 +85,10 @@ class Checkpoint:
         if min(entry.offset, entry.size) < 0 or entry.offset + entry.size > len(shard):
             raise _damaged(path, f"it is truncated, and '{name}' lies past its end")
         data = np.frombuffer(shard, np.uint8, entry.size, entry.offset)
-        if isinstance(shard, mmap.mmap) and entry.size >= _WORTH_RELEASING:
+        if entry.size < _WORTH_MAPPING:
+            mapped, data = data, np.frombuffer(data.tobytes(), np.uint8)
+            release(mapped)
+        elif isinstance(shard, mmap.mmap):
             weakref.finalize(data, release_pages, shard, entry.offset, entry.size).atexit = False
         checked: Iterable[Any] = pieces(data) if entry.size > _CHECKED_WHOLE else [data]
         try:

@@ -73,7 +73,8 @@ def write(job: Job, given: TfliteSettings, file: Path) -> TfliteReport:
         from tflower.conversion.app_metadata import add_metadata
 
         add_metadata(job, module, labels, mean, std)
-    with job.manager.stage("write"), file.open("wb") as stream:
+    file.touch()  # Were it opened by truncating it, closing it would wait for the disk on ext4.
+    with job.manager.stage("write"), file.open("r+b") as stream:
         writer.write(module, stream)
     if (
         settings
