@@ -33,13 +33,13 @@ def net(tmp_path_factory):
     return model(tmp_path_factory.mktemp("net"), IMAGE, main=convnet)
 
 
-# The versions are those of TensorFlow's converter.
+# The versions are those of TensorFlow's converter, which writes no blockwise scales.
 @pytest.mark.parametrize(
     ("mode", "bits", "types", "versions", "least_decibels"),
     [
         ("float16", 8, "FLOAT32 FLOAT32 FLOAT32", {"DEQUANTIZE": 3}, 60),
         ("dynamic", 8, "FLOAT32 INT8 FLOAT32", {"CONV_2D": 5, "FULLY_CONNECTED": 12}, 33),
-        ("dynamic", 4, "FLOAT32 INT4 FLOAT32", {"CONV_2D": 7, "FULLY_CONNECTED": 10}, 13),
+        ("dynamic", 4, "FLOAT32 INT4 FLOAT32", {"CONV_2D": 7, "FULLY_CONNECTED": 14}, 13),
         ("int8", 8, "INT8 INT8 INT32", {"CONV_2D": 3, "FULLY_CONNECTED": 4, "DEQUANTIZE": 2}, 30),
         ("int8", 4, "INT8 INT4 INT32", {"CONV_2D": 7, "FULLY_CONNECTED": 10}, 14),
         ("int16", 8, "INT16 INT8 INT64", {"CONV_2D": 4, "QUANTIZE": 2, "DEQUANTIZE": 3}, 38),

@@ -147,7 +147,8 @@ def test_smoothing_pays_on_other_text(nets, monkeypatch, name, mode, bits):
 def test_tied_table_is_stored_once(nets, mode, bits):
     converted = quantize(nets["t5"], mode, weight_bits=bits, calibration=texts(), max_error=100)
     lookup, head = tables_in(converted)
-    assert lookup == head and File(converted).version("EMBEDDING_LOOKUP") == 4
+    has_blocks = (mode, bits) == ("dynamic", 4)
+    assert lookup == head and File(converted).version("EMBEDDING_LOOKUP") == 4 + has_blocks
     assert File(converted).types("EMBEDDING_LOOKUP") == [f"INT32 INT{bits}"]
 
 
