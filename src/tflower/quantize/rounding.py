@@ -16,10 +16,10 @@ from tflower.backends.tflite.integers import schemes
 from tflower.ir.constants import Constant
 from tflower.ir.core import Op
 from tflower.ir.types import Array
-from tflower.quantize.modules import DENSE
+from tflower.quantize.modules import DENSE, DEPTHWISE
 from tflower.quantize.statistics import joined
 
-MEASURED_LAYERS = ("tfl.conv_2d", "tfl.depthwise_conv_2d", "tfl.fully_connected")
+MEASURED_LAYERS = ("tfl.conv_2d", DEPTHWISE, DENSE)
 
 _SPAN = 512
 """Only this many neighbouring weights make up for each other, which bounds time and memory."""
@@ -39,7 +39,7 @@ class Inputs:
 
     def __init__(self, layer: Op) -> None:
         shape = layer.operands[WEIGHTS].static_shape
-        self._is_depthwise = layer.name == "tfl.depthwise_conv_2d"
+        self._is_depthwise = layer.name == DEPTHWISE
         self._groups, self._length = _groups(layer), _depth(layer) * int(np.prod(shape[1:-1]))
         self._blocks = -(-self._length // _SPAN)
         self._width = -(-self._length // self._blocks)
@@ -59,7 +59,7 @@ class Inputs:
     ) -> None:
         """Takes up to `most` of the rows that the layer read in one call."""
         shape = layer.operands[WEIGHTS].static_shape
-        if layer.name == "tfl.fully_connected":
+        if layer.name == DENSE:
             rows = joined([x.reshape(-1, shape[1]) for x in arrays])
             rows = rows[random.permutation(len(rows))[:most]]
         else:
@@ -120,11 +120,11 @@ def _outer(x: Array) -> Array:
 
 
 def _depth(layer: Op) -> int:
-    return 1 if layer.name == "tfl.depthwise_conv_2d" else layer.operands[WEIGHTS].size_of(-1)
+    return 1 if layer.name == DEPTHWISE else layer.operands[WEIGHTS].size_of(-1)
 
 
 def _groups(layer: Op) -> int:
-    is_dense = layer.name == "tfl.fully_connected"
+    is_dense = layer.name == DENSE
     return 1 if is_dense else layer.operands[0].size_of(3) // _depth(layer)
 
 

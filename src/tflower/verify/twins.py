@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tflower.ir.attributes import SymbolRef, attribute_key
-from tflower.ir.core import Op, Value
+from tflower.ir.core import Op, Value, erased_types
 from tflower.ir.dims import formula
 from tflower.ir.symbols import symbol_table
 from tflower.ops.core.identity import CHECKS
@@ -82,7 +82,7 @@ def _are_same(a: Op, b: Op, symbols: Mapping[str, Op], callers: tuple[Op, ...] =
 
     def pair(first: Sequence[Value], second: Sequence[Value]) -> bool:
         partners.update(zip(first, second, strict=False))
-        return [x.type.erased for x in first] == [x.type.erased for x in second]
+        return erased_types(first) == erased_types(second)
 
     def match(x: Op, y: Op, name: str) -> bool:
         own: Any = x.attrs.get(name)

@@ -9,6 +9,7 @@ import numpy as np
 
 from tflower.ir import types
 from tflower.ir.core import Unknown, Value
+from tflower.ir.types import ScalarType
 from tflower.ops.core.builder import TfBuilder
 
 _EXACT = 2**24
@@ -16,8 +17,10 @@ _LARGEST = 255
 """In magnitude: a byte, or the difference of two."""
 
 
-def are_bytes(*operands: Value) -> bool:
-    return all(x.dtype in (types.i8, types.ui8) for x in operands)
+def is_product_of_bytes(a: Value, b: Value, result: ScalarType) -> bool:
+    """With a result that an int32 holds."""
+    is_narrow = result.is_integer and result.numpy.itemsize <= 4
+    return is_narrow and all(x.dtype in (types.i8, types.ui8) for x in (a, b))
 
 
 def exact_product(

@@ -55,8 +55,8 @@ for _name, _version, _feature in [
     ("fully_connected", 9, _is_asymmetric),
     ("fully_connected", 10, _has_4_bits),
     ("fully_connected", 12, _HYBRID_PER_CHANNEL),
-    ("fully_connected", 14, reads_blocks),
     ("fully_connected", 13, _with_result(types.i16, _has_4_bits)),
+    ("fully_connected", 14, reads_blocks),
     ("mul", 3, _enlarges),
     ("quantize", 2, lambda op: op.result.dtype is types.i16),
 ]:

@@ -12,7 +12,7 @@ from tflower.ir import types
 from tflower.ir.core import Op, Unknown, Value
 from tflower.ops.core.builder import TfBuilder
 from tflower.ops.core.windows import Window
-from tflower.ops.math.exact_products import are_bytes, exact_product
+from tflower.ops.math.exact_products import exact_product, is_product_of_bytes
 from tflower.ops.stablehlo.families.padding import Margins, is_same, margins_of, padded
 from tflower.ops.stablehlo.rules import Imported, Importer, ints, rule
 from tflower.ops.stablehlo.sizes import arranged, dim_of, minus, plus
@@ -30,7 +30,7 @@ def convolution(tf: Importer, op: Op, x: Value, weights: Value, *given: Value) -
     added = max(2 - count, 0)
     space = [*(f"added{i}" for i in range(added)), *map(str, range(count))]
     dtype = op.result.dtype
-    is_of_bytes = are_bytes(x, weights) and dtype.is_integer and dtype.numpy.itemsize <= 4
+    is_of_bytes = is_product_of_bytes(x, weights, dtype)
     x = arranged(tf, tf.cast(x, types.f32 if is_of_bytes else dtype), of_images, ["b", *space, "f"])
     weights = arranged(tf, tf.cast(weights, x.dtype), of_filters, [*space, "i", "o"])
     strides, spacings, dilations = (

@@ -8,7 +8,7 @@ import string
 
 from tflower.ir import types
 from tflower.ir.core import Op, Unknown, Value
-from tflower.ops.math.exact_products import are_bytes, exact_product
+from tflower.ops.math.exact_products import exact_product, is_product_of_bytes
 from tflower.ops.math.matmul import swap_last_axes
 from tflower.ops.stablehlo.rules import (
     Imported,
@@ -32,7 +32,7 @@ def dot(tf: Importer, op: Op, a: Value, b: Value) -> Imported:
             for kind in ("batching_dimensions", "contracting_dimensions")
         )
     dtype, product = op.result.dtype, functools.partial(_contracted, tf, batches, inner)
-    if are_bytes(a, b) and dtype.is_integer and dtype.numpy.itemsize <= 4:
+    if is_product_of_bytes(a, b, dtype):
         with contextlib.suppress(Unknown):
             return tf.cast(exact_product(tf, product, a, b, [j for _, j in inner]), dtype)
     # TensorFlow multiplies neither booleans nor narrow integers.
