@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from typing import Any, Literal
-
-from threadpoolctl import ThreadpoolController
 
 from tflower.backends.tflite.flex import OPAQUE
 from tflower.dialects.tf_saved_model import named_inputs
@@ -18,6 +15,7 @@ from tflower.ir.core import Op
 from tflower.ir.diagnostics import Diagnostic, listed
 from tflower.ir.locations import UNKNOWN, Location, nodes
 from tflower.ir.symbols import functions
+from tflower.ops.core.threads import sharing_work
 from tflower.passes.placeholders import stands_for
 from tflower.passes.simplify import signature_label
 from tflower.runtimes.numpy.allocator import reusing_memory
@@ -69,11 +67,7 @@ class Verifier:
             for runtime in runtimes:
                 stack.enter_context(runtime.warmed())
             if first.runs_beside:
-                # The threads of BLAS spin while they wait, and would take the runtimes' cores.
-                spare_cores = max(1, (os.cpu_count() or 1) - len(runtimes))
-                blas = ThreadpoolController().select(user_api="blas")
-                allowed = (library["num_threads"] for library in blas.info())
-                stack.enter_context(blas.limit(limits=min([spare_cores, *allowed])))
+                stack.enter_context(sharing_work())
             return _Hearing(self._trial(runtimes), first).hold(runtimes, too_slow)
 
     def _verify_around(self, names: Sequence[str], runtimes: Sequence[Runtime]) -> Verdict:

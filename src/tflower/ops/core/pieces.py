@@ -7,8 +7,9 @@ from collections.abc import Callable
 import numpy as np
 
 from tflower.ir.types import Array
+from tflower.ops.core.threads import share
 
-_PIECE = 1 << 15
+_PIECE = 1 << 16
 
 
 def in_pieces(function: Callable[[Array], Array], x: Array, along_rows: bool = False) -> Array:
@@ -17,6 +18,9 @@ def in_pieces(function: Callable[[Array], Array], x: Array, along_rows: bool = F
         return function(x)
     rows = x.reshape(-1, x.shape[-1] if along_rows else 1)
     result, count = np.empty(rows.shape, x.dtype), max(1, _PIECE // rows.shape[1])
-    for start in range(0, len(rows), count):
+
+    def compute(start: int) -> None:
         result[start : start + count] = function(rows[start : start + count])
+
+    share(compute, range(0, len(rows), count))
     return result.reshape(x.shape)

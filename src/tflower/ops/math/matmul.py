@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from tflower.dialects.op_defs import attribute
 from tflower.ir import types
 from tflower.ir.core import Op, Value
@@ -21,6 +19,7 @@ from tflower.ops.core.registry import (
     simplification,
 )
 from tflower.ops.core.shapes import broadcast, merged, with_rank
+from tflower.ops.core.threads import shared_matmul
 
 BATCH_MATMULS = ("tf.BatchMatMul", "tf.BatchMatMulV2", "tf.BatchMatMulV3")
 
@@ -50,8 +49,8 @@ def matmul(a: Array, b: Array, *, op: Op) -> Computed:
         for x, flip in zip((a, b), flips(op), strict=True)
     )
     if b.ndim == 2 and a.ndim > 2 and a.size:
-        return (a.reshape(-1, a.shape[-1]) @ b).reshape(*a.shape[:-1], -1)
-    return np.matmul(a, b)
+        return shared_matmul(a.reshape(-1, a.shape[-1]), b).reshape(*a.shape[:-1], -1)
+    return shared_matmul(a, b)
 
 
 @simplification("tf.SparseMatMul")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 
 import numpy as np
@@ -11,6 +12,7 @@ from tflower.ir.dims import ANY, Shape
 from tflower.ir.types import Array
 from tflower.ops.core.registry import evaluation, shape_rule
 from tflower.ops.core.shapes import merged, requested_shape, sizes_in, with_rank
+from tflower.ops.core.threads import share, shared_matmul
 from tflower.ops.core.windows import (
     Window,
     channels_last,
@@ -61,11 +63,15 @@ def _dense(x: Array, weights: Array, window: Window) -> Array:
     result = np.empty((*patches.shape[: x.ndim - 1], matrix.shape[1]), x.dtype)
     rows = max(1, _PATCH_ELEMENTS // max(1, math.prod(patches.shape[2:])))
     images = max(1, rows // max(1, patches.shape[1]))
-    for image in range(0, len(x), images):
-        for row in range(0, patches.shape[1], rows):
-            part = slice(image, image + images), slice(row, row + rows)
-            place = result[part].reshape(-1, matrix.shape[1])
-            np.matmul(patches[part].reshape(-1, len(matrix)), matrix, out=place, casting="unsafe")
+
+    def multiply(part: tuple[slice, slice]) -> None:
+        place = result[part].reshape(-1, matrix.shape[1])
+        shared_matmul(patches[part].reshape(-1, len(matrix)), matrix, place)
+
+    starts = itertools.product(range(0, len(x), images), range(0, patches.shape[1], rows))
+    share(
+        multiply, [(slice(image, image + images), slice(row, row + rows)) for image, row in starts]
+    )
     return result
 
 
