@@ -1,3 +1,3 @@
-from tflower.cli.main import main
+from tflower.cli.main import run
 
-main()
+run()

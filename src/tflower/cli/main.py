@@ -8,6 +8,7 @@ import os
 import pkgutil
 import signal
 import sys
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -70,3 +71,22 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def run() -> None:
+    """`main` as a whole process, which ends without taking each module apart first."""
+    statuses: list[int] = []
+
+    @atexit.register  # So it runs after the handlers that the command registers.
+    def leave() -> None:
+        for status in statuses:
+            with suppress(OSError, ValueError):  # Python then reports the stream itself.
+                for stream in filter(None, (sys.stdout, sys.stderr)):
+                    stream.flush()
+                os._exit(status)
+
+    try:
+        main()
+    except SystemExit as end:
+        statuses += [end.code] if isinstance(end.code, int) else []
+        raise

@@ -19,6 +19,7 @@ from tflower.formats.samples.preparation import SampleSettings
 from tflower.ir.collector import collector_paused
 from tflower.ir.diagnostics import Diagnostic, Error, error, suggestion
 from tflower.ir.pass_manager import PassManager, pass_name
+from tflower.runtimes.numpy.allocator import keep_freed_memory
 from tflower.verify.distance import require_tolerance
 from tflower.verify.inputs.given import given_files, read_given
 from tflower.verify.inputs.samples import SampleReader
@@ -165,6 +166,7 @@ def run_job(
                 fault.diagnostics += samples.diagnostics
                 raise fault
 
+    keep_freed_memory()
     with collector_paused():
         manager.with_fallback(attempt)
     return conversion

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import functools
 import itertools
+import os
 import struct
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
@@ -18,7 +19,7 @@ from ai_edge_litert import schema_py_generated as schema
 from numpy.typing import NDArray
 
 from tflower.formats.flatbuffer_builder import Builder
-from tflower.formats.pieces import PIECE_BYTES, contiguous, pieces
+from tflower.formats.pieces import contiguous, pieces
 
 _SCHEMA_VERSION = 3
 _ALIGNMENT = 16
@@ -169,21 +170,28 @@ def write(model: Model, file: BinaryIO, largest_inline: int = _LARGEST_FLATBUFFE
     encoder = _Encoder()
     header = encoder.encode(model, largest_inline)
     file.write(header)
-    with ThreadPoolExecutor(1) as thread:
-        store = _BufferStore(file, thread, encoder.is_inline)
-        for buffer, from_end in zip(encoder.buffers, encoder.placeholders, strict=True):
-            position, slot = store.place(buffer), len(header) - from_end
-            if encoder.is_inline:
-                struct.pack_into("<I", header, slot, position - 4 - slot)
-            else:
-                struct.pack_into("<Q", header, slot, position)
-        store.wait()
+    _reserve(file, sum(buffer.size + 2 * _ALIGNMENT for buffer in encoder.buffers))
+    store = _BufferStore(file, encoder.is_inline)
+    for buffer, from_end in zip(encoder.buffers, encoder.placeholders, strict=True):
+        position, slot = store.place(buffer), len(header) - from_end
+        if encoder.is_inline:
+            struct.pack_into("<I", header, slot, position - 4 - slot)
+        else:
+            struct.pack_into("<Q", header, slot, position)
     # XNNPACK may read a little past the end of a tensor.
     file.write(bytes(_ALIGNMENT))
+    file.truncate()
     if model.files:
         _append_archive(model.files, file)
     file.seek(0)
     file.write(header)
+
+
+def _reserve(file: BinaryIO, size: int) -> None:
+    """A file system writes faster into room that it has found all at once."""
+    if hasattr(os, "posix_fallocate"):
+        with suppress(OSError):  # Equal buffers are stored once, so less room may do.
+            os.posix_fallocate(file.fileno(), file.tell(), size)
 
 
 def _append_archive(files: Mapping[str, bytes], file: BinaryIO) -> None:
@@ -193,12 +201,11 @@ def _append_archive(files: Mapping[str, bytes], file: BinaryIO) -> None:
 
 
 class _BufferStore:
-    """Appends buffers to a file. `thread` writes each large piece while the next is computed."""
+    """Appends buffers to a file."""
 
-    def __init__(self, file: BinaryIO, thread: Executor, is_inline: bool) -> None:
-        self._file, self._thread, self._is_inline = file, thread, is_inline
+    def __init__(self, file: BinaryIO, is_inline: bool) -> None:
+        self._file, self._is_inline = file, is_inline
         self._end = file.tell()
-        self._writing: Future[int] | None = None
         self._placed: dict[tuple[int, int], list[tuple[Buffer, int]]] = {}
 
     def place(self, buffer: Buffer) -> int:
@@ -217,17 +224,7 @@ class _BufferStore:
         return alike[-1][1]
 
     def _append(self, data: bytes | memoryview) -> None:
-        self.wait()
-        self._end += len(data)
-        if len(data) < PIECE_BYTES // 4:
-            self._file.write(data)
-        else:
-            self._writing = self._thread.submit(self._file.write, data)
-
-    def wait(self) -> None:
-        if self._writing:
-            self._writing.result()
-            self._writing = None
+        self._end += self._file.write(data)
 
 
 class _Encoder:

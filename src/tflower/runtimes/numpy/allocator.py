@@ -16,16 +16,18 @@ _LARGEST_KEPT_BY_DEFAULT = 1 << 25
 """Where glibc's own threshold settles in a process that has freed large blocks."""
 
 
+def keep_freed_memory(largest: int = _LARGEST_KEPT_BY_DEFAULT) -> None:
+    libc = ctypes.CDLL(None) if sys.platform == "linux" else None
+    if libc is not None and hasattr(libc, "malloc_trim"):
+        libc.mallopt(_M_MMAP_THRESHOLD, largest)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2 * largest)
+
+
 @contextmanager
 def reusing_memory() -> Iterator[None]:
-    libc = ctypes.CDLL(None) if sys.platform == "linux" else None
-    if libc is None or not hasattr(libc, "malloc_trim"):
-        yield
-        return
-    libc.mallopt(_M_MMAP_THRESHOLD, _LARGEST_KEPT)
-    libc.mallopt(_M_TRIM_THRESHOLD, 2 * _LARGEST_KEPT)
+    """Even that of large tensors."""
+    keep_freed_memory(_LARGEST_KEPT)
     try:
         yield
     finally:
-        libc.mallopt(_M_MMAP_THRESHOLD, _LARGEST_KEPT_BY_DEFAULT)
-        libc.mallopt(_M_TRIM_THRESHOLD, 2 * _LARGEST_KEPT_BY_DEFAULT)
+        keep_freed_memory()
