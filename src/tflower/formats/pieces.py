@@ -27,12 +27,9 @@ def pieces(array: Array) -> Iterator[Array]:
     row = array[0].size
     for start in range(0, array.size, count):
         rows = array[start // row : -(-(start + count) // row)]
+        yield contiguous(rows).reshape(-1)[start % row :][:count]
         if rows.flags.c_contiguous:
-            piece = rows.copy()
             release(rows)
-        else:
-            piece = contiguous(rows)
-        yield piece.reshape(-1)[start % row :][:count]
 
 
 def contiguous(array: Array) -> Array:

@@ -9,13 +9,15 @@ from __future__ import annotations
 import contextvars
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from tflower.ir.types import Array
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 T = TypeVar("T")
 _PARTS_PER_THREAD = 2
@@ -26,7 +28,7 @@ _SHORTEST_SIDE = 64
 
 
 class _Team(NamedTuple):
-    helpers: ThreadPoolExecutor
+    helpers: Executor
     size: int
 
 
@@ -36,6 +38,8 @@ _team = contextvars.ContextVar[_Team | None]("team", default=None)
 @contextmanager
 def sharing_work() -> Iterator[None]:
     """Within it, evaluations use the threads that BLAS was allowed, and BLAS uses one."""
+    from concurrent.futures import ThreadPoolExecutor
+
     from threadpoolctl import ThreadpoolController
 
     blas = ThreadpoolController().select(user_api="blas")
@@ -67,9 +71,9 @@ def share(work: Callable[[T], object], parts: Sequence[T]) -> None:
     try:
         alone.run(take)
     finally:
-        wait(begun := [helper for helper in begun if not helper.cancel()])
-    for helper in begun:
-        helper.result()
+        faults = [helper.exception() for helper in begun if not helper.cancel()]
+    for fault in filter(None, faults):
+        raise fault
 
 
 def _spans_of_product(length: int, products: int) -> list[slice]:
