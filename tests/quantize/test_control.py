@@ -107,6 +107,10 @@ def test_batch_is_split_for_a_model_that_takes_one_example(net, folder, tmp_path
     expected = bytes(quantize(net, calibration=folder))
     for data in (tmp_path / "batch.npz", tmp_path / "batch.npy"):
         assert bytes(quantize(net, calibration=data)) == expected
+        report = quantize(net, calibration=folder, verify=True, verify_inputs=data).report
+        assert report["verification"]["status"] == "verified"
+        assert report["quantization"]["measured_on"] == "the given inputs"
+        assert report["quantization"]["calls"] == len(batch)
 
 
 def test_empty_folder(net, tmp_path):

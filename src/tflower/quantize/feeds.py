@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tflower.dialects.tf_saved_model import named_inputs
-from tflower.formats.files import UNNAMED, array_files, os_errors, read_arrays
+from tflower.formats.files import array_files, os_errors, read_arrays
 from tflower.formats.inputs import as_feeds
 from tflower.formats.samples.finding import READABLE, Found, find_samples, grouped, nothing_in
 from tflower.ir.core import Op, Value
@@ -22,6 +22,7 @@ from tflower.ir.diagnostics import Error, error, listed, suggestion
 from tflower.ir.types import Array
 from tflower.quantize.modules import signatures
 from tflower.quantize.settings import Progress
+from tflower.verify.inputs.given import examples_in
 from tflower.verify.inputs.samples import SampleReader
 
 
@@ -141,7 +142,7 @@ def _checked(item: _Item, inputs: Mapping[str, Mapping[str, Value]]) -> list[Cal
     calls, failures = [], []
     for key in _candidates(item, inputs):
         try:
-            examples = _examples(_named(item.feed, inputs[key]), inputs[key])
+            examples = examples_in(_named(item.feed, inputs[key]), inputs[key])
             calls += [Call(item.label, key, _as_feed(each, inputs[key])) for each in examples]
         except Error as failure:
             failures.append(failure.diagnostics[0])
@@ -162,8 +163,6 @@ def _candidates(item: _Item, inputs: Mapping[str, Mapping[str, Value]]) -> list[
 
 
 def _named(given: Any, inputs: Mapping[str, Value]) -> dict[str, Any]:
-    if isinstance(given, Mapping) and list(given) == [UNNAMED] and len(inputs) == 1:
-        given = [given[UNNAMED]]
     if not isinstance(given, Mapping):
         arrays = given if isinstance(given, list | tuple) else [given]
         if len(arrays) != len(inputs):
@@ -173,20 +172,6 @@ def _named(given: Any, inputs: Mapping[str, Value]) -> dict[str, Any]:
             )
         given = dict(zip(inputs, arrays, strict=True))
     return dict(given)
-
-
-def _examples(given: dict[str, Any], inputs: Mapping[str, Value]) -> list[dict[str, Any]]:
-    """A batch is split if the signature takes one example at a time. Scalars go with each."""
-    shapes = {name: getattr(given.get(name), "shape", ()) for name in inputs}
-    batched = {name: shape for name, shape in shapes.items() if shape}
-    counts = {shape[0] for shape in batched.values()}
-    fit = [
-        [inputs[name].tensor_type.admits((size, *shape[1:])) for name, shape in batched.items()]
-        for size in (1, *counts)
-    ]
-    if len(counts) != 1 or 0 in counts or not all(fit[0]) or all(fit[1]):
-        return [given]
-    return [given | {name: given[name][i : i + 1] for name in batched} for i in range(*counts)]
 
 
 def _as_feed(given: Mapping[str, Any], inputs: Mapping[str, Value]) -> dict[str, Array]:

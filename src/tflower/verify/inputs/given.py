@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from tflower.formats.files import PathLike, array_files, read_arrays
+from tflower.formats.files import UNNAMED, PathLike, array_files, read_arrays
 from tflower.formats.inputs import as_feeds
 from tflower.formats.samples.finding import READABLE, Found, find_samples, grouped, nothing_in
 from tflower.ir.core import Value
@@ -62,4 +62,21 @@ def given_calls(
         feed = {name: array for name, array in whole.items() if name not in fixed}
         keys = [key for key, own in inputs.items() if set(own) == set(feed)]
         for key in keys or list(inputs)[:1]:
-            yield key, as_feeds(feed, inputs[key])
+            for example in examples_in(feed, inputs[key]):
+                yield key, as_feeds(example, inputs[key])
+
+
+def examples_in(given: dict[str, Any], inputs: Mapping[str, Value]) -> list[dict[str, Any]]:
+    """A batch is split if the signature takes one example at a time. Scalars go with each."""
+    if list(given) == [UNNAMED] and len(inputs) == 1:
+        given = dict.fromkeys(inputs, given[UNNAMED])
+    shapes = {name: getattr(given.get(name), "shape", ()) for name in inputs}
+    batched = {name: shape for name, shape in shapes.items() if shape}
+    counts = {shape[0] for shape in batched.values()}
+    fit = [
+        [inputs[name].tensor_type.admits((size, *shape[1:])) for name, shape in batched.items()]
+        for size in (1, *counts)
+    ]
+    if len(counts) != 1 or 0 in counts or not all(fit[0]) or all(fit[1]):
+        return [given]
+    return [given | {name: given[name][i : i + 1] for name in batched} for i in range(*counts)]
