@@ -44,6 +44,24 @@ def test_a_terminated_command_leaves_nothing_behind(models, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_the_quick_exit_keeps_the_output_the_status_and_the_handlers():
+    script = """if True:
+        import atexit, sys
+        from tflower.cli import main
+
+        def command():
+            atexit.register(print, "tidied")
+            print("unflushed", end=" ")
+            sys.exit(3)
+
+        main.main = command
+        main.run()
+    """
+    buffered = {k: x for k, x in os.environ.items() if k != "PYTHONUNBUFFERED"}
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, env=buffered)
+    assert (done.returncode, done.stdout.strip()) == (3, b"unflushed tidied")
+
+
 def test_names_that_the_terminal_cannot_encode(tmp_path):
     graph = GraphBuilder()
     graph.node("y", "Neg", graph.input("模型", [1]))

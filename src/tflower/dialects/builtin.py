@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from tflower.dialects.syntax import (
     RETURN_LIKE,
@@ -22,9 +23,11 @@ from tflower.ir.op_errors import required
 from tflower.ir.symbols import FUNCTION, argument_attrs, is_public, result_attrs
 from tflower.ir.text.attribute_printer import format_attribute, format_dictionary, format_location
 from tflower.ir.text.dumps import without_facts
-from tflower.ir.text.parser import OpState, Parser, Use
-from tflower.ir.text.printer import Printer
 from tflower.ir.types import FunctionType, Type
+
+if TYPE_CHECKING:
+    from tflower.ir.text.parser import OpState, Parser, Use
+    from tflower.ir.text.printer import Printer
 
 _FUNCTION_ATTRS = ("arg_attrs", "function_type", "res_attrs", "sym_name", "sym_visibility")
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,9 +15,11 @@ from tflower.ir.attributes import DenseArray, OpaqueAttr, TypedInt
 from tflower.ir.constants import Constant
 from tflower.ir.core import Block, Op, Region
 from tflower.ir.text.attribute_printer import format_attribute
-from tflower.ir.text.parser import OpState, Parser, Use
-from tflower.ir.text.printer import Printer
 from tflower.ir.types import ScalarType, TensorType
+
+if TYPE_CHECKING:
+    from tflower.ir.text.parser import OpState, Parser, Use
+    from tflower.ir.text.printer import Printer
 
 _LAYOUTS = re.compile(r"\[[\w, ?]*\]\s*x\s*\[[\w, ?]*\]\s*->\s*\[[\w, ?]*\]", re.ASCII)
 _FLOAT_FORMAT = re.compile(r"e(\d{1,3})m(\d{1,3})", re.ASCII)

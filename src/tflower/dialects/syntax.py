@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from tflower.ir.core import Block, Op, Region
 from tflower.ir.definitions import OpInfo
 from tflower.ir.text.attribute_printer import format_attribute
-from tflower.ir.text.parser import OpState, Parser
-from tflower.ir.text.printer import Printer
 from tflower.ir.types import Type
+
+if TYPE_CHECKING:
+    from tflower.ir.text.parser import OpState, Parser
+    from tflower.ir.text.printer import Printer
 
 
 def parse_return(parser: Parser, state: OpState) -> None:

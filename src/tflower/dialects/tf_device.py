@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from tflower.dialects import tf_device_checks as checks
 from tflower.dialects.syntax import RETURN_LIKE, ensure_terminator, parse_call, print_call
@@ -14,9 +15,11 @@ from tflower.ir.definitions import Dialect, OpInfo, register
 from tflower.ir.literals import quote
 from tflower.ir.locations import Location
 from tflower.ir.op_errors import required
-from tflower.ir.text.parser import OpState, Parser, Use
-from tflower.ir.text.printer import Printer
 from tflower.ir.types import Type
+
+if TYPE_CHECKING:
+    from tflower.ir.text.parser import OpState, Parser, Use
+    from tflower.ir.text.printer import Printer
 
 __all__ = ["DEVICE_RETURN", "LAUNCH", "replica_inputs"]
 

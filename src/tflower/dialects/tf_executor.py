@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tflower.dialects import tf_executor_checks as checks
 from tflower.dialects.syntax import (
@@ -33,9 +33,11 @@ from tflower.ir.definitions import Dialect, OpInfo, register
 from tflower.ir.literals import quote
 from tflower.ir.locations import UNKNOWN, Location
 from tflower.ir.rewrite import enclose
-from tflower.ir.text.parser import OpState, Parser, Use
-from tflower.ir.text.printer import Printer
 from tflower.ir.types import TensorType, Type
+
+if TYPE_CHECKING:
+    from tflower.ir.text.parser import OpState, Parser, Use
+    from tflower.ir.text.printer import Printer
 
 __all__ = ["CONTROL", "FETCH", "GRAPH", "ISLAND", "SINK", "SOURCE", "TOKEN", "YIELD", "wrapped_op"]
 

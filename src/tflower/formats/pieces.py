@@ -11,7 +11,7 @@ from tflower.ir.types import Array
 
 PIECE_BYTES = 1 << 20
 _TRANSPOSED_COLUMNS = 128
-_MAPPED_AT_ONCE = 1 << 21
+MAPPED_AT_ONCE = 1 << 21
 """The system may map this much of a file when one byte of it is read."""
 
 
@@ -64,9 +64,9 @@ def release(view: Array) -> None:
 
 def release_pages(file: mmap.mmap, offset: int, size: int) -> None:
     """They fault back in if they are needed again."""
-    if hasattr(mmap, "MADV_DONTNEED"):
-        start, end = offset - offset % _MAPPED_AT_ONCE, offset + size
-        file.madvise(mmap.MADV_DONTNEED, start, end + -end % _MAPPED_AT_ONCE - start)
+    if hasattr(mmap, "MADV_DONTNEED") and offset < len(file):
+        start, end = offset - offset % MAPPED_AT_ONCE, offset + size
+        file.madvise(mmap.MADV_DONTNEED, start, end + -end % MAPPED_AT_ONCE - start)
 
 
 def _address(array: Array) -> int:

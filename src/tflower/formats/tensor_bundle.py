@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tflower.formats import protos, require_fetched
-from tflower.formats.pieces import pieces, release, release_pages
+from tflower.formats.pieces import MAPPED_AT_ONCE, pieces, release_pages
 from tflower.formats.protos import Message
 from tflower.formats.sstable import masked_crc, read_table, read_varints
 from tflower.ir.diagnostics import Error, error
@@ -39,6 +39,7 @@ class Checkpoint:
         self._shards: dict[int, tuple[Path, mmap.mmap | bytes]] = {}
         self._entries: dict[bytes, Message] = {}
         self._checked: set[bytes] = set()
+        self._latest_place: tuple[mmap.mmap, int, int] | None = None
 
     def __contains__(self, name: str) -> bool:
         return name.encode() in self._table
@@ -85,9 +86,9 @@ class Checkpoint:
         if min(entry.offset, entry.size) < 0 or entry.offset + entry.size > len(shard):
             raise _damaged(path, f"it is truncated, and '{name}' lies past its end")
         data = np.frombuffer(shard, np.uint8, entry.size, entry.offset)
-        if entry.size < _WORTH_MAPPING:
-            mapped, data = data, np.frombuffer(data.tobytes(), np.uint8)
-            release(mapped)
+        if isinstance(shard, mmap.mmap) and entry.size < _WORTH_MAPPING:
+            data = np.frombuffer(data.tobytes(), np.uint8)
+            self._release_behind(shard, entry.offset, entry.offset + entry.size)
         elif isinstance(shard, mmap.mmap):
             weakref.finalize(data, release_pages, shard, entry.offset, entry.size).atexit = False
         checked: Iterable[Any] = pieces(data) if entry.size > _CHECKED_WHOLE else [data]
@@ -104,6 +105,14 @@ class Checkpoint:
                 raise _damaged(path, f"'{name}' fails its checksum")
             self._checked.add(key)
         return tensor
+
+    def _release_behind(self, shard: mmap.mmap, start: int, end: int) -> None:
+        """A layer's small tensors lie together, so their pages stay until another place is read."""
+        place = shard, start // MAPPED_AT_ONCE, end // MAPPED_AT_ONCE
+        before, self._latest_place = self._latest_place, place
+        if before and before != place:
+            shard, first, last = before
+            release_pages(shard, first * MAPPED_AT_ONCE, (last - first) * MAPPED_AT_ONCE + 1)
 
     def _shard(self, number: int) -> tuple[Path, mmap.mmap | bytes]:
         if number not in self._shards:
