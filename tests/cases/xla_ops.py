@@ -139,6 +139,23 @@ def random_bits(dtype, length):
     return case(f"XlaRngBitGenerator-{dtype}", build, state)
 
 
+def threefry(dtype, *shape):
+    def build(tf, xla, state):
+        sizes = np.array(shape, np.int32)
+        following, bits = xla.rng_bit_generator(2, tf.bitcast(state, tf.uint64), sizes, dtype)
+        return tf.bitcast(following, tf.int64), tf.cast(bits, tf.int64)
+
+    name = "-".join(map(str, ["threefry", dtype, *shape]))
+    return case(name, build, np.array([-(2**61) + 7, -2], np.int64))
+
+
+def bounded_normal(tf, xla, seed, means, deviation):
+    bounds = [-1.0, -np.inf, 0.5], [1.0, 0.0, np.inf]
+    return tf.random.stateless_parameterized_truncated_normal(
+        [4, 2, 3], seed, means, deviation, *bounds
+    )
+
+
 def internal(name, **arguments):
     """An op that has no Python wrapper."""
     from tensorflow.python.framework import op_def_library
@@ -363,6 +380,13 @@ CASES = [
     random_bits("uint32", 3),
     random_bits("uint64", 2),
     random_bits("uint8", 2),
+    threefry("uint32", 3, 2, 4),
+    threefry("uint8", 3, 5, 5),
+    threefry("uint64", 2, 3),
+    threefry("uint32"),
+    case(
+        "bounded_normal", bounded_normal, np.int32([7, -3]), np.float32([[0], [1]]), np.float32(2)
+    ),
     case(
         "XlaDequantize",
         lambda tf, xla, x: [

@@ -39,6 +39,15 @@ def with_parameter(op, value, **attrs):
     return build
 
 
+def bounded(*parameters):
+    def build(g):
+        size = g.const("size", [2, COUNT // 2], np.int32)
+        given = [g.const(f"parameter_{i}", x) for i, x in enumerate(parameters)]
+        return g.node("y", "ParameterizedTruncatedNormal", size, *given, T=INT32, dtype=FLOAT)
+
+    return build
+
+
 def shuffled(g):
     return g.node("y", "RandomShuffle", g.const("numbers", np.linspace(0, 1, COUNT)))
 
@@ -49,6 +58,9 @@ def shuffled(g):
         (sized("RandomUniform"), 0.5, 0.289, 0, 1),
         (sized("RandomStandardNormal"), 0, 1, -np.inf, np.inf),
         (sized("TruncatedNormal"), 0, 0.880, -2, 2),
+        (bounded([0, 10], 1, [-2, 8], [2, 12]), 5, 5.077, -2, 12),
+        (bounded(1, 2, 17, np.inf), 17.243, 0.239, 17, np.inf),
+        (bounded(0, 1, -np.inf, -8), -8.121, 0.120, -np.inf, -8),
         (integers, 0, 1.414, -2, 2),
         (lambda g: integers(g, -(2**31), 2**31 - 1), 0, 1.24e9, -(2**31), 2**31 - 2),
         (multinomial, 0.75, 0.433, 0, 1),

@@ -101,6 +101,13 @@ program(
     floats(8, low=-0.9, high=0.9),
 )
 program("random_bits", lambda x: x + jax.random.uniform(jax.random.key(3), x.shape), ROWS)
+program(
+    "random_bit_generator",
+    lambda key: [
+        lax.rng_bit_generator(key, (3, 4), algorithm=algorithm) for algorithm in lax.RandomAlgorithm
+    ],
+    array(1, 2**32 - 1, 3, 2**31, dtype=np.uint32),
+)
 program("spectrum", lambda x: jnp.abs(jnp.fft.rfft(x)), floats(2, 16), shapes="b, _")
 
 # Activations

@@ -4695,6 +4695,28 @@ def parallel_dynamic_stitch(
     return result
 
 
+def parameterized_truncated_normal(
+    shape: _w.TensorLike,
+    means: _w.TensorLike,
+    stdevs: _w.TensorLike,
+    minvals: _w.TensorLike,
+    maxvals: _w.TensorLike,
+    *,
+    seed: int = 0,
+    seed2: int = 0,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "ParameterizedTruncatedNormal",
+        [shape, means, stdevs, minvals, maxvals],
+        {"seed": seed, "seed2": seed2},
+        name,
+        device,
+    )
+    return result
+
+
 def parse_example(
     serialized: _w.TensorLike,
     names: _w.TensorLike,
@@ -8862,6 +8884,27 @@ def stateless_multinomial(
         "StatelessMultinomial",
         [logits, num_samples, seed],
         {"output_dtype": output_dtype},
+        name,
+        device,
+    )
+    return result
+
+
+def stateless_parameterized_truncated_normal(
+    shape: _w.TensorLike,
+    seed: _w.TensorLike,
+    means: _w.TensorLike,
+    stddevs: _w.TensorLike,
+    minvals: _w.TensorLike,
+    maxvals: _w.TensorLike,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+) -> _w.Tensor:
+    result: _w.Tensor = _w.apply(
+        "StatelessParameterizedTruncatedNormal",
+        [shape, seed, means, stddevs, minvals, maxvals],
+        {},
         name,
         device,
     )

@@ -104,6 +104,7 @@ _OPS = {
     "reduce": replace(_PURE, parse=syntax.parse_reduce),
     "reduce_precision": replace(_PURE, parse=syntax.parse_reduce_precision),
     "return": RETURN_LIKE,
+    "rng_bit_generator": replace(_PURE, parse=syntax.parse_rng_bit_generator),
     "slice": replace(_PURE, parse=syntax.parse_slice),
     "while": replace(_READ_ONLY, parse=syntax.parse_while),
 }

@@ -288,6 +288,14 @@ def parse_fft(parser: Parser, state: OpState) -> None:
     _finish(parser, state, uses)
 
 
+def parse_rng_bit_generator(parser: Parser, state: OpState) -> None:
+    """`%state, algorithm = THREE_FRY : type`"""
+    uses = _operands(parser)
+    _assigned(parser, "algorithm")
+    state.attrs["rng_algorithm"] = enum("rng_algorithm", parser.name())
+    _finish(parser, state, uses)
+
+
 def parse_barrier(parser: Parser, state: OpState) -> None:
     parse_return(parser, state)
     state.types = [value.type.erased for value in state.operands]

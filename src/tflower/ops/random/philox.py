@@ -16,7 +16,7 @@ from tflower.ir.core import Unknown, Value
 from tflower.ir.types import Array, ScalarType
 from tflower.ops.core.builder import Size, TfBuilder
 
-PHILOX, _AUTOMATIC = 1, 3
+PHILOX, THREEFRY, _AUTOMATIC = 1, 2, 3
 """Values of an op's `alg` input."""
 _ONLY_PHILOX = "TensorFlow's CPU kernels, and tflower, have only the Philox algorithm"
 _ROUNDS = 10

@@ -1,6 +1,8 @@
-"""Shuffles, categorical draws and gamma numbers that a seed decides, as TensorFlow's on a CPU."""
+"""Shuffles, and categorical, gamma and bounded normal draws, as TensorFlow's on a CPU."""
 
 from __future__ import annotations
+
+import math
 
 import numpy as np
 
@@ -9,8 +11,10 @@ from tflower.ir.core import Op, Value
 from tflower.ir.types import Array
 from tflower.ops.core.builder import Outcome, TfBuilder
 from tflower.ops.core.cotangents import refuse_gradient
-from tflower.ops.core.registry import Computed, decomposition, evaluation, shape_rule
+from tflower.ops.core.registry import Computed, decomposition, evaluation, no_gradient, shape_rule
 from tflower.ops.core.shapes import requested_shape, same_shape
+from tflower.ops.math.erf import erfc
+from tflower.ops.math.special import normal_quantile
 from tflower.ops.random import philox
 from tflower.ops.random.philox import Stream, StreamBuilder
 from tflower.ops.random.stateful import multinomial_shape
@@ -23,10 +27,13 @@ _ATTEMPTS = 10
 _SQUEEZE = 0.0331
 _DOUBLINGS = 7
 """They follow a row through 128 swaps. The most that any of n rows sees is near e ln n."""
+_BOUNDED_NORMAL = "tf.StatelessParameterizedTruncatedNormal"
+_FARTHEST = 12
+"""The chance of a normal number beyond so many deviations is still a float32."""
 
 shape_rule("tf.StatelessShuffle")(same_shape)
 shape_rule("tf.StatelessMultinomial")(lambda logits, count, seed: multinomial_shape(logits, count))
-shape_rule(*_GAMMA)(requested_shape)
+shape_rule(*_GAMMA, _BOUNDED_NORMAL)(requested_shape)
 
 
 @evaluation("tf.StatelessShuffle")
@@ -232,3 +239,67 @@ def first_accepted_attempt(tf: TfBuilder, op: Op) -> Outcome:
 
 
 refuse_gradient(*_GAMMA)
+
+
+def _quantiles(fractions: Array, *parameters: Array) -> Array:
+    """Of a normal distribution between two bounds. Only its lower tail has precise chances."""
+    mean, deviation, low, high = (np.broadcast_to(x, fractions.shape) for x in parameters)
+    if not ((deviation > 0) & (low < high)).all():
+        raise ValueError("a deviation is not positive, or a lower bound is not below the upper")
+    a, b = (np.clip((x - mean) / deviation, -_FARTHEST, _FARTHEST) for x in (low, high))
+    side, u = np.where(a + b > 0, -1.0, 1.0), np.maximum(fractions, 2**-24)
+    a, b = np.asarray(erfc(np.stack([a, b]) * -side / math.sqrt(2))) / 2
+    drawn = side * normal_quantile(a * (1 - u) + b * u)
+    return np.asarray(np.clip(mean + deviation * drawn, low, high))
+
+
+def _build_quantiles(tf: TfBuilder, fractions: Value, *parameters: Value) -> Value:
+    dtype = parameters[0].dtype
+    wide = dtype if dtype is types.f64 else types.f32
+    mean, deviation, low, high = (tf.cast(x, wide) for x in parameters)
+    # Clipping before the division keeps an infinite bound out of the deviation's gradient.
+    reach = tf.Mul(deviation, _FARTHEST)
+    gaps = (tf.Maximum(tf.Minimum(tf.Sub(x, mean), reach), tf.Neg(reach)) for x in (low, high))
+    a, b = (tf.RealDiv(gap, deviation) for gap in gaps)
+    side = tf.SelectV2(tf.Greater(tf.AddV2(a, b), 0), tf.const(-1, wide), 1)
+    u = tf.cast(tf.Maximum(fractions, 2**-24), wide)
+    a, b = (tf.Erfc(tf.Mul(x, tf.Mul(side, -math.sqrt(0.5)))) for x in (a, b))
+    chances = tf.Mul(tf.AddV2(tf.Mul(a, tf.Sub(1, u)), tf.Mul(b, u)), 0.5)
+    drawn = tf.AddV2(mean, tf.Mul(deviation, tf.Mul(tf.Ndtri(chances), side)))
+    return tf.cast(tf.Minimum(tf.Maximum(drawn, low), high), dtype)
+
+
+@evaluation(_BOUNDED_NORMAL)
+def draw_bounded_normal(sizes: Array, seed: Array, *parameters: Array) -> Computed:
+    """XLA's numbers. Those of TensorFlow's CPU kernel change with the number of its threads."""
+    count, stream = count_of(sizes), Stream.seeded(seed.astype(f"u{seed.itemsize}"))
+    words = stream.enough_for(count, types.f32).reshape(-1)[:count]
+    return _quantiles(((words >> 9) / 2**23).reshape(sizes.tolist()), *parameters)
+
+
+@decomposition(_BOUNDED_NORMAL)
+def quantiles_of_words(tf: TfBuilder, op: Op) -> Outcome:
+    sizes, seed, *parameters = op.operands
+    seed = philox.build_unsigned(tf, seed) if seed.dtype is types.i32 else seed
+    count = build_count(tf, sizes)
+    words = build_first(tf, StreamBuilder.seeded(tf, seed).enough_for(count, types.f32), count)
+    steps = tf.cast(tf.FloorMod(tf.FloorDiv(words, 2**9), 2**23), types.f32)
+    return _build_quantiles(tf, tf.Reshape(tf.Mul(steps, 2**-23), sizes), *parameters)
+
+
+@evaluation("tf.ParameterizedTruncatedNormal")
+def draw_bounded_rows(sizes: Array, *parameters: Array) -> Computed:
+    """A parameter has one value, or one for each index of the first axis."""
+    rows = (x.reshape(-1, *[1] * (len(sizes) - 1)) for x in parameters)
+    return _quantiles(np.random.default_rng().random(sizes.tolist()), *rows)
+
+
+@decomposition("tf.ParameterizedTruncatedNormal")
+def quantiles_of_fractions(tf: TfBuilder, op: Op) -> Outcome:
+    sizes, *parameters = op.operands
+    rows = (tf.Reshape(x, [-1, *[1] * (sizes.size_of(0) - 1)]) for x in parameters)
+    fractions = tf.RandomUniform(sizes, dtype=types.f32, **op.pick("seed", "seed2"))
+    return _build_quantiles(tf, fractions, *rows)
+
+
+no_gradient("tf.ParameterizedTruncatedNormal")

@@ -15,8 +15,8 @@ from tflower.ops.random.philox import MANTISSA_BITS
 
 RANDOM_OPS = (
     "tf.RandomUniform", "tf.RandomUniformInt", "tf.RandomStandardNormal", "tf.TruncatedNormal",
-    "tf.Multinomial", "tf.RandomShuffle", "tf.RandomGamma", "tf.RandomPoisson",
-    "tf.RandomPoissonV2",
+    "tf.ParameterizedTruncatedNormal", "tf.Multinomial", "tf.RandomShuffle", "tf.RandomGamma",
+    "tf.RandomPoisson", "tf.RandomPoissonV2",
 )  # fmt: skip
 TRUNCATION = 2
 _REDRAWS = 5
@@ -25,7 +25,7 @@ _REDRAWS = 5
 shape_rule("tf.RandomShuffle")(same_shape)
 
 
-shape_rule(*RANDOM_OPS[:4], "tf.ParameterizedTruncatedNormal")(requested_shape)
+shape_rule(*RANDOM_OPS[:5])(requested_shape)
 
 
 @evaluation("tf.RandomUniform")
@@ -49,10 +49,10 @@ def normal(sizes: Array, *, op: Op) -> Computed:
     return result
 
 
-shape_rule(*RANDOM_OPS[6:])(lambda sizes, parameters: (*sizes_in(sizes), *parameters.shape))
+shape_rule(*RANDOM_OPS[7:])(lambda sizes, parameters: (*sizes_in(sizes), *parameters.shape))
 
 
-@evaluation(*RANDOM_OPS[6:])
+@evaluation(*RANDOM_OPS[7:])
 def gamma_or_poisson(sizes: Array, parameters: Array, *, op: Op) -> Computed:
     random = np.random.default_rng()
     draw = random.standard_gamma if op.name == "tf.RandomGamma" else random.poisson
@@ -61,7 +61,7 @@ def gamma_or_poisson(sizes: Array, parameters: Array, *, op: Op) -> Computed:
     return np.where(is_valid, drawn, np.nan)
 
 
-@decomposition(*RANDOM_OPS[6:])
+@decomposition(*RANDOM_OPS[7:])
 def draw_a_seed(tf: TfBuilder, op: Op) -> Outcome:
     sizes, parameters = op.operands
     sizes = tf.ConcatV2([tf.cast(sizes, types.i32), tf.Shape(parameters)], 0)

@@ -10,25 +10,7 @@ from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ops.core.builder import TfBuilder
 from tflower.ops.random.philox import StreamBuilder
-
-_ROTATIONS = (13, 15, 26, 6, 17, 29, 16, 24)
-_ROUNDS, _PARITY = 20, 0x1BD11BDA
-
-
-def _threefry(tf: TfBuilder, key: Value, counters: Value) -> Value:
-    """Threefry 2x32-20, from the same paper as Philox. Each int64 counter gives two words."""
-    keys, (a, b) = (
-        tf.call("Unpack", tf.Bitcast(x, type=types.ui32), num=2, axis=-1) for x in (key, counters)
-    )
-    keys = [*keys, tf.BitwiseXor(tf.BitwiseXor(*keys), _PARITY)]
-    a, b = tf.AddV2(a, keys[0]), tf.AddV2(b, keys[1])
-    for number in range(_ROUNDS):
-        a, bits = tf.AddV2(a, b), _ROTATIONS[number % len(_ROTATIONS)]
-        b = tf.BitwiseXor(tf.BitwiseOr(tf.LeftShift(b, bits), tf.RightShift(b, 32 - bits)), a)
-        if number % 4 == 3:
-            turn = number // 4 + 1
-            a, b = tf.AddV2(a, keys[turn % 3]), tf.AddV2(b, tf.AddV2(keys[(turn + 1) % 3], turn))
-    return tf.Pack([a, b], axis=-1)
+from tflower.ops.xla.numerics import build_threefry
 
 
 @raising("stablehlo_rng_bit_generator")
@@ -43,7 +25,7 @@ def random_bits(tf: TfBuilder, state: Value, *, algorithm: int, op: Op) -> list[
     blocks = -(-count * per_number // (2 if is_threefry else 4))
     numbers = tf.cast(tf.Range(0, blocks, 1), types.i64)
     if is_threefry:
-        words = _threefry(tf, key, tf.AddV2(counter, numbers))
+        words = build_threefry(tf, key, tf.AddV2(counter, numbers))
     else:
         words = StreamBuilder(tf, tf.Pack([key]), tf.Pack([counter, [*upper, key][0]])).blocks(
             numbers
