@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import tflower
+from tests.support.case import floats
 from tests.support.passes import (
     assert_becomes,
     assert_in_order,
@@ -297,6 +298,59 @@ def test_canonicalize_shortens_pairs_of_ops(inner, outer, left):
     text = main("\n".join([*lines, f"func.return %1 : {T}"]), f"%x: {T}, %y: {T}")
     assert re.findall(r'"tf\.(\w+)"', opt(text, "canonicalize{test-convergence}")) == left
     assert_same_results(text, "canonicalize", X, X[::-1] * 4)
+
+
+def filled(value):
+    return f'"tf.Const"() {{value = dense<{value}> : {T}}}'
+
+
+@pytest.mark.parametrize(
+    ("ops", "left"),
+    [
+        (['"tf.LeakyRelu"(%x) {alpha = 1.0 : f32}'], []),
+        (['"tf.LeakyRelu"(%x)'], ["LeakyRelu"]),
+        ([filled(0.0), '"tf.AddN"(%0, %x, %0)'], []),
+        ([filled(0.0), '"tf.AddN"(%x, %0, %x)'], ["AddN"]),
+        ([filled([1.0, 2.0]), '"tf.DivNoNan"(%x, %0)'], ["Div"]),
+        ([filled([0.0, 2.0]), '"tf.DivNoNan"(%x, %0)'], ["DivNoNan"]),
+        ([filled(0.0), '"tf.MulNoNan"(%x, %0)'], []),
+        ([filled("0xFF800000"), '"tf.Maximum"(%x, %0)'], []),
+        ([filled("0xFF800000"), '"tf.Minimum"(%x, %0)'], ["Minimum"]),
+        ([filled(6.0), filled(0.0), '"tf.Minimum"(%x, %0)', '"tf.Maximum"(%2, %1)'], ["Relu6"]),
+        ([filled(0.0), '"tf.Maximum"(%x, %0) {device = "/device:OTHER:0"}'], ["Maximum"]),
+    ],
+)
+def test_canonicalize_uses_what_a_constant_decides(ops, left):
+    lines = [f"%{n} = {op} : ({', '.join([T] * op.count('%'))}) -> {T}" for n, op in enumerate(ops)]
+    text = main("\n".join([*lines, f"func.return %{len(ops) - 1} : {T}"]))
+    assert re.findall(r'"tf\.(?!Const)(\w+)"', opt(text, "canonicalize{test-convergence}")) == left
+    for x in (X * 7, np.float32([np.nan, np.inf])):
+        assert_same_results(text, "canonicalize", x)
+
+
+@pytest.mark.parametrize(("other", "must_fit"), [("3x1", True), ("2", True), ("?", False)])
+def test_canonicalize_knows_when_compared_shapes_fit(other, must_fit):
+    other, result = f"tensor<{other}xf32>", "tensor<*xi1>"
+    body = f"""%0 = "tf.Equal"(%x, %y) {{incompatible_shape_error = false}}
+      : ({T}, {other}) -> {result}
+      return %0 : {result}"""
+    after = opt(main(body, f"%x: {T}, %y: {other}", result), "canonicalize")
+    assert ("incompatible_shape_error = true" in after) == must_fit
+
+
+@pytest.mark.parametrize(
+    ("op", "shapes", "results", "successor"),
+    [
+        ('"tf.MatrixSetDiag"(%x0, %x1)', [(2, 3), (2,)], 1, "MatrixSetDiagV3"),
+        ('"tf.FusedBatchNorm"(%x0, %x1, %x1, %x1, %x1)', [(2, 1, 1, 3), (3,)], 5, "NormV3"),
+    ],
+)
+def test_canonicalize_uses_later_versions_of_ops(op, shapes, results, successor):
+    operands, outputs = (", ".join([U] * n) for n in (op.count("%"), results))
+    body = f"%y:{results} = {op} : ({operands}) -> ({outputs})\nreturn %y#0 : {U}"
+    text = main(body, f"%x0: {U}, %x1: {U}", U)
+    assert successor in opt(text, "canonicalize")
+    assert_same_results(text, "canonicalize", *(floats(*shape) for shape in shapes))
 
 
 @pytest.mark.parametrize("other", ["", f'"tf.A"(%h) : ({R}) -> ()'])

@@ -177,6 +177,21 @@ def test_a_tfl_op_that_changes_nothing_is_dropped(name, number, activation, stay
     assert (f"tfl.{name}" in opt(main(body), "canonicalize")) == stays
 
 
+@pytest.mark.parametrize(
+    ("op", "constant"),
+    [
+        ('"tfl.pad"(%x, %a)', "dense<0> : tensor<1x2xi32>"),
+        ('"tfl.div"(%x, %a) {fused_activation_function = "NONE"}', "dense<1> : tensor<i32>"),
+        ('"tfl.add"(%x, %a) {fused_activation_function = "NONE"}', "dense<0> : tensor<1xi32>"),
+    ],
+)
+def test_an_idle_tfl_op_of_unknown_size_is_dropped(op, constant):
+    type = "tensor<?xi32>"
+    body = f"""%a = arith.constant {constant}
+      %y = {op} : ({type}, {constant.partition(": ")[2]}) -> {type}"""
+    assert "tfl." not in opt(main(body, type, f"%x: {type}"), "canonicalize")
+
+
 def test_shapes_pass_through_tfl_ops():
     any = "tensor<*xf32>"
     body = f"""

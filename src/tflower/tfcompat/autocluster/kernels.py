@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
-
-from tflower.dialects.kernel_facts import XLA, facts
-from tflower.dialects.tf_types import DATA_TYPES, without_reference
+from tflower.dialects.kernel_facts import XLA, facts, host_arguments, rejected_types
+from tflower.dialects.tf_types import without_reference
 from tflower.ir import types
-from tflower.ir.attributes import Attributes
 from tflower.ir.core import Op
 from tflower.tfcompat.autocluster.nodes import (
     all_attrs,
@@ -19,31 +15,11 @@ from tflower.tfcompat.autocluster.nodes import (
     positions,
 )
 
-_BITS = {dtype: 1 << number for number, dtype in DATA_TYPES.items()}
 _ALWAYS_ON_HOST = (types.string, types.resource)
 
 
-def _dtypes(value: Any) -> Sequence[Any]:
-    return value if isinstance(value, tuple) else () if value is None else (value,)
-
-
-def _rejected(allowed: dict[str, int], attrs: Attributes) -> list[str]:
-    return [
-        f"{name}={dtype.user_name}"
-        for name, bits in allowed.items()
-        for dtype in _dtypes(attrs.get(name))
-        if isinstance(dtype, types.ScalarType) and not _BITS.get(dtype, 0) & bits
-    ]
-
-
 def _host_arguments(op: Op, device_type: str) -> list[str] | None:
-    """Those of the kernel that would run the op, or None if there is no kernel."""
-    kernels, attrs = facts(node_type(op)).kernels, all_attrs(op)
-    fallbacks = [] if device_type == XLA else kernels.get("DEFAULT", [])
-    for allowed, on_host in (*kernels.get(device_type, ()), *fallbacks):
-        if not _rejected(allowed, attrs):
-            return on_host
-    return None
+    return host_arguments(node_type(op), all_attrs(op), device_type)
 
 
 def has_kernel(op: Op, device_type: str) -> bool:
@@ -53,7 +29,9 @@ def has_kernel(op: Op, device_type: str) -> bool:
 def types_that_xla_lacks(op: Op) -> list[str]:
     """Such as `T=string`."""
     kernels, attrs = facts(node_type(op)).kernels.get(XLA, ()), all_attrs(op)
-    return list(dict.fromkeys(text for allowed, _ in kernels for text in _rejected(allowed, attrs)))
+    return list(
+        dict.fromkeys(text for allowed, _ in kernels for text in rejected_types(allowed, attrs))
+    )
 
 
 def host_memory(op: Op, device_type: str) -> tuple[set[int], set[int]]:

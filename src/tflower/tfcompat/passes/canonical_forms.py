@@ -2,17 +2,25 @@
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
 import numpy as np
 
+from tflower.dialects.device_names import DeviceName
+from tflower.dialects.kernel_facts import host_arguments
 from tflower.dialects.op_defs import op_def
 from tflower.ir.constants import Constant
 from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.rewrite import NO_MATCH, Outcome, RuleSet, Skip
-from tflower.ir.types import held_type
+from tflower.ir.types import TensorType, Type, f32, held_type, i32
 from tflower.ops.core.builder import TfBuilder
 from tflower.passes.resources.accesses import ASSIGN, READ
 
 CANONICAL_FORMS: RuleSet[TfBuilder] = RuleSet()
+NEUTRAL_OPERANDS: RuleSet[TfBuilder] = RuleSet()
+"""The forms that also show a tfl op to be idle."""
 
 _IDEMPOTENT = ("Abs", "Ceil", "Floor", "OnesLike", "Relu", "Relu6", "Rint", "Round", "Sign")
 _COMPOSITIONS = {
@@ -21,18 +29,44 @@ _COMPOSITIONS = {
     ("tf.LogicalNot", "tf.NotEqual"): "tf.Equal",
     ("tf.Square", "tf.Sub"): "tf.SquaredDifference",
 }
+_NEUTRAL = {"tf.Div": 1, "tf.Maximum": -np.inf, "tf.Minimum": np.inf}
+
+
+class _Successor(NamedTuple):
+    """A later version of an op, and what it needs besides to give the same first results."""
+
+    name: str
+    attrs: Mapping[str, Any] = {}
+    operands: tuple[int, ...] = ()
+    results: tuple[Type, ...] = ()
+
+
 _SUCCESSORS = {
-    "tf.BatchMatMul": "tf.BatchMatMulV2",
-    "tf.BiasAddV1": "tf.BiasAdd",
-    "tf.Variable": "tf.VariableV2",
+    "tf.BatchMatMul": _Successor("tf.BatchMatMulV2"),
+    "tf.BiasAddV1": _Successor("tf.BiasAdd", {"data_format": "NHWC"}),
+    "tf.FusedBatchNorm": _Successor("tf.FusedBatchNormV3", results=(TensorType(None, f32),)),
+    "tf.MatrixSetDiag": _Successor("tf.MatrixSetDiagV3", operands=(0,)),
+    "tf.MatrixSetDiagV2": _Successor("tf.MatrixSetDiagV3", {"align": "LEFT_LEFT"}),
+    "tf.NonMaxSuppressionV3": _Successor("tf.NonMaxSuppressionV4", results=(TensorType((), i32),)),
+    "tf.Variable": _Successor("tf.VariableV2"),
+    "tf.XlaConv": _Successor("tf.XlaConvV2"),
 }
 
 
-def _in_place_of(tf: TfBuilder, op: Op, name: str, *operands: Value, **attrs: object) -> Value:
+def _with_defaults(name: str, attrs: Mapping[str, Any]) -> dict[str, Any]:
     definition = op_def(name.removeprefix("tf."))
     assert definition is not None
-    stated = {k: x for k, x in (definition.defaults | attrs).items() if k not in definition.derived}
-    return tf.create(name, operands, [op.result.type], stated).result
+    return {
+        k: x for k, x in {**definition.defaults, **attrs}.items() if k not in definition.derived
+    }
+
+
+def _in_place_of(tf: TfBuilder, op: Op, name: str, *operands: Value, **attrs: object) -> Value:
+    return tf.create(name, operands, [op.result.type], _with_defaults(name, attrs)).result
+
+
+def _keeps_shape(op: Op, x: Value, other: Value) -> bool:
+    return not other.rank or x.static_shape == op.result.shape
 
 
 def _inner(value: Value, name: str) -> Op:
@@ -82,8 +116,10 @@ def product_of_matrices(tf: TfBuilder, op: Op) -> Outcome:
 
 @CANONICAL_FORMS.on(*_SUCCESSORS)
 def use_successor(tf: TfBuilder, op: Op) -> Outcome:
-    attrs = op.attrs | ({"data_format": "NHWC"} if op.name == "tf.BiasAddV1" else {})
-    return _in_place_of(tf, op, _SUCCESSORS[op.name], *op.operands, **attrs)
+    name, attrs, operands, results = _SUCCESSORS[op.name]
+    given, types = [*op.operands, *map(tf.const, operands)], [x.type for x in op.results]
+    later = tf.create(name, given, [*types, *results], _with_defaults(name, {**op.attrs, **attrs}))
+    return later.results[: len(types)]
 
 
 @CANONICAL_FORMS.on("tf.VariableShape", "tf.TensorListElementShape")
@@ -119,11 +155,54 @@ def and_with_false(tf: TfBuilder, op: Op, x: Value, y: Value) -> Outcome:
     return _filled(tf, op, 0) if is_false else NO_MATCH
 
 
-@CANONICAL_FORMS.on("tf.Div")
-def division_by_one(tf: TfBuilder, op: Op) -> Outcome:
+@NEUTRAL_OPERANDS.on(*_NEUTRAL)
+@CANONICAL_FORMS.on(*_NEUTRAL)
+def drop_neutral_operand(tf: TfBuilder, op: Op) -> Outcome:
     x, y = op.operands
-    keeps_shape = y.filled_with() == 1 and (not y.rank or x.static_shape == op.result.shape)
-    return x if keeps_shape else NO_MATCH
+    return x if y.filled_with() == _NEUTRAL[op.name] and _keeps_shape(op, x, y) else NO_MATCH
+
+
+@CANONICAL_FORMS.on("tf.LeakyRelu")
+def slope_of_one(tf: TfBuilder, op: Op) -> Outcome:
+    return op.operands[0] if op.attrs.get("alpha") == 1 else NO_MATCH
+
+
+@CANONICAL_FORMS.on("tf.AddN")
+def sum_of_one_term(tf: TfBuilder, op: Op) -> Outcome:
+    terms = [x for x in op.operands if x.filled_with() != 0]
+    is_whole = len({x.type.erased for x in op.operands}) == 1
+    return terms if len(terms) == 1 and is_whole else NO_MATCH
+
+
+@CANONICAL_FORMS.on("tf.DivNoNan", "tf.MulNoNan")
+def decide_zeros_now(tf: TfBuilder, op: Op) -> Outcome:
+    x, y = op.operands
+    if y.array().all():
+        return _in_place_of(tf, op, op.name.removesuffix("NoNan"), x, y)
+    return y if y.filled_with() == 0 and _keeps_shape(op, y, x) else NO_MATCH
+
+
+@CANONICAL_FORMS.on("tf.Maximum", "tf.Relu")
+def bound_as_activation(tf: TfBuilder, op: Op) -> Outcome:
+    """`max(x, 0)` is Relu, and `relu(min(x, 6))` is Relu6, if the device has that kernel."""
+    name, bound, bounding = "tf.Relu", 0, op
+    if op.name == "tf.Relu":
+        name, bound, bounding = "tf.Relu6", 6, _inner(op.operands[0], "tf.Minimum")
+    x, y = bounding.operands
+    if y.filled_with() != bound or not _keeps_shape(op, x, y):
+        return NO_MATCH
+    device = DeviceName.parse(op.attrs.get("device", "")) or DeviceName()
+    kernel = host_arguments(name.removeprefix("tf."), {"T": x.dtype}, device.type or "CPU")
+    return NO_MATCH if kernel is None else _in_place_of(tf, op, name, x)
+
+
+@CANONICAL_FORMS.on("tf.Equal", "tf.NotEqual")
+def shapes_that_must_fit(tf: TfBuilder, op: Op) -> Outcome:
+    sizes = itertools.zip_longest(*(x.shape[::-1] for x in op.operands), fillvalue=1)
+    fit = all(1 in (a, b) or (isinstance(a, int) and a == b) for a, b in sizes)
+    if op.attrs.get("incompatible_shape_error", True) or not fit:
+        return NO_MATCH
+    return _in_place_of(tf, op, op.name, *op.operands, incompatible_shape_error=True)
 
 
 @CANONICAL_FORMS.on("tf.ShapeN")

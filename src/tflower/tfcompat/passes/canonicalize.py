@@ -47,7 +47,10 @@ _SIMPLIFIED = (
     "Mul", "Neg", "Pack", "Pow", "RealDiv", "Reshape", "Sub", "Sum", "Tile", "ToBool",
     "Transpose", "Unpack",
 )  # fmt: skip
-_MAY_BE_IDLE = ("add", "cast", "div", "mul", "slice", "strided_slice", "sub")
+_MAY_BE_IDLE = (
+    "add", "cast", "div", "maximum", "minimum", "mul", "pad", "padv2", "slice", "strided_slice",
+    "sub",
+)  # fmt: skip
 _OF_SHAPES = ("tf.Rank", "tf.Shape", "tf.Size", "tfl.rank", "tfl.shape")
 _MOST_READ_BYTES, _FREE_BYTES = 128 << 20, 8 << 10
 # Where one of these runs, or that it runs at all, is the point of it.
@@ -106,7 +109,7 @@ def _fold_builtin(tf: TfBuilder, op: Op) -> Outcome:
 
 def _drop_idle_builtin(tf: TfBuilder, op: Op) -> Outcome:
     varying = [x for x in op.operands if x.constant is None]
-    if [x.type for x in varying] != [op.result.type] or _is_quantized(op.result):
+    if [x.type.erased for x in varying] != [op.result.type.erased] or _is_quantized(op.result):
         return NO_MATCH
     from tflower.tfcompat.passes.tflite.meaning import passes_on
 

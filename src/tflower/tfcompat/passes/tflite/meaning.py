@@ -10,12 +10,14 @@ from tflower.frontends.tflite.raising.recurrent import STATES
 from tflower.frontends.tflite.raising.rules import RAISINGS
 from tflower.ir.core import Block, Op, Value
 from tflower.ir.diagnostics import Error
+from tflower.ir.rewrite import RuleSet
 from tflower.ir.symbols import new_function, new_module
 from tflower.ir.types import TensorType, none
 from tflower.ops.core.builder import TfBuilder
 from tflower.ops.core.inference import MALFORMED
 from tflower.ops.core.registry import SIMPLIFICATIONS
 from tflower.passes.simplify import simplifier
+from tflower.tfcompat.passes.canonical_forms import NEUTRAL_OPERANDS
 
 
 def raised_results(op: Op, operands: Sequence[Value]) -> list[Value] | None:
@@ -46,9 +48,9 @@ def raised_results(op: Op, operands: Sequence[Value]) -> list[Value] | None:
 
 
 def passes_on(op: Op) -> bool:
-    """Whether `convert`'s simplifications reduce the op to its one operand that is no constant."""
+    """Whether the op simplifies to its one operand that is no constant."""
     results = raised_results(op, op.operands)
     if not results or (body := results[0].parent_block) is None:
         return False
-    simplifier(SIMPLIFICATIONS, TfBuilder).run(body)
+    simplifier(RuleSet(SIMPLIFICATIONS, NEUTRAL_OPERANDS), TfBuilder).run(body)
     return body.terminator.operands == body.arguments
