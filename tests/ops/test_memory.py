@@ -6,8 +6,9 @@ from ai_edge_litert.interpreter import Interpreter
 
 import tflower
 from tests.support.passes import run
-from tflower.building import Graph, ops
+from tflower.building import Graph, ops, while_loop
 from tflower.ops.core.registry import OVERWRITING_EVALUATIONS
+from tflower.runtimes.litert.engine import call
 
 LENGTH = 1500
 RANDOM = np.random.default_rng(0)
@@ -29,7 +30,10 @@ def with_nan(x):
         (lambda x: [ops.cumulative_logsumexp(x, 0)], [NEAR_ONE]),
         (ops.list_diff, NUMBERS),
         (ops.list_diff, with_nan(NUMBERS // 8)),
+        (ops.list_diff, NUMBERS.astype(np.uint64)),
         (lambda x: ops.unique_with_counts_v2(x, [0]), [DIGITS]),
+        (lambda x: ops.unique_with_counts_v2(x, [0]), [DIGITS > 0]),
+        (lambda x: ops.unique_with_counts_v2(x, [0]), [DIGITS.astype(np.uint64)]),
         (lambda x: ops.unique_with_counts_v2(x, [1]), [with_nan(DIGITS).reshape(2, -1, 3)]),
     ],
 )
@@ -44,6 +48,46 @@ def test_no_tensor_holds_every_pair(tmp_path, function, arrays):
     for name, expected in model.run(feed).items():
         np.testing.assert_allclose(found[name], expected, 1e-4, strict=True)
     assert max(x["shape"].prod() for x in litert.get_tensor_details()) < 20 * LENGTH
+
+
+def test_strings_are_compared_a_few_at_a_time(tmp_path):
+    with Graph() as graph:
+        rows, removed = graph.input("rows", [None, 2], "string"), graph.input("x", [None], "string")
+        kept, numbers = (
+            ops.list_diff(ops.gather_v2(rows, 0, 1), removed)[1],
+            ops.unique_v2(rows, [0])[1],
+        )
+        model = graph.model({"kept": kept, "numbers": numbers})
+    tflower.convert(model, output=(file := tmp_path / "m.tflite"), verify=False)
+    litert = Interpreter(str(file))
+    for length, count in ((0, 3), (3, 0), (128, 129), (LENGTH, 256)):
+        words, x = abs(NUMBERS.T[:length]) % [500, 2], np.arange(count)
+        feed = {"rows": words.astype("S").astype(object), "x": x.astype("S").astype(object)}
+        places = {}
+        numbers = [places.setdefault(tuple(row), len(places)) for row in words]
+        expected = {"kept": list(np.flatnonzero(words[:, 0] >= count)), "numbers": numbers}
+        for found in (model.run(feed), call(litert, "serving_default", feed)):
+            assert {name: list(y) for name, y in found.items()} == expected
+    tensors = (x for i in range(litert.num_subgraphs()) for x in litert.get_tensor_details(i))
+    assert max(x["shape"].prod() for x in tensors) < 300 * LENGTH
+
+
+def test_a_gradient_seldom_copies_a_record_of_unknown_length(monkeypatch):
+    name, writes = "tf.XlaDynamicUpdateSlice", []
+    write = OVERWRITING_EVALUATIONS[name]
+    monkeypatch.setitem(
+        OVERWRITING_EVALUATIONS, name, lambda *x: writes.append(x[0].size) or write(*x)
+    )
+    with Graph() as graph:
+        x = graph.input("x", [], "float32")
+        [y] = while_loop(lambda y: ops.greater(y, 0.1), lambda y: [ops.sin(y)], [x])
+        model = graph.model({"y": y})
+    states = [1.0]
+    while states[-1] > 0.1:
+        states.append(np.sin(states[-1]))
+    [slope] = tflower.grad(model, wrt="x").run({"x": np.float32(1)}).values()
+    np.testing.assert_allclose(slope, np.cos(states[:-1]).prod(), 1e-3)
+    assert len(set(writes)) < len(states) / 5 < len(writes)
 
 
 R, N = "tensor<4xi32>", "tensor<i32>"

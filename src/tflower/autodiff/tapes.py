@@ -16,6 +16,8 @@ from tflower.ops.core.builder import Size, TfBuilder
 from tflower.ops.core.size_sources import SizeSources
 from tflower.passes.signatures import add_result, add_yielded
 
+_GROWTH_DIVISOR = 8
+
 
 class Tapes:
     """A tape has room for all the iterations if their number is known, and else grows.
@@ -68,7 +70,7 @@ class Tapes:
         def write(tape: Value) -> Value:
             if not all(is_steady):
                 self._loop.attrs["shape_invariant"] = UNIT
-                wanted = [tf.AddV2(self._index, 1), *tf.sizes(value)]
+                wanted = [_room_for(tf, self._index, tape), *tf.sizes(value)]
                 tape = _padded(
                     tf, tape, [None if s else w for s, w in zip(is_steady, wanted, strict=True)]
                 )
@@ -84,6 +86,12 @@ class Tapes:
         result = add_result(self._loop, type)
         result.type = type
         return result
+
+
+def _room_for(tf: TfBuilder, index: Value, tape: Value) -> Value:
+    """A full tape grows by a share of its length, so that it is seldom copied."""
+    longer = tf.AddV2(tf.AddV2(index, 1), tf.FloorDiv(index, _GROWTH_DIVISOR))
+    return tf.SelectV2(tf.Less(index, tf.size(tape, 0)), 0, longer)
 
 
 def _padded(tf: TfBuilder, x: Value, least_sizes: list[Size | None]) -> Value:

@@ -52,14 +52,26 @@ def unique(x: Array, axes: Array | None = None, *, op: Op) -> list[Array]:
     return results[: len(op.results)]
 
 
-def _has_keys(x: Value) -> bool:
-    """Elements of the other types can only be compared pair by pair."""
-    return x.dtype.is_float or (x.dtype.is_integer and x.dtype is not types.ui64)
-
-
 def _keys(tf: TfBuilder, x: Value) -> Value:
     """For a vector: int32s from 0 to its length, which are equal where its elements are."""
-    return tf.call("Unique", x)[1]
+    return tf.call("Unique", tf.Bitcast(x, type=types.i64) if x.dtype is types.ui64 else x)[1]
+
+
+def _first_matches(tf: TfBuilder, rows: Value, among: Value) -> Value:
+    """The place of the first row that equals each, or the count of them if none does.
+
+    Strings can only be compared pair by pair, so this holds a few of the pairs at a time.
+    """
+    count, most = tf.size(among, 0), _LONGEST_LINEAR_SEARCH
+
+    def compare(tf: TfBuilder, number: Value, found: Value) -> list[Value]:
+        start = tf.Mul(number, most)
+        places = tf.Range(start, tf.Minimum(tf.AddV2(start, most), count), 1)
+        is_same = tf.All(tf.Equal(tf.ExpandDims(rows, 1), tf.GatherV2(among, places, 0)), 2)
+        return [tf.Minimum(found, tf.Min(tf.SelectV2(is_same, places, count), 1))]
+
+    steps = tf.FloorDiv(tf.AddV2(count, most - 1), most)
+    return repeat(tf, steps, [tf.Fill([tf.size(rows, 0)], count)], compare, unrolled=1)[0]
 
 
 def first_places(tf: TfBuilder, numbers: Value, distinct: Value) -> Value:
@@ -69,10 +81,8 @@ def first_places(tf: TfBuilder, numbers: Value, distinct: Value) -> Value:
 
 def _row_numbers(tf: TfBuilder, rows: Value) -> Value:
     """In order of first appearance. Each column in turn splits the rows that agree so far."""
-    if not _has_keys(rows):
-        is_same = tf.cast(tf.All(tf.Equal(tf.ExpandDims(rows, 1), rows), 2), types.i32)
-        is_same = tf.Pad(is_same, [[0, 0], [0, 1]])  # ArgMax takes no empty axis.
-        return tf.call("Unique", tf.ArgMax(is_same, 1, output_type=types.i32))[1]
+    if rows.dtype is types.string:
+        return _keys(tf, _first_matches(tf, rows, rows))
     count, width = tf.sizes(rows)
     flat = tf.Reshape(rows, [tf.product([count, width])])
     keys = tf.cast(tf.Reshape(_keys(tf, flat), [count, width]), types.i64)
@@ -108,7 +118,11 @@ def difference_shape(x: Value, removed: Value) -> list[Shape]:
 
 @evaluation("tf.ListDiff")
 def difference(x: Array, removed: Array) -> list[Array]:
-    places = np.flatnonzero(~np.isin(x, removed))
+    if x.dtype.hasobject:  # NumPy would compare every pair.
+        unwanted = set(removed.tolist())
+        places = np.flatnonzero([string not in unwanted for string in x.tolist()])
+    else:
+        places = np.flatnonzero(~np.isin(x, removed))
     return [x[places], places]
 
 
@@ -116,8 +130,11 @@ def difference(x: Array, removed: Array) -> list[Array]:
 def difference_by_counting(tf: TfBuilder, op: Op) -> Outcome:
     x, removed = op.operands
     lengths = [y.shape[0] for y in op.operands]
-    if not _has_keys(x) or any(isinstance(n, int) and n <= _LONGEST_LINEAR_SEARCH for n in lengths):
+    if any(isinstance(n, int) and n <= _LONGEST_LINEAR_SEARCH for n in lengths):
         matches = tf.Sum(tf.cast(tf.Equal(tf.ExpandDims(x, 1), removed), types.i32), 1)
+    elif x.dtype is types.string:
+        first = _first_matches(tf, tf.ExpandDims(x, 1), tf.ExpandDims(removed, 1))
+        matches = tf.cast(tf.Less(first, tf.size(removed, 0)), types.i32)
     else:
         keys, length = _keys(tf, tf.ConcatV2([x, removed], 0)), tf.size(x, 0)
         unwanted = tf.Slice(keys, [length], [-1])
