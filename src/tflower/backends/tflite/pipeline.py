@@ -22,6 +22,7 @@ from tflower.backends.tflite.shared_memory import protect_shared_tensors
 from tflower.backends.tflite.speedups.forms import FASTER_FORMS
 from tflower.backends.tflite.speedups.loops import HOISTING
 from tflower.backends.tflite.speedups.pieces import PIECES
+from tflower.backends.tflite.speedups.records import RECORDS
 from tflower.backends.tflite.speedups.unread import narrow_to_what_is_read
 from tflower.backends.tflite.stale_shapes import refresh_stale_shapes
 from tflower.backends.tflite.state import lower_state
@@ -118,6 +119,9 @@ def skip_unread_work(module: Op) -> None:
 def choose_faster_forms(module: Op) -> None:
     for function in _float_functions(module):
         _rewrite(function, RuleSet(PIECES, FASTER_FORMS, HOISTING))
+        # Last, since what is hoisted later would land in the outer loop, and be repeated.
+        if any(op.name == WHILE for op in function.walk()):
+            _rewrite(function, RECORDS)
 
 
 def _float_functions(module: Op) -> list[Op]:
