@@ -233,7 +233,8 @@ def gamma_as_fraction(tf: TfBuilder, op: Op) -> Outcome:
     a, x = (tf.SelectV2(is_inside, y, 1) for y in (given_a, given_x))
     is_slope, is_huge = op.name == "tf.IgammaGradA", tf.GreaterEqual(a, _HUGE)
     deviance, root = _deviance(tf, a, x), tf.Sqrt(tf.Mul(a, 1 / math.tau))
-    power = tf.Mul(tf.Exp(tf.Neg(tf.AddV2(deviance, _stirling_error(tf, a)))), root)
+    decay = tf.Exp(tf.Neg(tf.AddV2(deviance, _stirling_error(tf, a))))
+    power = tf.Mul(decay, root)
 
     gap = tf.Sub(x, a)
     is_low = tf.Less(gap, 1)
@@ -248,10 +249,11 @@ def gamma_as_fraction(tf: TfBuilder, op: Op) -> Outcome:
     is_flat = tf.LogicalOr(is_low, is_huge)
     fraction, *slope = _build_fraction(tf, [start, tf.Neg(sign)][: 1 + is_slope], terms)
     rest = tf.RealDiv(x, fraction)
-    tail = tf.RealDiv(
-        tf.SelectV2(is_low, tf.Mul(power, tf.AddV2(rest, 1)), power),
-        tf.SelectV2(is_low, a, fraction),
-    )
+
+    def tail_of(power: Value) -> Value:
+        top = tf.SelectV2(is_low, tf.Mul(power, tf.AddV2(rest, 1)), power)
+        return tf.RealDiv(top, tf.SelectV2(is_low, a, fraction))
+
     if is_slope:
         share = tf.SelectV2(is_low, tf.RealDiv(rest, tf.AddV2(rest, 1)), 1)
         digamma = tf.Digamma(tf.SelectV2(is_low, tf.AddV2(a, 1), a))
@@ -260,10 +262,12 @@ def gamma_as_fraction(tf: TfBuilder, op: Op) -> Outcome:
         middle = tf.Mul(
             middle, tf.AddV2(tf.Mul(tf.Square(tf.RealDiv(gap, tf.AddV2(a, x))), 1 / 3), 1)
         )
-        result = tf.SelectV2(is_huge, middle, tf.Mul(tf.Mul(tail, rate), sign))
+        # For a tiny a, the tail alone would vanish before the rate had raised it.
+        change = tail_of(tf.Mul(decay, tf.Mul(root, rate)))
+        result = tf.SelectV2(is_huge, middle, tf.Mul(change, sign))
         end = tf.const(0, a.dtype)
     else:
-        is_lower = op.name == "tf.Igamma"
+        is_lower, tail = op.name == "tf.Igamma", tail_of(power)
         far = tf.Mul(tf.Sqrt(deviance), tf.Sign(gap))
         eta = tf.Maximum(tf.Minimum(tf.RealDiv(far, tf.Sqrt(tf.Mul(a, 0.5))), 1), -1)
         rest = tf.Mul(power_series(tf, _TEMME_SERIES, eta), tf.RealDiv(power, a))

@@ -98,11 +98,12 @@ def zeta_as_sums(tf: TfBuilder, op: Op) -> Outcome:
 @in_full_precision
 def polygamma_as_zeta(tf: TfBuilder, op: Op) -> Outcome:
     n, x = op.operands
-    power = tf.AddV2(tf.Maximum(n, 1), 1)
-    factorial = tf.Round(tf.Exp(tf.Lgamma(power)))
+    order = tf.Maximum(n, 1)
+    # XNNPACK's exponential overflows just short of the last factorial that float32 holds.
+    factorial = tf.Mul(tf.Round(tf.Exp(tf.Lgamma(order))), order)
     factor = tf.SelectV2(tf.Equal(tf.FloorMod(n, 2), 0), tf.Neg(factorial), factorial)
     is_order = tf.LogicalAnd(tf.Greater(n, 0), tf.Equal(tf.Floor(n), n))
-    value = tf.Mul(tf.SelectV2(is_order, factor, np.nan), tf.Zeta(power, x))
+    value = tf.Mul(tf.SelectV2(is_order, factor, np.nan), tf.Zeta(tf.AddV2(order, 1), x))
     return tf.SelectV2(tf.Equal(n, 0), tf.Digamma(x), value)
 
 

@@ -171,6 +171,8 @@ def build_normals(tf: TfBuilder, blocks: Value, dtype: ScalarType) -> Value:
     """A vector."""
     drawn = build_fractions(tf, blocks, dtype if dtype is types.f64 else types.f32)
     first, second = tf.call("Split", 1, tf.Reshape(drawn, [-1, 2]), num_split=2)
-    radius = tf.Sqrt(tf.Mul(tf.Log(tf.Maximum(first, _LEAST_FRACTION)), -2))
+    square = tf.Mul(tf.Log(tf.Maximum(first, _LEAST_FRACTION)), -2)
+    # Near 1, XNNPACK's logarithm is short by a step of float32, and this lower bound is closer.
+    radius = tf.Sqrt(tf.Maximum(square, tf.Mul(tf.Sub(1, first), tf.Sub(3, first))))
     angle = tf.Mul(second, math.tau)
     return tf.Reshape(tf.Mul(tf.ConcatV2([tf.Sin(angle), tf.Cos(angle)], 1), radius), [-1])
