@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from tflower.backends.tflite.extremes.flow import Extremes
+from tflower.backends.tflite.extremes.ranges import NOT_FINITE
 from tflower.backends.tflite.numbering import OUTDATED_BY_MOVING
+from tflower.backends.tflite.outputs import copy_resized_outputs
+from tflower.backends.tflite.shared_memory import protect_shared_tensors
 from tflower.devices.partition import marks
 from tflower.devices.partition.alternatives import add_alternatives
 from tflower.devices.partition.annotate import annotate
@@ -18,6 +22,7 @@ from tflower.devices.partition.fixed_sizes import guard_inputs, has_fixed_sizes,
 from tflower.devices.partition.pick import Picker
 from tflower.devices.partition.subgraphs import raise_subgraphs
 from tflower.devices.profiles.fitting import remove_uncalled
+from tflower.devices.rewrites.table import KEEPS_EXTREMES
 from tflower.dialects import tfl
 from tflower.dialects.tf_saved_model import named_inputs
 from tflower.ir.core import Op, erase_dead
@@ -57,12 +62,14 @@ class Partitioner:
     def passes(self) -> list[Pass]:
         return [
             self.apply_filters,
+            *[self.mark_extremes] * self.is_exact,
             self.annotate_targets,
             self.raise_subgraphs,
             self.add_alternatives,
             self.pick_subgraphs,
             self.inline_subgraphs,
             self.guard_fixed_sizes,
+            self.copy_for_litert,
         ]
 
     def apply_filters(self, module: Op) -> list[Diagnostic]:
@@ -70,6 +77,14 @@ class Partitioner:
         idle = [filter.pattern for filter in self.filters if not apply_filter(module, filter)]
         messages = (f"no name matches '{pattern}'" for pattern in idle)
         return [Diagnostic("idle-filter", message, severity="warning") for message in messages]
+
+    def mark_extremes(self, module: Op) -> None:
+        """The conversion chose these ops' kernels, and a rewrite would undo that."""
+        extremes = Extremes(module)
+        for x in extremes.showing_nan | extremes.showing_infinity:
+            if extremes.range(x).may & NOT_FINITE:
+                for op in filter(marks.is_placed, filter(None, [x.op, *x.users])):
+                    op.attrs[KEEPS_EXTREMES] = True
 
     def annotate_targets(self, module: Op) -> list[Diagnostic]:
         """A filtered op has a device too, so that handing tensors to it is counted."""
@@ -128,10 +143,20 @@ class Partitioner:
         module.attrs[tfl.FILE] = recorded | {"metadata": tuple(kept)}
 
     def guard_fixed_sizes(self, module: Op) -> None:
-        """A guard joins the part that reads its input, if that part's device can run it."""
-        if not has_fixed_sizes(self._first_counts, op_counts(module)):
-            return
-        for guard in guard_inputs(module):
+        if has_fixed_sizes(self._first_counts, op_counts(module)):
+            self._place(guard_inputs(module))
+
+    def copy_for_litert(self, module: Op) -> None:
+        """Rewrites add slices and products, and the CPU runs whatever a device turns down."""
+        known = set(module.walk())
+        if op_counts(module)["tfl.slice"] > self._first_counts["tfl.slice"]:
+            copy_resized_outputs(module)
+        protect_shared_tensors(module)
+        self._place(op for op in module.walk() if op not in known and not op.info.constant)
+
+    def _place(self, guards: Iterable[Op]) -> None:
+        """A guard joins the part that reads it, if that part's device can run it."""
+        for guard in guards:
             users = {user for user, _ in guard.result.uses}
             part = next((part for part in self.parts if not users.isdisjoint(part.ops)), None)
             if part and not self.model.devices[part.target.device].objection(guard):

@@ -15,7 +15,7 @@ from tflower.devices.profiles.through_tf_ops import both_branches, by_meaning, d
 from tflower.devices.rewrites import REWRITES, picked, reads_special_tensor
 from tflower.devices.rewrites.lookups import Chains, looked_up
 from tflower.devices.rewrites.parts import IMAGE_AXES
-from tflower.devices.rewrites.table import LAST
+from tflower.devices.rewrites.table import KEEPS_EXTREMES, LAST
 from tflower.dialects import tfl
 from tflower.frontends.tflite.raising.rules import MALFORMED
 from tflower.ir.attributes import attribute_key
@@ -143,7 +143,7 @@ class Fitter:
         return False
 
     def _replace(self, op: Op, used: _Path) -> bool:
-        if reads_special_tensor(op) or len(used) >= _DEEPEST_REWRITE:
+        if reads_special_tensor(op) or KEEPS_EXTREMES in op.attrs or len(used) >= _DEEPEST_REWRITE:
             return False
         priority = self._rules.priority
         # A costlier rewrite after a cheaper one that did not help is better made without that.

@@ -14,6 +14,8 @@ from tflower.ir.rewrite import Outcome, RuleSet, Skip
 
 RESHAPING, RETYPING, LAST = -1, -2, -3
 """Priorities of the rewrites that suit many ops, and cost more than an op's own."""
+KEEPS_EXTREMES = "tflower.keeps_extremes"
+"""Marks an op whose infinity or NaN would show. Another form of it may lose them."""
 
 
 class Rewrite(NamedTuple):
@@ -26,6 +28,8 @@ class Rewrite(NamedTuple):
 
     def guarded(self, is_exact: bool) -> Rule:
         def rule(tf: TflBuilder, op: Op) -> Outcome:
+            if KEEPS_EXTREMES in op.attrs:
+                return Skip("it must keep infinity and NaN")
             if self.only_float and any(x.dtype is not types.f32 for x in op.results):
                 return Skip("it is not on float32")
             if is_exact and self.rounds_otherwise and any(map(quantization_of, op.operands)):

@@ -202,11 +202,13 @@ def _sources_of_merged_values(ops: Iterable[Op]) -> dict[Value, list[Value]]:
     sources: dict[Value, list[Value]] = {}
     assigned: defaultdict[str, list[Value]] = defaultdict(list)
     for op in ops:
-        if op.name == WHILE:
+        if op.name in (WHILE, "tfl.while"):
             places = [op.results, *(region.blocks[0].arguments for region in op.regions)]
             for index, pair in enumerate(zip(op.operands, yielded(op)[1], strict=True)):
                 sources.update((values[index], list(pair)) for values in places)
-        elif op.name == IF:
+        elif op.name in (IF, "tfl.if"):
+            for block in (region.blocks[0] for region in op.regions):
+                sources.update((x, [op.operands[1 + x.index]]) for x in block.arguments)
             sources.update(zip(op.results, map(list, zip(*yielded(op), strict=True)), strict=True))
         elif op.name in ("tfl.read_variable", "tfl.assign_variable"):
             handle = op.operands[0].producer("tfl.var_handle")
