@@ -55,6 +55,12 @@ def test_integers_are_negative_and_beyond_float32(chosen, dtype, large):
     assert xs.min() < 0 and xs.max() > large
 
 
+def test_a_comparison_that_is_never_true_is_reported_but_not_a_clip(chosen):
+    assert not chosen(model(lambda x: ops.maximum(ops.square(x), -1.0), x=[8]))[1]["not_reached"]
+    _, coverage = chosen(model(lambda x: ops.less(ops.square(x), -1.0), x=[8]))
+    assert coverage["not_reached"][0].startswith("one side of")
+
+
 def test_values_lie_on_both_sides_of_a_threshold_behind_arithmetic(chosen):
     feeds, coverage = chosen(model(lambda x: ops.greater(x * 0.5 + 3, 7e4), x=[32]))
     near = [x for x in values_of(feeds) if abs(x / 139_994 - 1) < 0.02]

@@ -101,6 +101,25 @@ def test_an_output_that_is_all_rounding_is_not_verified(plant):
         status(model(lambda x: ops.cos(x) - 1, 8), floats(8) * 1e-3)
 
 
+def test_a_source_that_amplifies_its_own_quantization_is_judged_node_by_node(plant):
+    x, *weights = np.random.default_rng(1).uniform(-1, 1, (11, 128, 128)).astype(np.float32)
+
+    def layers(x):
+        x = ops.cos(x * 3.0) * 5.0
+        for w in weights:
+            codes = ops.transpose(ops.fake_quant_with_min_max_args(x), [1, 0])
+            x = ops.tanh(codes @ w / 2.0)
+        return ops.cast(x * 127.0 + 128.0, "uint8")
+
+    source = model(layers, 128, 128)
+    plant("tf.Cos", lambda tf, op: tf.Mul(tf.tfl("cos", *op.operands, like=op.result), 1.00001))
+    found = status(source, x)
+    assert found["status"] == "skipped" and "every node matches" in found["reason"]
+    plant("tf.Cos", lambda tf, op: tf.Mul(tf.tfl("cos", *op.operands, like=op.result), 1.1))
+    with pytest.raises(tflower.VerificationError, match="Cos"):
+        status(source, x)
+
+
 def test_an_exact_tie_must_fall_the_same_way():
     def first(x):
         return ops.arg_max(ops.exp(x), 1, output_type="int32")

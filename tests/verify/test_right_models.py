@@ -31,6 +31,10 @@ def gelu(x):
     return x * 0.5 * ops.erfc(-x * 0.5**0.5)
 
 
+def is_zero(x):
+    return ops.cast(ops.equal(x, 0.0), "float32")
+
+
 def unit_rows(x):
     return x * ops.rsqrt(ops.maximum(ops.sum(ops.square(x), -1, keep_dims=True), 1e-12))
 
@@ -82,14 +86,19 @@ def cepstrum(x):
     return ops.mfcc(x, 6000, upper_frequency_limit=4000.0)
 
 
+def regrouped(rows, x):
+    return ops.reshape(rows, ops.pack([ops.gather_v2(ops.shape(x), 0, 0), np.int32(-1)]))
+
+
 def flattened_steps(x):
     sizes = ops.shape(x)
     steps = ops.reshape(ops.reshape(x, [-1, 4]) @ floats(4, 6), sizes + np.int32([0, 0, 2]))
-    return ops.reshape(steps, ops.pack([ops.gather_v2(sizes, 0, 0), np.int32(-1)]))
+    return regrouped(steps, x)
 
 
 RIGHT = {
     "an empty batch of flattened steps": (flattened_steps, [None, None, 4]),
+    "no rows to regroup": (lambda x: regrouped(ops.reshape(x, [-1, 4]), x), [None, 5, 4]),
     "a spectrogram": (cepstrum, [2, 3, 129]),
     "a size that only an empty batch frees": (rows_restated, [None, None, None, 2]),
     "a size that must be zero": (lambda x: x @ floats(0, 4), [2, None]),
@@ -97,8 +106,12 @@ RIGHT = {
     "boxes of any width": (crops, [None, None]),
     "the maximum of no bytes": (narrow_maximum, [2, None]),
     "a padded image": (padded_conv, [None, None, None, 2]),
+    "one padded image": (padded_conv, [1, 3, None, 2]),
+    "one padded row": (padded_conv, [1, 1, None, 2]),
     "a sequence below a dilated window": (dilated, [1, None, 2]),
     "erfc's tail": (lambda x: gelu(ops.tanh(x) - 8), [4]),
+    "a tail that one side rounds to zero": (lambda x: in_branch(is_zero)(gelu(x * 12)), [2, 4]),
+    "a denormal sigmoid": (lambda x: in_branch(ops.ceil)(ops.sigmoid(x * 100)), [2, 4]),
     "thousands of near-ties": (
         lambda x: ops.ceil(-unit_rows(ops.exp(ops.tanh(x) * 40))),
         [8000, 2],
@@ -115,6 +128,62 @@ RIGHT = {
 @pytest.mark.parametrize("name", RIGHT)
 def test_a_right_model_is_verified(name):
     assert status(*RIGHT[name]) == "verified"
+
+
+def close_doubles():
+    """Their difference is lost in float32, and the result follows it."""
+    a = 1.7e9 + 512 * np.arange(8.0)
+    return ops.igammac, {"a": a, "x": a + 60}
+
+
+SPECIAL = {
+    "a tiny order": (ops.igamma_grad_a, {"a": np.float32([1.26e-6]), "x": np.float32([69.6])}),
+    "numbers that tie only in float32": close_doubles(),
+}
+
+
+@pytest.mark.parametrize("name", SPECIAL)
+def test_a_special_function_is_verified_at_its_edges(name):
+    function, feed = SPECIAL[name]
+    with Graph() as graph:
+        y = function(*(graph.input(k, x.shape, x.dtype.name) for k, x in feed.items()))
+    usual = {k: np.full_like(x, 2) for k, x in feed.items()}
+    converted = tflower.convert(
+        graph.model({"y": y}), verify_inputs=[feed, usual], allow_float32=True
+    )
+    assert converted.report["verification"]["status"] == "verified"
+
+
+def test_polygamma_takes_the_last_factorial_that_float32_holds():
+    model, feed = model_of(lambda n: ops.polygamma(n, 9.0), [1]), {"x": np.float32([34])}
+    assert_matches(run_litert(tflower.convert(model, verify=False), feed), model.run(feed))
+
+
+def test_small_normal_numbers_keep_their_digits():
+    with Graph() as graph:
+        y = ops.stateless_random_normal([40_000], graph.input("seed", [2], "int32"))
+    model, feed = graph.model({"y": y}), {"seed": np.int32([1, 2])}
+    found = run_litert(tflower.convert(model, verify=False), feed)["y"]
+    radii = (np.hypot(*y.reshape(-1, 2).T) for y in (found, model.run(feed)["y"]))
+    np.testing.assert_allclose(*radii, rtol=3e-5)
+
+
+def test_a_size_that_tensorflow_makes_up_is_reported():
+    def coverage(row):
+        model = model_of(lambda x: regrouped(ops.reshape(x, row), x), [None, 3, 2])
+        report = tflower.convert(model).report
+        return report["verification"]["coverage"]["signatures"]["serving_default"]
+
+    flattened = coverage([-1, 6])
+    assert [0, 3, 2] in flattened["sizes"]["x"] and not flattened["not_reached"]
+    assert "makes up a size" in coverage([-1, 2])["not_reached"][0]
+
+
+def test_a_size_that_tensorflow_makes_up_is_named_as_the_cause():
+    model = model_of(lambda x: ops.sin(regrouped(x, x)), [None, None])
+    assert model.run({"x": floats(0, 0)})["y"].shape == (0, 1)
+    with pytest.raises(tflower.VerificationError, match=r"(?s)Reshape.*makes up a size"):
+        tflower.convert(model, verify_inputs={"x": floats(0, 0)})
 
 
 def depthwise(x):
@@ -225,3 +294,40 @@ def test_tensors_are_protected_again_after_quantization(monkeypatch):
     monkeypatch.setattr(pipeline, "PASSES", earlier)
     model = model_of(lambda x: sum_read_again(x) @ floats(6, 200), [4, 6])
     assert tflower.convert(model, quantize="dynamic", verify=False).report["ops"]["TRANSPOSE"] == 1
+
+
+def negated_view(x):
+    total = ops.sin(x) + ops.cos(x)
+    return ops.reshape(ops.sin(-ops.reshape(total, [6, 4])), [4, 6]) + total
+
+
+def partitioned(model, folder, rewrite):
+    tflower.convert(model, verify=False).save(path := folder / "model.tflite")
+    npu = {"rewrites": [rewrite], "arithmetic_cost": 0, "copy_cost": 0, "transfer_cost": 0}
+    return tflower.partition(path, "NPU", descriptions={"NPU": npu | {"transfer_cost_per_byte": 0}})
+
+
+def test_tensors_are_protected_again_after_partitioning(tmp_path):
+    report = partitioned(model_of(negated_view, [4, 6]), tmp_path, "neg-to-mul").report
+    assert report["verification"]["status"] == "verified" and "NEG" not in report["ops"]
+    assert [part["ops"]["TRANSPOSE"] for part in report["parts"]] == [1]
+
+
+def test_an_empty_output_can_be_read_after_partitioning(tmp_path):
+    with Graph() as graph:
+        y, z = ops.split(1, graph.input("x", [None, 4]), 2)
+    result = partitioned(graph.model({"y": y, "z": z}), tmp_path, "split-to-slices")
+    assert "SPLIT" not in result.report["ops"]
+    for kernels in KERNELS:
+        assert run_litert(result, {"x": floats(0, 4)}, kernels=kernels)["y"].shape == (0, 2)
+
+
+@pytest.mark.parametrize("place", [lambda layer: layer, in_branch])
+def test_partitioning_keeps_the_infinities_that_a_model_tests_for(tmp_path, place):
+    def build(x):
+        return ops.is_finite(place(lambda x: ops.abs(x) / x)(x))
+
+    model, feed = model_of(build, [2, 4]), {"x": np.float32([[0, 1, 2, np.nan], [1, 1, np.inf, 3]])}
+    result = partitioned(model, tmp_path, "abs-to-relus")
+    for kernels in KERNELS:
+        assert_matches(run_litert(result, feed, kernels=kernels), model.run(feed))

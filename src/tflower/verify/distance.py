@@ -48,6 +48,10 @@ def default_tolerance(source: Op) -> float:
     return tolerance
 
 
+def quantizes(source: Op) -> bool:
+    return any(op.name.startswith(_QUANTIZING) for op in source.walk())
+
+
 def _tolerance_in_file(value: Value) -> float:
     element = value.type.element if isinstance(value.type, TensorType) else None
     if isinstance(element, QuantizedType):

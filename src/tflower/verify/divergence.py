@@ -20,6 +20,7 @@ from tflower.runtimes.probe import Probe
 from tflower.runtimes.runtime import Runtime
 from tflower.verify.distance import Yardstick, are_few, is_exact_kind, relative_error
 from tflower.verify.engine import Trial
+from tflower.verify.inputs.vetting import guesses_size
 
 _STEP_FUNCTIONS = {
     "tf.Ceil", "tf.Floor", "tf.FloorDiv", "tf.FloorMod", "tf.Rint", "tf.Round", "tf.Sign",
@@ -123,6 +124,16 @@ class Survivors:
             source = self._source.fork(self._source.state)
             replay.outputs = source.run(*self._call[:2], observe, note_draws)
         return replay
+
+
+def guessing_reshape(trial: Trial, index: int) -> Op | None:
+    """The first at which the source makes up a size for an empty tensor, in this call."""
+    found: list[Op] = []
+    with suppress(Error):
+        trial.reference.after(trial.calls[:index]).run(
+            *trial.calls[index], guard=lambda op, xs: found.extend([op] * guesses_size(op, xs))
+        )
+    return found[0] if found else None
 
 
 def _wraps_around(actual: Array, expected: Array) -> bool:

@@ -27,6 +27,7 @@ _HALF_NUDGES = {"float16": 2.0**-9, "bfloat16": 2.0**-6}
 """By name, since bfloat16's library is slow to import."""
 _MARGIN = 4
 """A few runs show only roughly how far an element can move."""
+_MANY, _SCRAMBLED_SHARE = 100, 0.1
 _LARGEST_NUDGED_WEIGHT = 4096
 _FLOAT32 = np.finfo(np.float32)
 
@@ -114,6 +115,8 @@ def explained(found: Array, expected: Array, plain: Array, nudged: Sequence[Arra
     """Which elements differ by no more than nudging moves them from the `plain` run's."""
     if is_exact_kind(expected):
         runs = np.stack([plain, *nudged])
+        if expected.dtype.kind in "iu" and _is_scrambled(found, expected, plain, nudged[-1]):
+            return np.ones(expected.shape, bool)
         kinds = np.sort(runs, axis=0)
         # An element that takes one value after another, as among many near-ties, could take any.
         # That cannot excuse a lone one, which is the whole output.
@@ -128,6 +131,16 @@ def explained(found: Array, expected: Array, plain: Array, nudged: Sequence[Arra
         return np.asarray(~np.isfinite(spread) | (gap <= _MARGIN * spread))
 
 
+def _is_scrambled(found: Array, expected: Array, plain: Array, nudged: Array) -> bool:
+    """Whether nudging changes a good part of many integers, and on average about as far."""
+    if (nudged != plain).sum() < max(_MANY, _SCRAMBLED_SHARE * plain.size):
+        return False
+    gap, spread = (
+        np.abs(a.astype(float) - b).mean() for a, b in ((found, expected), (nudged, plain))
+    )
+    return bool(gap <= _MARGIN * spread)
+
+
 class _Nudger:
     """A guard that moves what each inexact op takes and gives.
 
@@ -139,6 +152,8 @@ class _Nudger:
         self._random, self._sign = np.random.default_rng(run // 2), 1 - 2 * (run % 2)
         # Where a result is at an extreme, as a unit vector's can be, any large nudge lowers it.
         self._strength = _GENTLE if run // 2 % 3 == 2 else 1
+        self._flushes = self._sign > 0
+        """Only some runtimes take what is too small to tell for zero."""
         self._factor = np.uint32(self._random.integers(1 << 30, 1 << 31) * 2 + 1)
         self._is_generated, self._tests_extremes = is_generated, tests_extremes
 
@@ -185,6 +200,8 @@ class _Nudger:
                 steps = np.where(_bits(y) & 0xFF, steps, 0)  # A short product was not rounded.
             elif operands and y.size:
                 steps = steps * max(1, (operands[0].size / y.size) ** 0.5 / 32)  # A long sum.
+            if op.name == "tf.Sigmoid":  # The interpreter's vanishes sooner than LiteRT's.
+                y = np.where(y == 0, np.exp(operands[0]), y)
             y = self._moved(y, steps, _floor(op, y))
         if self._is_generated and not self._tests_extremes and not np.isfinite(y).all():
             # Nothing is promised of NaN, of an overflow, or of infinity in a layer.
@@ -209,7 +226,9 @@ class _Nudger:
     def _hashed(self, *arrays: Array) -> Array:
         """From -1 to 1."""
         mixed = np.zeros(arrays[0].shape, np.uint32)
-        for x in arrays:
+        # Numbers that differ only beyond float32's digits are no tie.
+        rests = [x - x.astype(np.float32) for x in arrays if x.dtype == np.float64]
+        for x in (*arrays, *rests):
             mixed = (mixed + _bits(x)) * self._factor
             mixed = (mixed ^ (mixed >> 15)) * self._factor
         return np.asarray(mixed).view(np.int32).astype(np.float32) * (self._sign * 2.0**-31)
@@ -220,8 +239,8 @@ class _Nudger:
         moved = wide + wide * (steps * nudge)
         if floor:
             moved += steps * (floor * nudge * (1 + 1j if x.dtype.kind == "c" else 1))
-        else:  # Runtimes flush denormal numbers to zero.
-            moved = np.where(np.abs(wide) < _FLOAT32.tiny, 0, moved)
+        if self._flushes and (not floor or self._strength == _GENTLE):
+            moved = np.where(np.abs(wide) < max(floor * nudge, _FLOAT32.tiny), 0, moved)
         return np.where(np.isfinite(wide), moved, wide).astype(x.dtype, copy=False)
 
 

@@ -20,8 +20,14 @@ from tflower.passes.placeholders import stands_for
 from tflower.passes.simplify import signature_label
 from tflower.runtimes.numpy.allocator import reusing_memory
 from tflower.runtimes.runtime import Calls, Failure, Runtime
-from tflower.verify.distance import TOLERANCE, Yardstick, computes_on_integers, default_tolerance
-from tflower.verify.divergence import Divergence, Survivors
+from tflower.verify.distance import (
+    TOLERANCE,
+    Yardstick,
+    computes_on_integers,
+    default_tolerance,
+    quantizes,
+)
+from tflower.verify.divergence import Divergence, Survivors, guessing_reshape
 from tflower.verify.engine import Candidate, Mismatch, Outcome, Trial
 from tflower.verify.inputs.given import given_calls
 from tflower.verify.inputs.script import REAL_INPUTS, Effort, Needs
@@ -33,6 +39,10 @@ from tflower.verify.verdict import FailedCall, Verdict
 _GROWS = (
     "no node is wrong alone, so rounding errors grow in this model: "
     f"{REAL_INPUTS}, raise --tolerance, or accept it with --no-verify"
+)
+_GUESSED = (
+    "this reshapes an empty tensor by a -1 beside a zero, where TensorFlow makes up a size and the "
+    "file may keep the usual one: state the size in the model, or accept it with --no-verify"
 )
 
 
@@ -180,8 +190,14 @@ class _Hearing:
                     math.inf,
                     failure.location,
                 )
-            elif outcome.mismatches:
-                self._blame(outcome, outcome.mismatches[0])
+            for mismatch in outcome.mismatches:
+                if not self._is_chaotic(outcome, mismatch):
+                    self._blame(outcome, mismatch)
+                    break
+                obstacles[outcome.trial.calls[mismatch.call][0]] = (
+                    f"rounding grows through the source's own quantization and decides "
+                    f"'{mismatch.output}' (given the file's values, every node matches)"
+                )
         for key in trial.random:
             if not verdict.fault:
                 obstacles[key] += self._with_pinned_draws(outcomes[0], key)
@@ -261,11 +277,29 @@ class _Hearing:
             return "rounding"
         return None
 
+    def _is_chaotic(self, outcome: Outcome, mismatch: Mismatch) -> bool:
+        """Each code that flips may flip more in the next layer, on any runtime and any input."""
+        trial, index, name = outcome.trial, mismatch.call, mismatch.output
+        if mismatch not in outcome.set_aside or not quantizes(trial.reference.module):
+            return False
+        tensors = self._survivors(outcome, index)
+        alone = tensors.replay(trial.yardstick.broad, isolate=True) if tensors else None
+        if not alone or alone.divergence or not alone.outputs:
+            return False
+        pairs = outcome.candidate.pairs(
+            trial.calls[index][0], outcome.results[index], alone.outputs
+        )
+        return trial.yardstick.accepts(*pairs[name])
+
     def _blame(self, outcome: Outcome, mismatch: Mismatch) -> None:
         """Names the node at fault: the first that is far off alone, else a little, else at all."""
         index, name, error, difference = mismatch
         yardstick, message = outcome.trial.yardstick, f"output '{name}' {difference}"
         message += f" (the tolerance is {yardstick.tolerance:g})" if math.isfinite(error) else ""
+        is_given = outcome.trial.script.calls[index].is_given and outcome.trial.reference.session
+        if is_given and math.isinf(error) and (op := guessing_reshape(outcome.trial, index)):
+            self._fail(outcome, index, "mismatch", message, error, op.location, op.name, _GUESSED)
+            return
         grows = mismatch in outcome.set_aside
         ways = [
             (yardstick.broad, True),

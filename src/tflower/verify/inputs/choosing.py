@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 
+from tflower.analysis.decisions import places_of
 from tflower.dialects.tf_saved_model import bound_inputs
 from tflower.ir.diagnostics import Error
 from tflower.ir.pass_manager import PassManager
@@ -138,6 +139,11 @@ class _Chooser:
                 f"a size of zero on axis {axis} of '{name}'"
                 for size, [(name, axis), *_] in runs.sizes.places.items()
                 if not runs.may_be_zero(size)
+            ]
+            coverage.not_reached += [
+                f"an empty tensor at '{name}', for whose -1 TensorFlow makes up a size"
+                for op in runs.making_up[:1]
+                for name, _ in places_of(op.location)[:1]
             ]
         return coverage
 

@@ -45,7 +45,11 @@ class Choices:
         for decision in dict.fromkeys(self._by_place.values()):
             name, taken = f"'{decision.places[0][0]}'", ways.get(decision, {})
             if decision.kind == "threshold":
-                minor += [] if all(taken.values()) else [f"one side of {name}"]
+                # Most clips only guard against rounding, as one on a variance does.
+                is_missed = any(
+                    not is_taken and x not in CLIPS for (x, _), is_taken in taken.items()
+                )
+                minor += [f"one side of {name}"] * is_missed
                 continue
             coverage.branches += len(taken) or 2
             coverage.branches_taken += sum(taken.values())

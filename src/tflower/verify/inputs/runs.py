@@ -88,6 +88,11 @@ class Runs(Watcher):
         self._stop: Op | None = None
         self._made: set[int] = set()
 
+    @property
+    def making_up(self) -> list[Op]:
+        """The reshapes that have made up a size for an empty tensor. Those calls were dropped."""
+        return list(self._vetting.making_up)
+
     def may_be_zero(self, size: Dim) -> bool:
         places = self.sizes.places[size]
         promises = [x.takes_empty(self.key, *place) for x in self._runtimes for place in places]

@@ -17,6 +17,7 @@ from tflower.analysis.input_roles import KEEP_VALUES
 from tflower.dialects.op_defs import attribute
 from tflower.ir import types
 from tflower.ir.core import Op
+from tflower.ir.dims import Dim, Shape, product
 from tflower.ir.types import Array
 from tflower.ops.core.inference import result_shapes
 from tflower.ops.core.registry import ELEMENT_WISE, NESTED_KERNELS
@@ -68,6 +69,10 @@ class Vetting:
         """The convolutions that have groups at the usual sizes too."""
         self._fitting: set[tuple[Any, ...]] = set()
         """Each op with the shapes of operands that its shape rule has taken."""
+        self._reshaped: dict[Op, set[tuple[Shape, Shape]]] = {}
+        """The shapes that each reshape has taken and given, when there were elements."""
+        self.making_up: dict[Op, None] = {}
+        """The reshapes that have stopped a call, for making up a size."""
         self.start(is_harsh=False)
 
     def start(self, is_harsh: bool) -> None:
@@ -85,6 +90,8 @@ class Vetting:
         if self._makes_up_sizes:
             self._check_sizes(op, operands, result)
         self._check_domain(op, operands)
+        if op.name == "tf.Reshape":
+            self._check_reshape(op, operands, result)
         if op.name in _MAY_GROUP and op not in self._grouped and _has_groups(op, operands):
             if self._is_harsh:
                 raise ValueError("a made-up number of channels gives a convolution groups")
@@ -112,6 +119,24 @@ class Vetting:
                 raise ValueError("what is searched is not sorted")
         elif "RandomGamma" in op.name and (operands[-1] <= 0).any():
             raise ValueError("a distribution's shape is not positive")
+        elif "StatelessRandomGamma" in op.name:
+            sizes = operands[-1].shape
+            if sizes and tuple(operands[0][-len(sizes) :]) != sizes:
+                raise ValueError("the sizes fit only because nothing is drawn")
+
+    def _check_reshape(self, op: Op, operands: Sequence[Array], result: Array) -> None:
+        """Beside a zero, TensorFlow finds a -1 as if the empty axes of the two sides cancelled.
+
+        The file may keep the size that it has with elements, which differs unless they do.
+        """
+        seen, shapes = self._reshaped.setdefault(op, set()), (operands[0].shape, result.shape)
+        if result.size:
+            seen.add(shapes)
+        elif self._is_harsh and guesses_size(op, operands):
+            counts = (map(_count_where_empty, full, shapes) for full in seen)
+            if not seen or any(before != after for before, after in counts):
+                self.making_up[op] = None
+                raise ValueError("TensorFlow makes up the size that -1 stands for")
 
     def _check_sizes(self, op: Op, operands: Sequence[Any], result: Array) -> None:
         """An evaluation may broadcast, or ignore, what TensorFlow would reject."""
@@ -155,6 +180,15 @@ class Vetting:
         is_kept = self._keeps_infinity and floats[-1].size != 1
         if result.dtype.kind == "c" or not (self._has_tests or is_kept):
             raise ValueError("the model is not meant for this pole")
+
+
+def guesses_size(op: Op, operands: Sequence[Any]) -> bool:
+    """Whether it is a reshape that any size in the place of its -1 would satisfy."""
+    return op.name == "tf.Reshape" and {0, -1} <= set(operands[1].flat)
+
+
+def _count_where_empty(full: Shape, empty: Shape) -> Dim:
+    return product(size for size, other in zip(full, empty, strict=False) if other == 0)
 
 
 def _is_window_too_large(op: Op, operands: Sequence[Array]) -> bool:
@@ -232,8 +266,6 @@ def _check_empty(op: Op, arrays: Sequence[Array]) -> None:
         less, more = sorted(math.prod(filter(None, x.shape)) for x in (arrays[0], arrays[-1]))
         if more % less:
             raise ValueError("the sizes fit only because the tensor is empty")
-        if {0, -1} <= set(arrays[1].flat) and arrays[0].shape.count(0) > arrays[-1].shape.count(0):
-            raise ValueError("a size of -1 may stand for zero, but TensorFlow makes up another")
     if "BatchMatMul" in op.name and {(0, 1), (1, 0)} & set(_batch_sizes(*arrays[:2])):
         raise ValueError("runtimes do not broadcast one matrix to none")
     is_of_nothing = op.name in ("tf.Max", "tf.Min") and arrays[-1].size and not arrays[0].size

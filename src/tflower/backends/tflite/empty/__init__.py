@@ -10,7 +10,13 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Iterator, Set
 
 from tflower.backends.tflite.empty.guards import Guard, guard_extreme
-from tflower.backends.tflite.empty.limits import EXTREMES, IMAGE_LAYERS, weak_places, weak_sizes
+from tflower.backends.tflite.empty.limits import (
+    EXTREMES,
+    IMAGE_LAYERS,
+    sizes_under_padding,
+    weak_places,
+    weak_sizes,
+)
 from tflower.backends.tflite.empty.sizes import NEVER_EMPTY, Origins, shape_of
 from tflower.backends.tflite.empty.stretches import Stretch, can_cross
 from tflower.backends.tflite.empty.unrun import guard_regions
@@ -30,6 +36,7 @@ def guard_empty_tensors(module: Op) -> None:
         if NEVER_EMPTY in function.attrs:
             continue
         ops = function.body.walk()
+        _note_unguarded(function, {size for op in ops for size in sizes_under_padding(op)})
         if any(weak_sizes(op) or _empty_extremes(op) for op in ops):
             _Function(function, ops).guard()
         guard_regions(function)
@@ -39,6 +46,13 @@ def may_be_empty(function: Op, x: Value, axis: int) -> bool:
     """Whether the caller may give this unknown size of an argument as zero."""
     unguarded = function.attrs.get(_UNGUARDED, ())
     return NEVER_EMPTY not in function.attrs and f"{x.index}:{axis}" not in unguarded
+
+
+def _note_unguarded(function: Op, sizes: Set[Dim]) -> None:
+    arguments = function.body.arguments
+    places = {f"{x.index}:{i}" for x in arguments for i, n in enumerate(shape_of(x)) if n in sizes}
+    if places:
+        function.attrs[_UNGUARDED] = tuple(sorted({*function.attrs.get(_UNGUARDED, ()), *places}))
 
 
 def _empty_extremes(op: Op) -> list[int]:
@@ -100,17 +114,11 @@ class _Function:
         return least
 
     def _leave_unguarded(self, is_guarded: Callable[[Dim], bool]) -> None:
-        attrs = self._function.attrs
         # XNNPACK takes an image's padding into the layer, which then needs pixels of its own.
         pixels = {unknown for size in self._never_zero for unknown in unknowns_in(size)}
-        places = [
-            f"{x.index}:{axis}"
-            for x in self._function.body.arguments
-            for axis, size in enumerate(shape_of(x))
-            if size in pixels or not (isinstance(size, int) or is_guarded(size))
-        ]
-        if places:
-            attrs[_UNGUARDED] = tuple(sorted({*attrs.get(_UNGUARDED, ()), *places}))
+        given = (size for x in self._function.body.arguments for size in shape_of(x))
+        others = {size for size in given if not (isinstance(size, int) or is_guarded(size))}
+        _note_unguarded(self._function, pixels | others)
 
     def _is_plain_classifier(self) -> bool:
         """Its only weakness is the caller's batch of images, and it keeps its few ops.

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TypeAlias
 
 from tflower.ir.core import Op, Unknown
-from tflower.ir.dims import Dim, can_be_zero
+from tflower.ir.dims import Dim, can_be_zero, unknowns_in
 from tflower.ops.core.names import tfl_ops
 
 Place: TypeAlias = tuple[int, int]
@@ -70,3 +70,17 @@ def weak_sizes(op: Op) -> list[Dim]:
             after for before, after in pairs if can_be_zero(after) and not can_be_zero(before)
         ]
     return sizes
+
+
+def sizes_under_padding(op: Op) -> set[Dim]:
+    """The unknowns that XNNPACK refuses as zero, though padding keeps the layer's result filled.
+
+    It takes the padding into the layer. No guard helps, since the result is not empty.
+    """
+    if op.name not in IMAGE_LAYERS or not (pad := op.operands[0].producer("tfl.pad")):
+        return set()
+    if not (pad.operands[0].has_rank and op.result.has_rank):
+        return set()
+    pairs = zip(pad.operands[0].shape[1:-1], op.result.shape[1:-1], strict=True)
+    sizes = (before for before, after in pairs if can_be_zero(before) and not can_be_zero(after))
+    return {unknown for size in sizes for unknown in unknowns_in(size)}
