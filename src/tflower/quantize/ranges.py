@@ -17,9 +17,9 @@ from tflower.ir.symbols import RETURN
 from tflower.ir.types import Array, QuantizedType
 from tflower.quantize.groups import Group, only_returns
 from tflower.quantize.modules import DEPTHWISE, TABLES, activation_bits, integers_behind
-from tflower.quantize.statistics import Channels, Histogram
+from tflower.quantize.statistics import LEAST_SHARE, Channels, Histogram
 
-_CANDIDATES = np.geomspace(0.25, 1.5, 64)
+_CANDIDATES = np.geomspace(LEAST_SHARE, 1.5, 64)
 """For each end of a range, as multiples of the extreme that was seen."""
 _HEADROOM_OF_16_BITS = 1.5
 """With so many steps, a wider range costs little, and clamps fewer of the values yet unseen."""
@@ -154,7 +154,7 @@ def _least_error(
     steps = (highs - lows[:, None]) / schemes.STEPS
     errors = np.zeros_like(steps)
     for histogram in histograms:
-        errors += histogram.counts.sum() * steps**2 / 12
+        errors += histogram.total * steps**2 / 12
         errors += _clamping_error(histogram, highs, side=0)
         errors += _clamping_error(histogram, -lows, side=1)[:, None]
     low, high = np.unravel_index(errors.argmin(), errors.shape)

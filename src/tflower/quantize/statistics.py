@@ -11,10 +11,13 @@ from tflower.ir.types import Array
 
 MASKED = -1e4
 """A softmax's input at or below this is a mask."""
+LEAST_SHARE = 0.25
+"""Each end of a chosen range is at least this share of the extreme that was seen."""
 _BINS = 1024
 _EXTREMES = 8
 _PARTS = 8
 _COUNTED_ROWS = 256
+_WIDE_ROW = 4096
 
 
 def channel_count(x: Value) -> int:
@@ -43,7 +46,7 @@ class Channels:
             return
         pieces = min(-(-_PARTS // calls), len(rows))
         for index, piece in enumerate(np.array_split(rows, pieces)):
-            low, high = piece.min(0), piece.max(0)
+            low, high = _reduced(np.minimum, piece), _reduced(np.maximum, piece)
             self.low, self.high = np.minimum(self.low, low), np.maximum(self.high, high)
             part = (call * pieces + index) * _PARTS // (calls * pieces)
             self._peaks[part] = np.maximum(self._peaks[part], np.maximum(high, -low))
@@ -81,6 +84,17 @@ class Channels:
         return float(self.low.min()), float(self.high.max())
 
 
+def _reduced(extreme: np.ufunc, rows: Array) -> Array:
+    """NumPy spends its time on starting each row, so narrow rows are first laid side by side."""
+    together = _WIDE_ROW // rows.shape[1]
+    if 1 < together < len(rows):
+        whole = len(rows) - len(rows) % together
+        partial = extreme.reduce(rows[:whole].reshape(whole // together, -1))
+        rows = np.concatenate([partial.reshape(together, -1), rows[whole:]])
+    found: Array = extreme.reduce(rows)
+    return found
+
+
 def _may_feed_softmax(x: Value) -> bool:
     return any(user.name == "tfl.softmax" for user in x.users)
 
@@ -90,7 +104,9 @@ class Histogram:
 
     def __init__(self, low: float, high: float) -> None:
         self.low, self.high = min(low, 0), max(high, 0)
-        self.counts, self.calls = np.zeros(_BINS + 1), 0
+        self.total, self.calls = 0, 0
+        self.counts = np.zeros(_BINS + 1)
+        """Of only those that a chosen range could clamp."""
         self.centers = np.linspace(self.low, self.high, _BINS + 1)
         self.extremes = np.empty((2, 0))
         """The largest of the calls' greatest values, and of their negated least ones."""
@@ -100,9 +116,10 @@ class Histogram:
         if not values.size or self.low == self.high:
             return
         per_unit = _BINS / (self.high - self.low)
-        bins = (values * per_unit + (0.5 - self.low * per_unit)).astype(np.intp)
+        is_outer = (values < self.low * LEAST_SHARE) | (values > self.high * LEAST_SHARE)
+        bins = (values.compress(is_outer) * per_unit + (0.5 - self.low * per_unit)).astype(np.intp)
         self.counts += np.bincount(bins, minlength=_BINS + 1)
-        self.counts[int(0.5 - self.low * per_unit)] -= np.count_nonzero(values == 0)
+        self.total += int(np.count_nonzero(values != 0))
         ends = np.append(self.extremes, [[values.max()], [-values.min()]], 1)
         self.extremes = np.sort(ends, 1)[:, -_EXTREMES:]
         self.calls += 1

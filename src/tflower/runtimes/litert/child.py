@@ -18,7 +18,8 @@ from typing import Any
 import numpy as np
 
 _SECONDS_TO_LOAD = 600
-_PROTOCOL = 4
+_PROTOCOL = 4 if np.__version__.startswith("1.") else 5
+"""The later one sends an array without copying it first. NumPy 1 may come with Python 3.7."""
 
 
 class _Unpickler(pickle.Unpickler):
