@@ -29,7 +29,7 @@ from tflower.ir.text.printer import to_text
 from tflower.passes import pipeline
 from tflower.runtimes.numpy.session import Session
 
-QUICK_SEEDS, QUICK_PROGRAMS = range(250), [*range(40), 3937]
+QUICK_SEEDS, QUICK_PROGRAMS = range(250), [*range(40), 3937, 20694]
 TOLERANCE = 5e-4
 
 

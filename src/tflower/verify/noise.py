@@ -23,6 +23,8 @@ FEWEST_RUNS, _MOST_RUNS = 12, 36
 _NUDGE = 2.0**-18
 """32 steps of float32, which is about what a long sum or an approximated function loses."""
 _GENTLE = 1 / 32
+_BIASED_PAIR = 5
+"""In these two runs all errors go one way, as those of a sigmoid that never quite reaches 1."""
 _HALF_NUDGES = {"float16": 2.0**-9, "bfloat16": 2.0**-6}
 """By name, since bfloat16's library is slow to import."""
 _MARGIN = 4
@@ -155,6 +157,7 @@ class _Nudger:
         self._flushes = self._sign > 0
         """Only some runtimes take what is too small to tell for zero."""
         self._factor = np.uint32(self._random.integers(1 << 30, 1 << 31) * 2 + 1)
+        self._is_biased = run // 2 == _BIASED_PAIR
         self._is_generated, self._tests_extremes = is_generated, tests_extremes
 
     def __call__(self, op: Op, operands: Any) -> Callable[[Any], None] | None:
@@ -225,6 +228,8 @@ class _Nudger:
 
     def _hashed(self, *arrays: Array) -> Array:
         """From -1 to 1."""
+        if self._is_biased:
+            return np.full(arrays[0].shape, self._sign, np.float32)
         mixed = np.zeros(arrays[0].shape, np.uint32)
         # Numbers that differ only beyond float32's digits are no tie.
         rests = [x - x.astype(np.float32) for x in arrays if x.dtype == np.float64]
