@@ -126,6 +126,22 @@ def test_slow_activations_get_other_forms(tmp_path):
     assert all(fidelity(source, converted, UNSEEN, delegate=d)["y"] > 25 for d in (True, False))
 
 
+def test_twin_signatures_are_quantized_as_one_alone_is(tmp_path):
+    """A Keras export has two."""
+    alone = results(int8(model(tmp_path, IMAGE, main=activations)), UNSEEN)["y"]
+    converted = int8(model(tmp_path, IMAGE, a=activations, b=activations), layer_errors=True)
+    assert "HARD_SWISH" not in File(converted).counts()
+    assert all((results(converted, UNSEEN, key)["y"] == alone).all() for key in "ab")
+
+
+def test_twin_signatures_with_different_feeds_have_their_own_ranges(tmp_path):
+    source = model(tmp_path, IMAGE, a=activations, b=activations)
+    loud = [{"x": feed["x"] * 100} for feed in SEEN]
+    converted = int8(source, [*(("a", feed) for feed in SEEN), *(("b", feed) for feed in loud)])
+    assert fidelity(source, converted, SEEN, "a")["y"] > 20
+    assert fidelity(source, converted, loud, "b")["y"] > 20
+
+
 @pytest.mark.parametrize("settings", [{"profile": "micro"}, {"exclude": ["PRELU", "HARD_SWISH"]}])
 def test_activations_are_kept_for_a_profile_or_if_excluded(tmp_path, settings):
     converted = int8(model(tmp_path, IMAGE, main=activations), **settings)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from tflower.dialects.tf_saved_model import EXPORTED_NAMES, signature_key
 from tflower.ir.attributes import SymbolRef, attribute_key
@@ -22,6 +22,10 @@ _STATELESS = {*CHECKS, *FUNCTIONAL, "tf.NoOp", "tf.ReadVariableOp", "tf.Resource
 
 
 def merge_twin_signatures(module: Op) -> None:
+    merge_twins(module, lambda first, second: True)
+
+
+def merge_twins(module: Op, may_merge: Callable[[Op, Op], bool]) -> None:
     """Only a signature that follows its twin, so that they keep their order.
 
     A model with state is left alone, since its ops may each have some of their own.
@@ -32,7 +36,8 @@ def merge_twin_signatures(module: Op) -> None:
     first = entries[0]
     for function in entries[1:]:
         comparison = _Comparison(symbols)
-        if EXPORTED_NAMES not in function.attrs or not comparison.are_same(first, function):
+        is_twin = EXPORTED_NAMES in function.attrs and comparison.are_same(first, function)
+        if not (is_twin and may_merge(first, function)):
             first = function
             continue
         twin = {
@@ -42,6 +47,12 @@ def merge_twin_signatures(module: Op) -> None:
         }
         first.attrs[TWINS] = (*first.attrs.get(TWINS, ()), twin)
         function.detach()
+
+
+def originals(module: Op) -> dict[str, str]:
+    """For the key of each twin that is set aside, that of the signature which stands for it."""
+    entries = entry_functions(module)
+    return {twin["key"]: signature_key(f) for f in entries for twin in f.attrs.get(TWINS, ())}
 
 
 def separate_twin_signatures(module: Op) -> None:

@@ -7,21 +7,22 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from tflower.dialects.tf_saved_model import named_outputs
+from tflower.dialects.tf_saved_model import named_outputs, signature_key
 from tflower.ir.core import Op, Value
 from tflower.ir.diagnostics import Diagnostic, Error, error, listed
 from tflower.ir.pass_manager import PassManager
+from tflower.passes.twin_signatures import merge_twins
 from tflower.quantize import reporting, samples
 from tflower.quantize.budget import within_size
 from tflower.quantize.feeds import Call, Feeds
 from tflower.quantize.measuring import Distances, Gauge, Measurement, largest_error, worst_ruin
-from tflower.quantize.modules import Data, signatures
+from tflower.quantize.modules import Data, copied, signatures
 from tflower.quantize.plan import FLOAT
 from tflower.quantize.quantizer import Build, Quantizer
 from tflower.quantize.ranking import worst_first
 from tflower.quantize.reports import QuantizationReport
 from tflower.quantize.search import DOUBTFUL, GOOD, Changes, layers_in, rescue, within_bound
-from tflower.quantize.settings import CheckedSettings
+from tflower.quantize.settings import CheckedSettings, node_names
 from tflower.runtimes.probe import Probe, Seen
 from tflower.runtimes.runtime import Failure, Runtime
 
@@ -104,16 +105,28 @@ class Quantization:
             self._manager.notes.append(doubt)
 
     def _quantizer(self, feeds: Feeds | None) -> Quantizer:
-        data = Data(len(feeds), functools.partial(self._observe, feeds)) if feeds else None
-        return Quantizer(self._module, self._settings, data, self._left_in_float)
+        """Twin signatures are quantized once, since weights that are shared cannot be rescaled."""
+
+        def traits(function: Op) -> object:
+            """All that calibration or a pattern could tell twins apart by."""
+            ops = (op for op in function.body if op.operands and op.results)
+            return feeds and feeds.labels.get(signature_key(function)), [*map(node_names, ops)]
+
+        merge_twins(module := copied(self._module)[0], lambda a, b: traits(a) == traits(b))
+        data = None
+        if feeds:
+            count = sum(len(feeds.labels[key]) for key in signatures(module))
+            data = Data(count, functools.partial(self._observe, feeds, count))
+        return Quantizer(module, self._settings, data, self._left_in_float)
 
     def _observe(
-        self, feeds: Feeds, module: Op, wanted: Collection[Value], task: str
+        self, feeds: Feeds, count: int, module: Op, wanted: Collection[Value], task: str
     ) -> Iterator[Seen]:
         """The runtime makes each call while the one before is being measured."""
 
         def calls() -> Iterator[Seen]:
-            for label, signature, feed in feeds:
+            keys = signatures(module)
+            for label, signature, feed in (call for call in feeds if call.signature in keys):
                 try:
                     yield probe(signature, feed)
                 except Failure as failure:
@@ -125,11 +138,11 @@ class Quantization:
             ThreadPoolExecutor(1) as pool,
         ):
             coming, done = pool.submit(next, rest := calls(), None), 0
-            self._settings.progress(task, done, len(feeds))
+            self._settings.progress(task, done, count)
             while (seen := coming.result()) is not None:
                 coming = pool.submit(next, rest, None)
                 yield seen
-                self._settings.progress(task, done := done + 1, len(feeds))
+                self._settings.progress(task, done := done + 1, count)
 
     def _measure(
         self, quantizer: Quantizer, build: Build, calls: Sequence[Call]

@@ -46,19 +46,21 @@ class Feeds:
         self, given: Any, module: Op, spool: Path, progress: Progress, reader: SampleReader
     ) -> None:
         inputs = {key: named_inputs(function) for key, function in signatures(module).items()}
-        self._spool, self._count, fed = spool, 0, set()
+        self._spool, self._count = spool, 0
+        self.labels: dict[str, list[str]] = {key: [] for key in inputs}
+        """Those of each signature's calls."""
         with spool.open("wb") as file:
             for item in _items(given, inputs, reader):
                 for call in _checked(item, inputs):
                     pickle.dump(call, file, pickle.HIGHEST_PROTOCOL)
-                    fed.add(call.signature)
+                    self.labels[call.signature].append(call.label)
                     self._count += 1
                 progress("reading feeds", self._count, None)
         if not self._count:
             where = nothing_in(Path(given)) if _is_path(given) else "it is empty"
             hint = READABLE if _is_path(given) else ""
             raise error("bad-input", f"there is no calibration data: {where}", hint=hint)
-        self.unfed = [key for key in inputs if key not in fed]
+        self.unfed = [key for key in inputs if not self.labels[key]]
         """The signatures that no feed suits."""
         reader.judge_arrays(str(given) if _is_path(given) else "the calibration data", self)
 

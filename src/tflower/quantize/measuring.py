@@ -14,6 +14,7 @@ from tflower.backends.tflite.integers.schemes import as_real, as_stored
 from tflower.dialects.tf_saved_model import named_outputs
 from tflower.ir.core import Op, Value
 from tflower.ir.types import Array
+from tflower.passes.twin_signatures import originals
 from tflower.quantize.detectors import detector_outputs
 from tflower.quantize.distance import Distance, OutputDistance
 from tflower.quantize.feeds import Call, spread
@@ -75,7 +76,8 @@ class Gauge:
         self.quantizer, self.calls = quantizer, calls
         self._progress, self._float_seconds = progress, dict[str, float]()
         self._expected = list(self._results(reference, self._float_seconds, progress))
-        functions = signatures(quantizer.module)
+        functions, self._originals = signatures(quantizer.module), originals(quantizer.module)
+        functions |= {twin: functions[key] for twin, key in self._originals.items()}
         self._kinds = {
             (key, name): kind_of(x)
             for key, f in signatures(reference).items()
@@ -143,7 +145,8 @@ class Gauge:
             Probe(self._runtime.of(build.module), pairs.values()).started() as rounded,
         ):
             for call in spread(self.calls, most_calls or len(self.calls)):
-                expected, found = (probe(call.signature, call.feed) for probe in (exact, rounded))
+                key = self._originals.get(call.signature, call.signature)
+                expected, found = (probe(key, call.feed) for probe in (exact, rounded))
                 for x, y in pairs.items():
                     for a, b in zip(found.get(y, ()), expected.get(x, ()), strict=False):
                         yield call, x, as_real(a, y).clip(*limits[x]), b.clip(*limits[x])

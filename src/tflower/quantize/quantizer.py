@@ -17,6 +17,7 @@ from tflower.ir.core import Op, Unknown, Value, erase_dead
 from tflower.ir.diagnostics import error
 from tflower.ir.symbols import entry_functions, update_type
 from tflower.ir.types import Array, QuantizedType
+from tflower.passes.twin_signatures import separate_twin_signatures
 from tflower.quantize.activations import split_activations
 from tflower.quantize.bases import Reading
 from tflower.quantize.calibration import Calibration, measure_inputs
@@ -58,8 +59,8 @@ class Quantizer:
         data: Data | None,
         left_in_float: Callable[[list[Op]], set[Op]],
     ) -> None:
-        """`module` is left as it is."""
-        self.module, self.precision = copied(module)[0], settings.precision
+        """Takes `module` over. Each build gets back the twin signatures that it has set aside."""
+        self.module, self.precision = module, settings.precision
         """The float module, less what makes no difference to its results."""
         choose_integer_forms(self.module, for_integers=settings.is_integer)
         tie_tables(self.module)
@@ -178,6 +179,7 @@ def _finish(module: Op) -> None:
     lower_constants(module)
     for function in entry_functions(module):
         update_type(function)
+    separate_twin_signatures(module)
 
 
 def _boundary(
