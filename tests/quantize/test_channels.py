@@ -30,6 +30,10 @@ def hard_swish(tf, x):
     return tf.Mul(tf.Mul(x, tf.Relu6(tf.AddV2(x, 3))), 1 / 6)
 
 
+def swish(tf, x):
+    return tf.Mul(x, tf.Sigmoid(x))
+
+
 def pool(tf, x):
     return tf.MaxPool(x, ksize=[1, 2, 2, 1], strides=[1, 2, 2, 1], padding="VALID")
 
@@ -57,7 +61,7 @@ PASSING = {
 # A factor on a channel would change what these compute, unless other channels got it too.
 BLOCKING = {
     "tanh": (lambda tf, x, y: tf.Tanh(x), np.ones(WIDTH)),
-    "swish": (lambda tf, x, y: tf.Mul(x, tf.Sigmoid(x)), np.ones(WIDTH)),
+    "swish": (lambda tf, x, y: swish(tf, x), np.ones(WIDTH)),
     "square": (lambda tf, x, y: tf.Mul(x, tf.Relu(x)), np.ones(WIDTH)),
     "offset": (lambda tf, x, y: tf.AddV2(tf.Relu(x), 0.5), np.ones(WIDTH)),
     "saturated": (lambda tf, x, y: tf.Relu6(tf.Mul(x, 16)), np.ones(WIDTH)),
@@ -126,6 +130,39 @@ def test_slow_activations_get_other_forms(tmp_path):
     assert all(fidelity(source, converted, UNSEEN, delegate=d)["y"] > 25 for d in (True, False))
 
 
+def test_hard_swish_gets_its_other_form_with_an_unknown_batch(tmp_path):
+    source = model(tmp_path, (-1, *IMAGE[1:]), main=activations)
+    converted = int8(source)
+    assert "HARD_SWISH" not in File(converted).counts()
+    assert fidelity(source, converted, UNSEEN)["y"] > 25
+    assert results(converted, [{"x": normal(0, 8, 8, 4)}])["y"].shape == (1, 0, 8, 8, 8)
+
+
+def amplified(activation, loudness):
+    """Layers of one width, whose quiet channels count for as much as their loud ones."""
+
+    def build(tf, x):
+        outputs = {}
+        for seed in range(2):
+            weights = normal(3, 3, 4, WIDTH, seed=seed) / 2 * loudness
+            y = activation(tf, tf.conv(f"make{seed}", x, weights))
+            outputs[f"y{seed}"] = levelled(tf, y, loudness, seed)
+        return outputs
+
+    return build
+
+
+@pytest.mark.parametrize("activation", [hard_swish, swish])
+def test_very_uneven_channels_are_equalized_across_a_swish(tmp_path, activation):
+    source = model(tmp_path, IMAGE, main=amplified(activation, LOUDNESS**2))
+    assert min(fidelity(source, int8(source), UNSEEN).values()) > 28
+
+
+def test_swish_of_even_channels_gets_no_layer(tmp_path):
+    source = model(tmp_path, IMAGE, main=amplified(swish, LOUDNESS**0))
+    assert "DEPTHWISE_CONV_2D" not in File(int8(source)).counts()
+
+
 def test_twin_signatures_are_quantized_as_one_alone_is(tmp_path):
     """A Keras export has two."""
     alone = results(int8(model(tmp_path, IMAGE, main=activations)), UNSEEN)["y"]
@@ -154,6 +191,7 @@ def test_signatures_still_share_the_weights_of_uneven_layers(tmp_path):
 
     source = model(tmp_path, IMAGE, a=build(hard_swish), b=build(lambda tf, x: tf.Relu(x)))
     converted = int8(source)
+    assert "HARD_SWISH" not in File(converted).counts()
     assert len({inputs[1].buffer for _, _, inputs, _ in File(converted).ops("CONV_2D")}) == 2
     assert all(fidelity(source, converted, UNSEEN, key)["y"] > 25 for key in "ab")
 

@@ -13,10 +13,23 @@ from tflower.backends.tflite.builder import NO_ACTIVATION, TflBuilder
 from tflower.backends.tflite.fuse.layers import LAYERS, WEIGHTS, bias_of, per_channel
 from tflower.backends.tflite.speedups.convolutions import CONVOLUTIONS, channel_wise
 from tflower.dialects.tfl import ACTIVATION
-from tflower.ir.core import Op
+from tflower.ir.constants import Constant
+from tflower.ir.core import Op, Value
 from tflower.ir.rewrite import NO_MATCH, Outcome, Rewriter, RuleSet
 from tflower.ir.symbols import entry_functions
+from tflower.ir.types import TensorType, f32
 from tflower.quantize.lanes import own_layers
+
+
+def _gated(tf: TflBuilder, x: Value, slope: float) -> Value:
+    """x * relu6(slope * x + 3)"""
+    ones = np.ones(x.size_of(3), np.float32)
+    # Equal weights would count as shared, and equalization leaves those alone.
+    slopes = Constant(
+        TensorType((1, 1, 1, len(ones)), f32), lambda: slope * ones[None, None, None], key=object()
+    )
+    gate = channel_wise(tf, x, slopes, 3 * ones, x.tensor_type, activation="RELU6")
+    return tf.tfl("mul", x, gate, like=x, **NO_ACTIVATION)
 
 
 def split_activations(module: Op, untouched: Collection[Op]) -> None:
@@ -27,16 +40,25 @@ def split_activations(module: Op, untouched: Collection[Op]) -> None:
     def gate_by_relu6(tf: TflBuilder, op: Op) -> Outcome:
         """Before: hard_swish(conv(%x, %w))
         After:  %y = conv(%x, %w / 6); %y * depthwise(%y, 6, 3) {RELU6}
+
+        A slice may lie between the two, as it does where a guard for empty tensors ends.
         """
-        x = op.operands[0]
-        layer = x.sole_producer(*CONVOLUTIONS)
-        if op in untouched or not layer or layer not in layers or layer.attrs[ACTIVATION] != "NONE":
+        cut = op.operands[0].sole_producer("tfl.strided_slice")
+        x = (cut or op).operands[0]
+        if op in untouched or not x.producer(*CONVOLUTIONS):
             return NO_MATCH
-        parts = {WEIGHTS: layer.operands[WEIGHTS].array(), LAYERS[layer.name].bias: bias_of(layer)}
-        y = tf.revised(layer, {index: tf.const(part / 6) for index, part in parts.items()}, x)
-        ones = np.ones(x.size_of(3), np.float32)
-        gate = channel_wise(tf, y, 6 * ones, 3 * ones, x.tensor_type, activation="RELU6")
-        return tf.tfl("mul", y, gate, like=op.result, **NO_ACTIVATION)
+        layer = x.sole_producer(*CONVOLUTIONS)
+        if layer and layer in layers and layer.attrs[ACTIVATION] == "NONE":
+            parts = {
+                WEIGHTS: layer.operands[WEIGHTS].array(),
+                LAYERS[layer.name].bias: bias_of(layer),
+            }
+            y = _gated(
+                tf, tf.revised(layer, {i: tf.const(part / 6) for i, part in parts.items()}, x), 6
+            )
+        else:
+            y = tf.tfl("mul", _gated(tf, x, 1), tf.const(1 / 6), like=x, **NO_ACTIVATION)
+        return tf.revised(cut, {0: y}, op.result) if cut else y
 
     @rules.on("tfl.prelu")
     def choose_by_maximum(tf: TflBuilder, op: Op) -> Outcome:

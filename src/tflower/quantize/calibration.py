@@ -76,7 +76,9 @@ class Calibration:
         layers = [op for op in module.walk() if op.name == DENSE and op not in excluded]
         layers = [op for op in layers if len(op.results) == 1]  # Shuffled weights need a second.
         excluded = {*excluded, *floats, *level_outputs(module, layers, floats, self._seen, reading)}
-        equalize(module, self._seen, excluded, reading)
+        self.added = equalize(module, self._seen, excluded, reading)
+        """The layers that the module has gained, which are to be quantized too."""
+        values |= dict.fromkeys(op.result for op in self.added)
         self._largest = np.inf if integer_only else _LARGEST_MAGNITUDE
         self._sensitive = sensitive_values(module, self._seen, integer_only)
         excluded |= set(filter(self._is_uneven_output, module.walk() if has_float_outputs else ()))

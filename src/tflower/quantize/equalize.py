@@ -7,13 +7,15 @@ together, for the least noise from rounding both.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+import copy
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from tflower.backends.tflite.builder import TflBuilder
 from tflower.backends.tflite.fuse.layers import LAYERS, WEIGHTS, has_bias
+from tflower.backends.tflite.speedups.convolutions import channel_wise
 from tflower.dialects.tfl import ACTIVATION
 from tflower.ir.constants import Constant
 from tflower.ir.core import Op, Value
@@ -28,7 +30,7 @@ from tflower.quantize.statistics import Channels
 _POWER = 8
 """A norm of this order stands for the maximum, so that every channel near the end counts."""
 _ROUNDS = 16
-_LARGEST_FACTOR = 32
+_LARGEST_FACTOR = 512
 _SAMPLED_OUTPUTS = 64
 _WEIGHT_NOISE = 0.5
 """The share of the weights' rounding noise that error-aware rounding leaves."""
@@ -36,6 +38,8 @@ _UNSTEADY = 0.35
 """The extremes of a channel that is no steadier than this say nothing of other inputs."""
 _URGENT_DECIBELS = (28, 38)
 """From where rounding an input harms a layer more than any clamping, to where it hardly does."""
+_WORTH_A_LAYER = 0.01
+"""The least noise that a layer in front of a swish's sigmoid must save."""
 _TINY = 1e-30
 
 
@@ -50,10 +54,17 @@ class _Rounding(NamedTuple):
     is_shrunk: bool
     """A lane's factor divides these values, as it does the weights that read it."""
 
+    def _scaled(self, factors: Array) -> tuple[Array, Array]:
+        own = factors[self.lanes] ** (-1 if self.is_shrunk else 1)
+        return self.steps * own, self.harms / own**2
+
+    def noise(self, factors: Array) -> float:
+        steps, harms = self._scaled(factors)
+        return float(np.square(steps.max(1)).sum() * harms.sum() / 12)
+
     def pulls(self, factors: Array) -> tuple[Array, Array]:
         """The noise that each lane's growth would save, and the noise that it would add."""
-        own = factors[self.lanes] ** (-1 if self.is_shrunk else 1)
-        steps, harms = self.steps * own, self.harms / own**2
+        steps, harms = self._scaled(factors)
         largest = steps.max(1) + _TINY
         powers = (steps / largest[:, None]) ** _POWER
         sums = powers.sum(1).clip(1)
@@ -63,28 +74,59 @@ class _Rounding(NamedTuple):
 
 
 def equalize(
-    module: Op, seen: Mapping[Value, Channels], untouched: Collection[Op], reading: Reading
-) -> None:
-    """Changes weights in place, and `seen` to match."""
+    module: Op, seen: dict[Value, Channels], untouched: Collection[Op], reading: Reading
+) -> list[Op]:
+    """Changes weights in place, and `seen` to match. Returns the layers that it adds."""
     lanes = Lanes(module, untouched)
     if not any(lanes.is_free[lanes.of[layer.result]].any() for layer in lanes.layers):
-        return
+        return []
     known = {x: seen[x] for x in lanes.of if x in seen and np.isfinite(seen[x].squares).all()}
     noise = _Noise(lanes, known, reading)
     least, most = _limits(lanes, noise.reaches)
     roundings = [x for x in noise.roundings if (least < most)[x.lanes].any()]
     if not roundings:
-        return
-    factors, places = np.ones(len(least)), np.concatenate([x.lanes for x in roundings])
-    for _ in range(_ROUNDS):
-        pulls = np.nan_to_num(np.concatenate([x.pulls(factors) for x in roundings], 1), posinf=0)
-        up, down = (np.bincount(places, side, len(factors)) + _TINY for side in pulls)
-        factors = (factors * (up / down) ** (0.5 / _POWER)).clip(least, most)
+        return []
+    factors = _best_factors(roundings, least, most)
+    swishes = {op: lanes.of[op.operands[0]] for op in lanes.sigmoids}
+    if idle := [own for own in swishes.values() if not _pays(own, factors, roundings)]:
+        least[np.concatenate(idle)] = most[np.concatenate(idle)] = 1
+        factors = _best_factors(roundings, least, most)
+    added = [_undo(op, factors[own], seen) for op, own in swishes.items() if any(factors[own] != 1)]
     for layer in lanes.layers:
         read = per_column(lanes.of[input_of(layer)], layer)
         _rescale(layer, factors[read], factors[lanes.of[layer.result]])
     for x in lanes.of.keys() & seen.keys():
         seen[x].rescale(factors[lanes.of[x]])
+    return added
+
+
+def _best_factors(roundings: Sequence[_Rounding], least: Array, most: Array) -> Array:
+    factors, places = np.ones(len(least)), np.concatenate([x.lanes for x in roundings])
+    for _ in range(_ROUNDS):
+        pulls = np.nan_to_num(np.concatenate([x.pulls(factors) for x in roundings], 1), posinf=0)
+        up, down = (np.bincount(places, side, len(factors)) + _TINY for side in pulls)
+        factors = (factors * (up / down) ** (0.5 / _POWER)).clip(least, most)
+    return factors
+
+
+def _pays(own: Array, factors: Array, roundings: Sequence[_Rounding]) -> bool:
+    """Whether the factors of these lanes are worth the time of one more layer."""
+    without = factors.copy()
+    without[own] = 1
+    changed = (x for x in roundings if (without[x.lanes] != factors[x.lanes]).any())
+    return sum(x.noise(without) - x.noise(factors) for x in changed) > _WORTH_A_LAYER
+
+
+def _undo(sigmoid: Op, factors: Array, seen: dict[Value, Channels]) -> Op:
+    """Before: logistic(%x)
+    After:  logistic(depthwise(%x, 1 / factors))
+    """
+    [x], slopes = sigmoid.operands, (1 / factors).astype(np.float32)
+    y = channel_wise(TflBuilder.preceding(sigmoid), x, slopes, 0 * slopes, x.tensor_type)
+    sigmoid.set_operand(0, y)
+    seen[y] = copy.deepcopy(seen[x])
+    assert y.op is not None
+    return y.op
 
 
 def _limits(lanes: Lanes, reaches: Mapping[Value, Array]) -> tuple[Array, Array]:

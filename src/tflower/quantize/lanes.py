@@ -14,6 +14,7 @@ import numpy as np
 
 from tflower.backends.tflite.fuse.layers import LAYERS, WEIGHTS
 from tflower.backends.tflite.integers.rules import INTEGER_LAYERS
+from tflower.backends.tflite.speedups.convolutions import CONVOLUTIONS
 from tflower.dialects.tfl import ACTIVATION
 from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.types import Array
@@ -35,6 +36,8 @@ class Lanes:
         """For each tensor whose last axis has a fixed size, the lane of each channel."""
         self.layers = own_layers(module, untouched)
         """In order. They can give their results, and take from their inputs, any factors."""
+        self.sigmoids: list[Op] = []
+        """Those of swishes. Each passes factors only if it is given a layer that undoes them."""
         self._count = 0
         self._pairs: list[tuple[int, int]] = []
         bound: list[Array] = []
@@ -72,6 +75,12 @@ class Lanes:
         inputs = list(filter(is_computed_float, op.operands))
         if not (inputs and op.results and all(map(_has_channels, (*inputs, *op.results)))):
             return []
+        if op.name == "tfl.logistic" and is_swish_gate(op, inputs[0]):
+            # Any other tensor may be empty, which the new layer could not take.
+            if not inputs[0].producer(*CONVOLUTIONS):
+                return []
+            self.sigmoids.append(op)
+            return inputs
         if op.name == "tfl.mul" and len(inputs) == 2:
             # One factor carries the scale, and a gate cannot.
             inputs = [x for x in inputs if not x.producer("tfl.logistic", "tfl.tanh")]
@@ -123,6 +132,12 @@ class Lanes:
             case "tfl.strided_slice":
                 return _strided(op, own)
         return None
+
+
+def is_swish_gate(gate: Op, x: Value) -> bool:
+    """Whether its result, which comes from `x`, multiplies `x`, and nothing else reads either."""
+    is_private = len(x.uses) == 2 and len(gate.result.uses) == 1
+    return is_private and all(op.name == "tfl.mul" and x in op.operands for op in gate.result.users)
 
 
 def _strided(op: Op, own: Array) -> Array | None:

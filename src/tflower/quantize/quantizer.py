@@ -102,6 +102,8 @@ class Quantizer:
             integer_only=settings.integer_only,
             has_float_outputs=settings.output_type == "float32" and not settings.is_all_integer,
         )
+        known = {*self._ops, *self._calibration.added}
+        self._ops = [op for op in self.module.walk() if op in known]
         self._boundary = dict(
             _boundary(self.module, self._calibration, settings.input_type, settings.output_type)
         )

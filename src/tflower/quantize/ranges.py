@@ -16,6 +16,7 @@ from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.symbols import RETURN
 from tflower.ir.types import Array, QuantizedType
 from tflower.quantize.groups import Group, only_returns
+from tflower.quantize.lanes import is_swish_gate
 from tflower.quantize.modules import DEPTHWISE, TABLES, activation_bits, integers_behind
 from tflower.quantize.statistics import LEAST_SHARE, Channels, Histogram
 
@@ -34,19 +35,22 @@ def _reach(bits: int) -> float:
 def closing_points(x: Value, bits: int) -> Array | float:
     """For each channel of a swish's input, the value below which its gate is shut."""
     gates = [user for user in x.users if user.name in (DEPTHWISE, "tfl.logistic")]
-    if len(x.uses) != 2 or len(gates) != 1 or len(gates[0].result.uses) != 1:
+    if len(gates) != 1 or len(gates[0].result.uses) != 1:
         return -math.inf
-    [gate], [product] = gates, gates[0].result.users
-    if product.name != "tfl.mul" or x not in product.operands:
+    [first], [following] = gates, gates[0].result.users
+    gate = following if first.name == DEPTHWISE and following.name == "tfl.logistic" else first
+    if not is_swish_gate(gate, x):
         return -math.inf
-    if gate.name == "tfl.logistic":
-        return -_reach(bits)
+    shut = -_reach(bits) if gate.name == "tfl.logistic" else 0
+    if first.name != DEPTHWISE:
+        return shut
     with suppress(Unknown):
-        is_pointwise = gate.operands[WEIGHTS].shape == (1, 1, 1, x.shape[-1])
-        if gate.attrs[ACTIVATION] == "RELU6" and is_pointwise and gate.result.shape == x.shape:
-            slopes = gate.operands[WEIGHTS].array().reshape(-1)
+        is_pointwise = first.operands[WEIGHTS].shape == (1, 1, 1, x.shape[-1])
+        activation = "RELU6" if gate is first else "NONE"
+        if first.attrs[ACTIVATION] == activation and is_pointwise and gate.result.shape == x.shape:
+            slopes = first.operands[WEIGHTS].array().reshape(-1)
             if (slopes > 0).all():
-                points: Array = -bias_of(gate) / slopes
+                points: Array = (shut - bias_of(first)) / slopes
                 return points
     return -math.inf
 

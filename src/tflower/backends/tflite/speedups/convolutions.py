@@ -9,6 +9,7 @@ import numpy as np
 from tflower.backends.tflite.builder import TflBuilder
 from tflower.backends.tflite.fuse.layers import window_of
 from tflower.dialects.tfl import ACTIVATION
+from tflower.ir.constants import Constant
 from tflower.ir.core import Op, Unknown, Value
 from tflower.ir.types import Array, TensorType
 
@@ -23,16 +24,17 @@ def is_pointwise(op: Op) -> bool:
 def channel_wise(
     tf: TflBuilder,
     x: Value,
-    scale: Array,
+    scale: Array | Constant,
     shift: Array,
     like: TensorType,
     strides: Sequence[int] = (1, 1),
     activation: str = "NONE",
 ) -> Value:
     """x * scale + shift, as a depthwise convolution with a window of one pixel."""
+    weights = scale if isinstance(scale, Constant) else scale.reshape(1, 1, 1, -1)
     return tf.tfl(
         "depthwise_conv_2d",
-        *(x, tf.const(scale.reshape(1, 1, 1, -1)), tf.const(shift)),
+        *(x, tf.const(weights), tf.const(shift)),
         like=like,
         depth_multiplier=1,
         dilation_h_factor=1,
