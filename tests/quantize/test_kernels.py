@@ -12,6 +12,11 @@ SAME = {"strides": [1, 1, 1, 1], "padding": "SAME"}
 POOL = {"ksize": [1, 2, 2, 1], **SAME}
 PADDING = [[0, 0], [1, 1], [1, 0], [0, 0]]
 
+
+def hard_swish(tf, x):
+    return tf.Mul(x, tf.Mul(tf.Relu6(tf.AddV2(x, 3)), 1 / 6))
+
+
 # `x` and `y` are computed tensors of SHAPE, and `positive` lies between 1 and 3.
 OPS = {
     "abs": lambda tf, x, y, positive: tf.Abs(x),
@@ -39,7 +44,8 @@ OPS = {
     "gelu": lambda tf, x, y, positive: tf.Mul(
         tf.Mul(x, 0.5), tf.AddV2(tf.Erf(tf.Mul(x, 0.5**0.5)), 1)
     ),
-    "hard_swish": lambda tf, x, y, positive: tf.Mul(x, tf.Mul(tf.Relu6(tf.AddV2(x, 3)), 1 / 6)),
+    "hard_swish": lambda tf, x, y, positive: hard_swish(tf, tf.AddV2(x, y)),
+    "hard_swish_of_a_layer": lambda tf, x, y, positive: hard_swish(tf, x),
     "leaky_relu": lambda tf, x, y, positive: tf.LeakyRelu(x),
     "log": lambda tf, x, y, positive: tf.Log(positive),
     "log_softmax": lambda tf, x, y, positive: tf.LogSoftmax(x),
