@@ -158,6 +158,15 @@ def test_very_uneven_channels_are_equalized_across_a_swish(tmp_path, activation)
     assert min(fidelity(source, int8(source), UNSEEN).values()) > 28
 
 
+def test_integer_only_gives_up_hard_swish_to_avoid_noise(tmp_path):
+    def converted(loudness):
+        source = model(tmp_path, IMAGE, main=amplified(hard_swish, loudness))
+        return File(quantize(source, calibration=SEEN, profile="integer-only"))
+
+    assert "HARD_SWISH" in converted(LOUDNESS**0).counts()
+    assert "HARD_SWISH" not in converted(np.float32([8, *[1 / 50] * (WIDTH - 1)])).counts()
+
+
 def test_swish_of_even_channels_gets_no_layer(tmp_path):
     source = model(tmp_path, IMAGE, main=amplified(swish, LOUDNESS**0))
     assert "DEPTHWISE_CONV_2D" not in File(int8(source)).counts()

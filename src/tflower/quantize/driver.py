@@ -74,6 +74,9 @@ class Quantization:
         if calls:
             with manager.stage("measure"):
                 try:
+                    if self._is_ruined_by_hard_swish(quantizer, build, calls):
+                        quantizer = self._quantizer(feeds, must_split=True)
+                        build = quantizer.build()
                     build, report = self._measure(quantizer, build, calls)
                 except Failure as failure:
                     hint = "this is a fault in tflower or LiteRT; --exclude may avoid the op"
@@ -104,7 +107,16 @@ class Quantization:
         else:
             self._manager.notes.append(doubt)
 
-    def _quantizer(self, feeds: Feeds | None) -> Quantizer:
+    def _is_ruined_by_hard_swish(
+        self, quantizer: Quantizer, build: Build, calls: Sequence[Call]
+    ) -> bool:
+        """A profile keeps that op, which stops equalization. Here no layer can go back to float."""
+        has_any = any(op.name == "tfl.hard_swish" for op in build.precisions)
+        if not (has_any and self._settings.integer_only and self._settings.max_error is None):
+            return False
+        return worst_ruin(Gauge(self._runtime, quantizer, calls).measure(build).judged) > 1
+
+    def _quantizer(self, feeds: Feeds | None, must_split: bool = False) -> Quantizer:
         """Twin signatures are quantized once, since weights that are shared cannot be rescaled."""
 
         def traits(function: Op) -> object:
@@ -117,7 +129,7 @@ class Quantization:
         if feeds:
             count = sum(len(feeds.labels[key]) for key in signatures(module))
             data = Data(count, functools.partial(self._observe, feeds, count))
-        return Quantizer(module, self._settings, data, self._left_in_float)
+        return Quantizer(module, self._settings, data, self._left_in_float, must_split)
 
     def _observe(
         self, feeds: Feeds, count: int, module: Op, wanted: Collection[Value], task: str

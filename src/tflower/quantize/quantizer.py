@@ -58,8 +58,12 @@ class Quantizer:
         settings: CheckedSettings,
         data: Data | None,
         left_in_float: Callable[[list[Op]], set[Op]],
+        must_split: bool,
     ) -> None:
-        """Takes `module` over. Each build gets back the twin signatures that it has set aside."""
+        """Takes `module` over. Each build gets back the twin signatures that it has set aside.
+
+        With `must_split`, activations get their other forms even for a profile.
+        """
         self.module, self.precision = module, settings.precision
         """The float module, less what makes no difference to its results."""
         choose_integer_forms(self.module, for_integers=settings.is_integer)
@@ -67,7 +71,7 @@ class Quantizer:
         self._ops = [op for op in self.module.walk() if _works_on_floats(op)]
         self._excluded, self._is_portable = settings.excluded(self._ops), settings.has_profile
         self._excluded |= left_in_float(self._ops)
-        if self.precision.activations == 8 and not settings.has_profile:
+        if self.precision.activations == 8 and (must_split or not settings.has_profile):
             split_activations(self.module, self._excluded)
             self._ops = [op for op in self.module.walk() if _works_on_floats(op)]
         self._floats: set[Op] = set()
