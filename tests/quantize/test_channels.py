@@ -155,7 +155,7 @@ def amplified(activation, loudness):
 @pytest.mark.parametrize("activation", [hard_swish, swish])
 def test_very_uneven_channels_are_equalized_across_a_swish(tmp_path, activation):
     source = model(tmp_path, IMAGE, main=amplified(activation, LOUDNESS**2))
-    assert min(fidelity(source, int8(source), UNSEEN).values()) > 28
+    assert min(fidelity(source, int8(source, all_ops=True), UNSEEN).values()) > 28
 
 
 def test_integer_only_gives_up_hard_swish_to_avoid_noise(tmp_path):
@@ -167,9 +167,10 @@ def test_integer_only_gives_up_hard_swish_to_avoid_noise(tmp_path):
     assert "HARD_SWISH" not in converted(np.float32([8, *[1 / 50] * (WIDTH - 1)])).counts()
 
 
-def test_swish_of_even_channels_gets_no_layer(tmp_path):
-    source = model(tmp_path, IMAGE, main=amplified(swish, LOUDNESS**0))
-    assert "DEPTHWISE_CONV_2D" not in File(int8(source)).counts()
+@pytest.mark.parametrize(("loudness", "all_ops"), [(LOUDNESS**0, True), (LOUDNESS**2, False)])
+def test_swish_gets_no_layer_if_it_is_even_or_may_be_float(tmp_path, loudness, all_ops):
+    source = model(tmp_path, IMAGE, main=amplified(swish, loudness))
+    assert "DEPTHWISE_CONV_2D" not in File(int8(source, all_ops=all_ops)).counts()
 
 
 def test_twin_signatures_are_quantized_as_one_alone_is(tmp_path):

@@ -65,6 +65,7 @@ class Calibration:
         floats: Collection[Op],
         reading: Reading,
         integer_only: bool,
+        is_all_integer: bool,
         has_float_outputs: bool,
     ) -> None:
         """The ops in `floats` compute in float, and those in `excluded` do not change at all."""
@@ -76,7 +77,9 @@ class Calibration:
         layers = [op for op in module.walk() if op.name == DENSE and op not in excluded]
         layers = [op for op in layers if len(op.results) == 1]  # Shuffled weights need a second.
         excluded = {*excluded, *floats, *level_outputs(module, layers, floats, self._seen, reading)}
-        self.added = equalize(module, self._seen, excluded, reading)
+        # Equalizing across a swish takes as much time as computing it in float, and saves less.
+        sigmoids = {op for op in module.walk() if op.name == "tfl.logistic" and not is_all_integer}
+        self.added = equalize(module, self._seen, excluded | sigmoids, reading)
         """The layers that the module has gained, which are to be quantized too."""
         values |= dict.fromkeys(op.result for op in self.added)
         self._largest = np.inf if integer_only else _LARGEST_MAGNITUDE

@@ -104,6 +104,7 @@ class Quantizer:
             floats=self._floats | added,
             reading=reading,
             integer_only=settings.integer_only,
+            is_all_integer=settings.is_all_integer,
             has_float_outputs=settings.output_type == "float32" and not settings.is_all_integer,
         )
         known = {*self._ops, *self._calibration.added}
