@@ -57,7 +57,7 @@ def lstm(browser, written):
 def with_an_outlier(tf, x):
     """The layer after the outlier does not read its channel, so all its signal has been rounded."""
     weights = [normal(3, 3, 8, 8, seed=index) / 8 for index in range(4)]
-    weights[1][1, 1, 0, 0], weights[2][:, :, 0] = 800, 0  # Equalization takes off a factor of 32.
+    weights[1][1, 1, 0, 0], weights[2][:, :, 0] = 25 * 512, 0  # Equalization takes off the 512.
     y = tf.named("move").Transpose(x, [0, 2, 1, 3])
     for index, kernel in enumerate(weights):
         y = tf.Relu(tf.conv(f"conv{index}", y, kernel))
