@@ -83,3 +83,12 @@ def test_unknown_sizes_are_right_or_refused(load, case, unknown_axes):
         assert {x.code for x in refusal.diagnostics if x.severity == "error"} == {"unsupported-op"}
     else:
         assert_right_on_all_kernels(converted, case)
+
+
+@pytest.mark.parametrize(
+    "case",
+    [x for x in CASES if str(x) in ("linalg-Cross-floats", "xla_ops-XlaScatter-windows")],
+    ids=str,
+)
+def test_sizes_that_tensorflow_rejects_are_not_held_against_a_file(load, case):
+    assert tflower.convert(load(case, 99)).report["verification"]["status"] == "verified"

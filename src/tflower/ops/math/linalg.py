@@ -26,7 +26,13 @@ from tflower.ops.math.matrices import in_full_precision, line, magnitude, offset
 _LARGEST_UNROLLED = 16
 
 shape_rule("tf.Cholesky", "tf.Cross", "tf.MatrixInverse")(same_shape)
-evaluation("tf.Cross")(np.cross)
+
+
+@evaluation("tf.Cross")
+def cross(a: Array, b: Array) -> Array:
+    if a.shape != b.shape or a.shape[-1:] != (3,):
+        raise ValueError("the operands must have one shape, which ends in 3")
+    return np.cross(a, b)
 
 
 @decomposition("tf.Cross")

@@ -100,6 +100,8 @@ def scatter(op: Op, scope: Scope) -> OnArrays:
         starts = _vectors_first(starts, numbers.index_vector_dim).astype(np.int64)
         window = iter(updates.shape[starts.ndim - 1 :])
         sizes = [1 if i in numbers.inserted_window_dims else next(window, 0) for i in range(x.ndim)]
+        if np.greater(sizes, x.shape).any():
+            raise ValueError("a window of the updates is larger than the operand")
         corners = np.zeros((x.ndim, math.prod(starts.shape[1:])), np.int64)
         for axis, start in zip(numbers.scatter_dims_to_operand_dims, starts, strict=True):
             corners[axis] = start.ravel()
