@@ -46,7 +46,7 @@ class Feeds:
         self, given: Any, module: Op, spool: Path, progress: Progress, reader: SampleReader
     ) -> None:
         inputs = {key: named_inputs(function) for key, function in signatures(module).items()}
-        self._spool, self._count = spool, 0
+        self._spool = spool
         self.labels: dict[str, list[str]] = {key: [] for key in inputs}
         """Those of each signature's calls."""
         with spool.open("wb") as file:
@@ -54,9 +54,8 @@ class Feeds:
                 for call in _checked(item, inputs):
                     pickle.dump(call, file, pickle.HIGHEST_PROTOCOL)
                     self.labels[call.signature].append(call.label)
-                    self._count += 1
-                progress("reading feeds", self._count, None)
-        if not self._count:
+                progress("reading feeds", len(self), None)
+        if not len(self):
             where = nothing_in(Path(given)) if _is_path(given) else "it is empty"
             hint = READABLE if _is_path(given) else ""
             raise error("bad-input", f"there is no calibration data: {where}", hint=hint)
@@ -65,11 +64,11 @@ class Feeds:
         reader.judge_arrays(str(given) if _is_path(given) else "the calibration data", self)
 
     def __len__(self) -> int:
-        return self._count
+        return sum(map(len, self.labels.values()))
 
     def __iter__(self) -> Iterator[Call]:
         with self._spool.open("rb") as file:
-            yield from (pickle.load(file) for _ in range(self._count))
+            yield from (pickle.load(file) for _ in range(len(self)))
 
 
 def spread(calls: Sequence[Call], most: int) -> list[Call]:

@@ -13,11 +13,12 @@ from tflower.ops.core.registry import Computed, decomposition, evaluation, no_gr
 from tflower.ops.core.shapes import requested_shape, same_shape, sizes_in, with_rank
 from tflower.ops.random.philox import MANTISSA_BITS
 
-RANDOM_OPS = (
+_OF_GIVEN_SHAPE = (
     "tf.RandomUniform", "tf.RandomUniformInt", "tf.RandomStandardNormal", "tf.TruncatedNormal",
-    "tf.ParameterizedTruncatedNormal", "tf.Multinomial", "tf.RandomShuffle", "tf.RandomGamma",
-    "tf.RandomPoisson", "tf.RandomPoissonV2",
+    "tf.ParameterizedTruncatedNormal",
 )  # fmt: skip
+_GAMMA_AND_POISSON = ("tf.RandomGamma", "tf.RandomPoisson", "tf.RandomPoissonV2")
+RANDOM_OPS = (*_OF_GIVEN_SHAPE, "tf.Multinomial", "tf.RandomShuffle", *_GAMMA_AND_POISSON)
 TRUNCATION = 2
 _REDRAWS = 5
 """A normal number lies past the truncation five times running in one case of five million."""
@@ -25,7 +26,7 @@ _REDRAWS = 5
 shape_rule("tf.RandomShuffle")(same_shape)
 
 
-shape_rule(*RANDOM_OPS[:5])(requested_shape)
+shape_rule(*_OF_GIVEN_SHAPE)(requested_shape)
 
 
 @evaluation("tf.RandomUniform")
@@ -49,10 +50,10 @@ def normal(sizes: Array, *, op: Op) -> Computed:
     return result
 
 
-shape_rule(*RANDOM_OPS[7:])(lambda sizes, parameters: (*sizes_in(sizes), *parameters.shape))
+shape_rule(*_GAMMA_AND_POISSON)(lambda sizes, parameters: (*sizes_in(sizes), *parameters.shape))
 
 
-@evaluation(*RANDOM_OPS[7:])
+@evaluation(*_GAMMA_AND_POISSON)
 def gamma_or_poisson(sizes: Array, parameters: Array, *, op: Op) -> Computed:
     random = np.random.default_rng()
     draw = random.standard_gamma if op.name == "tf.RandomGamma" else random.poisson
@@ -61,7 +62,7 @@ def gamma_or_poisson(sizes: Array, parameters: Array, *, op: Op) -> Computed:
     return np.where(is_valid, drawn, np.nan)
 
 
-@decomposition(*RANDOM_OPS[7:])
+@decomposition(*_GAMMA_AND_POISSON)
 def draw_a_seed(tf: TfBuilder, op: Op) -> Outcome:
     sizes, parameters = op.operands
     sizes = tf.ConcatV2([tf.cast(sizes, types.i32), tf.Shape(parameters)], 0)

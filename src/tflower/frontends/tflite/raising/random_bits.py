@@ -10,7 +10,7 @@ from tflower.ir import types
 from tflower.ir.core import Op, Value
 from tflower.ops.core.builder import TfBuilder
 from tflower.ops.random.philox import StreamBuilder
-from tflower.ops.xla.numerics import build_threefry
+from tflower.ops.random.threefry import build_threefry
 
 
 @raising("stablehlo_rng_bit_generator")
